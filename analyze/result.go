@@ -1,0 +1,198 @@
+// Package analyze judges a series of snapshots: whether memory leaks, which
+// kind of leak it is, and what holds it. It does no I/O.
+package analyze
+
+import (
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Schema is the version of [Result]'s JSON form.
+const Schema = 1
+
+// A Result is everything that a report shows. Its JSON form is a contract: an
+// unknown value is left out, and an empty list is [].
+type Result struct {
+	Schema  int     `json:"schema"`
+	Verdict Verdict `json:"verdict"`
+	// Summary is one sentence to follow the verdict.
+	Summary string `json:"summary"`
+	Target  Target `json:"target"`
+	// DetectionFloorBytesPerSecond is the slowest leak that would have shown.
+	DetectionFloorBytesPerSecond int64 `json:"detection_floor_bytes_per_second,omitempty"`
+	// GrowthBytes is how much memory grew over the judged snapshots, on and off
+	// the heap. It is nil when they cannot be compared.
+	GrowthBytes    *int64 `json:"growth_bytes,omitempty"`
+	LimitBytes     int64  `json:"limit_bytes,omitempty"`
+	SecondsToLimit int64  `json:"seconds_to_limit,omitempty"`
+	// Snapshots are in order of time.
+	Snapshots []Point `json:"snapshots"`
+	// FirstJudged indexes the snapshot at which every suspect's series starts:
+	// the first since the last restart.
+	FirstJudged int `json:"first_judged_snapshot,omitempty"`
+	// Suspects come most important first.
+	Suspects []Suspect `json:"suspects"`
+	// Changes are what grew and shrank most, largest change first.
+	Changes []Change `json:"changes"`
+	// Largest are the biggest holders or, without a graph, allocating functions.
+	Largest []Usage `json:"largest"`
+	Notes   []Note  `json:"notes"`
+}
+
+// Verdict answers "is it a leak?".
+type Verdict string
+
+// The verdicts.
+const (
+	// Leak needs a suspect of medium or high confidence that is not ignored.
+	Leak Verdict = "leak"
+	// NoLeak means that nothing kept growing over this window.
+	NoLeak Verdict = "no-leak"
+	// Inconclusive comes with a note on what would decide.
+	Inconclusive Verdict = "inconclusive"
+)
+
+// Target identifies the process.
+type Target struct {
+	Program string `json:"program,omitempty"`
+	Runtime string `json:"runtime,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+}
+
+// A Point is one snapshot's totals.
+type Point struct {
+	Time time.Time `json:"time,omitzero"`
+	// HeapBytes is nil for a snapshot with neither a heap profile nor a graph.
+	HeapBytes *int64 `json:"heap_bytes,omitempty"`
+	Basis     Basis  `json:"basis,omitempty"`
+	// Approximate, Coverage, TypedShare and PauseMillis describe a graph.
+	Approximate *bool   `json:"approximate,omitempty"`
+	Coverage    float64 `json:"coverage,omitempty"`
+	TypedShare  float64 `json:"typed_share,omitempty"`
+	PauseMillis float64 `json:"pause_ms,omitempty"`
+	RSSBytes    int64   `json:"rss_bytes,omitempty"`
+	Goroutines  int64   `json:"goroutines,omitempty"`
+	// RSS splits RSSBytes, where the figures allow it.
+	RSS *RSSParts `json:"rss_parts,omitempty"`
+}
+
+// Basis says where a heap size comes from.
+type Basis string
+
+// The bases.
+const (
+	BasisGraph   Basis = "graph"   // reachable bytes, exact
+	BasisProfile Basis = "profile" // the in-use total, sampled
+)
+
+// RSSParts add up to the resident set. A part that cannot be told apart is
+// zero, and counts in NativeBytes.
+type RSSParts struct {
+	LiveHeapBytes int64 `json:"live_heap_bytes,omitempty"`
+	// IdleHeapBytes is garbage, and free heap that has not been given back.
+	IdleHeapBytes int64 `json:"idle_heap_bytes,omitempty"`
+	StackBytes    int64 `json:"stack_bytes,omitempty"`
+	RuntimeBytes  int64 `json:"runtime_bytes,omitempty"`
+	NativeBytes   int64 `json:"native_bytes,omitempty"`
+	FileBytes     int64 `json:"file_bytes,omitempty"`
+}
+
+// A Suspect is one leak, or with low confidence one possible leak.
+type Suspect struct {
+	// ID is a hash of the holder's name or the allocating function's.
+	ID         string     `json:"id"`
+	Kind       Kind       `json:"kind"`
+	Confidence Confidence `json:"confidence"`
+	Ignored    bool       `json:"ignored,omitempty"`
+	// Holder is package.Type.field, a global, or a goroutine's function.
+	Holder string `json:"holder,omitempty"`
+	// Path leads from a root to the holder, and Holds on from there to the bulk
+	// of the memory.
+	Path  []string `json:"path"`
+	Holds []string `json:"holds,omitempty"`
+	// SharedWith names whatever else holds the same objects.
+	SharedWith []string `json:"shared_with,omitempty"`
+	// Bytes is what the holder keeps alive, on and off the heap.
+	Bytes int64 `json:"bytes"`
+	// RetainedBytes is what cutting the holder alone would free.
+	RetainedBytes *int64 `json:"retained_bytes,omitempty"`
+	// Share is Bytes as a part of the heap, stacks and suspect native memory.
+	Share float64 `json:"share,omitempty"`
+	// SeriesBytes has one value for each snapshot from Result.FirstJudged on.
+	SeriesBytes          []int64 `json:"series_bytes"`
+	GrowthBytes          int64   `json:"growth_bytes,omitempty"`
+	GrowthBytesPerSecond int64   `json:"growth_bytes_per_second,omitempty"`
+	// Sites are the allocation stacks, largest first.
+	Sites    []Site   `json:"sites"`
+	Evidence []string `json:"evidence"`
+	Advice   string   `json:"advice"`
+}
+
+// Kind is the kind of a leak. Later versions may add more.
+type Kind string
+
+// The kinds.
+const (
+	UnboundedChannel  Kind = "unbounded-channel"
+	RetainedListener  Kind = "retained-listener"
+	UncommittedBytes  Kind = "uncommitted-bytes"
+	GoroutineLeak     Kind = "goroutine-leak"
+	GrowingCollection Kind = "growing-collection"
+	NativeGrowth      Kind = "native-growth"
+	HeapGrowth        Kind = "heap-growth"
+)
+
+// Confidence is how sure it is that a suspect leaks.
+type Confidence string
+
+// The levels of confidence.
+const (
+	Low    Confidence = "low"
+	Medium Confidence = "medium"
+	High   Confidence = "high"
+)
+
+// A Site is one allocation stack of a suspect.
+type Site struct {
+	Bytes int64 `json:"bytes"`
+	// Samples is how many sampled objects Bytes rests on, where that is known.
+	Samples int64 `json:"samples,omitempty"`
+	// Stack is leaf first.
+	Stack []Frame `json:"stack"`
+}
+
+// A Frame is one call of a stack.
+type Frame struct {
+	Function string `json:"function"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	// Own marks the call nearest the leaf that is in the user's own code or,
+	// failing that, outside the standard library. A stack has at most one.
+	Own bool `json:"own,omitempty"`
+	// Source is the line's text, when the file was on disk.
+	Source string `json:"source,omitempty"`
+}
+
+// A Change compares the first and last size of a holder or allocating function.
+type Change struct {
+	Name        string `json:"name"`
+	BeforeBytes int64  `json:"before_bytes"`
+	AfterBytes  int64  `json:"after_bytes"`
+}
+
+// Usage is the latest size of a holder or allocating function.
+type Usage struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+}
+
+// A Note says what could not be seen, and how to see it.
+type Note = profile.Note
+
+// Options adjust an analysis. The zero value is the default.
+type Options struct {
+	// Ignore lists accepted growth: a suspect's ID, or a pattern in which "*"
+	// stands for any text, matched against its holder and allocating functions.
+	Ignore []string
+}
