@@ -1,0 +1,142 @@
+// Package source adds the text of allocating lines to a result.
+//
+// File names come from profiles, which anyone may have written. So it reads only
+// regular source files, and only under the folders that it is given and Go's own.
+package source
+
+import (
+	"go/build"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze"
+)
+
+// maxFileBytes is above the largest generated files of well-known modules.
+const maxFileBytes = 16 << 20
+
+var extensions = []string{".go", ".java", ".kt", ".scala", ".c", ".cc", ".cpp", ".h", ".hpp", ".rs", ".js", ".mjs", ".ts", ".cs"}
+
+// Annotate fills in Source for each stack's Own frame whose file it finds under
+// one of the roots, GOROOT or the module cache. With no roots it uses the
+// current directory. A frame whose file is missing, or is plainly another
+// version, is left as it is.
+func Annotate(r *analyze.Result, roots []string) {
+	if len(roots) == 0 {
+		roots = []string{"."}
+	}
+	f := finder{roots: roots, goroot: build.Default.GOROOT, modules: moduleCache()}
+	lines := map[analyze.Frame]string{}
+	for _, suspect := range r.Suspects {
+		for _, site := range suspect.Sites {
+			for i, frame := range site.Stack {
+				if !frame.Own || frame.Source != "" {
+					continue
+				}
+				if _, known := lines[frame]; !known {
+					lines[frame] = f.line(frame)
+				}
+				site.Stack[i].Source = lines[frame]
+			}
+		}
+	}
+}
+
+func moduleCache() string {
+	if dir := os.Getenv("GOMODCACHE"); dir != "" {
+		return dir
+	}
+	if paths := filepath.SplitList(build.Default.GOPATH); len(paths) > 0 {
+		return filepath.Join(paths[0], "pkg", "mod")
+	}
+	return ""
+}
+
+// A finder maps the paths of the machine that built a program to this one's.
+type finder struct {
+	roots           []string
+	goroot, modules string
+}
+
+// A candidate is a file's possible place, as a slashed path within a folder.
+type candidate struct{ root, name string }
+
+func (f finder) line(frame analyze.Frame) string {
+	file := path.Clean(strings.ReplaceAll(frame.File, `\`, "/"))
+	if frame.Line <= 0 || !slices.Contains(extensions, path.Ext(file)) {
+		return ""
+	}
+	// The best match decides: if it is another version, a worse one is another file.
+	for _, c := range f.candidates(file) {
+		if content, ok := c.read(); ok {
+			return lineOf(content, frame)
+		}
+	}
+	return ""
+}
+
+// candidates lists where a file may be, longest shared suffix first.
+func (f finder) candidates(file string) []candidate {
+	var found []candidate
+	if _, rest, ok := strings.Cut(file, "/pkg/mod/"); ok {
+		found = append(found, candidate{f.modules, rest})
+	}
+	elements := strings.Split(strings.TrimPrefix(file, "/"), "/")
+	for i := range elements {
+		suffix := path.Join(elements[i:]...)
+		// Go's folders hold files of every name, so they need more than a suffix.
+		if strings.Contains(suffix, "@") {
+			found = append(found, candidate{f.modules, suffix}, candidate{f.modules, escapeModule(suffix)})
+		}
+		if f.goroot != "" && (i == 0 || elements[i-1] == "src") {
+			found = append(found, candidate{f.goroot, "src/" + suffix})
+		}
+		// Other languages' files cannot be checked, so a bare name is too little.
+		if i > 0 && i == len(elements)-1 && path.Ext(file) != ".go" {
+			continue
+		}
+		for _, root := range f.roots {
+			found = append(found, candidate{root, suffix})
+		}
+	}
+	return found
+}
+
+// escapeModule spells a -trimpath name as the module cache does: "!b" for "B".
+func escapeModule(file string) string {
+	module, rest, _ := strings.Cut(file, "@")
+	var b strings.Builder
+	for _, r := range module {
+		if 'A' <= r && r <= 'Z' {
+			b.WriteByte('!')
+			r += 'a' - 'A'
+		}
+		b.WriteRune(r)
+	}
+	return b.String() + "@" + rest
+}
+
+func (c candidate) read() (content []byte, ok bool) {
+	// A Root refuses ".." and links that lead out of it.
+	root, err := os.OpenRoot(c.root)
+	if err != nil {
+		return nil, false
+	}
+	defer root.Close()
+	// A link could give a source file's name to any file, and a FIFO would block.
+	info, err := root.Lstat(c.name)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
+		return nil, false
+	}
+	file, err := root.Open(c.name)
+	if err != nil {
+		return nil, false
+	}
+	defer file.Close()
+	content, err = io.ReadAll(io.LimitReader(file, maxFileBytes))
+	return content, err == nil
+}

@@ -1,0 +1,70 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// signed writes a change in size.
+func signed(bytes int64) string {
+	if bytes > 0 {
+		return "+" + units.Bytes(bytes)
+	}
+	return units.Bytes(bytes)
+}
+
+func counted(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return units.Count(n) + " " + noun + "s"
+}
+
+// share is part over whole, kept between 0 and 1.
+func share(part, whole int64) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return clamp(float64(part) / float64(whole))
+}
+
+func clamp(share float64) float64 {
+	if math.IsNaN(share) {
+		return 0
+	}
+	return min(max(share, 0), 1)
+}
+
+func percent(share float64) string {
+	if share > 0 && share < 0.005 {
+		return "<1%"
+	}
+	return fmt.Sprintf("%.0f%%", 100*clamp(share))
+}
+
+const barCells = 10
+
+func bar(share float64) string {
+	full := int(math.Round(clamp(share) * barCells))
+	return strings.Repeat("█", full) + strings.Repeat("░", barCells-full)
+}
+
+// sparkline draws a series in at most the given cells. The scale runs from zero
+// to top, so that a wobble does not look like a climb.
+func sparkline(series []int64, top int64, cells int) string {
+	if len(series) < 2 {
+		return ""
+	}
+	levels := []rune("▁▂▃▄▅▆▇█")
+	top = max(top, slices.Max(series))
+	line := make([]rune, min(cells, len(series)))
+	for i := range line {
+		value := series[i*(len(series)-1)/(len(line)-1)]
+		line[i] = levels[int(math.Round(share(value, top)*float64(len(levels)-1)))]
+	}
+	return string(line)
+}

@@ -1,0 +1,76 @@
+package report
+
+import (
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// hidden reports whether a character acts on the display instead of showing:
+// controls, bidirectional and zero-width marks, and line separators.
+func hidden(r rune) bool { return !unicode.IsGraphic(r) }
+
+// inert spells out hidden characters as Go escapes, so that the text stays on
+// one line and shows what is there.
+func inert(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if hidden(r) {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// prose is [inert] for a sentence or a line of source, where tabs and line
+// ends are only spacing.
+func prose(text string) string { return inert(strings.Join(strings.Fields(text), " ")) }
+
+func mapSlice[From, To any](values []From, f func(From) To) []To {
+	mapped := make([]To, len(values))
+	for i, v := range values {
+		mapped[i] = f(v)
+	}
+	return mapped
+}
+
+var (
+	importPath   = regexp.MustCompile(`(^|[\s\[\](,*])((?:[\w.~%-]+/)+)([\w%-]+\.)`)
+	majorVersion = regexp.MustCompile(`^v\d+\.$`)
+)
+
+// shortName drops the folders of every import path in a name, type arguments
+// included, and makes it [inert].
+func shortName(name string) string {
+	return inert(importPath.ReplaceAllStringFunc(name, func(match string) string {
+		parts := importPath.FindStringSubmatch(match)
+		before, folders, pkg := parts[1], parts[2], parts[3]
+		if majorVersion.MatchString(pkg) {
+			pkg = path.Base(folders) + "/" + pkg
+		}
+		// The linker escapes dots in a path's last element.
+		return before + strings.ReplaceAll(pkg, "%2e", ".")
+	}))
+}
+
+// shortNames shortens a list, except for names that would then look alike.
+func shortNames(names []string) []string {
+	short := mapSlice(names, shortName)
+	uses := make(map[string]int, len(short))
+	for _, name := range short {
+		uses[name]++
+	}
+	for i, name := range short {
+		if uses[name] > 1 {
+			short[i] = inert(names[i])
+		}
+	}
+	return short
+}
+
+// baseName is the last element of a path from any operating system.
+func baseName(file string) string { return file[strings.LastIndexAny(file, `/\`)+1:] }

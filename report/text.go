@@ -1,0 +1,196 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/leakhunt/leakhunt/analyze"
+)
+
+// What a suspect shows in text, so that the first fits a screen of 24 lines.
+// The other formats have the rest.
+const (
+	textSites      = 2
+	textCallers    = 3
+	sparklineCells = 12
+)
+
+func (p *printer) report(v *view, withChanges bool) {
+	lead := p.verdictStyle(v.Verdict).Render(v.Headline) + "  "
+	p.hang(lead, v.Summary, p.plain)
+	if len(v.About) > 0 {
+		p.hangWords(strings.Repeat(" ", lipgloss.Width(lead)), separated(v.About, ","), p.faint)
+	}
+	for _, s := range v.Full {
+		p.suspect(s)
+	}
+	p.brief(v.Brief)
+	if withChanges {
+		p.changes(v.Changes)
+	}
+	if v.ShowLargest() {
+		p.portions(v.LargestTitle, "name", v.Largest)
+	}
+	if v.RSS != nil {
+		p.portions("Where is my RSS? "+v.RSS.Total+" resident", "part", v.RSS.Parts)
+	}
+	p.notes(v.Notes)
+}
+
+func (p *printer) verdictStyle(v analyze.Verdict) lipgloss.Style {
+	switch v {
+	case analyze.Leak:
+		return p.bad
+	case analyze.NoLeak:
+		return p.good
+	default:
+		return p.unsure
+	}
+}
+
+// separated makes words of a list, so that lines break between its members.
+func separated(list []string, separator string) []string {
+	list = slices.Clone(list)
+	for i := range len(list) - 1 {
+		list[i] += separator
+	}
+	return list
+}
+
+func (p *printer) label(label string) string {
+	return "   " + p.faint.Render(label) + strings.Repeat(" ", len("allocated  ")-len(label))
+}
+
+func (p *printer) suspect(s suspectView) {
+	style := p.unsure
+	if s.Confidence == analyze.High {
+		style = p.bad
+	}
+	p.line("")
+	p.line(fmt.Sprintf("%-2d %s   %s   %s", s.Rank, p.strong.Render(s.Title), style.Render(s.Standing), p.faint.Render("id "+s.ID)))
+	if s.Holder != "" {
+		p.hang(p.label("held by"), s.Holder, p.name)
+	}
+	p.size(s)
+	if route := s.Route(); len(route) > 1 {
+		p.hangWords(p.label("path"), separated(route, " ->"), p.plain)
+	}
+	if len(s.SharedWith) > 0 {
+		p.hangWords(p.label("also held"), separated(s.SharedWith, ","), p.plain)
+	}
+	label := "evidence"
+	for _, sentence := range s.Evidence {
+		p.hang(p.label(label)+"- ", sentence, p.plain)
+		label = ""
+	}
+	p.sites(s.Sites)
+	if s.Advice != "" {
+		p.hang(p.label("fix"), s.Advice, p.strong)
+	}
+}
+
+func (p *printer) size(s suspectView) {
+	size := []string{s.Size}
+	if s.Share > 0 {
+		size = append(size, " "+bar(s.Share)+" "+percent(s.Share))
+	}
+	if s.Retained != "" && s.Retained != s.Size {
+		size = append(size, " "+s.Retained+" held by it alone")
+	}
+	p.hangWords(p.label("size"), size, p.plain)
+	if s.Growth == "" {
+		return
+	}
+	growth := []string{s.Growth}
+	for _, figure := range []string{sparkline(s.SeriesBytes, 0, sparklineCells), s.Rate} {
+		if figure != "" {
+			growth = append(growth, " "+figure)
+		}
+	}
+	p.hangWords(p.label("growth"), growth, p.plain)
+}
+
+func (p *printer) sites(sites []siteView) {
+	label := "allocated"
+	var shown []frameView
+	for _, site := range sites {
+		if len(shown) == textSites || slices.Contains(shown, site.Line) {
+			continue
+		}
+		shown = append(shown, site.Line)
+		line := []string{site.Line.Function}
+		if site.Line.Place != "" {
+			line = append(line, " "+site.Line.Place)
+		}
+		p.hangWords(p.label(label), line, p.plain)
+		if site.Line.Source != "" {
+			p.hang(p.label("")+p.faint.Render("│ "), site.Line.Source, p.plain)
+		}
+		if len(shown) == 1 && len(site.Callers) > 0 {
+			callers := site.Callers[:min(len(site.Callers), textCallers)]
+			p.hangWords(p.label(""), mapSlice(callers, func(f frameView) string { return "<- " + f.Function }), p.faint)
+		}
+		label = ""
+	}
+}
+
+func (p *printer) brief(suspects []suspectView) {
+	if len(suspects) == 0 {
+		return
+	}
+	p.heading("Other suspects")
+	for _, s := range suspects {
+		facts := []string{s.Title, s.Name, s.Size, s.Rate, s.Standing, "id " + s.ID}
+		facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+		p.hangWords(fmt.Sprintf("%-2d ", s.Rank), separated(facts, ","), p.plain)
+	}
+}
+
+func (p *printer) changes(changes []changeView) {
+	if len(changes) == 0 {
+		return
+	}
+	p.heading("What changed")
+	p.table([]string{"before", "after", "change", "name"}, mapSlice(changes, func(c changeView) []string {
+		return []string{c.Before, c.After, c.Change, c.Name}
+	}))
+}
+
+func (p *printer) portions(title, nameHeader string, portions []portion) {
+	if len(portions) == 0 {
+		return
+	}
+	p.heading(title)
+	header := []string{"size", "share", "change", nameHeader}
+	rows := mapSlice(portions, func(part portion) []string {
+		return []string{part.Size, fmt.Sprintf("%s %4s", bar(part.Share), percent(part.Share)), part.Change, part.Name}
+	})
+	p.table(withoutEmptyColumns(header, rows))
+}
+
+// withoutEmptyColumns drops the figures that no row knows.
+func withoutEmptyColumns(header []string, rows [][]string) ([]string, [][]string) {
+	for column := len(header) - 2; column >= 0; column-- {
+		if slices.ContainsFunc(rows, func(row []string) bool { return row[column] != "" }) {
+			continue
+		}
+		header = slices.Delete(header, column, column+1)
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], column, column+1)
+		}
+	}
+	return header, rows
+}
+
+func (p *printer) notes(notes []analyze.Note) {
+	if len(notes) == 0 {
+		return
+	}
+	p.heading("Notes")
+	for _, n := range notes {
+		p.hang(" - ", n.Message, p.plain)
+	}
+}
