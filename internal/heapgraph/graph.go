@@ -42,6 +42,9 @@ type Graph struct {
 	// Describe looks up a type by the name that classes, steps, forms and fields
 	// use. It may be nil.
 	Describe func(name string) (profile.Type, bool)
+	// Identify returns a non-zero hash that stays the same for as long as the
+	// object lives, to tell whether a chain's ends move. It may be nil.
+	Identify func(ObjectID) uint32
 }
 
 // A Class is a type of object.
@@ -122,4 +125,6 @@ type Sample struct {
 	Stack profile.Stack
 	// Bytes and Objects are the estimates that this sample stands for.
 	Bytes, Objects int64
+	// Reachable is set by [Summarize].
+	Reachable bool
 }
