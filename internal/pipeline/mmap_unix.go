@@ -1,0 +1,15 @@
+//go:build unix
+
+package pipeline
+
+import "golang.org/x/sys/unix"
+
+// mapMemory returns zeroed memory outside the Go heap. A page becomes resident
+// when it is first written.
+func mapMemory(bytes int) ([]byte, error) {
+	return unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+}
+
+func unmapMemory(memory []byte) error {
+	return unix.Munmap(memory)
+}
