@@ -1,0 +1,137 @@
+package profile
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxTotal keeps every later sum and difference clear of overflow.
+const maxTotal = 1 << 58
+
+var errAbsurd = errors.New("the profile is damaged (its values are impossible); take it again")
+
+// A builder sums the samples of one profile by stack, within the limits.
+type builder struct {
+	*Decoder
+	sites  []Site
+	groups []GoroutineGroup
+	index  map[sampleKey]int32
+
+	samples, frames int
+	magnitude       float64
+}
+
+type sampleKey struct {
+	stack stackID
+	state uint8
+}
+
+func (d *Decoder) newBuilder(samples int) *builder {
+	return &builder{Decoder: d, index: make(map[sampleKey]int32, samples)}
+}
+
+// admit checks one more sample against the limits.
+func (b *builder) admit(depth int, values ...int64) error {
+	b.samples++
+	b.frames += depth
+	for _, v := range values {
+		b.magnitude += math.Abs(float64(v))
+	}
+	if b.magnitude > maxTotal {
+		return errAbsurd
+	}
+	if err := b.limits.checkDepth(depth); err != nil {
+		return err
+	}
+	if err := b.limits.checkTotalFrames(b.frames); err != nil {
+		return err
+	}
+	return b.limits.checkObjects(b.samples)
+}
+
+func (b *builder) addSite(frames []hashedFrame, s Site) error {
+	if err := b.admit(len(frames), s.Bytes, s.Objects, s.AllocatedBytes, s.Samples); err != nil {
+		return err
+	}
+	var key sampleKey
+	s.Stack, key.stack = b.table.stack(frames)
+	i, ok := b.index[key]
+	if !ok {
+		b.index[key] = int32(len(b.sites))
+		b.sites = append(b.sites, s)
+		return nil
+	}
+	sum := &b.sites[i]
+	sum.Bytes += s.Bytes
+	sum.Objects += s.Objects
+	sum.AllocatedBytes += s.AllocatedBytes
+	sum.Samples += s.Samples
+	return nil
+}
+
+func (b *builder) addGoroutines(frames []hashedFrame, count int64, state State) error {
+	if err := b.admit(len(frames), count); err != nil {
+		return err
+	}
+	if count < 0 {
+		return errors.New("this goroutine profile is a difference; take it without ?seconds=")
+	}
+	stack, id := b.table.stack(frames)
+	key := sampleKey{id, uint8(slices.Index(states, state))}
+	if i, ok := b.index[key]; ok {
+		b.groups[i].Count += count
+		return nil
+	}
+	b.index[key] = int32(len(b.groups))
+	b.groups = append(b.groups, GoroutineGroup{stack, count, state})
+	return nil
+}
+
+func (b *builder) goroutineSnapshot(leaked bool) *Snapshot {
+	groups := append([]GoroutineGroup{}, b.groups...)
+	if leaked {
+		return &Snapshot{LeakedGoroutines: groups}
+	}
+	return &Snapshot{Goroutines: groups}
+}
+
+func (b *builder) heapSnapshot(periodBytes int64) *Snapshot {
+	sites := b.sites
+	if cap(sites) > len(sites)+len(sites)/8 {
+		sites = slices.Clone(sites)
+	}
+	if len(sites) == 0 {
+		sites = nil
+	}
+	return &Snapshot{Heap: &Heap{PeriodBytes: max(periodBytes, 0), Sites: sites}}
+}
+
+func addressName(address uint64) string {
+	return "0x" + strconv.FormatUint(address, 16)
+}
+
+// hasSymbols reports whether any frame has a name, or none needs one.
+func hasSymbols(sites []Site) bool {
+	frames := 0
+	for _, site := range sites {
+		for _, f := range site.Stack {
+			if frames++; !strings.HasPrefix(f.Function, "0x") {
+				return true
+			}
+		}
+	}
+	return frames == 0
+}
+
+// unsample estimates real values from sampled ones: an object of a given size
+// is sampled with probability 1 - e^(-size/period).
+func unsample(objects, bytes, periodBytes int64) (int64, int64) {
+	if objects <= 0 || bytes <= 0 || periodBytes <= 1 {
+		return objects, bytes
+	}
+	scale := 1 / (1 - math.Exp(-float64(bytes)/float64(objects)/float64(periodBytes)))
+	return int64(min(float64(objects)*scale, 2*maxTotal)), int64(min(float64(bytes)*scale, 2*maxTotal))
+}

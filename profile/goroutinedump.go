@@ -1,0 +1,112 @@
+package profile
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+)
+
+// goroutineHeader starts each goroutine of a debug=2 profile, a panic or a
+// SIGQUIT dump. Labels may follow the state.
+var goroutineHeader = regexp.MustCompile(`goroutine (\d+) (?:gp=\S+ m=\S+ (?:mp=\S+ )?)?\[([^\],]*).*:$`)
+
+// A dumpReader reads goroutines, each a header and then two lines a frame: the
+// call with its arguments, and its position.
+type dumpReader struct {
+	frames      textFrames
+	all, leaked *builder
+	ids         map[string]bool
+
+	reason string // of the current goroutine; empty between goroutines
+	stack  []hashedFrame
+	call   string // the last line, if it can be a call
+}
+
+func (d *Decoder) readGoroutineDump(text string) (*Snapshot, error) {
+	r := &dumpReader{frames: textFrames{Decoder: d}, all: d.newBuilder(0), leaked: d.newBuilder(0), ids: map[string]bool{}}
+	last := ""
+	for line := range strings.Lines(text) {
+		if last = line; strings.TrimSpace(line) == "" {
+			continue
+		}
+		if err := r.readLine(strings.TrimSpace(line)); err != nil {
+			return nil, err
+		}
+	}
+	_, _, endsInPosition := parseDumpPosition(strings.TrimSpace(last))
+	cut := r.reason != "" && (r.call != "" || len(r.stack) == 0) || !strings.HasSuffix(last, "\n") && !endsInPosition
+	if cut {
+		r.reason = "" // part of a stack would be a group of its own
+	}
+	if err := r.endGoroutine(); err != nil {
+		return nil, err
+	}
+	if len(r.all.groups) == 0 {
+		return nil, errCut
+	}
+	s := r.all.goroutineSnapshot(false)
+	s.LeakedGoroutines = r.leaked.groups
+	if cut {
+		s.Notes = append(s.Notes, Note{"cut", "The goroutine dump seems cut short, so its counts may be low. Go stops debug=2 at 64 MiB: save /debug/pprof/goroutine without it."})
+	}
+	return s, nil
+}
+
+func (r *dumpReader) readLine(line string) (err error) {
+	if strings.HasPrefix(line, "goroutine ") {
+		if header := goroutineHeader.FindStringSubmatch(line); header != nil {
+			return r.startGoroutine(header[1], header[2])
+		}
+	}
+	if r.reason == "" {
+		return nil
+	}
+	if strings.HasPrefix(line, "created by ") {
+		return r.endGoroutine()
+	}
+	if file, number, ok := parseDumpPosition(line); ok && r.call != "" {
+		r.stack, err = r.frames.push(r.stack, Frame{r.call, file, number})
+		r.call = ""
+	} else if open := strings.LastIndexByte(line, '('); open > 0 && strings.HasSuffix(line, ")") {
+		r.call = line[:open]
+	}
+	return err
+}
+
+func parseDumpPosition(line string) (file string, number int, ok bool) {
+	line, _, _ = strings.Cut(line, " +0x")
+	line, _, _ = strings.Cut(line, " fp=0x")
+	return parsePosition(line)
+}
+
+func (r *dumpReader) startGoroutine(id, reason string) error {
+	if err := r.endGoroutine(); err != nil {
+		return err
+	}
+	if id == "0" { // a thread's own stack, in a SIGQUIT dump
+		return nil
+	}
+	if r.ids[id] {
+		return errJoined
+	}
+	r.ids[id] = true
+	r.reason, r.stack, r.call = cmp.Or(reason, "unknown"), r.stack[:0], ""
+	return nil
+}
+
+func (r *dumpReader) endGoroutine() error {
+	reason := r.reason
+	if r.reason = ""; reason == "" {
+		return nil
+	}
+	state := matchSign(waitReasons, reason)
+	if strings.HasPrefix(reason, "semacquire") {
+		state = stateOfFrames(r.stack)
+	}
+	if strings.Contains(reason, "(leaked)") {
+		if err := r.leaked.addGoroutines(r.stack, 1, state); err != nil {
+			return err
+		}
+	}
+	return r.all.addGoroutines(r.stack, 1, state)
+}

@@ -1,0 +1,71 @@
+package profile
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"unique"
+)
+
+// A stackTable keeps one copy of each frame and stack, so that a long series
+// costs little more than its numbers. It is safe for concurrent use.
+type stackTable struct {
+	frameLock sync.Mutex
+	frames    map[Frame]hashedFrame
+
+	stackLock sync.Mutex
+	stacks    map[stackID]Stack
+}
+
+// A hashedFrame's hash is random, so no input can be built to collide.
+type hashedFrame struct {
+	frame *Frame
+	hash  uint64
+}
+
+// A stackID is equal for equal stacks of one table, and only for them.
+type stackID uint64
+
+func newStackTable() *stackTable {
+	return &stackTable{frames: map[Frame]hashedFrame{}, stacks: map[stackID]Stack{}}
+}
+
+func (t *stackTable) frame(f Frame) hashedFrame {
+	t.frameLock.Lock()
+	defer t.frameLock.Unlock()
+	known, ok := t.frames[f]
+	if !ok {
+		// unique copies the names, which would otherwise pin the whole input.
+		kept := &Frame{unique.Make(f.Function).Value(), unique.Make(f.File).Value(), f.Line}
+		known = hashedFrame{kept, rand.Uint64()}
+		t.frames[*kept] = known
+	}
+	return known
+}
+
+func (t *stackTable) stack(frames []hashedFrame) (Stack, stackID) {
+	if len(frames) == 0 {
+		return nil, 0
+	}
+	var hash uint64
+	for _, f := range frames {
+		hash = (bits.RotateLeft64(hash, 23) ^ f.hash) * 0x9e3779b97f4a7c15
+	}
+	t.stackLock.Lock()
+	defer t.stackLock.Unlock()
+	for id := stackID(hash | 1); ; id += 2 {
+		stack, ok := t.stacks[id]
+		if !ok {
+			stack = make(Stack, len(frames))
+			for i, f := range frames {
+				stack[i] = f.frame
+			}
+			t.stacks[id] = stack
+			return stack, id
+		}
+		if slices.EqualFunc(stack, frames, func(a *Frame, b hashedFrame) bool { return a == b.frame }) {
+			return stack, id
+		}
+	}
+}

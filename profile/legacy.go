@@ -1,0 +1,153 @@
+package profile
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	pprof "github.com/google/pprof/profile"
+)
+
+// legacyCost is how many records one line or address counts as, for the memory
+// and time that google/pprof's text parsers spend on it.
+const legacyCost = 2
+
+// readLegacy reads the text profiles of gperftools, tcmalloc and Java's heapz.
+func (d *Decoder) readLegacy(text string) (*Snapshot, error) {
+	if err := d.limits.checkObjects(legacyCost * (strings.Count(text, "\n") + strings.Count(text, "0x"))); err != nil {
+		return nil, err
+	}
+	first, body, _ := strings.Cut(text, "\n")
+	if strings.Contains(body, "heap profile:") || strings.Contains(body, "--- heapz 1 ---") {
+		return nil, errJoined
+	}
+	if err := checkLegacyWhole(first, body); err != nil {
+		return nil, err
+	}
+	p, err := pprof.ParseData([]byte(strings.TrimSpace(text) + "\n"))
+	if err != nil {
+		// The library's message can quote a whole line of the file.
+		return nil, errMalformed
+	}
+	var encoded bytes.Buffer
+	if err := p.WriteUncompressed(&encoded); err != nil {
+		return nil, fmt.Errorf("converting the profile: %w", err)
+	}
+	return d.readProto(encoded.Bytes())
+}
+
+var (
+	legacyBytes = regexp.MustCompile(`^(?:heap profile:)? *\d+: *(\d+) *\[`)
+	javaSymbol  = regexp.MustCompile(`(?m)^\s*0x[0-9a-f]+\s+\S`)
+)
+
+// checkLegacyWhole notices a cut among the samples, which the library does not.
+func checkLegacyWhole(first, body string) error {
+	header := legacyBytes.FindStringSubmatch(first)
+	if header == nil {
+		if strings.Contains(body, "@") && !javaSymbol.MatchString(body) {
+			return errCut
+		}
+		return nil
+	}
+	if strings.Contains(body, "MAPPED_LIBRARIES:") || strings.Contains(body, "--- Memory map: ---") {
+		return nil
+	}
+	var sum int64
+	for line := range strings.Lines(body) {
+		if record := legacyBytes.FindStringSubmatch(strings.TrimSpace(line)); record != nil {
+			sum += parseNumbers(record[1:])[0]
+		}
+	}
+	if total := parseNumbers(header[1:])[0]; sum < total {
+		return errTotal(sum, total, "sampled bytes")
+	}
+	return nil
+}
+
+// readSymbolized reads what jeprof --raw writes: a table of symbols, and then
+// the profile.
+func (d *Decoder) readSymbolized(text string) (*Snapshot, error) {
+	symbols, program := map[uint64]string{}, ""
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(strings.TrimSpace(line), "heap_v2/") {
+			s, err := d.readJemallocWith(text, symbols)
+			if err == nil {
+				s.Target.Program = cmp.Or(program, s.Target.Program)
+			}
+			return s, err
+		}
+		if strings.HasPrefix(strings.TrimSpace(line), "heap profile:") {
+			return d.readLegacy(text)
+		}
+		text = text[len(line):]
+		field, name := cutField(line)
+		if binary, ok := strings.CutPrefix(strings.TrimSpace(line), "binary="); ok {
+			program = strings.Clone(programName(binary))
+		} else if address, err := strconv.ParseUint(field, 0, 64); err == nil {
+			symbols[address] = name
+		}
+		if err := cmp.Or(d.limits.checkObjects(len(symbols)), d.limits.checkName(name, "")); err != nil {
+			return nil, err
+		}
+	}
+	return nil, wrongProfile("a table of symbols with no heap profile after it")
+}
+
+var jemallocCounts = regexp.MustCompile(`^t\*: *(\d+): *(\d+) *\[ *(\d+): *(\d+) *\]`)
+
+func (d *Decoder) readJemalloc(text string) (*Snapshot, error) {
+	return d.readJemallocWith(text, nil)
+}
+
+// readJemallocWith reads heap_v2: each stack is a line "@ addresses", and then
+// its counts for all threads ("t*") and for each. The first counts are totals.
+func (d *Decoder) readJemallocWith(text string, symbols map[uint64]string) (*Snapshot, error) {
+	first, body, _ := strings.Cut(text, "\n")
+	period := parseNumbers([]string{strings.TrimPrefix(strings.TrimSpace(first), "heap_v2/")})[0]
+	if strings.Contains(body, "heap_v2/") {
+		return nil, errJoined
+	}
+	body, maps, whole := strings.Cut(body, "MAPPED_LIBRARIES:")
+	b, frames := d.newBuilder(0), textFrames{Decoder: d}
+	addresses, total, sum := "", int64(-1), int64(0)
+	for line := range strings.Lines(body) {
+		line = strings.TrimSpace(line)
+		if list, ok := strings.CutPrefix(line, "@"); ok {
+			addresses = list
+		}
+		match := jemallocCounts.FindStringSubmatch(line)
+		if match == nil {
+			continue
+		}
+		numbers := parseNumbers(match[1:])
+		if total < 0 {
+			total = numbers[1]
+			continue
+		}
+		sum += numbers[1]
+		var site Site
+		site.Objects, site.Bytes = unsample(numbers[0], numbers[1], period)
+		_, site.AllocatedBytes = unsample(numbers[2], numbers[3], period)
+		stack, err := frames.ofAddresses(addresses, symbols)
+		if err == nil {
+			err = b.addSite(stack, site)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	// Each line is rounded by itself, so the totals only nearly add up.
+	if total < 0 || !whole && sum < total-total/100 {
+		return nil, errCut
+	}
+	s := b.heapSnapshot(period)
+	firstMapping, _, _ := strings.Cut(strings.TrimSpace(maps), "\n")
+	if slash := strings.IndexByte(firstMapping, '/'); slash >= 0 {
+		s.Target.Program = strings.Clone(programName(strings.TrimSpace(firstMapping[slash:])))
+	}
+	return s, nil
+}
