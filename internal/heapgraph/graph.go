@@ -19,10 +19,14 @@ type (
 // counts at the same holder as its source. Labels[Inside] is the zero Label.
 const Inside LabelID = 0
 
+// Huge stands in Graph.Size for 4 GiB or more.
+const Huge = 1<<32 - 1
+
 // A Graph is a heap in compressed sparse row form. It may hold garbage.
 type Graph struct {
 	Class []ClassID
-	// Size is in bytes. An object that does not fit has its size in HugeSize.
+	// Size is in bytes. An object that does not fit has the size Huge here, and
+	// its real one in HugeSize.
 	Size     []uint32
 	HugeSize map[ObjectID]int64
 	// Object o's edges are FirstEdge[o] up to FirstEdge[o+1].

@@ -1,0 +1,128 @@
+package heapgraph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A builder makes small graphs. Labels are written as steps with spaces between
+// them: "T.f" is a field, "[]" an element, "$g" a global, "go:f" a goroutine,
+// "%v" a local and "?" unknown; "!" makes the label Last.
+type builder struct {
+	Graph
+	edges   [][]builtEdge
+	labels  map[string]LabelID
+	classes map[string]ClassID
+}
+
+type builtEdge struct {
+	to    ObjectID
+	label LabelID
+}
+
+func newBuilder() *builder {
+	return &builder{Graph: Graph{Labels: []Label{{}}}, labels: map[string]LabelID{"": Inside}, classes: map[string]ClassID{}}
+}
+
+// object adds an object. A class with a capital letter is a record.
+func (b *builder) object(class string, size uint32) ObjectID {
+	id, ok := b.classes[class]
+	if !ok {
+		id = ClassID(len(b.Classes))
+		b.classes[class] = id
+		space := map[string]Space{"stack": SpaceStack, "static": SpaceStatic, "native": SpaceNative}[class]
+		b.Classes = append(b.Classes, Class{Name: class, Space: space, Record: class != strings.ToLower(class), Untyped: class == "untyped"})
+	}
+	b.Class, b.Size, b.edges = append(b.Class, id), append(b.Size, size), append(b.edges, nil)
+	return ObjectID(len(b.Class) - 1)
+}
+
+func (b *builder) label(text string) LabelID {
+	if id, ok := b.labels[text]; ok {
+		return id
+	}
+	var label Label
+	for word := range strings.FieldsSeq(text) {
+		if word == "!" {
+			label.Last = true
+		} else {
+			label.Steps = append(label.Steps, parseStep(word))
+		}
+	}
+	b.labels[text], b.Labels = LabelID(len(b.Labels)), append(b.Labels, label)
+	return b.labels[text]
+}
+
+func parseStep(word string) profile.Step {
+	for prefix, kind := range map[string]profile.StepKind{
+		"$": profile.StepGlobal, "go:": profile.StepGoroutine, "%": profile.StepLocal, "[]": profile.StepElement, "?": profile.StepUnknown,
+	} {
+		if name, ok := strings.CutPrefix(word, prefix); ok {
+			return profile.Step{Kind: kind, Name: name}
+		}
+	}
+	owner, name, _ := strings.Cut(word, ".")
+	return profile.Step{Kind: profile.StepField, Owner: owner, Name: name}
+}
+
+func (b *builder) edge(from ObjectID, label string, to ObjectID) ObjectID {
+	b.edges[from] = append(b.edges[from], builtEdge{to, b.label(label)})
+	return to
+}
+
+func (b *builder) root(label string, rank uint32, o ObjectID) ObjectID {
+	b.Roots = append(b.Roots, Root{o, b.label(label), rank})
+	return o
+}
+
+func (b *builder) collection(in ObjectID, label string, kind profile.ShapeKind, length int64) {
+	form := slices.Index(b.Forms, Form{Kind: kind})
+	if form < 0 {
+		form, b.Forms = len(b.Forms), append(b.Forms, Form{Kind: kind})
+	}
+	b.Collections = append(b.Collections, Collection{In: in, Label: b.label(label), Form: FormID(form), Length: length})
+}
+
+func (b *builder) graph() *Graph {
+	g := b.Graph
+	for _, edges := range b.edges {
+		g.FirstEdge = append(g.FirstEdge, uint32(len(g.EdgeTo)))
+		for _, e := range edges {
+			g.EdgeTo, g.EdgeLabel = append(g.EdgeTo, e.to), append(g.EdgeLabel, e.label)
+		}
+	}
+	g.FirstEdge = append(g.FirstEdge, uint32(len(g.EdgeTo)))
+	return &g
+}
+
+func holderAt(t *testing.T, g *profile.Graph, path string) *profile.Holder {
+	t.Helper()
+	h := &profile.Holder{Children: g.Holders}
+	for word := range strings.FieldsSeq(path) {
+		i := slices.IndexFunc(h.Children, func(c *profile.Holder) bool { return c.Step == parseStep(word) })
+		if i < 0 {
+			t.Fatalf("no %s on the path %s", word, path)
+		}
+		h = h.Children[i]
+	}
+	return h
+}
+
+func walk(holders []*profile.Holder, visit func(*profile.Holder)) {
+	for _, h := range holders {
+		visit(h)
+		walk(h.Children, visit)
+	}
+}
+
+// expect compares by printed form.
+func expect(t *testing.T, what, want string, got ...any) {
+	t.Helper()
+	if text := strings.TrimSpace(fmt.Sprintln(got...)); text != want {
+		t.Errorf("%s: got %s, want %s", what, text, want)
+	}
+}

@@ -1,0 +1,193 @@
+package heapgraph
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A labelKind is what the search needs to know of a label.
+type labelKind uint8
+
+const (
+	noSteps    labelKind = 1 << iota
+	fieldsOnly           // it may be a link of a chain
+	takenLast
+)
+
+// noObject is the source of a root's reference.
+const noObject = ^ObjectID(0)
+
+// A reference is an edge or a root, on its way along a route.
+type reference struct {
+	from, to ObjectID
+	route    uint32
+}
+
+// A chain sums the linked structures at one node.
+type chain struct {
+	count, length, longest int64
+	front, back            ObjectID // of the longest
+}
+
+// A search gives every reachable object to one node of the tree, breadth first.
+type search struct {
+	*tree
+	g     *Graph
+	kinds []labelKind
+	at    []nodeID // by object
+	queue []ObjectID
+	done  int // how much of the queue has been expanded
+	// postponed are the Last references, and late is set once their turn comes.
+	postponed []reference
+	late      bool
+
+	targets pairTable[int64] // bytes pointed at, by node and class
+	chains  pairTable[chain] // by node and class
+	sharing
+}
+
+func searchPaths(g *Graph) *search {
+	s := &search{
+		tree: newTree(g.Labels), g: g, kinds: labelKinds(g.Labels),
+		at: make([]nodeID, len(g.Class)), queue: make([]ObjectID, 0, len(g.Class)),
+		sharing: newSharing(g),
+	}
+	roots := slices.Clone(g.Roots)
+	slices.SortStableFunc(roots, func(a, b Root) int { return cmp.Compare(a.Rank, b.Rank) })
+	for i, root := range roots {
+		ref := reference{noObject, root.Object, s.route(top, root.Label)}
+		if s.kinds[root.Label]&takenLast != 0 {
+			s.postponed = append(s.postponed, ref)
+		} else {
+			s.follow(ref)
+		}
+		if i+1 == len(roots) || roots[i+1].Rank != root.Rank {
+			s.drain()
+		}
+	}
+	s.late = true
+	for i := 0; i < len(s.postponed); {
+		for end := len(s.postponed); i < end; i++ {
+			s.follow(s.postponed[i])
+		}
+		s.drain()
+	}
+	s.spreadSurvival(s.queue[:0])
+	s.queue, s.postponed = nil, nil
+	return s
+}
+
+func labelKinds(labels []Label) []labelKind {
+	kinds := make([]labelKind, len(labels))
+	for i, label := range labels {
+		if len(label.Steps) == 0 {
+			kinds[i] = noSteps
+		} else if !slices.ContainsFunc(label.Steps, func(s profile.Step) bool { return s.Kind != profile.StepField }) {
+			kinds[i] = fieldsOnly
+		}
+		if label.Last {
+			kinds[i] |= takenLast
+		}
+	}
+	return kinds
+}
+
+// label returns the label of an edge from an object of the given class, which
+// for a link of a chain is Inside.
+func (s *search) label(class ClassID, edge uint32) LabelID {
+	g := s.g
+	label := g.EdgeLabel[edge]
+	kind := s.kinds[label]
+	if kind&noSteps != 0 || kind&fieldsOnly != 0 && g.Classes[class].Record && g.Class[g.EdgeTo[edge]] == class {
+		return Inside
+	}
+	return label
+}
+
+// drain expands the queue to its end.
+func (s *search) drain() {
+	g := s.g
+	for ; s.done < len(s.queue); s.done++ {
+		from := s.queue[s.done]
+		for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
+			to, label := g.EdgeTo[e], s.label(g.Class[from], e)
+			if label == Inside && s.at[to] == s.at[from] {
+				continue
+			}
+			ref := reference{from, to, s.route(s.at[from], label)}
+			if s.kinds[g.EdgeLabel[e]]&takenLast != 0 {
+				s.postponed = append(s.postponed, ref)
+			} else {
+				s.follow(ref)
+			}
+		}
+	}
+}
+
+// follow counts a reference, and claims its target if nothing else has.
+func (s *search) follow(ref reference) {
+	r := &s.routes.values[ref.route]
+	if r.edges == 0 || r.lastSource != ref.from {
+		r.sources++
+		r.lastSource = ref.from
+	}
+	r.edges++
+	claimed := s.at[ref.to] != unreached
+	if r.through != 0 && (!claimed || r.lastClass == 0) {
+		if class := s.g.Class[ref.to]; r.lastClass != class+1 {
+			r.lastClass = class + 1
+			r.targets, _ = s.targets.index(uint32(r.to), uint32(class))
+		}
+		if !claimed {
+			s.targets.values[r.targets] += s.g.heapSize(ref.to)
+		}
+	}
+	if claimed {
+		s.share(ref)
+		return
+	}
+	if r.folded != unreached {
+		s.nodes[r.folded].recursive = true
+	}
+	s.claim(ref.to, r.to)
+}
+
+// claim gives n an object and at once all that it leads to at no cost, so that
+// no second referrer can split a container or a list.
+func (s *search) claim(first ObjectID, n nodeID) {
+	g := s.g
+	var links int64
+	var front, back ObjectID
+	s.at[first] = n
+	s.queue = append(s.queue, first)
+	for i := len(s.queue) - 1; i < len(s.queue); i++ {
+		from := s.queue[i]
+		for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
+			to, kind := g.EdgeTo[e], s.kinds[g.EdgeLabel[e]]
+			if kind != noSteps && kind != fieldsOnly || s.label(g.Class[from], e) != Inside || s.at[to] != unreached {
+				continue
+			}
+			s.at[to] = n
+			s.queue = append(s.queue, to)
+			if kind == fieldsOnly {
+				if links++; links == 1 {
+					front = from
+				}
+				back = to
+			} else if g.Classes[g.Class[from]].Space != SpaceHeap {
+				// A variable's type says less than what it points at.
+				*s.targets.at(uint32(n), uint32(g.Class[to])) += g.heapSize(to)
+			}
+		}
+	}
+	if links > 0 {
+		c := s.chains.at(uint32(n), uint32(g.Class[front]))
+		c.count++
+		c.length += links + 1
+		if links+1 > c.longest {
+			c.longest, c.front, c.back = links+1, front, back
+		}
+	}
+}

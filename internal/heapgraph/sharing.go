@@ -1,0 +1,110 @@
+package heapgraph
+
+// A holder stands for many references, so its retained size is not a sum over
+// the dominator tree: an object that two elements share is freed with neither,
+// but is with both. Instead each object records which of the holders on its
+// path it would outlive, and that spreads from the references that arrive second.
+
+// maxCrossings bounds the memory for a heap in which everything points everywhere.
+const maxCrossings = 1 << 20
+
+// A crossing is the references of one route to the objects of one node. Its
+// sets are depths on the path to that node.
+type crossing struct {
+	// bypassed are the holders that these references do not depend on.
+	bypassed depthSet
+	// inherited are those that they depend on only as far as their source does.
+	inherited depthSet
+	// refs counts those that make the route a co-holder.
+	refs uint32
+}
+
+type sharing struct {
+	// survives has, for each object, the holders above it that can be cut without
+	// freeing it. An object is in changed until its referents know.
+	survives  []depthSet
+	changed   bitset
+	crossings pairTable[crossing] // by route and node
+	overflow  crossing
+	// aliases has the objects that are collections, with the nodes that point at
+	// them without having claimed them.
+	isCollection bitset
+	aliases      pairTable[struct{}]
+}
+
+func newSharing(g *Graph) sharing {
+	n := len(g.Class)
+	s := sharing{survives: make([]depthSet, n), changed: newBitset(n), isCollection: newBitset(n)}
+	for i := range g.Collections {
+		if c := &g.Collections[i]; c.Label == Inside {
+			s.isCollection.add(c.In)
+		}
+	}
+	return s
+}
+
+func (s *search) crossing(route uint32, n nodeID) *crossing {
+	if c := s.crossings.find(route, uint32(n)); c != nil {
+		return c
+	}
+	c := &s.overflow
+	if len(s.crossings.keys) < maxCrossings {
+		c = s.crossings.at(route, uint32(n))
+	}
+	r, from := &s.routes.values[route], nodeID(s.routes.keys[route].a)
+	cut := r.through & upTo(s.sharedDepth(r.to, n))
+	common := upTo(s.sharedDepth(from, n))
+	*c = crossing{bypassed: upTo(s.nodes[n].depth) &^ common &^ cut, inherited: common &^ cut}
+	return c
+}
+
+// share records a reference to an object that is already claimed.
+func (s *search) share(ref reference) {
+	n := s.at[ref.to]
+	c := s.crossing(ref.route, n)
+	if c.bypassed&^s.survives[ref.to] != 0 {
+		s.survives[ref.to] |= c.bypassed
+		s.changed.add(ref.to)
+	}
+	// A reference that depends on the node itself is a back pointer.
+	if s.late || c.bypassed>>(s.nodes[n].depth-1) == 0 {
+		return
+	}
+	c.refs++
+	if s.isCollection.has(ref.to) {
+		s.aliases.index(uint32(ref.to), uint32(s.routes.values[ref.route].to))
+	}
+}
+
+// spreadSurvival passes on what survives to all that it refers to. An object is
+// visited at most once for each holder above it, and only if it is shared.
+func (s *search) spreadSurvival(stack []ObjectID) {
+	g := s.g
+	for start := range ObjectID(len(s.at)) {
+		if !s.changed.has(start) {
+			continue
+		}
+		for stack = append(stack, start); len(stack) > 0; {
+			from := stack[len(stack)-1]
+			stack = stack[:len(stack)-1]
+			s.changed.remove(from)
+			for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
+				to := g.EdgeTo[e]
+				gained := s.survives[from] &^ s.survives[to]
+				if gained == 0 {
+					continue
+				}
+				gained &= s.crossing(s.route(s.at[from], s.label(g.Class[from], e)), s.at[to]).inherited
+				if gained == 0 {
+					continue
+				}
+				s.survives[to] |= gained
+				// A changed object is on the stack or, if it lies ahead, will get there.
+				if !s.changed.has(to) {
+					s.changed.add(to)
+					stack = append(stack, to)
+				}
+			}
+		}
+	}
+}
