@@ -1,0 +1,179 @@
+package proc
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// noLimit is where limits stop being real: cgroup v1 and GOMEMLIMIT both write
+// "none" as about 2^63.
+const noLimit = 1 << 62
+
+// A cgroup is one folder of the memory controller.
+type cgroup struct {
+	dir string
+	v1  bool
+}
+
+// memoryCgroups returns the memory cgroup of the process at procDir, then those
+// above it, as far as they can be seen.
+func memoryCgroups(procDir string) []cgroup {
+	path, v1 := "", false
+	for line := range strings.Lines(readText(filepath.Join(procDir, "cgroup"))) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		switch {
+		case len(fields) < 3:
+		case hasMemory(fields[1]):
+			path, v1 = fields[2], true
+		case fields[1] == "" && !v1:
+			path = fields[2]
+		}
+	}
+	if path == "" {
+		return nil
+	}
+	// Our own mounts show more ancestors. From a neighbouring container, only
+	// the target's mounts show its cgroup at all.
+	self := filepath.Join(filepath.Dir(procDir), "self")
+	for _, view := range []string{self, procDir} {
+		if groups := cgroupsInView(view, path, v1); groups != nil {
+			return groups
+		}
+	}
+	return nil
+}
+
+func cgroupsInView(procDir, path string, v1 bool) []cgroup {
+	for line := range strings.Lines(readText(filepath.Join(procDir, "mountinfo"))) {
+		before, after, _ := strings.Cut(line, " - ")
+		mount, kind := strings.Fields(before), strings.Fields(after)
+		if len(mount) < 5 || len(kind) < 3 {
+			continue
+		}
+		if v1 && (kind[0] != "cgroup" || !hasMemory(kind[2])) || !v1 && kind[0] != "cgroup2" {
+			continue
+		}
+		// These paths may start with "/..", which cleaning would lose.
+		below, ok := strings.CutPrefix(path+"/", strings.TrimSuffix(mount[3], "/")+"/")
+		if !ok || strings.HasPrefix(below, "../") {
+			continue
+		}
+		var groups []cgroup
+		for below = filepath.Clean("/" + below); ; below = filepath.Dir(below) {
+			groups = append(groups, cgroup{filepath.Join(procDir, "root", mount[4], below), v1})
+			if below == "/" {
+				return groups
+			}
+		}
+	}
+	return nil
+}
+
+func hasMemory(controllers string) bool {
+	return slices.Contains(strings.Split(controllers, ","), "memory")
+}
+
+func (c cgroup) file(v1, v2 string) string {
+	if c.v1 {
+		return filepath.Join(c.dir, v1)
+	}
+	return filepath.Join(c.dir, v2)
+}
+
+// limitBytes returns zero for no limit.
+func (c cgroup) limitBytes() int64 {
+	limit := readNumber(c.file("memory.limit_in_bytes", "memory.max"))
+	if c.v1 {
+		// This also covers ancestors that are out of sight.
+		if inherited := readField(filepath.Join(c.dir, "memory.stat"), "hierarchical_memory_limit"); inherited > 0 {
+			limit = inherited
+		}
+	}
+	if limit < 0 || limit >= noLimit {
+		return 0
+	}
+	return limit
+}
+
+// usedBytes leaves out the page cache that is cheap to reclaim, as the kubelet
+// does.
+func (c cgroup) usedBytes() int64 {
+	key := "inactive_file"
+	if c.v1 {
+		key = "total_inactive_file"
+	}
+	used := readNumber(c.file("memory.usage_in_bytes", "memory.current"))
+	return max(0, used-max(0, readField(filepath.Join(c.dir, "memory.stat"), key)))
+}
+
+func tightestLimit(groups []cgroup) int64 {
+	var tightest int64
+	for _, group := range groups {
+		if limit := group.limitBytes(); limit > 0 && (tightest == 0 || limit < tightest) {
+			tightest = limit
+		}
+	}
+	return tightest
+}
+
+// roomBytes returns how much of machineBytes the cgroups leave free to take.
+func roomBytes(machineBytes int64, groups []cgroup) int64 {
+	room := machineBytes
+	for _, group := range groups {
+		if limit := group.limitBytes(); limit > 0 {
+			room = min(room, limit-group.usedBytes())
+		}
+	}
+	return max(0, room)
+}
+
+// oomKills counts the OOM killer's victims; -1 is unknown.
+type oomKills struct{ cgroup, machine int64 }
+
+func countOOMKills(groups []cgroup) oomKills {
+	kills := oomKills{cgroup: -1, machine: readField("/proc/vmstat", "oom_kill")}
+	if len(groups) > 0 {
+		kills.cgroup = readField(groups[0].file("memory.oom_control", "memory.events"), "oom_kill")
+	}
+	return kills
+}
+
+// since reports a new victim. A container's cgroup goes when the container
+// does, which leaves only the machine's count.
+func (k oomKills) since(before oomKills) bool {
+	if k.cgroup >= 0 && before.cgroup >= 0 {
+		return k.cgroup > before.cgroup
+	}
+	return before.machine >= 0 && k.machine > before.machine
+}
+
+// readText returns nothing for a file that cannot be read: every kernel file
+// here is optional.
+func readText(path string) string {
+	data, _ := os.ReadFile(path)
+	return string(data)
+}
+
+// readNumber returns the number that a file holds, or -1.
+func readNumber(path string) int64 {
+	n, err := strconv.ParseInt(strings.TrimSpace(readText(path)), 10, 64)
+	if err != nil {
+		return -1
+	}
+	return n
+}
+
+// readField returns the number after key in a file of such lines, or -1.
+func readField(path, key string) int64 {
+	for line := range strings.Lines(readText(path)) {
+		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == key {
+			if n, err := strconv.ParseInt(fields[1], 10, 64); err == nil {
+				return n
+			}
+		}
+	}
+	return -1
+}

@@ -1,0 +1,168 @@
+package proc
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var pageBytes = uint64(os.Getpagesize())
+
+// Memory returns the kernel's current figures.
+func (p *Process) Memory() (Memory, error) {
+	kills := countOOMKills(p.cgroups)
+	status, err := p.dir.NewStatus()
+	if err := p.checked(err); err != nil {
+		return Memory{}, err
+	}
+	p.mu.Lock()
+	p.kills = kills // The process outlived these victims.
+	p.mu.Unlock()
+	return Memory{RSSBytes: int64(status.VmRSS), AnonRSSBytes: int64(status.RssAnon), LimitBytes: tightestLimit(p.cgroups)}, nil
+}
+
+// AvailableBytes returns how much more memory leakhunt can take before the
+// machine, or any cgroup above leakhunt, runs out.
+func AvailableBytes() (int64, error) {
+	kib := readField("/proc/meminfo", "MemAvailable:")
+	if kib < 0 {
+		return 0, errors.New("/proc/meminfo does not say how much memory is available")
+	}
+	return roomBytes(kib<<10, memoryCgroups("/proc/self")), nil
+}
+
+// Mappings lists the address space in rising order.
+func (p *Process) Mappings() ([]Mapping, error) {
+	maps, err := os.ReadFile(procPath(p.info.PID, "maps"))
+	// Paths are compared because, on overlay file systems, device numbers differ.
+	exe, _ := os.Readlink(procPath(p.info.PID, "exe"))
+	if err := p.checked(err); err != nil {
+		return nil, err
+	}
+	exe = strings.ReplaceAll(strings.TrimSuffix(exe, " (deleted)"), "\n", `\012`)
+	var mappings []Mapping
+	for line := range strings.Lines(string(maps)) {
+		m, path, ok := parseMapping(strings.TrimSuffix(line, "\n"))
+		if !ok {
+			return nil, fmt.Errorf("process %d: its maps file is in an unknown format", p.info.PID)
+		}
+		m.Program = !m.Anonymous && strings.TrimSuffix(path, " (deleted)") == exe
+		mappings = append(mappings, m)
+	}
+	return mappings, nil
+}
+
+// parseMapping reads "start-end permissions offset device inode path".
+func parseMapping(line string) (m Mapping, path string, ok bool) {
+	fields := strings.SplitN(line, " ", 6)
+	if len(fields) < 5 {
+		return m, "", false
+	}
+	start, end, _ := strings.Cut(fields[0], "-")
+	var errs [3]error
+	m.Start, errs[0] = strconv.ParseUint(start, 16, 64)
+	m.End, errs[1] = strconv.ParseUint(end, 16, 64)
+	m.Offset, errs[2] = strconv.ParseUint(fields[2], 16, 64)
+	m.Writable = strings.Contains(fields[1], "w")
+	m.Anonymous = fields[4] == "0"
+	if len(fields) == 6 {
+		path = strings.TrimLeft(fields[5], " ")
+	}
+	return m, path, errs == [3]error{}
+}
+
+// AnonBytesOutside returns the resident anonymous memory that lies in none of
+// the ranges.
+func (p *Process) AnonBytesOutside(ranges []Range) (int64, error) {
+	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b Range) int { return cmp.Compare(a.Start, b.Start) })
+	total, err := anonBytesOutside(p.info.PID, ranges)
+	return total, p.checked(err)
+}
+
+func anonBytesOutside(pid int, sorted []Range) (int64, error) {
+	smaps, err := os.Open(procPath(pid, "smaps"))
+	if err != nil {
+		return 0, err
+	}
+	defer smaps.Close()
+	var total int64
+	var mapping Range
+	lines := bufio.NewScanner(smaps)
+	for lines.Scan() {
+		value, ok := strings.CutPrefix(lines.Text(), "Anonymous:")
+		if !ok {
+			if m, _, ok := parseMapping(lines.Text()); ok {
+				mapping = Range{m.Start, m.End}
+			}
+			continue
+		}
+		kib, err := strconv.ParseInt(strings.Trim(value, " kB"), 10, 64)
+		if err != nil {
+			return 0, fmt.Errorf("smaps: %w", err)
+		}
+		outside := subtract(mapping, sorted)
+		if kib == 0 || len(outside) == 0 {
+			continue
+		}
+		resident := kib << 10
+		if outside[0] != mapping {
+			// The kernel merges neighbouring mappings, so count page by page.
+			if resident, err = privateBytes(pid, outside); err != nil {
+				return 0, err
+			}
+		}
+		total += resident
+	}
+	return total, lines.Err()
+}
+
+// subtract returns the parts of r that none of the sorted ranges covers.
+func subtract(r Range, sorted []Range) []Range {
+	var rest []Range
+	for _, cut := range sorted {
+		if cut.End <= r.Start || cut.Start >= r.End {
+			continue
+		}
+		if cut.Start > r.Start {
+			rest = append(rest, Range{r.Start, cut.Start})
+		}
+		r.Start = cut.End
+	}
+	if r.Start < r.End {
+		rest = append(rest, r)
+	}
+	return rest
+}
+
+// privateBytes counts the resident anonymous pages in the ranges.
+func privateBytes(pid int, ranges []Range) (int64, error) {
+	// The shared page of zeros is present, but not exclusive.
+	const present, file, exclusive = 1 << 63, 1 << 61, 1 << 56
+	pagemap, err := os.Open(procPath(pid, "pagemap"))
+	if err != nil {
+		return 0, err
+	}
+	defer pagemap.Close()
+	var total int64
+	buffer := make([]byte, 64<<10)
+	for _, r := range ranges {
+		for page, end := r.Start/pageBytes, r.End/pageBytes; page < end; page += uint64(len(buffer) / 8) {
+			entries := buffer[:min(uint64(len(buffer)), (end-page)*8)]
+			if _, err := pagemap.ReadAt(entries, int64(page*8)); err != nil {
+				return 0, err
+			}
+			for entry := range slices.Chunk(entries, 8) {
+				if binary.NativeEndian.Uint64(entry)&(present|file|exclusive) == present|exclusive {
+					total += int64(pageBytes)
+				}
+			}
+		}
+	}
+	return total, nil
+}

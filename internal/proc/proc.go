@@ -1,0 +1,119 @@
+// Package proc is leakhunt's view of the operating system: it starts, finds,
+// measures, pauses and reads processes. It never writes to a process's memory
+// or runs code in it.
+//
+// Only [Start] works on every platform. The rest needs Linux, and elsewhere
+// returns [ErrUnsupported].
+package proc
+
+import (
+	"errors"
+	"time"
+)
+
+// ErrUnsupported is returned where there is no /proc.
+var ErrUnsupported = errors.New("looking inside a process is not supported on this platform, only on Linux; use a pprof URL")
+
+// The ways in which a process ends. Errors wrap them, and name the pid.
+var (
+	ErrExited = errors.New("has exited")
+	// ErrOOMKilled is an inference: the kernel counts its victims but does not
+	// name them. An error that wraps it wraps [ErrExited] too.
+	ErrOOMKilled = errors.New("probably killed for lack of memory")
+	// ErrReplaced means that the pid now runs a new program; [Open] it again.
+	ErrReplaced = errors.New("has replaced its program (exec)")
+)
+
+// ErrNoListener is wrapped by [FindListener] when no one process can be named.
+var ErrNoListener = errors.New("no single local process is known to listen there")
+
+// Info is what does not change while a process runs one program.
+type Info struct {
+	PID int
+	// InnerPID is the pid that the process sees, which differs in a container.
+	InnerPID int
+	// UID and GID are the effective ids.
+	UID, GID int
+	// Program is the executable's base name.
+	Program   string
+	StartTime time.Time
+	// GoVersion and Module, the main module's path, are empty unless the
+	// executable can be read and was built by Go.
+	GoVersion, Module string
+	// JVM is set for a Java virtual machine.
+	JVM bool
+	// GoMemLimitBytes is GOMEMLIMIT as the process was started with it, or zero.
+	GoMemLimitBytes int64
+}
+
+// Memory is what the kernel accounts to a process.
+type Memory struct {
+	RSSBytes, AnonRSSBytes int64
+	// LimitBytes is the tightest cgroup limit above the process, or zero.
+	LimitBytes int64
+}
+
+// A Range holds the addresses from Start up to, but without, End.
+type Range struct{ Start, End uint64 }
+
+// A Mapping is one range of the address space.
+type Mapping struct {
+	Start, End uint64
+	// Offset is the position in the mapped file.
+	Offset   uint64
+	Writable bool
+	// Anonymous is set when no file is behind the range, and Program when the
+	// executable is.
+	Anonymous, Program bool
+}
+
+// A Chunk asks for len(Data) bytes at Addr.
+type Chunk struct {
+	Addr uint64
+	Data []byte
+}
+
+// A Thread holds one thread's registers. They are filled in only on amd64.
+type Thread struct {
+	ID     int
+	PC, SP uint64
+	// Registers are the general-purpose ones, in DWARF's order.
+	Registers [16]uint64
+}
+
+// A Pause is a stopped process.
+type Pause struct {
+	threads []Thread
+	resume  func() (time.Duration, bool)
+}
+
+// Threads returns the registers of every thread. It is empty if the budget was
+// spent before all had stopped.
+func (p *Pause) Threads() []Thread { return p.threads }
+
+// Resume lets the process go. It reports how long it was stopped, and whether
+// it stayed stopped until this call. Further calls give the same answer.
+func (p *Pause) Resume() (stopped time.Duration, whole bool) { return p.resume() }
+
+// A Refusal is the kernel's refusal to let leakhunt read or pause a process.
+type Refusal struct {
+	Reason Reason
+	// Message names the process and the cause, and says what to do.
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// A Reason is the cause of a [Refusal].
+type Reason int
+
+// The reasons.
+const (
+	AlreadyTraced Reason = iota + 1
+	OtherUser
+	Yama
+	// NoCapability means that CAP_SYS_PTRACE is needed and missing.
+	NoCapability
+	// Policy is what remains: seccomp, AppArmor or SELinux.
+	Policy
+)

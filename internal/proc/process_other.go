@@ -1,0 +1,60 @@
+//go:build !linux
+
+package proc
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// A Process cannot be opened on this platform.
+type Process struct{}
+
+// Open returns [ErrUnsupported].
+func Open(int) (*Process, error) { return nil, ErrUnsupported }
+
+// FindListener returns [ErrUnsupported].
+func FindListener(string) (*Process, error) { return nil, ErrUnsupported }
+
+// GoProcesses returns none.
+func GoProcesses() []Info { return nil }
+
+// AvailableBytes returns [ErrUnsupported].
+func AvailableBytes() (int64, error) { return 0, ErrUnsupported }
+
+// PermitTracing does nothing.
+func PermitTracing() error { return nil }
+
+// Follow returns [ErrUnsupported].
+func (*Program) Follow(context.Context) (*Process, error) { return nil, ErrUnsupported }
+
+// Info returns nothing.
+func (*Process) Info() Info { return Info{} }
+
+// Alive returns false.
+func (*Process) Alive() bool { return false }
+
+// Err returns [ErrUnsupported].
+func (*Process) Err() error { return ErrUnsupported }
+
+// Close does nothing.
+func (*Process) Close() error { return nil }
+
+// Memory returns [ErrUnsupported].
+func (*Process) Memory() (Memory, error) { return Memory{}, ErrUnsupported }
+
+// AnonBytesOutside returns [ErrUnsupported].
+func (*Process) AnonBytesOutside([]Range) (int64, error) { return 0, ErrUnsupported }
+
+// Executable returns [ErrUnsupported].
+func (*Process) Executable() (io.ReaderAt, error) { return nil, ErrUnsupported }
+
+// Mappings returns [ErrUnsupported].
+func (*Process) Mappings() ([]Mapping, error) { return nil, ErrUnsupported }
+
+// Read returns [ErrUnsupported].
+func (*Process) Read([]Chunk) (int64, error) { return 0, ErrUnsupported }
+
+// Freeze returns [ErrUnsupported].
+func (*Process) Freeze(time.Duration) (*Pause, error) { return nil, ErrUnsupported }

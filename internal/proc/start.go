@@ -1,0 +1,93 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// outputDelay is how long output is awaited from a process that outlives the
+// program and holds its pipes.
+const outputDelay = time.Second
+
+// ErrEnded is wrapped by [Program.Follow] when there is nothing left to follow.
+var ErrEnded = errors.New("ended before a Go or Java program was seen running")
+
+// A Command says what to run. Its standard input is empty.
+type Command struct {
+	// Args holds the program, which is looked up in PATH, and its arguments.
+	Args []string
+	// Env and Dir default to leakhunt's own.
+	Env []string
+	Dir string
+	// Output to a nil writer is dropped.
+	Stdout, Stderr io.Writer
+}
+
+// Exit says how a program ended.
+type Exit struct {
+	// Code is -1 if Signal ended it.
+	Code   int
+	Signal syscall.Signal
+}
+
+// String returns "exit status 3" or "signal: killed".
+func (e Exit) String() string {
+	if e.Signal != 0 {
+		return "signal: " + e.Signal.String()
+	}
+	return fmt.Sprintf("exit status %d", e.Code)
+}
+
+// A Program is a command that leakhunt started. Neither it nor its children
+// outlive leakhunt, however leakhunt ends.
+type Program struct {
+	name string
+	pid  int
+	done chan struct{}
+	exit Exit
+	stop sync.Once
+	runner
+}
+
+// Start runs a command. The caller must Stop it, even after it has ended.
+func Start(command Command) (*Program, error) {
+	if len(command.Args) == 0 {
+		return nil, errors.New("there is no program to start")
+	}
+	cmd := exec.Command(command.Args[0], command.Args[1:]...)
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = command.Env, command.Dir, command.Stdout, command.Stderr
+	p := &Program{name: command.Args[0], done: make(chan struct{})}
+	err := errors.Unwrap(cmd.Err)
+	if cmd.Err == nil {
+		err = p.start(cmd)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot start %s: %w", p.name, err)
+	}
+	return p, nil
+}
+
+// PID returns the command's own pid, which may be a wrapper's; see Follow.
+func (p *Program) PID() int { return p.pid }
+
+// Done is closed when the command has ended and, unless it left processes
+// behind, all its output is written.
+func (p *Program) Done() <-chan struct{} { return p.done }
+
+// Wait waits for Done.
+func (p *Program) Wait() Exit {
+	<-p.done
+	return p.exit
+}
+
+// Stop ends the command and all that it started: SIGTERM, then SIGKILL for what
+// is left after grace. Windows has no such request, and ends them at once.
+func (p *Program) Stop(grace time.Duration) Exit {
+	p.stop.Do(func() { p.end(grace) })
+	return p.Wait()
+}
