@@ -81,7 +81,10 @@ func queuedChanges(client *Client) int {
 	defer client.mu.Unlock()
 	total := 0
 	for _, listener := range client.listeners {
-		total += len(listener.(*split).queue)
+		s := listener.(*split)
+		s.mu.Lock()
+		total += len(s.queue)
+		s.mu.Unlock()
 	}
 	return total
 }
@@ -89,9 +92,11 @@ func queuedChanges(client *Client) int {
 // heldBytes returns what the listeners, the channel and the batch hold.
 func heldBytes(p *Pipeline) [3]int64 {
 	var backlog int
+	p.sink.channel.mu.Lock()
 	for _, record := range p.sink.channel.queue {
 		backlog += len(record.Value)
 	}
+	p.sink.channel.mu.Unlock()
 	return [3]int64{int64(queuedChanges(p.client) * changeBytes), int64(backlog), p.store.UncommittedBytes()}
 }
 
