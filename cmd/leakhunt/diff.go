@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leakhunt/leakhunt/internal/input"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+func newDiffCommand() *cobra.Command {
+	var in inputs
+	out := output{changes: true}
+	cmd := &cobra.Command{
+		Use:   "diff BEFORE AFTER",
+		Short: "Compare two snapshots: the suspects, then what grew and shrank",
+		Long: `Diff compares two snapshots. Of a folder it takes the last one. Two snapshots
+prove growth but cannot tell it from warm-up: for that, give more to analyze.
+
+` + inputHelp,
+		Example: `  # Two heap profiles
+  leakhunt diff before.pb.gz after.pb.gz
+
+  # A saved profile against the live server
+  leakhunt diff yesterday.pb.gz localhost:6060
+
+  # Fail a CI job (status 3) if the heap grew by more than 20 MiB
+  leakhunt diff before.pb.gz after.pb.gz --fail-on-growth 20MiB`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return usageErrorf("diff takes two inputs, BEFORE and AFTER, not %d (analyze takes any number)", len(args))
+			}
+			return out.check()
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			each, err := input.LoadEach(cmd.Context(), args, in.options(cmd))
+			if err != nil {
+				return err
+			}
+			before, after := each[0][len(each[0])-1], each[1][len(each[1])-1]
+			return out.report(cmd, []*profile.Snapshot{before, after}, orderNotes(before, after)...)
+		},
+	}
+	in.addFlags(cmd)
+	out.addFlags(cmd)
+	return cmd
+}
+
+// orderNotes says when the arguments were, or may have been, in the wrong order.
+func orderNotes(before, after *profile.Snapshot) []profile.Note {
+	timed := !before.Time.IsZero() && !after.Time.IsZero()
+	var message string
+	switch {
+	case timed && after.Time.Before(before.Time):
+		message = fmt.Sprintf("%s is older than %s, so they were compared in order of time.", after.Source, before.Source)
+	case !timed && after.Memory.TotalAllocBytes > 0 && after.Memory.TotalAllocBytes < before.Memory.TotalAllocBytes:
+		message = fmt.Sprintf("%s has allocated less in all than %s. If both are of one process, swap the arguments.", after.Source, before.Source)
+	default:
+		return nil
+	}
+	return []profile.Note{{Code: "order", Message: message}}
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/leakhunt/leakhunt/internal/input"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const raiseLimitsFlag = "raise-limits"
+
+const inputHelp = `An input is a file, a capture folder (or its .tar.gz or .zip), one snapshot's
+folder, a folder of profiles, a URL, or - for standard input. Its content decides
+its format, not its name.`
+
+// inputs holds the flags of the commands that read inputs.
+type inputs struct {
+	limitFactor uint16
+}
+
+func (in *inputs) addFlags(cmd *cobra.Command) {
+	cmd.Flags().Uint16Var(&in.limitFactor, raiseLimitsFlag, 1, "multiply the limits on an input's size, stack depth and object count by `N`")
+}
+
+func (in *inputs) options(cmd *cobra.Command) input.Options {
+	n, limits := max(int(in.limitFactor), 1), profile.DefaultLimits()
+	return input.Options{
+		Limits: profile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n},
+		Stdin:  stdinUnlessTerminal(cmd),
+	}
+}
+
+// stdinUnlessTerminal keeps "-" from waiting in silence for a typed profile.
+func stdinUnlessTerminal(cmd *cobra.Command) io.Reader {
+	if file, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return nil
+	}
+	return cmd.InOrStdin()
+}

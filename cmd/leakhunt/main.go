@@ -1,0 +1,26 @@
+// Leakhunt finds memory leaks in running processes, and names the kind of leak
+// and the field that holds the memory.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/leakhunt/leakhunt/internal/proc"
+)
+
+func main() {
+	proc.Main()
+
+	// With a handler, a closed pipe is an error from Write and not sudden death.
+	// Ignoring the signal instead would pass on to the programs that we start.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	// The first signal asks for a report on what there is; the second ends us.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+
+	os.Exit(execute(ctx, newRootCommand()))
+}

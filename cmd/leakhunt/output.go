@@ -1,0 +1,145 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/muesli/termenv"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/source"
+	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/report"
+)
+
+var (
+	formatNames       = []string{string(report.Text), string(report.JSON), string(report.Markdown), string(report.HTML)}
+	formatOfExtension = map[string]report.Format{
+		".txt": report.Text, ".json": report.JSON, ".md": report.Markdown, ".markdown": report.Markdown, ".html": report.HTML, ".htm": report.HTML,
+	}
+)
+
+// output holds the flags that all reporting commands share.
+type output struct {
+	format      string
+	files       []string
+	ignore      []string
+	sourceRoots []string
+	gate        gate
+	// changes adds the table of what grew and shrank.
+	changes bool
+}
+
+func (o *output) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.format, "format", string(report.Text), "print the report in this `FORMAT`: "+strings.Join(formatNames, ", "))
+	flags.StringArrayVar(&o.files, "report", nil, "also write the report to `FILE` (.html, .md, .json or .txt); repeatable")
+	flags.StringArrayVar(&o.ignore, "ignore", nil, "accept a suspect, by id or by a `PATTERN` (with *) for its holder or function; repeatable")
+	flags.StringArrayVar(&o.sourceRoots, "source-root", nil, "show source lines from files under `DIR` (default: the current folder); repeatable")
+	flags.BoolVar(&o.gate.onLeak, "fail-on-leak", false, "exit with status 3 on a leak, or 4 if there is no verdict")
+	flags.Var(&o.gate.onGrowth, "fail-on-growth", "exit with status 3 if memory grew by more than SIZE, or 4 if that is unknown")
+	// These fail only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.MarkFlagDirname("source-root")
+}
+
+// check finds wrong flags before any slow work.
+func (o *output) check() error {
+	if !slices.Contains(formatNames, o.format) {
+		return usageErrorf("--format %q is not one of %s", o.format, strings.Join(formatNames, ", "))
+	}
+	for _, file := range o.files {
+		if formatOfFile(file) == "" {
+			return usageErrorf("--report %q must end in .html, .md, .json or .txt", file)
+		}
+	}
+	for _, root := range o.sourceRoots {
+		if info, err := os.Stat(root); err != nil || !info.IsDir() {
+			return usageErrorf("--source-root %q is not a folder", root)
+		}
+	}
+	return nil
+}
+
+func formatOfFile(name string) report.Format {
+	return formatOfExtension[strings.ToLower(filepath.Ext(name))]
+}
+
+// report analyses the snapshots, writes every report, and applies the gate.
+func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes ...profile.Note) error {
+	if len(snapshots) == 0 {
+		return o.noVerdict(errors.New("no snapshot was taken, so there is nothing to report"))
+	}
+	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore})
+	result.Notes = append(result.Notes, notes...)
+	source.Annotate(result, o.sourceRoots)
+
+	// One report that cannot be written does not cost the others.
+	failure := o.print(cmd.OutOrStdout(), result)
+	for _, file := range o.files {
+		failure = cmp.Or(failure, o.save(file, result))
+	}
+	return cmp.Or(failure, o.gate.judge(result))
+}
+
+// noVerdict gives the error of a run that saw nothing the status that a gate
+// asks for.
+func (o *output) noVerdict(err error) error {
+	if o.gate.isSet() {
+		return statusError{statusNoVerdict, err}
+	}
+	return err
+}
+
+func (o *output) print(w io.Writer, result *analyze.Result) error {
+	options := terminalOptions(w)
+	options.Format, options.Changes = report.Format(o.format), o.changes
+	if err := report.Write(w, result, options); err != nil && !isClosedPipe(err) {
+		return fmt.Errorf("printing the report: %w", err)
+	}
+	return nil
+}
+
+func (o *output) save(file string, result *analyze.Result) error {
+	var text bytes.Buffer
+	err := cmp.Or(report.Write(&text, result, report.Options{Format: formatOfFile(file), Changes: o.changes}), os.MkdirAll(filepath.Dir(file), 0o700))
+	if err == nil {
+		err = os.WriteFile(file, text.Bytes(), 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("--report %s: %w", file, err)
+	}
+	return nil
+}
+
+// terminalOptions gives colour and width for a terminal, and neither otherwise.
+func terminalOptions(w io.Writer) report.Options {
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return report.Options{}
+	}
+	width, _, _ := term.GetSize(int(file.Fd())) // zero, the default, if unknown
+	color := os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	if color {
+		_, err := termenv.EnableVirtualTerminalProcessing(termenv.NewOutput(file))
+		color = err == nil
+	}
+	return report.Options{Color: color, Width: width}
+}
+
+// isClosedPipe recognises a reader that has seen enough, as with "| head".
+func isClosedPipe(err error) bool {
+	const windowsBrokenPipe, windowsNoData = syscall.Errno(109), syscall.Errno(232)
+	return errors.Is(err, syscall.EPIPE) || runtime.GOOS == "windows" && (errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData))
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set by the release build.
+var version string
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "leakhunt",
+		Short: "Find memory leaks, their kind, and the field that holds the memory",
+		Long: `Leakhunt tells you whether a running process leaks, what kind of leak it is,
+which field holds the memory, which code allocated it, and what to change.
+
+Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
+--fail-on-growth also: 3 the condition was met, 4 no verdict was reached.`,
+		Example: `  # See three real leaks found, with nothing to set up
+  leakhunt repro
+
+  # Watch a server's pprof endpoint for half a minute
+  leakhunt capture localhost:6060
+
+  # Also find the field that holds the memory (Linux)
+  leakhunt capture --pid 4242
+
+  # Compare two heap profiles
+  leakhunt diff before.pb.gz after.pb.gz`,
+		Version:       fullVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newAnalyzeCommand())
+	root.AddCommand(newDiffCommand())
+	root.AddCommand(newManCommand())
+	return root
+}
+
+func fullVersion() string {
+	module := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("%s (%s, %s/%s)", cmp.Or(version, module, "unknown"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Exit statuses. Scripts rely on them.
+const (
+	statusDone      = 0
+	statusFailed    = 1
+	statusUsage     = 2
+	statusGateMet   = 3
+	statusNoVerdict = 4
+)
+
+// A statusError chooses the exit status.
+type statusError struct {
+	status int
+	error
+}
+
+func (e statusError) Unwrap() error { return e.error }
+
+func usageErrorf(format string, args ...any) error {
+	return statusError{statusUsage, fmt.Errorf(format, args...)}
+}
+
+// execute runs the command line, prints any error, and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	// Cobra does not mark its own errors, but they all come before a command runs.
+	status := statusUsage
+	for _, cmd := range root.Commands() {
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				status = statusFailed
+				return run(cmd, args)
+			}
+		}
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil || isClosedPipe(err) && status == statusUsage {
+		return statusDone
+	}
+	if chosen, ok := errors.AsType[statusError](err); ok {
+		status = chosen.status
+	}
+	message := oneLine(err.Error())
+	switch {
+	case status == statusUsage:
+		message += fmt.Sprintf("; see %s --help", cmd.CommandPath())
+	case errors.Is(err, profile.ErrLimit) && cmd.Flags().Lookup(raiseLimitsFlag) != nil:
+		message += "; if you trust the input, use --" + raiseLimitsFlag + " 4 (or more)"
+	case status == statusFailed && errors.Is(err, context.Canceled):
+		message = "interrupted"
+	}
+	fmt.Fprintln(root.ErrOrStderr(), "leakhunt:", message)
+	return status
+}
+
+// oneLine makes text safe for a terminal: names in it come from outside.
+func oneLine(text string) string {
+	return strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) || unicode.IsSpace(r) {
+			return r
+		}
+		return -1
+	}, text)), " ")
+}

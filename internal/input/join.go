@@ -1,0 +1,71 @@
+package input
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// joinWindow allows for two commands typed one after the other, or for a 30 s
+// CPU profile taken between them.
+const joinWindow = time.Minute
+
+// A groupsField selects one of a snapshot's two lists of goroutines.
+type groupsField func(*profile.Snapshot) *[]profile.GoroutineGroup
+
+// join moves each goroutine profile into the snapshot that it was taken with.
+// One that has none stays a snapshot of its own.
+func join(snapshots []*profile.Snapshot) []*profile.Snapshot {
+	snapshots = joinField(snapshots, func(s *profile.Snapshot) *[]profile.GoroutineGroup { return &s.Goroutines })
+	return joinField(snapshots, func(s *profile.Snapshot) *[]profile.GoroutineGroup { return &s.LeakedGoroutines })
+}
+
+func joinField(snapshots []*profile.Snapshot, field groupsField) []*profile.Snapshot {
+	var hosts, guests []*profile.Snapshot
+	for _, s := range snapshots {
+		switch {
+		case *field(s) == nil && (s.Heap != nil || s.Goroutines != nil):
+			hosts = append(hosts, s)
+		case *field(s) != nil && s.Heap == nil && s.Graph == nil && (s.Goroutines == nil || field(s) == &s.Goroutines):
+			guests = append(guests, s)
+		}
+	}
+	joined := map[*profile.Snapshot]bool{}
+	for i, guest := range guests {
+		host := nearest(hosts, guest)
+		if host != nil && nearest(guests, host) != guest {
+			continue
+		}
+		// Text profiles have no time, so only their order can pair them.
+		if host == nil && len(hosts) == len(guests) && (guest.Time.IsZero() || hosts[i].Time.IsZero()) {
+			host = hosts[i]
+		}
+		if host == nil || *field(host) != nil || !sameProgram(host.Target, guest.Target) {
+			continue
+		}
+		*field(host), joined[guest] = *field(guest), true
+		if host.LeakedGoroutines == nil {
+			host.LeakedGoroutines = guest.LeakedGoroutines
+		}
+		host.Notes = append(host.Notes, guest.Notes...)
+	}
+	return slices.DeleteFunc(snapshots, func(s *profile.Snapshot) bool { return joined[s] })
+}
+
+// nearest returns the snapshot closest in time to s, if one is close enough.
+func nearest(among []*profile.Snapshot, s *profile.Snapshot) *profile.Snapshot {
+	var best *profile.Snapshot
+	gap := joinWindow
+	for _, other := range among {
+		if d := other.Time.Sub(s.Time).Abs(); d < gap && !s.Time.IsZero() && sameProgram(other.Target, s.Target) {
+			best, gap = other, d
+		}
+	}
+	return best
+}
+
+func sameProgram(a, b profile.Target) bool {
+	agree := func(x, y string) bool { return x == "" || y == "" || x == y }
+	return agree(a.Program, b.Program) && agree(a.BuildID, b.BuildID)
+}

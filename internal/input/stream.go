@@ -1,0 +1,98 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// peekBytes holds zstd's largest block, so that a head can be decompressed.
+	peekBytes = 192 << 10
+	// headBytes holds a tar header, the longest that is looked for.
+	headBytes = 512
+)
+
+// A stream is one input whose start has been looked at, but not consumed.
+type stream struct {
+	name string
+	// head is the start of the content, decompressed.
+	head []byte
+	// raw is the whole input as it was saved.
+	raw io.Reader
+	// file is the input if that is a regular file and not compressed, for
+	// readers that need random access.
+	file *os.File
+}
+
+func newStream(r io.Reader, name string) (*stream, error) {
+	buffered := bufio.NewReaderSize(r, peekBytes)
+	start, err := buffered.Peek(peekBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	s := &stream{name: name, raw: buffered}
+	// Damage is left for the reader to find and explain.
+	if plain, err := profile.Decompress(bytes.NewReader(start), 16*peekBytes); err == nil {
+		s.head = make([]byte, headBytes)
+		n, _ := io.ReadFull(plain, s.head)
+		s.head = s.head[:n]
+	}
+	if file, ok := r.(*os.File); ok && bytes.HasPrefix(start, s.head) {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			s.file = file
+		}
+	}
+	return s, nil
+}
+
+// plain returns the whole content, decompressed as it is read. It has no limit:
+// the reader must bring its own.
+func (s *stream) plain() (io.Reader, error) {
+	return profile.Decompress(s.raw, math.MaxInt64)
+}
+
+func (s *stream) has(offset int, magic string) bool {
+	return len(s.head) >= offset && bytes.HasPrefix(s.head[offset:], []byte(magic))
+}
+
+func (l *loader) loadStream(ctx context.Context, r io.Reader, name string) ([]*profile.Snapshot, error) {
+	s, err := newStream(r, name)
+	if err != nil {
+		return nil, err
+	}
+	if s.isZip() || s.isTar() {
+		return l.loadArchive(ctx, s)
+	}
+	return one(l.readSnapshot(ctx, s))
+}
+
+// readSnapshot picks the reader for a file that holds one snapshot.
+func (l *loader) readSnapshot(ctx context.Context, s *stream) (*profile.Snapshot, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.has(0, "\x7fELF"), s.has(0, "\xcf\xfa\xed\xfe"), s.has(0, "MZ\x90"):
+		return nil, notProfile(s, "an executable; give its profiles alone, or run it with: leakhunt capture -- PROGRAM")
+	case s.has(0, "BZh"), s.has(0, "\xfd7zXZ"), s.has(0, "7z\xbc\xaf"), s.has(0, "\x04\x22\x4d\x18"), s.has(0, "Rar!"):
+		return nil, notProfile(s, "compressed in a format other than gzip, zstd or zip; unpack it first")
+	case s.has(0, "FLR\x00"):
+		return nil, notProfile(s, "a Java Flight Recorder file; take a heap dump with: jcmd PID GC.heap_dump FILE")
+	case s.isZip(), s.isTar():
+		return nil, notProfile(s, "an archive inside a folder or archive; name it by itself")
+	default:
+		return l.decoder.Read(s.raw, s.name)
+	}
+}
+
+func notProfile(s *stream, what string) error {
+	return fmt.Errorf("%s: %w but %s", s.name, profile.ErrNotProfile, what)
+}
