@@ -112,6 +112,13 @@ func holderAt(t *testing.T, g *profile.Graph, path string) *profile.Holder {
 	return h
 }
 
+func coHolders(h *profile.Holder) (texts []string) {
+	for _, c := range h.CoHolders {
+		texts = append(texts, fmt.Sprintf("{%s %d}", c.Step, c.Refs))
+	}
+	return texts
+}
+
 func walk(holders []*profile.Holder, visit func(*profile.Holder)) {
 	for _, h := range holders {
 		visit(h)
