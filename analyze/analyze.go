@@ -1,25 +1,108 @@
 package analyze
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// Analyze judges the snapshots, which may come in any order. It does not
-// change them.
-func Analyze(snapshots []*profile.Snapshot, _ Options) *Result {
-	ordered := slices.Clone(snapshots)
-	slices.SortStableFunc(ordered, func(a, b *profile.Snapshot) int { return cmp.Compare(a.Time.Unix(), b.Time.Unix()) })
-	r := &Result{Schema: Schema, Verdict: Inconclusive, Suspects: []Suspect{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{}}
-	for _, s := range ordered {
-		p := Point{Time: s.Time, RSSBytes: s.Memory.RSSBytes}
-		if s.Heap != nil {
-			p.HeapBytes, p.Basis = new(s.Heap.InUseBytes()), BasisProfile
-		}
-		r.Snapshots = append(r.Snapshots, p)
-		r.Notes = append(r.Notes, s.Notes...)
+// Analyze judges the snapshots. It orders them by time if all have one, and
+// does not change them.
+func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
+	r := &Result{
+		Schema: Schema, Verdict: Inconclusive,
+		Snapshots: []Point{}, Suspects: []Suspect{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
 	}
+	all := inOrder(snapshots)
+	if len(all) == 0 {
+		r.Summary = "no snapshot was taken"
+		r.note("few-snapshots", "There is nothing to judge. Capture again while the process runs.")
+		return r
+	}
+	for _, s := range all {
+		r.Snapshots = append(r.Snapshots, pointOf(s))
+		r.addNotes(s.Notes)
+	}
+
+	keys := stackKeys{}
+	run, usable, notes := chooseRun(all, keys)
+	r.addNotes(notes)
+	w := newWindow(all, run)
+	r.Target = Target{Program: w.target.Program, Runtime: w.target.Runtime, PID: w.target.PID}
+	r.LimitBytes, _ = limitOf(w)
+	if !usable {
+		r.Summary = "the snapshots come from different processes"
+		r.compareEnds(all)
+		return r
+	}
+	r.FirstJudged = w.indexes[0]
+
+	findings, sizes, floorBytes := examine(w, keys)
+	if native := findNative(w, findings); native != nil {
+		findings = append(findings, native)
+	}
+	slices.SortFunc(findings, byGrowth)
+	applyGauges(w, findings)
+	r.Suspects, r.Changes, r.Largest = suspects(w, findings, options), sizes.changes(), sizes.largest()
+	r.conclude(w, floorBytes)
 	return r
+}
+
+// examine returns what grows on the heap and among goroutines, the sizes to
+// tabulate, and the smallest growth that would have shown.
+func examine(w *window, keys stackKeys) (findings []*finding, sizes table, floorBytes int64) {
+	if w.basis == BasisGraph {
+		tree := newHolderTree(w)
+		return findHolders(tree), holderTable(tree), leastGraphBytes(w)
+	}
+	crowds := findCrowds(w)
+	for _, c := range crowds {
+		c.nameProfileKind()
+	}
+	crowds = mergeCrowds(crowds)
+	if w.basis == BasisProfile {
+		for _, g := range claimSites(crowds, findSites(w, keys)) {
+			findings = append(findings, g.finding)
+		}
+		before := w.snapshots[0].Heap
+		if w.delta() {
+			before = &profile.Heap{}
+		}
+		sizes, floorBytes = functionTable(before, w.last().Heap), newSampler(w).floorBytes()
+	}
+	for _, c := range crowds {
+		findings = append(findings, c.finding)
+	}
+	return findings, sizes, floorBytes
+}
+
+// compareEnds tabulates the first and last snapshot without judging them.
+func (r *Result) compareEnds(all []*profile.Snapshot) {
+	ends := []*profile.Snapshot{all[0], all[len(all)-1]}
+	var sizes table
+	switch w := newWindow(ends, run{0, 2}); {
+	case w.size() < 2:
+	case w.basis == BasisGraph:
+		sizes = holderTable(newHolderTree(w))
+	case w.basis == BasisProfile:
+		sizes = functionTable(ends[0].Heap, ends[1].Heap)
+	}
+	r.Changes, r.Largest = sizes.changes(), sizes.largest()
+}
+
+// A note that recurs with changing figures is shown this many times at most.
+const mostNotesOfACode = 3
+
+func (r *Result) addNotes(notes []Note) {
+	for _, n := range notes {
+		same := 0
+		for _, old := range r.Notes {
+			if old.Code == n.Code {
+				same++
+			}
+		}
+		if same < mostNotesOfACode && !slices.Contains(r.Notes, n) {
+			r.Notes = append(r.Notes, n)
+		}
+	}
 }

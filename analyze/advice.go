@@ -1,0 +1,44 @@
+package analyze
+
+import (
+	"strings"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+var goAdvice = map[Kind]string{
+	UnboundedChannel:  "Bound the queue, so that the producer waits or drops work when the consumer is behind. Then find out why the consumer is slow.",
+	RetainedListener:  "Remove each listener when its task ends: have the registration return an unsubscribe func, and defer it.",
+	UncommittedBytes:  "Commit or flush at a size limit, and stop taking writes while over that limit, even when a commit cannot run.",
+	GoroutineLeak:     "Give these goroutines a way to end: close what they wait on, or select on a context that is cancelled when their work is over.",
+	GrowingCollection: "Delete entries when they are done with, or cap the collection by size or age. Clone small slices that pin large buffers.",
+	NativeGrowth:      "Look at cgo and mmap: free each C allocation, close native handles, and commit open transactions of embedded databases. heaptrack or jemalloc's profiler shows who allocates.",
+	HeapGrowth:        "Follow the allocated value to where it is stored, or run capture with --pid on the same machine to have the field named.",
+}
+
+var jvmAdvice = map[Kind]string{
+	UnboundedChannel:  "Give the queue or channel a capacity (ArrayBlockingQueue, buffer(n)), so that the producer waits when the consumer is behind. Then find out why the consumer is slow.",
+	RetainedListener:  "Unregister each listener when its task ends, in a finally block or close().",
+	UncommittedBytes:  goAdvice[UncommittedBytes],
+	GoroutineLeak:     "End these threads: shut their executor down, or interrupt them when their work is over.",
+	GrowingCollection: "Remove entries when they are done with, or use a cache that is bounded by size or age.",
+	NativeGrowth:      "Close native handles and release direct buffers when they are done with. -XX:NativeMemoryTracking=summary shows the JVM's own share.",
+	HeapGrowth:        "Run inspect on these dumps to see which classes grew.",
+}
+
+func isJVM(target profile.Target) bool { return strings.HasPrefix(target.Runtime, profile.RuntimeJVM) }
+
+func adviceFor(kind Kind, target profile.Target) string {
+	if isJVM(target) {
+		return jvmAdvice[kind]
+	}
+	return goAdvice[kind]
+}
+
+// Advice for faults of the standard library's own making, which have one fix.
+const (
+	contextAdvice  = "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it."
+	httpBodyAdvice = "Close every HTTP response body (defer resp.Body.Close()) and share one http.Transport: each open connection keeps two goroutines and their buffers."
+	senderAdvice   = "Do not start a goroutine for each send: let the producer block on the channel, or drop work, when the consumer is behind."
+	timerAdvice    = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
+)

@@ -1,0 +1,148 @@
+package analyze
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A collection is the container in which a cell's memory gathers. A cell may
+// have none.
+type collection struct {
+	*node
+	length series
+}
+
+// collectionOf returns the cell's own container or, where containers nest (a
+// map of slices), the outermost whose length explains the growth.
+func (t *holderTree) collectionOf(c *cell) *collection {
+	var found *collection
+	for _, n := range c.nodes {
+		// Below a field, a container belongs to a member.
+		if n.Shape == nil || n != c.top && (n.isNamed() || n.namedParent() != c.top) {
+			continue
+		}
+		col := &collection{n, n.lengths()}
+		switch {
+		case found == nil:
+			found = col
+		case t.w.size() > 1 && found.length.rise() < 2 && col.length.rise() > 0:
+			found = col
+		case t.w.size() == 1 && found.length.last() < fanOut && col.length.last() > found.length.last():
+			found = col
+		}
+	}
+	return found
+}
+
+// grows reports whether the collection gains members. One snapshot cannot deny it.
+func (col *collection) grows() bool {
+	return col != nil && (len(col.length) == 1 || col.length.rise() > 0)
+}
+
+func (col *collection) is(kinds ...profile.ShapeKind) bool {
+	return col != nil && slices.Contains(kinds, col.Shape.Kind)
+}
+
+// count writes the length: "12 -> 214 entries".
+func (col *collection) count(members string) string {
+	if !col.is(profile.ShapeBytes, profile.ShapeHandle) {
+		return span(col.length) + " " + members
+	}
+	if col.length.rise() == 0 {
+		return units.Bytes(col.length.last())
+	}
+	return units.Bytes(col.length.first()) + " -> " + units.Bytes(col.length.last())
+}
+
+// owners returns the types that own the cell, nearest first: those of the
+// containers that were climbed, the holder's own, and up more above it.
+func (c *cell) owners(up int) []string {
+	var owners []string
+	past := false
+	for n := c.top; n != nil && up >= 0; n = n.namedParent() {
+		if n.Kind == profile.StepField {
+			owners = append(owners, n.Owner)
+		}
+		if past = past || n == c.at; past {
+			up--
+		}
+	}
+	return owners
+}
+
+// methodOf returns a method of the type that starts with one of the verbs.
+func (t *holderTree) methodOf(owner string, verbs map[string]bool) string {
+	for _, m := range t.types[owner].Methods {
+		if startsWith(m, verbs) {
+			return m
+		}
+	}
+	return ""
+}
+
+// isKnownByName lets the vocabulary decide where structure was silent.
+func (t *holderTree) isKnownByName(c *cell, col *collection) bool {
+	for n := c.top; n != c.at.namedParent(); n = n.namedParent() {
+		_, owner := splitFunction(n.Owner)
+		field := n.Name[strings.LastIndexByte(n.Name, '.')+1:]
+		if n.Kind == profile.StepGoroutine || n.Kind == profile.StepRuntime || strings.Contains(n.Name, " ") {
+			continue
+		}
+		kind := kindOfName(field)
+		// A type named for listeners is one of them; its fields are something else.
+		if kind == "" && n.Kind == profile.StepField && kindOfName(owner) != RetainedListener {
+			kind = kindOfName(owner)
+		}
+		// A map named for queues or transactions has one of them in each entry.
+		if kind == "" || col.is(profile.ShapeMap) && kind != RetainedListener && (kind == UnboundedChannel || kindOfName(owner) != kind) {
+			continue
+		}
+		c.kind = kind
+		if col.grows() {
+			c.note("%s", col.count("entries"))
+		}
+		c.note("the kind is judged by the name %s; its structure does not show it", n)
+		t.noteOffHeap(c)
+		return true
+	}
+	return false
+}
+
+func (t *holderTree) noteOffHeap(c *cell) bool {
+	off := c.nativeBytes > 0 && 2*c.nativeBytes >= c.bytes.rise() && (t.w.size() > 1 || 2*c.nativeBytes >= c.bytes.last())
+	if off {
+		c.note("the memory lies outside the heap, where no heap profile shows it")
+	}
+	return off
+}
+
+func (t *holderTree) isNative(c *cell, _ *collection) bool {
+	if !t.noteOffHeap(c) {
+		return false
+	}
+	c.kind = NativeGrowth
+	return true
+}
+
+// A slice that uses less than one part in this many of its array pins the rest.
+const pinnedFactor = 8
+
+// describeCollection gives the evidence for the general kind.
+func (t *holderTree) describeCollection(c *cell, col *collection) {
+	if c.top.Kind == profile.StepRuntime && strings.Contains(c.top.Name, "timer") {
+		c.advice = timerAdvice
+	}
+	if col.grows() {
+		c.note("a %s of %s", col.Shape.Kind, col.count("entries"))
+	}
+	for _, n := range c.nodes {
+		if s := n.Shape; s != nil && s.Kind == profile.ShapeBytes && s.Count >= fanOut &&
+			2*n.ShallowBytes >= c.bytes.last() && n.ShallowBytes >= pinnedFactor*s.Length {
+			c.note("its slices use %s, but pin arrays of %s", units.Bytes(s.Length), units.Bytes(n.ShallowBytes))
+			c.advice = "Copy the part that is kept (bytes.Clone, strings.Clone), so that it does not pin the whole buffer, and cap the collection."
+		}
+	}
+}

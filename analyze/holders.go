@@ -1,0 +1,244 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// A leak of 50 MB an hour gains this much in 3 s. Healthy servers move less
+	// than this in any one field, steadily, over half a minute.
+	leastShapeBytes = 32 << 10
+	// Without a shape to go by, a field must gain this much.
+	leastBriefBytes = 256 << 10
+	// MAT's rules: a suspect holds a tenth of the heap, and memory accumulates in
+	// a child that has 70% of its parent's.
+	suspectShare      = 0.1
+	accumulationShare = 0.7
+	// With one snapshot, memory fans out where references multiply by this.
+	fanOut = 4
+)
+
+func leastGraphBytes(w *window) int64 {
+	if w.size() < shapePoints {
+		return leastBriefBytes
+	}
+	return leastShapeBytes
+}
+
+// A cell is a named holder with all below it, less the named holders below it
+// that stand on their own. Every byte lies in exactly one cell.
+type cell struct {
+	*finding
+	// top is where the cell begins. at is the holder to report: top, or a field
+	// above it if top is the inside of a container or the queue of a listener.
+	top, at *node
+	nodes   []*node
+}
+
+// cells cuts the tree. A field stands on its own unless its instances multiply:
+// then it is a part of the members that something above is collecting.
+func (t *holderTree) cells() []*cell {
+	var cells []*cell
+	var visit func(n *node, in *cell, members bool)
+	visit = func(n *node, in *cell, members bool) {
+		members = members || in != nil && n.multiplies()
+		if in == nil || n.isNamed() && !members {
+			in = &cell{top: n, at: n}
+			cells = append(cells, in)
+		}
+		in.nodes = append(in.nodes, n)
+		for _, c := range n.children {
+			visit(c, in, members)
+		}
+	}
+	for _, root := range t.root.children {
+		visit(root, nil, root.Kind == profile.StepGoroutine && t.crowding(root))
+	}
+	return cells
+}
+
+// crowding reports whether the goroutines themselves are what piles up.
+func (t *holderTree) crowding(root *node) bool {
+	if t.w.size() == 1 {
+		return root.Refs >= leastGoroutines
+	}
+	return t.w.judgeGoroutines(root.refs()).grade > level
+}
+
+// multiplies reports whether there are ever more of this field or element, and
+// that is a good part of why its memory grows.
+func (n *node) multiplies() bool {
+	now := n.history[len(n.history)-1]
+	since := slices.IndexFunc(n.history, func(r record) bool { return r.refs > 0 })
+	if since < 0 || since == len(n.history)-1 {
+		return now.refs >= fanOut*max(n.parent.Refs, 1)
+	}
+	before := n.history[since]
+	gained := now.refs - before.refs
+	return gained >= 2 && 4*float64(gained)*float64(now.bytes) >= float64(now.refs)*float64(now.bytes-before.bytes)
+}
+
+// sum returns a figure of the cell alone.
+func (c *cell) sum(figure func(record) int64) series {
+	total := c.top.series(figure)
+	inside := make(map[*node]bool, len(c.nodes))
+	for _, n := range c.nodes {
+		inside[n] = true
+	}
+	for _, n := range c.nodes {
+		for _, child := range n.children {
+			if !inside[child] {
+				for i, r := range child.history {
+					total[i] -= figure(r)
+				}
+			}
+		}
+	}
+	for i := range total {
+		total[i] = max(total[i], 0)
+	}
+	return total
+}
+
+func (c *cell) size() series { return c.sum(func(r record) int64 { return r.bytes }) }
+
+// judge gives the cell a finding if it grows or, in one snapshot, is large.
+func (t *holderTree) judge(c *cell) bool {
+	w, bytes := t.w, c.size()
+	native := c.sum(func(r record) int64 { return r.nativeBytes })
+	f := &finding{kind: GrowingCollection, bytes: bytes, nativeBytes: native.rise()}
+	if w.size() == 1 {
+		share := float64(bytes[0]) / float64(max(w.heap[0]+native[0], 1))
+		if share < suspectShare || c.top.Kind == profile.StepOther || t.types[c.top.Type].Role == profile.RoleMetadata {
+			return false
+		}
+		f.nativeBytes = native[0]
+		f.note("it holds %.0f%% of the memory; one snapshot cannot show whether that grows", 100*min(share, 1))
+		c.finding = f
+		return true
+	}
+	least := leastGraphBytes(w)
+	f.trend = w.judgeBytes(bytes, least)
+	// A buffer's length shows the growth that its capacity takes in rare steps,
+	// or took once and for all.
+	used := c.sum(func(r record) int64 { return r.usedBytes })
+	if filling := w.judgeBytes(used, least); filling.grade > f.trend.grade {
+		f.trend = filling
+		if 2*bytes.rise() < used.rise() {
+			f.bytes = used
+			f.note("it is filling %s that was already allocated; the sizes count the filled part", units.Bytes(bytes.last()))
+		}
+	} else if f.trend.grade > unclear && w.size() >= shapePoints && c.emptied(used) {
+		return false
+	}
+	if c.top.Kind == profile.StepGoroutine && t.crowding(c.top) {
+		f.trend = w.judgeGoroutines(c.top.refs())
+	}
+	c.finding = f
+	return f.trend.grade > level
+}
+
+// emptied reports whether the cell is one buffer that was emptied for reuse in
+// the window. Its capacity then only marks the high tide.
+func (c *cell) emptied(used series) bool {
+	if c.top.Shape == nil || c.top.Shape.Count != 1 {
+		return false
+	}
+	return 2*curve{y: used}.deepestFall() > slices.Max(used)
+}
+
+// findHolders returns the leaks that the heap graphs show.
+func findHolders(t *holderTree) []*finding {
+	var held []*cell
+	var crowds []*crowd
+	rest := t.w.heap
+	for _, c := range t.cells() {
+		if !t.judge(c) {
+			continue
+		}
+		rest = rest.minus(c.size())
+		if c.top.Kind == profile.StepGoroutine && t.crowding(c.top) {
+			crowds = append(crowds, t.crowdOf(c))
+			continue
+		}
+		t.classify(c)
+		t.describe(c)
+		held = append(held, c)
+	}
+	findings := t.fold(mergeCells(held), mergeCrowds(crowds))
+	if len(findings) == 0 {
+		// No growth may pass unreported because it is spread thin.
+		if trend := t.w.judgeBytes(rest, sureBytes); trend.grade > level {
+			f := &finding{kind: HeapGrowth, trend: trend, bytes: rest, advice: "Run inspect on this capture to see which types grew."}
+			f.note("the growth is spread over many holders, or moves between them")
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+// classify applies the kinds in order: the first that fits decides.
+func (t *holderTree) classify(c *cell) {
+	for t.insideContainer(c.at) {
+		c.at = c.at.namedParent()
+	}
+	col := t.collectionOf(c)
+	for _, fits := range []func(*cell, *collection) bool{
+		t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative,
+	} {
+		if fits(c, col) {
+			return
+		}
+	}
+	t.describeCollection(c, col)
+}
+
+// insideContainer reports whether the field belongs to a general-purpose
+// container, and a field above it would say more.
+func (t *holderTree) insideContainer(n *node) bool {
+	above := n.namedParent()
+	if n.Kind != profile.StepField || above == nil || above.Kind != profile.StepField && above.Kind != profile.StepGlobal {
+		return false
+	}
+	pkg, name := splitFunction(n.Owner)
+	if says(name, linkWords) && (n.Recursive || above.Shape != nil && above.Shape.Kind == profile.ShapeList) {
+		return true
+	}
+	if isJVM(t.w.target) {
+		return isStandard(t.types[n.Owner].Package)
+	}
+	if pkg == "main" || isOwn(t.types[n.Owner].Package, t.w.target) {
+		return strings.Contains(name, "[") && says(name, containerWords)
+	}
+	// The last word says what a type is: an ArrayList is a list, a QueueClient not.
+	w := words(name)
+	return len(w) > 0 && (containerWords[w[len(w)-1]] || linkWords[w[len(w)-1]])
+}
+
+// describe fills in what the tree says of any holder, whatever its kind.
+func (t *holderTree) describe(c *cell) {
+	c.holder, c.path = c.at.String(), c.at.path()
+	c.retainedBytes = new(min(c.top.RetainedBytes, c.bytes.last()))
+	for n := c.at; len(n.children) > 0; {
+		n = slices.MaxFunc(n.children, func(a, b *node) int { return cmp.Compare(a.bytes().last(), b.bytes().last()) })
+		if float64(n.bytes().last()) < accumulationShare/2*float64(c.bytes.last()) {
+			break
+		}
+		if n.isNamed() {
+			c.holds = append(c.holds, n.String())
+		}
+	}
+	for _, n := range c.nodes {
+		c.sites = append(c.sites, n.Sites...)
+	}
+	for _, step := range c.coHolders() {
+		if name := step.String(); name != c.holder && len(c.sharedWith) < 3 && !slices.Contains(c.sharedWith, name) {
+			c.sharedWith = append(c.sharedWith, name)
+		}
+	}
+}

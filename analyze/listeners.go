@@ -1,0 +1,143 @@
+package analyze
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// An interface with more methods is an object's whole surface, not a callback.
+	fewMethods = 4
+	// A record with more fields is not built around any one of them.
+	smallRecordFields = 7
+	// Fewer members with growing queues are as likely a pair of busy workers.
+	leastStaleMembers = 3
+)
+
+// isListeners recognises a growing collection of things to call or signal.
+func (t *holderTree) isListeners(c *cell, col *collection) bool {
+	if !col.grows() {
+		return false
+	}
+	members, direct := t.callableMembers(col.node)
+	// Staged operations are called too, at the commit.
+	if members == "" || !direct && t.committerOf(c, col, 0) != "" {
+		return false
+	}
+	c.kind = RetainedListener
+	c.note("%s are registered", col.count(members))
+	if t.types[c.at.Owner].Package == "context" {
+		c.advice = contextAdvice
+	}
+	return true
+}
+
+// isStaleMembers recognises a registry whose members each fill a queue that
+// nobody reads. The registry, not the queue, is then the holder.
+func (t *holderTree) isStaleMembers(c *cell, col *collection) bool {
+	if !col.grows() || col.Shape.Count < leastStaleMembers || col.is(profile.ShapeMap) || col.draining() {
+		return false
+	}
+	if own, _ := t.callableMembers(col.node); own != "" && !col.is(profile.ShapeChannel, profile.ShapeQueue) {
+		return false
+	}
+	var registry *node
+	for n := col.node; n.parent != nil && registry == nil; n = n.parent {
+		if n.isMember() && n.parent.Shape != nil {
+			registry = n.parent
+		}
+	}
+	if registry == nil {
+		return false
+	}
+	members, _ := t.callableMembers(registry)
+	if members == "" && col.is(profile.ShapeChannel, profile.ShapeQueue) {
+		members = "members"
+	}
+	if members == "" || len(col.Shape.Waiters) > 0 && !col.Shape.Waiters[0].Sending && col.Shape.Waiters[0].Count >= col.Shape.Count {
+		return false
+	}
+	c.kind, c.at = RetainedListener, registry
+	if !registry.isNamed() {
+		c.at = registry.namedParent()
+	}
+	for t.insideContainer(c.at) {
+		c.at = c.at.namedParent()
+	}
+	c.note("%s %s are registered, and their own queues fill with nobody reading: %s in all", span(registry.lengths()), members, col.count("items"))
+	return true
+}
+
+// callableMembers says what a collection's members are, if they are things to
+// call or signal. They are direct if they are funcs or channels themselves.
+func (t *holderTree) callableMembers(n *node) (members string, direct bool) {
+	names := []string{n.Shape.Element, n.Shape.Key}
+	var nested []*node
+	for _, child := range n.children {
+		if child.isMember() {
+			names, nested = append(names, child.Type), append(nested, child)
+		}
+	}
+	for _, name := range names {
+		if what := t.callable(name); what != "" {
+			return what + "s", t.types[name].Role != profile.RoleInterface
+		}
+	}
+	for _, name := range names {
+		if what := t.builtAround(name, append(nested, n)); what != "" {
+			return "records with a " + what, false
+		}
+	}
+	for _, child := range nested {
+		if child.Shape != nil && child.Shape.Kind != profile.ShapeChannel {
+			if members, direct = t.callableMembers(child); members != "" {
+				return members, direct
+			}
+		}
+	}
+	return "", false
+}
+
+// callable says what a type is, if it is there to be called or signalled.
+func (t *holderTree) callable(name string) string {
+	typ := t.types[name]
+	switch typ.Role {
+	case profile.RoleFunc:
+		return "callback"
+	case profile.RoleChannel:
+		return "channel"
+	case profile.RoleInterface:
+		acts := slices.ContainsFunc(typ.Methods, func(m string) bool { return !startsWith(m, valueVerbs) })
+		if len(typ.Methods) <= fewMethods && acts {
+			return "listener"
+		}
+	default:
+	}
+	return ""
+}
+
+// builtAround says what a record is built around, if that is callable. A field
+// of type any counts by what it holds, which the members' nodes show.
+func (t *holderTree) builtAround(name string, members []*node) string {
+	fields := slices.DeleteFunc(slices.Clone(t.types[name].Fields), func(f profile.Field) bool {
+		return strings.HasPrefix(f.Type, "sync.") || strings.HasPrefix(f.Type, "atomic.") || f.Type == "bool"
+	})
+	if _, short := splitFunction(name); len(fields) > smallRecordFields && !says(short, listenerNouns) {
+		return ""
+	}
+	for _, f := range fields {
+		if what := t.callable(f.Type); what != "" {
+			return what
+		}
+	}
+	for _, member := range members {
+		for _, field := range member.children {
+			if field.Owner == name && name != "" && t.types[field.Type].Role == profile.RoleFunc {
+				return "callback"
+			}
+		}
+	}
+	return ""
+}

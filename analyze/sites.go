@@ -1,0 +1,312 @@
+package analyze
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// Go's default, assumed when a profile does not give its own.
+	defaultPeriodBytes = 512 << 10
+	// Fewer new samples than this cannot show a shape.
+	leastSamples = 6
+	// Standard errors that a rise must clear. With a shape to pass as well, 3.5
+	// keeps thousands of sites quiet; a bare difference needs 4.5.
+	shapeSigmas = 3.5
+	bareSigmas  = 4.5
+	// Only the largest risers are compared with each other.
+	mostRisers = 200
+)
+
+// A siteTrack follows one allocation stack through the window.
+type siteTrack struct {
+	stack profile.Stack
+	bytes series
+	// objects and allocated are at the window's two ends.
+	objects, allocated [2]int64
+}
+
+// A siteGroup is stacks that are judged as one.
+type siteGroup struct {
+	*finding
+	tracks []*siteTrack
+}
+
+func trackSites(w *window, keys stackKeys) []*siteTrack {
+	n, most := w.size(), len(w.last().Heap.Sites)
+	index, tracks := make(map[stackKey]*siteTrack, most), make([]*siteTrack, 0, most)
+	var spare []siteTrack
+	var values series
+	for i, s := range slices.Backward(w.snapshots) {
+		for j, key := range keys.of(s.Heap) {
+			site := &s.Heap.Sites[j]
+			t := index[key]
+			if t == nil {
+				if site.Bytes == 0 {
+					continue
+				}
+				if len(spare) == 0 {
+					const batch = 256 // two allocations for each stack would dominate a large diff
+					spare, values = make([]siteTrack, batch), make(series, batch*n)
+				}
+				t, spare = &spare[0], spare[1:]
+				t.stack, t.bytes, values = site.Stack, values[:n:n], values[n:]
+				index[key], tracks = t, append(tracks, t)
+			}
+			t.bytes[i] += site.Bytes
+			for end, at := range [2]int{0, n - 1} {
+				if i == at {
+					t.objects[end] += site.Objects
+					t.allocated[end] += site.AllocatedBytes
+				}
+			}
+		}
+	}
+	return tracks
+}
+
+// variance is that of the track's rise if its true level were constant. A
+// surviving object keeps its sample, so only bytes that turned over count.
+func (t *siteTrack) variance(periodBytes float64, counted bool) float64 {
+	turned := float64(t.bytes.first()+t.bytes.last()) / 2
+	if counted && t.allocated[1] > 0 {
+		freed := t.allocated[1] - t.allocated[0] - t.bytes.rise()
+		turned = min(turned, float64(max(freed, 0)))
+	}
+	// An object near the period's size is nearly always sampled.
+	if t.objects[1] > 0 && t.bytes.last() > 0 {
+		size := float64(t.bytes.last()) / float64(t.objects[1])
+		periodBytes = size / math.Expm1(size/periodBytes)
+	}
+	return 2 * turned * periodBytes
+}
+
+// A sampler judges groups of stacks against their sampling error.
+type sampler struct {
+	w           *window
+	periodBytes float64
+	// counted is set when allocation totals tell what was freed.
+	counted bool
+}
+
+func newSampler(w *window) sampler {
+	s := sampler{w: w, counted: cumulative(w.snapshots[0].Heap) && cumulative(w.last().Heap)}
+	for _, snapshot := range w.snapshots {
+		period := float64(cmp.Or(snapshot.Heap.PeriodBytes, defaultPeriodBytes))
+		s.counted = s.counted && (s.periodBytes == 0 || s.periodBytes == period)
+		s.periodBytes = max(s.periodBytes, period)
+	}
+	return s
+}
+
+// leastBytes is the smallest rise that counts where nothing turns over.
+func (s sampler) leastBytes() int64 {
+	return max(int64(leastSamples*s.periodBytes), leastGraphBytes(s.w))
+}
+
+// floorBytes is the smallest rise that shows even at a site that turns over.
+func (s sampler) floorBytes() int64 {
+	return max(s.leastBytes(), int64(s.sigmas()*s.sigmas()*s.periodBytes))
+}
+
+func (s sampler) sigmas() float64 {
+	if s.w.size() < shapePoints {
+		return bareSigmas
+	}
+	return shapeSigmas
+}
+
+// judge returns the group if its sum grows.
+func (s sampler) judge(tracks []*siteTrack) *siteGroup {
+	bytes, variance := s.w.zeros(), 0.0
+	for _, t := range tracks {
+		variance += t.variance(s.periodBytes, s.counted)
+		for i, v := range t.bytes {
+			bytes[i] += v
+		}
+	}
+	t := s.w.judgeBytes(bytes, max(s.leastBytes(), int64(s.sigmas()*math.Sqrt(variance))))
+	if t.grade == level {
+		return nil
+	}
+	return newSiteGroup(tracks, bytes, t)
+}
+
+func newSiteGroup(tracks []*siteTrack, bytes series, t trend) *siteGroup {
+	g := &siteGroup{finding: &finding{kind: HeapGrowth, trend: t, bytes: bytes}, tracks: slices.Clone(tracks)}
+	slices.SortStableFunc(g.tracks, func(a, b *siteTrack) int {
+		return cmp.Or(cmp.Compare(b.bytes.rise(), a.bytes.rise()), cmp.Compare(b.bytes.last(), a.bytes.last()))
+	})
+	g.tracks = g.tracks[:min(len(g.tracks), mostSites)]
+	for _, track := range g.tracks {
+		g.sites = append(g.sites, profile.Site{Stack: track.stack, Bytes: track.bytes.last()})
+	}
+	return g
+}
+
+// findSites returns the leaks that allocation stacks show. It looks at single
+// stacks, then at ever wider groups of the rest, for a leak can be spread thin.
+func findSites(w *window, keys stackKeys) []*siteGroup {
+	tracks := trackSites(w, keys)
+	if w.size() == 1 {
+		return mergeSites(largeSites(w, tracks))
+	}
+	s := newSampler(w)
+	var groups []*siteGroup
+	least := s.leastBytes()
+	rest := slices.DeleteFunc(tracks, func(t *siteTrack) bool {
+		if t.bytes.last()-slices.Min(t.bytes) < least {
+			return false
+		}
+		g := s.judge([]*siteTrack{t})
+		if g != nil {
+			groups = append(groups, g)
+		}
+		return g != nil
+	})
+	for _, name := range []func(profile.Stack) string{leafFunction, callingFunction} {
+		sets := groupTracks(rest, name)
+		rest = rest[:0]
+		for _, set := range sets {
+			if g := s.judge(set); g != nil {
+				groups = append(groups, g)
+			} else {
+				rest = append(rest, set...)
+			}
+		}
+	}
+	groups = mergeSites(groups)
+	rest = absorbSmallSites(groups, rest)
+	if g := s.judge(rest); g != nil {
+		g.note("the growth is spread over many sites, each too small to judge")
+		if len(groups) > 0 {
+			g.atMost = Low
+		}
+		groups = append(groups, g)
+	}
+	return groups
+}
+
+// callingFunction returns the first function above the allocating one that is
+// outside the standard library.
+func callingFunction(stack profile.Stack) string {
+	for _, f := range stack[min(1, len(stack)):] {
+		if !isStandard(packageOf(f.Function)) {
+			return f.Function
+		}
+	}
+	return leafFunction(stack)
+}
+
+func groupTracks(tracks []*siteTrack, name func(profile.Stack) string) [][]*siteTrack {
+	var sets [][]*siteTrack
+	index := map[string]int{}
+	for _, t := range tracks {
+		key := name(t.stack)
+		i, ok := index[key]
+		if !ok {
+			i, index[key], sets = len(sets), len(sets), append(sets, nil)
+		}
+		sets[i] = append(sets[i], t)
+	}
+	return sets
+}
+
+// largeSites returns one profile's suspects by size, as MAT would.
+func largeSites(w *window, tracks []*siteTrack) []*siteGroup {
+	var total int64
+	for _, t := range tracks {
+		total += max(t.bytes.last(), 0)
+	}
+	var groups []*siteGroup
+	for _, set := range groupTracks(tracks, leafFunction) {
+		bytes := w.zeros()
+		for _, t := range set {
+			bytes[0] += t.bytes[0]
+		}
+		if bytes[0] > 0 && float64(bytes[0]) >= suspectShare*float64(total) {
+			g := newSiteGroup(set, bytes, trend{})
+			if w.delta() {
+				g.note("it makes %.0f%% of all growth in this delta profile", 100*float64(bytes[0])/float64(total))
+			} else {
+				g.note("it allocated %.0f%% of the heap; one profile cannot show whether that grows", 100*float64(bytes[0])/float64(total))
+			}
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+// mergeSites names each group's kind, and joins those that are one leak.
+func mergeSites(groups []*siteGroup) []*siteGroup {
+	slices.SortFunc(groups, func(a, b *siteGroup) int { return byGrowth(a.finding, b.finding) })
+	var merged []*siteGroup
+	for _, g := range groups[:min(len(groups), mostRisers)] {
+		g.nameKind(g.tracks[0].stack)
+		i := slices.IndexFunc(merged, func(m *siteGroup) bool {
+			sameKind := m.kind == g.kind || m.kind == HeapGrowth || g.kind == HeapGrowth
+			return sameKind && m.sharesCaller(g.tracks[0].stack) && (len(g.bytes) == 1 || m.bytes.inStep(g.bytes))
+		})
+		if i < 0 {
+			merged = append(merged, g)
+			continue
+		}
+		merged[i].absorb(g.finding)
+		merged[i].tracks = append(merged[i].tracks, g.tracks...)
+		merged[i].nameKind(g.tracks[0].stack)
+	}
+	return merged
+}
+
+// absorbSmallSites adds to each leak the stacks beside it that only rose, but
+// by too little to count alone. It returns the others.
+func absorbSmallSites(groups []*siteGroup, tracks []*siteTrack) []*siteTrack {
+	if len(groups) == 0 || len(groups[0].bytes) < shapePoints {
+		return tracks
+	}
+	return slices.DeleteFunc(tracks, func(t *siteTrack) bool {
+		if t.bytes.rise() <= 0 || !slices.IsSorted(t.bytes) {
+			return false
+		}
+		i := slices.IndexFunc(groups, func(g *siteGroup) bool { return g.sharesCaller(t.stack) })
+		if i >= 0 {
+			groups[i].absorb(newSiteGroup([]*siteTrack{t}, t.bytes, trend{}).finding)
+			// One new sample may be a passing object; three are not.
+			if len(slices.Compact(slices.Clone(t.bytes))) > 3 {
+				groups[i].nameKind(t.stack)
+			}
+		}
+		return i >= 0
+	})
+}
+
+func (g *siteGroup) sharesCaller(stack profile.Stack) bool {
+	callers := callersOf(stack)
+	return slices.ContainsFunc(g.tracks[:min(len(g.tracks), mostSites)], func(t *siteTrack) bool {
+		return slices.ContainsFunc(callersOf(t.stack), func(f string) bool { return slices.Contains(callers, f) })
+	})
+}
+
+// nameKind gives a group without a kind the one that the stack speaks of. A
+// queue that is filled by a listener belongs to the listener.
+func (g *siteGroup) nameKind(stack profile.Stack) {
+	if g.kind != HeapGrowth {
+		return
+	}
+	witness := ""
+	for _, f := range nearFunctions(stack) {
+		if kind := kindOfCall(f); kind != "" && (witness == "" || kind == RetainedListener && g.kind == UnboundedChannel) {
+			g.kind, witness = kind, f
+		}
+	}
+	if witness != "" {
+		g.note("the kind is judged by names: it is allocated under %s", shortName(witness))
+	}
+	if strings.HasPrefix(witness, "context.") {
+		g.advice = contextAdvice
+	}
+}

@@ -1,0 +1,164 @@
+package analyze
+
+import (
+	"fmt"
+	"hash/maphash"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A stackKey identifies a stack across snapshots.
+type stackKey uint64
+
+var stackSeed = maphash.MakeSeed()
+
+func keyOf(stack profile.Stack) stackKey {
+	const prime = 1099511628211 // FNV's
+	var h uint64
+	for _, f := range stack {
+		h = (h^maphash.String(stackSeed, f.Function))*prime + uint64(f.Line)
+	}
+	return stackKey(h)
+}
+
+// stackKeys remembers the keys of each profile's sites.
+type stackKeys map[*profile.Heap][]stackKey
+
+func (k stackKeys) of(h *profile.Heap) []stackKey {
+	keys, ok := k[h]
+	if !ok {
+		keys = make([]stackKey, len(h.Sites))
+		for i := range h.Sites {
+			keys[i] = keyOf(h.Sites[i].Stack)
+		}
+		k[h] = keys
+	}
+	return keys
+}
+
+// splitFunction parts "net/http.(*conn).serve" into "net/http" and "(*conn).serve".
+func splitFunction(function string) (pkg, name string) {
+	plain, _, _ := strings.Cut(function, "[")
+	slash := strings.LastIndexByte(plain, '/') + 1
+	dot := strings.IndexByte(plain[slash:], '.')
+	if dot < 0 {
+		return "", function
+	}
+	return function[:slash+dot], function[slash+dot+1:]
+}
+
+func packageOf(function string) string {
+	pkg, _ := splitFunction(function)
+	return pkg
+}
+
+// shortName drops the import path: "http.(*conn).serve".
+func shortName(function string) string {
+	return function[strings.LastIndexByte(packageOf(function), '/')+1:]
+}
+
+// The first path elements of Go's standard library, and of the JDK's packages.
+var standardRoots = wordSet(`archive bufio bytes cmp compress container context crypto database debug embed
+	encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path
+	plugin reflect regexp runtime slices sort strconv strings sync syscall testing text time unicode unique
+	vendor weak java javax jdk sun kotlin kotlinx`)
+
+func isStandard(pkg string) bool {
+	root, _, _ := strings.Cut(pkg, "/")
+	if first, _, dotted := strings.Cut(root, "."); dotted {
+		return root == pkg && standardRoots[first]
+	}
+	return standardRoots[root]
+}
+
+// isOwn reports whether a package is surely part of the user's program.
+func isOwn(pkg string, target profile.Target) bool {
+	m := target.Module
+	return pkg == "main" || m != "" && (pkg == m || strings.HasPrefix(pkg, m+"/"))
+}
+
+// ownFrame returns the index of the call to show the user, or -1.
+func ownFrame(stack profile.Stack, target profile.Target) int {
+	own := slices.IndexFunc(stack, func(f *profile.Frame) bool {
+		pkg := packageOf(f.Function)
+		fetched := strings.Contains(f.File, "@") || strings.Contains(f.File, "/vendor/")
+		return isOwn(pkg, target) || target.Module == "" && pkg != "" && !isStandard(pkg) && !fetched
+	})
+	if own >= 0 {
+		return own
+	}
+	return slices.IndexFunc(stack, func(f *profile.Frame) bool { return !isStandard(packageOf(f.Function)) })
+}
+
+// leafFunction returns the allocating function: the first outside the runtime.
+func leafFunction(stack profile.Stack) string {
+	for _, f := range stack {
+		if !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "internal/runtime/") {
+			return f.Function
+		}
+	}
+	if len(stack) == 0 {
+		return "(no stack)"
+	}
+	return stack[0].Function
+}
+
+// entryFunction returns the function that a goroutine was started with.
+func entryFunction(stack profile.Stack) string {
+	for _, f := range slices.Backward(stack) {
+		if !strings.HasPrefix(f.Function, "runtime.") && !strings.Contains(f.Function, ".gowrap") &&
+			!strings.HasPrefix(f.Function, "sync.(*WaitGroup).Go") {
+			return f.Function
+		}
+	}
+	return leafFunction(stack)
+}
+
+// nearCalls is how far from the leaf a caller still says what the memory is
+// for. Registering one subscription in a real broker spreads over three calls.
+const nearCalls = 4
+
+// nearFunctions returns the calls near the leaf: those of the standard library,
+// which only does as it is asked, and nearCalls more. They end before a
+// goroutine's root or a dispatch loop, which all kinds of work pass through.
+func nearFunctions(stack profile.Stack) []string {
+	var near []string
+	root, left := entryFunction(stack), nearCalls
+	for i, f := range stack {
+		standard := isStandard(packageOf(f.Function))
+		if i > 0 && (left == 0 || f.Function == root || dispatches(f.Function)) {
+			break
+		}
+		if !standard || left < nearCalls {
+			left--
+		}
+		if !strings.HasPrefix(f.Function, "runtime.") {
+			near = append(near, f.Function)
+		}
+	}
+	return near
+}
+
+// callersOf returns the near functions that two sites of one leak may share. A
+// library routine that both happen to call ties nothing together.
+func callersOf(stack profile.Stack) []string {
+	near := nearFunctions(stack)
+	if i := slices.IndexFunc(near, func(f string) bool { return !isStandard(packageOf(f)) }); i >= 0 {
+		return near[i:]
+	}
+	if slices.ContainsFunc(stack, func(f *profile.Frame) bool { return !isStandard(packageOf(f.Function)) }) {
+		return nil
+	}
+	return near
+}
+
+// position writes a call as "main.serve (main.go:12)".
+func position(f *profile.Frame) string {
+	if f.File == "" {
+		return shortName(f.Function)
+	}
+	return fmt.Sprintf("%s (%s:%d)", shortName(f.Function), path.Base(f.File), f.Line)
+}
