@@ -53,9 +53,12 @@ func bar(share float64) string {
 	return strings.Repeat("█", full) + strings.Repeat("░", barCells-full)
 }
 
-// sparkline draws a series in at most the given cells. The scale runs from zero
-// to top, so that a wobble does not look like a climb.
-func sparkline(series []int64, top int64, cells int) string {
+// sparkline draws a series in at most the given cells. The scale starts at zero,
+// so that a wobble does not look like a climb.
+func sparkline(series []int64, cells int) string { return sparklineTo(0, series, cells) }
+
+// sparklineTo draws on a scale that reaches at least top.
+func sparklineTo(top int64, series []int64, cells int) string {
 	if len(series) < 2 {
 		return ""
 	}

@@ -28,7 +28,11 @@ type printer struct {
 	out   strings.Builder
 	err   error
 	width int
+	styles
+}
 
+// styles are named by role.
+type styles struct {
 	plain, strong, faint, name, bad, unsure, good lipgloss.Style
 }
 
@@ -43,14 +47,16 @@ func newPrinter(o Options) *printer {
 	plain := r.NewStyle()
 	strong := plain.Bold(true)
 	return &printer{
-		width:  min(max(cmp.Or(o.Width, defaultWidth), minWidth), maxWidth),
-		plain:  plain,
-		strong: strong,
-		faint:  plain.Faint(true),
-		name:   strong.Foreground(lipgloss.ANSIColor(termenv.ANSICyan)),
-		bad:    strong.Foreground(lipgloss.ANSIColor(termenv.ANSIRed)),
-		unsure: strong.Foreground(lipgloss.ANSIColor(termenv.ANSIYellow)),
-		good:   strong.Foreground(lipgloss.ANSIColor(termenv.ANSIGreen)),
+		width: min(max(cmp.Or(o.Width, defaultWidth), minWidth), maxWidth),
+		styles: styles{
+			plain:  plain,
+			strong: strong,
+			faint:  plain.Faint(true),
+			name:   strong.Foreground(lipgloss.ANSIColor(termenv.ANSICyan)),
+			bad:    strong.Foreground(lipgloss.ANSIColor(termenv.ANSIRed)),
+			unsure: strong.Foreground(lipgloss.ANSIColor(termenv.ANSIYellow)),
+			good:   strong.Foreground(lipgloss.ANSIColor(termenv.ANSIGreen)),
+		},
 	}
 }
 
@@ -87,9 +93,12 @@ func (p *printer) hangWords(lead string, words []string, style lipgloss.Style) {
 	}
 }
 
-// word matches what should stay on one line: a `command`, a number with its
-// unit, or else anything up to a space.
-var word = regexp.MustCompile("\\S*`[^`]+`\\S*|\\S*\\d (?:[KMGT]?i?B|ms|s|min|h|days)\\b\\S*|\\S+")
+// command matches a suggested command that ends a sentence.
+var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff)(?: [\w-]+)+$`)
+
+// word matches what should stay on one line: a command, `code`, a number with
+// its unit, or else anything up to a space.
+var word = regexp.MustCompile(command.String() + "|\\S*`[^`]+`\\S*|\\S*\\d (?:[KMGT]?i?B|ms|s|min|h|days)\\b\\S*|\\S+")
 
 func words(text string) []string { return word.FindAllString(text, -1) }
 

@@ -33,6 +33,8 @@ type Options struct {
 	// Changes adds the table of what grew and shrank to text and Markdown. JSON
 	// and HTML always have it.
 	Changes bool
+	// Inspection gives HTML its trees and histogram. It may be nil.
+	Inspection *analyze.Inspection
 }
 
 // Write renders the result. It does not change it.
@@ -44,6 +46,12 @@ func Write(w io.Writer, r *analyze.Result, o Options) error {
 		return p.flush(w)
 	case JSON:
 		return writeJSON(w, r)
+	case Markdown:
+		var d document
+		d.report(newView(r), o.Changes)
+		return d.flush(w)
+	case HTML:
+		return writeHTML(w, r, o.Inspection)
 	default:
 		return unknownFormat(o.Format)
 	}

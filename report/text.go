@@ -97,15 +97,15 @@ func (p *printer) size(s suspectView) {
 	if s.Share > 0 {
 		size = append(size, " "+bar(s.Share)+" "+percent(s.Share))
 	}
-	if s.Retained != "" && s.Retained != s.Size {
-		size = append(size, " "+s.Retained+" held by it alone")
+	if alone := s.Alone(); alone != "" {
+		size = append(size, " "+alone)
 	}
 	p.hangWords(p.label("size"), size, p.plain)
 	if s.Growth == "" {
 		return
 	}
 	growth := []string{s.Growth}
-	for _, figure := range []string{sparkline(s.SeriesBytes, 0, sparklineCells), s.Rate} {
+	for _, figure := range []string{sparkline(s.SeriesBytes, sparklineCells), s.Rate} {
 		if figure != "" {
 			growth = append(growth, " "+figure)
 		}
@@ -143,8 +143,7 @@ func (p *printer) brief(suspects []suspectView) {
 	}
 	p.heading("Other suspects")
 	for _, s := range suspects {
-		facts := []string{s.Title, s.Name, s.Size, s.Rate, s.Standing, "id " + s.ID}
-		facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+		facts := present([]string{s.Title, s.Name, s.Size, s.Rate, s.Standing, "id " + s.ID})
 		p.hangWords(fmt.Sprintf("%-2d ", s.Rank), separated(facts, ","), p.plain)
 	}
 }
@@ -185,12 +184,12 @@ func withoutEmptyColumns(header []string, rows [][]string) ([]string, [][]string
 	return header, rows
 }
 
-func (p *printer) notes(notes []analyze.Note) {
+func (p *printer) notes(notes []string) {
 	if len(notes) == 0 {
 		return
 	}
 	p.heading("Notes")
 	for _, n := range notes {
-		p.hang(" - ", n.Message, p.plain)
+		p.hang(" - ", n, p.plain)
 	}
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ type view struct {
 	// LargestTitle says whether Largest are holders or allocating functions.
 	LargestTitle string
 	RSS          *rssView
-	Notes        []analyze.Note
+	Notes        []string
 }
 
 // A portion is a named share of some total.
@@ -53,9 +52,7 @@ func newView(r *analyze.Result) *view {
 		About:    about(r),
 		Changes:  changeViews(r.Changes),
 		RSS:      newRSSView(judged(r)),
-		Notes: mapSlice(r.Notes, func(n analyze.Note) analyze.Note {
-			return analyze.Note{Code: inert(n.Code), Message: prose(n.Message)}
-		}),
+		Notes:    noteViews(r.Notes),
 	}
 	v.LargestTitle, v.Largest = largest(r)
 	anyStrong := slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool {
@@ -81,11 +78,25 @@ func judged(r *analyze.Result) []analyze.Point {
 	return r.Snapshots[min(max(r.FirstJudged, 0), len(r.Snapshots)):]
 }
 
-func about(r *analyze.Result) []string {
-	parts := []string{inert(r.Target.Program), inert(r.Target.Runtime)}
-	if r.Target.PID != 0 {
-		parts = append(parts, fmt.Sprintf("pid %d", r.Target.PID))
+func noteViews(notes []analyze.Note) []string {
+	return mapSlice(notes, func(n analyze.Note) string { return prose(n.Message) })
+}
+
+// present drops the facts that are unknown.
+func present(facts []string) []string {
+	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+}
+
+func aboutTarget(t analyze.Target) []string {
+	parts := []string{inert(t.Program), inert(t.Runtime)}
+	if t.PID != 0 {
+		parts = append(parts, fmt.Sprintf("pid %d", t.PID))
 	}
+	return present(parts)
+}
+
+func about(r *analyze.Result) []string {
+	parts := aboutTarget(r.Target)
 	if n := len(r.Snapshots); n > 0 {
 		window := counted(int64(n), "snapshot")
 		if d := span(r.Snapshots); d > 0 {
@@ -101,7 +112,7 @@ func about(r *analyze.Result) []string {
 		pause := max(time.Duration(pauseMillis*float64(time.Millisecond)), time.Millisecond)
 		parts = append(parts, "longest pause "+units.Duration(pause))
 	}
-	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return parts
 }
 
 // span is the time from the first point to the last, or zero if it is unknown.
@@ -167,112 +178,6 @@ func newRSSView(points []analyze.Point) *rssView {
 			part.Change = signed(bytes - before[i])
 		}
 		v.Parts = append(v.Parts, part)
-	}
-	return v
-}
-
-// A suspectView is a suspect in words. An empty field is unknown.
-type suspectView struct {
-	Rank       int
-	ID         string
-	Title      string
-	Confidence analyze.Confidence
-	// Standing is the confidence, or that the suspect is ignored.
-	Standing string
-	// Name is the holder or, without one, the allocating function.
-	Name, Holder            string
-	Path, Holds, SharedWith []string
-	Size, Retained          string
-	Growth, Rate            string
-	Share                   float64
-	SeriesBytes             []int64
-	Sites                   []siteView
-	Evidence                []string
-	Advice                  string
-}
-
-type siteView struct {
-	Size string
-	// Line is the frame to show when there is room for only one.
-	Line frameView
-	// Callers are the frames above Line, and Stack is all of them.
-	Callers, Stack []frameView
-}
-
-type frameView struct {
-	Function, FullFunction string
-	Place, FullPlace       string
-	Source                 string
-	Own                    bool
-}
-
-var kindTitles = map[analyze.Kind]string{
-	analyze.UnboundedChannel:  "Unbounded channel",
-	analyze.RetainedListener:  "Retained listeners",
-	analyze.UncommittedBytes:  "Uncommitted bytes",
-	analyze.GoroutineLeak:     "Goroutine leak",
-	analyze.GrowingCollection: "Growing collection",
-	analyze.NativeGrowth:      "Native growth",
-	analyze.HeapGrowth:        "Heap growth",
-}
-
-func newSuspectView(rank int, s analyze.Suspect) suspectView {
-	v := suspectView{
-		Rank:        rank,
-		ID:          inert(s.ID),
-		Title:       cmp.Or(kindTitles[s.Kind], inert(string(s.Kind))),
-		Confidence:  s.Confidence,
-		Standing:    inert(string(s.Confidence)) + " confidence",
-		Holder:      shortName(s.Holder),
-		Path:        mapSlice(s.Path, shortName),
-		Holds:       mapSlice(s.Holds, shortName),
-		SharedWith:  mapSlice(s.SharedWith, shortName),
-		Size:        units.Bytes(s.Bytes),
-		Share:       s.Share,
-		SeriesBytes: s.SeriesBytes,
-		Evidence:    mapSlice(s.Evidence, prose),
-		Advice:      prose(s.Advice),
-	}
-	if s.Ignored {
-		v.Standing = "ignored"
-	}
-	if s.RetainedBytes != nil {
-		v.Retained = units.Bytes(*s.RetainedBytes)
-	}
-	if s.GrowthBytes != 0 {
-		v.Growth = signed(s.GrowthBytes)
-	}
-	if s.GrowthBytesPerSecond > 0 {
-		v.Rate = "+" + units.Rate(s.GrowthBytesPerSecond)
-	}
-	for _, site := range s.Sites {
-		if len(site.Stack) > 0 {
-			v.Sites = append(v.Sites, newSiteView(site))
-		}
-	}
-	if v.Name = v.Holder; v.Name == "" && len(v.Sites) > 0 {
-		v.Name = v.Sites[0].Line.Function
-	}
-	return v
-}
-
-// Route is the whole way from a root, through the holder, to the memory.
-func (s suspectView) Route() []string { return slices.Concat(s.Path, s.Holds) }
-
-func newSiteView(site analyze.Site) siteView {
-	stack := mapSlice(site.Stack, newFrameView)
-	own := max(slices.IndexFunc(stack, func(f frameView) bool { return f.Own }), 0)
-	return siteView{Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
-}
-
-func newFrameView(f analyze.Frame) frameView {
-	v := frameView{Function: shortName(f.Function), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own}
-	if f.File != "" {
-		v.FullPlace = inert(f.File)
-		if f.Line > 0 {
-			v.FullPlace += fmt.Sprintf(":%d", f.Line)
-		}
-		v.Place = inert(baseName(f.File)) + strings.TrimPrefix(v.FullPlace, inert(f.File))
 	}
 	return v
 }

@@ -39,6 +39,8 @@ type output struct {
 	gate        gate
 	// changes adds the table of what grew and shrank.
 	changes bool
+	// inspection gives an HTML report its trees and histogram.
+	inspection *analyze.Inspection
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
@@ -76,6 +78,10 @@ func formatOfFile(name string) report.Format {
 	return formatOfExtension[strings.ToLower(filepath.Ext(name))]
 }
 
+func (o *output) wantsHTML() bool {
+	return report.Format(o.format) == report.HTML || slices.ContainsFunc(o.files, func(file string) bool { return formatOfFile(file) == report.HTML })
+}
+
 // report analyses the snapshots, writes every report, and applies the gate.
 func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes ...profile.Note) error {
 	if len(snapshots) == 0 {
@@ -84,6 +90,10 @@ func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes
 	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore})
 	result.Notes = append(result.Notes, notes...)
 	source.Annotate(result, o.sourceRoots)
+	if o.wantsHTML() {
+		// It fails only without a heap, and then there is nothing to explore.
+		o.inspection, _ = analyze.Inspect(snapshots, analyze.InspectOptions{Views: analyze.Views()})
+	}
 
 	// One report that cannot be written does not cost the others.
 	failure := o.print(cmd.OutOrStdout(), result)
@@ -104,7 +114,7 @@ func (o *output) noVerdict(err error) error {
 
 func (o *output) print(w io.Writer, result *analyze.Result) error {
 	options := terminalOptions(w)
-	options.Format, options.Changes = report.Format(o.format), o.changes
+	options.Format, options.Changes, options.Inspection = report.Format(o.format), o.changes, o.inspection
 	if err := report.Write(w, result, options); err != nil && !isClosedPipe(err) {
 		return fmt.Errorf("printing the report: %w", err)
 	}
@@ -113,7 +123,7 @@ func (o *output) print(w io.Writer, result *analyze.Result) error {
 
 func (o *output) save(file string, result *analyze.Result) error {
 	var text bytes.Buffer
-	err := cmp.Or(report.Write(&text, result, report.Options{Format: formatOfFile(file), Changes: o.changes}), os.MkdirAll(filepath.Dir(file), 0o700))
+	err := cmp.Or(report.Write(&text, result, report.Options{Format: formatOfFile(file), Changes: o.changes, Inspection: o.inspection}), os.MkdirAll(filepath.Dir(file), 0o700))
 	if err == nil {
 		err = os.WriteFile(file, text.Bytes(), 0o600)
 	}

@@ -38,6 +38,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 	}
 	root.AddCommand(newAnalyzeCommand())
 	root.AddCommand(newDiffCommand())
+	root.AddCommand(newInspectCommand())
 	root.AddCommand(newManCommand())
 	return root
 }

@@ -1,0 +1,202 @@
+package analyze
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// An Inspection describes the contents of a heap, without judging them. A list
+// is nil when it was not asked for, or when the snapshots cannot give it.
+type Inspection struct {
+	Schema int       `json:"schema"`
+	Target Target    `json:"target"`
+	Time   time.Time `json:"time,omitzero"`
+	// Snapshots counts the snapshots that were used. The last is described, and
+	// every change is from the first, which was taken at Since.
+	Snapshots int       `json:"snapshots"`
+	Since     time.Time `json:"since,omitzero"`
+	// HeapBytes is the reachable heap or, without a graph, the profile's total.
+	HeapBytes   int64   `json:"heap_bytes"`
+	Basis       Basis   `json:"basis"`
+	Objects     int64   `json:"objects,omitempty"`
+	Coverage    float64 `json:"coverage,omitempty"`
+	TypedShare  float64 `json:"typed_share,omitempty"`
+	Approximate bool    `json:"approximate,omitempty"`
+
+	Histogram   []HistogramRow   `json:"histogram,omitzero"`
+	Dominators  *Tree            `json:"dominators,omitempty"`
+	Holders     *Tree            `json:"holders,omitempty"`
+	Paths       []RootPath       `json:"paths,omitzero"`
+	Goroutines  []GoroutineUsage `json:"goroutines,omitzero"`
+	Allocations *Tree            `json:"allocations,omitempty"`
+	Functions   []FunctionUsage  `json:"functions,omitzero"`
+	Notes       []Note           `json:"notes"`
+}
+
+// View names one part of an [Inspection].
+type View string
+
+// The views. The last two come from a heap profile, and the rest from a graph.
+const (
+	ViewHistogram   View = "histogram"
+	ViewDominators  View = "dominators"
+	ViewHolders     View = "holders"
+	ViewPaths       View = "paths"
+	ViewGoroutines  View = "goroutines"
+	ViewAllocations View = "allocations"
+	ViewFunctions   View = "functions"
+)
+
+// Views returns every view.
+func Views() []View {
+	return []View{ViewHistogram, ViewDominators, ViewHolders, ViewPaths, ViewGoroutines, ViewAllocations, ViewFunctions}
+}
+
+func (v View) needsGraph() bool { return v != ViewAllocations && v != ViewFunctions }
+
+// InspectOptions choose what an [Inspection] shows. The zero value gives all of
+// the graph's views in full.
+type InspectOptions struct {
+	Views []View
+	// Name keeps the types, fields and functions whose name contains it. Case is
+	// ignored, and "*" stands for any text. A tree keeps the way to each match,
+	// and what lies below it.
+	Name string
+	// Depth limits the levels of a tree, counted from the roots or from a match.
+	Depth int
+	// MinShare leaves out the nodes that hold less than this part of a tree, or
+	// of its matches.
+	MinShare float64
+	// Top limits the rows of a table, and the types whose paths are listed.
+	Top int
+}
+
+// The errors of [Inspect], for snapshots that can give none of the views.
+var (
+	ErrNoGraph       = errors.New("no heap graph")
+	ErrNoHeapProfile = errors.New("no heap profile")
+)
+
+// Inspect describes the last snapshot that has a graph, and how it differs from
+// the first. Where only views of the profile can be made, it does the same with
+// heap profiles. The snapshots may come in any order, and are not changed.
+func Inspect(snapshots []*profile.Snapshot, o InspectOptions) (*Inspection, error) {
+	if len(o.Views) == 0 {
+		o.Views = slices.DeleteFunc(Views(), func(v View) bool { return !v.needsGraph() })
+	}
+	var graphs, heaps inspected
+	for _, v := range o.Views {
+		switch {
+		case !slices.Contains(Views(), v):
+			return nil, fmt.Errorf("unknown view %q", v)
+		case v.needsGraph():
+			graphs = inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Graph != nil })
+		default:
+			heaps = inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Heap != nil })
+		}
+	}
+	in := newInspector(o)
+	switch {
+	case len(graphs) > 0:
+		in.describe(graphs, BasisGraph)
+	case len(heaps) > 0:
+		in.describe(heaps, BasisProfile)
+	case slices.ContainsFunc(o.Views, View.needsGraph):
+		return nil, ErrNoGraph
+	default:
+		return nil, ErrNoHeapProfile
+	}
+	if len(graphs) > 0 {
+		in.addGraphViews(graphs.earlier().Graph, graphs.last().Graph)
+	}
+	if len(heaps) > 0 {
+		in.addProfileViews(heaps.earlier().Heap, heaps.last().Heap)
+	}
+	in.noteMissingViews(len(graphs) > 0, len(heaps) > 0)
+	return in.result, nil
+}
+
+// inspected are the snapshots that have what a view needs, in order of time.
+type inspected []*profile.Snapshot
+
+func inspectedOf(snapshots []*profile.Snapshot, usable func(*profile.Snapshot) bool) inspected {
+	return inOrder(slices.DeleteFunc(slices.Clone(snapshots), func(s *profile.Snapshot) bool { return s == nil || !usable(s) }))
+}
+
+func (s inspected) last() *profile.Snapshot { return s[len(s)-1] }
+
+// earlier is the snapshot to compare with, which is empty if there is none.
+func (s inspected) earlier() *profile.Snapshot {
+	if len(s) == 1 {
+		return &profile.Snapshot{}
+	}
+	return s[0]
+}
+
+// An inspector fills in one Inspection.
+type inspector struct {
+	InspectOptions
+	pattern *regexp.Regexp
+	result  *Inspection
+}
+
+func newInspector(o InspectOptions) *inspector {
+	quoted := regexp.QuoteMeta(strings.ToValidUTF8(o.Name, "\uFFFD"))
+	return &inspector{
+		InspectOptions: o,
+		pattern:        regexp.MustCompile("(?is)" + strings.ReplaceAll(quoted, `\*`, ".*")),
+		result:         &Inspection{Schema: Schema, Notes: []Note{}},
+	}
+}
+
+func (in *inspector) wants(v View) bool { return slices.Contains(in.Views, v) }
+
+func (in *inspector) matches(name string) bool { return in.Name == "" || in.pattern.MatchString(name) }
+
+func (in *inspector) note(code, format string, args ...any) {
+	in.result.Notes = append(in.result.Notes, Note{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// kept is how many of a table's rows to keep. It notes those left out.
+func (in *inspector) kept(rows int, noun string) int {
+	if in.Top <= 0 || rows <= in.Top {
+		return rows
+	}
+	in.note("rows-omitted", "Showing the largest %d of %d %s; --top 0 shows all.", in.Top, rows, noun)
+	return in.Top
+}
+
+func (in *inspector) describe(s inspected, basis Basis) {
+	r, first, last := in.result, s[0], s.last()
+	r.Target = Target{Program: last.Target.Program, Runtime: last.Target.Runtime, PID: last.Target.PID}
+	r.Time, r.Since, r.Snapshots, r.Basis = last.Time, s.earlier().Time, len(s), basis
+	r.Notes = append(r.Notes, last.Notes...)
+	a, b := first.Target, last.Target
+	if differ(a.PID, b.PID) || !a.StartTime.IsZero() && !b.StartTime.IsZero() && !a.StartTime.Equal(b.StartTime) {
+		in.note("restart", "The first and last snapshots are of different processes, so a change is not growth.")
+	}
+	if basis == BasisProfile {
+		r.HeapBytes = last.Heap.InUseBytes()
+		return
+	}
+	g := last.Graph
+	r.HeapBytes, r.Objects, r.Coverage, r.Approximate = g.ReachableBytes, g.Objects, g.Coverage, g.Approximate
+	if g.ReachableBytes > 0 {
+		r.TypedShare = float64(g.TypedBytes) / float64(g.ReachableBytes)
+	}
+}
+
+func (in *inspector) noteMissingViews(hasGraph, hasProfile bool) {
+	if !hasGraph && slices.ContainsFunc(in.Views, View.needsGraph) {
+		in.note("no-graph", "There is no heap graph, so types and holders are not shown; capture with --pid for one.")
+	}
+	if !hasProfile && (in.wants(ViewAllocations) || in.wants(ViewFunctions)) {
+		in.note("no-heap-profile", "There is no heap profile, so allocations are not shown.")
+	}
+}

@@ -1,0 +1,185 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Tree is a node of the dominator, holder or allocation tree, with what lies
+// below it. The top node has no name, and stands for the whole.
+type Tree struct {
+	// Name is a type, a step of a path, or a function.
+	Name string `json:"name,omitempty"`
+	// Type is what a holder points at.
+	Type string `json:"type,omitempty"`
+	// Bytes counts this node and all below it: for a dominator its retained size,
+	// and for a holder NativeBytes and StackBytes too.
+	Bytes       int64 `json:"bytes"`
+	NativeBytes int64 `json:"native_bytes,omitempty"`
+	StackBytes  int64 `json:"stack_bytes,omitempty"`
+	// RetainedBytes is the heap that cutting a holder alone would free.
+	RetainedBytes int64 `json:"retained_bytes,omitempty"`
+	// ChangeBytes is nil for a node that the first snapshot does not have.
+	ChangeBytes *int64 `json:"change_bytes,omitempty"`
+	// Objects and ShallowBytes count this node alone.
+	Objects      int64 `json:"objects,omitempty"`
+	ShallowBytes int64 `json:"shallow_bytes,omitempty"`
+	// Length sums the lengths of a holder's collections.
+	Length *int64 `json:"length,omitempty"`
+	// SharedWith names whatever else holds a holder's objects.
+	SharedWith []string `json:"shared_with,omitempty"`
+	// Children come largest first.
+	Children []*Tree `json:"children,omitempty"`
+	// OmittedChildren, which hold OmittedBytes, were too deep or too small.
+	OmittedChildren int   `json:"omitted_children,omitempty"`
+	OmittedBytes    int64 `json:"omitted_bytes,omitempty"`
+}
+
+func treeOfDominators(before, dominators []*profile.Dominator) []*Tree {
+	earlier := make(map[string]*profile.Dominator, len(before))
+	for _, d := range before {
+		if d != nil {
+			earlier[d.Type] = d
+		}
+	}
+	var nodes []*Tree
+	for _, d := range dominators {
+		if d == nil {
+			continue
+		}
+		node := &Tree{Name: d.Type, Bytes: d.RetainedBytes, Objects: d.Objects, ShallowBytes: d.ShallowBytes}
+		var earlierChildren []*profile.Dominator
+		if e := earlier[d.Type]; e != nil {
+			node.ChangeBytes, earlierChildren = new(d.RetainedBytes-e.RetainedBytes), e.Children
+		}
+		node.Children = treeOfDominators(earlierChildren, d.Children)
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+func treeOfHolders(before, holders []*profile.Holder) []*Tree {
+	earlier := holdersByStep(before)
+	var nodes []*Tree
+	for _, h := range holders {
+		if h == nil {
+			continue
+		}
+		node := &Tree{
+			Name: inspectedStepName(h.Step), Type: h.Type,
+			Bytes: inspectedBytes(h), NativeBytes: h.NativeBytes, StackBytes: h.StackBytes, RetainedBytes: h.RetainedBytes,
+			Objects: h.Objects, ShallowBytes: h.ShallowBytes,
+		}
+		if h.Shape != nil {
+			node.Length = new(h.Shape.Length)
+		}
+		for _, other := range h.CoHolders {
+			node.SharedWith = append(node.SharedWith, inspectedStepName(other.Step))
+		}
+		var earlierChildren []*profile.Holder
+		// Each snapshot sums different siblings into "other".
+		if e := earlier[h.Step]; e != nil && h.Kind != profile.StepOther {
+			node.ChangeBytes, earlierChildren = new(node.Bytes-inspectedBytes(e)), e.Children
+		}
+		node.Children = treeOfHolders(earlierChildren, h.Children)
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+func holdersByStep(holders []*profile.Holder) map[profile.Step]*profile.Holder {
+	index := make(map[profile.Step]*profile.Holder, len(holders))
+	for _, h := range holders {
+		if h != nil {
+			index[h.Step] = h
+		}
+	}
+	return index
+}
+
+func inspectedBytes(h *profile.Holder) int64 { return h.Bytes + h.NativeBytes + h.StackBytes }
+
+// inspectedStepName tells a function's goroutines and nameless variables from a
+// global of the same name.
+func inspectedStepName(s profile.Step) string {
+	switch {
+	case s.Kind == profile.StepGoroutine:
+		return s.String() + " (stack)"
+	case s.Name == "" && (s.Kind == profile.StepLocal || s.Kind == profile.StepCapture || s.Kind == profile.StepGlobal):
+		return cmp.Or(s.Owner, "?") + " (" + string(s.Kind) + ")"
+	default:
+		return s.String()
+	}
+}
+
+// prune puts the roots under one top node, and applies the options.
+func (in *inspector) prune(roots []*Tree) *Tree {
+	top := &Tree{Children: roots}
+	for _, root := range roots {
+		top.Bytes += root.Bytes
+	}
+	if in.Name == "" {
+		top.limit(in.Depth, int64(in.MinShare*float64(top.Bytes)))
+		return top
+	}
+	var matches []*Tree
+	in.keepMatches(top, &matches)
+	var matchedBytes int64
+	for _, m := range matches {
+		matchedBytes += m.Bytes
+	}
+	for _, m := range matches {
+		if in.Depth == 1 {
+			m.omit(0)
+		} else {
+			m.limit(in.Depth-1, int64(in.MinShare*float64(matchedBytes)))
+		}
+	}
+	return top
+}
+
+// keepMatches removes the branches that lead to no match, and collects the
+// highest match of each that is left.
+func (in *inspector) keepMatches(t *Tree, matches *[]*Tree) {
+	t.sortChildren()
+	t.Children = slices.DeleteFunc(t.Children, func(child *Tree) bool {
+		if in.matches(child.Name) || child.Type != "" && in.matches(child.Type) {
+			*matches = append(*matches, child)
+			return false
+		}
+		in.keepMatches(child, matches)
+		return len(child.Children) == 0
+	})
+}
+
+// limit keeps the given levels below t, or all if that is not positive.
+func (t *Tree) limit(levels int, minBytes int64) {
+	t.sortChildren()
+	if small := slices.IndexFunc(t.Children, func(child *Tree) bool { return child.Bytes < minBytes }); small >= 0 {
+		t.omit(small)
+	}
+	for _, child := range t.Children {
+		if levels == 1 {
+			child.omit(0)
+		} else {
+			child.limit(levels-1, minBytes)
+		}
+	}
+}
+
+// omit sums up the children after the first keep.
+func (t *Tree) omit(keep int) {
+	for _, child := range t.Children[keep:] {
+		t.OmittedChildren++
+		t.OmittedBytes += child.Bytes
+	}
+	t.Children = t.Children[:keep]
+}
+
+func (t *Tree) sortChildren() {
+	slices.SortStableFunc(t.Children, func(a, b *Tree) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name))
+	})
+}

@@ -1,0 +1,189 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// WriteComparison renders two runs of a program side by side, on one scale:
+// before a fix and after it. As JSON it is an object with the two results under
+// "before" and "after".
+func WriteComparison(w io.Writer, before, after *analyze.Result, o Options) error {
+	switch o.Format {
+	case Text, "":
+		p := newPrinter(o)
+		p.comparison(newComparison(before, after))
+		return p.flush(w)
+	case JSON:
+		return writeJSON(w, struct {
+			Schema int             `json:"schema"`
+			Before *analyze.Result `json:"before"`
+			After  *analyze.Result `json:"after"`
+		}{analyze.Schema, before, after})
+	case Markdown:
+		var d document
+		d.comparison(newComparison(before, after))
+		return d.flush(w)
+	case HTML:
+		return writeComparisonHTML(w, newComparison(before, after))
+	default:
+		return unknownFormat(o.Format)
+	}
+}
+
+type comparison struct {
+	Sides [2]side
+	// Measure says what the curves count, and topBytes is the top of both.
+	Measure  string
+	topBytes int64
+}
+
+type side struct {
+	Label string
+	*view
+	result     *analyze.Result
+	curveBytes []int64
+}
+
+func newComparison(before, after *analyze.Result) *comparison {
+	c := &comparison{Measure: "heap", Sides: [2]side{
+		{Label: "Before the fix", view: newView(before), result: before},
+		{Label: "After the fix", view: newView(after), result: after},
+	}}
+	// The heap alone would hide a leak of native memory or of stacks.
+	offHeap := !slices.ContainsFunc(slices.Concat(judged(before), judged(after)), func(p analyze.Point) bool {
+		return p.HeapBytes != nil && p.RSS == nil
+	})
+	if offHeap {
+		c.Measure = "heap, stacks and native memory"
+	}
+	for i := range c.Sides {
+		s := &c.Sides[i]
+		for _, p := range judged(s.result) {
+			if p.HeapBytes == nil {
+				continue
+			}
+			bytes := *p.HeapBytes
+			if offHeap {
+				bytes += p.RSS.StackBytes + p.RSS.NativeBytes
+			}
+			s.curveBytes = append(s.curveBytes, bytes)
+			c.topBytes = max(c.topBytes, bytes)
+		}
+	}
+	return c
+}
+
+// course gives the ends of the side's curve.
+func (s side) course() string {
+	if len(s.curveBytes) == 0 {
+		return ""
+	}
+	course := units.Bytes(s.curveBytes[0]) + " -> " + units.Bytes(s.curveBytes[len(s.curveBytes)-1])
+	if d := span(judged(s.result)); d > 0 {
+		course += " in " + units.Duration(d)
+	}
+	return course
+}
+
+func (p *printer) comparison(c *comparison) {
+	const gutter = 4
+	var columns []string
+	for _, s := range c.Sides {
+		column := &printer{styles: p.styles, width: (p.width - gutter) / 2}
+		column.side(s, c.topBytes)
+		columns = append(columns, p.plain.Width(column.width+gutter).Render(strings.TrimRight(column.out.String(), "\n")))
+	}
+	for line := range strings.SplitSeq(lipgloss.JoinHorizontal(lipgloss.Top, columns...), "\n") {
+		p.line(line)
+	}
+	p.line("")
+	p.hang("", fmt.Sprintf("Both curves show %s, from 0 to %s.", c.Measure, units.Bytes(c.topBytes)), p.faint)
+	for _, s := range c.Sides {
+		if len(s.Full) > 0 {
+			p.heading("Suspects " + strings.ToLower(s.Label))
+		}
+		for _, suspect := range s.Full {
+			p.suspect(suspect)
+		}
+	}
+	p.notes(c.Notes())
+}
+
+// Notes are both sides' notes. Those of one side alone say which.
+func (c *comparison) Notes() []string {
+	var notes []string
+	for i, s := range c.Sides {
+		for _, note := range s.Notes {
+			if !slices.Contains(c.Sides[1-i].Notes, note) {
+				notes = append(notes, s.Label+": "+note)
+			} else if i == 0 {
+				notes = append(notes, note)
+			}
+		}
+	}
+	return notes
+}
+
+func (p *printer) side(s side, topBytes int64) {
+	const curveRows = 6
+	style := p.verdictStyle(s.Verdict)
+	p.hang(p.strong.Render(s.Label)+"  ", s.Headline, style)
+	for _, row := range blockChart(s.curveBytes, topBytes, p.width-1, curveRows) {
+		p.line(p.faint.Render("│") + style.Render(row))
+	}
+	p.line(p.faint.Render("└" + strings.Repeat("─", p.width-1)))
+	p.hang("", s.course(), p.strong)
+	p.hang("", s.Summary, p.plain)
+}
+
+// blockChart draws a series as rows of block characters, top row first.
+func blockChart(series []int64, top int64, columns, rows int) []string {
+	const eighths = 8
+	blocks := []rune(" ▁▂▃▄▅▆▇█")
+	chart := make([]string, rows)
+	if len(series) == 0 {
+		return chart
+	}
+	for column := range columns {
+		value := series[int(math.Round(float64(column*(len(series)-1))/float64(columns-1)))]
+		height := int(math.Ceil(share(value, top) * float64(rows*eighths)))
+		for row := range chart {
+			chart[row] += string(blocks[min(max(height-(rows-1-row)*eighths, 0), eighths)])
+		}
+	}
+	return chart
+}
+
+func (d *document) comparison(c *comparison) {
+	row := func(label string, cell func(side) string) []string {
+		return append([]string{label}, mapSlice(c.Sides[:], cell)...)
+	}
+	d.block("## Before and after the fix")
+	d.table(row("", func(s side) string { return s.Label }), "|---|---|---|", [][]string{
+		row("Verdict", func(s side) string { return "**" + sentence(s.Headline) + "**" }),
+		row("Curve", func(s side) string { return sparklineTo(c.topBytes, s.curveBytes, 2*sparklineCells) }),
+		row("Size of "+c.Measure, side.course),
+		row("Summary", func(s side) string { return sentence(s.Summary) }),
+	})
+	for _, s := range c.Sides {
+		if len(s.Full) > 0 {
+			d.block("## Suspects " + strings.ToLower(s.Label))
+		}
+		for _, suspect := range s.Full {
+			d.suspect(suspect)
+		}
+	}
+	if notes := c.Notes(); len(notes) > 0 {
+		d.block("## Notes")
+		d.block(mapSlice(notes, bullet)...)
+	}
+}

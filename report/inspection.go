@@ -1,0 +1,215 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// WriteInspection renders an inspection as [Text] or [JSON]. For HTML, give it
+// to [Write] in the options.
+func WriteInspection(w io.Writer, in *analyze.Inspection, o Options) error {
+	switch o.Format {
+	case Text, "":
+		p := newPrinter(o)
+		p.inspection(in)
+		return p.flush(w)
+	case JSON:
+		return writeJSON(w, in)
+	default:
+		return fmt.Errorf("an inspection cannot be written as %q: use text or json", o.Format)
+	}
+}
+
+func (p *printer) inspection(in *analyze.Inspection) {
+	p.hang("", heapSentence(in), p.strong)
+	if about := aboutTarget(in.Target); len(about) > 0 {
+		p.hangWords("", separated(about, ","), p.faint)
+	}
+	if in.Snapshots > 1 {
+		p.hang("", changeSentence(in), p.faint)
+	}
+	p.histogram(in.Histogram)
+	p.tree("Dominator tree: what would be freed with each type", "retained", in.Dominators)
+	p.tree("Holder tree: the shortest paths from the roots", "size", in.Holders)
+	p.paths(in.Paths)
+	p.goroutines(in.Goroutines)
+	p.tree("Allocation tree: the calls that allocated what is in use", "size", in.Allocations)
+	p.functions(in.Functions)
+	p.notes(noteViews(in.Notes))
+}
+
+func heapSentence(in *analyze.Inspection) string {
+	if in.Basis != analyze.BasisGraph {
+		return units.Bytes(in.HeapBytes) + " in use, by a sampled heap profile"
+	}
+	sentence := fmt.Sprintf("%s reachable in %s; %s of the heap read, %s typed",
+		units.Bytes(in.HeapBytes), counted(in.Objects, "object"), percent(in.Coverage), percent(in.TypedShare))
+	if in.Approximate {
+		sentence += "; approximate"
+	}
+	return sentence
+}
+
+func changeSentence(in *analyze.Inspection) string {
+	sentence := fmt.Sprintf("Changes are since the first of %d snapshots", in.Snapshots)
+	if !in.Since.IsZero() && !in.Time.IsZero() {
+		sentence += ", " + units.Duration(in.Time.Sub(in.Since)) + " earlier"
+	}
+	return sentence + "; a blank is unknown."
+}
+
+// section prints a table under its title, or says that it is empty.
+func (p *printer) section(title string, header []string, rows [][]string) {
+	p.heading(title)
+	if len(rows) == 0 {
+		p.line("   nothing found")
+		return
+	}
+	p.table(withoutEmptyColumns(header, rows))
+}
+
+// known formats a figure, or gives "" for one that is unknown.
+func known(n *int64, format func(int64) string) string {
+	if n == nil {
+		return ""
+	}
+	return format(*n)
+}
+
+// nonzero formats a figure for which zero means unknown or none.
+func nonzero(n int64, format func(int64) string) string {
+	if n == 0 {
+		return ""
+	}
+	return format(n)
+}
+
+func (p *printer) histogram(rows []analyze.HistogramRow) {
+	if rows == nil {
+		return
+	}
+	p.section("Histogram by type", []string{"objects", "shallow", "retained", "change", "type"},
+		mapSlice(rows, func(r analyze.HistogramRow) []string {
+			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), units.Bytes(r.RetainedBytes), known(r.ChangeBytes, signed), shortName(r.Type)}
+		}))
+}
+
+func (p *printer) goroutines(rows []analyze.GoroutineUsage) {
+	if rows == nil {
+		return
+	}
+	p.section("Memory by goroutine or thread", []string{"count", "stacks", "heap", "native", "change", "function"},
+		mapSlice(rows, func(r analyze.GoroutineUsage) []string {
+			count := units.Count(r.Count)
+			if r.ChangeCount != nil && *r.ChangeCount != 0 {
+				count = units.Count(r.Count-*r.ChangeCount) + " -> " + count
+			}
+			return []string{count, nonzero(r.StackBytes, units.Bytes), units.Bytes(r.HeapBytes), nonzero(r.NativeBytes, units.Bytes), known(r.ChangeBytes, signed), shortName(r.Function)}
+		}))
+}
+
+func (p *printer) functions(rows []analyze.FunctionUsage) {
+	if rows == nil {
+		return
+	}
+	p.section("Allocating functions", []string{"objects", "own", "with callees", "change", "function"},
+		mapSlice(rows, func(r analyze.FunctionUsage) []string {
+			return []string{nonzero(r.Objects, units.Count), units.Bytes(r.Bytes), units.Bytes(r.CumulativeBytes), known(r.ChangeBytes, signed), shortName(r.Function)}
+		}))
+}
+
+func (p *printer) paths(paths []analyze.RootPath) {
+	header := []string{"objects", "shallow", "path"}
+	if paths != nil && len(paths) == 0 {
+		p.section("Paths from the roots", header, nil)
+	}
+	for len(paths) > 0 {
+		name := paths[0].Type
+		var rows [][]string
+		for ; len(paths) > 0 && paths[0].Type == name; paths = paths[1:] {
+			rows = append(rows, []string{units.Count(paths[0].Objects), units.Bytes(paths[0].ShallowBytes), route(paths[0].Steps)})
+		}
+		p.section("Paths from the roots to "+shortName(name), header, rows)
+	}
+}
+
+func route(steps []string) string { return strings.Join(mapSlice(steps, shortName), " -> ") }
+
+func (p *printer) tree(title, sizeHeader string, top *analyze.Tree) {
+	if top == nil {
+		return
+	}
+	// Branches may take a quarter of a line; deeper ones give their depth instead.
+	t := treeTable{totalBytes: top.Bytes, maxLevels: p.width / 4 / len("| ")}
+	t.addChildren(top, nil)
+	p.section(title, []string{sizeHeader, "share", "change", "name"}, t.rows)
+}
+
+// A treeTable flattens a tree into rows.
+type treeTable struct {
+	totalBytes int64
+	maxLevels  int
+	rows       [][]string
+}
+
+// addChildren adds what lies below a node. For each level above, more says
+// whether siblings follow.
+func (t *treeTable) addChildren(parent *analyze.Tree, more []bool) {
+	for i, node := range parent.Children {
+		here := append(slices.Clip(more), i < len(parent.Children)-1 || parent.OmittedChildren > 0)
+		name := shortName(node.Name)
+		if detail := treeDetail(node); detail != "" {
+			name += " (" + detail + ")"
+		}
+		t.add(node.Bytes, known(node.ChangeBytes, signed), here, name)
+		t.addChildren(node, here)
+	}
+	if parent.OmittedChildren > 0 {
+		t.add(parent.OmittedBytes, "", append(slices.Clip(more), false), units.Count(int64(parent.OmittedChildren))+" more")
+	}
+}
+
+func (t *treeTable) add(bytes int64, change string, more []bool, name string) {
+	levels := more[1:]
+	if len(levels) > t.maxLevels {
+		name = fmt.Sprintf("level %d: %s", len(more), name)
+		levels = append(levels[:t.maxLevels-1:t.maxLevels-1], levels[len(levels)-1])
+	}
+	var branches strings.Builder
+	for i, siblingFollows := range levels {
+		branch := "└ "
+		if siblingFollows {
+			branch = "├ "
+		}
+		if i < len(levels)-1 {
+			branch = continueBranches.Replace(branch)
+		}
+		branches.WriteString(branch)
+	}
+	t.rows = append(t.rows, []string{units.Bytes(bytes), percent(share(bytes, t.totalBytes)), change, branches.String() + name})
+}
+
+// treeDetail gives what a node's name and size do not.
+func treeDetail(node *analyze.Tree) string {
+	var facts []string
+	if node.Type != "" {
+		facts = append(facts, shortName(node.Type))
+	}
+	if node.Length != nil {
+		facts = append(facts, "length "+units.Count(*node.Length))
+	} else if node.Objects > 1 {
+		facts = append(facts, counted(node.Objects, "object"))
+	}
+	if node.NativeBytes > 0 {
+		facts = append(facts, units.Bytes(node.NativeBytes)+" native")
+	}
+	if len(node.SharedWith) > 0 {
+		facts = append(facts, "also held by "+shortName(node.SharedWith[0]))
+	}
+	return strings.Join(facts, ", ")
+}

@@ -1,0 +1,135 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// A suspectView is a suspect in words. An empty field is unknown.
+type suspectView struct {
+	Rank       int
+	ID         string
+	Title      string
+	Confidence analyze.Confidence
+	Ignored    bool
+	// Standing is the confidence, or that the suspect is ignored.
+	Standing string
+	// Name is the holder or, without one, the allocating function.
+	Name, Holder            string
+	Path, Holds, SharedWith []string
+	Size, Retained          string
+	Growth, Rate            string
+	Share                   float64
+	SeriesBytes             []int64
+	Sites                   []siteView
+	Evidence                []string
+	Advice                  string
+}
+
+type siteView struct {
+	Size string
+	// Line is the frame to show when there is room for only one.
+	Line frameView
+	// Callers are the frames above Line, and Stack is all of them.
+	Callers, Stack []frameView
+}
+
+type frameView struct {
+	Function, FullFunction string
+	Place, FullPlace       string
+	Source                 string
+	Own                    bool
+}
+
+var kindTitles = map[analyze.Kind]string{
+	analyze.UnboundedChannel:  "Unbounded channel",
+	analyze.RetainedListener:  "Retained listeners",
+	analyze.UncommittedBytes:  "Uncommitted bytes",
+	analyze.GoroutineLeak:     "Goroutine leak",
+	analyze.GrowingCollection: "Growing collection",
+	analyze.NativeGrowth:      "Native growth",
+	analyze.HeapGrowth:        "Heap growth",
+}
+
+func newSuspectView(rank int, s analyze.Suspect) suspectView {
+	v := suspectView{
+		Rank:        rank,
+		ID:          inert(s.ID),
+		Title:       cmp.Or(kindTitles[s.Kind], inert(string(s.Kind))),
+		Confidence:  s.Confidence,
+		Ignored:     s.Ignored,
+		Standing:    inert(string(s.Confidence)) + " confidence",
+		Holder:      shortName(s.Holder),
+		Path:        mapSlice(s.Path, shortName),
+		Holds:       mapSlice(s.Holds, shortName),
+		SharedWith:  mapSlice(s.SharedWith, shortName),
+		Size:        units.Bytes(s.Bytes),
+		Share:       s.Share,
+		SeriesBytes: s.SeriesBytes,
+		Evidence:    mapSlice(s.Evidence, prose),
+		Advice:      prose(s.Advice),
+	}
+	if s.Ignored {
+		v.Standing = "ignored"
+	}
+	if s.RetainedBytes != nil {
+		v.Retained = units.Bytes(*s.RetainedBytes)
+	}
+	if s.GrowthBytes != 0 {
+		v.Growth = signed(s.GrowthBytes)
+	}
+	if s.GrowthBytesPerSecond > 0 {
+		v.Rate = "+" + units.Rate(s.GrowthBytesPerSecond)
+	}
+	for _, site := range s.Sites {
+		if len(site.Stack) > 0 {
+			v.Sites = append(v.Sites, newSiteView(site))
+		}
+	}
+	if v.Name = v.Holder; v.Name == "" && len(v.Sites) > 0 {
+		v.Name = v.Sites[0].Line.Function
+	}
+	return v
+}
+
+// Route is the whole way from a root, through the holder, to the memory.
+func (s suspectView) Route() []string { return slices.Concat(s.Path, s.Holds) }
+
+// ShareText is the suspect's share in words, if it is known.
+func (s suspectView) ShareText() string {
+	if s.Share <= 0 {
+		return ""
+	}
+	return percent(s.Share) + " of memory"
+}
+
+// Alone gives the retained size, where it differs from the size.
+func (s suspectView) Alone() string {
+	if s.Retained == "" || s.Retained == s.Size {
+		return ""
+	}
+	return s.Retained + " retained by it alone"
+}
+
+func newSiteView(site analyze.Site) siteView {
+	stack := mapSlice(site.Stack, newFrameView)
+	own := max(slices.IndexFunc(stack, func(f frameView) bool { return f.Own }), 0)
+	return siteView{Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
+}
+
+func newFrameView(f analyze.Frame) frameView {
+	v := frameView{Function: shortName(f.Function), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own}
+	if f.File != "" {
+		v.FullPlace = inert(f.File)
+		if f.Line > 0 {
+			v.FullPlace += fmt.Sprintf(":%d", f.Line)
+		}
+		v.Place = inert(baseName(f.File)) + strings.TrimPrefix(v.FullPlace, inert(f.File))
+	}
+	return v
+}
