@@ -116,16 +116,21 @@ func (p *Process) hasAddressSpace() bool {
 	return n == 1
 }
 
-// flagExiting is the kernel's PF_EXITING, set before the memory is released.
-const flagExiting = 0x4
+// The kernel's PF_EXITING, set before the memory is released, and PF_KTHREAD.
+const flagExiting, flagKernelThread = 0x4, 0x200000
 
 func (p *Process) fate() error {
 	stat, err := p.dir.Stat()
-	if err == nil && stat.Starttime == p.startTicks && !dead(stat.State) && stat.Flags&flagExiting == 0 {
-		if p.maps == nil || stat.VSize == 0 { // Not ours to see, or a kernel thread.
+	if err == nil && stat.Starttime == p.startTicks {
+		exiting := dead(stat.State) || stat.Flags&flagExiting != 0
+		switch {
+		case p.maps == nil && (!exiting || stat.NumThreads > 1):
+			return nil // The first thread also ends when another one execs.
+		case stat.Flags&flagKernelThread != 0:
 			return nil
+		case !exiting:
+			return fmt.Errorf("process %d %w", p.info.PID, ErrReplaced)
 		}
-		return fmt.Errorf("process %d %w", p.info.PID, ErrReplaced)
 	}
 	if countOOMKills(p.cgroups).since(p.kills) {
 		return fmt.Errorf("process %d %w, %w", p.info.PID, ErrExited, ErrOOMKilled)
