@@ -33,8 +33,7 @@ func (d *Decoder) readGoroutineDump(text string) (*Snapshot, error) {
 			return nil, err
 		}
 	}
-	_, _, endsInPosition := parseDumpPosition(strings.TrimSpace(last))
-	cut := r.reason != "" && (r.call != "" || len(r.stack) == 0) || !strings.HasSuffix(last, "\n") && !endsInPosition
+	cut := r.isCut(last)
 	if cut {
 		r.reason = "" // part of a stack would be a group of its own
 	}
@@ -50,6 +49,16 @@ func (d *Decoder) readGoroutineDump(text string) (*Snapshot, error) {
 		s.Notes = append(s.Notes, Note{"cut", "The goroutine dump seems cut short, so its counts may be low. Go stops debug=2 at 64 MiB: save /debug/pprof/goroutine without it."})
 	}
 	return s, nil
+}
+
+// isCut reports whether the last line stops inside a goroutine. A dump has no
+// end mark, so a cut between two lines can go unseen.
+func (r *dumpReader) isCut(last string) bool {
+	if r.reason == "" {
+		return strings.HasPrefix(last, "goroutine") && !strings.HasSuffix(last, "\n")
+	}
+	_, _, isPosition := parseDumpPosition(strings.TrimSpace(last))
+	return r.call != "" || len(r.stack) == 0 || !strings.HasSuffix(last, "\n") && !isPosition
 }
 
 func (r *dumpReader) readLine(line string) (err error) {

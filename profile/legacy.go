@@ -48,7 +48,7 @@ var (
 func checkLegacyWhole(first, body string) error {
 	header := legacyBytes.FindStringSubmatch(first)
 	if header == nil {
-		if strings.Contains(body, "@") && !javaSymbol.MatchString(body) {
+		if !javaSymbol.MatchString(body) {
 			return errCut
 		}
 		return nil
