@@ -64,7 +64,7 @@ const (
 	// The rise as a multiple of the deepest fall. TestNoiseIsRarelyALeak holds
 	// these to their false-alarm rates.
 	unclearRisePerFall = 2
-	risingRisePerFall  = 4
+	risingRisePerFall  = 6
 	steadyRisePerFall  = 8
 
 	// The later half's rate as a share of the earlier half's. A cache that fills
@@ -94,7 +94,17 @@ func (c curve) judge(least int64) trend {
 	if len(c.y) < shapePoints {
 		return c.judgeBrief(least)
 	}
-	c = c.floors()
+	floors := c.floors()
+	t := floors.judgeShape(least)
+	// A sawtooth sampled near twice in each period has a floor that creeps up by
+	// half a tooth.
+	if t.grade > unclear && len(floors.y) < len(c.y) && 2*floors.y.rise() <= c.deepestFall() {
+		return trend{unclear, "its floor rose, but by less than half of its own swings"}
+	}
+	return t
+}
+
+func (c curve) judgeShape(least int64) trend {
 	rise, fall := c.y.rise(), c.deepestFall()
 	switch {
 	case rise >= least && rise >= risingRisePerFall*fall:

@@ -1,0 +1,132 @@
+package analyze
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+func leaking(n int) []*profile.Snapshot {
+	return snapshots(n, func(s *profile.Snapshot, step int64) { s.Heap = heapOf(site("main.keep main.main", 8*mib*step)) })
+}
+
+func TestSnapshotsAreOrderedByTime(t *testing.T) {
+	all := leaking(12)
+	slices.Reverse(all)
+	s := expect(t, all, "heap-growth main.keep").Suspects[0]
+	if s.GrowthBytes != 88*mib || s.GrowthBytesPerSecond != 8*mib || s.Confidence != High {
+		t.Errorf("suspect: %+v", s)
+	}
+}
+
+func TestTwoSnapshotsCannotTellALeakFromWarmUp(t *testing.T) {
+	r := Analyze(leaking(2), Options{})
+	if r.Verdict != Inconclusive || len(r.Suspects) != 1 || r.Suspects[0].Confidence != Low || !hasNote(r, "few-snapshots") {
+		t.Errorf("result: %+v", r)
+	}
+	if want := []Change{{"main.keep", 8 * mib, 16 * mib}}; !slices.Equal(r.Changes, want) {
+		t.Errorf("changes: %v", r.Changes)
+	}
+}
+
+func TestEverySignOfARestartStopsADiff(t *testing.T) {
+	for name, mark := range map[string]func(s *profile.Snapshot, i int){
+		"pid":         func(s *profile.Snapshot, i int) { s.Target.PID = 10 + i },
+		"build":       func(s *profile.Snapshot, i int) { s.Target.BuildID = "ab"[i : i+1] },
+		"start time":  func(s *profile.Snapshot, i int) { s.Target.StartTime = epoch.Add(time.Duration(i) * time.Minute) },
+		"total":       func(s *profile.Snapshot, i int) { s.Memory.TotalAllocBytes = int64(9 - i) },
+		"allocations": func(s *profile.Snapshot, i int) { s.Heap.Sites[0].AllocatedBytes = int64(9-i) << 30 },
+	} {
+		all := leaking(2)
+		mark(all[0], 0)
+		mark(all[1], 1)
+		r := Analyze(all, Options{})
+		if r.Verdict != Inconclusive || !hasNote(r, "restart") || len(r.Suspects) != 0 || len(r.Changes) != 1 || r.GrowthBytes != nil {
+			t.Errorf("%s: %+v", name, r)
+		}
+	}
+}
+
+func TestTheRunBeforeAFreshRestartIsJudged(t *testing.T) {
+	all := leaking(12)
+	for i, s := range all {
+		s.Target.PID = 1 + i/10
+	}
+	if r := expect(t, all, "heap-growth main.keep"); len(r.Suspects[0].SeriesBytes) != 10 || r.Target.PID != 1 {
+		t.Errorf("result: %+v", r)
+	}
+}
+
+func TestAlternatingReplicasAreNotGrowth(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf(site("main.subscribe main.main", (100-90*(step%2))*mib))
+	}), Options{})
+	if r.Verdict != Inconclusive || len(r.Suspects) != 0 || !hasNote(r, "restart") {
+		t.Errorf("result: %+v", r)
+	}
+}
+
+func TestNoLeakStatesItsFloor(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, _ int64) { s.Heap = heapOf(site("main.static main.main", 1<<30)) }), "")
+	if r.DetectionFloorBytesPerSecond == 0 || !strings.Contains(r.Summary, "an hour would not show") || !hasNote(r, "native-unseen") {
+		t.Errorf("result: %+v", r)
+	}
+	if want := []Usage{{"main.static", 1 << 30}}; !slices.Equal(r.Largest, want) {
+		t.Errorf("largest: %v", r.Largest)
+	}
+}
+
+func TestAProfileThatNoCollectionRefreshedClearsNothing(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap, s.Memory.HeapAllocBytes = heapOf(site("main.f main.main", 100*mib)), (100+step)*mib
+		s.Heap.AfterGC = false
+	}), Options{})
+	if r.Verdict != Inconclusive || !hasNote(r, "stale-profile") {
+		t.Errorf("result: %+v", r)
+	}
+}
+
+func TestTimeLeftComesFromTheNearerLimit(t *testing.T) {
+	for want, memory := range map[int64]profile.Memory{
+		50: {LimitBytes: 512 * mib, AnonRSSBytes: 112 * mib},
+		20: {LimitBytes: 512 * mib, AnonRSSBytes: 112 * mib, RuntimeLimitBytes: 256 * mib},
+	} {
+		all := leaking(12)
+		all[11].Memory = memory
+		if got := Analyze(all, Options{}).SecondsToLimit; got != want {
+			t.Errorf("%d s, want %d", got, want)
+		}
+	}
+}
+
+func TestIgnoredSuspectsAreListedButDoNotMakeALeak(t *testing.T) {
+	id := Analyze(leaking(12), Options{}).Suspects[0].ID
+	for pattern, want := range map[string]Verdict{id: NoLeak, "main.k*": NoLeak, "main.k": Leak, "main.main": Leak} {
+		r := Analyze(leaking(12), Options{Ignore: []string{pattern}})
+		if r.Verdict != want || r.Suspects[0].Ignored != (want == NoLeak) {
+			t.Errorf("%q: verdict %s, want %s", pattern, r.Verdict, want)
+		}
+	}
+}
+
+func TestRSSPartsAddUp(t *testing.T) {
+	got := splitRSS(profile.Memory{
+		RSSBytes: 200, AnonRSSBytes: 170, SysBytes: 140, HeapSysBytes: 120, HeapReleasedBytes: 20, StackBytes: 8,
+	}, 60)
+	if want := (RSSParts{LiveHeapBytes: 60, IdleHeapBytes: 40, StackBytes: 8, RuntimeBytes: 12, NativeBytes: 50, FileBytes: 30}); *got != want {
+		t.Errorf("got %+v, want %+v", *got, want)
+	}
+}
+
+func TestNoResultHasANullList(t *testing.T) {
+	for _, all := range [][]*profile.Snapshot{nil, {{}}, {{}, {}}, {{Graph: &profile.Graph{}}, {Heap: &profile.Heap{}}}, leaking(1), leaking(12)} {
+		text, err := json.Marshal(Analyze(all, Options{}))
+		if err != nil || strings.Contains(string(text), "null") {
+			t.Errorf("%s, %v", text, err)
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package analyze
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+func TestStructureNamesTheKind(t *testing.T) {
+	moving := func(s *profile.Shape, step int64) { s.Front, s.Back = uint32(step), uint32(100+step) }
+	for _, test := range []struct {
+		field   string
+		shape   profile.ShapeKind
+		element string
+		adjust  func(*profile.Shape, int64)
+		want    Kind
+	}{
+		{"main.a.x", profile.ShapeChannel, "main.item", func(s *profile.Shape, _ int64) { s.Capacity = 1 << 20 }, UnboundedChannel},
+		{"main.a.x", profile.ShapeList, "main.item", moving, UnboundedChannel},
+		{"main.a.x", profile.ShapeSlice, "func()", moving, UnboundedChannel},
+		{"main.chute.x", profile.ShapeSlice, "main.item", nil, UnboundedChannel},
+		{"main.a.backlog", profile.ShapeSlice, "main.item", nil, UnboundedChannel},
+		{"main.a.x", profile.ShapeSlice, "func()", nil, RetainedListener},
+		{"main.a.x", profile.ShapeMap, "chan int", nil, RetainedListener},
+		{"main.a.x", profile.ShapeSlice, "main.ear", nil, RetainedListener},
+		{"main.a.x", profile.ShapeMap, "main.seat", nil, RetainedListener},
+		{"main.ledger.x", profile.ShapeSlice, "main.item", nil, UncommittedBytes},
+		{"main.ledger.x", profile.ShapeMap, "main.item", nil, UncommittedBytes},
+		{"main.store.x", profile.ShapeSlice, "main.item", nil, UncommittedBytes},
+		{"main.WriteBatch.x", profile.ShapeSlice, "main.item", nil, UncommittedBytes},
+		{"main.store.x", profile.ShapeMap, "main.item", nil, GrowingCollection},
+		{"main.a.queues", profile.ShapeMap, "main.item", nil, GrowingCollection},
+		{"main.a.x", profile.ShapeSlice, "main.valued", nil, GrowingCollection},
+		{"main.a.x", profile.ShapeSlice, "interface {}", nil, GrowingCollection},
+		// Only its head moves: a stack.
+		{"main.a.x", profile.ShapeList, "main.item", func(s *profile.Shape, step int64) { s.Front, s.Back = uint32(step), 9 }, GrowingCollection},
+		// It moves because it is reallocated.
+		{"main.a.x", profile.ShapeSlice, "int", func(s *profile.Shape, step int64) { moving(s, step); s.Capacity = s.Length }, GrowingCollection},
+	} {
+		t.Run(test.field+" "+string(test.shape)+" of "+test.element, func(t *testing.T) {
+			expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+				h := container(test.field, test.shape, test.element, 100*step)
+				if test.adjust != nil {
+					test.adjust(h.Shape, step)
+				}
+				s.Graph = app(h)
+			}), string(test.want)+" "+test.field)
+		})
+	}
+}
+
+func TestASlowLeakShowsBesideANoisyHeap(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(container("main.a.slow", profile.ShapeMap, "func()", step), container("main.a.noisy", profile.ShapeMap, "main.item", 6000+step*7919%900))
+	}), "retained-listener main.a.slow")
+	if got := r.Suspects[0]; got.Confidence != Medium || !slices.Equal(got.Path, []string{"main.app", "main.a.slow"}) {
+		t.Errorf("confidence %s, path %v", got.Confidence, got.Path)
+	}
+}
+
+func TestSeparateHoldersStaySeparate(t *testing.T) {
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(container("main.a.x", profile.ShapeSlice, "func()", 300*step), container("main.a.y", profile.ShapeMap, "main.item", 200*step))
+	}), "retained-listener main.a.x; growing-collection main.a.y")
+}
+
+func TestTwoWaysToTheSameMembersAreOneLeak(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		order := container("main.a.order", profile.ShapeSlice, "main.item", 100*step)
+		index := holder("main.b.index", 1, 4000*100*step)
+		order.Children[0].CoHolders = []profile.CoHolder{{Step: index.Step, Refs: 100 * step}}
+		s.Graph = app(order, holder("main.a.b", 1, 8, index))
+	}), "growing-collection main.a.order")
+	if got := r.Suspects[0].SharedWith; !slices.Equal(got, []string{"main.b.index"}) {
+		t.Errorf("shared with %v", got)
+	}
+}
+
+func TestAHolderIsFollowedWhenItsPathChanges(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		root := []string{"go:main.main", "go:main.work"}[step%2]
+		s.Graph = graphOf(holder(root, 1, 0, container("main.a.x", profile.ShapeMap, "main.item", 100*step)))
+	}), "growing-collection main.a.x")
+	if got := r.Suspects[0].Confidence; got != High {
+		t.Errorf("confidence %s", got)
+	}
+}
+
+func TestAnAbsentHolderIsNotZero(t *testing.T) {
+	expect(t, snapshots(2, func(s *profile.Snapshot, step int64) {
+		s.Graph = app()
+		s.Graph.CutoffBytes, s.Graph.ReachableBytes = 10*mib, 10*mib
+		if step == 2 {
+			s.Graph = app(container("main.a.x", profile.ShapeSlice, "func()", 1000))
+		}
+	}), "")
+}
+
+func TestTheHolderIsAboveALibrarysContainer(t *testing.T) {
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(holder("main.a.x", 1, 24, container("lib.ArrayList.items", profile.ShapeSlice, "main.item", 100*step)))
+	}), "growing-collection main.a.x")
+}
+
+func TestQueuesOfARegistrysMembers(t *testing.T) {
+	for want, read := range map[string]bool{"retained-listener main.a.x": false, "unbounded-channel main.seat.c": true} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			queues := container("main.seat.c", profile.ShapeChannel, "main.item", 800*step)
+			queues.Refs, queues.Shape.Count, queues.Shape.Capacity, queues.Shape.Front, queues.Shape.Back = 8, 8, 1<<20, 1, uint32(step)
+			if read {
+				queues.Shape.Front = uint32(step)
+			}
+			registry := holder("main.a.x", 1, 64, holder("[]", 8, 128, queues))
+			registry.Shape = &profile.Shape{Kind: profile.ShapeSlice, Element: "main.seat", Count: 1, Length: 8}
+			s.Graph = app(registry)
+		}), want)
+	}
+}
+
+func TestABacklogInAChannelThatWasAllocatedOnce(t *testing.T) {
+	run := func(capacity int64) *Result {
+		return Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+			h := holder("main.a.x", 1, 256*capacity)
+			h.Shape = &profile.Shape{Kind: profile.ShapeChannel, Count: 1, Length: 1000 * step, Capacity: capacity}
+			s.Graph = app(h)
+		}), Options{})
+	}
+	if got := accused(run(1 << 20)); got != "unbounded-channel main.a.x" {
+		t.Errorf("a 256 MiB channel: accused %q", got)
+	}
+	if got := accused(run(1 << 14)); got != "" {
+		t.Errorf("a 4 MiB channel: accused %q", got)
+	}
+}
+
+func TestGoroutinesInAGraph(t *testing.T) {
+	run := func(field func(step int64) *profile.Holder) []*profile.Snapshot {
+		return snapshots(12, func(s *profile.Snapshot, step int64) {
+			s.Graph = graphOf(holder("g:main.app", 1, 64, field(step)), holder("go:main.carry", 100*step, mib*step))
+		})
+	}
+	channels := func(count func(step int64) int64) func(int64) *profile.Holder {
+		return func(step int64) *profile.Holder {
+			h := holder("main.a.x", 1, 96)
+			h.Shape = &profile.Shape{Kind: profile.ShapeChannel, Count: count(step), Waiters: []profile.Waiters{{Function: "main.carry", Sending: true, Count: 100 * step}}}
+			return h
+		}
+	}
+	t.Run("senders on one channel", func(t *testing.T) {
+		expect(t, run(channels(func(int64) int64 { return 1 })), "unbounded-channel main.a.x")
+	})
+	t.Run("each on its own channel", func(t *testing.T) {
+		expect(t, run(channels(func(step int64) int64 { return 100 * step })), "goroutine-leak main.carry")
+	})
+	t.Run("one for each subscriber", func(t *testing.T) {
+		expect(t, run(func(step int64) *profile.Holder {
+			h := container("main.a.x", profile.ShapeMap, "main.seat", 100*step)
+			h.Children[0].CoHolders = []profile.CoHolder{{Step: profile.Step{Kind: profile.StepGoroutine, Name: "main.carry"}, Refs: 100 * step}}
+			return h
+		}), "retained-listener main.a.x")
+	})
+}
+
+func TestOffHeapBytesGoToTheirHolder(t *testing.T) {
+	for field, want := range map[string]string{"main.ledger.x": "uncommitted-bytes main.ledger.x", "main.a.x": "native-growth main.a.x"} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			h := holder(field, 1, 0)
+			h.NativeBytes, h.Shape = 4*mib*step, &profile.Shape{Kind: profile.ShapeBytes, Count: 1, Length: 4 * mib * step}
+			s.Graph, s.Memory.AnonOutsideHeapBytes = app(h), 4*mib*step+mib
+		}), want)
+	}
+}
+
+func TestOneSnapshotGivesSuspectsBySize(t *testing.T) {
+	r := Analyze(snapshots(1, func(s *profile.Snapshot, _ int64) {
+		queue := container("main.a.q", profile.ShapeQueue, "main.item", 3000)
+		queue.Shape.Unlimited, queue.Shape.Capacity = true, 2147483647
+		classes := holder("g:classes", 1, 30*mib)
+		classes.Type = "java.Class"
+		s.Graph = app(holder("main.a.b", 1, 8, container("main.b.big", profile.ShapeMap, "main.item", 5000)), container("main.a.small", profile.ShapeMap, "main.item", 100), queue, classes)
+	}), Options{})
+	if len(r.Suspects) != 2 || accused(r) != "unbounded-channel main.a.q" || r.Suspects[1].Holder != "main.b.big" {
+		t.Fatalf("suspects: %+v", r.Suspects)
+	}
+	if evidence := strings.Join(r.Suspects[0].Evidence, "\n"); !strings.Contains(evidence, "3,000") || !strings.Contains(evidence, "2147483647") {
+		t.Errorf("the evidence lacks the backlog or the capacity: %s", evidence)
+	}
+}

@@ -1,0 +1,134 @@
+package analyze
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+func TestStacksNameTheKind(t *testing.T) {
+	for functions, want := range map[string]Kind{
+		"main.newEntry main.(*hub).Subscribe main.handle main.main":                      RetainedListener,
+		"main.(*tree).insert main.(*client).processSubEx main.parse main.readLoop":       RetainedListener,
+		"main.(*q).enqueue main.(*split).on main.(*client).notifyListeners main.main":    RetainedListener,
+		"context.(*cancelCtx).propagateCancel context.WithCancel main.handle main.main":  RetainedListener,
+		"main.wrap main.(*sink).Enqueue main.handle main.main":                           UnboundedChannel,
+		"main.(*jobQueue).Push main.handle main.main":                                    UnboundedChannel,
+		"x.io/db.(*Batch).grow x.io/db.(*Batch).Put main.handle main.main":               UncommittedBytes,
+		"main.remember main.processBatch main.handle main.main":                          HeapGrowth,
+		"main.remember main.(*Subscription).onMessage main.handle main.main":             HeapGrowth,
+		"main.a main.b main.c main.d main.e main.(*hub).Subscribe main.handle main.main": HeapGrowth,
+		"regexp.(*Regexp).FindSubmatch main.subtotal main.handle main.main":              HeapGrowth,
+	} {
+		t.Run(functions, func(t *testing.T) {
+			expect(t, snapshots(12, func(s *profile.Snapshot, step int64) { s.Heap = heapOf(site(functions, 4*mib*step)) }),
+				string(want)+" "+stack(functions)[0].Function)
+		})
+	}
+}
+
+func TestSitesUnderOneCallerAreOneLeak(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf(
+			site("main.newNode main.insert main.subscribe main.parse main.readLoop", 3*mib*step),
+			site("main.subscribe main.parse main.readLoop", 2*mib*step),
+			site("main.newLevel main.insert main.subscribe main.parse main.readLoop", mib*step/8),
+		)
+	}), "retained-listener main.newNode")
+	if got, want := r.Suspects[0].Bytes, int64(60*mib+12*mib/8); got != want {
+		t.Errorf("bytes %d, want %d", got, want)
+	}
+}
+
+func TestSitesStaySeparate(t *testing.T) {
+	for want, stacks := range map[string][2]string{
+		"heap-growth main.a; heap-growth main.b":                 {"main.a main.eventLoop main.start", "main.b main.eventLoop main.start"},
+		"heap-growth main.c; heap-growth main.d":                 {"main.c main.root", "main.d main.root"},
+		"heap-growth bytes.Clone; heap-growth bytes.Clone":       {"bytes.Clone main.e main.root", "bytes.Clone main.f main.root"},
+		"retained-listener main.read; unbounded-channel main.in": {"main.read main.subscribe main.h main.main", "main.in main.enqueue main.h main.main"},
+	} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			s.Heap = heapOf(site(stacks[0], 3*mib*step), site(stacks[1], 2*mib*step))
+		}), want)
+	}
+}
+
+func TestThousandsOfNoisySitesHideNothingAndAccuseNobody(t *testing.T) {
+	for _, n := range []int{2, 12} {
+		for _, leakBytes := range []int64{0, mib} {
+			r := rand.New(rand.NewPCG(uint64(n), 7))
+			result := Analyze(snapshots(n, func(s *profile.Snapshot, step int64) {
+				s.Heap = heapOf(site("main.static main.main", 1<<30), site("main.subscribe main.main", leakBytes*step*12/int64(n)))
+				for i := range 3000 {
+					s.Heap.Sites = append(s.Heap.Sites, churning(r, fmt.Sprintf("main.f%d main.main", i), int64(1+i%20)*mib, step))
+				}
+			}), Options{})
+			want := map[int64]string{mib: "retained-listener main.subscribe"}[leakBytes]
+			if got := accused(result); got != want || len(result.Suspects) > 1 {
+				t.Errorf("%d snapshots: accused %q among %d suspects, want %q", n, got, len(result.Suspects), want)
+			}
+		}
+	}
+}
+
+func TestALeakSpreadOverManySitesIsFound(t *testing.T) {
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf()
+		for i := range int64(40) {
+			s.Heap.Sites = append(s.Heap.Sites, site(fmt.Sprintf("main.f%02d main.g%d main.main", i, i), (step+i%4)/4*defaultPeriodBytes))
+		}
+	}), "heap-growth main.f00")
+}
+
+func TestGoroutinesTakeTheirMemoryAndTheirPartners(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		buffers := site("bufio.NewReader main.dial main.main", 4*mib*step)
+		buffers.Objects = 100 * step
+		s.Heap = heapOf(buffers)
+		s.Goroutines = []profile.GoroutineGroup{
+			{Stack: stack("runtime.gopark main.read main.dial.gowrap1 runtime.goexit"), Count: 100 * step, State: profile.StateSelect},
+			{Stack: stack("runtime.gopark main.write runtime.goexit"), Count: 100 * step},
+			{Stack: stack("runtime.gopark main.work runtime.goexit"), Count: 5000},
+		}
+	}), "goroutine-leak main.read")
+	if got, want := r.Suspects[0].Bytes, int64(48*mib+2400*leastStackBytes); got != want {
+		t.Errorf("bytes %d, want %d", got, want)
+	}
+}
+
+func TestNativeGrowth(t *testing.T) {
+	run := func(fill func(s *profile.Snapshot, step int64)) []*profile.Snapshot {
+		return snapshots(12, func(s *profile.Snapshot, step int64) {
+			s.Heap = heapOf(site("main.f main.main", 8*mib))
+			fill(s, step)
+		})
+	}
+	growing := func(s *profile.Snapshot, step int64) {
+		s.Memory = profile.Memory{SysBytes: 20 * mib, AnonRSSBytes: (20 + 5*step) * mib}
+	}
+	t.Run("RSS beyond the runtime's", func(t *testing.T) { expect(t, run(growing), "native-growth") })
+	t.Run("with a gauge of its size", func(t *testing.T) {
+		expect(t, run(func(s *profile.Snapshot, step int64) {
+			growing(s, step)
+			s.Gauges = map[string]float64{"store_uncommitted_bytes": float64(5 * mib * step)}
+		}), "uncommitted-bytes")
+	})
+	t.Run("with gauges of something else", func(t *testing.T) {
+		expect(t, run(func(s *profile.Snapshot, step int64) {
+			growing(s, step)
+			s.Gauges = map[string]float64{"batch_bytes": float64(1000 * step), "batch_bytes_total": float64(5 * mib * step)}
+		}), "native-growth")
+	})
+	t.Run("RSS that catches up with the heap", func(t *testing.T) {
+		expect(t, run(func(s *profile.Snapshot, step int64) {
+			s.Memory = profile.Memory{SysBytes: 500 * mib, AnonRSSBytes: 40 * mib * step}
+		}), "")
+	})
+	t.Run("mapped files", func(t *testing.T) {
+		expect(t, run(func(s *profile.Snapshot, step int64) {
+			s.Memory = profile.Memory{SysBytes: 20 * mib, AnonRSSBytes: 20 * mib, RSSBytes: 40 * mib * step}
+		}), "")
+	})
+}
