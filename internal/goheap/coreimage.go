@@ -49,7 +49,7 @@ func (c *Core) Image(exe io.ReaderAt) (*CoreImage, error) {
 			continue
 		}
 		start, slack := p.Vaddr+bias, p.Vaddr%corePageBytes
-		if p.Off < slack || p.Memsz < p.Filesz || start+p.Memsz < start {
+		if p.Off < slack || p.Memsz < p.Filesz || start+p.Memsz < start || start+p.Memsz > math.MaxInt64 {
 			return nil, fmt.Errorf("%w (its segments are damaged)", ErrWrongExecutable)
 		}
 		writable := p.Flags&elf.PF_W != 0
