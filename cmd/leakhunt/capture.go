@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/proc"
+)
+
+func newCaptureCommand() *cobra.Command {
+	var target targetFlags
+	var out output
+	cmd := &cobra.Command{
+		Use:   "capture [URL] [--pid PID] [flags] [-- PROGRAM ARGS...]",
+		Short: "Take snapshots of a live process, save them, and report",
+		Long: `Capture takes a series of snapshots, half a minute's worth by default, saves them
+in a folder, and reports on them. Ctrl-C keeps what was taken and reports on it.
+
+` + targetHelp + `
+
+After --, capture starts the program, reads it as with --pid, and then ends it.
+The program's output goes to standard error.`,
+		Example: `  # A server with a pprof endpoint
+  leakhunt capture localhost:6060
+
+  # Also name the field that holds the memory
+  leakhunt capture localhost:6060 --pid 4242
+
+  # A slow leak: half an hour, with a report to pass on
+  leakhunt capture --pid 4242 -n 30 --interval 1m --report leak.html
+
+  # A CI gate
+  leakhunt capture --fail-on-leak --warmup 5s -- go run ./cmd/soak`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := parseCapture(cmd, args, &target); err != nil {
+				return err
+			}
+			return out.check()
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, target.options, &out) },
+	}
+	cmd.Flags().IntVarP(&target.options.Count, "count", "n", capture.DefaultCount, "take `COUNT` snapshots")
+	cmd.Flags().DurationVar(&target.options.Warmup, "warmup", 0, "wait this long before the first snapshot")
+	target.addFlags(cmd, capture.DefaultInterval)
+	out.addFlags(cmd)
+	return cmd
+}
+
+func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error {
+	o := &target.options
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		args, o.Program = args[:dash], &proc.Command{Args: args[dash:]}
+	}
+	switch {
+	case o.Program != nil && len(o.Program.Args) == 0:
+		return usageErrorf("-- must be followed by the program to start")
+	case o.Program != nil && o.PID != 0:
+		return usageErrorf("give --pid or a program to start, not both")
+	case o.Count < 1:
+		return usageErrorf("--count must be at least 1")
+	case o.Warmup < 0:
+		return usageErrorf("--warmup cannot be negative")
+	}
+	return target.parse(cmd, args)
+}
+
+func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
+	view := newLiveView(cmd.ErrOrStderr())
+	o.Progress = (&captureProgress{view: view}).update
+	if o.Program != nil {
+		o.Program.Stdout, o.Program.Stderr = view, view
+	}
+	snapshots, err := capture.Run(cmd.Context(), o)
+	view.close()
+	if errors.Is(err, capture.ErrEndedEarly) || err != nil && cmd.Context().Err() != nil {
+		return out.noVerdict(err)
+	}
+	if err != nil {
+		return err
+	}
+	view.logSaved(o.Dir)
+	return out.report(cmd, snapshots)
+}

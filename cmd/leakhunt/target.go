@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/proc"
+)
+
+const targetHelp = `A URL is :6060, host:6060, a base URL, a custom prefix, the /debug/pprof/heap URL
+itself, or unix:PATH. It gives profiles, from any machine, and never pauses the
+process. --pid (Linux) gives the heap graph too, which names the field that
+holds the memory, at the cost of a pause of at most --max-pause.
+
+` + capture.TokenVariable + " and " + capture.UserVariable + " stand in for --token and --user."
+
+// targetFlags are the flags that capture and watch share.
+type targetFlags struct {
+	options  capture.Options
+	headers  []string
+	maxReply sizeFlag
+}
+
+func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
+	flags, o := cmd.Flags(), &t.options
+	flags.IntVar(&o.PID, "pid", 0, "read the heap graph of the local process `PID`, pausing it briefly")
+	flags.DurationVar(&o.Interval, "interval", interval, "time between snapshots, give or take a fifth")
+	flags.DurationVar(&o.MaxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
+	flags.StringVarP(&o.Dir, "output", "o", "", "save the snapshots in `DIR` (default leakhunt-DATE-TIME)")
+	flags.BoolVar(&o.NoGC, "no-gc", false, "do not force a collection before each heap profile, which may then be stale")
+	flags.StringVar(&o.MetricsURL, "metrics", "", "read Prometheus metrics from `URL` (default: /metrics beside the profiles)")
+
+	flags.StringArrayVarP(&t.headers, "header", "H", nil, "send `'NAME: VALUE'` with every request; repeatable")
+	flags.StringVarP(&o.Access.User, "user", "u", "", "log in as `NAME:PASSWORD`, with basic authentication")
+	flags.StringVar(&o.Access.Token, "token", "", "send `TOKEN` as a bearer token")
+	flags.StringVar(&o.Access.CAFile, "cacert", "", "trust the certificate authorities in the PEM `FILE`")
+	flags.StringVar(&o.Access.CertFile, "cert", "", "present the client certificate in the PEM `FILE`")
+	flags.StringVar(&o.Access.KeyFile, "key", "", "read the client certificate's key from the PEM `FILE`")
+	flags.BoolVar(&o.Access.Insecure, "insecure", false, "do not check the server's certificate")
+	flags.StringVar(&o.Access.Socket, "unix-socket", "", "connect to the socket at `PATH` instead of the URL's host")
+	flags.DurationVar(&o.Access.Timeout, "timeout", capture.DefaultTimeout, "longest time for one request")
+	t.maxReply = sizeFlag{bytes: capture.DefaultMaxReplyBytes, set: true}
+	flags.Var(&t.maxReply, "max-reply", "refuse a reply longer than SIZE")
+
+	// These fail only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("pid", completePIDs)
+	_ = cmd.MarkFlagDirname("output")
+}
+
+func completePIDs(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var pids []cobra.Completion
+	for _, info := range proc.GoProcesses() {
+		pids = append(pids, cobra.CompletionWithDesc(strconv.Itoa(info.PID), oneLine(info.Program+" "+info.GoVersion)))
+	}
+	return pids, cobra.ShellCompDirectiveNoFileComp
+}
+
+// parse completes the options from the arguments before any "--". Its errors
+// quote no argument, since a misplaced one may be a secret.
+func (t *targetFlags) parse(cmd *cobra.Command, args []string) error {
+	o := &t.options
+	switch {
+	case len(args) > 1:
+		return usageErrorf("%s takes one URL, not %d arguments", cmd.Name(), len(args))
+	case len(args) == 1:
+		o.URL = args[0]
+	case o.Access.Socket != "":
+		o.URL = "localhost"
+	}
+	if err := t.check(cmd); err != nil {
+		return err
+	}
+	o.Access.Header, o.Access.MaxReplyBytes = http.Header{}, min(t.maxReply.bytes, 1<<40)
+	for i, header := range t.headers {
+		name, value, found := strings.Cut(header, ":")
+		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return usageErrorf("--header number %d is not of the form 'Name: value'", i+1)
+		}
+		o.Access.Header.Add(name, value)
+	}
+	if o.Dir == "" {
+		o.Dir = newFolderName(time.Now())
+	}
+	return nil
+}
+
+func (t *targetFlags) check(cmd *cobra.Command) error {
+	o := &t.options
+	switch {
+	case o.PID <= 0 && cmd.Flags().Changed("pid"):
+		return usageErrorf("--pid must be a process id, above 0")
+	case o.URL == "" && o.PID == 0 && o.Program == nil:
+		return usageErrorf("%s needs a target: a pprof URL such as :6060, or --pid PID", cmd.Name())
+	case o.URL == "" && o.MetricsURL != "":
+		return usageErrorf("--metrics needs a pprof URL too")
+	case o.Interval <= 0, o.Access.Timeout <= 0, t.maxReply.bytes <= 0:
+		return usageErrorf("--interval, --timeout and --max-reply must be above 0")
+	case o.MaxPause < 0:
+		return usageErrorf("--max-pause cannot be negative")
+	case o.Access.KeyFile != "" && o.Access.CertFile == "":
+		return usageErrorf("--key needs --cert")
+	case o.Access.User != "" && o.Access.Token != "":
+		return usageErrorf("give --user or --token, not both")
+	}
+	if err := capture.CheckURL(o.URL); o.URL != "" && err != nil {
+		return usageErrorf("%w", err)
+	}
+	if err := capture.CheckURL(o.MetricsURL); o.MetricsURL != "" && err != nil {
+		return usageErrorf("--metrics: %w", err)
+	}
+	return nil
+}
+
+// newFolderName steps past a folder that was made in the same second.
+func newFolderName(now time.Time) string {
+	base := "leakhunt-" + now.Format("20060102-150405")
+	name := base
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(name); err != nil {
+			return name
+		}
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+}

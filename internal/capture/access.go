@@ -1,0 +1,112 @@
+package capture
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+)
+
+// The environment variables that stand in for [Access.User] and [Access.Token],
+// which other users can read on a command line.
+const (
+	UserVariable  = "LEAKHUNT_USER"
+	TokenVariable = "LEAKHUNT_TOKEN"
+)
+
+// Defaults for [Access].
+const (
+	// DefaultTimeout leaves room for a forced collection of tens of gigabytes.
+	DefaultTimeout = 30 * time.Second
+	// DefaultMaxReplyBytes is 30 times a heap profile with 200,000 stacks.
+	DefaultMaxReplyBytes = 256 << 20
+)
+
+// Access says how to reach an endpoint. The zero value suits an open one.
+type Access struct {
+	Header http.Header
+	// User is "name:password", for basic authentication.
+	User string
+	// Token is a bearer token.
+	Token string
+	// CAFile replaces the system's certificate authorities.
+	CAFile string
+	// CertFile is a client certificate; it holds the key too if KeyFile is empty.
+	CertFile, KeyFile string
+	// Insecure accepts any server certificate.
+	Insecure bool
+	// Socket is a Unix socket to dial instead of the URL's host.
+	Socket string
+	// Timeout bounds one request, reply included.
+	Timeout time.Duration
+	// MaxReplyBytes bounds one reply.
+	MaxReplyBytes int64
+}
+
+// headerFor returns the headers of every request to a. What the user typed
+// comes before the environment.
+func (access Access) headerFor(a address) http.Header {
+	header := access.Header.Clone()
+	if header == nil {
+		header = http.Header{}
+	}
+	authorization := cmp.Or(header.Get("Authorization"), bearer(access.Token), basic(access.User), a.authorization(),
+		bearer(os.Getenv(TokenVariable)), basic(os.Getenv(UserVariable)))
+	if authorization != "" {
+		header.Set("Authorization", authorization)
+	}
+	return header
+}
+
+func (a address) authorization() string {
+	if a.user == nil {
+		return ""
+	}
+	password, _ := a.user.Password()
+	return basic(a.user.Username() + ":" + password)
+}
+
+func bearer(token string) string {
+	// A token read from a file ends in a newline.
+	if token = strings.TrimSpace(token); token == "" {
+		return ""
+	}
+	return "Bearer " + token
+}
+
+func basic(user string) string {
+	if user == "" {
+		return ""
+	}
+	if !strings.Contains(user, ":") {
+		user += ":"
+	}
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user))
+}
+
+func (access Access) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: access.Insecure}
+	if access.CAFile != "" {
+		pem, err := os.ReadFile(access.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("%w; check --cacert", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s: holds no certificate; --cacert takes a PEM file", access.CAFile)
+		}
+	}
+	if access.CertFile != "" {
+		pair, err := tls.LoadX509KeyPair(access.CertFile, cmp.Or(access.KeyFile, access.CertFile))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w; --cert and --key take a matching pair of PEM files", access.CertFile, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

@@ -1,0 +1,106 @@
+package capture
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// listener returns the local process that accepted the last request, or nil.
+func (e *endpoint) listener() *proc.Process {
+	where := e.client.address.socket
+	if e.client.address.isLoopback() {
+		where = e.client.peer
+	}
+	if where == "" {
+		return nil
+	}
+	p, err := proc.FindListener(where)
+	if err != nil {
+		return nil
+	}
+	return p
+}
+
+// match decides whether s, from the endpoint, is of t.process. Figures of two
+// processes in one snapshot would show growth that neither has.
+func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
+	switch {
+	case t.graphs != nil:
+		if why := t.conflict(ctx, s); why != "" {
+			return fmt.Errorf("%s and pid %d are different processes: %s; correct --pid, or give only one of the two",
+				t.endpoint.client.address, t.process.Info().PID, why)
+		}
+	case t.process != nil && !t.endpoint.serves(ctx, t.process.Info(), s):
+		_ = t.process.Close()
+		t.process = nil
+	case t.process != nil && t.process.Info().GoVersion != "" && runtime.GOARCH == "amd64":
+		s.Notes = append(s.Notes, profile.Note{Code: "try-pid", Message: fmt.Sprintf(
+			"the server runs on this machine: add --pid %d to see which field holds the memory, at the cost of a short pause", t.process.Info().PID)})
+	}
+	t.matched = true
+	return nil
+}
+
+// conflict says why s cannot be of the process that the user named, if it cannot.
+func (t *target) conflict(ctx context.Context, s *profile.Snapshot) string {
+	named := t.process.Info()
+	if t.endpoint.balanced {
+		return "the URL is answered by several processes in turn"
+	}
+	if listener := t.endpoint.listener(); listener != nil {
+		defer listener.Close()
+		switch info := listener.Info(); {
+		case info.PID == named.PID && !differ(named.Program, s.Target.Program):
+			return ""
+		case info.PID != named.PID && t.endpoint.serves(ctx, info, s):
+			return fmt.Sprintf("the URL is served by pid %d (%s)", info.PID, info.Program)
+		}
+	}
+	// The URL may still lead to the process, through a proxy or into a container.
+	if differ(named.Program, s.Target.Program) {
+		return fmt.Sprintf("the URL is served by %q, and the pid is %q", s.Target.Program, named.Program)
+	}
+	if startsDiffer(profile.Target{StartTime: named.StartTime}, s.Target) {
+		return "they started at different times"
+	}
+	if same, known := t.endpoint.sameArguments(ctx, named.PID); known && !same {
+		return "their command lines differ"
+	}
+	return ""
+}
+
+// serves reports whether the listener is the server itself. A port-forward is
+// often written in Go, and may even be the same executable.
+func (e *endpoint) serves(ctx context.Context, listener proc.Info, s *profile.Snapshot) bool {
+	if e.balanced || differ(listener.Program, s.Target.Program) {
+		return false
+	}
+	if same, known := e.sameArguments(ctx, listener.PID); known {
+		return same
+	}
+	return s.Target.Program != "" && !startsDiffer(profile.Target{StartTime: listener.StartTime}, s.Target)
+}
+
+// sameArguments compares the server's command line with a process's, and keeps neither.
+func (e *endpoint) sameArguments(ctx context.Context, pid int) (same, known bool) {
+	local, err := commandLine(pid)
+	if err != nil {
+		return false, false
+	}
+	err = e.client.get(ctx, request{route: e.folder + "/cmdline", timeout: figuresTimeout, decode: func(body []byte) error {
+		same = string(bytes.TrimRight(body, "\x00")) == local
+		return nil
+	}})
+	return same, err == nil
+}
+
+func commandLine(pid int) (string, error) {
+	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return string(bytes.TrimRight(line, "\x00")), err
+}

@@ -1,0 +1,75 @@
+package capture
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// recentKept snapshots are never thinned: they show what led up to a death.
+	recentKept = 4
+	// edgeWeight favours the first and last snapshots of a process. It is finite
+	// so that a crash loop cannot fill the history with them.
+	edgeWeight = 16
+)
+
+// thin returns the indexes of the limit snapshots that best cover the time
+// watched. The first and the latest always stay.
+func thin(snapshots []*profile.Snapshot, limit int) []int {
+	kept := make([]int, len(snapshots))
+	for i := range kept {
+		kept[i] = i
+	}
+	recent := min(recentKept, limit-1)
+	for len(kept) > limit {
+		victim, least := 1, math.Inf(1)
+		for i := 1; i < len(kept)-recent; i++ {
+			if loss := lossWithout(snapshots, kept, i); loss < least {
+				victim, least = i, loss
+			}
+		}
+		kept = slices.Delete(kept, victim, victim+1)
+	}
+	return kept
+}
+
+// lossWithout is the gap that dropping kept[i] would leave. Graphs form a series
+// of their own, so the gap that counts for one is between its fellow graphs.
+func lossWithout(snapshots []*profile.Snapshot, kept []int, i int) float64 {
+	s := snapshots[kept[i]]
+	neighbour := func(direction int) time.Time {
+		j := i + direction
+		for j > 0 && j < len(kept)-1 && s.Graph != nil && snapshots[kept[j]].Graph == nil {
+			j += direction
+		}
+		return snapshots[kept[j]].Time
+	}
+	loss := neighbour(1).Sub(neighbour(-1)).Seconds()
+	if restartedBetween(snapshots[kept[i-1]], s) || restartedBetween(s, snapshots[kept[i+1]]) {
+		loss *= edgeWeight
+	}
+	return loss
+}
+
+// startTolerance covers the clock's adjustments: start times are computed from
+// the time of boot, in whole seconds.
+const startTolerance = 2 * time.Second
+
+// restartedBetween reports whether two snapshots, in order, are of different processes.
+func restartedBetween(a, b *profile.Snapshot) bool {
+	return differ(a.Target.PID, b.Target.PID) || startsDiffer(a.Target, b.Target) ||
+		b.Memory.TotalAllocBytes > 0 && b.Memory.TotalAllocBytes < a.Memory.TotalAllocBytes && (a.Graph == nil) == (b.Graph == nil)
+}
+
+func startsDiffer(a, b profile.Target) bool {
+	return !a.StartTime.IsZero() && !b.StartTime.IsZero() && a.StartTime.Sub(b.StartTime).Abs() > startTolerance
+}
+
+// differ reports whether two values are both known and are not equal.
+func differ[T comparable](a, b T) bool {
+	var unknown T
+	return a != unknown && b != unknown && a != b
+}

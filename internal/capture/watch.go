@@ -1,0 +1,154 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Defaults for a watch.
+const (
+	DefaultWatchInterval = 30 * time.Second
+	// DefaultKeep snapshots leave about one an hour after four days.
+	DefaultKeep = 100
+	// MinKeep snapshots are what a verdict needs.
+	MinKeep = DefaultCount
+	// DefaultRestartWait covers systemd's restarts and Kubernetes's first two.
+	DefaultRestartWait = 30 * time.Second
+)
+
+// WatchOptions say what to watch. Of [Options], Count, Program and Warmup do
+// not apply, and Dir is needed: a capture that is already there is continued.
+type WatchOptions struct {
+	Options
+	// Keep bounds the snapshots that are held, in memory and on disk.
+	Keep int
+	// RestartWait is how long a target that has died may take to come back.
+	RestartWait time.Duration
+	// Describe, if set, puts the verdict on snapshots in a line. A report judges
+	// only the latest process, so the line is kept for each one that ends.
+	Describe func([]*profile.Snapshot) string
+}
+
+// Watch takes snapshots until ctx ends or the target dies for good. Like [Run],
+// it fails only before its first snapshot.
+func Watch(ctx context.Context, o WatchOptions) ([]*profile.Snapshot, error) {
+	o.Interval, o.Keep = cmp.Or(o.Interval, DefaultWatchInterval), cmp.Or(o.Keep, DefaultKeep)
+	w := &watch{options: o}
+	if err := w.open(o.Options, resumeHistory); err != nil {
+		return nil, err
+	}
+	defer w.close()
+	w.policy = newPolicy(newSchedule(time.Now(), o.Interval, rand.Uint64()), o.URL != "", o.PID != 0)
+	if o.PID != 0 {
+		w.lineage = lineageOf(w.target.process.Info())
+	}
+	err := w.loop(ctx)
+	switch {
+	case w.progress.Done > 0:
+		return w.history.result(), nil
+	case ctx.Err() != nil:
+		return nil, errInterrupted
+	default:
+		return nil, err
+	}
+}
+
+// A watch carries out its policy.
+type watch struct {
+	session
+	options WatchOptions
+	policy  *policy
+	// lineage is nil unless the user named a process.
+	lineage *lineage
+}
+
+func (w *watch) loop(ctx context.Context) error {
+	for {
+		next := w.policy.next(time.Now())
+		if err := sleep(ctx, time.Until(next.at)); err != nil {
+			return err
+		}
+		err := w.carryOut(ctx, next)
+		switch {
+		case err == nil:
+		case w.progress.Done == 0, ctx.Err() != nil:
+			return err
+		case isEnded(err), isDown(err) && w.target.process == nil:
+			if !w.awaitRestart(ctx, err) {
+				return err
+			}
+		default:
+			w.history.note("snapshot-failed", "a snapshot was skipped: "+causeOf(err))
+		}
+	}
+}
+
+func (w *watch) carryOut(ctx context.Context, next step) error {
+	if err := w.target.ended(); err != nil {
+		return err
+	}
+	start := time.Now()
+	if w.lineage != nil {
+		w.lineage.lastSeen = start
+	}
+	if next.reason == "" {
+		m, err := w.target.poll(ctx)
+		w.policy.polled(time.Now(), time.Since(start), m)
+		w.progress.UsedBytes, w.progress.LimitBytes = w.policy.usedBytes, w.policy.limitBytes
+		w.tell("", nil)
+		return err
+	}
+	s, err := w.target.take(ctx, next.graph, w.step)
+	w.progress.Step = ""
+	if err != nil {
+		w.policy.took(time.Now(), next, time.Since(start), profile.Memory{})
+		return err
+	}
+	w.record(s)
+	w.policy.took(time.Now(), next, time.Since(start), s.Memory)
+	w.progress.Done++
+	w.progress.UsedBytes, w.progress.LimitBytes = w.policy.usedBytes, w.policy.limitBytes
+	w.tell(next.reason, nil)
+	return nil
+}
+
+func (w *watch) record(s *profile.Snapshot) {
+	// Replicas that take turns would look like a restart at every other snapshot.
+	balanced := w.target.endpoint != nil && w.target.endpoint.balanced
+	if before := w.history.snapshots; len(before) > 0 && !balanced && restartedBetween(before[len(before)-1], s) {
+		message := "a new process was first seen at " + s.Time.Format(time.DateTime)
+		if w.options.Describe != nil {
+			message += "; the one before it: " + w.options.Describe(before)
+		}
+		w.history.note("target-restarted", message)
+		w.policy.restarted(time.Now())
+	}
+	w.history.add(s)
+	if len(w.history.snapshots) > w.options.Keep {
+		w.history.keep(thin(w.history.snapshots, w.options.Keep))
+	}
+}
+
+// awaitRestart reports whether the target came back.
+func (w *watch) awaitRestart(ctx context.Context, cause error) bool {
+	w.history.note("target-exited", fmt.Sprintf("at %s: %s", time.Now().Format(time.DateTime), causeOf(cause)))
+	w.progress.UsedBytes = 0
+	w.step("waiting up to " + units.Duration(w.options.RestartWait) + " for a restart")
+	for end := time.Now().Add(w.options.RestartWait); time.Now().Before(end); {
+		if sleep(ctx, min(restartPollEvery, time.Until(end))) != nil {
+			return false
+		}
+		if w.target.reconnect(ctx, w.lineage) {
+			w.policy.graphs = w.target.graphs != nil
+			w.policy.restarted(time.Now())
+			return true
+		}
+	}
+	return false
+}
