@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/input"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -31,6 +32,7 @@ func (in *inputs) options(cmd *cobra.Command) input.Options {
 	return input.Options{
 		Limits: profile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n},
 		Stdin:  stdinUnlessTerminal(cmd),
+		Fetch:  capture.Fetch,
 	}
 }
 

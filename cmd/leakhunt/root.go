@@ -37,6 +37,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newAnalyzeCommand())
+	root.AddCommand(newCaptureCommand())
+	root.AddCommand(newWatchCommand())
 	root.AddCommand(newDiffCommand())
 	root.AddCommand(newInspectCommand())
 	root.AddCommand(newManCommand())

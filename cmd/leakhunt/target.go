@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/proc"
@@ -21,6 +21,8 @@ process. --pid (Linux) gives the heap graph too, which names the field that
 holds the memory, at the cost of a pause of at most --max-pause.
 
 ` + capture.TokenVariable + " and " + capture.UserVariable + " stand in for --token and --user."
+
+var headerForm = regexp.MustCompile(`^([\w.-]+):\s*([^[:cntrl:]]*)$`)
 
 // targetFlags are the flags that capture and watch share.
 type targetFlags struct {
@@ -80,11 +82,11 @@ func (t *targetFlags) parse(cmd *cobra.Command, args []string) error {
 	}
 	o.Access.Header, o.Access.MaxReplyBytes = http.Header{}, min(t.maxReply.bytes, 1<<40)
 	for i, header := range t.headers {
-		name, value, found := strings.Cut(header, ":")
-		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		parts := headerForm.FindStringSubmatch(strings.TrimSpace(header))
+		if parts == nil {
 			return usageErrorf("--header number %d is not of the form 'Name: value'", i+1)
 		}
-		o.Access.Header.Add(name, value)
+		o.Access.Header.Add(parts[1], parts[2])
 	}
 	if o.Dir == "" {
 		o.Dir = newFolderName(time.Now())
