@@ -177,9 +177,8 @@ func (in *inspector) describe(s inspected, basis Basis) {
 	r.Target = Target{Program: last.Target.Program, Runtime: last.Target.Runtime, PID: last.Target.PID}
 	r.Time, r.Since, r.Snapshots, r.Basis = last.Time, s.earlier().Time, len(s), basis
 	r.Notes = append(r.Notes, last.Notes...)
-	a, b := first.Target, last.Target
-	if differ(a.PID, b.PID) || !a.StartTime.IsZero() && !b.StartTime.IsZero() && !a.StartTime.Equal(b.StartTime) {
-		in.note("restart", "The first and last snapshots are of different processes, so a change is not growth.")
+	if why := restarted(first, last, stackKeys{}); why != "" {
+		in.note("restart", "The first and last snapshots come from different processes (%s), so a change is not growth.", why)
 	}
 	if basis == BasisProfile {
 		r.HeapBytes = last.Heap.InUseBytes()

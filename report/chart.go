@@ -20,8 +20,8 @@ type chart struct {
 	X              []float64
 	Times          []string
 	XTicks, YTicks []tick
-	// Restart places the first snapshot of the latest process, if there were more.
-	Restart float64
+	// JudgedFrom places the first judged snapshot, if others came before it.
+	JudgedFrom float64
 	// Limit is the memory limit, and LimitY its place if it is on the scale.
 	Limit        string
 	LimitY       float64
@@ -141,26 +141,14 @@ func scale(peakBytes float64) (top float64, ticks []tick) {
 	return steps * step, ticks
 }
 
-// trace makes the series' paths, with a gap where a value is unknown. A band
-// stands on the floor, and raises it.
+// trace makes the series' paths through the values that are known. A band stands
+// on the floor, and raises it.
 func (s *series) trace(x, floor []float64, top float64) {
 	var upper, lower []string
 	at := func(i int, bytes float64) string { return fmt.Sprintf("%g,%g", x[i], rounded(100-100*bytes/top)) }
-	finish := func() {
-		if len(upper) > 0 {
-			edge := "M" + strings.Join(upper, " ")
-			s.Edge += edge
-			if s.Band {
-				slices.Reverse(lower)
-				s.Area += edge + " " + strings.Join(lower, " ") + "Z"
-			}
-		}
-		upper, lower = nil, nil
-	}
 	for i, bytes := range s.bytes {
 		s.Values = append(s.Values, known(bytes, units.Bytes))
 		if bytes == nil {
-			finish()
 			continue
 		}
 		height := float64(max(*bytes, 0))
@@ -171,21 +159,27 @@ func (s *series) trace(x, floor []float64, top float64) {
 		}
 		upper = append(upper, at(i, height))
 	}
-	finish()
+	s.Edge = "M" + strings.Join(upper, " ")
+	if s.Band {
+		slices.Reverse(lower)
+		s.Area = s.Edge + " " + strings.Join(lower, " ") + "Z"
+	}
 }
 
-// suspectBand aligns a suspect's series, which ends at the last snapshot.
-func suspectBand(s suspectView, snapshots int) *series {
-	band := &series{Name: fmt.Sprintf("%d. %s", s.Rank, s.Title), Class: s.Class(), Band: true, bytes: make([]*int64, snapshots)}
-	for i := 1; i <= min(snapshots, len(s.SeriesBytes)); i++ {
-		band.bytes[snapshots-i] = &s.SeriesBytes[len(s.SeriesBytes)-i]
+// suspectBand puts a suspect's series beside the snapshots that it belongs to.
+func suspectBand(r *analyze.Result, s suspectView) *series {
+	band := &series{Name: fmt.Sprintf("%d. %s", s.Rank, s.Title), Class: s.Class(), Band: true, bytes: make([]*int64, len(r.Snapshots))}
+	for i, snapshot := range judgedIndexes(r) {
+		if i < len(s.SeriesBytes) {
+			band.bytes[snapshot] = &s.SeriesBytes[i]
+		}
 	}
 	return band
 }
 
 // suspectsChart stacks the suspects under lines for the heap and the resident set.
 func suspectsChart(title string, r *analyze.Result, suspects []suspectView) *chart {
-	all := mapSlice(suspects, func(s suspectView) *series { return suspectBand(s, len(r.Snapshots)) })
+	all := mapSlice(suspects, func(s suspectView) *series { return suspectBand(r, s) })
 	heap := &series{Name: "heap", Class: "heap", Band: len(suspects) == 0}
 	rss := &series{Name: "resident (RSS)", Class: "rss"}
 	for _, p := range r.Snapshots {
@@ -196,7 +190,7 @@ func suspectsChart(title string, r *analyze.Result, suspects []suspectView) *cha
 			rss.bytes = append(rss.bytes, nil)
 		}
 	}
-	return newChart(title, r.Snapshots, append(all, heap, rss)...).markRestart(r.FirstJudged)
+	return newChart(title, r.Snapshots, append(all, heap, rss)...).markJudged(r.FirstJudged)
 }
 
 // rssChart stacks the parts of the resident set.
@@ -211,14 +205,14 @@ func rssChart(r *analyze.Result) *chart {
 		}
 		parts = append(parts, part)
 	}
-	return newChart("By kind of memory", r.Snapshots, parts...).markRestart(r.FirstJudged)
+	return newChart("By kind of memory", r.Snapshots, parts...).markJudged(r.FirstJudged)
 }
 
 func rssClass(part string) string { return fmt.Sprintf("part%d", slices.Index(rssPartNames[:], part)) }
 
-func (c *chart) markRestart(snapshot int) *chart {
+func (c *chart) markJudged(snapshot int) *chart {
 	if c != nil && snapshot > 0 && snapshot < len(c.X) {
-		c.Restart = c.X[snapshot]
+		c.JudgedFrom = c.X[snapshot]
 	}
 	return c
 }

@@ -169,7 +169,7 @@ func (d *document) comparison(c *comparison) {
 	}
 	d.block("## Before and after the fix")
 	d.table(row("", func(s side) string { return s.Label }), "|---|---|---|", [][]string{
-		row("Verdict", func(s side) string { return "**" + sentence(s.Headline) + "**" }),
+		row("Verdict", func(s side) string { return sentence(s.Headline) }),
 		row("Curve", func(s side) string { return sparklineTo(c.topBytes, s.curveBytes, 2*sparklineCells) }),
 		row("Size of "+c.Measure, side.course),
 		row("Summary", func(s side) string { return sentence(s.Summary) }),

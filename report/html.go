@@ -124,8 +124,10 @@ func writeComparisonHTML(w io.Writer, c *comparison) error {
 func cards(r *analyze.Result, suspects []suspectView, anchor string) []card {
 	points := judged(r)
 	return mapSlice(suspects, func(s suspectView) card {
-		band := suspectBand(s, len(points))
-		band.Name = "size"
+		band := &series{Name: "size", Class: s.Class(), Band: true, bytes: make([]*int64, len(points))}
+		for i := range min(len(points), len(s.SeriesBytes)) {
+			band.bytes[i] = &s.SeriesBytes[i]
+		}
 		curve := newChart("Growth", points, band)
 		draw(0, curve)
 		return card{s, fmt.Sprintf("%s-%d", anchor, s.Rank), curve}

@@ -138,9 +138,9 @@ func split(w string, width int) []string {
 // table prints rows whose last column, a name, wraps in the room that the
 // others leave. Those hold figures, and align to the right.
 func (p *printer) table(header []string, rows [][]string) {
-	const indent, gap = " ", "  "
+	const indent, gap = "  ", "  " // the table pads each side of a cell by one
 	last := len(header) - 1
-	room := p.width - len(indent+gap)
+	room := p.width - len(indent+" ")
 	align := make([]tw.Align, len(header))
 	for column := range last {
 		widest := ansi.StringWidth(header[column])
@@ -153,7 +153,7 @@ func (p *printer) table(header []string, rows [][]string) {
 	align[last] = tw.AlignLeft
 
 	var out strings.Builder
-	t := newTable(&out, align, gap)
+	t := newTable(&out, align)
 	p.err = errors.Join(p.err, t.Append(header))
 	for _, row := range rows {
 		cells := append(row[:last:last], strings.Join(wrapName(row[last], room), "\n"))
@@ -169,13 +169,12 @@ func (p *printer) table(header []string, rows [][]string) {
 }
 
 // newTable leaves cells as they are given, and draws no rules.
-func newTable(w io.Writer, align []tw.Align, gap string) *tablewriter.Table {
+func newTable(w io.Writer, align []tw.Align) *tablewriter.Table {
 	return tablewriter.NewTable(w,
 		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
 			Borders:  tw.BorderNone,
 			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
 		})),
-		tablewriter.WithPadding(tw.Padding{Left: gap, Overwrite: true}),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: align}),
 		tablewriter.WithRowAutoWrap(tw.WrapNone),
 		tablewriter.WithTrimSpace(tw.Off),

@@ -61,7 +61,7 @@ func newSuspectView(rank int, s analyze.Suspect) suspectView {
 		Rank:        rank,
 		ID:          inert(s.ID),
 		Title:       cmp.Or(kindTitles[s.Kind], inert(string(s.Kind))),
-		Confidence:  s.Confidence,
+		Confidence:  analyze.Confidence(inert(string(s.Confidence))),
 		Ignored:     s.Ignored,
 		Standing:    inert(string(s.Confidence)) + " confidence",
 		Holder:      shortName(s.Holder),

@@ -46,7 +46,7 @@ type rssView struct {
 
 func newView(r *analyze.Result) *view {
 	v := &view{
-		Verdict:  r.Verdict,
+		Verdict:  analyze.Verdict(inert(string(r.Verdict))),
 		Headline: inert(strings.ToUpper(strings.ReplaceAll(string(r.Verdict), "-", " "))),
 		Summary:  prose(r.Summary),
 		About:    about(r),
@@ -73,9 +73,33 @@ func (v *view) ShowLargest() bool {
 	return len(v.Largest) > 0 && (v.Verdict == analyze.NoLeak || len(v.Full) == 0)
 }
 
-// judged returns the snapshots since the last restart.
+// judgedIndexes returns the snapshots to which the suspects' series belong. A
+// series skips those without the heap's basis, and ends at a restart.
+func judgedIndexes(r *analyze.Result) []int {
+	var all, withHeap, withGraph []int
+	for i := max(r.FirstJudged, 0); i < len(r.Snapshots); i++ {
+		all = append(all, i)
+		if r.Snapshots[i].HeapBytes != nil {
+			withHeap = append(withHeap, i)
+		}
+		if r.Snapshots[i].Basis == analyze.BasisGraph {
+			withGraph = append(withGraph, i)
+		}
+	}
+	if len(r.Suspects) == 0 || len(r.Suspects[0].SeriesBytes) == 0 {
+		return all
+	}
+	length := len(r.Suspects[0].SeriesBytes)
+	for _, indexes := range [][]int{withGraph, withHeap, all} {
+		if len(indexes) >= length {
+			return indexes[:length]
+		}
+	}
+	return all
+}
+
 func judged(r *analyze.Result) []analyze.Point {
-	return r.Snapshots[min(max(r.FirstJudged, 0), len(r.Snapshots)):]
+	return mapSlice(judgedIndexes(r), func(i int) analyze.Point { return r.Snapshots[i] })
 }
 
 func noteViews(notes []analyze.Note) []string {

@@ -1,0 +1,211 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+	"pgregory.net/rapid"
+
+	"github.com/leakhunt/leakhunt/analyze"
+)
+
+var formats = []Format{Text, JSON, Markdown, HTML}
+
+func TestReportsMatchTheirGoldenFiles(t *testing.T) {
+	for extension, format := range map[string]Format{".txt": Text, ".md": Markdown} {
+		checkGolden(t, "leak"+extension, render(t, leakResult(), Options{Format: format}))
+		checkGolden(t, "no-leak"+extension, render(t, healthyResult(), Options{Format: format}))
+		checkGolden(t, "diff"+extension, render(t, weakResult(), Options{Format: format, Changes: true}))
+		checkGolden(t, "comparison"+extension, renderComparison(t, leakResult(), healthyResult(), Options{Format: format}))
+	}
+	checkGolden(t, "inspection.txt", renderInspection(t, inspection(), Options{}))
+}
+
+func TestJSONReadsBackAsTheSameResults(t *testing.T) {
+	var one *analyze.Result
+	if err := json.Unmarshal([]byte(render(t, leakResult(), Options{Format: JSON})), &one); err != nil || !reflect.DeepEqual(one, leakResult()) {
+		t.Errorf("read back %+v, %v", one, err)
+	}
+	var both struct{ Before, After *analyze.Result }
+	err := json.Unmarshal([]byte(renderComparison(t, leakResult(), healthyResult(), Options{Format: JSON})), &both)
+	if err != nil || !reflect.DeepEqual(both.Before, leakResult()) || !reflect.DeepEqual(both.After, healthyResult()) {
+		t.Errorf("read back %+v, %v", both, err)
+	}
+}
+
+func TestTheTopSuspectAndItsFixAreOnTheFirstScreen(t *testing.T) {
+	screen := strings.Join(strings.Split(render(t, leakResult(), Options{}), "\n")[:23], "\n")
+	for _, want := range []string{"LEAK", "events.Bus.handlers", "session.go:71", "Remove the callback"} {
+		if !strings.Contains(screen, want) {
+			t.Errorf("%q is not in:\n%s", want, screen)
+		}
+	}
+}
+
+func TestAnIgnoredSuspectIsListedButDoesNotHideAWeakOne(t *testing.T) {
+	r := leakResult()
+	r.Suspects[0].Ignored, r.Suspects[1].Ignored = true, true
+	text := render(t, r, Options{})
+	if strings.Count(text, "ignored") != 2 || strings.Contains(text, "Remove the callback") || !strings.Contains(text, "Evict old entries.") {
+		t.Error(text)
+	}
+}
+
+func TestColourAddsNothingButEscapes(t *testing.T) {
+	plain, coloured := render(t, leakResult(), Options{Changes: true}), render(t, leakResult(), Options{Changes: true, Color: true})
+	if strings.Contains(plain, "\x1b") || coloured == plain || ansi.Strip(coloured) != plain {
+		t.Errorf("plain:\n%s\ncoloured:\n%s", plain, coloured)
+	}
+}
+
+func TestTextFitsItsWidthWhateverTheNames(t *testing.T) {
+	long := strings.Repeat("example.VeryLongTypeName[漢字の名前]", 8)
+	r, in := leakResult(), inspection()
+	r.Summary, r.Suspects[0].Holder, r.Suspects[0].Path[0], r.Suspects[2].Holder, r.Changes[0].Name = long, long, long, long, long
+	r.Suspects[0].Sites[0].Stack[1].Source, in.Histogram[0].Type, in.Goroutines[0].Function = long, long, long
+	in.Goroutines[0].NativeBytes, in.Goroutines[0].ChangeBytes, in.Goroutines[0].Count = mib, new(int64(1000*mib)), 1_000_000
+	for depth, node := 0, in.Holders; depth < 40; depth++ {
+		node.Children = append(node.Children, &analyze.Tree{Name: long, Bytes: mib})
+		node = node.Children[len(node.Children)-1]
+	}
+	for _, width := range []int{80, 81, 120} {
+		o := Options{Width: width, Changes: true, Color: true}
+		for line := range strings.Lines(render(t, r, o) + renderComparison(t, r, healthyResult(), o) + renderInspection(t, in, o)) {
+			if ansi.StringWidth(line) > width {
+				t.Errorf("wider than %d: %s", width, line)
+			}
+		}
+	}
+}
+
+func TestWrappingLosesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := prose(rapid.StringOf(rapid.RuneFrom([]rune("ab1 B./`[é漢\u0301"))).Draw(t, "text"))
+		width := rapid.IntRange(2, 20).Draw(t, "width")
+		lines := wrap(words(text), width)
+		if got, want := strings.ReplaceAll(strings.Join(lines, ""), " ", ""), strings.ReplaceAll(text, " ", ""); got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestASparklineDoesNotMakeAClimbOfAWobble(t *testing.T) {
+	for want, series := range map[string][]int64{"████": {1000, 1010, 1020, 1030}, "▁▃▆█": {0, 10, 20, 30}, "▁▁": {-5, 0}, "": {7}} {
+		if got := sparkline(series, sparklineCells); got != want {
+			t.Errorf("%v: got %q, want %q", series, got, want)
+		}
+	}
+}
+
+func TestASeriesIsDrawnAtTheSnapshotsThatItWasMeasuredIn(t *testing.T) {
+	r := leakResult()
+	r.FirstJudged, r.Snapshots[2].Basis, r.Suspects[0].SeriesBytes = 1, analyze.BasisProfile, []int64{1, 2}
+	band := suspectBand(r, newView(r).Full[0])
+	got := mapSlice(band.bytes, func(b *int64) string { return known(b, signed) })
+	if want := []string{"", "+1 B", "", "+2 B", ""}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestBandsStackAndAFarLimitStaysOffTheScale(t *testing.T) {
+	newBands := func() *chart {
+		band := func() *series { return &series{Band: true, bytes: []*int64{new(int64(mib)), new(int64(2 * mib))}} }
+		return newChart("", leakResult().Snapshots[:2], band(), band())
+	}
+	c := draw(100*mib, newBands())[0]
+	if got, want := c.Series[1].Area, "M0,50 100,0 100,50 0,75Z"; got != want || c.LimitOnScale {
+		t.Errorf("got %q, want %q; limit on the scale: %t", got, want, c.LimitOnScale)
+	}
+	if c = draw(10*mib, newBands())[0]; !c.LimitOnScale || c.LimitY != 0 {
+		t.Errorf("a near limit is at %v%%, on the scale: %t", c.LimitY, c.LimitOnScale)
+	}
+}
+
+func TestOddResultsRenderAndAreNotChanged(t *testing.T) {
+	odd := []func(*analyze.Result){
+		func(r *analyze.Result) { *r = analyze.Result{} },
+		func(r *analyze.Result) { r.Snapshots = nil },
+		func(r *analyze.Result) { r.Snapshots = r.Snapshots[:1] },
+		func(r *analyze.Result) { r.FirstJudged = 99 },
+		func(r *analyze.Result) { r.Snapshots[1] = analyze.Point{} },
+		func(r *analyze.Result) { r.Snapshots[4].Time = start },
+		func(r *analyze.Result) { r.Snapshots[0].HeapBytes = new(int64(math.MaxInt64)) },
+		func(r *analyze.Result) { r.Suspects[0] = analyze.Suspect{Kind: "new-kind", Sites: []analyze.Site{{}}} },
+		func(r *analyze.Result) { r.Suspects[0].Share, r.Suspects[0].SeriesBytes = 7, ramp(0, -3) },
+	}
+	for i, change := range odd {
+		r, want := leakResult(), leakResult()
+		change(r)
+		change(want)
+		for _, format := range formats {
+			o := Options{Format: format, Changes: true, Inspection: &analyze.Inspection{}}
+			out := render(t, r, o) + renderComparison(t, r, r, o)
+			for _, bad := range []string{"NaN", "Inf", "ZgotmplZ", "%!"} {
+				if strings.Contains(out, bad) {
+					t.Errorf("result %d as %s contains %s", i, format, bad)
+				}
+			}
+		}
+		if !reflect.DeepEqual(r, want) {
+			t.Errorf("rendering changed result %d", i)
+		}
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, io.ErrShortWrite }
+
+func TestWriteErrorsAndUnknownFormatsAreReturned(t *testing.T) {
+	for _, format := range formats {
+		if err := Write(fullDisk{}, leakResult(), Options{Format: format}); !errors.Is(err, io.ErrShortWrite) {
+			t.Errorf("%s: %v", format, err)
+		}
+	}
+	o := Options{Format: "pdf"}
+	for _, err := range []error{Write(io.Discard, leakResult(), o), WriteComparison(io.Discard, leakResult(), leakResult(), o), WriteInspection(io.Discard, inspection(), o)} {
+		if !strings.Contains(fmt.Sprint(err), `"pdf"`) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// wideTree has the given number of nodes, of different sizes, under 100 roots.
+func wideTree(nodes int) *analyze.Tree {
+	top := &analyze.Tree{}
+	for i := range 100 {
+		root := &analyze.Tree{Name: fmt.Sprint("main.root", i)}
+		for j := nodes/100 - 1; j > 0; j-- {
+			leaf := &analyze.Tree{Name: fmt.Sprintf("main.T%d.field%d", i, j), Bytes: int64(1000*j + 100 - i)}
+			root.Children, root.Bytes = append(root.Children, leaf), root.Bytes+leaf.Bytes
+		}
+		top.Children, top.Bytes = append(top.Children, root), top.Bytes+root.Bytes
+	}
+	return top
+}
+
+func TestAHugeTreeIsCutToItsLargestNodesAndStillAddsUp(t *testing.T) {
+	top := newExplorer(&analyze.Inspection{Holders: wideTree(maxTreeNodes + 5000)}).Trees[0].Top
+	kept := 0
+	for _, root := range top.Children {
+		var sum int64
+		for _, leaf := range root.Children {
+			sum += leaf.Bytes
+		}
+		if sum != root.Bytes {
+			t.Fatalf("%s holds %d, and its children %d", root.Name, root.Bytes, sum)
+		}
+		kept += len(root.Children) // one of these sums up the rest, and stands in for the root
+	}
+	if kept != maxTreeNodes {
+		t.Errorf("kept %d nodes", kept)
+	}
+}
