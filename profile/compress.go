@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	gzipMagic = "\x1f\x8b"
 	// maxLayers allows for pprof's own gzip, a proxy's, the user's and one more.
 	maxLayers = 4
 	// maxZstdWindow is the most that the zstd command accepts by default.
@@ -28,8 +29,8 @@ func Decompress(r io.Reader, maxBytes int64) (io.Reader, error) {
 		buffered := bufio.NewReader(&cappedReader{r: r, limit: maxBytes, stage: stage})
 		magic, err := buffered.Peek(4)
 		switch {
-		case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-			r, err = gzip.NewReader(buffered)
+		case bytes.HasPrefix(magic, []byte(gzipMagic)):
+			r, err = newGzipMembers(buffered)
 		case isZstd(magic):
 			// With a concurrency of one there is no goroutine to close.
 			r, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
@@ -42,6 +43,36 @@ func Decompress(r io.Reader, maxBytes int64) (io.Reader, error) {
 		stage = " once decompressed"
 	}
 	return nil, fmt.Errorf("compressed more than %d times", maxLayers)
+}
+
+// gzipMembers reads as gunzip does: it stops at whatever follows the last
+// member, such as kubectl's "pod deleted".
+type gzipMembers struct {
+	source *bufio.Reader
+	member *gzip.Reader
+}
+
+func newGzipMembers(source *bufio.Reader) (gzipMembers, error) {
+	member, err := gzip.NewReader(source)
+	return gzipMembers{source, member}, err
+}
+
+func (g gzipMembers) Read(p []byte) (int, error) {
+	for {
+		g.member.Multistream(false)
+		n, err := g.member.Read(p)
+		if errors.Is(err, io.EOF) {
+			var magic []byte
+			if magic, err = g.source.Peek(len(gzipMagic)); err == nil {
+				if err = io.EOF; string(magic) == gzipMagic {
+					err = g.member.Reset(g.source)
+				}
+			}
+		}
+		if n > 0 || err != nil || len(p) == 0 {
+			return n, err
+		}
+	}
 }
 
 // isZstd also accepts a skippable frame, with which pzstd starts.

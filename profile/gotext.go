@@ -201,8 +201,7 @@ type textFrames struct {
 func (t *textFrames) push(stack []hashedFrame, f Frame) ([]hashedFrame, error) {
 	frame, ok := t.seen[f]
 	if !ok {
-		// A distinct frame is three records of a protobuf: a location, a function and a name.
-		if err := cmp.Or(t.limits.checkObjects(3*len(t.seen)), t.limits.checkName(f.Function, f.File)); err != nil {
+		if err := cmp.Or(t.limits.checkDistinctFrames(len(t.seen)), t.limits.checkName(f.Function, f.File)); err != nil {
 			return nil, err
 		}
 		if t.seen == nil {

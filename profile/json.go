@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
 
 // maxJSONDepth allows a holder tree of 1,000 levels, at two brackets a level,
@@ -58,7 +59,7 @@ func (d *Decoder) checkJSON(data []byte) error {
 
 func unmarshal(data []byte, into any) error {
 	if err := json.Unmarshal(data, into); err != nil {
-		return fmt.Errorf("%w (%.120s)", errBadJSON, err.Error())
+		return fmt.Errorf("%w (%.120s)", errBadJSON, strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
 }

@@ -26,10 +26,10 @@ var ErrLimit = errors.New("over the limit")
 // Limits.Objects: a frame costs one byte in a file and eight in memory.
 const framesPerObject = 16
 
-// DefaultLimits are at least ten times what a profile of 200,000 stacks needs,
+// DefaultLimits are about ten times what a profile of 200,000 stacks needs,
 // and keep the worst file under 1 GB of memory.
 func DefaultLimits() Limits {
-	return Limits{Bytes: 256 << 20, StackDepth: 16384, Objects: 2_000_000}
+	return Limits{Bytes: 128 << 20, StackDepth: 16384, Objects: 2_000_000}
 }
 
 func (l Limits) orDefault() Limits {
@@ -49,6 +49,11 @@ func (l Limits) checkDepth(n int) error {
 		return fmt.Errorf("a stack is %w of %s frames", ErrLimit, units.Count(int64(l.StackDepth)))
 	}
 	return nil
+}
+
+// checkDistinctFrames counts each as a location, a function and a name.
+func (l Limits) checkDistinctFrames(n int) error {
+	return l.checkObjects(3 * n)
 }
 
 func (l Limits) checkTotalFrames(n int) error {
@@ -76,7 +81,7 @@ func (c *cappedReader) Read(p []byte) (int, error) {
 // checkName bounds a frame's names, which are hashed and printed many times
 // over. Generic and template names reach tens of kilobytes.
 func (l Limits) checkName(function, file string) error {
-	if limit := max(l.Bytes>>10, 256<<10); int64(len(function)+len(file)) > limit {
+	if limit := max(l.Bytes>>9, 256<<10); int64(len(function)+len(file)) > limit {
 		return fmt.Errorf("a function's name is %w of %s", ErrLimit, units.Bytes(limit))
 	}
 	return nil

@@ -74,6 +74,9 @@ func (t *locationTable) frames(id uint64) []hashedFrame {
 }
 
 func (d *Decoder) resolveLocations(f *protoFile) (*locationTable, error) {
+	if err := d.limits.checkDistinctFrames(max(len(f.locations), len(f.functions))); err != nil {
+		return nil, err
+	}
 	functions := make(map[uint64]Frame, len(f.functions))
 	for _, data := range f.functions {
 		s := f.scalars(data)
@@ -84,7 +87,7 @@ func (d *Decoder) resolveLocations(f *protoFile) (*locationTable, error) {
 		functions[s[functionID]] = Frame{Function: name, File: f.text(s[functionFile])}
 	}
 	t := &locationTable{make([][]hashedFrame, len(f.locations)+1), map[uint64][]hashedFrame{}}
-	records := len(f.functions)
+	records := 0
 	for _, data := range f.locations {
 		s := f.scalars(data)
 		var frames []hashedFrame
@@ -92,7 +95,7 @@ func (d *Decoder) resolveLocations(f *protoFile) (*locationTable, error) {
 			if m.number != locationLine {
 				continue
 			}
-			if err := d.limits.checkObjects(records + len(frames)); err != nil {
+			if err := d.limits.checkDistinctFrames(records + len(frames)); err != nil {
 				return nil, err
 			}
 			line := f.scalars(m.data)

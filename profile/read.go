@@ -58,7 +58,7 @@ func (d *Decoder) read(r io.Reader) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(body) < len(data) {
+	if body = skipToGzip(body); len(body) < len(data) {
 		if data, err = readAll(bytes.NewReader(body), d.limits.Bytes); err != nil {
 			return nil, err
 		}
@@ -74,6 +74,15 @@ func (d *Decoder) read(r io.Reader) (*Snapshot, error) {
 		}
 	}
 	return s, err
+}
+
+// skipToGzip drops lines of text before a gzipped profile, such as kubectl's
+// "Defaulted container".
+func skipToGzip(data []byte) []byte {
+	if i := bytes.Index(data[:min(len(data), 64<<10)], []byte("\n"+gzipMagic)); i >= 0 && !isBinary(data[:i]) {
+		return data[i+1:]
+	}
+	return data
 }
 
 // startsLikeProto reports whether data is binary and opens with a field of

@@ -17,11 +17,14 @@ func smallProfile() []byte {
 func TestProtobufGivesTheSameResultHoweverItWasPacked(t *testing.T) {
 	raw := smallProfile()
 	for name, data := range map[string][]byte{
-		"gzip":         gzipped(raw),
-		"gzip twice":   gzipped(gzipped(raw)),
-		"zstd":         zstdOf(raw),
-		"zstd of gzip": zstdOf(gzipped(raw)),
-		"curl -i":      append([]byte("HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\n\r\n"), gzipped(raw)...),
+		"gzip":          gzipped(raw),
+		"gzip twice":    gzipped(gzipped(raw)),
+		"two members":   append(gzipped(raw[:20]), gzipped(raw[20:])...),
+		"newline after": append(gzipped(raw), '\n'),
+		"kubectl run":   slices.Concat([]byte("Defaulted container\n"), gzipped(raw), []byte("pod \"curl\" deleted\n")),
+		"zstd":          zstdOf(raw),
+		"zstd of gzip":  zstdOf(gzipped(raw)),
+		"curl -i":       append([]byte("HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\n\r\n"), gzipped(raw)...),
 	} {
 		t.Run(name, func(t *testing.T) { wantEqual(t, mustRead(t, data), mustRead(t, raw)) })
 	}
