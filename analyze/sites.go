@@ -231,9 +231,9 @@ func largeSites(w *window, tracks []*siteTrack) []*siteGroup {
 		if bytes[0] > 0 && float64(bytes[0]) >= suspectShare*float64(total) {
 			g := newSiteGroup(set, bytes, trend{})
 			if w.delta() {
-				g.note("it makes %.0f%% of all growth in this delta profile", 100*float64(bytes[0])/float64(total))
+				g.note("it makes over a tenth of the growth in this delta profile")
 			} else {
-				g.note("it allocated %.0f%% of the heap; one profile cannot show whether that grows", 100*float64(bytes[0])/float64(total))
+				g.note("it allocated over a tenth of the heap; one profile cannot show whether that grows")
 			}
 			groups = append(groups, g)
 		}
