@@ -95,6 +95,8 @@ var testTypes = map[string]profile.Type{
 	"main.ledger":   {Package: "main", Methods: []string{"Add", "Commit"}},
 	"main.store":    {Package: "main", Methods: []string{"Flush", "Get"}},
 	"main.chute":    {Package: "main", Fields: []profile.Field{{Name: "more", Type: "sync.Cond"}}},
+	"main.gadget":   {Role: profile.RoleInterface, Methods: []string{"Describe", "Write"}},
+	"main.labelled": {Fields: []profile.Field{{Name: "labels", Type: "[]string"}, {Name: "g", Type: "main.gadget"}}},
 	"java.Class":    {Role: profile.RoleMetadata},
 	"lib.ArrayList": {Package: "example.com/lib"},
 }

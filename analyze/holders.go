@@ -46,7 +46,7 @@ func (t *holderTree) cells() []*cell {
 	var cells []*cell
 	var visit func(n *node, in *cell, members bool)
 	visit = func(n *node, in *cell, members bool) {
-		members = members || in != nil && n.multiplies()
+		members = members || in != nil && n.multiplies() && !t.isNestedRegistry(n)
 		if in == nil || n.isNamed() && !members {
 			in = &cell{top: n, at: n}
 			cells = append(cells, in)

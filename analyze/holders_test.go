@@ -34,6 +34,8 @@ func TestStructureNamesTheKind(t *testing.T) {
 		{"main.a.queues", profile.ShapeMap, "main.item", nil, GrowingCollection},
 		{"main.a.x", profile.ShapeSlice, "main.valued", nil, GrowingCollection},
 		{"main.a.x", profile.ShapeSlice, "interface {}", nil, GrowingCollection},
+		{"main.a.x", profile.ShapeMap, "main.labelled", nil, GrowingCollection},
+		{"main.store.x", profile.ShapeMap, "main.seat", nil, GrowingCollection},
 		// Only its head moves: a stack.
 		{"main.a.x", profile.ShapeList, "main.item", func(s *profile.Shape, step int64) { s.Front, s.Back = uint32(step), 9 }, GrowingCollection},
 		// It moves because it is reallocated.

@@ -22,8 +22,9 @@ func (t *holderTree) isListeners(c *cell, col *collection) bool {
 		return false
 	}
 	members, direct := t.callableMembers(col.node)
-	// Staged operations are called too, at the commit.
-	if members == "" || !direct && t.committerOf(c, col, 0) != "" {
+	// Staged operations are called too, at the commit, and a cache's entries
+	// often carry a loader or a channel that says when they are ready.
+	if members == "" || !direct && (t.committerOf(c, col, 0) != "" || t.isLookup(c, col)) {
 		return false
 	}
 	c.kind = RetainedListener
@@ -32,6 +33,22 @@ func (t *holderTree) isListeners(c *cell, col *collection) bool {
 		c.advice = contextAdvice
 	}
 	return true
+}
+
+// isNestedRegistry reports whether listeners have listeners of their own in the
+// same field, as contexts do. The field then recurs, but is still the holder.
+func (t *holderTree) isNestedRegistry(n *node) bool {
+	return n.Recursive && n.Shape != nil && t.callable(n.Shape.Element)+t.callable(n.Shape.Key) != "" && !says(n.Owner, linkWords)
+}
+
+// isLookup reports whether the collection is there to be read by key.
+func (t *holderTree) isLookup(c *cell, col *collection) bool {
+	if !col.is(profile.ShapeMap) || says(c.at.String(), listenerNouns) {
+		return false
+	}
+	owner := c.at.Owner
+	notifies := t.methodOf(owner, eventVerbs) != "" || slices.ContainsFunc(t.types[owner].Methods, func(m string) bool { return says(m, listenerNouns) || says(m, listenerVerbs) })
+	return says(c.at.String(), cacheNouns) || t.methodOf(owner, lookupVerbs) != "" && !notifies
 }
 
 // isStaleMembers recognises a registry whose members each fill a queue that
@@ -128,7 +145,11 @@ func (t *holderTree) builtAround(name string, members []*node) string {
 		return ""
 	}
 	for _, f := range fields {
-		if what := t.callable(f.Type); what != "" {
+		// Many records have a field of some interface. To be their point, it must
+		// do just one thing, or take events.
+		typ := t.types[f.Type]
+		pointed := typ.Role != profile.RoleInterface || len(typ.Methods) == 1 || t.methodOf(f.Type, eventVerbs) != ""
+		if what := t.callable(f.Type); what != "" && pointed {
 			return what
 		}
 	}

@@ -14,11 +14,14 @@ var (
 	queueNouns    = wordSet("queue deque backlog fifo inbox mailbox outbox")
 	queueVerbs    = wordSet("enqueue")
 	batchNouns    = wordSet("batch transaction txn tx uncommitted unflushed")
+	cacheNouns    = wordSet("cache memo")
 
 	// addVerbs put something into the noun beside them: addListener, Batch.Put.
 	addVerbs = wordSet("add append put set push insert write grow register offer send new store delete")
 	// listenerWork takes in or calls the listeners beside it: processSub, notifyListeners.
 	listenerWork = wordSet("process handle notify fire emit publish broadcast dispatch deliver")
+	eventVerbs   = wordSet("on handle notify fire emit publish broadcast dispatch deliver receive send signal")
+	lookupVerbs  = wordSet("get load lookup")
 	takeVerbs    = wordSet("pop dequeue take poll")
 	commitVerbs  = wordSet("commit rollback")
 	flushVerbs   = wordSet("flush")
