@@ -23,7 +23,7 @@ func lineOf(content []byte, frame analyze.Frame) string {
 		return ""
 	}
 	line := strings.TrimSpace(lines[frame.Line-1])
-	if strings.HasSuffix(frame.File, ".go") && !(hasCode(line) && inFunction(content, frame)) {
+	if strings.HasSuffix(frame.File, ".go") && (!hasCode(line) || !inFunction(content, frame)) {
 		return ""
 	}
 	if runes := []rune(line); len(runes) > maxLineRunes {
@@ -49,7 +49,8 @@ func inFunction(content []byte, frame analyze.Frame) bool {
 		return false
 	}
 	pkg, symbol := splitSymbol(frame.Function)
-	if (pkg == "main") != (file.Name.Name == "main") {
+	// A closure may be named after a caller in another package.
+	if (pkg == "main") != (file.Name.Name == "main") && len(trimClosures(symbol)) == len(symbol) {
 		return false
 	}
 	for _, decl := range file.Decls {
@@ -62,25 +63,33 @@ func inFunction(content []byte, frame analyze.Frame) bool {
 }
 
 var (
+	typeArguments = regexp.MustCompile(`\[[^][]*\]`)
 	// decoration is what the compiler adds around declared names.
-	decoration = regexp.MustCompile(`\[.*?\]|[(*)]|-fm$|-range\d+`)
+	decoration = regexp.MustCompile(`[(*)]|-fm$|-range\d+`)
 	// closure is one part of the name of a function literal or of a second init.
 	closure = regexp.MustCompile(`^((func|gowrap|deferwrap)?\d+)?$`)
 )
 
 // splitSymbol turns "a/b.(*T[...]).M.func1" into "a/b" and ["T" "M" "func1"].
 func splitSymbol(function string) (pkg string, symbol []string) {
+	for typeArguments.MatchString(function) {
+		function = typeArguments.ReplaceAllString(function, "")
+	}
 	function = decoration.ReplaceAllString(function, "")
 	folders := strings.LastIndex(function, "/") + 1
 	parts := strings.Split(function[folders:], ".")
 	return function[:folders] + parts[0], parts[1:]
 }
 
-func declares(decl ast.Decl, symbol []string) bool {
-	full := len(symbol)
+func trimClosures(symbol []string) []string {
 	for len(symbol) > 0 && closure.MatchString(symbol[len(symbol)-1]) {
 		symbol = symbol[:len(symbol)-1]
 	}
+	return symbol
+}
+
+func declares(decl ast.Decl, full []string) bool {
+	symbol := trimClosures(full)
 	function, ok := decl.(*ast.FuncDecl)
 	if !ok {
 		// Initialisers of globals run in init, map.init or glob..funcN.
@@ -91,7 +100,7 @@ func declares(decl ast.Decl, symbol []string) bool {
 		name = []string{receiverName(function.Recv.List[0].Type), function.Name.Name}
 	}
 	// A closure of an inlined function is named after the callers too.
-	if isClosure := len(symbol) < full; isClosure && len(symbol) > len(name) {
+	if isClosure := len(symbol) < len(full); isClosure && len(symbol) > len(name) {
 		symbol = symbol[len(symbol)-len(name):]
 	}
 	return slices.Equal(symbol, name)
