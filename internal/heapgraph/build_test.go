@@ -11,7 +11,7 @@ import (
 
 // A builder makes small graphs. Labels are written as steps with spaces between
 // them: "T.f" is a field, "[]" an element, "$g" a global, "go:f" a goroutine,
-// "%v" a local and "?" unknown; "!" makes the label Last.
+// "%v" a local and "?" unknown; "!" sets Last and "^" Restart.
 type builder struct {
 	Graph
 	edges   [][]builtEdge
@@ -47,9 +47,12 @@ func (b *builder) label(text string) LabelID {
 	}
 	var label Label
 	for word := range strings.FieldsSeq(text) {
-		if word == "!" {
+		switch word {
+		case "!":
 			label.Last = true
-		} else {
+		case "^":
+			label.Restart = true
+		default:
 			label.Steps = append(label.Steps, parseStep(word))
 		}
 	}

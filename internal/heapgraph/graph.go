@@ -82,6 +82,9 @@ type Label struct {
 	// the runtime's bookkeeping, a weak reference. Paths take it only to reach
 	// what nothing else reaches.
 	Last bool
+	// Restart makes the steps a path of their own, like a root's: what the edge
+	// claims does not count under its source.
+	Restart bool
 }
 
 // A Root is an object that is alive by itself. Globals, stacks and their

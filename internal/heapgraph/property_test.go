@@ -14,7 +14,7 @@ func randomGraph(t *rapid.T) *Graph {
 	b := newBuilder()
 	n := rapid.IntRange(1, 40).Draw(t, "objects")
 	object := rapid.Map(rapid.IntRange(0, n-1), func(i int) ObjectID { return ObjectID(i) })
-	label := rapid.SampledFrom([]string{"", "!", "A.x", "A.y", "B.z", "[]", "[] B.z", "A.x B.w", "?", "! A.weak"})
+	label := rapid.SampledFrom([]string{"", "!", "A.x", "A.y", "B.z", "[]", "[] B.z", "A.x B.w", "?", "! A.weak", "! ^ $weak"})
 	for i := range n {
 		o := b.object(rapid.SampledFrom([]string{"A", "B", "C", "array", "stack"}).Draw(t, "class"), rapid.Uint32Range(1, 1000).Draw(t, "size"))
 		if back := rapid.IntRange(0, min(i, 4)).Draw(t, "parent"); back > 0 {
@@ -107,7 +107,10 @@ func TestAHolderRetainsWhatCuttingItFrees(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := randomGraph(t)
 		c := measure(searchPaths(g))
-		folded := slices.ContainsFunc(c.routes.values, func(r route) bool { return r.folded != unreached })
+		leavesSubtree := false
+		for i, r := range c.routes.values {
+			leavesSubtree = leavesSubtree || r.folded != unreached || g.Labels[c.routes.keys[i].b].Restart
+		}
 		for n := top + 1; int(n) < len(c.nodes); n++ {
 			depth := c.nodes[n].depth
 			kept := reachable(g, func(from, _ ObjectID, i int) bool {
@@ -125,9 +128,9 @@ func TestAHolderRetainsWhatCuttingItFrees(t *testing.T) {
 					want += g.heapSize(ObjectID(o))
 				}
 			}
-			// Where a path folds back, a cut also frees objects above itself, and what
-			// those alone keep alive below it is not counted.
-			if got := c.tallies[n].bytes - c.tallies[n].surviving; got > want || got < want && !folded {
+			// Where a path folds back or restarts, a cut also frees objects outside its
+			// subtree, and what those alone keep alive within it is not counted.
+			if got := c.tallies[n].bytes - c.tallies[n].surviving; got > want || got < want && !leavesSubtree {
 				t.Fatalf("%v retains %d, want %d", c.path(n), got, want)
 			}
 		}

@@ -61,7 +61,7 @@ func searchPaths(g *Graph) *search {
 		if s.kinds[root.Label]&takenLast != 0 {
 			s.postponed = append(s.postponed, ref)
 		} else {
-			s.follow(ref)
+			s.follow(ref, false)
 		}
 		if i+1 == len(roots) || roots[i+1].Rank != root.Rank {
 			s.drain()
@@ -70,7 +70,7 @@ func searchPaths(g *Graph) *search {
 	s.late = true
 	for i := 0; i < len(s.postponed); {
 		for end := len(s.postponed); i < end; i++ {
-			s.follow(s.postponed[i])
+			s.follow(s.postponed[i], true)
 		}
 		s.drain()
 	}
@@ -117,17 +117,18 @@ func (s *search) drain() {
 				continue
 			}
 			ref := reference{from, to, s.route(s.at[from], label)}
-			if s.kinds[g.EdgeLabel[e]]&takenLast != 0 {
+			if last := s.kinds[g.EdgeLabel[e]]&takenLast != 0; last && s.at[to] == unreached {
 				s.postponed = append(s.postponed, ref)
 			} else {
-				s.follow(ref)
+				s.follow(ref, last || s.late)
 			}
 		}
 	}
 }
 
-// follow counts a reference, and claims its target if nothing else has.
-func (s *search) follow(ref reference) {
+// follow counts a reference, and claims its target if nothing else has. A poor
+// reference makes no co-holder.
+func (s *search) follow(ref reference, poor bool) {
 	r := &s.routes.values[ref.route]
 	if r.edges == 0 || r.lastSource != ref.from {
 		r.sources++
@@ -145,7 +146,7 @@ func (s *search) follow(ref reference) {
 		}
 	}
 	if claimed {
-		s.share(ref)
+		s.share(ref, poor)
 		return
 	}
 	if r.folded != unreached {

@@ -59,7 +59,7 @@ func (s *search) crossing(route uint32, n nodeID) *crossing {
 }
 
 // share records a reference to an object that is already claimed.
-func (s *search) share(ref reference) {
+func (s *search) share(ref reference, poor bool) {
 	n := s.at[ref.to]
 	c := s.crossing(ref.route, n)
 	if c.bypassed&^s.survives[ref.to] != 0 {
@@ -67,7 +67,7 @@ func (s *search) share(ref reference) {
 		s.changed.add(ref.to)
 	}
 	// A reference that depends on the node itself is a back pointer.
-	if s.late || c.bypassed>>(s.nodes[n].depth-1) == 0 {
+	if poor || c.bypassed>>(s.nodes[n].depth-1) == 0 {
 		return
 	}
 	c.refs++

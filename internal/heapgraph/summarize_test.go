@@ -99,6 +99,13 @@ func TestLastEdgesReachOnlyWhatNothingElseDoes(t *testing.T) {
 	expect(t, "bytes", "100 7", holderAt(t, g, "go:main").Bytes, holderAt(t, g, "$weak Ref.to").Bytes)
 }
 
+func TestARestartedPathLeavesItsSource(t *testing.T) {
+	b := newBuilder()
+	b.edge(b.root("$cache", 0, b.object("Ref", 8)), "! ^ $soft", b.object("Image", 100))
+	g := Summarize(b.graph())
+	expect(t, "bytes", "8 100", holderAt(t, g, "$cache").Bytes, holderAt(t, g, "$soft").Bytes)
+}
+
 func TestARepeatedFieldFoldsBack(t *testing.T) {
 	b := newBuilder()
 	dir := b.root("$fs", 0, b.object("Dir", 10))

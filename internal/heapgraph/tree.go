@@ -49,6 +49,7 @@ type route struct {
 
 // A tree holds every path that the search has met.
 type tree struct {
+	labels     []Label
 	nodes      []node
 	steps      []profile.Step
 	labelSteps [][]stepID
@@ -58,6 +59,7 @@ type tree struct {
 
 func newTree(labels []Label) *tree {
 	t := &tree{
+		labels:     labels,
 		nodes:      make([]node, top+1),
 		steps:      []profile.Step{otherStep: {Kind: profile.StepOther}},
 		labelSteps: make([][]stepID, len(labels)),
@@ -89,6 +91,9 @@ func (t *tree) route(from nodeID, label LabelID) uint32 {
 
 func (t *tree) newRoute(from nodeID, label LabelID) route {
 	r := route{to: from}
+	if t.labels[label].Restart {
+		r.to = top
+	}
 	for _, step := range t.labelSteps[label] {
 		if r.to != top && t.nodes[r.to].step == otherStep {
 			break
