@@ -42,6 +42,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 	root.AddCommand(newDiffCommand())
 	root.AddCommand(newInspectCommand())
 	root.AddCommand(newManCommand())
+	root.AddCommand(newReproCommand(), newPipelineCommand())
 	return root
 }
 
