@@ -153,7 +153,9 @@ func figures(r *analyze.Result) []figure {
 		})},
 	}
 	if r.Verdict != analyze.Leak {
-		all = append(all, figure{"Slowest leak that would show", nonzero(r.DetectionFloorBytesPerSecond, units.Rate)})
+		all = append(all, figure{"Slowest leak that would show", nonzero(r.DetectionFloorBytesPerSecond, func(perSecond int64) string {
+			return units.Bytes(3600*perSecond) + "/h"
+		})})
 	}
 	return slices.DeleteFunc(all, func(f figure) bool { return f.Value == "" })
 }
@@ -213,6 +215,7 @@ type textSpan struct {
 
 // spans sets apart what a sentence has between backticks, and a closing command.
 func spans(text string) []textSpan {
+	text = strings.ReplaceAll(text, " -> ", " → ")
 	pieces := strings.Split(command.ReplaceAllString(text, "`$0`"), "`")
 	if len(pieces)%2 == 0 {
 		return []textSpan{{Text: text}}

@@ -149,11 +149,7 @@ func (p *printer) brief(suspects []suspectView) {
 }
 
 func (p *printer) changes(changes []changeView) {
-	if len(changes) == 0 {
-		return
-	}
-	p.heading("What changed")
-	p.table([]string{"before", "after", "change", "name"}, mapSlice(changes, func(c changeView) []string {
+	p.section("What changed", []string{"before", "after", "change", "name"}, mapSlice(changes, func(c changeView) []string {
 		return []string{c.Before, c.After, c.Change, c.Name}
 	}))
 }

@@ -159,7 +159,7 @@ func changeViews(changes []analyze.Change) []changeView {
 func largest(r *analyze.Result) (title string, portions []portion) {
 	title = "Largest allocation sites"
 	var heapBytes, sum int64
-	for _, p := range r.Snapshots {
+	for _, p := range judged(r) {
 		if p.HeapBytes != nil {
 			heapBytes = *p.HeapBytes
 		}

@@ -77,7 +77,7 @@ function showStatus(section, text, onMore) {
 // drawFlame draws a node and what lies below it, as far as it is wide enough to click.
 function drawFlame(flame, top, open) {
   const rowHeight = 24;
-  const maxRows = 12;
+  const maxRows = 18;
   const minPixels = 4;
   const pixels = flame.getBoundingClientRect().width;
   const frames = [];
@@ -98,7 +98,7 @@ function drawFlame(flame, top, open) {
       const childWidth = width * share(child.bytes, node.bytes);
       // A branch keeps one colour until it forks into parts of some size.
       const forks = !colour || (i > 0 && childWidth > 0.05);
-      if (childWidth * pixels >= minPixels) add(child, left, childWidth, row + 1, forks ? `c${colours++ % 6}` : colour);
+      if (childWidth * pixels >= minPixels) add(child, left, childWidth, row + 1, forks ? `branch${colours++ % 4}` : colour);
       left += childWidth;
     });
   }
