@@ -156,8 +156,8 @@ func (p *printer) table(header []string, rows [][]string) {
 	t := newTable(&out, align)
 	p.err = errors.Join(p.err, t.Append(header))
 	for _, row := range rows {
-		cells := append(row[:last:last], strings.Join(wrapName(row[last], room), "\n"))
-		p.err = errors.Join(p.err, t.Append(cells))
+		row[last] = strings.Join(wrapName(row[last], room), "\n")
+		p.err = errors.Join(p.err, t.Append(row))
 	}
 	p.err = errors.Join(p.err, t.Render())
 	for i, line := range strings.Split(strings.TrimRight(out.String(), "\n"), "\n") {
