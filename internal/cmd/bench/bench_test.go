@@ -82,8 +82,8 @@ func TestTargetsAreJudgedAtFullScaleOnly(t *testing.T) {
 			t.Fatal(err)
 		}
 		b.tenfold(cost{wall: 10, peakRSSBytes: 10}, cost{wall: 130, peakRSSBytes: 111})
-		b.atLeast("met", 12, 12, "x")
-		b.atLeast("missed", 11.9, 12, "x")
+		b.atLeast("met", 12, 12)
+		b.atLeast("missed", 11.9, 12)
 		if b.missed != want {
 			t.Errorf("scale %s: %d missed, want %d", scale, b.missed, want)
 		}

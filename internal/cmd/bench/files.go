@@ -14,7 +14,7 @@ import (
 )
 
 // ordinaryStacks makes a profile of about 100 kB.
-const ordinaryStacks = 3500
+const ordinaryStacks = 4600
 
 func (b *bench) largeDiffRow(ctx context.Context) error {
 	ours, pair, err := b.diff(ctx, b.scaled(200_000))
@@ -29,8 +29,8 @@ func (b *bench) largeDiffRow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.atLeast("pprof's time / leakhunt's", ratio(peer.wall, ours.wall), 15, "x")
-	b.atLeast("pprof's peak RSS / leakhunt's", ratio(peer.peakRSSBytes, ours.peakRSSBytes), 3, "x")
+	b.atLeast("pprof's time / leakhunt's", ratio(peer.wall, ours.wall), 15)
+	b.atLeast("pprof's peak RSS / leakhunt's", ratio(peer.peakRSSBytes, ours.peakRSSBytes), 3)
 	return nil
 }
 
@@ -43,7 +43,7 @@ func (b *bench) smallDiffRow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.atLeast("pprof's time / leakhunt's", ratio(peer.wall, ours.wall), 1, "x")
+	b.atLeast("pprof's time / leakhunt's", ratio(peer.wall, ours.wall), 1)
 	return nil
 }
 

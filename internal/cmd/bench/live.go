@@ -50,8 +50,8 @@ func (b *bench) compareGoref(ctx context.Context, h *bigheap, ours capture) erro
 		return err
 	}
 	b.line("goref", "%v, stall %.1f ms", peer, milliseconds(stall))
-	b.atLeast("goref's time / leakhunt's", ratio(peer.wall, ours.wall), 12, "x")
-	b.atLeast("goref's stall / leakhunt's", ratio(stall, ours.stall), 300, "x")
+	b.atLeast("goref's time / leakhunt's", ratio(peer.wall, ours.wall), 12)
+	b.atLeast("goref's stall / leakhunt's", ratio(stall, ours.stall), 300)
 	return nil
 }
 

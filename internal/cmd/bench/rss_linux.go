@@ -14,5 +14,5 @@ func resetPeakRSS() error {
 }
 
 func peakRSSBytes(state *os.ProcessState) int64 {
-	return int64(state.SysUsage().(*syscall.Rusage).Maxrss) << 10
+	return state.SysUsage().(*syscall.Rusage).Maxrss << 10
 }

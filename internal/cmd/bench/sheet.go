@@ -22,8 +22,8 @@ func (s *sheet) atMost(label string, value, limit float64, unit string) {
 	s.target(label, value, unit, fmt.Sprintf("at most %.3g", limit), value <= limit)
 }
 
-func (s *sheet) atLeast(label string, value, limit float64, unit string) {
-	s.target(label, value, unit, fmt.Sprintf("at least %.3g", limit), value >= limit)
+func (s *sheet) atLeast(label string, value, limit float64) {
+	s.target(label, value, "x", fmt.Sprintf("at least %.3g", limit), value >= limit)
 }
 
 func (s *sheet) target(label string, value float64, unit, goal string, met bool) {
