@@ -61,8 +61,8 @@ func (f *protoFile) columns() (columns, error) {
 		return c, wrongProfile("a CPU profile")
 	case find("contentions", "delay") >= 0:
 		return c, wrongProfile("a block or mutex (contention) profile")
-	case find("alloc_space", "alloc_size", "alloc_objects", "alloc_in_new_tlab_bytes", "allocations") >= 0:
-		return c, wrongProfile("an allocation profile, which does not say what is still in use")
+	case find("alloc_space", "alloc_size", "alloc_objects", "alloc_in_new_tlab_bytes", "alloc_outside_tlab_bytes", "allocations") >= 0:
+		return c, wrongProfile("an allocation profile (it lacks what is still in use)")
 	}
 	if c.goroutines = find("goroutine", "goroutines", columnLeaked); c.goroutines < 0 {
 		return c, wrongProfile(fmt.Sprintf("a %.80q profile", strings.Join(names[:min(len(names), 4)], ", ")))

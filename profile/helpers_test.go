@@ -87,7 +87,8 @@ MAPPED_LIBRARIES:
 const jemallocSymbols = `--- symbol
 binary=/usr/bin/store
 0x0000000000401000 Table::Insert--Arena::Grow
-0x0000000000402001 main
+0x0000000000402001 main<000000000000117a>
+0x0000000000400100 malloc--prof_backtrace
 0x0000000000403000 Iter::operator--
 ---
 --- heap

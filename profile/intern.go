@@ -14,8 +14,15 @@ type stackTable struct {
 	frameLock sync.Mutex
 	frames    map[Frame]hashedFrame
 
-	stackLock sync.Mutex
-	stacks    map[stackID]Stack
+	// shards keep two readers from waiting for each other at every sample.
+	shards [1 << shardBits]stackShard
+}
+
+const shardBits = 6
+
+type stackShard struct {
+	sync.Mutex
+	stacks map[stackID]Stack
 }
 
 // A hashedFrame's hash is random, so no input can be built to collide.
@@ -28,7 +35,7 @@ type hashedFrame struct {
 type stackID uint64
 
 func newStackTable() *stackTable {
-	return &stackTable{frames: map[Frame]hashedFrame{}, stacks: map[stackID]Stack{}}
+	return &stackTable{frames: map[Frame]hashedFrame{}}
 }
 
 func (t *stackTable) frame(f Frame) hashedFrame {
@@ -52,16 +59,22 @@ func (t *stackTable) stack(frames []hashedFrame) (Stack, stackID) {
 	for _, f := range frames {
 		hash = (bits.RotateLeft64(hash, 23) ^ f.hash) * 0x9e3779b97f4a7c15
 	}
-	t.stackLock.Lock()
-	defer t.stackLock.Unlock()
-	for id := stackID(hash | 1); ; id += 2 {
-		stack, ok := t.stacks[id]
+	// An id's low bits name its shard, and stay as they are while probing.
+	id := stackID(bits.RotateLeft64(hash, shardBits) | 1<<63)
+	shard := &t.shards[id%(1<<shardBits)]
+	shard.Lock()
+	defer shard.Unlock()
+	if shard.stacks == nil {
+		shard.stacks = map[stackID]Stack{}
+	}
+	for ; ; id += 1 << shardBits {
+		stack, ok := shard.stacks[id]
 		if !ok {
 			stack = make(Stack, len(frames))
 			for i, f := range frames {
 				stack[i] = f.frame
 			}
-			t.stacks[id] = stack
+			shard.stacks[id] = stack
 			return stack, id
 		}
 		if slices.EqualFunc(stack, frames, func(a *Frame, b hashedFrame) bool { return a == b.frame }) {

@@ -3,8 +3,10 @@ package profile
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -68,6 +70,8 @@ func checkLegacyWhole(first, body string) error {
 	return nil
 }
 
+var symbolAddress = regexp.MustCompile(`<[0-9a-f]{8,16}>`)
+
 // readSymbolized reads what jeprof --raw writes: a table of symbols, and then
 // the profile.
 func (d *Decoder) readSymbolized(text string) (*Snapshot, error) {
@@ -88,13 +92,13 @@ func (d *Decoder) readSymbolized(text string) (*Snapshot, error) {
 		if binary, ok := strings.CutPrefix(strings.TrimSpace(line), "binary="); ok {
 			program = strings.Clone(programName(binary))
 		} else if address, err := strconv.ParseUint(field, 0, 64); err == nil {
-			symbols[address] = name
+			symbols[address] = symbolAddress.ReplaceAllString(name, "")
 		}
 		if err := cmp.Or(d.limits.checkObjects(len(symbols)), d.limits.checkName(name, "")); err != nil {
 			return nil, err
 		}
 	}
-	return nil, wrongProfile("a table of symbols with no heap profile after it")
+	return nil, errors.New("this is a table of symbols with no heap profile after it; append the profile to it with cat")
 }
 
 var jemallocCounts = regexp.MustCompile(`^t\*: *(\d+): *(\d+) *\[ *(\d+): *(\d+) *\]`)
@@ -134,7 +138,7 @@ func (d *Decoder) readJemallocWith(text string, symbols map[uint64]string) (*Sna
 		_, site.AllocatedBytes = unsample(numbers[2], numbers[3], period)
 		stack, err := frames.ofAddresses(addresses, symbols)
 		if err == nil {
-			err = b.addSite(stack, site)
+			err = b.addSite(withoutAllocator(stack), site)
 		}
 		if err != nil {
 			return nil, err
@@ -150,4 +154,17 @@ func (d *Decoder) readJemallocWith(text string, symbols map[uint64]string) (*Sna
 		s.Target.Program = strings.Clone(programName(strings.TrimSpace(firstMapping[slash:])))
 	}
 	return s, nil
+}
+
+var allocatorEntries = []string{"malloc", "calloc", "realloc", "mallocx", "rallocx", "memalign", "posix_memalign", "aligned_alloc", "valloc"}
+
+// withoutAllocator drops jemalloc's own frames, which start every stack.
+func withoutAllocator(stack []hashedFrame) []hashedFrame {
+	for i := len(stack) - 2; i >= 0; i-- {
+		name := strings.TrimPrefix(strings.TrimPrefix(stack[i].frame.Function, "_rjem_"), "je_")
+		if slices.Contains(allocatorEntries, name) || strings.HasPrefix(name, "operator new") {
+			return stack[i+1:]
+		}
+	}
+	return stack
 }

@@ -44,7 +44,7 @@ func (d *Decoder) Read(r io.Reader, name string) (*Snapshot, error) {
 	s.Source = name
 	if s.Heap != nil && !hasSymbols(s.Heap.Sites) {
 		s.Notes = append(s.Notes, Note{"no-symbols",
-			"The profile has addresses but no function names. Add them with: go tool pprof -proto BINARY PROFILE > named.pb.gz (for jemalloc: jeprof --raw BINARY PROFILE)."})
+			"The profile has addresses but no function names. Add them with: go tool pprof -proto BINARY FILE > named; for jemalloc: (jeprof --raw BINARY FILE; cat FILE) > named"})
 	}
 	return s, nil
 }

@@ -36,7 +36,7 @@ func TestJemallocIsScaledAndNamedWhereItCanBe(t *testing.T) {
 	wantEqual(t, bare.Target.Program, "store")
 	wantEqual(t, bare.Notes[0].Code, "no-symbols")
 
-	named := mustRead(t, jemallocSymbols+jemallocText)
+	named := mustRead(t, jemallocSymbols+strings.ReplaceAll(jemallocText, "@", "@ 0x400101"))
 	wantEqual(t, bytesByStack(named.Heap), map[string]int64{
 		"Arena::Grow :0 < Table::Insert :0 < main :0": large, "Iter::operator-- :0 < main :0": small,
 	})
