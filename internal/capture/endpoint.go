@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -224,7 +225,7 @@ func (e *endpoint) ask(ctx context.Context, route *optional, get func() error) b
 func (c *client) profile(ctx context.Context, route string, params url.Values) (s *profile.Snapshot, err error) {
 	name := c.address.show(route)
 	err = c.get(ctx, request{route: route, params: params, decode: func(body []byte) (err error) {
-		if s, err = profile.Read(bytes.NewReader(body), name, profile.Limits{}); err == nil {
+		if s, err = profile.Read(bytes.NewReader(body), name, c.limits()); err == nil {
 			s.Source = name
 			return nil
 		}
@@ -233,10 +234,18 @@ func (c *client) profile(ctx context.Context, route string, params url.Values) (
 			return &failure{class: passing, cause: "the reply is empty", remedy: "check the path and the server's WriteTimeout"}
 		}
 		f := &failure{class: absent, cause: strings.TrimPrefix(err.Error(), name+": ")}
-		if bytes.HasPrefix(body, []byte("\x1f\x8b")) {
+		if errors.Is(err, profile.ErrLimit) {
+			f.class, f.remedy = lasting, "check the URL, or raise --max-reply"
+		} else if bytes.HasPrefix(body, []byte("\x1f\x8b")) {
 			f.class = passing
 		}
 		return f
 	}})
 	return s, err
+}
+
+// limits grow with the limit on replies, so that one flag raises them all.
+func (c *client) limits() profile.Limits {
+	factor, limits := max(1, c.maxReplyBytes/DefaultMaxReplyBytes), profile.DefaultLimits()
+	return profile.Limits{Bytes: max(limits.Bytes, c.maxReplyBytes), StackDepth: limits.StackDepth * int(factor), Objects: limits.Objects * int(factor)}
 }

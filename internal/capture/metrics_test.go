@@ -1,0 +1,135 @@
+package capture
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const metricsPage = `# TYPE queue_bytes gauge
+queue_bytes{tenant="` + secret + `"} 100
+queue_bytes{tenant="b"} 20
+queue_bytes{tenant="c"} NaN
+sessions 3
+undeclared_total 9
+never_finite +Inf
+# TYPE requests counter
+requests 77
+# TYPE latency summary
+latency{quantile="0.5"} 1
+latency_sum 4
+latency_count 2
+go_goroutines 12
+go_info{version="go1.25.5 X:greenteagc"} 1
+go_gc_gomemlimit_bytes 5.36870912e+08
+go_memstats_sys_bytes 2000
+# TYPE go_memstats_alloc_bytes_total counter
+go_memstats_alloc_bytes_total 4000
+process_resident_memory_bytes 9000
+process_start_time_seconds 1.70000000025e+09
+`
+
+const heapTrailer = `heap profile: 0: 0 [0: 0] @ heap/1048576
+
+# runtime.MemStats
+# Alloc = 1
+# TotalAlloc = 6
+# Sys = 3000
+# HeapAlloc = 2
+# HeapSys = 3
+# HeapReleased = 4
+# Stack = 5 / 50
+# PauseNs = [1 2 3]
+`
+
+func TestOnlyTheApplicationsGaugesAreKeptWithoutTheirLabels(t *testing.T) {
+	fake := newFakeServer()
+	fake.routes[metricsRoute] = reply(metricsPage)
+	o := quickly(t, Options{URL: serveOnLoopback(t, fake)})
+	s := mustRun(t, o, 1)[0]
+	if want := map[string]float64{"queue_bytes": 120, "sessions": 3, "go_goroutines": 12}; !maps.Equal(s.Gauges, want) {
+		t.Errorf("gauges %v, want %v", s.Gauges, want)
+	}
+	if s.Target.Runtime != "go1.25.5" || !s.Target.StartTime.Equal(time.UnixMilli(1700000000250)) {
+		t.Errorf("target %+v", s.Target)
+	}
+	if s.Memory.RSSBytes != 9000 || s.Memory.RuntimeLimitBytes != 512<<20 {
+		t.Errorf("figures %+v", s.Memory)
+	}
+	mustNotBeSaved(t, o.Dir, secret, "tenant")
+}
+
+func TestFiguresComeFromExpvarElseMetricsElseTheTextProfile(t *testing.T) {
+	fake := newFakeServer()
+	fake.routes[metricsRoute], fake.routes[heapTextRoute] = reply(metricsPage), reply(heapTrailer)
+	for i, route := range []string{expvarRoute, metricsRoute, heapTextRoute} {
+		if got := mustRun(t, Options{URL: serveOnLoopback(t, fake)}, 1)[0].Memory.SysBytes; got != int64(1000*(i+1)) {
+			t.Errorf("Sys is %d, which is not from %s", got, route)
+		}
+		fake.mu.Lock()
+		delete(fake.routes, route)
+		fake.mu.Unlock()
+	}
+}
+
+func TestTheTextProfilesFiguresAreReadWholeOrNotAtAll(t *testing.T) {
+	want := profile.Memory{HeapAllocBytes: 2, HeapSysBytes: 3, HeapReleasedBytes: 4, StackBytes: 5, SysBytes: 3000, TotalAllocBytes: 6}
+	if got, err := parseHeapTrailer([]byte(heapTrailer)); got != want || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	cut, _, _ := strings.Cut(heapTrailer, "# HeapReleased")
+	if got, err := parseHeapTrailer([]byte(cut)); err == nil {
+		t.Errorf("a cut trailer gives %+v", got)
+	}
+}
+
+func TestNoMemoryLimitAndSeveralProcessesAreUnknown(t *testing.T) {
+	m, err := parseMetrics([]byte(`up 1
+go_gc_gomemlimit_bytes 9.223372036854776e+18
+process_resident_memory_bytes{job="a"} 1
+process_resident_memory_bytes{job="b"} 2
+`))
+	if err != nil || m.memory != (profile.Memory{}) {
+		t.Errorf("got %+v, %v", m.memory, err)
+	}
+}
+
+func TestGaugesAreBoundedAndSizesComeFirst(t *testing.T) {
+	var page strings.Builder
+	for i := range 3 * maxGauges {
+		fmt.Fprintf(&page, "a%d 1\n", i)
+	}
+	m, err := parseMetrics([]byte(page.String() + "z_pending_bytes 1\n"))
+	if err != nil || len(m.gauges) != maxGauges || m.gauges["z_pending_bytes"] != 1 {
+		t.Errorf("%d gauges, z_pending_bytes %v, error %v", len(m.gauges), m.gauges["z_pending_bytes"], err)
+	}
+}
+
+func TestABadLineKeepsTheGaugesBeforeIt(t *testing.T) {
+	if m, err := parseMetrics([]byte("queue 4\nbroken{ 1\n")); err != nil || !maps.Equal(m.gauges, map[string]float64{"queue": 4}) {
+		t.Errorf("got %v, %v", m.gauges, err)
+	}
+}
+
+func FuzzFigures(f *testing.F) {
+	for _, seed := range []string{metricsPage, heapTrailer, `{"memstats": {"Sys": 1}}`, `{"a.b",c="d"} 1` + "\n", "{} 1\n"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		m, _ := parseMetrics(body)
+		for name, value := range m.gauges {
+			if !isFinite(value) || len(name) > maxGaugeNameBytes {
+				t.Errorf("kept %q = %v", name, value)
+			}
+		}
+		for _, parse := range []func([]byte) (profile.Memory, error){parseExpvar, parseHeapTrailer} {
+			if m, err := parse(body); err == nil && m.SysBytes <= 0 {
+				t.Errorf("accepted %+v", m)
+			}
+		}
+	})
+}

@@ -1,0 +1,114 @@
+package capture
+
+import (
+	"context"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// watchFor stops a watch after n snapshots, unless it ends by itself.
+func watchFor(t *testing.T, o WatchOptions, n int) []*profile.Snapshot {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	o.Options = quickly(t, o.Options)
+	inner, stop := o.Progress, afterSnapshot(n, cancel)
+	o.Progress = func(p Progress) {
+		if stop(p); inner != nil {
+			inner(p)
+		}
+	}
+	snapshots, err := Watch(ctx, o)
+	mustSucceed(t, err)
+	return snapshots
+}
+
+func timesOf(snapshots []*profile.Snapshot) (times []int64) {
+	for _, s := range snapshots {
+		times = append(times, s.Time.UnixNano())
+	}
+	return times
+}
+
+func TestAWatchStaysBoundedAndResumesItsFolder(t *testing.T) {
+	o := WatchOptions{Options: quickly(t, Options{URL: serveOnLoopback(t, newFakeServer())}), Keep: 6}
+	first := watchFor(t, o, 15)
+	second := watchFor(t, o, 5)
+	if len(first) != 6 || !second[0].Time.Equal(first[0].Time) || !second[5].Time.After(first[5].Time) {
+		t.Errorf("times %v, then %v", timesOf(first), timesOf(second))
+	}
+	if saved := mustOpen(t, o.Dir, 6); !slices.Equal(timesOf(saved), timesOf(second)) {
+		t.Errorf("the folder has %v, the report %v", timesOf(saved), timesOf(second))
+	}
+	if folders, _ := filepath.Glob(filepath.Join(o.Dir, "0*")); len(folders) != 6 {
+		t.Errorf("folders %v", folders)
+	}
+}
+
+func TestThinningSkipsSnapshotsThatWereNeverSaved(t *testing.T) {
+	dir := t.TempDir()
+	h, err := resumeHistory(dir, func(profile.Note) {})
+	mustSucceed(t, err)
+	defer h.close()
+	mustSucceed(t, os.MkdirAll(filepath.Join(dir, "0002", "in-the-way"), 0o700))
+	for i := range 5 {
+		h.add(&profile.Snapshot{Time: epoch, Target: profile.Target{PID: 1 + i}})
+	}
+	h.keep([]int{0, 1, 3})
+	if saved := pidsOf(mustOpen(t, dir, 2)); !slices.Equal(saved, []int{1, 4}) || !slices.Equal(pidsOf(h.result()), []int{1, 2, 4}) {
+		t.Errorf("saved %v of %v", saved, pidsOf(h.result()))
+	}
+}
+
+func TestAWatchOutlastsAnyNumberOfFailedSnapshots(t *testing.T) {
+	fake := newFakeServer()
+	fake.breakRoute(heapRoute, 2, 20, replyStatus(403))
+	snapshots := watchFor(t, WatchOptions{Options: Options{URL: serveOnLoopback(t, fake)}}, 3)
+	if mustNote(t, snapshots, "snapshot-failed", "403"); len(snapshots) != 3 {
+		t.Errorf("%d snapshots", len(snapshots))
+	}
+}
+
+func TestAWatchOfNothingFailsAtOnce(t *testing.T) {
+	o := WatchOptions{Options: quickly(t, Options{URL: refusingAddress(t)}), RestartWait: time.Hour}
+	_, err := Watch(t.Context(), o)
+	if _, statErr := os.Stat(o.Dir); !isDown(err) || statErr == nil {
+		t.Errorf("error %v; folder: %v", err, statErr)
+	}
+}
+
+func TestAWatchReportsWhenARemoteTargetIsGoneForGood(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(newFakeServer())
+	// With an hour between snapshots, only a poll can notice.
+	snapshots := watchFor(t, WatchOptions{Options: Options{URL: server.URL, Interval: time.Hour, Progress: afterSnapshot(1, server.Close)}}, 99)
+	mustNote(t, snapshots, "target-exited", "refused")
+}
+
+func TestAWatchCarriesOnAcrossARestartAndKeepsTheVerdictBeforeIt(t *testing.T) {
+	t.Parallel()
+	server := startChild(t, roleServer, "127.0.0.1:0")
+	first := server.pid()
+	snapshots := watchFor(t, WatchOptions{
+		Options: Options{URL: server.address, PID: first, Progress: afterSnapshot(2, func() {
+			server.kill()
+			server = startChild(t, roleServer, server.address)
+		})},
+		RestartWait: time.Minute,
+		Describe:    func(before []*profile.Snapshot) string { return fmt.Sprint("verdict on ", pidsOf(before)) },
+	}, 4)
+	if got, want := pidsOf(snapshots), []int{first, first, server.pid(), server.pid()}; !slices.Equal(got, want) {
+		t.Errorf("pids %v, want %v", got, want)
+	}
+	mustNote(t, snapshots, "target-restarted", fmt.Sprint("verdict on ", []int{first, first}))
+	if note := noteWith(snapshots, "try-pid"); note != "" {
+		t.Errorf("the new process is not read: %s", note)
+	}
+}
