@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -50,34 +51,65 @@ func (g gauge) fits(f *finding) bool {
 	return g.values.inStep(f.bytes) && f.kind != NativeGrowth
 }
 
+func (g gauge) String() string {
+	if g.inBytes() {
+		return units.Bytes(g.values.first()) + " -> " + units.Bytes(g.values.last())
+	}
+	return span(g.values)
+}
+
 // applyGauges adds each climbing gauge to the finding of its kind as evidence.
 // Failing that it names the kind of a finding that has none, if just one fits.
 func applyGauges(w *window, findings []*finding) {
-	gauges := climbingGauges(w)
-	for _, g := range gauges {
-		var fitting []*finding
-		for _, f := range findings {
-			open := f.kind == HeapGrowth || g.kind == UncommittedBytes && (f.kind == NativeGrowth || f.kind == GrowingCollection && g.inBytes())
-			if f.kind == g.kind && g.values.inStep(f.bytes) {
-				fitting = []*finding{f}
-				break
+	// Each gauge that finds its owner leaves the others one choice fewer.
+	for gauges, before := climbingGauges(w), -1; len(gauges) != before; {
+		before = len(gauges)
+		gauges = slices.DeleteFunc(gauges, func(g gauge) bool {
+			f := g.owner(findings)
+			switch {
+			case f == nil:
+				return false
+			case f.kind == g.kind:
+				f.note("the gauge %s climbs with it: %s", g.name, g)
+			default:
+				f.kind, f.advice = g.kind, ""
+				f.note("the kind is judged by the gauge %s, which climbs with it: %s", g.name, g)
 			}
-			if open && f.trend.grade >= brief && g.fits(f) {
-				fitting = append(fitting, f)
-			}
+			return true
+		})
+	}
+}
+
+// owner returns the one finding that the gauge measures, or nil.
+func (g gauge) owner(findings []*finding) *finding {
+	var fitting, likely []*finding
+	for _, f := range findings {
+		if f.kind == g.kind && g.values.inStep(f.bytes) {
+			return f
 		}
-		// Bytes that wait for a commit are more often off the heap than on it.
-		if i := slices.IndexFunc(fitting, func(f *finding) bool { return f.kind == NativeGrowth }); i >= 0 {
-			fitting = fitting[i : i+1]
-		}
-		if len(fitting) != 1 {
+		open := f.kind == HeapGrowth || g.kind == UncommittedBytes && (f.kind == NativeGrowth || f.kind == GrowingCollection && g.inBytes())
+		if !open || f.trend.grade < brief || f.atMost == Low || !g.fits(f) {
 			continue
 		}
-		if f := fitting[0]; f.kind == g.kind {
-			f.note("the gauge %s climbs with it: %s", g.name, span(g.values))
-		} else {
-			f.kind, f.advice = g.kind, ""
-			f.note("the kind is judged by the gauge %s, which climbs with it: %s", g.name, span(g.values))
+		fitting = append(fitting, f)
+		// Bytes that wait for a commit are more often off the heap than on it.
+		if f.kind == NativeGrowth || g.kind == RetainedListener && len(f.sites) > 0 && inCallback(f.sites[0].Stack) {
+			likely = append(likely, f)
 		}
 	}
+	if len(likely) > 0 {
+		fitting = likely
+	}
+	if len(fitting) != 1 {
+		return nil
+	}
+	return fitting[0]
+}
+
+// inCallback reports whether the memory was allocated while an event was being
+// delivered. That alone names no kind: a healthy listener may fill a cache.
+func inCallback(stack profile.Stack) bool {
+	return slices.ContainsFunc(stack[:min(len(stack), nearCalls+1)], func(f *profile.Frame) bool {
+		return !isStandard(packageOf(f.Function)) && startsWith(methodName(f.Function), deliveryVerbs)
+	})
 }

@@ -132,3 +132,15 @@ func TestNativeGrowth(t *testing.T) {
 		}), "")
 	})
 }
+
+func TestGaugesNameAKindOnlyWhenTheyHaveOneOwner(t *testing.T) {
+	for caller, want := range map[string]string{
+		"main.(*view).onChange": "unbounded-channel main.read; retained-listener main.keep",
+		"main.(*view).render":   "heap-growth main.read; heap-growth main.keep",
+	} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			s.Heap = heapOf(site("main.read main.main", 3*mib*step), site("main.keep "+caller+" main.main", 2*mib*step))
+			s.Gauges = map[string]float64{"a_queue_length": float64(90 * step), "watchers": float64(7 * step)}
+		}), want)
+	}
+}

@@ -19,12 +19,13 @@ var (
 	// addVerbs put something into the noun beside them: addListener, Batch.Put.
 	addVerbs = wordSet("add append put set push insert write grow register offer send new store delete")
 	// listenerWork takes in or calls the listeners beside it: processSub, notifyListeners.
-	listenerWork = wordSet("process handle notify fire emit publish broadcast dispatch deliver")
-	eventVerbs   = wordSet("on handle notify fire emit publish broadcast dispatch deliver receive send signal")
-	lookupVerbs  = wordSet("get load lookup")
-	takeVerbs    = wordSet("pop dequeue take poll")
-	commitVerbs  = wordSet("commit rollback")
-	flushVerbs   = wordSet("flush")
+	listenerWork  = wordSet("process handle notify fire emit publish broadcast dispatch deliver")
+	eventVerbs    = wordSet("on handle notify fire emit publish broadcast dispatch deliver receive send signal")
+	deliveryVerbs = wordSet("on notify fire emit publish broadcast")
+	lookupVerbs   = wordSet("get load lookup")
+	takeVerbs     = wordSet("pop dequeue take poll")
+	commitVerbs   = wordSet("commit rollback")
+	flushVerbs    = wordSet("flush")
 
 	dispatchWords = wordSet("loop dispatch run main mux route router worker")
 	// containerWords name types that hold anything for anyone.
