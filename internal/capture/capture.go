@@ -48,6 +48,8 @@ type Options struct {
 	Interval time.Duration
 	// Dir is the capture folder. If it is empty, nothing is saved.
 	Dir string
+	// KeepDumps keeps a JVM's heap dumps in Dir. They hold the application's data.
+	KeepDumps bool
 	// Progress, if set, is called on the caller's goroutine at each change.
 	Progress func(Progress)
 }
@@ -118,7 +120,7 @@ func (s *session) open(o Options, openHistory func(string, func(profile.Note)) (
 	if o.URL == "" && o.PID == 0 && o.Program == nil {
 		return errors.New("there is no target; give a URL, a pid or a program")
 	}
-	if s.target, err = openTarget(o); err != nil {
+	if s.target, err = openTarget(o, func(code, message string) { s.history.note(code, message) }); err != nil {
 		return err
 	}
 	s.listener = o.Progress

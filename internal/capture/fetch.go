@@ -12,7 +12,7 @@ import (
 // names, or else a snapshot of the pprof server at that address. It never
 // pauses a process. Credentials come from the URL or the environment.
 func Fetch(ctx context.Context, url string) (*profile.Snapshot, error) {
-	t, err := openTarget(Options{URL: url})
+	t, err := openTarget(Options{URL: url}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -20,8 +21,11 @@ type graphSource interface {
 }
 
 // newGraphSource picks the reader for the process's runtime.
-func newGraphSource(p *proc.Process, maxPause time.Duration) graphSource {
-	return newGrapher(p, maxPause)
+func (t *target) newGraphSource(p *proc.Process) graphSource {
+	if p.Info().JVM {
+		return &jvmSource{process: p, maxPause: t.maxPause, keepDir: t.dumpDir, warn: t.warn}
+	}
+	return newGrapher(p, t.maxPause)
 }
 
 // A target is what snapshots are taken of: an endpoint, a process, or both.
@@ -33,14 +37,20 @@ type target struct {
 	// graphs is set only for a process that the user allowed to be paused.
 	graphs   graphSource
 	maxPause time.Duration
+	// dumpDir is where a JVM's dumps are kept, if they are.
+	dumpDir string
+	warn    func(code, message string)
 	// matched is set once the endpoint has been tied to a process, or to none.
 	matched bool
 	// last is the latest snapshot of the current process.
 	last *profile.Snapshot
 }
 
-func openTarget(o Options) (t *target, err error) {
-	t = &target{maxPause: o.MaxPause}
+func openTarget(o Options, warn func(code, message string)) (t *target, err error) {
+	t = &target{maxPause: o.MaxPause, warn: warn}
+	if o.KeepDumps && o.Dir != "" {
+		t.dumpDir = filepath.Join(o.Dir, "dumps")
+	}
 	if o.URL != "" {
 		if t.endpoint, err = newEndpoint(o); err != nil {
 			return nil, err
@@ -59,7 +69,7 @@ func openTarget(o Options) (t *target, err error) {
 // attach makes p the process to read, and to pause.
 func (t *target) attach(p *proc.Process) {
 	t.detach()
-	t.process, t.graphs = p, newGraphSource(p, t.maxPause)
+	t.process, t.graphs = p, t.newGraphSource(p)
 }
 
 // detach forgets all that was learnt about the current process.

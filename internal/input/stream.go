@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/leakhunt/leakhunt/internal/hprof"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -84,6 +85,8 @@ func (l *loader) readSnapshot(ctx context.Context, s *stream) (*profile.Snapshot
 		return nil, notProfile(s, "an executable; give its profiles alone, or run it with: leakhunt capture -- PROGRAM")
 	case s.has(0, "BZh"), s.has(0, "\xfd7zXZ"), s.has(0, "7z\xbc\xaf"), s.has(0, "\x04\x22\x4d\x18"), s.has(0, "Rar!"):
 		return nil, notProfile(s, "compressed in a format other than gzip, zstd or zip; unpack it first")
+	case s.has(0, hprof.Magic):
+		return l.readJVMDump(ctx, s)
 	case s.has(0, "FLR\x00"):
 		return nil, notProfile(s, "a Java Flight Recorder file; take a heap dump with: jcmd PID GC.heap_dump FILE")
 	case s.isZip(), s.isTar():

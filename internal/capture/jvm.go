@@ -1,0 +1,185 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/hprof"
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// jcmdTimeout allows for a heap of a hundred gigabytes on a slow disk.
+const jcmdTimeout = 30 * time.Minute
+
+var (
+	maxHeapFlag = regexp.MustCompile(`-XX:MaxHeapSize=(\d+)`)
+	dumpCreated = regexp.MustCompile(`Heap dump file created(?: \[\d+ bytes in ([\d.]+) secs\])?`)
+)
+
+// A jvmSource has a Java virtual machine dump its heap, and summarises the dump.
+type jvmSource struct {
+	process  *proc.Process
+	maxPause time.Duration
+	// keepDir is where dumps are kept. If it is empty, none is.
+	keepDir string
+	warn    func(code, message string)
+	// jcmd is set once the JVM has answered it.
+	jcmd         string
+	maxHeapBytes int64
+}
+
+func (j *jvmSource) close() {}
+
+func (j *jvmSource) take(ctx context.Context, s *profile.Snapshot) {
+	s.Target.Runtime = profile.RuntimeJVM
+	if err := j.addDump(ctx, s); err != nil {
+		s.Notes = append(s.Notes, profile.Note{Code: "no-graph", Message: fmt.Sprintf("pid %d: %v", j.process.Info().PID, err)})
+	}
+}
+
+func (j *jvmSource) addDump(ctx context.Context, s *profile.Snapshot) error {
+	if err := j.connect(ctx); err != nil {
+		return err
+	}
+	file, pause, err := j.dump(ctx)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	available, _ := proc.AvailableBytes() // zero stands for the default
+	read, err := hprof.Read(ctx, file, "its heap dump", hprof.Options{MemoryBytes: available})
+	if j.keepDir != "" && ctx.Err() == nil {
+		if err := keepDump(file, j.keepDir, s.Time); err != nil {
+			j.warn("dump-not-kept", fmt.Sprintf("a heap dump could not be kept: %v", err))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	read.Graph.Pause = pause
+	s.Graph, s.Goroutines, s.Notes = read.Graph, read.Goroutines, append(s.Notes, read.Notes...)
+	s.Target.Program, s.Memory.RuntimeLimitBytes = cmp.Or(read.Target.Program, s.Target.Program), j.maxHeapBytes
+	return nil
+}
+
+// connect makes sure, once, that the JVM may be stopped and answers jcmd.
+func (j *jvmSource) connect(ctx context.Context) error {
+	if j.jcmd != "" {
+		return nil
+	}
+	if j.maxPause == 0 {
+		return errors.New("a JVM stops for every heap dump, which --max-pause 0 forbids; leave that flag out, or analyze dumps that you already have")
+	}
+	jcmd, err := findJcmd(j.process.Info())
+	if err != nil {
+		return err
+	}
+	j.warn("jvm-pause", "this is a JVM: it stops for a full collection and a heap dump at every snapshot, and --max-pause cannot bound that")
+	if err := awaitAttachable(ctx, j.process.Info()); err != nil {
+		return err
+	}
+	flags, err := j.ask(ctx, jcmd, "VM.flags")
+	if err != nil {
+		return err
+	}
+	if match := maxHeapFlag.FindStringSubmatch(flags); match != nil {
+		j.maxHeapBytes, _ = strconv.ParseInt(match[1], 10, 64)
+	}
+	j.jcmd = jcmd
+	return nil
+}
+
+// dump returns a new dump that has no name on disk any more.
+func (j *jvmSource) dump(ctx context.Context) (*os.File, time.Duration, error) {
+	folder, err := newDumpFolder(j.process)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer folder.remove()
+	// The JVM splits the command at spaces, unless they are quoted.
+	reply, err := j.ask(ctx, j.jcmd, "GC.heap_dump", `"`+folder.dumpPath()+`"`)
+	if err != nil {
+		return nil, 0, err
+	}
+	match := dumpCreated.FindStringSubmatch(reply)
+	if match == nil {
+		return nil, 0, fmt.Errorf("the JVM wrote no heap dump (%s); set TMPDIR to a folder that it can write to", lastLine(reply))
+	}
+	pause, _ := time.ParseDuration(match[1] + "s") // older JVMs do not say
+	file, err := folder.open()
+	return file, pause, err
+}
+
+func (j *jvmSource) ask(ctx context.Context, jcmd string, command ...string) (string, error) {
+	// jcmd knows the process only by its number, which may be another's by now.
+	if err := j.process.Err(); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, jcmdTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, jcmd, append([]string{strconv.Itoa(j.process.Info().PID)}, command...)...)
+	cmd.WaitDelay = time.Second
+	reply, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("jcmd failed (%s); run leakhunt as the JVM's user, and the JVM without -XX:+DisableAttachMechanism",
+			cmp.Or(lastLine(string(reply)), err.Error()))
+	}
+	return string(reply), nil
+}
+
+// lastLine returns the last line that is not part of a Java stack trace.
+func lastLine(reply string) (last string) {
+	for line := range strings.Lines(reply) {
+		if text := strings.TrimSpace(line); text != "" && line[0] != '\t' {
+			last = text
+		}
+	}
+	return last
+}
+
+func findJcmd(info proc.Info) (string, error) {
+	candidates := []string{"jcmd"}
+	if home := os.Getenv("JAVA_HOME"); home != "" {
+		candidates = append(candidates, filepath.Join(home, "bin", "jcmd"))
+	}
+	// The JVM's own is the best match, but another user's program is never run.
+	if java, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", info.PID)); err == nil && info.UID == os.Geteuid() {
+		candidates = append([]string{filepath.Join(filepath.Dir(java), "jcmd")}, candidates...)
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("a JVM's heap is dumped with jcmd, which is not on PATH or under JAVA_HOME; install a JDK")
+}
+
+func keepDump(dump *os.File, dir string, taken time.Time) error {
+	if _, err := dump.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	name := filepath.Join(dir, taken.UTC().Format("20060102-150405.000")+".hprof")
+	kept, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(kept, dump)
+	if err = cmp.Or(err, kept.Close()); err != nil {
+		_ = os.Remove(name)
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package capture
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+const (
+	dumpName = "heap.hprof"
+	// A JVM installs its signal handlers within a second of starting.
+	attachWait = 5 * time.Second
+	sigquit    = 3
+)
+
+var caughtSignals = regexp.MustCompile(`SigCgt:\s*([0-9a-f]{16})`)
+
+// awaitAttachable waits until jcmd is safe. Where the JVM is not yet listening,
+// jcmd wakes it with SIGQUIT, which kills a process that does not catch it.
+func awaitAttachable(ctx context.Context, info proc.Info) error {
+	for end := time.Now().Add(attachWait); time.Now().Before(end); {
+		if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/tmp/.java_pid%d", info.PID, info.InnerPID)); err == nil {
+			return nil
+		}
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", info.PID))
+		if err != nil {
+			return err
+		}
+		if match := caughtSignals.FindSubmatch(status); match != nil {
+			if mask, _ := strconv.ParseUint(string(match[1]), 16, 64); mask>>(sigquit-1)&1 != 0 {
+				return nil
+			}
+		}
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return errors.New("it neither listens for jcmd nor catches SIGQUIT, so jcmd would kill it; start the JVM without -Xrs")
+}
+
+// A dumpFolder is a private folder in the JVM's own file system, which in a
+// container is not leakhunt's.
+type dumpFolder struct {
+	root *os.Root
+	name string // within root
+}
+
+func newDumpFolder(p *proc.Process) (*dumpFolder, error) {
+	info, temp := p.Info(), os.TempDir()
+	root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", info.PID))
+	if err != nil {
+		return nil, fmt.Errorf("its files cannot be reached (%w); run leakhunt as the JVM's user", errors.Unwrap(err))
+	}
+	f := &dumpFolder{root, path.Join(strings.TrimLeft(temp, "/"), "leakhunt-"+rand.Text())}
+	if err = root.Mkdir(f.name, 0o700); err == nil && info.UID != os.Geteuid() {
+		err = root.Lchown(f.name, info.UID, info.GID)
+	}
+	var room diskRoom
+	if err == nil {
+		room, err = roomAt(path.Join(root.Name(), f.name))
+	}
+	if err == nil {
+		memory, _ := p.Memory()
+		err = room.check(memory)
+	}
+	if err != nil {
+		f.remove()
+		return nil, fmt.Errorf("no heap dump can be written to its %s (%w); set TMPDIR to a folder with room that the JVM can write to", temp, err)
+	}
+	return f, nil
+}
+
+// dumpPath is the dump's name as the JVM sees it.
+func (f *dumpFolder) dumpPath() string { return path.Join("/", f.name, dumpName) }
+
+func (f *dumpFolder) open() (*os.File, error) { return f.root.Open(path.Join(f.name, dumpName)) }
+
+func (f *dumpFolder) remove() {
+	_ = f.root.RemoveAll(f.name)
+	_ = f.root.Close()
+}
+
+type diskRoom struct {
+	freeBytes int64
+	// inMemory is set for a tmpfs, whose files count as their writer's memory.
+	inMemory bool
+}
+
+func (r diskRoom) check(m proc.Memory) error {
+	// A dump has wider headers and references than the heap, but no garbage.
+	need := m.AnonRSSBytes * 3 / 2
+	switch {
+	case r.freeBytes < need:
+		return fmt.Errorf("it may take %s, and %s is free", units.Bytes(need), units.Bytes(r.freeBytes))
+	case r.inMemory && m.LimitBytes > 0 && m.RSSBytes+need > m.LimitBytes:
+		return fmt.Errorf("that folder is in memory, and %s more would pass the JVM's limit of %s", units.Bytes(need), units.Bytes(m.LimitBytes))
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,194 @@
+package hprof
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+type classID = heapgraph.ClassID
+
+// A form says what kind of record a class's objects have.
+type form uint8
+
+const (
+	instanceForm form = iota
+	objectArrayForm
+	primitiveArrayForm
+	classObjectForm
+	nativeForm
+)
+
+// The classes that need no record. Those of the primitive arrays follow.
+const (
+	classObjectClass classID = iota
+	nativeClass
+)
+
+func primitiveArrayClass(t valueType) classID { return nativeClass + 1 + classID(t-typeBoolean) }
+
+func builtinClasses() []*class {
+	classes := []*class{
+		{id: classObjectClass, form: classObjectForm, name: "java.lang.Class"},
+		{id: nativeClass, form: nativeForm, name: "native memory"},
+	}
+	for t := typeBoolean; t <= typeLong; t++ {
+		classes = append(classes, &class{id: primitiveArrayClass(t), form: primitiveArrayForm, name: primitives[t].name + "[]", element: t})
+	}
+	return classes
+}
+
+type classRecord struct {
+	super, loader   id
+	others          []id // signers, protection domain and constants
+	statics, fields []declaredField
+}
+
+type declaredField struct {
+	name  id
+	typ   valueType
+	value id // of a static reference
+}
+
+type class struct {
+	id      classID
+	address id
+	form    form
+	element valueType // of a primitive array
+	record  *classRecord
+	// bodyBytes is an instance's length in the dump, or -1 if it has no instance.
+	bodyBytes int
+	example   objectID
+
+	// name is "java.util.Map$Entry", and short is "util.Map$Entry".
+	name, short string
+	library     bool
+	// lineage is the class and its superclasses.
+	lineage []*class
+	// fields are an instance's, inherited ones included; refs are those that refer.
+	fields, refs []field
+	heapBytes    int64
+	role         profile.Role
+	// permanent is set when the class stays loaded for as long as the program runs.
+	permanent bool
+}
+
+type field struct {
+	name   string
+	owner  *class
+	typ    valueType
+	offset int
+	label  heapgraph.LabelID
+}
+
+// maxLineage is ten times the deepest hierarchy in the JDK.
+const maxLineage = 128
+
+// resolveClasses names the classes and lays out their instances.
+func (d *dump) resolveClasses() error {
+	for _, c := range d.classes {
+		if c.name == "" {
+			c.name = javaName(d.strings[d.classNames[c.address]])
+		}
+		c.short, c.library = shortName(c.name), isLibrary(c.name)
+	}
+	for _, c := range d.classes {
+		for up := c; up != nil && up.record != nil; up = d.classAtAddress(up.record.super) {
+			if c.lineage = append(c.lineage, up); len(c.lineage) > maxLineage {
+				return errors.New("the heap dump is damaged (a class inherits from itself); take it again")
+			}
+		}
+		if c.form == instanceForm && c.bodyBytes >= 0 {
+			if err := d.layOut(c); err != nil {
+				return err
+			}
+		}
+		c.role = c.findRole()
+	}
+	return nil
+}
+
+func (d *dump) classAtAddress(address id) *class {
+	if known, ok := d.classAt[address]; ok && address != 0 {
+		return d.classes[known]
+	}
+	return nil
+}
+
+// layout returns the bytes of a reference, an instance's header and an array's.
+func (d *dump) layout() (ref, header, arrayHeader int64) {
+	switch {
+	case d.idBytes == 4:
+		return 4, 8, 12
+	case d.narrowRefs:
+		return 4, 12, 16
+	case d.narrowHeaders:
+		return 8, 12, 16
+	default:
+		return 8, 16, 24
+	}
+}
+
+func align(n, to int64) int64 { return (n + to - 1) / to * to }
+
+func (d *dump) layOut(c *class) error {
+	offset := 0
+	for _, owner := range c.lineage {
+		if err := d.budget.spend(recordCost / 4 * len(owner.record.fields)); err != nil {
+			return err
+		}
+		for _, f := range owner.record.fields {
+			// Kotlin's atomic fields carry a suffix that its source does not show.
+			c.fields = append(c.fields, field{name: strings.TrimSuffix(d.strings[f.name], "$volatile"), owner: owner, typ: f.typ, offset: offset})
+			offset += f.typ.bytes(d.idBytes)
+		}
+	}
+	if offset != c.bodyBytes && !d.cut && c.record != nil {
+		return fmt.Errorf("the heap dump is damaged (the instances of %s do not fit their class); take it again", c.name)
+	}
+	ref, size, _ := d.layout()
+	if offset != c.bodyBytes {
+		c.fields, c.heapBytes = nil, align(size+int64(c.bodyBytes), 8)
+		return nil
+	}
+	for _, owner := range c.lineage {
+		size += declaredBytes(owner.record.fields, ref)
+	}
+	c.heapBytes = align(size, 8)
+	return nil
+}
+
+func declaredBytes(fields []declaredField, refBytes int64) (sum int64) {
+	for _, f := range fields {
+		sum += int64(f.typ.bytes(int(refBytes)))
+	}
+	return sum
+}
+
+func (c *class) extends(name string) bool {
+	return slices.ContainsFunc(c.lineage, func(up *class) bool { return up.name == name })
+}
+
+func (c *class) findRole() profile.Role {
+	switch {
+	case c.form == classObjectForm, c.name == "java.lang.Class", c.extends("java.lang.ClassLoader"):
+		return profile.RoleMetadata
+	case c.form != instanceForm:
+		return profile.RoleData
+	case strings.Contains(c.name, "$$Lambda"), c.extends("kotlin.jvm.internal.Lambda"), c.extends("kotlin.jvm.internal.FunctionReference"):
+		return profile.RoleFunc
+	case c.extends(bufferedChannel):
+		return profile.RoleChannel
+	}
+	// An anonymous class with no state but its captures is there to be called.
+	_, anonymous := strings.CutSuffix(strings.TrimRight(c.name, "0123456789"), "$")
+	stateful := slices.ContainsFunc(c.fields, func(f field) bool { _, captured := captureName(f.name); return !captured })
+	if anonymous && !strings.HasSuffix(c.name, "$") && !stateful {
+		return profile.RoleFunc
+	}
+	return profile.RoleData
+}

@@ -1,0 +1,175 @@
+package hprof
+
+import (
+	"math"
+
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A gauge says how to measure a library's container. Members are counted where
+// no field is named, which holds for every version of the library.
+type gauge struct {
+	kind profile.ShapeKind
+	// length and capacity name numbers; the capacity may also be that of an array.
+	length, capacity, array string
+}
+
+const (
+	bufferedChannel = "kotlinx.coroutines.channels.BufferedChannel"
+	// unlimited is the capacity of Channel.UNLIMITED and of a new LinkedBlockingQueue().
+	unlimited = math.MaxInt32
+)
+
+var gauges = map[string]gauge{
+	"java.io.ByteArrayOutputStream":   {kind: profile.ShapeBytes, length: "count", array: "buf"},
+	"java.lang.AbstractStringBuilder": {kind: profile.ShapeBytes, length: "count", array: "value"},
+
+	"java.util.ArrayList":                       {kind: profile.ShapeSlice, length: "size", array: "elementData"},
+	"java.util.Vector":                          {kind: profile.ShapeSlice, length: "elementCount", array: "elementData"},
+	"java.util.Arrays$ArrayList":                {kind: profile.ShapeSlice},
+	"java.util.ImmutableCollections$ListN":      {kind: profile.ShapeSlice},
+	"java.util.concurrent.CopyOnWriteArrayList": {kind: profile.ShapeSlice},
+	"kotlin.collections.builders.ListBuilder":   {kind: profile.ShapeSlice},
+	"java.util.LinkedList":                      {kind: profile.ShapeList},
+
+	"java.lang.ThreadLocal$ThreadLocalMap":       {kind: profile.ShapeMap},
+	"java.util.EnumMap":                          {kind: profile.ShapeMap},
+	"java.util.HashMap":                          {kind: profile.ShapeMap},
+	"java.util.Hashtable":                        {kind: profile.ShapeMap},
+	"java.util.IdentityHashMap":                  {kind: profile.ShapeMap, length: "size"},
+	"java.util.TreeMap":                          {kind: profile.ShapeMap},
+	"java.util.WeakHashMap":                      {kind: profile.ShapeMap},
+	"java.util.concurrent.ConcurrentHashMap":     {kind: profile.ShapeMap},
+	"java.util.concurrent.ConcurrentSkipListMap": {kind: profile.ShapeMap},
+
+	"java.util.ArrayDeque":                        {kind: profile.ShapeQueue},
+	"java.util.PriorityQueue":                     {kind: profile.ShapeQueue},
+	"java.util.TaskQueue":                         {kind: profile.ShapeQueue},
+	"java.util.concurrent.ArrayBlockingQueue":     {kind: profile.ShapeQueue, array: "items"},
+	"java.util.concurrent.ConcurrentLinkedDeque":  {kind: profile.ShapeQueue},
+	"java.util.concurrent.ConcurrentLinkedQueue":  {kind: profile.ShapeQueue},
+	"java.util.concurrent.ForkJoinPool$WorkQueue": {kind: profile.ShapeQueue},
+	"java.util.concurrent.LinkedBlockingDeque":    {kind: profile.ShapeQueue, capacity: "capacity"},
+	"java.util.concurrent.LinkedBlockingQueue":    {kind: profile.ShapeQueue, capacity: "capacity"},
+	"java.util.concurrent.LinkedTransferQueue":    {kind: profile.ShapeQueue},
+	"java.util.concurrent.PriorityBlockingQueue":  {kind: profile.ShapeQueue},
+
+	"java.util.concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue": {kind: profile.ShapeQueue},
+
+	"kotlin.collections.ArrayDeque":                 {kind: profile.ShapeQueue},
+	bufferedChannel:                                 {kind: profile.ShapeQueue, capacity: "capacity"},
+	"kotlinx.coroutines.channels.ArrayChannel":      {kind: profile.ShapeQueue, length: "size", capacity: "capacity"},
+	"kotlinx.coroutines.flow.SharedFlowImpl":        {kind: profile.ShapeQueue, length: "bufferSize", capacity: "bufferCapacity"},
+	"kotlinx.coroutines.internal.LockFreeTaskQueue": {kind: profile.ShapeQueue},
+}
+
+// placeholders fill the slots of sets and channels without being members.
+var placeholders = map[string]bool{"java.lang.Object": true, "java.lang.Boolean": true, "kotlinx.coroutines.internal.Symbol": true}
+
+// A vote counts members, and finds the class of their majority.
+type vote struct {
+	count, lead int64
+	class       *class
+}
+
+func (v *vote) add(c *class, placeholder bool) {
+	v.count++
+	switch {
+	case placeholder:
+	case v.lead == 0 || c == v.class:
+		v.class = c
+		v.lead++
+	default:
+		v.lead--
+	}
+}
+
+func (v *vote) name() string {
+	if v.class == nil {
+		return ""
+	}
+	return v.class.short
+}
+
+type collector struct {
+	*builder
+	gauges      []gauge // by class
+	placeholder []bool  // by class
+	stack       []objectID
+}
+
+func (b *builder) addCollections() {
+	c := &collector{builder: b, gauges: make([]gauge, len(b.classes)), placeholder: make([]bool, len(b.classes))}
+	for _, class := range b.classes {
+		c.placeholder[class.id] = placeholders[class.name]
+		for _, up := range class.lineage {
+			if g, ok := gauges[up.name]; ok && class.form == instanceForm {
+				c.gauges[class.id] = g
+				break
+			}
+		}
+	}
+	for o := range objectID(b.addresses.n) {
+		switch class := b.g.Class[o]; {
+		case c.gauges[class].kind != "":
+			c.measure(o, c.gauges[class])
+		case b.classes[class].form == objectArrayForm && b.marks[o]&inside == 0 && b.g.FirstEdge[o] < b.g.FirstEdge[o+1]:
+			c.measure(o, gauge{kind: profile.ShapeSlice})
+		}
+	}
+}
+
+func (c *collector) measure(o objectID, g gauge) {
+	keys, elements := c.members(o)
+	length, capacity := max(keys.count, elements.count), int64(0)
+	switch {
+	case g.length != "":
+		length = c.numberNamed(o, g.length)
+	case g.capacity != "" && c.class(o).role == profile.RoleChannel:
+		const counterBits = 60 // the rest is the close status
+		length = c.numberNamed(o, "sendersAndCloseStatus")&(1<<counterBits-1) - c.numberNamed(o, "receivers")
+	}
+	if g.capacity != "" {
+		capacity = c.numberNamed(o, g.capacity)
+	} else if g.array != "" {
+		capacity = c.arrayLength(c.refNamed(o, g.array))
+	}
+	form := heapgraph.Form{Kind: g.kind, Key: keys.name(), Element: elements.name(), Unlimited: g.capacity != "" && capacity == unlimited}
+	c.addCollection(o, form, length, capacity)
+}
+
+// members walks a container's insides, each of which is walked once in all.
+func (c *collector) members(container objectID) (keys, elements vote) {
+	g := c.g
+	for c.stack = append(c.stack, container); len(c.stack) > 0; {
+		o := c.stack[len(c.stack)-1]
+		c.stack = c.stack[:len(c.stack)-1]
+		for e := g.FirstEdge[o]; e < g.FirstEdge[o+1]; e++ {
+			to := g.EdgeTo[e]
+			switch class := g.Class[to]; g.EdgeLabel[e] {
+			case keyLabel, keyLabel | lastTwin:
+				keys.add(c.classes[class], c.placeholder[class])
+			case elementLabel, elementLabel | lastTwin:
+				elements.add(c.classes[class], c.placeholder[class])
+			case heapgraph.Inside:
+				if class != nativeClass && c.gauges[class].kind == "" && c.marks[to]&measured == 0 {
+					c.marks[to] |= measured
+					c.stack = append(c.stack, to)
+				}
+			}
+		}
+	}
+	return keys, elements
+}
+
+func (b *builder) addCollection(o objectID, form heapgraph.Form, length, capacity int64) {
+	formID, ok := b.forms[form]
+	if !ok {
+		formID = heapgraph.FormID(len(b.g.Forms))
+		b.forms[form], b.g.Forms = formID, append(b.g.Forms, form)
+	}
+	b.g.Collections = append(b.g.Collections, heapgraph.Collection{
+		In: o, Form: formID, Length: min(max(length, 0), maxNativeBytes), Capacity: min(max(capacity, 0), maxNativeBytes),
+	})
+}

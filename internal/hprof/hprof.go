@@ -1,0 +1,83 @@
+// Package hprof reads a Java virtual machine's heap dump into a snapshot.
+//
+// The dump is read once, front to back, so it may come from a pipe. The contents
+// of primitive arrays, and so of all strings, are skipped unseen.
+package hprof
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Magic starts every dump.
+const Magic = "JAVA PROFILE 1.0."
+
+// defaultMemoryBytes is enough for about 80 million objects.
+const defaultMemoryBytes = 8 << 30
+
+// Options bound the work.
+type Options struct {
+	// MemoryBytes is about how much memory reading may take. Zero means 8 GiB.
+	MemoryBytes int64
+}
+
+// Read summarises the uncompressed dump in r. A dump that is cut short gives
+// what it holds, with a note. Errors start with name.
+func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Snapshot, error) {
+	limit := cmp.Or(o.MemoryBytes, defaultMemoryBytes)
+	d, err := parse(ctx, r, limit)
+	var g *heapgraph.Graph
+	if err == nil {
+		g, err = d.graph(ctx)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case errors.Is(err, profile.ErrLimit):
+		return nil, fmt.Errorf("%s: the heap dump is %w of %s of memory; analyse it on a machine with more free memory", name, err, units.Bytes(limit))
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	s := &profile.Snapshot{
+		Source: name, Time: d.time, Goroutines: d.threadGroups(), Notes: d.notes(name),
+		Target: profile.Target{Program: d.mainClass(), Runtime: profile.RuntimeJVM},
+	}
+	coverage, cut := d.coverage(), d.cut
+	if len(g.Class) > 1<<20 {
+		runtime.GC() // so that the summary reuses the dump's memory
+	}
+	s.Graph = heapgraph.Summarize(g)
+	s.Graph.Coverage, s.Graph.Approximate = coverage, cut
+	return s, nil
+}
+
+// coverage estimates the share of a cut dump that was read, by the share of its
+// references that lead somewhere.
+func (d *dump) coverage() float64 {
+	if !d.cut {
+		return 1
+	}
+	return float64(d.resolved) / float64(d.resolved+d.dangling+1)
+}
+
+func (d *dump) notes(name string) []profile.Note {
+	var notes []profile.Note
+	if d.cut {
+		notes = append(notes, profile.Note{Code: "truncated", Message: fmt.Sprintf(
+			"%s is cut short after %s, so sizes are too low and holders may be missing. "+
+				"Check that the disk did not fill and that the JVM had finished, then copy or take it again.", name, units.Bytes(d.readBytes))})
+	}
+	if d.moreHeaps {
+		notes = append(notes, profile.Note{Code: "several-dumps",
+			Message: name + " holds several heap dumps, and only the first was read. Write each to a file of its own."})
+	}
+	return notes
+}

@@ -1,0 +1,102 @@
+package hprof
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+type thread struct {
+	address       id
+	serial, trace uint32
+	stack         profile.Stack
+	// lostFrames were left off the leaf end of a deep stack.
+	lostFrames int64
+	// function is what the thread runs. Its name is a value, and is not read.
+	function string
+}
+
+type trace struct {
+	frames []id // leaf first
+	lost   int64
+}
+
+func (t *thread) step() profile.Step {
+	return profile.Step{Kind: profile.StepGoroutine, Name: shortFunction(t.function)}
+}
+
+func (t *thread) isMain() bool { return strings.HasSuffix(t.function, ".main") }
+
+func shortFunction(function string) string {
+	class := packageOf(function)
+	return shortName(class) + function[len(class):]
+}
+
+func (d *dump) resolveThreads() {
+	frames, stacks := map[id]*profile.Frame{}, map[uint32]profile.Stack{}
+	for _, t := range d.threads {
+		if _, ok := stacks[t.trace]; !ok {
+			for _, name := range d.traces[t.trace].frames {
+				if f := d.frames[name]; frames[name] == nil {
+					frames[name] = &profile.Frame{
+						Function: javaName(d.strings[d.serials[f.class]]) + "." + d.strings[f.method],
+						File:     d.strings[f.file], Line: int(max(f.line, 0)),
+					}
+				}
+				stacks[t.trace] = append(stacks[t.trace], frames[name])
+			}
+		}
+		t.stack, t.lostFrames = stacks[t.trace], d.traces[t.trace].lost
+		t.function = entry(t.stack)
+	}
+}
+
+// entry returns the outermost call that is more than a way to start a thread.
+func entry(stack profile.Stack) string {
+	for _, f := range slices.Backward(stack) {
+		if class := packageOf(f.Function); class != "java.lang.Thread" && !strings.Contains(class, "$$Lambda") && !strings.HasPrefix(class, "java.lang.invoke.") {
+			return f.Function
+		}
+	}
+	return "java.lang.Thread.run"
+}
+
+func (d *dump) mainClass() string {
+	if i := slices.IndexFunc(d.threads, (*thread).isMain); i >= 0 {
+		return packageOf(d.threads[i].function)
+	}
+	return ""
+}
+
+// threadGroups counts the threads that share a stack.
+func (d *dump) threadGroups() []profile.GoroutineGroup {
+	// Stacks are numbered call by call, so that equal ones get equal numbers.
+	type call struct {
+		callee int
+		profile.Frame
+	}
+	numbers, byTrace, groupOf := map[call]int{}, map[uint32]int{}, map[int]int{}
+	var groups []profile.GoroutineGroup
+	for _, t := range d.threads {
+		if len(t.stack) == 0 {
+			continue
+		}
+		n := byTrace[t.trace]
+		if n == 0 {
+			for _, f := range t.stack {
+				key := call{n, *f}
+				if numbers[key] == 0 {
+					numbers[key] = len(numbers) + 1
+				}
+				n = numbers[key]
+			}
+			byTrace[t.trace] = n
+		}
+		if _, ok := groupOf[n]; !ok {
+			groupOf[n], groups = len(groups), append(groups, profile.GoroutineGroup{Stack: t.stack})
+		}
+		groups[groupOf[n]].Count++
+	}
+	return groups
+}

@@ -1,0 +1,25 @@
+package input
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/leakhunt/leakhunt/internal/hprof"
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// readJVMDump is bounded by the memory that is free, since a real dump is far
+// larger than any profile.
+func (l *loader) readJVMDump(ctx context.Context, s *stream) (*profile.Snapshot, error) {
+	l.dumpLock.Lock()
+	defer l.dumpLock.Unlock()
+	plain, err := s.plain()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	debug.FreeOSMemory()                  // what an earlier dump took is free again
+	available, _ := proc.AvailableBytes() // zero stands for the default
+	return hprof.Read(ctx, plain, s.name, hprof.Options{MemoryBytes: available})
+}
