@@ -19,7 +19,7 @@ const (
 )
 
 // readProto reads an uncompressed profile.proto. It does without google/pprof's
-// parser, which allocates for every sample and refuses .NET's function id 0.
+// parser, which allocates for every sample and refuses functions without ids.
 func (d *Decoder) readProto(data []byte) (*Snapshot, error) {
 	f, err := scanProto(data, d.limits)
 	if err != nil {
@@ -73,18 +73,33 @@ func (t *locationTable) frames(id uint64) []hashedFrame {
 	return t.sparse[id]
 }
 
+func (d *Decoder) resolveFunctions(f *protoFile) (map[uint64]Frame, error) {
+	functions := make(map[uint64]Frame, len(f.functions))
+	for i, data := range f.functions {
+		s := f.scalars(data)
+		frame := Frame{Function: cmp.Or(f.text(s[functionName]), f.text(s[functionSystemName])), File: f.text(s[functionFile])}
+		if err := d.limits.checkName(frame.Function, frame.File); err != nil {
+			return nil, err
+		}
+		id := s[functionID]
+		if _, taken := functions[uint64(i+1)]; id == 0 && !taken {
+			// .NET's profiler writes no ids, and refers to functions by position.
+			functions[uint64(i+1)] = frame
+		}
+		if id != 0 || i == 0 {
+			functions[id] = frame
+		}
+	}
+	return functions, nil
+}
+
 func (d *Decoder) resolveLocations(f *protoFile) (*locationTable, error) {
 	if err := d.limits.checkDistinctFrames(max(len(f.locations), len(f.functions))); err != nil {
 		return nil, err
 	}
-	functions := make(map[uint64]Frame, len(f.functions))
-	for _, data := range f.functions {
-		s := f.scalars(data)
-		name := cmp.Or(f.text(s[functionName]), f.text(s[functionSystemName]))
-		if err := d.limits.checkName(name, f.text(s[functionFile])); err != nil {
-			return nil, err
-		}
-		functions[s[functionID]] = Frame{Function: name, File: f.text(s[functionFile])}
+	functions, err := d.resolveFunctions(f)
+	if err != nil {
+		return nil, err
 	}
 	t := &locationTable{make([][]hashedFrame, len(f.locations)+1), map[uint64][]hashedFrame{}}
 	records := 0

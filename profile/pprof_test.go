@@ -164,6 +164,13 @@ func TestAFunctionMayHaveIDZero(t *testing.T) {
 	wantEqual(t, bytesByStack(mustRead(t, encoded(p)).Heap), map[string]int64{"app.f0 app.go:1": 5})
 }
 
+func TestFunctionsWithoutIDsAreFoundByPosition(t *testing.T) {
+	p := buildProfile("inuse_space/bytes", []int64{5}, []int64{7})
+	// The locations keep pointing at ids 1 and 2.
+	p.Function = []*pprof.Function{{Name: "App!Cart.Add"}, {Name: "App!Cart.Load"}}
+	wantEqual(t, bytesByStack(mustRead(t, encoded(p)).Heap), map[string]int64{"App!Cart.Add :1": 5, "App!Cart.Load :1": 7})
+}
+
 func TestAGoroutineLeakProfileFillsLeakedGoroutines(t *testing.T) {
 	for _, s := range []*Snapshot{
 		mustRead(t, encoded(buildProfile("goroutineleak/count", []int64{2}))),
