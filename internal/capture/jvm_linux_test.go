@@ -88,6 +88,7 @@ func TestAJVM(t *testing.T) {
 		"Streams": "uncommitted-bytes Streams$StateStore.batch",
 	} {
 		t.Run("shows the leak of "+program+" and none in its twin", func(t *testing.T) {
+			t.Parallel()
 			r := analyze.Analyze(captureJava(t, Options{Count: 2}, classes, program), analyze.Options{})
 			if len(r.Suspects) != 1 || fmt.Sprint(r.Suspects[0].Kind, " ", r.Suspects[0].Holder) != want {
 				t.Errorf("got %+v, want %s", r.Suspects, want)

@@ -1,5 +1,7 @@
 package heapgraph
 
+import "slices"
+
 // Dominators are found with SEMI-NCA (Georgiadis, Tarjan and Werneck, "Finding
 // Dominators in Practice", 2006), without recursion.
 
@@ -58,6 +60,10 @@ func dominators(g *Graph) dominatorTree {
 	return tree
 }
 
+// A search that gets this deep is in a list, and takes all the stack that it may
+// need at once: growing by steps would leave four times as much garbage.
+const deepStack = 1 << 16
+
 // depthFirst returns the depth-first tree, with each parent in idom, and the
 // edges that it left out.
 func depthFirst(g *Graph) (dominatorTree, []join) {
@@ -80,6 +86,9 @@ func depthFirst(g *Graph) (dominatorTree, []join) {
 				number[to] = v
 				object, parent = append(object, to), append(parent, at.v)
 				if first, end := g.FirstEdge[to], g.FirstEdge[to+1]; first < end {
+					if len(stack) == cap(stack) && len(stack) >= deepStack {
+						stack = slices.Grow(stack, n-len(object))
+					}
 					if at.next < at.end {
 						stack = append(stack, at)
 					}

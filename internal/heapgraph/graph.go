@@ -7,13 +7,17 @@ package heapgraph
 
 import "github.com/leakhunt/leakhunt/profile"
 
-// Each index space has a type of its own.
-type (
-	ObjectID uint32 // indexes Graph.Class, Size and FirstEdge
-	ClassID  uint32 // indexes Graph.Classes
-	LabelID  uint32 // indexes Graph.Labels
-	FormID   uint32 // indexes Graph.Forms
-)
+// An ObjectID indexes Graph.Class, Size and FirstEdge.
+type ObjectID uint32
+
+// A ClassID indexes Graph.Classes.
+type ClassID uint32
+
+// A LabelID indexes Graph.Labels.
+type LabelID uint32
+
+// A FormID indexes Graph.Forms.
+type FormID uint32
 
 // Inside is the label without steps: an edge within a container, whose target
 // counts at the same holder as its source. Labels[Inside] is the zero Label.

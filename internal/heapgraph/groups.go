@@ -76,7 +76,7 @@ func (gs *groups) child(parent uint32, name nameID) uint32 {
 	if nested && (all[parent].depth >= exactGroupDepth || len(all) >= exactGroups) {
 		return parent
 	}
-	*gs = append(all, group{parent: parent, depth: all[parent].depth + 1, name: name, nested: nested})
+	*gs = append(*gs, group{parent: parent, depth: all[parent].depth + 1, name: name, nested: nested})
 	return uint32(len(all))
 }
 

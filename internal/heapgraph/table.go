@@ -1,6 +1,9 @@
 package heapgraph
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A pairTable numbers pairs of integers in order of insertion and keeps a value
 // for each. It is consulted for every object, where a Go map is too slow.
@@ -65,6 +68,8 @@ func (t *pairTable[V]) find(a, b uint32) *V {
 
 func (t *pairTable[V]) grow() {
 	t.slots = make([]pairSlot, max(256, 2*len(t.slots)))
+	room := len(t.slots)/2 - len(t.keys)
+	t.keys, t.values = slices.Grow(t.keys, room), slices.Grow(t.values, room)
 	t.shift = 64 - bits.TrailingZeros(uint(len(t.slots)))
 	for i, key := range t.keys {
 		*t.slot(key) = pairSlot{key, uint32(i + 1)}

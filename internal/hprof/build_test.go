@@ -71,7 +71,7 @@ func fieldType(field string) (string, valueType) {
 }
 
 // class declares a class. Its fields are references, or end in ":I" or ":J".
-func (w *writer) class(name, super, fields string, statics values) id {
+func (w *writer) class(name, super, fields string, statics values) {
 	c := &testClass{address: w.address(), serial: uint32(len(w.classRecords) + 1), fields: strings.Fields(fields)}
 	var superAddress id
 	declared := w.encode(uint16(len(c.fields)))
@@ -88,7 +88,6 @@ func (w *writer) class(name, super, fields string, statics values) id {
 	}
 	load := w.record(tagLoadClass, c.serial, c.address, uint32(0), w.text(name))
 	w.records, w.classRecords, w.classes[name] = append(w.records, load...), append(w.classRecords, append(r, declared...)), c
-	return c.address
 }
 
 func (w *writer) object(class string, fields values) id {

@@ -133,7 +133,8 @@ func (d *dump) layout() (ref, header, arrayHeader int64) {
 	}
 }
 
-func align(n, to int64) int64 { return (n + to - 1) / to * to }
+// align rounds a size up as the JVM does by default.
+func align(bytes int64) int64 { return (bytes + 7) &^ 7 }
 
 func (d *dump) layOut(c *class) error {
 	offset := 0
@@ -152,13 +153,13 @@ func (d *dump) layOut(c *class) error {
 	}
 	ref, size, _ := d.layout()
 	if offset != c.bodyBytes {
-		c.fields, c.heapBytes = nil, align(size+int64(c.bodyBytes), 8)
+		c.fields, c.heapBytes = nil, align(size+int64(c.bodyBytes))
 		return nil
 	}
 	for _, owner := range c.lineage {
 		size += declaredBytes(owner.record.fields, ref)
 	}
-	c.heapBytes = align(size, 8)
+	c.heapBytes = align(size)
 	return nil
 }
 

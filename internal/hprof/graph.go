@@ -202,12 +202,12 @@ func (b *builder) addContents(o objectID, c *class, arrayLabel labelID) int64 {
 		for i := range int(*b.elements.at(int(position) + 1)) {
 			b.addEdge(*b.elements.at(int(position) + 2 + i), arrayLabel)
 		}
-		return align(arrayHeader+refBytes*b.arrayLength(o), 8)
+		return align(arrayHeader+refBytes*b.arrayLength(o))
 	case classObjectForm:
 		b.addClassEdges(b.classes[position])
-		return align(declaredBytes(b.classes[position].record.statics, refBytes), 8)
+		return align(declaredBytes(b.classes[position].record.statics, refBytes))
 	default:
-		return align(arrayHeader+int64(position)*int64(c.element.bytes(0)), 8)
+		return align(arrayHeader+int64(position)*int64(c.element.bytes(0)))
 	}
 }
 
