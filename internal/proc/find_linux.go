@@ -76,8 +76,8 @@ func listeningSockets(addr string) ([]uint64, error) {
 	if !ips[0].IsLoopback() {
 		return nil, nil
 	}
-	v4, _ := fs.NetTCP()
-	v6, _ := fs.NetTCP6() // Missing where IPv6 is off.
+	v4, _ := fs.NetTCP()  //nolint:staticcheck // Netlink is faster, but sandboxes lack it and this is read once.
+	v6, _ := fs.NetTCP6() //nolint:staticcheck // The same. It is missing where IPv6 is off.
 	const listening = 0x0a
 	var exact, wildcard []uint64
 	for _, socket := range slices.Concat(v4, v6) {
