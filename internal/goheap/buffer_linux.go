@@ -1,0 +1,24 @@
+package goheap
+
+import "golang.org/x/sys/unix"
+
+func mapMemory(size uint64) []byte {
+	data, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		panic("no memory for a copy of the heap: " + err.Error()) // see catch
+	}
+	// Both are only advice. The copy holds the application's data, which must
+	// not end up in a core file of ours.
+	_ = unix.Madvise(data, unix.MADV_HUGEPAGE)
+	_ = unix.Madvise(data, unix.MADV_DONTDUMP)
+	return data
+}
+
+func unmapMemory(data []byte) { _ = unix.Munmap(data) }
+
+// discardMemory gives back whole pages that will not be read again.
+func discardMemory(data []byte) {
+	if unix.Getpagesize() <= pageBytes { // larger pages hold more than one span
+		_ = unix.Madvise(data, unix.MADV_DONTNEED)
+	}
+}

@@ -1,0 +1,147 @@
+package goheap
+
+import "github.com/leakhunt/leakhunt/internal/goheap/gobin"
+
+// A fit is how well a view explains an object.
+type fit uint8
+
+const (
+	fitNone  fit = iota
+	fitPart      // a field, an element or a stretch of the object
+	fitWhole     // the allocator would have made just this object for it
+)
+
+// fit checks a view against the object in a slot, for a pointer that covers
+// extent bytes.
+func (w *walker) fit(s *span, slot uint32, pointer uint64, v *view, extent uint64) fit {
+	offset, room := pointer-s.object(slot), s.room()
+	if v.size == 0 || offset >= room || v.size > room-offset || extent > room-offset {
+		return fitNone
+	}
+	if v.trusted {
+		if offset == 0 || v.repeat && offset%v.size == 0 {
+			return fitWhole
+		}
+		return fitNone
+	}
+	if s.noscan && v.hasPointers || v.repeat && !s.noscan && !v.hasPointers {
+		return fitNone
+	}
+	whole := s.fills(offset+extent) && s.noscan != v.hasPointers
+	if v.repeat {
+		whole = whole && offset%v.size == 0
+	} else if !s.noscan || s.slotBytes != tinyBytes {
+		whole = whole && offset == 0
+	}
+	if v.hasPointers && !w.bitsAgree(s, slot, offset, v, extent) {
+		return fitNone
+	}
+	if !whole {
+		return fitPart
+	}
+	if s.bitmap == 0 && !s.noscan { // the header has the last word
+		if h := w.headerOf(s, slot); h == nil || h.typ.Size%v.size != 0 || !v.repeat && h.typ.Size != v.size {
+			return fitPart
+		}
+	}
+	return fitWhole
+}
+
+func (w *walker) bitsAgree(s *span, slot uint32, offset uint64, v *view, extent uint64) bool {
+	o := w.open(s, slot)
+	return offset%wordSize == 0 && (o.bits(offset/wordSize)^v.ready().bits)&lowBits(max(extent, v.size)/wordSize) == 0
+}
+
+// point visits the target of a pointer, and gives it the view if that is the
+// best so far. It reports whether the target is Go's memory.
+func (w *walker) point(from *node, pointer uint64, v *view, extent uint64) bool {
+	s, slot := w.heap.find(pointer)
+	if s == nil {
+		return w.pointOutside(from, pointer, v, extent)
+	}
+	state := &w.state[s.first+slot]
+	old := *state
+	if old&^tentative == v.id && (old == v.id || v.vague || !s.noscan && !v.repeat && v.size == 0) {
+		return true
+	}
+	sure := old != unreached && old&tentative == 0
+	// A struct's first field has its address, and may have its size class.
+	if sure && (v.repeat || v.trusted || w.views[old].trusted || v.size <= w.views[old].size) {
+		return true
+	}
+	f := w.fit(s, slot, pointer, v, extent)
+	if f == fitWhole && !v.vague {
+		*state = v.id
+		if !s.noscan {
+			w.typed = append(w.typed, ref{s, slot})
+		}
+		return true
+	}
+	if sure {
+		return true
+	}
+	if hint := w.hint(s, pointer-s.object(slot), v, f); old == unreached || hint.outranks(w.views[old&^tentative]) {
+		*state = hint.id | tentative
+		if !s.noscan {
+			w.pending = append(w.pending, ref{s, slot})
+		}
+	}
+	return true
+}
+
+// hint returns the view of an object that v does not fully explain. A pointer
+// into an object never names the whole, unless it is into an array.
+func (w *walker) hint(s *span, offset uint64, v *view, f fit) *view {
+	switch {
+	case f == fitNone:
+		return w.untyped
+	case f == fitWhole, v.repeat && offset%v.size == 0:
+		return v
+	case s.noscan || !v.hasPointers || v.repeat:
+		return w.untyped
+	default:
+		return w.partOf(v, offset)
+	}
+}
+
+// outranks orders tentative views: the one that explains more wins.
+func (v *view) outranks(old *view) bool {
+	if v.size != old.size {
+		return v.size > old.size
+	}
+	return old.vague && !v.vague
+}
+
+// pointOutside visits a variable on the source's own stack, or a global.
+func (w *walker) pointOutside(from *node, pointer uint64, v *view, extent uint64) bool {
+	if n := from.stackObject(pointer); n != nil {
+		if pointer == n.addr {
+			w.typeNode(n, v, extent)
+		}
+		return true
+	}
+	for i := range w.globals {
+		if w.globals[i].Contains(pointer) {
+			w.claim(&w.globals[i], pointer, v, extent)
+		}
+	}
+	return w.binary.Image.Contains(pointer) || w.heap.inArena(pointer)
+}
+
+// addNative notes memory outside Go's that a slice points at.
+func (w *walker) addNative(from *node, start, size uint64) {
+	if size > 0 && (from == nil || !from.runtime) && w.mapped.holds(start, size) {
+		w.natives = append(w.natives, Range{Start: start, End: start + size})
+	}
+}
+
+// contains reports whether a value of type inner lies at offset in t.
+func contains(t *gobin.Type, offset uint64, inner *gobin.Type) bool {
+	for depth := 0; t != nil && depth < gobin.MaxNesting; depth++ {
+		if offset == 0 && t == inner {
+			return true
+		}
+		t, offset = partAt(t, offset)
+	}
+	return false
+}
