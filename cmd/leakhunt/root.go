@@ -43,7 +43,21 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 	root.AddCommand(newInspectCommand())
 	root.AddCommand(newManCommand())
 	root.AddCommand(newReproCommand(), newPipelineCommand())
+	addCompletionCommand(root)
 	return root
+}
+
+// addCompletionCommand adds Cobra's own, which by itself answers an unknown
+// shell with its help and status 0.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
+		cmd.Example = "  source <(leakhunt completion bash)"
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.RunE = func(*cobra.Command, []string) error {
+			return usageErrorf("completion needs a shell: bash, zsh, fish or powershell")
+		}
+	}
 }
 
 func fullVersion() string {
