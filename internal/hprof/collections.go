@@ -114,7 +114,7 @@ func (b *builder) addCollections() {
 		switch class := b.g.Class[o]; {
 		case c.gauges[class].kind != "":
 			c.measure(o, c.gauges[class])
-		case b.classes[class].form == objectArrayForm && b.marks[o]&inside == 0 && b.g.FirstEdge[o] < b.g.FirstEdge[o+1]:
+		case b.classes[class].form == objectArrayForm && b.marks[o]&inside == 0 && b.arrayLength(o) > 0:
 			c.measure(o, gauge{kind: profile.ShapeSlice})
 		}
 	}

@@ -21,7 +21,13 @@ const (
 	measured // a container has counted its members
 	isHandle
 	ownsNative
+	implies
 )
+
+type impliedEdge struct {
+	to    objectID
+	label labelID
+}
 
 // A builder turns a dump into a graph.
 type builder struct {
@@ -31,9 +37,10 @@ type builder struct {
 	labels *labels
 	marks  []mark
 	// native has the off-heap bytes of the objects marked ownsNative.
-	native  map[objectID]int64
-	forms   map[heapgraph.Form]heapgraph.FormID
-	defined map[objectID][]objectID // the classes of each loader that may be unloaded
+	native map[objectID]int64
+	forms  map[heapgraph.Form]heapgraph.FormID
+	// implied are the edges that no field stores, of the objects marked implies.
+	implied map[objectID][]impliedEdge
 }
 
 func (d *dump) graph(ctx context.Context) (*heapgraph.Graph, error) {
@@ -46,10 +53,11 @@ func (d *dump) graph(ctx context.Context) (*heapgraph.Graph, error) {
 	}
 	b := &builder{
 		dump: d, g: &heapgraph.Graph{}, index: index, labels: newLabels(), marks: make([]mark, d.addresses.n),
-		native: map[objectID]int64{}, forms: map[heapgraph.Form]heapgraph.FormID{}, defined: map[objectID][]objectID{},
+		native: map[objectID]int64{}, forms: map[heapgraph.Form]heapgraph.FormID{}, implied: map[objectID][]impliedEdge{},
 	}
 	for _, step := range []func(){
-		b.addClasses, b.findPermanentClasses, b.addRoots, b.findNativeMemory, b.addObjects, b.addCollections, b.addOrphans,
+		b.addClasses, b.findPermanentClasses, b.addRoots, b.linkThreadLocals, b.findNativeMemory,
+		b.addObjects, b.addCollections, b.addOrphans,
 	} {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -137,7 +145,7 @@ func (b *builder) addObjects() {
 	g.Class, g.Size, g.FirstEdge = make([]classID, total), make([]uint32, total), make([]uint32, total+1)
 	g.EdgeTo, g.EdgeLabel = make([]objectID, 0, edges), make([]labelID, 0, edges)
 	g.HugeSize = map[objectID]int64{}
-	classLabel, classesLabel := b.labels.field("lang.Object", "<class>")|lastTwin, b.labels.field("lang.ClassLoader", "<classes>")
+	classLabel := b.labels.field("lang.Object", "<class>") | lastTwin
 	arrayLabels := make([]labelID, len(b.classes))
 	for _, c := range b.classes {
 		arrayLabels[c.id] = ofElements(c)
@@ -150,9 +158,9 @@ func (b *builder) addObjects() {
 		if c.record != nil && !c.permanent {
 			b.addEdge(c.address, classLabel)
 		}
-		if c.role == profile.RoleMetadata {
-			for _, class := range b.defined[o] {
-				b.link(class, classesLabel)
+		if b.marks[o]&implies != 0 {
+			for _, e := range b.implied[o] {
+				b.link(e.to, e.label)
 			}
 		}
 		if b.marks[o]&ownsNative != 0 {
@@ -170,6 +178,9 @@ func (b *builder) addObjects() {
 // countEdges returns about how many edges there are, so that they are not copied.
 func (b *builder) countEdges() int {
 	count := b.elements.n + len(b.native) + 16*len(b.classes)
+	for _, edges := range b.implied {
+		count += len(edges)
+	}
 	for o := range objectID(b.addresses.n) {
 		c := b.class(o)
 		if c.record != nil && !c.permanent {
@@ -202,12 +213,12 @@ func (b *builder) addContents(o objectID, c *class, arrayLabel labelID) int64 {
 		for i := range int(*b.elements.at(int(position) + 1)) {
 			b.addEdge(*b.elements.at(int(position) + 2 + i), arrayLabel)
 		}
-		return align(arrayHeader+refBytes*b.arrayLength(o))
+		return align(arrayHeader + refBytes*b.arrayLength(o))
 	case classObjectForm:
 		b.addClassEdges(b.classes[position])
 		return align(declaredBytes(b.classes[position].record.statics, refBytes))
 	default:
-		return align(arrayHeader+int64(position)*int64(c.element.bytes(0)))
+		return align(arrayHeader + int64(position)*int64(c.element.bytes(0)))
 	}
 }
 
@@ -256,6 +267,13 @@ func (b *builder) addEdge(address id, label labelID) {
 		b.link(to, label)
 	} else if address != 0 {
 		b.dangling++
+	}
+}
+
+func (b *builder) imply(from, to objectID, label labelID) {
+	if from != none && to != none {
+		b.marks[from] |= implies
+		b.implied[from] = append(b.implied[from], impliedEdge{to, label})
 	}
 }
 

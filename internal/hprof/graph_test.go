@@ -129,6 +129,21 @@ func TestASoftReferenceIsNoHolder(t *testing.T) {
 		holderAt(t, s, "App.main", "App.main").Bytes, holderAt(t, s, "soft references").Bytes)
 }
 
+func TestAThreadsValueCountsUnderItsThreadLocal(t *testing.T) {
+	const entry = "java/lang/ThreadLocal$ThreadLocalMap$Entry"
+	w := newWriter(8)
+	w.class("java/lang/ref/Reference", "", "referent", nil)
+	w.class(entry, "java/lang/ref/Reference", "value", nil)
+	w.class("java/lang/ThreadLocal", "", "", nil)
+	key := w.object("java/lang/ThreadLocal", nil)
+	w.global("table", w.array(entry,
+		w.object(entry, values{"referent": key, "value": w.bytes(make([]byte, 1000))}),
+		w.object(entry, values{"value": w.bytes(make([]byte, 2000))})))
+	w.global("context", key)
+	s := mustRead(t, w.dump())
+	expect(t, "current and stale", "1024 2024", holderAt(t, s, "app.Main.context", "[]").Bytes, holderAt(t, s, "app.Main.table", "[]").Bytes)
+}
+
 func TestReloadedClassesCountUnderWhatHoldsTheirLoaders(t *testing.T) {
 	w := newWriter(8)
 	w.class("java/lang/ClassLoader", "", "", nil)

@@ -17,6 +17,8 @@ const (
 	keyLabel     labelID = 4
 )
 
+const threadLocalEntry = "java.lang.ThreadLocal$ThreadLocalMap$Entry"
+
 type labelKey struct {
 	steps   [2]profile.Step
 	restart bool
@@ -102,6 +104,8 @@ func (l *labels) ofField(c *class, f field) labelID {
 	switch captured, isCapture := captureName(f.name); {
 	case f.owner.name == "java.lang.ref.Reference" && f.name == "referent":
 		return l.under(referenceKind(c))
+	case f.owner.name == threadLocalEntry:
+		return elementLabel | lastTwin
 	case isContainer(f.owner.name):
 		if label, ok := containerLabel(f); ok {
 			return label

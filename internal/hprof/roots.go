@@ -1,6 +1,7 @@
 package hprof
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -42,7 +43,7 @@ func (b *builder) findPermanentClasses() {
 		self, loader := b.index.find(c.address), b.loaderOf(c)
 		c.permanent = loader == none || len(loaders[b.class(loader)]) == 1 && !strings.HasSuffix(b.class(loader).name, ".DelegatingClassLoader")
 		if !c.permanent {
-			b.defined[loader] = append(b.defined[loader], self)
+			b.imply(loader, self, b.labels.field("lang.ClassLoader", "<classes>"))
 			continue
 		}
 		b.marks[self] |= rooted
@@ -162,6 +163,17 @@ func (b *builder) addLocal(o objectID, t *thread, depth uint32) {
 		label |= lastTwin
 	}
 	b.addRoot(o, label, rank+height)
+}
+
+// linkThreadLocals puts each thread's value under its ThreadLocal, whose field
+// says more than the thread's own table does.
+func (b *builder) linkThreadLocals() {
+	i := slices.IndexFunc(b.classes, func(c *class) bool { return c.name == threadLocalEntry })
+	for o := 0; i >= 0 && o < b.addresses.n; o++ {
+		if entry := objectID(o); b.class(entry) == b.classes[i] {
+			b.imply(b.refNamed(entry, "referent"), b.refNamed(entry, "value"), elementLabel)
+		}
+	}
 }
 
 // addOrphans keeps what a cut dump has lost the way to: roots are written last.
