@@ -21,18 +21,21 @@ its format, not its name.`
 // inputs holds the flags of the commands that read inputs.
 type inputs struct {
 	limitFactor uint16
+	executable  string
 }
 
 func (in *inputs) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&in.executable, "exe", "", "the `PROGRAM` that a core file was taken from (default: the path in the core)")
 	cmd.Flags().Uint16Var(&in.limitFactor, raiseLimitsFlag, 1, "multiply the limits on an input's size, stack depth and object count by `N`")
 }
 
 func (in *inputs) options(cmd *cobra.Command) input.Options {
 	n, limits := max(int(in.limitFactor), 1), profile.DefaultLimits()
 	return input.Options{
-		Limits: profile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n},
-		Stdin:  stdinUnlessTerminal(cmd),
-		Fetch:  capture.Fetch,
+		Limits:     profile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n},
+		Stdin:      stdinUnlessTerminal(cmd),
+		Fetch:      capture.Fetch,
+		Executable: in.executable,
 	}
 }
 

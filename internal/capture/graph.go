@@ -1,32 +1,166 @@
 package capture
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/goheap/live"
 	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// A graph may take three quarters of the free memory. The rest allows for an
+	// error in the estimate, and for a target that goes on growing meanwhile.
+	graphShareOfFree = 0.75
+	// largeGraphBytes is where giving memory back is worth a collection.
+	largeGraphBytes = 128 << 20
+	// A process younger than startUpTime may not have set up its heap yet, and is
+	// looked at again, up to startUpTries times.
+	startUpTime, startUpPoll, startUpTries = 10 * time.Second, 50 * time.Millisecond, 40
 )
 
 // A grapher adds the heap graph of one Go process to its snapshots.
 type grapher struct {
-	process  *proc.Process
-	maxPause time.Duration
+	process        *proc.Process
+	maxPause       time.Duration
+	availableBytes func() (int64, error)
+
+	reader *goheap.Reader
+	// hopeless is a failure that another try would only repeat.
+	hopeless error
+	// arenas holds every range that has been part of the Go heap. The runtime
+	// never unmaps one, so its free pages are not native memory.
+	arenas []proc.Range
+	// noRoom is kept so that a series of snapshots repeats one note.
+	noRoom error
 }
 
 func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
-	return &grapher{process: process, maxPause: maxPause}
+	return &grapher{process: process, maxPause: maxPause, availableBytes: proc.AvailableBytes}
 }
 
 // take fills in what it can, and turns every failure into a note.
-func (g *grapher) take(_ context.Context, snapshot *profile.Snapshot) {
-	message := "this build cannot read a heap graph"
-	if _, err := live.Image(g.process); err != nil {
-		message = err.Error()
+func (g *grapher) take(ctx context.Context, s *profile.Snapshot) {
+	err := g.addGraph(ctx, s)
+	if err == nil || ctx.Err() != nil {
+		return
 	}
-	snapshot.Notes = append(snapshot.Notes, profile.Note{Code: "no-graph", Message: message})
+	note := profile.Note{Code: "no-graph", Message: cmp.Or(g.process.Err(), err).Error()}
+	if errors.Is(err, goheap.ErrUnsupported) {
+		note.Message = fmt.Sprintf("pid %d: %v", g.process.Info().PID, err)
+		if s.Heap == nil {
+			note.Message += "; give its pprof URL instead"
+		}
+	}
+	s.Notes = append(s.Notes, note)
 }
 
 // close releases the grapher's memory. The process stays open.
-func (g *grapher) close() {}
+func (g *grapher) close() { g.reader = nil }
+
+func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot) error {
+	if err := g.discover(ctx); err != nil {
+		return err
+	}
+	neededBytes := g.reader.Estimate()
+	if neededBytes > 0 {
+		// Now, while the ranges are fresh: a new arena would count as native memory.
+		s.Memory.AnonOutsideHeapBytes = g.anonBytesOutsideHeap()
+	}
+	if err := g.checkRoom(neededBytes); err != nil {
+		return err
+	}
+	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause})
+	if neededBytes > largeGraphBytes {
+		debug.FreeOSMemory() // The target may need it before the next snapshot.
+	}
+	if err == nil {
+		mergeGraph(s, read)
+	}
+	return err
+}
+
+func (g *grapher) discover(ctx context.Context) error {
+	if g.reader != nil || g.hopeless != nil {
+		return g.hopeless
+	}
+	image, err := live.Image(g.process)
+	if err != nil {
+		return err
+	}
+	for try := 1; ; try++ {
+		g.reader, err = goheap.NewReader(image)
+		var refusal *proc.Refusal
+		switch {
+		case errors.Is(err, goheap.ErrUnsupported):
+			g.hopeless = err
+			return err
+		case errors.As(err, &refusal):
+			return refusal
+		case err == nil, try == startUpTries, !g.process.Alive(), time.Since(g.process.Info().StartTime) > startUpTime:
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(startUpPoll):
+		}
+	}
+}
+
+// anonBytesOutsideHeap returns zero for unknown.
+func (g *grapher) anonBytesOutsideHeap() int64 {
+	for _, r := range g.reader.HeapRanges() {
+		if arena := (proc.Range{Start: r.Start, End: r.End}); !slices.Contains(g.arenas, arena) {
+			g.arenas = append(g.arenas, arena)
+		}
+	}
+	outside, err := g.process.AnonBytesOutside(g.arenas)
+	if err != nil {
+		return 0
+	}
+	return outside
+}
+
+// checkRoom keeps leakhunt from being what sets off the OOM killer.
+func (g *grapher) checkRoom(neededBytes int64) error {
+	available, err := g.availableBytes()
+	if err != nil {
+		return fmt.Errorf("the heap graph was skipped, since it may not fit in memory: %w", err)
+	}
+	if float64(neededBytes) <= graphShareOfFree*float64(available) {
+		return nil
+	}
+	if g.noRoom == nil {
+		g.noRoom = fmt.Errorf("the heap graph was skipped: it needs about %s, and with %s free here that could get pid %[3]d killed; "+
+			"run leakhunt on the host or in a debug container (kubectl debug --target), "+
+			"or take `gcore %[3]d` and run `leakhunt analyze core.%[3]d --exe PROGRAM` elsewhere",
+			units.Bytes(neededBytes), units.Bytes(available), g.process.Info().PID)
+	}
+	return g.noRoom
+}
+
+// mergeGraph adds what was read from memory. The endpoint's profiles and
+// figures are the runtime's own word, and are kept.
+func mergeGraph(s, read *profile.Snapshot) {
+	s.Time, s.Graph, s.Heap = read.Time, read.Graph, cmp.Or(s.Heap, read.Heap)
+	if s.Goroutines == nil {
+		s.Goroutines = read.Goroutines
+	}
+	s.Notes = append(s.Notes, read.Notes...)
+	s.Target.Runtime = cmp.Or(s.Target.Runtime, read.Target.Runtime)
+	s.Target.Module = cmp.Or(s.Target.Module, read.Target.Module)
+	m := &s.Memory
+	m.HeapAllocBytes = cmp.Or(m.HeapAllocBytes, read.Memory.HeapAllocBytes)
+	m.StackBytes = cmp.Or(m.StackBytes, read.Memory.StackBytes)
+	// The program may have changed the limit that its environment gave it.
+	m.RuntimeLimitBytes = cmp.Or(read.Memory.RuntimeLimitBytes, m.RuntimeLimitBytes)
+}

@@ -26,6 +26,9 @@ type Options struct {
 	Limits profile.Limits
 	// Stdin is what "-" reads.
 	Stdin io.Reader
+	// Executable is the program that core files were taken from. If it is
+	// empty, each core says where to look.
+	Executable string
 	// Fetch takes one snapshot from a URL.
 	Fetch func(ctx context.Context, url string) (*profile.Snapshot, error)
 }

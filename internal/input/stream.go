@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/hprof"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -81,6 +82,8 @@ func (l *loader) readSnapshot(ctx context.Context, s *stream) (*profile.Snapshot
 		return nil, err
 	}
 	switch {
+	case goheap.IsCore(s.head):
+		return l.readCore(ctx, s)
 	case s.has(0, "\x7fELF"), s.has(0, "\xcf\xfa\xed\xfe"), s.has(0, "MZ\x90"):
 		return nil, notProfile(s, "an executable; give its profiles alone, or run it with: leakhunt capture -- PROGRAM")
 	case s.has(0, "BZh"), s.has(0, "\xfd7zXZ"), s.has(0, "7z\xbc\xaf"), s.has(0, "\x04\x22\x4d\x18"), s.has(0, "Rar!"):

@@ -1,0 +1,97 @@
+package capture
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// twoHeaps holds 48 MiB on the Go heap and 32 MiB outside it, all resident.
+const twoHeaps = `package main
+
+import ("os"; "syscall"; "time")
+
+var managed []byte
+
+func main() {
+	managed = make([]byte, 48<<20)
+	native, _ := syscall.Mmap(-1, 0, 32<<20, 3, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	for i := 0; i < len(managed); i += 4096 {
+		managed[i], native[i%len(native)] = 1, 1
+	}
+	os.Stdout.WriteString("\n")
+	time.Sleep(time.Hour)
+}
+`
+
+// grapherOf starts a program, and waits for its first line.
+func grapherOf(t *testing.T, args ...string) (*grapher, *proc.Program) {
+	t.Helper()
+	output, writer, err := os.Pipe()
+	mustSucceed(t, err)
+	defer output.Close()
+	program, err := proc.Start(proc.Command{Args: args, Stdout: writer})
+	mustSucceed(t, err)
+	mustSucceed(t, writer.Close())
+	t.Cleanup(func() { program.Stop(0) })
+	_, err = bufio.NewReader(output).ReadString('\n')
+	mustSucceed(t, err)
+	process, err := proc.Open(program.PID())
+	mustSucceed(t, err)
+	t.Cleanup(func() { process.Close() })
+	return newGrapher(process, time.Minute), program
+}
+
+func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *profile.Snapshot {
+	t.Helper()
+	s := &profile.Snapshot{}
+	g.take(t.Context(), s)
+	if s.Graph != nil || len(s.Notes) != 1 || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(s.Notes[0].Message, p) }) {
+		t.Errorf("notes %q, want one with %q", s.Notes, phrases)
+	}
+	return s
+}
+
+func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
+	dir := t.TempDir()
+	mustSucceed(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(twoHeaps), 0o600))
+	build := exec.Command("go", "build", "-o", "two-heaps", "main.go")
+	build.Dir = dir
+	mustSucceed(t, build.Run())
+	g, program := grapherOf(t, filepath.Join(dir, "two-heaps"))
+
+	served := &profile.Heap{}
+	s := &profile.Snapshot{Heap: served, Memory: profile.Memory{StackBytes: 7}}
+	g.take(t.Context(), s)
+	if s.Graph == nil || s.Graph.ReachableBytes>>20 != 48 || s.Graph.Approximate || s.Time.IsZero() || len(s.Goroutines) == 0 {
+		t.Fatalf("got %+v", s)
+	}
+	if s.Heap != served || s.Memory.StackBytes != 7 {
+		t.Error("what the endpoint served was replaced")
+	}
+	if native := s.Memory.AnonOutsideHeapBytes >> 20; native < 32 || native >= 48 {
+		t.Errorf("%d MiB outside the heap, want 32 and the runtime's own", native)
+	}
+
+	g.availableBytes = func() (int64, error) { return 1 << 20, nil }
+	if s := wantNoGraph(t, g, "1.0 MiB free", "debug container", "gcore"); s.Memory.AnonOutsideHeapBytes == 0 {
+		t.Error("native memory went unmeasured")
+	}
+
+	g.availableBytes = proc.AvailableBytes
+	program.Stop(0)
+	wantNoGraph(t, g, "has exited")
+}
+
+func TestAProgramInAnotherLanguageGetsANote(t *testing.T) {
+	g, _ := grapherOf(t, "sh", "-c", "echo; sleep 600; true")
+	wantNoGraph(t, g, "not a Go program", "pprof URL")
+}

@@ -1,0 +1,144 @@
+package input
+
+import (
+	"context"
+	"debug/elf"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// maxGCAge is how long after the last collection a core can have been written:
+// the runtime forces one every two minutes, and writing takes a while.
+const maxGCAge = 3 * time.Minute
+
+func (l *loader) readCore(ctx context.Context, s *stream) (*profile.Snapshot, error) {
+	if s.file == nil {
+		return nil, fmt.Errorf("%s: a core file is read in place, so it cannot be compressed, archived or piped; unpack it to a file", s.name)
+	}
+	l.dumpLock.Lock()
+	defer l.dumpLock.Unlock()
+	snapshot, err := l.coreSnapshot(ctx, s)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	return snapshot, nil
+}
+
+func (l *loader) coreSnapshot(ctx context.Context, s *stream) (*profile.Snapshot, error) {
+	info, err := s.file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	core, err := goheap.OpenCore(s.file, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	image, exe, err := l.findExecutable(core, filepath.Dir(s.name))
+	if err != nil {
+		return nil, err
+	}
+	defer exe.Close()
+	reader, err := goheap.NewReader(image)
+	if err != nil {
+		return nil, err
+	}
+	debug.FreeOSMemory() // What an earlier core took is free again.
+	if available, err := proc.AvailableBytes(); err == nil {
+		if needed := reader.Estimate(); needed > available {
+			return nil, fmt.Errorf("its heap graph needs about %s of memory, and %s is free; use a larger machine", units.Bytes(needed), units.Bytes(available))
+		}
+	}
+	raised := int64(l.Limits.Objects / profile.DefaultLimits().Objects)
+	snapshot, err := reader.Snapshot(ctx, goheap.Options{MaxObjects: raised * goheap.DefaultMaxObjects})
+	if err != nil {
+		return nil, err
+	}
+	snapshot.Source, snapshot.Target.PID, snapshot.Target.BuildID = s.name, core.PID, gnuBuildID(exe)
+	if core.ExecutablePath != "" {
+		snapshot.Target.Program = path.Base(core.ExecutablePath)
+	}
+	dateCore(snapshot, info.ModTime(), image.LastGC())
+	return snapshot, nil
+}
+
+// findExecutable takes the one that was named, or else looks where the program
+// ran, then beside the core.
+func (l *loader) findExecutable(core *goheap.Core, dir string) (*goheap.CoreImage, *os.File, error) {
+	if l.Executable != "" {
+		image, exe, err := joinExecutable(core, l.Executable)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%w; give --exe the very binary that ran", err)
+		}
+		return image, exe, nil
+	}
+	if core.ExecutablePath == "" {
+		return nil, nil, errors.New("the core file does not name its executable; give it with --exe")
+	}
+	failure := fmt.Errorf("its executable, %q, is not on this machine", core.ExecutablePath)
+	for _, candidate := range []string{core.ExecutablePath, filepath.Join(dir, path.Base(core.ExecutablePath))} {
+		image, exe, err := joinExecutable(core, candidate)
+		if err == nil {
+			return image, exe, nil
+		}
+		if !errors.Is(err, os.ErrNotExist) {
+			failure = err
+		}
+	}
+	return nil, nil, fmt.Errorf("%w; give the binary that ran with --exe", failure)
+}
+
+func joinExecutable(core *goheap.Core, name string) (*goheap.CoreImage, *os.File, error) {
+	// The name may come from the core, so it is quoted, and may be a pipe's.
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("%q is not a file", name)
+	}
+	exe, err := os.Open(name)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%q: %w", name, errors.Unwrap(err))
+	}
+	image, err := core.Image(exe)
+	if err != nil {
+		exe.Close()
+		return nil, nil, fmt.Errorf("%q is %w", name, err)
+	}
+	return image, exe, nil
+}
+
+// gnuBuildID returns the id that a profile of the same program has, if any.
+func gnuBuildID(exe *os.File) string {
+	const headerBytes, maxNoteBytes = 16, 128
+	file, err := elf.NewFile(exe)
+	if err != nil {
+		return ""
+	}
+	section := file.Section(".note.gnu.build-id")
+	if section == nil || section.Size > maxNoteBytes {
+		return ""
+	}
+	note, _ := section.Data()
+	return hex.EncodeToString(note[min(headerBytes, len(note)):])
+}
+
+// dateCore trusts the file's time, unless the core shows that copying has
+// changed it: that could put two cores in the wrong order.
+func dateCore(s *profile.Snapshot, modified, lastGC time.Time) {
+	s.Time = modified
+	// Some archives and file systems keep times only to two seconds.
+	if age := modified.Sub(lastGC); lastGC.IsZero() || age > -2*time.Second && age < maxGCAge {
+		return
+	}
+	s.Time = lastGC
+	s.Notes = append(s.Notes, profile.Note{Code: "core-time", Message: "a core file's time does not fit its contents, so the time of the program's " +
+		"last collection was used, which may be 2 min early; copy cores with cp -p or scp -p"})
+}
