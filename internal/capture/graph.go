@@ -36,9 +36,6 @@ type grapher struct {
 	reader *goheap.Reader
 	// hopeless is a failure that another try would only repeat.
 	hopeless error
-	// arenas holds every range that has been part of the Go heap. The runtime
-	// never unmaps one, so its free pages are not native memory.
-	arenas []proc.Range
 	// noRoom is kept so that a series of snapshots repeats one note.
 	noRoom error
 }
@@ -118,16 +115,33 @@ func (g *grapher) discover(ctx context.Context) error {
 
 // anonBytesOutsideHeap returns zero for unknown.
 func (g *grapher) anonBytesOutsideHeap() int64 {
-	for _, r := range g.reader.HeapRanges() {
-		if arena := (proc.Range{Start: r.Start, End: r.End}); !slices.Contains(g.arenas, arena) {
-			g.arenas = append(g.arenas, arena)
-		}
+	mappings, err := g.process.Mappings()
+	if err != nil {
+		return 0
 	}
-	outside, err := g.process.AnonBytesOutside(g.arenas)
+	outside, err := g.process.AnonBytesOutside(wholeHeap(g.reader.HeapRanges(), mappings))
 	if err != nil {
 		return 0
 	}
 	return outside
+}
+
+// wholeHeap adds the arenas that hold only free pages, which are not native
+// memory, to those in use. They share a mapping with them; but so may a
+// neighbour that the kernel has merged in, which shows in a ragged end.
+func wholeHeap(inUse []goheap.Range, mappings []proc.Mapping) []proc.Range {
+	const chunkBytes = 4 << 20 // The runtime maps its heap in aligned chunks.
+	var heap []proc.Range
+	for _, arena := range inUse {
+		heap = append(heap, proc.Range{Start: arena.Start, End: arena.End})
+	}
+	for _, m := range mappings {
+		overlaps := func(arena goheap.Range) bool { return arena.Start < m.End && m.Start < arena.End }
+		if m.Start%chunkBytes == 0 && m.End%chunkBytes == 0 && slices.ContainsFunc(inUse, overlaps) {
+			heap = append(heap, proc.Range{Start: m.Start, End: m.End})
+		}
+	}
+	return heap
 }
 
 // checkRoom keeps leakhunt from being what sets off the OOM killer.

@@ -10,14 +10,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// twoHeaps holds 48 MiB on the Go heap and 32 MiB outside it, all resident.
+// twoHeaps holds 48 MiB on the Go heap and 32 MiB outside it, all resident. It has
+// also used and freed whole arenas, which are not native memory.
 const twoHeaps = `package main
 
-import ("os"; "syscall"; "time")
+import ("os"; "runtime"; "syscall"; "time")
 
 var managed []byte
 
@@ -27,6 +29,11 @@ func main() {
 	for i := 0; i < len(managed); i += 4096 {
 		managed[i], native[i%len(native)] = 1, 1
 	}
+	freed := make([]byte, 160<<20)
+	for i := 0; i < len(freed); i += 4096 {
+		freed[i] = 1
+	}
+	runtime.GC()
 	os.Stdout.WriteString("\n")
 	time.Sleep(time.Hour)
 }
@@ -94,4 +101,12 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 func TestAProgramInAnotherLanguageGetsANote(t *testing.T) {
 	g, _ := grapherOf(t, "sh", "-c", "echo; sleep 600; true")
 	wantNoGraph(t, g, "not a Go program", "pprof URL")
+}
+
+func TestANeighbourMergedWithTheHeapIsNotPartOfIt(t *testing.T) {
+	const arena = 64 << 20
+	got := wholeHeap([]goheap.Range{{Start: arena, End: 2 * arena}}, []proc.Mapping{{Start: arena - 4096, End: 2 * arena}, {Start: 2 * arena, End: 3 * arena}})
+	if !slices.Equal(got, []proc.Range{{Start: arena, End: 2 * arena}}) {
+		t.Errorf("got %x", got)
+	}
 }
