@@ -64,7 +64,11 @@ func (c *cell) sameLeak(large *cell) bool {
 		return false
 	}
 	small := 10*c.bytes.rise() <= large.bytes.rise()
-	return (c.kind == large.kind || !c.kind.specific()) && (small || sameGain(c.top.lengths(), large.top.lengths()))
+	// A map and a list of one length are one structure, and one commit releases
+	// all the columns of a batch. Any other two fields may be two faults.
+	paired := sameGain(c.top.lengths(), large.top.lengths()) &&
+		(c.kind == UncommittedBytes || (c.top.Shape.Kind == profile.ShapeMap) != (large.top.Shape.Kind == profile.ShapeMap))
+	return (c.kind == large.kind || !c.kind.specific()) && (small || paired)
 }
 
 // crowdOf turns the cell of a growing group of goroutines into a crowd.

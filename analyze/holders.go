@@ -57,7 +57,7 @@ func (t *holderTree) cells() []*cell {
 		}
 	}
 	for _, root := range t.root.children {
-		visit(root, nil, root.Kind == profile.StepGoroutine && t.crowding(root))
+		visit(root, nil, root.Kind == profile.StepWeak || root.Kind == profile.StepGoroutine && t.crowding(root))
 	}
 	return cells
 }
@@ -158,6 +158,10 @@ func findHolders(t *holderTree) []*finding {
 	var crowds []*crowd
 	rest := t.w.heap
 	for _, c := range t.cells() {
+		if c.top.Kind == profile.StepWeak {
+			rest = rest.minus(c.size())
+			continue
+		}
 		if !t.judge(c) {
 			continue
 		}
@@ -184,9 +188,7 @@ func findHolders(t *holderTree) []*finding {
 
 // classify applies the kinds in order: the first that fits decides.
 func (t *holderTree) classify(c *cell) {
-	for t.insideContainer(c.at) {
-		c.at = c.at.namedParent()
-	}
+	c.at = t.aboveContainers(c.at)
 	col := t.collectionOf(c)
 	for _, fits := range []func(*cell, *collection) bool{
 		t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative,
@@ -198,11 +200,23 @@ func (t *holderTree) classify(c *cell) {
 	t.describeCollection(c, col)
 }
 
-// insideContainer reports whether the field belongs to a general-purpose
-// container, and a field above it would say more.
+// aboveContainers returns the first holder at or above n that is not the inside
+// of a general-purpose container. If only a stack or the runtime holds the
+// container, its own field says more.
+func (t *holderTree) aboveContainers(n *node) *node {
+	above := n
+	for t.insideContainer(above) {
+		above = above.namedParent()
+	}
+	if above.Kind == profile.StepGoroutine || above.Kind == profile.StepRuntime {
+		return n
+	}
+	return above
+}
+
 func (t *holderTree) insideContainer(n *node) bool {
 	above := n.namedParent()
-	if n.Kind != profile.StepField || above == nil || above.Kind != profile.StepField && above.Kind != profile.StepGlobal {
+	if n.Kind != profile.StepField || above == nil {
 		return false
 	}
 	pkg, name := splitFunction(n.Owner)

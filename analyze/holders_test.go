@@ -68,6 +68,25 @@ func TestSeparateHoldersStaySeparate(t *testing.T) {
 	}), "retained-listener main.a.x; growing-collection main.a.y")
 }
 
+func TestFieldsThatGrowAlikeAreOneLeakOnlyAsAMapAndItsOrder(t *testing.T) {
+	for second, want := range map[profile.ShapeKind]string{
+		profile.ShapeMap:   "growing-collection main.a.x; growing-collection main.a.y",
+		profile.ShapeSlice: "growing-collection main.a.x",
+	} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			s.Graph = app(container("main.a.x", profile.ShapeMap, "main.item", 100*step), container("main.a.y", second, "main.item", 100*step))
+		}), want)
+	}
+}
+
+func TestWhatTheCollectorMayFreeIsNoLeak(t *testing.T) {
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		soft := holder("g:soft references", 1, 0, container("main.a.x", profile.ShapeMap, "main.item", 1000*step))
+		soft.Kind = profile.StepWeak
+		s.Graph = graphOf(soft)
+	}), "")
+}
+
 func TestTwoWaysToTheSameMembersAreOneLeak(t *testing.T) {
 	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
 		order := container("main.a.order", profile.ShapeSlice, "main.item", 100*step)

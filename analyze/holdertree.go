@@ -185,7 +185,7 @@ func (n *node) lengths() series {
 // isNamed reports whether the user can find this step in the source.
 func (n *node) isNamed() bool {
 	switch n.Kind {
-	case profile.StepGlobal, profile.StepGoroutine, profile.StepRuntime, profile.StepField:
+	case profile.StepGlobal, profile.StepGoroutine, profile.StepRuntime, profile.StepWeak, profile.StepField:
 		return true
 	case profile.StepLocal, profile.StepCapture:
 		return n.Name != ""

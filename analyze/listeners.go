@@ -80,9 +80,7 @@ func (t *holderTree) isStaleMembers(c *cell, col *collection) bool {
 	if !registry.isNamed() {
 		c.at = registry.namedParent()
 	}
-	for t.insideContainer(c.at) {
-		c.at = c.at.namedParent()
-	}
+	c.at = t.aboveContainers(c.at)
 	c.note("%s %s are registered, and their own queues fill with nobody reading: %s in all", span(registry.lengths()), members, col.count("items"))
 	return true
 }

@@ -80,9 +80,7 @@ func functionTable(before, after *profile.Heap) table {
 func holderTable(tree *holderTree) table {
 	t := table{}
 	for _, c := range tree.cells() {
-		for tree.insideContainer(c.at) {
-			c.at = c.at.namedParent()
-		}
+		c.at = tree.aboveContainers(c.at)
 		bytes := c.size()
 		t.add(c.at.String(), 0, bytes.first())
 		t.add(c.at.String(), 1, bytes.last())

@@ -52,11 +52,12 @@ type Step struct {
 // StepKind says what a [Step] goes through.
 type StepKind string
 
-// The kinds of step. The first three start a path.
+// The kinds of step. The first four start a path.
 const (
 	StepGlobal    StepKind = "global"    // a global variable or static field
 	StepGoroutine StepKind = "goroutine" // the goroutines or threads that run one function
-	StepRuntime   StepKind = "runtime"   // timers, finalizers, pools, weak references
+	StepRuntime   StepKind = "runtime"   // timers, finalizers and other bookkeeping
+	StepWeak      StepKind = "weak"      // what the collector may free: pools, weak and soft references
 	StepLocal     StepKind = "local"
 	StepCapture   StepKind = "capture" // a closure's variable, or a method value's receiver
 	StepField     StepKind = "field"

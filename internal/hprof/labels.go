@@ -40,9 +40,9 @@ func newLabels() *labels {
 // of returns the label with up to two steps.
 func (l *labels) of(steps ...profile.Step) labelID { return l.intern(false, steps) }
 
-// under returns a Last label whose targets count under a root of the runtime.
+// under returns a Last label whose targets count under a weak root.
 func (l *labels) under(name string) labelID {
-	return l.intern(true, []profile.Step{{Kind: profile.StepRuntime, Name: name}}) | lastTwin
+	return l.intern(true, []profile.Step{{Kind: profile.StepWeak, Name: name}}) | lastTwin
 }
 
 func (l *labels) intern(restart bool, steps []profile.Step) labelID {
