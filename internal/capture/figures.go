@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"time"
 
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -57,9 +58,13 @@ func (e *endpoint) readHeapText(ctx context.Context) (m profile.Memory, ok bool)
 	return m, ok
 }
 
-// replicaProbes is enough to come round again behind a balancer with three
-// replicas, and to miss more of them only if they answer in order of size.
-const replicaProbes = 3
+const (
+	// replicaProbes is enough to come round again behind a balancer with three
+	// replicas, and to miss more of them only if they answer in order of size.
+	replicaProbes = 3
+	// probeBudget stops the probes early when each is a large text profile.
+	probeBudget = 2 * time.Second
+)
 
 // alternates reports whether successive requests reach different processes,
 // which shows as a total of allocated bytes that falls. The series alone may
@@ -70,7 +75,7 @@ func (e *endpoint) alternates(ctx context.Context, s *profile.Snapshot) bool {
 	if last == 0 {
 		return false
 	}
-	for range replicaProbes {
+	for i, start := 0, time.Now(); i < replicaProbes && time.Since(start) < probeBudget; i++ {
 		var m profile.Memory
 		switch {
 		case e.expvar.worked:
