@@ -82,5 +82,10 @@ func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
 		return err
 	}
 	view.logSaved(o.Dir)
-	return out.report(cmd, snapshots)
+	err = out.report(cmd, snapshots)
+	if err == nil && out.gate.isSet() && capture.CutShort(snapshots) && len(snapshots) < capture.DefaultCount {
+		// A program that crashes in its first seconds must not pass for a healthy one.
+		return out.noVerdict(errors.New("the capture ended too soon for a gate to pass; keep the target running for longer, or lower --interval or --count"))
+	}
+	return err
 }

@@ -37,7 +37,7 @@ func (c *captureProgress) update(p capture.Progress) {
 	c.view.show(p.Step, strings.Repeat("█", filled)+strings.Repeat("░", progressBarCells-filled)+" "+line)
 	milestone := p.Done == 1 || p.Done == p.Total || p.Done%max(1, p.Total/progressLogLines) == 0
 	switch {
-	case p.Note != nil && p.Note.Code != "interrupted":
+	case p.Note != nil && p.Note.Code != capture.NoteInterrupted:
 		c.view.logf("%s", oneLine(p.Note.Message))
 	case p.Taken != "" && !c.view.isTerminal() && (milestone || time.Since(c.logged) >= progressLogEvery):
 		c.logged = time.Now()

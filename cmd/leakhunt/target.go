@@ -18,7 +18,8 @@ import (
 const targetHelp = `A URL is :6060, host:6060, a base URL, a custom prefix, the /debug/pprof/heap URL
 itself, or unix:PATH. It gives profiles, from any machine, and never pauses the
 process. --pid (Linux) gives the heap graph too, which names the field that
-holds the memory, at the cost of a pause of at most --max-pause.
+holds the memory, at the cost of a pause of at most --max-pause. A JVM stops for
+as long as its heap dump takes.
 
 ` + capture.TokenVariable + " and " + capture.UserVariable + " stand in for --token and --user."
 

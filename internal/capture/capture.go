@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/proc"
@@ -75,6 +76,20 @@ var ErrEndedEarly = errors.New("no snapshot was taken")
 
 var errInterrupted = errors.New("interrupted before the first snapshot")
 
+// The codes of the notes that end a capture early.
+const (
+	NoteInterrupted = "interrupted"
+	noteExited      = "target-exited"
+	noteLost        = "target-lost"
+)
+
+// CutShort reports whether [Run] stopped before its last snapshot, given what it returned.
+func CutShort(snapshots []*profile.Snapshot) bool {
+	return slices.ContainsFunc(snapshots[len(snapshots)-1].Notes, func(n profile.Note) bool {
+		return n.Code == NoteInterrupted || n.Code == noteExited || n.Code == noteLost
+	})
+}
+
 // Run captures a series. Once it has one snapshot it no longer fails: if ctx
 // ends, the target dies or the disk fills, it returns what was taken, with a
 // note on the last snapshot.
@@ -99,11 +114,11 @@ func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 	case taken == 0:
 		return nil, err
 	case err != nil && ctx.Err() != nil:
-		r.history.note("interrupted", fmt.Sprintf("the capture was interrupted after %d of %d snapshots", r.progress.Done, o.Count))
+		r.history.note(NoteInterrupted, fmt.Sprintf("the capture was interrupted after %d of %d snapshots", r.progress.Done, o.Count))
 	case isEnded(err):
-		r.history.note("target-exited", fmt.Sprintf("%v; the report is on the %d snapshots taken before that", err, taken))
+		r.history.note(noteExited, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", r.progress.Done, o.Count, err))
 	case err != nil:
-		r.history.note("target-lost", fmt.Sprintf("the capture stopped early, after %d of %d snapshots: %v", taken, o.Count, err))
+		r.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", taken, o.Count, err))
 	}
 	return r.history.result(), nil
 }

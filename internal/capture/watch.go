@@ -137,7 +137,7 @@ func (w *watch) record(s *profile.Snapshot) {
 
 // awaitRestart reports whether the target came back.
 func (w *watch) awaitRestart(ctx context.Context, cause error) bool {
-	w.history.note("target-exited", fmt.Sprintf("at %s: %s", time.Now().Format(time.DateTime), causeOf(cause)))
+	w.history.note(noteExited, fmt.Sprintf("at %s: %s", time.Now().Format(time.DateTime), causeOf(cause)))
 	w.progress.UsedBytes = 0
 	w.step("waiting up to " + units.Duration(w.options.RestartWait) + " for a restart")
 	for end := time.Now().Add(w.options.RestartWait); time.Now().Before(end); {
