@@ -112,7 +112,7 @@ func (e *explorer) addTree(title, about string, top *analyze.Tree) {
 		slices.Sort(sizes)
 		minBytes = sizes[len(sizes)-maxTreeNodes-1] + 1
 	}
-	node := newExplorerNode(top, minBytes, 0)
+	node := newExplorerNode(top, top, minBytes, 0)
 	node.Name = "all"
 	e.Trees = append(e.Trees, explorerTree{title, about, node})
 }
@@ -124,14 +124,14 @@ func appendSizes(sizes []int64, t *analyze.Tree) []int64 {
 	return sizes
 }
 
-func newExplorerNode(t *analyze.Tree, minBytes int64, depth int) *explorerNode {
+func newExplorerNode(t, parent *analyze.Tree, minBytes int64, depth int) *explorerNode {
 	// Stacks may be deeper than JSON parsers and the script can recurse.
 	const maxDepth = 256
-	node := &explorerNode{Name: shortName(t.Name), Detail: treeDetail(t), Bytes: t.Bytes, ChangeBytes: t.ChangeBytes}
+	node := &explorerNode{Name: shortName(t.Name), Detail: treeDetail(t, parent), Bytes: t.Bytes, ChangeBytes: t.ChangeBytes}
 	omitted, omittedBytes := int64(t.OmittedChildren), t.OmittedBytes
 	for _, child := range t.Children {
 		if child.Bytes >= minBytes && depth < maxDepth {
-			node.Children = append(node.Children, newExplorerNode(child, minBytes, depth+1))
+			node.Children = append(node.Children, newExplorerNode(child, t, minBytes, depth+1))
 		} else {
 			omitted++
 			omittedBytes += child.Bytes

@@ -160,16 +160,18 @@ type treeTable struct {
 // addChildren adds what lies below a node. For each level above, more says
 // whether siblings follow.
 func (t *treeTable) addChildren(parent *analyze.Tree, more []bool) {
+	// A remainder that rounds to 0% of its parent is only noise.
+	remainder := parent.OmittedChildren > 0 && (len(parent.Children) == 0 || share(parent.OmittedBytes, parent.Bytes) >= 0.005)
 	for i, node := range parent.Children {
-		here := append(slices.Clip(more), i < len(parent.Children)-1 || parent.OmittedChildren > 0)
+		here := append(slices.Clip(more), i < len(parent.Children)-1 || remainder)
 		name := shortName(node.Name)
-		if detail := treeDetail(node); detail != "" {
+		if detail := treeDetail(node, parent); detail != "" {
 			name += " (" + detail + ")"
 		}
 		t.add(node.Bytes, known(node.ChangeBytes, signed), here, name)
 		t.addChildren(node, here)
 	}
-	if parent.OmittedChildren > 0 {
+	if remainder {
 		t.add(parent.OmittedBytes, "", append(slices.Clip(more), false), units.Count(int64(parent.OmittedChildren))+" more")
 	}
 }
@@ -194,8 +196,8 @@ func (t *treeTable) add(bytes int64, change string, more []bool, name string) {
 	t.rows = append(t.rows, []string{units.Bytes(bytes), percent(share(bytes, t.totalBytes)), change, branches.String() + name})
 }
 
-// treeDetail gives what a node's name and size do not.
-func treeDetail(node *analyze.Tree) string {
+// treeDetail gives what a node's name and size do not, and its parent has not.
+func treeDetail(node, parent *analyze.Tree) string {
 	var facts []string
 	if node.Type != "" {
 		facts = append(facts, shortName(node.Type))
@@ -208,7 +210,7 @@ func treeDetail(node *analyze.Tree) string {
 	if node.NativeBytes > 0 {
 		facts = append(facts, units.Bytes(node.NativeBytes)+" native")
 	}
-	if len(node.SharedWith) > 0 {
+	if len(node.SharedWith) > 0 && !slices.Contains(parent.SharedWith, node.SharedWith[0]) {
 		facts = append(facts, "also held by "+shortName(node.SharedWith[0]))
 	}
 	return strings.Join(facts, ", ")

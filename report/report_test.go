@@ -42,8 +42,12 @@ func TestJSONReadsBackAsTheSameResults(t *testing.T) {
 }
 
 func TestTheTopSuspectAndItsFixAreOnTheFirstScreen(t *testing.T) {
-	screen := strings.Join(strings.Split(render(t, leakResult(), Options{}), "\n")[:23], "\n")
-	for _, want := range []string{"LEAK", "events.Bus.handlers", "session.go:71", "Remove the callback"} {
+	r := leakResult()
+	s := &r.Suspects[0]
+	s.Evidence = append(s.Evidence, s.Evidence...)
+	s.Sites = append(s.Sites, analyze.Site{Bytes: 10 * mib, Stack: s.Sites[0].Stack[2:]}, analyze.Site{Bytes: 9 * mib, Stack: s.Sites[0].Stack[3:]})
+	screen := strings.Join(strings.Split(render(t, r, Options{}), "\n")[:23], "\n")
+	for _, want := range []string{"LEAK", "events.Bus.handlers", "session.go:71", "server.go:140", "Remove the callback"} {
 		if !strings.Contains(screen, want) {
 			t.Errorf("%q is not in:\n%s", want, screen)
 		}

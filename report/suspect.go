@@ -32,7 +32,8 @@ type suspectView struct {
 }
 
 type siteView struct {
-	Size string
+	bytes int64
+	Size  string
 	// Line is the frame to show when there is room for only one.
 	Line frameView
 	// Callers are the frames above Line, and Stack is all of them.
@@ -119,7 +120,7 @@ func (s suspectView) Alone() string {
 func newSiteView(site analyze.Site) siteView {
 	stack := mapSlice(site.Stack, newFrameView)
 	own := max(slices.IndexFunc(stack, func(f frameView) bool { return f.Own }), 0)
-	return siteView{Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
+	return siteView{bytes: site.Bytes, Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
 }
 
 func newFrameView(f analyze.Frame) frameView {

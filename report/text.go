@@ -13,9 +13,8 @@ import (
 // What a suspect shows in text, so that the first fits a screen of 24 lines.
 // The other formats have the rest.
 const (
-	textSites      = 2
-	textCallers    = 3
-	sparklineCells = 12
+	secondSiteShare = 0.1
+	sparklineCells  = 12
 )
 
 func (p *printer) report(v *view, withChanges bool) {
@@ -93,47 +92,41 @@ func (p *printer) suspect(s suspectView) {
 }
 
 func (p *printer) size(s suspectView) {
-	size := []string{s.Size}
+	figures := []string{s.Size}
 	if s.Share > 0 {
-		size = append(size, " "+bar(s.Share)+" "+percent(s.Share))
+		figures = append(figures, bar(s.Share)+" "+percent(s.Share))
 	}
-	if alone := s.Alone(); alone != "" {
-		size = append(size, " "+alone)
+	if s.Growth != "" {
+		figures = append(figures, sparkline(s.SeriesBytes, sparklineCells), s.Growth, s.Rate)
 	}
-	p.hangWords(p.label("size"), size, p.plain)
-	if s.Growth == "" {
-		return
-	}
-	growth := []string{s.Growth}
-	for _, figure := range []string{sparkline(s.SeriesBytes, sparklineCells), s.Rate} {
-		if figure != "" {
-			growth = append(growth, " "+figure)
-		}
-	}
-	p.hangWords(p.label("growth"), growth, p.plain)
+	p.hangWords(p.label("size"), separated(present(append(figures, s.Alone())), " "), p.plain)
 }
 
+// sites shows the main allocating line with its source and callers, and names
+// the next if that is a fair part of the suspect.
 func (p *printer) sites(sites []siteView) {
-	label := "allocated"
-	var shown []frameView
-	for _, site := range sites {
-		if len(shown) == textSites || slices.Contains(shown, site.Line) {
-			continue
+	if len(sites) == 0 {
+		return
+	}
+	top := sites[0]
+	p.hangWords(p.label("allocated"), separated(present([]string{top.Line.Function, top.Line.Place}), " "), p.plain)
+	if top.Line.Source != "" {
+		p.hang(p.label("")+p.faint.Render("│ "), top.Line.Source, p.plain)
+	}
+	// As many callers as fit on one line, and always the first.
+	var callers []string
+	for i, f := range top.Callers {
+		if i > 0 && lipgloss.Width(p.label("")+strings.Join(callers, " ")+" <- "+f.Function) > p.width {
+			break
 		}
-		shown = append(shown, site.Line)
-		line := []string{site.Line.Function}
-		if site.Line.Place != "" {
-			line = append(line, " "+site.Line.Place)
-		}
-		p.hangWords(p.label(label), line, p.plain)
-		if site.Line.Source != "" {
-			p.hang(p.label("")+p.faint.Render("│ "), site.Line.Source, p.plain)
-		}
-		if len(shown) == 1 && len(site.Callers) > 0 {
-			callers := site.Callers[:min(len(site.Callers), textCallers)]
-			p.hangWords(p.label(""), mapSlice(callers, func(f frameView) string { return "<- " + f.Function }), p.faint)
-		}
-		label = ""
+		callers = append(callers, "<- "+f.Function)
+	}
+	if len(callers) > 0 {
+		p.hangWords(p.label(""), callers, p.faint)
+	}
+	next := slices.IndexFunc(sites, func(s siteView) bool { return s.Line != top.Line })
+	if next >= 0 && share(sites[next].bytes, top.bytes) >= secondSiteShare {
+		p.hangWords(p.label("and at"), separated(present([]string{sites[next].Line.Function, sites[next].Line.Place}), " "), p.plain)
 	}
 }
 

@@ -83,7 +83,7 @@ func (f *inspectFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.views, "view", nil, "show only these `VIEWS`: "+strings.Join(viewNames(), ", "))
 	flags.StringVar(&f.name, "name", "", "show only names that contain this `PATTERN` (any case, * for any text)")
 	flags.StringVar(&f.pathsTo, "paths-to", "", "show the paths from the roots to objects of this `TYPE`")
-	flags.Uint16Var(&f.depth, "depth", 8, "show `N` levels of a tree, from its roots or from each match; 0 for all")
+	flags.Uint16Var(&f.depth, "depth", 12, "show `N` levels of a tree, from its roots or from each match; 0 for all")
 	flags.Uint16Var(&f.top, "top", 20, "show the largest `N` rows of a table; 0 for all")
 	flags.Float64Var(&f.minPercent, "min-percent", 1, "sum up branches under `P` percent of a tree or of its matches")
 	// These fail only for a flag that does not exist.
