@@ -249,7 +249,9 @@ func mergeSites(groups []*siteGroup) []*siteGroup {
 		g.nameKind(g.tracks[0].stack)
 		i := slices.IndexFunc(merged, func(m *siteGroup) bool {
 			sameKind := m.kind == g.kind || m.kind == HeapGrowth || g.kind == HeapGrowth
-			return sameKind && m.sharesCaller(g.tracks[0].stack) && (len(g.bytes) == 1 || m.bytes.inStep(g.bytes))
+			// The array that holds the leaked objects grows in steps of its own.
+			together := len(g.bytes) == 1 || m.bytes.inStep(g.bytes) || 3*g.bytes.rise() <= m.bytes.rise()
+			return sameKind && together && m.sharesCaller(g.tracks[0].stack)
 		})
 		if i < 0 {
 			merged = append(merged, g)

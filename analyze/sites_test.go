@@ -42,6 +42,12 @@ func TestSitesUnderOneCallerAreOneLeak(t *testing.T) {
 	}
 }
 
+func TestTheArrayThatHoldsALeakIsPartOfIt(t *testing.T) {
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf(site("main.clone main.keep main.main", 4*mib*step), site("main.keep main.main", max(0, step-7)*2*mib))
+	}), "heap-growth main.clone")
+}
+
 func TestSitesStaySeparate(t *testing.T) {
 	for want, stacks := range map[string][2]string{
 		"heap-growth main.a; heap-growth main.b":                 {"main.a main.eventLoop main.start", "main.b main.eventLoop main.start"},
