@@ -194,14 +194,14 @@ func (w *walker) readSlice(c *heapgraph.Collection, o *object, elem *view, point
 		members = w.heap.bytes(pointer, length*elem.size)
 	}
 	if elem.hasPointers && length > 0 && length <= uint64(len(members))/elem.size && w.spend(length) {
-		readMembers(c, members[:length*elem.size], elem)
+		w.readMembers(c, members[:length*elem.size], elem)
 	}
 	return true
 }
 
 // readMembers finds the ends of a slice with pointers, and the slots that a
 // queue has emptied. A ring keeps its slice at full length.
-func readMembers(c *heapgraph.Collection, data []byte, elem *view) {
+func (w *walker) readMembers(c *heapgraph.Collection, data []byte, elem *view) {
 	length := uint64(c.Length)
 	at := func(i uint64) []byte { return data[i*elem.size:][:elem.size] }
 	front, back := uint64(0), length-1
@@ -235,20 +235,18 @@ func readMembers(c *heapgraph.Collection, data []byte, elem *view) {
 	}
 	c.Length = int64(occupied)
 	c.Consumed = uint32(min(uint64(c.Consumed)+consumed, math.MaxUint32))
-	c.Front, c.Back = identify(at(front), elem), identify(at(back), elem)
+	c.Front, c.Back = w.identify(at(front), elem), w.identify(at(back), elem)
 }
 
-// identify hashes where a member's first pointer leads, which stays the same
-// when its array is moved.
-func identify(member []byte, elem *view) uint32 {
-	var sum uint64
-	for set := elem.ready().bits & lowBits(elem.size/wordSize); set != 0 && sum == 0; set &= set - 1 {
-		sum = word(member, uint64(bits.TrailingZeros64(set)))
+// identify hashes where a member's first pointer into the heap leads, which
+// stays the same when its array is moved.
+func (w *walker) identify(member []byte, elem *view) uint32 {
+	for set := elem.ready().bits & lowBits(elem.size/wordSize); set != 0; set &= set - 1 {
+		if pointer := word(member, uint64(bits.TrailingZeros64(set))); w.heap.spanAt(pointer) != nil {
+			return hash(pointer)
+		}
 	}
-	if sum == 0 {
-		return 0
-	}
-	return hash(sum)
+	return 0
 }
 
 // readGuess measures the array behind an untyped variable.

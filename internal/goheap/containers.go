@@ -18,6 +18,7 @@ func init() {
 		"container/list.List": (*walker).layList,
 		"reflect.Value":       (*walker).layReflectValue,
 		"sync.Map":            (*walker).laySyncMap,
+		"sync.eface":          (*walker).layPoolMember,
 		"sync.Pool":           (*walker).layPool,
 	}
 	for _, pkg := range []string{"sync/atomic", "internal/runtime/atomic", "runtime/internal/atomic"} {
@@ -126,6 +127,19 @@ func (w *walker) layPool(p place, t *gobin.Type) {
 	}
 }
 
+func (w *walker) layPoolMember(p place, _ *gobin.Type) {
+	p.put(slot{})
+	w.inside(p, wordSize).put(slot{kind: slotAny})
+}
+
+// className hides the types that a sync.Map is made of.
+func (w *walker) className(t *gobin.Type) string {
+	if t.Package == "internal/sync" && strings.HasSuffix(t.Name, "[interface {},interface {}]") {
+		return "sync.Map"
+	}
+	return w.mention(t)
+}
+
 // specialPointer knows the pointers whose declared type is not the whole truth.
 func (w *walker) specialPointer(p place, elem *gobin.Type) (slot, bool) {
 	switch qualified(elem) {
@@ -151,7 +165,7 @@ func (w *walker) channelOf(elem *gobin.Type) *view {
 	return w.memo(viewKey{role: "channel", typ: elem}, func() view {
 		l, name := &w.layout.channel, "chan "+elem.Name
 		w.roles[name] = profile.RoleChannel
-		return view{name: name, size: l.size, trusted: true, hasPointers: true, fill: func(v *view) {
+		return view{name: name, collection: reflect.Chan, size: l.size, trusted: true, hasPointers: true, fill: func(v *view) {
 			v.slots = make([]*slot, l.size/wordSize)
 			p := place{view: v}
 			buffer := w.newView(*w.arrayOf(elem))
@@ -211,9 +225,9 @@ func (w *walker) captures(f gobin.Func) []gobin.Field {
 	}
 	var fields []gobin.Field
 	for _, field := range t.Fields()[1:] {
-		field.Name = ""
+		field.Name = strippedName(field.Type.Kind)
 		for _, n := range named {
-			if n.Offset == field.Offset {
+			if n.Offset == field.Offset && n.Name != "" {
 				field.Name = n.Name
 			}
 		}

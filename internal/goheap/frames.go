@@ -74,6 +74,11 @@ func (w *walker) newPlan(key planKey) *plan {
 		inRuntime:  gobin.InRuntime(name),
 		interrupts: name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2",
 	}
+	for _, call := range p.calls { // a wrapper's variables are those of what was inlined into it
+		if f.IsWrapper() && !call.Wrapper {
+			p.fullName, p.name = call.Function, gobin.ShortName(call.Function)
+		}
+	}
 	words := (p.Size + p.ArgBytes) / wordSize
 	if p.conservative = key.interrupted || p.Live == nil || name == "runtime.asyncPreempt"; p.conservative {
 		p.Live = bytes.Repeat([]byte{0xff}, int(words/8+1))
@@ -172,7 +177,7 @@ func (w *walker) arrayPointer(elem *gobin.Type) *view {
 }
 
 func (w *walker) planOtherWords(p *plan, taken []bool) {
-	method, isMethod := gobin.ParseMethod(p.fullName)
+	method, isMethod := gobin.ParseMethod(p.function.Name())
 	for i, isTaken := range taken {
 		offset := uint64(i) * wordSize
 		if isTaken || bitsAt(p.Live, uint64(i))&1 == 0 {

@@ -1,6 +1,7 @@
 package goheap
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
@@ -223,7 +224,7 @@ func (w *walker) matchTarget(pointer uint64, v *view, extent uint64, depth int) 
 	case state == v.id && !s.noscan:
 		return pointsType
 	case have == w.mapOf(nil):
-		if v.trusted && v.size == mapHeaderBytes {
+		if v.collection == reflect.Map {
 			return pointsSize
 		}
 		return impossible

@@ -43,6 +43,17 @@ func (l *labels) extend(label heapgraph.LabelID, steps ...profile.Step) heapgrap
 	return label
 }
 
+// nameLast gives a label's last step a name, unless it has one.
+func (l *labels) nameLast(label heapgraph.LabelID, name string) heapgraph.LabelID {
+	step, ok := l.lastStep(label)
+	if !ok || step.Name != "" || name == "" {
+		return label
+	}
+	steps := l.all[label].Steps
+	step.Name = name
+	return l.extend(l.extend(0, steps[:len(steps)-1]...), step) | label&takenLast
+}
+
 func (l *labels) lastStep(label heapgraph.LabelID) (profile.Step, bool) {
 	if steps := l.all[label].Steps; len(steps) > 0 {
 		return steps[len(steps)-1], true

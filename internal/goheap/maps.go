@@ -30,9 +30,12 @@ func (w *walker) mapOf(t *gobin.Type) *view {
 		t = nil
 	}
 	return w.memo(viewKey{role: "map", typ: elem, key: key}, func() view {
-		v := view{name: "map", size: mapHeaderBytes, trusted: true, vague: t == nil, hasPointers: true}
+		v := view{name: "map", collection: reflect.Map, size: mapHeaderBytes, trusted: true, vague: t == nil, hasPointers: true}
 		if t != nil {
 			v.name = "map[" + key.Name + "]" + elem.Name
+		}
+		if v.name == "map[*uint8][]uint8" { // how syscall.Mmap and unix.Mmap remember every mapping
+			v.owner = rootRuntime
 		}
 		v.fill = func(v *view) {
 			w.layMap(v, w.groupsOf(t, v))

@@ -26,6 +26,9 @@ func (w *walker) rankRoots() []heapgraph.Root {
 	}
 	all := make([]ranked, len(w.roots))
 	for i, r := range w.roots {
+		if r.tier == tierBare {
+			r.label = w.labels.nameLast(r.label, strippedName(w.kindOf(r.node)))
+		}
 		if r.tier == tierBare && w.isRecord(r.node) {
 			r.tier = tierRecord
 			if r.node.view.record {

@@ -109,11 +109,11 @@ func (w *walker) addSpecialRoots() {
 // addFinalizedObjects adds the objects that only wait for their finalizers. It
 // runs last, so that a finalizer does not make every such object look shared.
 func (w *walker) addFinalizedObjects() {
-	const typeWord = 3 // of runtime.specialfinalizer, counted from fn
+	const parameterWord = 2 // of runtime.specialfinalizer, counted from fn
 	for _, s := range w.specials {
 		if span, slot := w.heap.find(s.object); s.kind == w.binary.Finalizer && span != nil && w.state[span.first+slot] == unreached {
 			w.addRuntimeRoot(rootFinalizers, span.object(slot))
-			w.pointAs(span.object(slot), s.words[typeWord-1]) // the finalizer's parameter
+			w.pointAs(span.object(slot), s.words[parameterWord])
 		}
 	}
 }

@@ -21,6 +21,7 @@ type stackWalk struct {
 	marked []int
 	// receiverNodes and untypedObjects are looked at again when more is known.
 	receiverNodes, untypedObjects []placed
+	untypedWords                  []*node
 	// ordinals numbers the uses of stripped globals.
 	ordinals []int
 }
@@ -318,6 +319,9 @@ func (w *walker) addVariable(g *goroutine, v *variable, addr uint64) *node {
 	if v.receiver != nil {
 		w.receiverNodes = append(w.receiverNodes, placed{v, added})
 	}
+	if n.view == w.variable && !n.runtime && !v.plan.conservative {
+		w.untypedWords = append(w.untypedWords, added)
+	}
 	return added
 }
 
@@ -335,38 +339,4 @@ func (w *walker) addStackRoot(g *goroutine, n *node, label heapgraph.LabelID, v 
 		r.label |= takenLast
 	}
 	w.roots = append(w.roots, r)
-}
-
-// typeReceivers types what the receivers of the methods on the stacks point at.
-func (w *walker) typeReceivers() {
-	for _, p := range w.receiverNodes {
-		v := w.viewOf(p.receiver)
-		w.point(p.node, word(p.node.data, 0), v, v.size)
-	}
-	w.receiverNodes = nil
-}
-
-// inferStackObjects gives a view to each variable that still has none.
-func (w *walker) inferStackObjects() {
-	const maxTries = 8 // the frames at one pc all have the same types
-	for _, p := range w.untypedObjects {
-		n, o := p.node, p.node.object()
-		if n.sure || n.runtime || n.view != w.untyped && n.view != w.variable {
-			continue
-		}
-		if p.inferred == nil && p.tries < maxTries && n.named == nil && p.size > wordSize && p.size <= maxBitmapBytes {
-			p.tries++
-			p.inferred = w.inferOutside(w.exactCandidates(p.size, o.bits(0)), &o, p.plan.fullName)
-		}
-		switch {
-		case p.inferred != nil:
-			w.typeNode(n, p.inferred, p.size)
-			w.settle()
-		case n.named == nil && p.size <= 3*wordSize && bits.OnesCount64(o.bits(0)) == 1:
-			n.view = w.lone(o.bits(0))
-		default:
-			n.view = w.anonymous("struct in "+p.plan.name, n.named, p.size/wordSize)
-		}
-	}
-	w.untypedObjects = nil
 }

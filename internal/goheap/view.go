@@ -29,6 +29,8 @@ type view struct {
 	vague bool
 	// record is set for a named struct that is not a standard container.
 	record, closure bool
+	// collection is set for the header of a map or a channel.
+	collection reflect.Kind
 	// owner is the runtime's root for its own bookkeeping, and else empty.
 	owner string
 
@@ -139,7 +141,7 @@ func (w *walker) viewOf(t *gobin.Type) *view {
 	return w.memo(viewKey{role: "value", typ: t}, func() view {
 		_, isContainer := containers[qualified(t)]
 		return view{
-			name: w.mention(t), typ: t, size: t.Size, hasPointers: t.HasPointers, rest: w.unknownLabel,
+			name: w.className(t), typ: t, size: t.Size, hasPointers: t.HasPointers, rest: w.unknownLabel,
 			record: t.Kind == reflect.Struct && t.Named && !isContainer, owner: bookkeeping[qualified(t)],
 			fill: func(v *view) { w.lay(v, heapgraph.Inside) },
 		}

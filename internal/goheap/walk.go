@@ -98,6 +98,7 @@ func (w *walker) build(ctx context.Context) (*heapgraph.Graph, error) {
 	w.addSpecialRoots()
 	w.guessGlobals()
 	w.settle()
+	w.typeArguments()
 	w.addFinalizedObjects()
 	w.settle()
 	w.inferHeap()

@@ -90,6 +90,7 @@ type Use struct {
 	// Address is set when some code takes the word's address, and Initial when
 	// only package initialisation refers to it.
 	Address, Initial bool
+	pc               uint64
 }
 
 type codeIndex struct {
@@ -123,7 +124,7 @@ func (b *Binary) indexCode() *codeIndex {
 		switch {
 		case b.Data.Contains(ref.target) || b.BSS.Contains(ref.target):
 			if ref.target%WordSize == 0 {
-				uses[ref.target] = betterUse(uses[ref.target], ref, b.FuncAt(ref.pc).Name())
+				uses[ref.target] = b.betterUse(uses[ref.target], ref)
 			}
 		case !ref.address:
 		case b.text.Contains(ref.target):
@@ -140,6 +141,12 @@ func (b *Binary) indexCode() *codeIndex {
 			}
 		}
 	}
+	for addr, use := range uses {
+		if f := b.FuncAt(use.pc); f.Valid() {
+			use.Function = f.Calls(use.pc)[0].Function
+			uses[addr] = use
+		}
+	}
 	b.code.uses = slices.SortedFunc(maps.Values(uses), func(x, y Use) int { return cmp.Compare(x.Addr, y.Addr) })
 	return &b.code
 }
@@ -150,13 +157,14 @@ func (t *Type) IsClosure() bool { return strings.HasPrefix(t.Name, "struct { F u
 // betterUse keeps the first user that does more than set the global up. Code is
 // laid out with a package before those that import it, so that user tends to be
 // in the global's own package.
-func betterUse(old Use, ref reference, function string) Use {
-	_, name := SplitName(function)
-	initial := name == "init" || strings.HasPrefix(name, "map.init.")
-	use := Use{Addr: ref.target, Function: function, Initial: initial}
-	if old.Function != "" && (!old.Initial || initial) {
-		use = old
+func (b *Binary) betterUse(use Use, ref reference) Use {
+	use.Addr, use.Address = ref.target, use.Address || ref.address
+	if use.pc != 0 && !use.Initial {
+		return use
 	}
-	use.Address = old.Address || ref.address
+	_, name := SplitName(b.FuncAt(ref.pc).Name())
+	if initial := name == "init" || strings.HasPrefix(name, "map.init."); use.pc == 0 || !initial {
+		use.pc, use.Initial = ref.pc, initial
+	}
 	return use
 }

@@ -41,9 +41,9 @@ func SplitName(name string) (pkg, rest string) {
 // A Method is a function's name taken apart.
 type Method struct {
 	Package, Receiver, Name string
-	// Pointer is set for a pointer receiver, Generic when the receiver's type
-	// arguments were left out, and Value for the wrapper of a method value.
-	Pointer, Generic, Value bool
+	// Pointer is set for a pointer receiver, and Value for the wrapper of a
+	// method value. Receiver has no type arguments.
+	Pointer, Value bool
 }
 
 // ParseMethod reports whether a full function name could be a method's.
@@ -52,7 +52,7 @@ func ParseMethod(function string) (Method, bool) {
 	m.Package, function = SplitName(function)
 	function, m.Value = strings.CutSuffix(function, "-fm")
 	if open, end := strings.IndexByte(function, '['), strings.LastIndexByte(function, ']'); open >= 0 && end > open {
-		function, m.Generic = function[:open]+function[end+1:], true
+		function = function[:open] + function[end+1:]
 	}
 	m.Receiver, m.Name, _ = strings.Cut(function, ".")
 	m.Receiver, m.Pointer = strings.CutPrefix(strings.TrimSuffix(m.Receiver, ")"), "(*")

@@ -1,0 +1,4 @@
+package goheap
+
+// ErrInternal is what a panic turns into.
+var ErrInternal = errInternal

@@ -1,0 +1,155 @@
+//go:build linux && amd64
+
+package goheap_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+var stripped = build{stripped: true}
+
+func hasNote(s *profile.Snapshot, code string) bool {
+	return slices.ContainsFunc(s.Notes, func(n profile.Note) bool { return n.Code == code })
+}
+
+func TestABusyProcessGivesTheSameHoldersEveryTime(t *testing.T) {
+	zoo := stripped.start(t, "-churn")
+	reader, err := goheap.NewReader(zoo.image)
+	must(t, err)
+	rounds := 20
+	if os.Getenv("LEAKHUNT_TOOLCHAINS") != "" {
+		rounds = 100
+	}
+	for range rounds {
+		s, err := reader.Snapshot(t.Context(), exact)
+		must(t, err)
+		index := indexHolders(s.Graph)
+		var pooled int64 // collections empty the pool
+		if h := index["sync.Pool"]; h != nil {
+			pooled = h.Bytes
+		}
+		wantNear(t, "reachable bytes", s.Graph.ReachableBytes-pooled, zoo.heapAllocBytes-2*heldBytes, 0.04)
+		for _, path := range []string{"main.zoo.pipe > [] > main.item.body", "main.clerk.field+8 > [] > main.item.body"} {
+			wantNear(t, path, index.ending(t, path).Bytes, heldBytes, 0)
+		}
+	}
+}
+
+// A rigged image records or changes what Freeze does.
+type rigged struct {
+	goheap.Image
+	freeze func(time.Duration) (goheap.Pause, error)
+}
+
+func (r rigged) Freeze(budget time.Duration) (goheap.Pause, error) { return r.freeze(budget) }
+
+// A lapsed pause ended before it was told to.
+type lapsed struct{}
+
+func (lapsed) Threads() []goheap.Thread      { return nil }
+func (lapsed) Resume() (time.Duration, bool) { return time.Second, false }
+
+func TestWithoutAWholePauseTheGraphIsApproximateButClose(t *testing.T) {
+	zoo := stripped.start(t)
+	for name, c := range map[string]struct {
+		maxPause    time.Duration
+		freeze      func(time.Duration) (goheap.Pause, error)
+		wantFreezes int
+		wantNote    string
+	}{
+		"none is allowed":     {0, nil, 0, "never stopped"},
+		"a copy will not fit": {time.Microsecond, func(time.Duration) (goheap.Pause, error) { return zoo.image.Freeze(time.Minute) }, 1, "would not fit"},
+		"it ends early":       {time.Minute, func(time.Duration) (goheap.Pause, error) { return lapsed{}, nil }, 1, "took longer"},
+		"it is refused":       {time.Minute, func(time.Duration) (goheap.Pause, error) { return nil, errors.New("being debugged") }, 1, "being debugged"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			freezes := 0
+			s := snapshotOf(t, rigged{zoo.image, func(budget time.Duration) (goheap.Pause, error) {
+				if freezes++; budget != c.maxPause {
+					t.Errorf("budget = %v, want %v", budget, c.maxPause)
+				}
+				return c.freeze(budget)
+			}}, goheap.Options{MaxPause: c.maxPause})
+			if freezes != c.wantFreezes || !s.Graph.Approximate || !hasNote(s, "approximate") || !strings.Contains(s.Notes[0].Message, c.wantNote) {
+				t.Errorf("%d pauses, approximate %v, notes %v", freezes, s.Graph.Approximate, s.Notes)
+			}
+			wantNear(t, "reachable bytes", s.Graph.ReachableBytes, zoo.heapAllocBytes, 0.01)
+			wantNear(t, "the profile's bytes", s.Heap.InUseBytes(), zoo.heapAllocBytes, 0.15)
+		})
+	}
+}
+
+func TestWithProfilingOffHoldersRemainAndANoteSaysWhy(t *testing.T) {
+	s := snapshotOf(t, stripped.start(t, "-rate=0").image, exact)
+	if s.Heap != nil || !hasNote(s, "no-sites") {
+		t.Errorf("heap profile %+v, notes %v", s.Heap, s.Notes)
+	}
+	wantNear(t, "bytes", indexHolders(s.Graph).ending(t, "main.zoo.pipe > [] > main.item.body").Bytes, heldBytes, 0)
+}
+
+func TestLimitsCancellationAndAnExitEndASnapshot(t *testing.T) {
+	zoo := stripped.start(t)
+	reader, err := goheap.NewReader(rigged{zoo.image, func(time.Duration) (goheap.Pause, error) {
+		t.Error("the process was stopped for nothing")
+		return lapsed{}, nil
+	}})
+	must(t, err)
+	var arenaBytes uint64
+	for _, r := range reader.HeapRanges() {
+		arenaBytes += r.Size()
+	}
+	if reader.Estimate() <= 0 || arenaBytes < uint64(zoo.heapAllocBytes) || arenaBytes > 128<<20 {
+		t.Errorf("estimate %d, arenas %v", reader.Estimate(), reader.HeapRanges())
+	}
+	if _, err := reader.Snapshot(t.Context(), goheap.Options{MaxPause: time.Minute, MaxObjects: 1000}); !errors.Is(err, goheap.ErrTooManyObjects) {
+		t.Errorf("over the limit: %v", err)
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := reader.Snapshot(cancelled, exact); !errors.Is(err, context.Canceled) {
+		t.Errorf("cancelled: %v", err)
+	}
+	zoo.stop()
+	if _, err := reader.Snapshot(t.Context(), exact); err == nil || errors.Is(err, goheap.ErrInternal) {
+		t.Errorf("after the exit: %v", err)
+	}
+}
+
+// A fileOnly image has an executable and no memory.
+type fileOnly struct {
+	goheap.Image
+	exe []byte
+}
+
+func (f fileOnly) Executable() io.ReaderAt { return bytes.NewReader(f.exe) }
+
+func TestOtherProgramsAreRefusedWithTheReason(t *testing.T) {
+	exe, err := os.ReadFile(stripped.compile(t))
+	must(t, err)
+	const infoMagic, versionOffset, machineOffset, arm64 = "\xff Go buildinf:", 33, 18, 183
+	info := bytes.LastIndex(exe, []byte(infoMagic))
+	patched := func(at int, with string) []byte { return slices.Concat(exe[:at], []byte(with), exe[at+len(with):]) }
+	for want, exe := range map[string][]byte{
+		"not a Linux executable":  []byte("#!/bin/sh\n"),
+		"not a Go program":        patched(info, "no magic"),
+		"only amd64":              patched(machineOffset, string([]byte{arm64})),
+		"rebuild it with Go 1.22": patched(info+versionOffset, "go1.21"),
+		"1.27; update leakhunt":   patched(info+versionOffset, "go1.99"),
+		"Go version is unknown":   patched(info+versionOffset, "xxxxxx"),
+	} {
+		if _, err := goheap.NewReader(fileOnly{exe: exe}); !errors.Is(err, goheap.ErrUnsupported) || !strings.Contains(err.Error(), want) {
+			t.Errorf("error = %v, want %q", err, want)
+		}
+	}
+}

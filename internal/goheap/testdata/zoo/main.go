@@ -1,0 +1,274 @@
+// Zoo holds memory in every way that the reader must understand, prints its
+// HeapAlloc and waits for the end of its input.
+package main
+
+import (
+	"bytes"
+	"container/list"
+	"container/ring"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"runtime"
+	"runtime/debug"
+	"runtime/pprof"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// Every collection has count members, and every member holds a blob of size bytes.
+const count, size = 100, 2048
+
+//go:noinline
+func blob() []byte { return make([]byte, size) }
+
+type item struct {
+	serial int
+	body   []byte
+}
+
+func newItem() *item { return &item{body: blob()} }
+
+func (i *item) Weigh() int { return len(i.body) }
+func (i *item) handle()    { i.serial++ }
+func (i item) peek() int   { return i.serial }
+
+type weigher interface{ Weigh() int }
+
+type box[T any] struct{ contents []T }
+
+type link struct {
+	next *link
+	body []byte
+}
+
+type wide struct {
+	pad  [40]int
+	body []byte
+}
+
+// huge is too large for its descriptor to carry its pointer bits.
+type huge struct {
+	pad   [20000]uintptr
+	cells [20000]*item
+}
+
+type zoo struct {
+	slice    []*item
+	table    map[int]*item
+	small    map[string]*item
+	set      map[*item]struct{}
+	indirect map[int]wide
+	numbers  map[int]int
+	pipe     chan *item
+	ticks    chan int
+	gate     chan *item
+	choice   chan int
+	ifaces   []weigher
+	anys     []any
+	funcs    []func()
+	methods  []func()
+	values   []reflect.Value
+	generic  box[*item]
+	pointer  atomic.Pointer[box[item]]
+	value    atomic.Value
+	shared   sync.Map
+	list     list.List
+	ring     *ring.Ring
+	buffer   bytes.Buffer
+	builder  strings.Builder
+	chain    *link
+	moved    []*item
+	wrapped  []*item
+	huge     *huge
+	made     any
+	mapped   [2][]byte
+	pool     sync.Pool
+	secrets  *secrets
+}
+
+type secrets struct {
+	text   string
+	bytes  []byte
+	inline [32]byte
+	keyed  map[string]int
+}
+
+type literal struct {
+	label   string
+	entries map[int]*item
+	backup  *box[item]
+}
+
+var (
+	world    *zoo
+	loose    [][]byte
+	settings = &literal{label: "settings", entries: map[int]*item{}}
+	sink     any
+)
+
+//go:noinline
+func (z *zoo) fill() {
+	z.table, z.set, z.indirect, z.numbers = map[int]*item{}, map[*item]struct{}{}, map[int]wide{}, map[int]int{}
+	z.small = map[string]*item{"only": {body: make([]byte, count*size)}}
+	z.pipe, z.ticks, z.ring, z.huge = make(chan *item, 2*count), make(chan int, 1<<15), ring.New(count), new(huge)
+	z.wrapped = make([]*item, 2*count)
+	var inline, boxed box[item]
+	made := reflect.MakeSlice(reflect.SliceOf(reflect.StructOf([]reflect.StructField{{Name: "Made", Type: reflect.TypeOf(blob())}})), count, count)
+	for i := range count {
+		z.slice = append(z.slice, newItem())
+		z.table[i], z.set[newItem()], z.indirect[i] = newItem(), struct{}{}, wide{body: blob()}
+		z.pipe <- newItem()
+		z.ticks <- i
+		z.ifaces, z.anys = append(z.ifaces, newItem()), append(z.anys, *newItem())
+		captured := newItem()
+		z.funcs, z.methods = append(z.funcs, func() { captured.handle() }), append(z.methods, newItem().handle)
+		z.values = append(z.values, reflect.ValueOf(newItem()))
+		z.generic.contents = append(z.generic.contents, newItem())
+		inline.contents, boxed.contents = append(inline.contents, *newItem()), append(boxed.contents, *newItem())
+		z.shared.Store(i, newItem())
+		z.list.PushBack(newItem())
+		z.ring.Value, z.ring = newItem(), z.ring.Next()
+		z.buffer.Write(blob())
+		z.builder.Write(blob())
+		z.chain = &link{next: z.chain, body: blob()}
+		z.wrapped[(i+3*count/2)%len(z.wrapped)] = newItem()
+		z.huge.cells[i*199] = newItem()
+		made.Index(i).Field(0).SetBytes(blob())
+	}
+	for i := range 100 * count {
+		z.numbers[i] = i
+	}
+	z.moved = make([]*item, count+30)[30:]
+	for i := range z.moved {
+		z.moved[i] = newItem()
+	}
+	z.pointer.Store(&inline)
+	z.value.Store(&boxed)
+	z.made = made.Interface()
+	mapped, _ := syscall.Mmap(-1, 0, 1<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	z.mapped = [2][]byte{mapped, mapped[4096:]}
+}
+
+//go:noinline
+func fillGlobals() {
+	for i := range count {
+		loose = append(loose, blob())
+		settings.entries[i] = newItem()
+	}
+	settings.backup = &box[item]{contents: make([]item, count)}
+	sink = new(literal) // keeps the descriptor in the binary
+}
+
+//go:noinline
+func (z *zoo) send(i *item) { z.gate <- i }
+
+//go:noinline
+func (z *zoo) choose(never chan int) {
+	select {
+	case z.choice <- 1:
+	case <-never:
+	}
+}
+
+type doomed struct{ body []byte }
+
+// giveToRuntime leaves memory that only timers and queued finalizers hold.
+func giveToRuntime() {
+	for range count {
+		held := newItem()
+		time.AfterFunc(time.Hour, func() { held.handle() })
+		runtime.SetFinalizer(&doomed{body: blob()}, func(*doomed) { select {} })
+	}
+	runtime.GC()
+}
+
+// A clerk never leaves the stack of main.
+type clerk struct {
+	turns int
+	inbox []*item
+}
+
+//go:noinline
+func (c *clerk) file() { c.inbox = append(c.inbox, newItem()) }
+
+// serve keeps one variable alive and lets another die in its frame.
+//
+//go:noinline
+func serve(step func(), secret string) {
+	var onStack [32]byte
+	copy(onStack[:], secret)
+	dead := make([]byte, 8<<20)
+	use(dead)
+	var local [][]byte
+	for range count {
+		step()
+		local = append(local, blob())
+	}
+	for range 2 {
+		runtime.GC()
+	}
+	for range count {
+		world.pool.Put(newItem())
+	}
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	fmt.Println(stats.HeapAlloc)
+	if *churning {
+		go churn()
+	}
+	os.Stdin.Read(onStack[31:])
+	step()
+	runtime.KeepAlive(local)
+}
+
+//go:noinline
+func use(b []byte) { sink = b; sink = nil }
+
+// churn allocates and collects all the time, and keeps replacing members.
+func churn() {
+	for i := 0; ; i++ {
+		world.slice[i%count] = newItem()
+		if i%count == 0 {
+			world.table = map[int]*item{}
+			for j := range count {
+				world.table[j] = world.slice[j]
+			}
+			runtime.GC()
+		}
+	}
+}
+
+var churning = flag.Bool("churn", false, "keep allocating")
+
+func main() {
+	rate := flag.Int("rate", 4096, "runtime.MemProfileRate")
+	flag.Parse()
+	runtime.MemProfileRate = *rate
+	pprof.Lookup("heap").WriteTo(io.Discard, 0)
+	debug.SetMemoryLimit(1 << 30)
+	secret := strings.ToUpper(os.Getenv("ZOO_SECRET"))
+	world = &zoo{gate: make(chan *item), choice: make(chan int)}
+	world.secrets = &secrets{text: secret, bytes: []byte(secret), keyed: map[string]int{secret: 1}}
+	copy(world.secrets.inline[:], secret)
+	world.fill()
+	fillGlobals()
+	for range count {
+		go world.send(newItem())
+		go world.choose(make(chan int))
+	}
+	giveToRuntime()
+	addCleanups()
+	for blocked := []byte{}; bytes.Count(blocked, []byte("[chan send"))+bytes.Count(blocked, []byte("[select]")) < 2*count; {
+		blocked = make([]byte, 1<<20)
+		blocked = blocked[:runtime.Stack(blocked, true)]
+	}
+	c := &clerk{}
+	serve(c.file, secret)
+	runtime.KeepAlive(world.slice[0].peek())
+}
