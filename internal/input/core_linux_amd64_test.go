@@ -75,7 +75,7 @@ func wantHoard(t *testing.T, s *profile.Snapshot, pid int, mebibytes int64) {
 	}
 }
 
-func TestCoresFromGcoreAreReadInTheOrderTheyWereTaken(t *testing.T) {
+func TestACoreFromGcoreIsDatedAndReadOnlyWithItsOwnExecutable(t *testing.T) {
 	if _, err := exec.LookPath("gcore"); err != nil {
 		t.Skip(err)
 	}
@@ -83,42 +83,43 @@ func TestCoresFromGcoreAreReadInTheOrderTheyWereTaken(t *testing.T) {
 	exe := buildHoarder(t, dir, "hoarder", "-buildmode=pie", "-ldflags=-s -w")
 	cmd, grow := startHoarder(t, exe)
 	pid := cmd.Process.Pid
-	var names []string
-	for _, prefix := range []string{"z", "a"} {
-		grow()
-		if output, err := exec.Command("gcore", "-o", filepath.Join(cores, prefix), strconv.Itoa(pid)).CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
-		names = append(names, filepath.Join(cores, prefix+"."+strconv.Itoa(pid)))
+	grow()
+	grow()
+	// One core only: gcore writes out a gigabyte of reserved address space.
+	if output, err := exec.Command("gcore", "-o", filepath.Join(cores, "core"), strconv.Itoa(pid)).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
 	}
-	// A careless copy makes the first core look the newer.
-	checkCore(t, os.Chtimes(names[0], time.Time{}, time.Now().Add(time.Hour)))
-	got, err := Load(t.Context(), []string{cores}, Options{})
-	checkCore(t, err)
-	wantHoard(t, got[0], pid, 4)
-	wantHoard(t, got[1], pid, 8)
-	if !slices.ContainsFunc(got[0].Notes, func(n profile.Note) bool { return n.Code == "core-time" }) {
-		t.Errorf("notes %v", got[0].Notes)
+	core := filepath.Join(cores, "core."+strconv.Itoa(pid))
+	load := func(exe string) *profile.Snapshot {
+		t.Helper()
+		got, err := Load(t.Context(), []string{core}, Options{Executable: exe})
+		checkCore(t, err)
+		wantHoard(t, got[0], pid, 8)
+		return got[0]
+	}
+	written := load("")
+	checkCore(t, os.Chtimes(core, time.Time{}, time.Now().Add(time.Hour))) // A careless copy.
+	copied := load("")
+	if !copied.Time.Before(written.Time) || written.Time.Sub(copied.Time) > maxGCAge || len(copied.Notes) != len(written.Notes)+1 {
+		t.Errorf("written at %v; the copy says %v, with notes %v", written.Time, copied.Time, copied.Notes)
 	}
 
-	refused := func(name, exe, want string) {
+	refused := func(exe, want string) {
 		t.Helper()
-		if _, err := Load(t.Context(), []string{name}, Options{Executable: exe}); err == nil || !strings.HasPrefix(err.Error(), name) || !strings.Contains(err.Error(), want) {
+		if _, err := Load(t.Context(), []string{core}, Options{Executable: exe}); err == nil || !strings.HasPrefix(err.Error(), core) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	refused(names[0], buildHoarder(t, dir, "other", "-buildmode=pie", "-ldflags=-s -w -X main.x=y"), "another build")
-	refused(names[0], dir, "is not a file")
+	refused(buildHoarder(t, dir, "other", "-buildmode=pie", "-ldflags=-s -w -X main.x=y"), "another build")
+	refused(dir, "is not a file")
 	moved := filepath.Join(dir, "moved")
 	checkCore(t, os.Rename(exe, moved))
-	refused(names[0], "", "is not on this machine; give the binary that ran with --exe")
-	_, err = Load(t.Context(), names[:1], Options{Executable: moved})
-	checkCore(t, err)
+	refused("", "is not on this machine; give the binary that ran with --exe")
+	load(moved)
 	checkCore(t, os.Rename(moved, filepath.Join(cores, "hoarder")))
-	_, err = Load(t.Context(), names[:1], Options{})
-	checkCore(t, err)
-	checkCore(t, os.Truncate(names[1], 1<<20))
-	refused(names[1], "", "cut short")
+	load("")
+	checkCore(t, os.Truncate(core, 1<<20))
+	refused("", "cut short")
 }
 
 func TestTheKernelsCoreOfACrashIsRead(t *testing.T) {
