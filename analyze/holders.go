@@ -38,6 +38,8 @@ type cell struct {
 	// above it if top is the inside of a container or the queue of a listener.
 	top, at *node
 	nodes   []*node
+	// size is all its memory, on and off the heap.
+	size series
 }
 
 // cells cuts the tree. A field stands on its own unless its instances multiply:
@@ -58,6 +60,9 @@ func (t *holderTree) cells() []*cell {
 	}
 	for _, root := range t.root.children {
 		visit(root, nil, root.Kind == profile.StepWeak || root.Kind == profile.StepGoroutine && t.crowding(root))
+	}
+	for _, c := range cells {
+		c.size = c.sum(func(r record) int64 { return r.bytes })
 	}
 	return cells
 }
@@ -105,11 +110,21 @@ func (c *cell) sum(figure func(record) int64) series {
 	return total
 }
 
-func (c *cell) size() series { return c.sum(func(r record) int64 { return r.bytes }) }
+// moved reports whether the cell only gained what another lost, snapshot by
+// snapshot: the same objects were then reached by another path.
+func (t *holderTree) moved(c *cell, cells []*cell) bool {
+	gain := c.size.rise()
+	if gain <= 0 || 2*gain < c.bytes.rise() {
+		return false
+	}
+	flat := func(sum series) bool { return 5*(slices.Max(sum)-slices.Min(sum)) <= gain }
+	return flat(c.size.plus(t.gone)) ||
+		slices.ContainsFunc(cells, func(other *cell) bool { return other.size.rise() < 0 && flat(c.size.plus(other.size)) })
+}
 
 // judge gives the cell a finding if it grows or, in one snapshot, is large.
 func (t *holderTree) judge(c *cell) bool {
-	w, bytes := t.w, c.size()
+	w, bytes := t.w, c.size
 	native := c.sum(func(r record) int64 { return r.nativeBytes })
 	f := &finding{kind: GrowingCollection, bytes: bytes, nativeBytes: native.rise()}
 	if w.size() == 1 {
@@ -157,15 +172,16 @@ func findHolders(t *holderTree) []*finding {
 	var held []*cell
 	var crowds []*crowd
 	rest := t.w.heap
-	for _, c := range t.cells() {
+	cells := t.cells()
+	for _, c := range cells {
 		if c.top.Kind == profile.StepWeak {
-			rest = rest.minus(c.size())
+			rest = rest.minus(c.size)
 			continue
 		}
-		if !t.judge(c) {
+		if !t.judge(c) || t.moved(c, cells) {
 			continue
 		}
-		rest = rest.minus(c.size())
+		rest = rest.minus(c.size)
 		if c.top.Kind == profile.StepGoroutine && t.crowding(c.top) {
 			crowds = append(crowds, t.crowdOf(c))
 			continue

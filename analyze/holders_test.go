@@ -109,6 +109,17 @@ func TestAHolderIsFollowedWhenItsPathChanges(t *testing.T) {
 	}
 }
 
+func TestMemoryThatOnlyChangesItsPathDoesNotGrow(t *testing.T) {
+	for _, other := range []string{"g:main.app", "go:main.work"} {
+		expect(t, snapshots(2, func(s *profile.Snapshot, step int64) {
+			s.Graph = graphOf(holder(other, 1, 0, container("main.b.old", profile.ShapeSlice, "func()", 2000)))
+			if step == 2 {
+				s.Graph = app(container("main.a.x", profile.ShapeSlice, "func()", 2000))
+			}
+		}), "")
+	}
+}
+
 func TestAnAbsentHolderIsNotZero(t *testing.T) {
 	expect(t, snapshots(2, func(s *profile.Snapshot, step int64) {
 		s.Graph = app()

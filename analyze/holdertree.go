@@ -31,6 +31,8 @@ type holderTree struct {
 	types map[string]profile.Type
 	named map[profile.Step][]*node
 	child map[childKey]*node
+	// gone is the memory under roots that the last snapshot no longer has.
+	gone series
 }
 
 type childKey struct {
@@ -42,9 +44,12 @@ func newHolderTree(w *window) *holderTree {
 	g := w.last().Graph
 	t := &holderTree{w: w, types: g.Types, named: map[profile.Step][]*node{}, child: map[childKey]*node{}}
 	t.root = t.build(&profile.Holder{Children: g.Holders, Refs: 1}, nil)
+	t.gone = w.zeros()
 	for i, s := range w.snapshots {
 		for _, h := range s.Graph.Holders {
-			t.overlay(i, h, t.root, nil)
+			if _, moved := t.overlay(i, h, t.root, nil); t.child[childKey{t.root, h.Step}] == nil {
+				t.gone[i] += h.Bytes + h.NativeBytes + h.StackBytes - moved.bytes
+			}
 		}
 	}
 	t.root.walk(func(n *node) { n.fillGaps(w) })

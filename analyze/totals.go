@@ -81,7 +81,7 @@ func holderTable(tree *holderTree) table {
 	t := table{}
 	for _, c := range tree.cells() {
 		c.at = tree.aboveContainers(c.at)
-		bytes := c.size()
+		bytes := c.size
 		t.add(c.at.String(), 0, bytes.first())
 		t.add(c.at.String(), 1, bytes.last())
 	}

@@ -181,7 +181,7 @@ func longerCommand(w *window) string {
 
 func targetArguments(w *window) string {
 	switch {
-	case w.basis == BasisGraph && w.target.PID != 0:
+	case w.basis == BasisGraph && w.target.PID != 0 && w.last().Memory.RSSBytes > 0: // a live process, not a core
 		return fmt.Sprintf("--pid %d", w.target.PID)
 	case w.basis == BasisGraph:
 		return "--pid PID"
