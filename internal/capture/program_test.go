@@ -120,3 +120,13 @@ func TestAWatchOfAPIDFollowsItsRestartAndNoOtherProcess(t *testing.T) {
 	}
 	mustNote(t, snapshots, noteExited, fmt.Sprint(first))
 }
+
+func TestTheProcessIsStillReadWhenItsEndpointFails(t *testing.T) {
+	needGraphs(t)
+	server := startChild(t, roleServer, "127.0.0.1:0")
+	forward := startChild(t, roleForward, server.address)
+	snapshots := mustRun(t, Options{URL: forward.address, PID: server.pid(), Count: 2, MaxPause: time.Minute, Progress: afterSnapshot(1, forward.kill)}, 2)
+	if mustNote(t, snapshots, "endpoint-failed", forward.address); snapshots[1].Graph == nil || restartedBetween(snapshots[0], snapshots[1]) {
+		t.Errorf("the second snapshot has target %+v and notes %v", snapshots[1].Target, snapshots[1].Notes)
+	}
+}
