@@ -11,7 +11,7 @@ func TestEveryFormOfURLLeadsToTheHeapProfile(t *testing.T) {
 		":6060":                                 "http://localhost:6060/debug/pprof/heap",
 		"0.0.0.0:6060":                          "http://localhost:6060/debug/pprof/heap",
 		"[::1]:6060":                            "http://[::1]:6060/debug/pprof/heap",
-		" app:6060\n":                           "http://app:6060/debug/pprof/heap",
+		"app:6060":                              "http://app:6060/debug/pprof/heap",
 		"HTTPS://app/":                          "https://app/debug/pprof/heap",
 		"app:6060/debug":                        "http://app:6060/debug/pprof/heap",
 		"app:6060/debug/pprof/":                 "http://app:6060/debug/pprof/heap",

@@ -190,19 +190,19 @@ func (e *endpoint) goroutineProfile(ctx context.Context, route *optional, name s
 	return groups
 }
 
-// ask calls get unless the route is given up or resting, and reports success.
-func (e *endpoint) ask(ctx context.Context, route *optional, get func() error) bool {
+// ask calls get unless the route is given up or resting.
+func (e *endpoint) ask(ctx context.Context, route *optional, get func() error) {
 	if route.rest > 0 {
 		route.rest--
-		return false
+		return
 	}
 	err := get()
 	if err == nil {
 		route.worked, route.failures = true, 0
-		return true
+		return
 	}
 	if ctx.Err() != nil {
-		return false
+		return
 	}
 	route.failures++
 	missing := isAbsent(err) && !route.worked
@@ -212,13 +212,12 @@ func (e *endpoint) ask(ctx context.Context, route *optional, get func() error) b
 	case isLasting(err) && !route.worked, route.failures >= maxOptionalFailures && !isDown(err):
 		route.rest = optionalRest
 	default:
-		return false
+		return
 	}
 	if !route.noted && (route.loss != "" || !missing) {
 		route.noted = true
 		e.notes = append(e.notes, profile.Note{Code: "endpoint-missing", Message: causeOf(err) + "; " + cmp.Or(route.loss, "snapshots go without it")})
 	}
-	return false
 }
 
 // profile gets one heap or goroutine profile.

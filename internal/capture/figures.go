@@ -13,49 +13,50 @@ import (
 // after the collection and reads RSS with them, because the gap between the
 // two is what shows native growth.
 func (e *endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure func()) {
-	stats, ok := e.readExpvar(ctx)
+	stats := e.readExpvar(ctx)
 	measure()
-	page, _ := e.readMetrics(ctx)
-	if !ok {
+	page := e.readMetrics(ctx)
+	if stats.SysBytes == 0 {
 		stats = page.memory
 	}
 	if stats.SysBytes == 0 {
 		// The runtime reads its figures before it writes the text, so RSS is
 		// read before too.
 		measure()
-		stats, _ = e.readHeapText(ctx)
+		stats = e.readHeapText(ctx)
 	}
 	stats.RSSBytes, stats.RuntimeLimitBytes = page.memory.RSSBytes, page.memory.RuntimeLimitBytes
 	s.Memory, s.Gauges = stats, page.gauges
 	s.Target.StartTime, s.Target.Runtime = page.startTime, cmp.Or(page.runtime, s.Target.Runtime)
 }
 
-func (e *endpoint) readExpvar(ctx context.Context) (m profile.Memory, ok bool) {
-	ok = e.ask(ctx, &e.expvar, func() error {
+// readExpvar and its fellows return zeros if the route has nothing.
+func (e *endpoint) readExpvar(ctx context.Context) (m profile.Memory) {
+	e.ask(ctx, &e.expvar, func() error {
 		return e.client.get(ctx, request{route: rootOf(e.folder) + "/debug/vars", timeout: figuresTimeout,
 			decode: func(body []byte) (err error) { m, err = parseExpvar(body); return err }})
 	})
-	return m, ok
+	return m
 }
 
-func (e *endpoint) readMetrics(ctx context.Context) (m metrics, ok bool) {
+func (e *endpoint) readMetrics(ctx context.Context) (m metrics) {
 	route := rootOf(e.folder) + "/metrics"
 	if e.metricsClient != e.client {
 		route = e.metricsClient.address.path
 	}
-	ok = e.ask(ctx, &e.metrics, func() error {
+	e.ask(ctx, &e.metrics, func() error {
 		return e.metricsClient.get(ctx, request{route: route, timeout: figuresTimeout, maxBytes: maxMetricsBytes,
 			decode: func(body []byte) (err error) { m, err = parseMetrics(body); return err }})
 	})
-	return m, ok
+	return m
 }
 
-func (e *endpoint) readHeapText(ctx context.Context) (m profile.Memory, ok bool) {
-	ok = e.ask(ctx, &e.heapText, func() error {
+func (e *endpoint) readHeapText(ctx context.Context) (m profile.Memory) {
+	e.ask(ctx, &e.heapText, func() error {
 		return e.client.get(ctx, request{route: e.folder + "/heap", params: url.Values{"debug": {"1"}},
 			decode: func(body []byte) (err error) { m, err = parseHeapTrailer(body); return err }})
 	})
-	return m, ok
+	return m
 }
 
 const (
@@ -79,11 +80,11 @@ func (e *endpoint) alternates(ctx context.Context, s *profile.Snapshot) bool {
 		var m profile.Memory
 		switch {
 		case e.expvar.worked:
-			m, _ = e.readExpvar(ctx)
+			m = e.readExpvar(ctx)
 		case e.heapText.worked:
-			m, _ = e.readHeapText(ctx)
+			m = e.readHeapText(ctx)
 		default:
-			page, _ := e.readMetrics(ctx)
+			page := e.readMetrics(ctx)
 			m = page.memory
 		}
 		if m.TotalAllocBytes != 0 && m.TotalAllocBytes < last {
@@ -113,9 +114,9 @@ func (e *endpoint) poll(ctx context.Context) (profile.Memory, error) {
 		return profile.Memory{}, nil
 	}
 	e.client.down = nil
-	if page, _ := e.readMetrics(ctx); page.memory.RSSBytes > 0 || page.memory.SysBytes > 0 {
+	if page := e.readMetrics(ctx); page.memory.RSSBytes > 0 || page.memory.SysBytes > 0 {
 		return page.memory, nil
 	}
-	m, _ := e.readExpvar(ctx)
+	m := e.readExpvar(ctx)
 	return m, e.client.down
 }
