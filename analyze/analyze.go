@@ -91,18 +91,23 @@ func (r *Result) compareEnds(all []*profile.Snapshot) {
 }
 
 // A note that recurs with changing figures is shown this many times at most.
-const mostNotesOfACode = 3
+const mostNotesOfACode = 2
 
+// addNotes keeps the latest notes of each code.
 func (r *Result) addNotes(notes []Note) {
 	for _, n := range notes {
-		same := 0
-		for _, old := range r.Notes {
+		if slices.Contains(r.Notes, n) {
+			continue
+		}
+		var same []int
+		for i, old := range r.Notes {
 			if old.Code == n.Code {
-				same++
+				same = append(same, i)
 			}
 		}
-		if same < mostNotesOfACode && !slices.Contains(r.Notes, n) {
-			r.Notes = append(r.Notes, n)
+		if len(same) == mostNotesOfACode {
+			r.Notes = slices.Delete(r.Notes, same[0], same[0]+1)
 		}
+		r.Notes = append(r.Notes, n)
 	}
 }

@@ -14,6 +14,7 @@ const (
 	defaultPeriodBytes = 512 << 10
 	// Fewer new samples than this cannot show a shape.
 	leastSamples = 6
+	faintSamples = 4
 	// Standard errors that a rise must clear. With a shape to pass as well, 3.5
 	// keeps thousands of sites quiet; a bare difference needs 4.5.
 	shapeSigmas = 3.5
@@ -188,7 +189,20 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 		}
 		groups = append(groups, g)
 	}
+	if len(groups) == 0 {
+		return s.faintRise(rest)
+	}
 	return groups
+}
+
+// faintRise returns the whole heap as a doubtful suspect if it only ever gained
+// samples, but too few to prove anything. That heap is not cleared either.
+func (s sampler) faintRise(tracks []*siteTrack) []*siteGroup {
+	least := max(int64(faintSamples*s.periodBytes), sureBytes)
+	if s.w.curve(s.w.heap).judge(least).grade < rising || !slices.IsSorted(s.w.heap) {
+		return nil
+	}
+	return []*siteGroup{newSiteGroup(tracks, s.w.heap, trend{unclear, "the heap never fell, but gained too few samples to be sure"})}
 }
 
 // callingFunction returns the first function above the allocating one that is

@@ -88,6 +88,15 @@ func TestALeakSpreadOverManySitesIsFound(t *testing.T) {
 	}), "heap-growth main.f00")
 }
 
+func TestAFaintRiseIsNeitherAccusedNorCleared(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf(site("main.keep main.main", (step+1)/2*defaultPeriodBytes))
+	}), Options{})
+	if r.Verdict != Inconclusive || len(r.Suspects) != 1 {
+		t.Errorf("result: %+v", r)
+	}
+}
+
 func TestGoroutinesTakeTheirMemoryAndTheirPartners(t *testing.T) {
 	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
 		buffers := site("bufio.NewReader main.dial main.main", 4*mib*step)
