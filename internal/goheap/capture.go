@@ -112,8 +112,16 @@ func (c *capture) prepare() {
 	c.buffer.reserve(c.survey.pointerBytes + c.survey.pointerBytes/64)
 	c.stacks.reserve(c.survey.stackBytes / 4) // stacks double when full, and most are nearly empty
 	c.heap.cover(c.survey.arenas)
-	c.chunks = make([]Chunk, 0, c.survey.spans/2)
+	c.chunks = touched[Chunk](max(c.survey.spans/2, c.survey.goroutines*9/8))
+	c.goroutines = touched[goroutine](c.survey.goroutines * 9 / 8)
 	c.globals = [2]segment{newSegment(c.binary.Data, c.dataMask), newSegment(c.binary.BSS, c.bssMask)}
+}
+
+// touched returns an empty slice whose memory is already resident.
+func touched[T any](capacity uint64) []T {
+	s := make([]T, capacity)
+	clear(s)
+	return s[:0]
 }
 
 // predictPause times a part of the copy while the process runs.
@@ -121,7 +129,7 @@ func (c *capture) predictPause(spans []span, surveyTime time.Duration) time.Dura
 	const (
 		trials, trialBytes = 3, 4 << 20
 		// A goroutine's stack is one more small read.
-		goroutineTime = time.Microsecond
+		goroutineTime = 3 * time.Microsecond / 2
 		// The margin allows for stopping the threads and for a busier moment.
 		margin = 1.25
 	)
@@ -140,17 +148,17 @@ func (c *capture) predictPause(spans []span, surveyTime time.Duration) time.Dura
 			best = min(best, float64(time.Since(started))/float64(size))
 		}
 	}
-	const typicalStackBytes = 4 << 10
-	stacks := time.Duration(c.survey.stackBytes/typicalStackBytes) * goroutineTime
+	stacks := time.Duration(c.survey.goroutines) * goroutineTime
 	return time.Duration(margin * (float64(surveyTime+stacks) + best*float64(c.survey.pointerBytes)))
 }
 
 // copyStopped copies everything in one pause.
 func (c *capture) copyStopped() error {
-	whole, err := c.whileStopped(func() error {
-		spans, err := c.resurvey()
-		if err != nil {
-			return err
+	var err error
+	whole := c.whileStopped(func() {
+		var spans []span
+		if spans, err = c.resurvey(); err != nil {
+			return
 		}
 		c.heap.adopt(spans)
 		c.spanReader.spans = nil
@@ -158,7 +166,6 @@ func (c *capture) copyStopped() error {
 		c.copyRoots(true)
 		c.findSpecials()
 		c.readSpecials(maxStoppedSpecials)
-		return nil
 	})
 	if err != nil || whole {
 		return err
@@ -175,31 +182,28 @@ func (c *capture) copyRunning() error {
 	if _, err := c.copyChanges(); err != nil {
 		return err
 	}
-	roots := func() error {
-		c.copyRoots(false)
-		return nil
-	}
 	if c.options.MaxPause <= 0 {
 		c.time = time.Now()
 		c.copyRoots(false)
-	} else if _, err := c.whileStopped(roots); err != nil {
-		return err
+	} else {
+		c.whileStopped(func() { c.copyRoots(false) })
 	}
 	return c.catchUp()
 }
 
 // whileStopped runs do in a pause, and reports whether the pause lasted. If the
 // process cannot be stopped, do runs all the same: it may still be readable.
-func (c *capture) whileStopped(do func() error) (whole bool, err error) {
+func (c *capture) whileStopped(do func()) (whole bool) {
 	pause, err := c.image.Freeze(c.options.MaxPause)
 	c.time = time.Now()
 	if err != nil {
 		c.inexact = "the process could not be stopped: " + err.Error()
-		return false, do()
+	} else {
+		defer func() { c.pause, whole = pause.Resume() }()
+		c.threads = pause.Threads()
 	}
-	defer func() { c.pause, whole = pause.Resume() }()
-	c.threads = pause.Threads()
-	return false, do()
+	do()
+	return whole
 }
 
 // catchUp copies what was allocated during the copy, because the copy may point
@@ -260,7 +264,7 @@ func (c *capture) copySpans() {
 // copyRoots copies globals and stacks. If the heap's copy is current, the
 // goroutines' records are taken from it.
 func (c *capture) copyRoots(heapIsCurrent bool) {
-	var chunks []Chunk
+	chunks := c.chunks[:0]
 	for _, s := range c.globals {
 		chunks = appendChunk(chunks, s.Start, s.data)
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 	"reflect"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -108,10 +109,30 @@ func (w *walker) measureAll() {
 			}
 		}
 	}
-	for _, n := range w.nodes {
-		if o := n.object(); n.data != nil && !n.runtime {
-			w.measure(w.idOf(n), n.addr, n.view, &o)
+	w.measureNodes()
+}
+
+// measureNodes measures a slice once even if the compiler keeps several copies
+// of it. The outermost comes last, and is the one that holds it.
+func (w *walker) measureNodes() {
+	var owner *goroutine
+	seen := map[uint64]bool{}
+	for _, n := range slices.Backward(w.nodes) {
+		if n.data == nil || n.runtime {
+			continue
 		}
+		if n.owner != owner {
+			owner = n.owner
+			clear(seen)
+		}
+		if pointer := word(n.data, 0); owner != nil && n.view == w.variable {
+			if seen[pointer] {
+				continue
+			}
+			seen[pointer] = true
+		}
+		o := n.object()
+		w.measure(w.idOf(n), n.addr, n.view, &o)
 	}
 }
 
@@ -150,7 +171,7 @@ func (w *walker) read(g *gauge, c *heapgraph.Collection, o *object, addr, i uint
 		if c.Length = int64(word(o.data, i+g.lengthOffset/wordSize)); c.Length > 0 {
 			c.Front, c.Back = hash(first), hash(word(o.data, i+1))
 		}
-		return first != 0
+		return first != 0 && uint64(c.Length) <= w.heap.slots
 	case gaugeRing:
 		return w.readRing(c, first)
 	case gaugeSyncMap: // the dirty map, if there is one, has all the entries
@@ -236,6 +257,15 @@ func (w *walker) readMembers(c *heapgraph.Collection, data []byte, elem *view) {
 	c.Length = int64(occupied)
 	c.Consumed = uint32(min(uint64(c.Consumed)+consumed, math.MaxUint32))
 	c.Front, c.Back = w.identify(at(front), elem), w.identify(at(back), elem)
+}
+
+func isZero(member []byte) bool {
+	for i := range uint64(len(member)) / wordSize {
+		if word(member, i) != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // identify hashes where a member's first pointer into the heap leads, which

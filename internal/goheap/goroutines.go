@@ -68,7 +68,6 @@ func (c *capture) readGoroutines(heapIsCurrent bool) {
 	}
 	c.memory.readAll(chunks)
 
-	c.goroutines = make([]goroutine, 0, count)
 	room := 2*c.survey.stackBytes + arenaBytes // damaged records could claim any amount
 	for i, record := range records {
 		if g, ok := c.parseGoroutine(word(list, uint64(i)), record); ok && g.stack.Size() <= room {

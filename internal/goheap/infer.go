@@ -71,7 +71,7 @@ func (w *walker) inferStruct(r ref, hint *view) *view {
 		w.shapes[key] = sh
 	}
 	score := func(v *view) int {
-		if hint.typ != nil && !contains(v.typ, hint.shift*wordSize, hint.typ) || !isZero(o.data[v.size:]) {
+		if hint.typ != nil && !contains(v.typ, hint.shift*wordSize, hint.typ) {
 			return impossible
 		}
 		points := w.match(v, &o, 0)
@@ -97,8 +97,6 @@ func (w *walker) inferStruct(r ref, hint *view) *view {
 	return v
 }
 
-func isZero(data []byte) bool { return !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) }
-
 // candidates returns the structs within a range of sizes that have the given pointer bits.
 func (w *walker) candidates(above, upTo, bits uint64) []*view {
 	var views []*view
@@ -110,13 +108,20 @@ func (w *walker) candidates(above, upTo, bits uint64) []*view {
 	return views
 }
 
-// best returns the view that has more points than any other, if it has no fewer than none.
+// best returns the view that has more points than any other, if it has no fewer
+// than none. Of a struct and one that starts with it, the first is true of both.
 func best(views []*view, score func(*view) int) (winner *view, points int) {
 	points = -1
 	for _, v := range views {
-		if p := score(v); p > points {
+		switch p := score(v); {
+		case p < points:
+		case p > points:
 			winner, points = v, p
-		} else if p == points {
+		case winner == nil || v.typ == nil:
+			winner = nil
+		case contains(winner.typ, 0, v.typ):
+			winner = v
+		case !contains(v.typ, 0, winner.typ):
 			winner = nil
 		}
 	}
@@ -181,6 +186,9 @@ func (w *walker) matchSlot(s *slot, o *object, i uint64, depth int) int {
 		return min(w.matchTarget(pointer, s.target, length*s.target.size, depth), pointsSize)
 	case slotAny, slotInterface:
 		return w.matchInterface(s, word(o.data, i-1), pointer)
+	case slotTrie:
+		v := w.trieNode(s, pointer)
+		return w.matchTarget(pointer, v, v.size, depth)
 	case slotFunc:
 		entry := word(w.binary.Bytes(pointer, wordSize), 0) | w.load(pointer)
 		if w.binary.IsEntry(entry) {

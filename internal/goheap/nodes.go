@@ -103,12 +103,27 @@ func (w *walker) settleNode(r ref) {
 	w.scan(r)
 }
 
-// maxAnonymousWords is where an untyped variable is more likely an array than a struct.
-const maxAnonymousWords = 64
+// From these sizes on, an untyped variable is more likely an array than a
+// struct, even if a method has been called on it.
+const maxAnonymousWords, maxNamedWords = 64, 1024
+
+// looksLikeArray reports whether an untyped variable is very long, or long and
+// with pointer bits that repeat.
+func (o *object) looksLikeArray() bool {
+	const minWords, maxPeriod = 16, 4
+	words, set := uint64(len(o.data))/wordSize, o.bits(0)
+	for period := uint64(1); words >= minWords && period <= maxPeriod; period++ {
+		if words > maxAnonymousWords || set != 0 && (set>>period^set)&lowBits(words-period) == 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // anonymous returns the view of a struct whose fields are known only by their offsets.
-func (w *walker) anonymous(owner string, named *gobin.Type, words uint64) *view {
-	if words > maxAnonymousWords {
+func (w *walker) anonymous(owner string, named *gobin.Type, o *object) *view {
+	words := uint64(len(o.data)) / wordSize
+	if o.looksLikeArray() && (named == nil || words > maxNamedWords) {
 		return w.elements
 	}
 	if named != nil {

@@ -161,7 +161,8 @@ func (r *Reader) readSpans(sr *spanReader, writable rangeSet) []span {
 // A survey sums the spans.
 type survey struct {
 	allocatedBytes, pointerBytes, stackBytes uint64
-	objects, slots, spans, damagedSpans      uint64
+	objects, slots, pointerSlots             uint64
+	spans, damagedSpans, goroutines          uint64
 	arenas                                   rangeSet
 }
 
@@ -184,6 +185,7 @@ func surveySpans(spans []span) survey {
 			sum.slots += uint64(s.slots)
 			if !s.noscan {
 				sum.pointerBytes += s.bytes()
+				sum.pointerSlots += uint64(s.slots)
 			}
 		}
 		sum.spans++
@@ -214,16 +216,20 @@ func (r *Reader) surveyWith(sr *spanReader) ([]span, error) {
 	if sum.objects == 0 {
 		return nil, errNoHeap
 	}
+	for _, addr := range r.allGoroutines {
+		sum.goroutines = max(sum.goroutines, word(r.memory.bytes(addr, 2*wordSize), 1))
+	}
+	sum.goroutines = min(sum.goroutines, sum.pointerBytes/r.layout.g.typ.Size)
 	r.survey = sum
 	return spans, nil
 }
 
 // neededBytes is the larger of two peaks: the copy with the walk's state, and
-// the graph with its dominators. The factors were measured on heaps of 1.5
-// pointers an object; the share of pointerBytes allows for denser ones.
+// the graph with its dominators. The factors cover the peaks measured for
+// lists, maps, random graphs and goroutines.
 func (s survey) neededBytes() int64 {
 	const baseBytes = 48 << 20
-	walk := s.pointerBytes + 16*s.slots
-	summary := 56*s.slots + s.pointerBytes/4
-	return int64(baseBytes + max(walk, summary) + 256*s.spans + s.stackBytes)
+	walk := s.pointerBytes + 20*s.slots
+	summary := 32*s.slots + 48*s.pointerSlots + s.pointerBytes/2
+	return int64(baseBytes + max(walk, summary) + 256*s.spans + s.stackBytes/2 + 1024*s.goroutines)
 }

@@ -24,7 +24,7 @@ func (w *walker) inferStackObjects() {
 		}
 		if p.inferred == nil && p.tries < maxTries && n.named == nil && p.size > wordSize && p.size <= maxBitmapBytes {
 			p.tries++
-			p.inferred = w.inferOutside(w.exactCandidates(p.size, o.bits(0)), &o, p.plan.fullName)
+			p.inferred = w.inferLocal(p)
 		}
 		switch {
 		case p.inferred != nil:
@@ -33,10 +33,25 @@ func (w *walker) inferStackObjects() {
 		case n.named == nil && p.size <= 3*wordSize && bits.OnesCount64(o.bits(0)) == 1:
 			n.view = w.lone(o.bits(0))
 		default:
-			n.view = w.anonymous("struct in "+p.plan.name, n.named, p.size/wordSize)
+			n.view = w.anonymous("struct in "+p.plan.name, n.named, &o)
 		}
 	}
 	w.untypedObjects = nil
+}
+
+// inferLocal prefers the types that the function itself declares.
+func (w *walker) inferLocal(p placed) *view {
+	o := p.node.object()
+	var declared []*view
+	for _, t := range w.debug.Structs(p.plan.function) {
+		if t.Size == p.size && known(t) && p.node.bitsAgree(w.viewOf(t)) {
+			declared = append(declared, w.viewOf(t))
+		}
+	}
+	if v, points := best(declared, func(v *view) int { return w.match(v, &o, 0) }); v != nil && points > 0 {
+		return v
+	}
+	return w.inferOutside(w.exactCandidates(p.size, o.bits(0)), &o, p.plan.fullName)
 }
 
 // typeArguments types what a goroutine's variables point at by the arguments

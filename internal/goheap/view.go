@@ -128,7 +128,9 @@ func (w *walker) newView(v view) *view {
 }
 
 // known reports whether a type says anything about an object.
-func known(t *gobin.Type) bool { return t != nil && t.Size > 0 && !t.IsShape() }
+func known(t *gobin.Type) bool {
+	return t != nil && t.Size > 0 && t.Kind != reflect.Invalid && !t.IsShape()
+}
 
 // viewOf returns the view of one value of a type.
 func (w *walker) viewOf(t *gobin.Type) *view {

@@ -21,8 +21,10 @@ type walker struct {
 
 	// state has each heap object's view.
 	state []viewID
-	nodes []*node
-	roots []root
+	// counted has a bit for each heap object whose pointers its span has counted.
+	counted []uint64
+	nodes   []*node
+	roots   []root
 	// typed objects wait to be scanned; pending ones wait in case a typed
 	// pointer turns up; unknown ones were scanned without a type.
 	typed, pending, unknown []ref
@@ -73,6 +75,8 @@ func newWalker(c *capture) *walker {
 	// Nodes get their ids after the heap's.
 	const typicalGlobals, typicalVariables = 1 << 14, 6
 	w.state = make([]viewID, c.heap.slots, c.heap.slots+typicalGlobals+typicalVariables*uint64(len(c.goroutines)))
+	w.counted = make([]uint64, c.heap.slots/64+1)
+	w.roots = make([]root, 0, cap(w.state)-len(w.state))
 	for _, t := range c.binary.Maps() {
 		w.mapsByElems[[2]*gobin.Type{t.Key(), t.Elem()}], w.mapsByGroup[t.Group()] = t, t
 	}
@@ -258,7 +262,14 @@ func (w *walker) scan(r ref) {
 		}
 	}
 	if r.span != nil {
-		r.span.edges += edges
+		id := r.span.first + r.slot
+		if set, bit := &w.counted[id/64], uint64(1)<<(id%64); *set&bit == 0 {
+			*set |= bit
+			r.span.edges += edges
+			if o.mask == nil && r.span.typeWord(r.slot) != 0 {
+				w.lostBytes += r.span.slotBytes // its pointers cannot be told
+			}
+		}
 	}
 }
 
@@ -296,10 +307,13 @@ func (w *walker) follow(o *object, i, pointer uint64, s *slot) {
 	case slotDirectory:
 		w.point(o.node, pointer, either(word(o.data, i+1) != 0, s), 0)
 	case slotTrie:
-		v := either(word(w.heap.bytes(pointer, wordSize), 0)&0xff != 0, s)
+		v := w.trieNode(s, pointer)
 		w.point(o.node, pointer, v, v.size)
 	}
 }
+
+// trieNode goes by the node's first byte, isEntry.
+func (w *walker) trieNode(s *slot, pointer uint64) *view { return either(w.load(pointer)&0xff != 0, s) }
 
 func either(first bool, s *slot) *view {
 	if first {

@@ -158,14 +158,29 @@ func checkRoots(t *testing.T, v visit) {
 	if h := v.ending(t, "main.(*zoo).send"); h.Kind != profile.StepGoroutine || h.Refs != members || h.StackBytes < members*2048 {
 		t.Errorf("the senders are a %s with %d members and %d bytes of stack", h.Kind, h.Refs, h.StackBytes)
 	}
-	name := "main.loose"
-	if v.stripped {
-		name = "global used by main.fillGlobals"
-	}
-	if !slices.ContainsFunc(v.Graph.Holders, func(h *profile.Holder) bool {
-		return h.Kind == profile.StepGlobal && strings.HasPrefix(h.Name, name) && h.Shape != nil && h.Shape.Length == members && h.Bytes >= heldBytes
-	}) {
-		t.Errorf("no global %q holds a slice of %d blobs", name, members)
+	checkGlobals(t, v)
+}
+
+// checkGlobals finds each global by its shape, because stripped ones have no names.
+func checkGlobals(t *testing.T, v visit) {
+	for name, want := range map[string]profile.Shape{
+		"main.loose":    {Kind: profile.ShapeSlice, Count: 1},
+		"main.queue":    {Kind: profile.ShapeList, Count: 1},
+		"main.registry": {Kind: profile.ShapeMap, Count: 1, Key: "interface {}"},
+		"main.shards":   {Kind: profile.ShapeMap, Count: 32, Key: "int"},
+	} {
+		prefix, found := name, false
+		if v.stripped {
+			prefix = "global used by main.fillGlobals"
+		}
+		for path, h := range v.holders {
+			s := h.Shape
+			found = found || strings.HasPrefix(path, prefix) && h.Bytes >= heldBytes && s != nil &&
+				s.Kind == want.Kind && s.Count == want.Count && s.Key == want.Key && s.Length == members
+		}
+		if !found {
+			t.Errorf("%s is not a %s of %d blobs under %q", name, want.Kind, members, prefix)
+		}
 	}
 }
 

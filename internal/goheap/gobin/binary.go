@@ -8,7 +8,6 @@ package gobin
 
 import (
 	"bytes"
-	"debug/buildinfo"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -93,8 +92,8 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: it is not a Linux executable", ErrUnsupported)
 	}
-	info, err := buildinfo.Read(exe)
-	if err != nil {
+	info := readBuildInfo(exe, file)
+	if info == nil {
 		return nil, fmt.Errorf("%w: it is not a Go program", ErrUnsupported)
 	}
 	if file.Machine != elf.EM_X86_64 || file.Class != elf.ELFCLASS64 {

@@ -143,7 +143,7 @@ func (b *Binary) indexCode() *codeIndex {
 	}
 	for addr, use := range uses {
 		if f := b.FuncAt(use.pc); f.Valid() {
-			use.Function = f.Calls(use.pc)[0].Function
+			use.Function = user(f.Calls(use.pc))
 			uses[addr] = use
 		}
 	}
@@ -167,4 +167,15 @@ func (b *Binary) betterUse(use Use, ref reference) Use {
 		use.pc, use.Initial = ref.pc, initial
 	}
 	return use
+}
+
+// user picks, from the calls at an instruction, the one whose source names the
+// global. An inlined method got it from its caller, as the receiver.
+func user(calls []Call) string {
+	for _, call := range calls[:len(calls)-1] {
+		if _, isMethod := ParseMethod(call.Function); !isMethod {
+			return call.Function
+		}
+	}
+	return calls[len(calls)-1].Function
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"encoding/binary"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -95,8 +96,9 @@ func (d *Debug) Locals(f Func, pc uint64) []Local {
 		if location == nil && v.listOffset >= 0 {
 			location = d.locationAt(uint64(v.listOffset), pc-f.Start)
 		}
+		// From Go 1.27, the pieces of a variable are also listed, as "list.ptr".
 		pieces := stackPieces(location)
-		if len(pieces) == 0 {
+		if len(pieces) == 0 || strings.Contains(v.name, ".") {
 			continue
 		}
 		t := d.typeAt(v.typ, 0)
@@ -112,6 +114,22 @@ func (d *Debug) Locals(f Func, pc uint64) []Local {
 		}
 	}
 	return locals
+}
+
+// Structs returns the struct types that a function's variables have or point
+// at. DWARF often does not say where such a struct lies.
+func (d *Debug) Structs(f Func) []*Type {
+	var types []*Type
+	for _, v := range d.variablesOf(f.Start) {
+		t := d.typeAt(v.typ, 0)
+		if t != nil && t.Kind == reflect.Pointer {
+			t = t.Elem()
+		}
+		if t != nil && t.Kind == reflect.Struct && !slices.Contains(types, t) {
+			types = append(types, t)
+		}
+	}
+	return types
 }
 
 // locationAt searches a location list. Go's lists count from the function's entry.

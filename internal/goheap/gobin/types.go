@@ -244,7 +244,7 @@ func (b *Binary) fetch(addr, size uint64) []byte {
 func (b *Binary) parseType(addr uint64) *Type {
 	d := b.fetch(addr, descriptorSize)
 	if !plausible(d) {
-		return nil
+		return b.parseBareType(addr, d)
 	}
 	t := &Type{
 		Addr: addr, Kind: reflect.Kind(d[23] & kindMask), Size: Word(d, 0), HasPointers: Word(d, 8) != 0,
@@ -268,6 +268,19 @@ func (b *Binary) parseType(addr uint64) *Type {
 		}
 	}
 	return t
+}
+
+// parseBareType reads the stand-in that Go 1.22 and 1.23 make for a very large
+// type when they allocate one. It has only a size and pointer bits.
+func (b *Binary) parseBareType(addr uint64, d []byte) *Type {
+	size, pointerBytes := Word(d, 0), Word(d, 8)
+	if b.Image.Contains(addr) || Word(d, 16) != 0 || pointerBytes == 0 || pointerBytes > size || size >= maxTypeBytes || size%WordSize != 0 {
+		return nil
+	}
+	return &Type{Size: size, HasPointers: true, load: func(t *Type) {
+		t.gcData = make([]byte, (pointerBytes/WordSize+7)/8)
+		b.memory(Word(d, 32), t.gcData)
+	}}
 }
 
 func (b *Binary) loadType(t *Type) {

@@ -109,6 +109,9 @@ var (
 	world    *zoo
 	loose    [][]byte
 	settings = &literal{label: "settings", entries: map[int]*item{}}
+	queue    list.List
+	registry sync.Map
+	shards   [32]map[int][]byte
 	sink     any
 )
 
@@ -160,6 +163,12 @@ func fillGlobals() {
 	for i := range count {
 		loose = append(loose, blob())
 		settings.entries[i] = newItem()
+		queue.PushBack(blob())
+		registry.Store(i, blob())
+		if i < len(shards) {
+			shards[i] = map[int][]byte{}
+		}
+		shards[i%len(shards)][i] = blob()
 	}
 	settings.backup = &box[item]{contents: make([]item, count)}
 	sink = new(literal) // keeps the descriptor in the binary
