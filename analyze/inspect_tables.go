@@ -53,6 +53,9 @@ func (in *inspector) addGraphViews(before, g *profile.Graph) {
 	}
 	if in.wants(ViewHolders) {
 		in.result.Holders = in.prune(treeOfHolders(before.Holders, g.Holders))
+		if slices.ContainsFunc(in.result.Holders.Children, func(t *Tree) bool { return t.NativeBytes > 0 }) {
+			in.note("native-reserved", "A native size is what its holder points at, which may be far more than is resident.")
+		}
 	}
 	if in.wants(ViewPaths) {
 		in.result.Paths = in.paths(g)

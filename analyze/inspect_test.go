@@ -149,6 +149,14 @@ func TestInspectNotesCutTablesAndRestarts(t *testing.T) {
 	}
 }
 
+func TestInspectCountsNativeMemoryWithAWarning(t *testing.T) {
+	s := inspectedSnapshot(9)
+	s.Graph.Holders[0].NativeBytes = 500
+	if in := mustInspect(t, InspectOptions{}, s); in.Holders.Children[0].Bytes != 10_000 || len(in.Notes) != 1 || in.Notes[0].Code != "native-reserved" {
+		t.Errorf("%+v", in)
+	}
+}
+
 func TestInspectWithoutAGraphGivesOnlyAllocations(t *testing.T) {
 	s := inspectedSnapshot(9)
 	s.Graph = nil

@@ -64,7 +64,7 @@ func newExplorer(in *analyze.Inspection) *explorer {
 		return nil
 	}
 	e := &explorer{Heap: heapSentence(in), Trees: []explorerTree{}, Tables: []explorerTable{}}
-	e.addTree("Holders", "The shortest path from a root to each object.", in.Holders)
+	e.addTree("Holders", "The shortest path from a root to each object. Native memory counts whether or not it is resident.", in.Holders)
 	e.addTree("Dominators", "What would be freed along with each type.", in.Dominators)
 	e.addTree("Allocations", "The calls that allocated the memory in use.", in.Allocations)
 
