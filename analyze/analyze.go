@@ -35,7 +35,10 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 		r.compareEnds(all)
 		return r
 	}
-	r.FirstJudged = w.indexes[0]
+	for i := range r.Snapshots {
+		_, judged := slices.BinarySearch(w.indexes, i)
+		r.Snapshots[i].Skipped = !judged
+	}
 
 	findings, sizes, floorBytes := examine(w, keys)
 	if native := findNative(w, findings); native != nil {

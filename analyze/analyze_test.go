@@ -33,6 +33,12 @@ func TestTwoSnapshotsCannotTellALeakFromWarmUp(t *testing.T) {
 	}
 }
 
+func TestOneSnapshotGivenTwiceClearsNothing(t *testing.T) {
+	if r := Analyze(append(leaking(1), leaking(1)...), Options{}); r.Verdict != Inconclusive || r.GrowthBytes != nil {
+		t.Errorf("result: %+v", r)
+	}
+}
+
 func TestEverySignOfARestartStopsADiff(t *testing.T) {
 	for name, mark := range map[string]func(s *profile.Snapshot, i int){
 		"pid":         func(s *profile.Snapshot, i int) { s.Target.PID = 10 + i },

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -22,6 +23,10 @@ func inOrder(snapshots []*profile.Snapshot) []*profile.Snapshot {
 	ordered := slices.DeleteFunc(slices.Clone(snapshots), func(s *profile.Snapshot) bool { return s == nil })
 	if !slices.ContainsFunc(ordered, func(s *profile.Snapshot) bool { return s.Time.IsZero() }) {
 		slices.SortStableFunc(ordered, func(a, b *profile.Snapshot) int { return a.Time.Compare(b.Time) })
+		// One snapshot given twice is not two that agree.
+		ordered = slices.CompactFunc(ordered, func(a, b *profile.Snapshot) bool {
+			return a.Time.Equal(b.Time) && reflect.DeepEqual(pointOf(a), pointOf(b))
+		})
 	}
 	return ordered
 }

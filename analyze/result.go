@@ -28,9 +28,6 @@ type Result struct {
 	SecondsToLimit int64  `json:"seconds_to_limit,omitempty"`
 	// Snapshots are in order of time.
 	Snapshots []Point `json:"snapshots"`
-	// FirstJudged indexes the snapshot at which every suspect's series starts:
-	// the first since the last restart.
-	FirstJudged int `json:"first_judged_snapshot,omitempty"`
 	// Suspects come most important first.
 	Suspects []Suspect `json:"suspects"`
 	// Changes are what grew and shrank most, largest change first.
@@ -63,6 +60,9 @@ type Target struct {
 // A Point is one snapshot's totals.
 type Point struct {
 	Time time.Time `json:"time,omitzero"`
+	// Skipped is set for a snapshot that was left out of the judged series: it is
+	// from another run, or lacks their basis.
+	Skipped bool `json:"skipped,omitempty"`
 	// HeapBytes is nil for a snapshot with neither a heap profile nor a graph.
 	HeapBytes *int64 `json:"heap_bytes,omitempty"`
 	Basis     Basis  `json:"basis,omitempty"`
@@ -119,7 +119,7 @@ type Suspect struct {
 	RetainedBytes *int64 `json:"retained_bytes,omitempty"`
 	// Share is Bytes as a part of the heap, stacks and suspect native memory.
 	Share float64 `json:"share,omitempty"`
-	// SeriesBytes has one value for each snapshot from Result.FirstJudged on.
+	// SeriesBytes has one value for each snapshot that is not Skipped.
 	SeriesBytes          []int64 `json:"series_bytes"`
 	GrowthBytes          int64   `json:"growth_bytes,omitempty"`
 	GrowthBytesPerSecond int64   `json:"growth_bytes_per_second,omitempty"`

@@ -190,7 +190,7 @@ func suspectsChart(title string, r *analyze.Result, suspects []suspectView) *cha
 			rss.bytes = append(rss.bytes, nil)
 		}
 	}
-	return newChart(title, r.Snapshots, append(all, heap, rss)...).markJudged(r.FirstJudged)
+	return newChart(title, r.Snapshots, append(all, heap, rss)...).markJudged(judgedIndexes(r))
 }
 
 // rssChart stacks the parts of the resident set.
@@ -205,14 +205,14 @@ func rssChart(r *analyze.Result) *chart {
 		}
 		parts = append(parts, part)
 	}
-	return newChart("By kind of memory", r.Snapshots, parts...).markJudged(r.FirstJudged)
+	return newChart("By kind of memory", r.Snapshots, parts...).markJudged(judgedIndexes(r))
 }
 
 func rssClass(part string) string { return fmt.Sprintf("part%d", slices.Index(rssPartNames[:], part)) }
 
-func (c *chart) markJudged(snapshot int) *chart {
-	if c != nil && snapshot > 0 && snapshot < len(c.X) {
-		c.JudgedFrom = c.X[snapshot]
+func (c *chart) markJudged(indexes []int) *chart {
+	if c != nil && len(indexes) > 0 && indexes[0] > 0 {
+		c.JudgedFrom = c.X[indexes[0]]
 	}
 	return c
 }

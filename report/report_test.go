@@ -111,7 +111,7 @@ func TestASparklineDoesNotMakeAClimbOfAWobble(t *testing.T) {
 
 func TestASeriesIsDrawnAtTheSnapshotsThatItWasMeasuredIn(t *testing.T) {
 	r := leakResult()
-	r.FirstJudged, r.Snapshots[2].Basis, r.Suspects[0].SeriesBytes = 1, analyze.BasisProfile, []int64{1, 2}
+	r.Snapshots[0].Skipped, r.Snapshots[2].Skipped, r.Snapshots[4].Skipped, r.Suspects[0].SeriesBytes = true, true, true, []int64{1, 2}
 	band := suspectBand(r, newView(r).Full[0])
 	got := mapSlice(band.bytes, func(b *int64) string { return known(b, signed) })
 	if want := []string{"", "+1 B", "", "+2 B", ""}; !slices.Equal(got, want) {
@@ -138,7 +138,7 @@ func TestOddResultsRenderAndAreNotChanged(t *testing.T) {
 		func(r *analyze.Result) { *r = analyze.Result{} },
 		func(r *analyze.Result) { r.Snapshots = nil },
 		func(r *analyze.Result) { r.Snapshots = r.Snapshots[:1] },
-		func(r *analyze.Result) { r.FirstJudged = 99 },
+		func(r *analyze.Result) { r.Snapshots = []analyze.Point{{Skipped: true}, {Skipped: true}} },
 		func(r *analyze.Result) { r.Snapshots[1] = analyze.Point{} },
 		func(r *analyze.Result) { r.Snapshots[4].Time = start },
 		func(r *analyze.Result) { r.Snapshots[0].HeapBytes = new(int64(math.MaxInt64)) },

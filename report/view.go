@@ -73,29 +73,15 @@ func (v *view) ShowLargest() bool {
 	return len(v.Largest) > 0 && (v.Verdict == analyze.NoLeak || len(v.Full) == 0)
 }
 
-// judgedIndexes returns the snapshots to which the suspects' series belong. A
-// series skips those without the heap's basis, and ends at a restart.
+// judgedIndexes returns the snapshots to which the suspects' series belong.
 func judgedIndexes(r *analyze.Result) []int {
-	var all, withHeap, withGraph []int
-	for i := max(r.FirstJudged, 0); i < len(r.Snapshots); i++ {
-		all = append(all, i)
-		if r.Snapshots[i].HeapBytes != nil {
-			withHeap = append(withHeap, i)
-		}
-		if r.Snapshots[i].Basis == analyze.BasisGraph {
-			withGraph = append(withGraph, i)
+	var indexes []int
+	for i, p := range r.Snapshots {
+		if !p.Skipped {
+			indexes = append(indexes, i)
 		}
 	}
-	if len(r.Suspects) == 0 || len(r.Suspects[0].SeriesBytes) == 0 {
-		return all
-	}
-	length := len(r.Suspects[0].SeriesBytes)
-	for _, indexes := range [][]int{withGraph, withHeap, all} {
-		if len(indexes) >= length {
-			return indexes[:length]
-		}
-	}
-	return all
+	return indexes
 }
 
 func judged(r *analyze.Result) []analyze.Point {

@@ -42,10 +42,6 @@ func countedGrowth(r *analyze.Result) (bytes int64, measured bool) {
 	if r.GrowthBytes == nil {
 		return 0, false
 	}
-	// One snapshot given twice shows nothing.
-	if judged := r.Snapshots[r.FirstJudged:]; len(judged) > 1 && !judged[0].Time.IsZero() && judged[0].Time.Equal(judged[len(judged)-1].Time) && *r.GrowthBytes == 0 {
-		return 0, false
-	}
 	bytes = *r.GrowthBytes
 	for _, s := range r.Suspects {
 		if s.Ignored {
