@@ -35,11 +35,27 @@ const (
 	gaugeList
 	gaugeRing
 	gaugeSyncMap
+	gaugeEntries // one of the two maps of a gaugeSyncMap
 	gaugeTrie
 	gaugeGuess // an untyped pointer that may be a slice's
 )
 
 type trieLayout struct{ parent, children, fanout, overflow uint64 }
+
+// measurements is the walker's state for collections.
+type measurements struct {
+	collections []heapgraph.Collection
+	// entryMaps wait to see whether they are among measuredMaps.
+	entryMaps    []entryMap
+	measuredMaps map[uint64]bool
+	// spent counts the steps of loops that could be long. See spend.
+	spent uint64
+}
+
+type entryMap struct {
+	addr uint64
+	heapgraph.Collection
+}
 
 // minMeasuredBytes leaves out the strings and byte slices that are too small to
 // be a buffer. They are the most numerous collections by far.
@@ -88,7 +104,7 @@ func (w *walker) spend(steps uint64) bool {
 // measureAll measures the collections in all reachable objects, and roots the
 // runtime's own.
 func (w *walker) measureAll() {
-	w.spent = 0
+	w.spent, w.measuredMaps = 0, map[uint64]bool{}
 	notable := make([]bool, len(w.views))
 	for i, v := range w.views {
 		notable[i] = v.fill != nil && v.trusted || len(v.gauges) > 0 || v.owner != "" && v.owner != rootRuntime
@@ -110,6 +126,11 @@ func (w *walker) measureAll() {
 		}
 	}
 	w.measureNodes()
+	for _, m := range w.entryMaps {
+		if !w.measuredMaps[m.addr] { // its sync.Map has no type
+			w.collections = append(w.collections, m.Collection)
+		}
+	}
 }
 
 // measureNodes measures a slice once even if the compiler keeps several copies
@@ -175,8 +196,14 @@ func (w *walker) read(g *gauge, c *heapgraph.Collection, o *object, addr, i uint
 	case gaugeRing:
 		return w.readRing(c, first)
 	case gaugeSyncMap: // the dirty map, if there is one, has all the entries
-		c.Length = int64(max(w.load(w.load(first)), w.load(word(o.data, i+g.lengthOffset/wordSize))))
+		read, dirty := w.load(first), word(o.data, i+g.lengthOffset/wordSize)
+		w.measuredMaps[read], w.measuredMaps[dirty] = true, true
+		c.Length = int64(max(w.load(read), w.load(dirty)))
 		return c.Length > 0
+	case gaugeEntries:
+		c.Length = int64(first % maxAddress)
+		w.entryMaps = append(w.entryMaps, entryMap{addr, *c})
+		return false
 	case gaugeTrie:
 		if word(o.data, i+g.trie.parent/wordSize) != 0 {
 			return false

@@ -39,9 +39,11 @@ func (w *walker) mapOf(t *gobin.Type) *view {
 		}
 		v.fill = func(v *view) {
 			w.layMap(v, w.groupsOf(t, v))
-			if elem == nil || elem.Name != "*sync.entry" { // see laySyncMap
-				place{view: v}.measure(gauge{kind: gaugeMap, form: w.form(profile.ShapeMap, key, elem)})
+			g := gauge{kind: gaugeMap, form: w.form(profile.ShapeMap, key, elem)}
+			if elem != nil && elem.Name == "*sync.entry" {
+				g = gauge{kind: gaugeEntries, form: w.anyForm(profile.ShapeMap)}
 			}
+			place{view: v}.measure(g)
 		}
 		return v
 	})

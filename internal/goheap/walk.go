@@ -49,10 +49,7 @@ type walker struct {
 	mapsByGroup map[*gobin.Type]*gobin.Type
 	shapes      map[shapeKey]*shape
 
-	collections []heapgraph.Collection
-	// spent counts the steps of loops that damage could make endless. See spend.
-	spent uint64
-
+	measurements
 	stackWalk
 	profiler
 }

@@ -274,7 +274,7 @@ func (b *Binary) parseType(addr uint64) *Type {
 // type when they allocate one. It has only a size and pointer bits.
 func (b *Binary) parseBareType(addr uint64, d []byte) *Type {
 	size, pointerBytes := Word(d, 0), Word(d, 8)
-	if b.Image.Contains(addr) || Word(d, 16) != 0 || pointerBytes == 0 || pointerBytes > size || size >= maxTypeBytes || size%WordSize != 0 {
+	if b.Image.Contains(addr) || Uint(d, 23, 1) != 0 || pointerBytes == 0 || pointerBytes > size || size >= maxTypeBytes || size%WordSize != 0 {
 		return nil
 	}
 	return &Type{Size: size, HasPointers: true, load: func(t *Type) {
