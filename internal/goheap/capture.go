@@ -38,6 +38,9 @@ type capture struct {
 }
 
 func (c *capture) release() {
+	for i := range c.heap.spans {
+		c.heap.spans[i].data = nil
+	}
 	c.buffer.release()
 	c.stacks.release()
 	c.goroutines, c.globals, c.spanReader, c.chunks = nil, [2]segment{}, spanReader{}, nil
@@ -94,7 +97,7 @@ func (c *capture) take(ctx context.Context) error {
 func (c *capture) checkSize() error {
 	const maxSlots = 1 << 31 // ids have 32 bits, and variables need some too
 	if objects := int64(c.survey.objects); objects > c.options.MaxObjects || max(c.survey.slots, c.heap.slots) > maxSlots {
-		return fmt.Errorf("%w: %s, and the limit is %s; raise --max-objects", ErrTooManyObjects, units.Count(objects), units.Count(min(c.options.MaxObjects, maxSlots)))
+		return fmt.Errorf("%w: %s, and the limit is %s; for a core file, raise it with --raise-limits", ErrTooManyObjects, units.Count(objects), units.Count(min(c.options.MaxObjects, maxSlots)))
 	}
 	// Spans that overlap could claim any amount of memory.
 	var arenaBytes uint64

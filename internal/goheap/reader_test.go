@@ -46,6 +46,17 @@ func TestABusyProcessGivesTheSameHoldersEveryTime(t *testing.T) {
 	}
 }
 
+func TestARunningGoroutineKeepsItsHoldersWithOrWithoutAPause(t *testing.T) {
+	reader, err := goheap.NewReader(stripped.start(t, "-spin").image)
+	must(t, err)
+	for round := range 16 {
+		s, err := reader.Snapshot(t.Context(), goheap.Options{MaxPause: time.Duration(round%2) * time.Minute})
+		must(t, err)
+		h := indexHolders(s.Graph).ending(t, "main.clerk.field+8 > [] > main.item.body")
+		wantNear(t, "the clerk's bytes", h.Bytes, heldBytes, 0)
+	}
+}
+
 // A rigged image records or changes what Freeze does.
 type rigged struct {
 	goheap.Image

@@ -2,10 +2,8 @@ package goheap
 
 import (
 	"math/bits"
-	"slices"
 	"sort"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -58,11 +56,14 @@ func (w *walker) addGoroutines() {
 	gView := w.viewOf(w.layout.g.typ)
 	for i := range w.goroutines {
 		g := &w.goroutines[i]
-		end := w.unwind(g)
+		whole := w.unwind(g, g.base, planKey{g.pc, g.interrupted})
+		if !whole {
+			w.searchFrames(g)
+		}
 		w.nameGoroutine(g)
 		w.countGoroutine(g)
-		if end < g.stack.End {
-			w.addUnknownFrame(g, end)
+		if !whole {
+			w.addUnknownFrame(g)
 		}
 		w.addStack(g)
 		w.point(nil, g.addr, gView, gView.size)
@@ -74,66 +75,6 @@ func (w *walker) addGoroutines() {
 			}
 		}
 	}
-}
-
-// unwind lists g's frames, innermost first, and returns where they end.
-func (w *walker) unwind(g *goroutine) uint64 {
-	w.frames = w.frames[:0]
-	sp, key := g.base, planKey{g.pc, g.interrupted}
-	for {
-		p := w.planAt(key)
-		if p != nil && p.function.IsOutermost() {
-			return g.stack.End
-		}
-		if p == nil || p.Size+p.ArgBytes > g.stack.End-sp {
-			return sp
-		}
-		w.frames = append(w.frames, frame{p, sp})
-		sp += p.Size
-		key = planKey{g.word(sp - wordSize), p.interrupts}
-	}
-}
-
-// addUnknownFrame treats the rest of a stack that cannot be unwound as one
-// frame, in which any word may be a pointer.
-func (w *walker) addUnknownFrame(g *goroutine, sp uint64) {
-	p := &plan{Frame: gobin.Frame{Size: g.stack.End - sp}, conservative: true, inRuntime: true, name: g.name}
-	for offset := uint64(0); offset < p.Size; offset += wordSize {
-		if w.heap.spanAt(g.word(sp+offset)) != nil {
-			p.variables = append(p.variables, variable{plan: p, offset: offset, size: wordSize, mask: onePointer})
-		}
-	}
-	w.frames = append(w.frames, frame{p, sp})
-}
-
-var onePointer = []byte{1}
-
-// nameGoroutine names g after the function that its go statement called.
-func (w *walker) nameGoroutine(g *goroutine) {
-	name, ok := w.entryNames[g.entry]
-	if !ok {
-		if f := w.binary.FuncAt(g.entry).Wrapped(); !f.IsWrapper() {
-			name = f.Name()
-		}
-		w.entryNames[g.entry] = name
-	}
-	// A wrapper that calls a func value does not know which.
-	for i := len(w.frames) - 1; name == "" && i >= 0; i-- {
-		for _, call := range slices.Backward(w.frames[i].calls) {
-			if !call.Wrapper && name == "" {
-				name = call.Function
-			}
-		}
-	}
-	switch {
-	case name == "runtime.main":
-		name = "main.main"
-	case name == "" || name == "runtime.goexit" || name == "runtime.cgocallback":
-		if name = w.binary.FuncAt(g.entry).Name(); name == "" || gobin.InRuntime(name) {
-			name = "callback from C"
-		}
-	}
-	g.name, g.system = gobin.ShortName(name), gobin.InRuntime(name)
 }
 
 // addStack adds g's stack and its live variables.

@@ -191,7 +191,8 @@ func qualified(t *gobin.Type) string {
 // bookkeeping lists the types that make poor holders, with the root that they count under.
 var bookkeeping = map[string]string{
 	"runtime.g": rootRuntime, "runtime.m": rootRuntime, "runtime.p": rootRuntime, "runtime.sudog": rootRuntime,
-	"runtime.timer": rootTimers, "runtime.timeTimer": rootTimers, "time.Timer": rootTimers, "time.Ticker": rootTimers,
+	"runtime.timers": rootRuntime,
+	"runtime.timer":  rootTimers, "runtime.timeTimer": rootTimers, "time.Timer": rootTimers, "time.Ticker": rootTimers,
 	"sync.poolLocal": rootPools,
 }
 

@@ -231,6 +231,15 @@ func serve(step func(), secret string) {
 	if *churning {
 		go churn()
 	}
+	if *spinning {
+		go func() {
+			io.Copy(io.Discard, os.Stdin)
+			os.Exit(0)
+		}()
+	}
+	for *spinning {
+		spin(3)
+	}
 	os.Stdin.Read(onStack[31:])
 	step()
 	runtime.KeepAlive(local)
@@ -253,7 +262,17 @@ func churn() {
 	}
 }
 
-var churning = flag.Bool("churn", false, "keep allocating")
+//go:noinline
+func spin(depth int) {
+	if time.Now(); depth > 0 {
+		spin(depth - 1)
+	}
+}
+
+var (
+	churning = flag.Bool("churn", false, "keep allocating")
+	spinning = flag.Bool("spin", false, "keep main running")
+)
 
 func main() {
 	rate := flag.Int("rate", 4096, "runtime.MemProfileRate")
