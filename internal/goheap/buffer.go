@@ -1,5 +1,7 @@
 package goheap
 
+import "unsafe"
+
 // A buffer holds the copy of the heap. Where the system allows, it lies outside
 // our own heap, so that it can be given back at once.
 type buffer struct {
@@ -63,4 +65,12 @@ func appendChunk(chunks []Chunk, addr uint64, data []byte) []Chunk {
 		chunks = append(chunks, Chunk{Addr: addr, Data: data[:batchBytes]})
 	}
 	return append(chunks, Chunk{Addr: addr, Data: data})
+}
+
+// flat makes one of the graph's large arrays. Huge pages spare it most page
+// faults and, as it is read at random, most misses of the TLB.
+func flat[T ~uint32](length, capacity uint64) []T {
+	s := make([]T, length, capacity)
+	preferHugePages(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), 4*capacity))
+	return s
 }

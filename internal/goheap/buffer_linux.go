@@ -7,11 +7,18 @@ func mapMemory(size uint64) []byte {
 	if err != nil {
 		panic("no memory for a copy of the heap: " + err.Error()) // see catch
 	}
-	// Both are only advice. The copy holds the application's data, which must
-	// not end up in a core file of ours.
-	_ = unix.Madvise(data, unix.MADV_HUGEPAGE)
+	preferHugePages(data)
+	// The copy holds the application's data, which must not end up in a core file of ours.
 	_ = unix.Madvise(data, unix.MADV_DONTDUMP)
 	return data
+}
+
+// preferHugePages is only advice, and only for data that starts a page.
+func preferHugePages(data []byte) {
+	const hugePageBytes = 2 << 20
+	if len(data) >= hugePageBytes {
+		_ = unix.Madvise(data, unix.MADV_HUGEPAGE)
+	}
 }
 
 func unmapMemory(data []byte) { _ = unix.Munmap(data) }

@@ -19,7 +19,7 @@ func (w *walker) graph() (*heapgraph.Graph, error) {
 	w.roots, w.typed, w.pending = nil, nil, nil
 
 	count := w.heap.slots + uint64(len(w.nodes))
-	g.Size, g.FirstEdge = make([]uint32, count), make([]uint32, count+1)
+	g.Size, g.FirstEdge = flat[uint32](count, count), flat[uint32](count+1, count+1)
 	if err := w.addEdges(g); err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (w *walker) addEdges(g *heapgraph.Graph) error {
 	if room > math.MaxUint32 {
 		return fmt.Errorf("%w: they have %s pointers", ErrTooManyObjects, units.Count(int64(room)))
 	}
-	g.EdgeTo, g.EdgeLabel = make([]heapgraph.ObjectID, room), make([]heapgraph.LabelID, room)
+	g.EdgeTo, g.EdgeLabel = flat[heapgraph.ObjectID](room, room), flat[heapgraph.LabelID](room, room)
 	forEach(len(shards), func(_, i int) {
 		sh := &shards[i]
 		sh.to, sh.labels = g.EdgeTo[sh.offset:sh.offset], g.EdgeLabel[sh.offset:sh.offset]

@@ -48,8 +48,14 @@ func (w *walker) fit(s *span, slot uint32, pointer uint64, v *view, extent uint6
 }
 
 func (w *walker) bitsAgree(s *span, slot uint32, offset uint64, v *view, extent uint64) bool {
-	o := w.open(s, slot)
-	return offset%wordSize == 0 && (o.bits(offset/wordSize)^v.ready().bits)&lowBits(max(extent, v.size)/wordSize) == 0
+	var have uint64
+	if s.bitmap != 0 {
+		have = bitsAt(s.data[s.bitmap:], (uint64(slot)*s.slotBytes+offset)/wordSize)
+	} else {
+		o := w.open(s, slot)
+		have = o.bits(offset / wordSize)
+	}
+	return offset%wordSize == 0 && (have^v.ready().bits)&lowBits(max(extent, v.size)/wordSize) == 0
 }
 
 // point visits the target of a pointer, and gives it the view if that is the
@@ -61,7 +67,7 @@ func (w *walker) point(from *node, pointer uint64, v *view, extent uint64) bool 
 	}
 	state := &w.state[s.first+slot]
 	old := *state
-	if old&^tentative == v.id && (old == v.id || v.vague || !s.noscan && !v.repeat && v.size == 0) {
+	if old == v.id || old != unreached && v.size == 0 || old == v.id|tentative && v.vague {
 		return true
 	}
 	sure := old != unreached && old&tentative == 0

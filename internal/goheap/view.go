@@ -64,13 +64,16 @@ func (v *view) ready() *view {
 }
 
 func (v *view) slotAt(word uint64) *slot {
-	if word -= v.shift; v.repeat && len(v.slots) > 0 {
-		word %= uint64(len(v.slots))
-	}
-	if word < uint64(len(v.slots)) {
+	switch word, n := word-v.shift, uint64(len(v.slots)); {
+	case word < n:
 		return v.slots[word]
+	case !v.repeat || n == 0:
+		return nil
+	case n&(n-1) == 0: // spares a division
+		return v.slots[word&(n-1)]
+	default:
+		return v.slots[word%n]
 	}
-	return nil
 }
 
 // A slot is one pointer of a view.

@@ -71,7 +71,7 @@ func newWalker(c *capture) *walker {
 	}
 	// Nodes get their ids after the heap's.
 	const typicalGlobals, typicalVariables = 1 << 14, 6
-	w.state = make([]viewID, c.heap.slots, c.heap.slots+typicalGlobals+typicalVariables*uint64(len(c.goroutines)))
+	w.state = flat[viewID](c.heap.slots, c.heap.slots+typicalGlobals+typicalVariables*uint64(len(c.goroutines)))
 	w.counted = make([]uint64, c.heap.slots/64+1)
 	w.roots = make([]root, 0, cap(w.state)-len(w.state))
 	for _, t := range c.binary.Maps() {
@@ -187,13 +187,14 @@ func (w *walker) headerOf(s *span, slot uint32) *header {
 // open returns a heap object that may have pointers.
 func (w *walker) open(s *span, slot uint32) object {
 	offset := uint64(slot) * s.slotBytes
-	o := object{data: s.data[offset+uint64(s.header) : offset+s.slotBytes]}
+	data := s.data[offset+uint64(s.header) : offset+s.slotBytes]
 	if s.bitmap != 0 {
-		o.mask, o.maskAt = s.data[s.bitmap:], offset/wordSize
-	} else if h := w.headerOf(s, slot); h != nil {
-		o.mask, o.period = h.mask, h.typ.Size/wordSize
+		return object{data: data, mask: s.data[s.bitmap:], maskAt: offset / wordSize}
 	}
-	return o
+	if h := w.headerOf(s, slot); h != nil {
+		return object{data: data, mask: h.mask, period: h.typ.Size / wordSize}
+	}
+	return object{data: data}
 }
 
 // scanTyped scans objects until none with a sure type is left.
