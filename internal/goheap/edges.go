@@ -67,6 +67,7 @@ type shard struct {
 	offset uint64
 	to     []heapgraph.ObjectID
 	labels []heapgraph.LabelID
+	_      [64]byte // keeps two workers off one cache line
 }
 
 func (w *walker) shards() (shards []shard, edges uint64) {

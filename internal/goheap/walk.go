@@ -29,6 +29,7 @@ type walker struct {
 	// pointer turns up; unknown ones were scanned without a type.
 	typed, pending, unknown []ref
 	scans                   int
+	warmed                  viewID // keeps the loads of warm from being optimised away
 	natives                 rangeSet
 	firstNative             uint32
 
@@ -251,7 +252,11 @@ func (w *walker) scan(r ref) {
 	v.ready()
 	var edges uint64
 	for first := uint64(0); first < uint64(len(o.data))/wordSize; first += 64 {
-		for set := o.bits(first); set != 0; set &= set - 1 {
+		set := o.bits(first)
+		if set&(set-1) != 0 {
+			w.warm(o.data[first*wordSize:], set)
+		}
+		for ; set != 0; set &= set - 1 {
 			i := first + uint64(bits.TrailingZeros64(set))
 			if pointer := word(o.data, i); pointer != 0 {
 				edges++
@@ -269,6 +274,21 @@ func (w *walker) scan(r ref) {
 			}
 		}
 	}
+}
+
+// warm loads what following several pointers will need. In a loop this short,
+// the processor overlaps the cache misses that it would else take one by one.
+func (w *walker) warm(data []byte, set uint64) {
+	var sum viewID
+	for ; set != 0; set &= set - 1 {
+		if s, slot := w.heap.find(word(data, uint64(bits.TrailingZeros64(set)))); s != nil {
+			sum += w.state[s.first+slot]
+			if offset := uint64(slot) * s.slotBytes; offset < uint64(len(s.data)) {
+				sum += viewID(s.data[offset]) + viewID(s.data[uint64(s.bitmap)+offset/64])
+			}
+		}
+	}
+	w.warmed = sum
 }
 
 // follow visits what word i of an object points at.
