@@ -20,6 +20,8 @@ type capture struct {
 	goroutines []goroutine
 	threads    []Thread
 	specials   []special
+	// allocBits holds pages by address.
+	allocBits map[uint64][]byte
 	// mapped is all of the address space, and writable a part of it.
 	mapped, writable rangeSet
 
@@ -43,7 +45,7 @@ func (c *capture) release() {
 	}
 	c.buffer.release()
 	c.stacks.release()
-	c.goroutines, c.globals, c.spanReader, c.chunks = nil, [2]segment{}, spanReader{}, nil
+	c.goroutines, c.globals, c.spanReader, c.chunks, c.allocBits = nil, [2]segment{}, spanReader{}, nil, nil
 }
 
 func (c *capture) coverage() float64 {
@@ -167,6 +169,7 @@ func (c *capture) copyStopped() error {
 		c.spanReader.spans = nil
 		c.copySpans()
 		c.copyRoots(true)
+		c.copyAllocBits()
 		c.findSpecials()
 		c.readSpecials(maxStoppedSpecials)
 	})

@@ -16,6 +16,8 @@ type goroutine struct {
 	// that is not known. It is a return address unless interrupted is set.
 	pc          uint64
 	interrupted bool
+	// registers are those of an interrupted goroutine.
+	registers []uint64
 
 	context, waiting, deferred, panicking uint64
 
@@ -107,7 +109,7 @@ func (c *capture) parseGoroutine(addr uint64, record []byte) (goroutine, bool) {
 func (c *capture) locateRunning(g *goroutine, m uint64) {
 	for _, thread := range c.threads {
 		if g.stack.Contains(thread.SP) && c.binary.FuncAt(thread.PC).Valid() {
-			g.base, g.pc, g.interrupted = thread.SP, thread.PC, true
+			g.base, g.pc, g.interrupted, g.registers = thread.SP, thread.PC, true, thread.Registers[:]
 			return
 		}
 	}

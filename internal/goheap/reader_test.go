@@ -23,9 +23,21 @@ func hasNote(s *profile.Snapshot, code string) bool {
 	return slices.ContainsFunc(s.Notes, func(n profile.Note) bool { return n.Code == code })
 }
 
+// steadyBytes leaves out what the zoo's churn replaces, and the pool that its
+// collections empty.
+func steadyBytes(s *profile.Snapshot) int64 {
+	steady := s.Graph.ReachableBytes
+	for _, h := range indexHolders(s.Graph) {
+		if slices.Contains([]string{"sync.Pool", "main.zoo.slice", "main.zoo.table"}, h.String()) {
+			steady -= h.Bytes
+		}
+	}
+	return steady
+}
+
 func TestABusyProcessGivesTheSameHoldersEveryTime(t *testing.T) {
-	zoo := stripped.start(t, "-churn")
-	reader, err := goheap.NewReader(zoo.image)
+	want := steadyBytes(snapshotOf(t, stripped.start(t).image, exact))
+	reader, err := goheap.NewReader(stripped.start(t, "-churn").image)
 	must(t, err)
 	rounds := 20
 	if os.Getenv("LEAKHUNT_TOOLCHAINS") != "" {
@@ -35,11 +47,11 @@ func TestABusyProcessGivesTheSameHoldersEveryTime(t *testing.T) {
 		s, err := reader.Snapshot(t.Context(), exact)
 		must(t, err)
 		index := indexHolders(s.Graph)
-		var pooled int64 // collections empty the pool
-		if h := index["sync.Pool"]; h != nil {
-			pooled = h.Bytes
+		// The frame that was interrupted has no stack map, and a stale word in it
+		// may keep the previous table alive.
+		if got := steadyBytes(s); got < want*99/100 || got > want*101/100+heldBytes*11/10 {
+			t.Errorf("%d bytes do not churn, want %d within 1%%", got, want)
 		}
-		wantNear(t, "reachable bytes", s.Graph.ReachableBytes-pooled, zoo.heapAllocBytes-2*heldBytes, 0.04)
 		for _, path := range []string{"main.zoo.pipe > [] > main.item.body", "main.clerk.field+8 > [] > main.item.body"} {
 			wantNear(t, path, index.ending(t, path).Bytes, heldBytes, 0)
 		}

@@ -97,13 +97,6 @@ func (w *walker) addSpecialRoots() {
 	}
 	w.addQueuedFinalizers()
 	w.addQueuedCleanups()
-	for _, thread := range w.threads {
-		for _, register := range thread.Registers {
-			if !w.isFree(register) {
-				w.addRuntimeRoot(rootRuntime, register)
-			}
-		}
-	}
 }
 
 // addFinalizedObjects adds the objects that only wait for their finalizers. It
@@ -170,13 +163,4 @@ func (w *walker) addQueuedCleanups() {
 
 func (w *walker) isRuntimeBlock(addr, size uint64) bool {
 	return addr%wordSize == 0 && w.writable.holds(addr, size) && !w.heap.inArena(addr) && !w.binary.Image.Contains(addr)
-}
-
-// isFree reports whether a word that may be a stale pointer leads to a free slot.
-func (w *walker) isFree(pointer uint64) bool {
-	s, slot := w.heap.find(pointer)
-	if s == nil || slot < uint32(s.freeIndex) {
-		return false
-	}
-	return w.memory.peek(s.allocBits+uint64(slot)/64*wordSize)>>(slot%64)&1 == 0
 }

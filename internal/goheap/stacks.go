@@ -114,12 +114,18 @@ func (w *walker) addStack(g *goroutine) {
 }
 
 // hiddenPointers returns, as words, the pointers that g holds outside its
-// frames: the closure that it is about to run, its panic and its deferred calls.
+// frames: its registers, the closure that it is about to run, its panic and its
+// deferred calls.
 func (w *walker) hiddenPointers(g *goroutine) []byte {
 	var words []byte
 	add := func(pointer uint64) {
 		for i := 0; pointer != 0 && i < wordSize; i++ {
 			words = append(words, byte(pointer>>(8*i)))
+		}
+	}
+	for _, register := range g.registers {
+		if !g.system && !w.isFree(register) {
+			add(register)
 		}
 	}
 	add(g.context)
@@ -236,6 +242,9 @@ func (w *walker) clearStale(g *goroutine, f frame) {
 }
 
 func (w *walker) isWorthANode(g *goroutine, v *variable, addr uint64) bool {
+	if g.system && v.plan.conservative { // the collector's workers handle garbage
+		return false
+	}
 	o := v.object(g, addr)
 	return o.anyPointer(func(pointer uint64) bool {
 		if v.plan.inRuntime || v.plan.conservative && v.view == nil && !g.stack.Contains(pointer) {
