@@ -39,8 +39,6 @@ type output struct {
 	gate        gate
 	// changes adds the table of what grew and shrank.
 	changes bool
-	// inspection gives an HTML report its trees and histogram.
-	inspection *analyze.Inspection
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
@@ -87,20 +85,24 @@ func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes
 	if len(snapshots) == 0 {
 		return o.noVerdict(errors.New("no snapshot was taken, so there is nothing to report"))
 	}
+	result := o.judge(snapshots, notes)
+	var inspection *analyze.Inspection
+	if o.wantsHTML() {
+		// It fails only without a heap, and then there is nothing to explore.
+		inspection, _ = analyze.Inspect(snapshots, analyze.InspectOptions{Views: analyze.Views()})
+	}
+	failure := o.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
+		options.Changes, options.Inspection = o.changes, inspection
+		return report.Write(w, result, options)
+	})
+	return cmp.Or(failure, o.gate.judge(result))
+}
+
+func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *analyze.Result {
 	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore})
 	result.Notes = append(result.Notes, notes...)
 	source.Annotate(result, o.sourceRoots)
-	if o.wantsHTML() {
-		// It fails only without a heap, and then there is nothing to explore.
-		o.inspection, _ = analyze.Inspect(snapshots, analyze.InspectOptions{Views: analyze.Views()})
-	}
-
-	// One report that cannot be written does not cost the others.
-	failure := o.print(cmd.OutOrStdout(), result)
-	for _, file := range o.files {
-		failure = cmp.Or(failure, o.save(file, result))
-	}
-	return cmp.Or(failure, o.gate.judge(result))
+	return result
 }
 
 // noVerdict gives the error of a run that saw nothing the status that a gate
@@ -112,25 +114,25 @@ func (o *output) noVerdict(err error) error {
 	return err
 }
 
-func (o *output) print(w io.Writer, result *analyze.Result) error {
-	options := terminalOptions(w)
-	options.Format, options.Changes, options.Inspection = report.Format(o.format), o.changes, o.inspection
-	if err := report.Write(w, result, options); err != nil && !isClosedPipe(err) {
-		return fmt.Errorf("printing the report: %w", err)
+// write renders to stdout and to each --report file. One report that cannot be
+// written does not cost the others.
+func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) error) (failure error) {
+	options := terminalOptions(stdout)
+	options.Format = report.Format(o.format)
+	if err := render(stdout, options); err != nil && !isClosedPipe(err) {
+		failure = fmt.Errorf("printing the report: %w", err)
 	}
-	return nil
-}
-
-func (o *output) save(file string, result *analyze.Result) error {
-	var text bytes.Buffer
-	err := cmp.Or(report.Write(&text, result, report.Options{Format: formatOfFile(file), Changes: o.changes, Inspection: o.inspection}), os.MkdirAll(filepath.Dir(file), 0o700))
-	if err == nil {
-		err = os.WriteFile(file, text.Bytes(), 0o600)
+	for _, file := range o.files {
+		var text bytes.Buffer
+		err := cmp.Or(render(&text, report.Options{Format: formatOfFile(file)}), os.MkdirAll(filepath.Dir(file), 0o700))
+		if err == nil {
+			err = os.WriteFile(file, text.Bytes(), 0o600)
+		}
+		if err != nil {
+			failure = cmp.Or(failure, fmt.Errorf("--report %s: %w", file, err))
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("--report %s: %w", file, err)
-	}
-	return nil
+	return failure
 }
 
 // terminalOptions gives colour and width for a terminal, and neither otherwise.

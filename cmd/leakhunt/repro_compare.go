@@ -1,18 +1,13 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
-	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/source"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 	"github.com/leakhunt/leakhunt/report"
@@ -46,33 +41,8 @@ func (r *repro) runComparison(cmd *cobra.Command) error {
 		return err
 	}
 	view.logSaved(r.dir)
-	return r.writeComparison(cmd, r.judge(before), r.judge(after))
-}
-
-func (r *repro) judge(snapshots []*profile.Snapshot) *analyze.Result {
-	result := analyze.Analyze(snapshots, analyze.Options{Ignore: r.out.ignore})
-	result.Notes = append(result.Notes, r.notes()...)
-	source.Annotate(result, r.out.sourceRoots)
-	return result
-}
-
-// writeComparison goes on after a failure: one report that cannot be written
-// does not cost the others.
-func (r *repro) writeComparison(cmd *cobra.Command, before, after *analyze.Result) (failure error) {
-	options := terminalOptions(cmd.OutOrStdout())
-	options.Format = report.Format(r.out.format)
-	if err := report.WriteComparison(cmd.OutOrStdout(), before, after, options); err != nil && !isClosedPipe(err) {
-		failure = fmt.Errorf("printing the report: %w", err)
-	}
-	for _, file := range r.out.files {
-		var text bytes.Buffer
-		err := cmp.Or(report.WriteComparison(&text, before, after, report.Options{Format: formatOfFile(file)}), os.MkdirAll(filepath.Dir(file), 0o700))
-		if err == nil {
-			err = os.WriteFile(file, text.Bytes(), 0o600)
-		}
-		if err != nil {
-			failure = cmp.Or(failure, fmt.Errorf("--report %s: %w", file, err))
-		}
-	}
-	return failure
+	leaking, healthy := r.out.judge(before, r.notes()), r.out.judge(after, r.notes())
+	return r.out.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
+		return report.WriteComparison(w, leaking, healthy, options)
+	})
 }
