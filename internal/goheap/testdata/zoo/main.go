@@ -274,10 +274,18 @@ var (
 	spinning = flag.Bool("spin", false, "keep main running")
 )
 
+// setProfileRate also uses up the distance to the next sample that each
+// processor drew at the old rate, which older releases keep.
+func setProfileRate(rate int) {
+	runtime.MemProfileRate = rate
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	use(make([]byte, 16<<20))
+}
+
 func main() {
 	rate := flag.Int("rate", 4096, "runtime.MemProfileRate")
 	flag.Parse()
-	runtime.MemProfileRate = *rate
+	setProfileRate(*rate)
 	pprof.Lookup("heap").WriteTo(io.Discard, 0)
 	debug.SetMemoryLimit(1 << 30)
 	secret := strings.ToUpper(os.Getenv("ZOO_SECRET"))
