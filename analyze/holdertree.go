@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -193,7 +194,7 @@ func (n *node) isNamed() bool {
 	case profile.StepGlobal, profile.StepGoroutine, profile.StepRuntime, profile.StepWeak, profile.StepField:
 		return true
 	case profile.StepLocal, profile.StepCapture:
-		return n.Name != ""
+		return n.Name != "" && !strings.HasPrefix(n.Owner, "runtime.")
 	default:
 		return false
 	}

@@ -22,8 +22,8 @@ type capture struct {
 	specials   []special
 	// allocBits holds pages by address.
 	allocBits map[uint64][]byte
-	// mapped is all of the address space, and writable a part of it.
-	mapped, writable rangeSet
+	// mapped is all of the address space, and the others are parts of it.
+	mapped, writable, fileless rangeSet
 
 	pause time.Duration
 	// inexact says why the copy is not of one moment, if it is not.
@@ -246,6 +246,7 @@ func (c *capture) resurvey() ([]span, error) {
 	}
 	c.writable = writableRanges(mappings)
 	c.mapped = mappedRanges(mappings, func(Mapping) bool { return true })
+	c.fileless = mappedRanges(mappings, func(m Mapping) bool { return m.Anonymous })
 	spans := c.readSpans(&c.spanReader, c.writable)
 	if !slices.ContainsFunc(spans, func(s span) bool { return s.allocated > 0 && s.state == spanInUse }) {
 		return nil, errNoHeap

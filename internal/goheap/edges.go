@@ -163,6 +163,10 @@ func (w *walker) writeObject(sh *shard, id heapgraph.ObjectID, o *object, v *vie
 				}
 			} else if n := w.nodeAt(o.node, pointer); n != nil {
 				to = w.idOf(n)
+				// The slice that gave native memory its size is its holder.
+				if n.space == heapgraph.SpaceNative && o.node == nil && (s == nil || s.kind != slotSlice || s.reserves) {
+					label |= takenLast
+				}
 			} else {
 				continue
 			}

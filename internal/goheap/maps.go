@@ -79,6 +79,11 @@ func (w *walker) groupsOf(t *gobin.Type, header *view) *view {
 		if v.hasPointers {
 			v.slots, v.bits = make([]*slot, v.size/wordSize), bitsAt(v.typ.Mask(), 0)
 			w.layGroup(place{view: v, label: heapgraph.Inside}, v.typ)
+			for _, s := range v.slots {
+				if s != nil {
+					s.reserves = header.owner != ""
+				}
+			}
 		}
 	}
 	return w.newView(v)

@@ -170,6 +170,9 @@ const (
 )
 
 func (w *walker) runtimeLabel(name string) heapgraph.LabelID {
+	if name == rootPools {
+		return w.labels.extend(0, profile.Step{Kind: profile.StepWeak, Name: name})
+	}
 	return w.labels.extend(0, profile.Step{Kind: profile.StepRuntime, Name: name})
 }
 

@@ -134,9 +134,10 @@ func (w *walker) pointOutside(from *node, pointer uint64, v *view, extent uint64
 	return w.binary.Image.Contains(pointer) || w.heap.inArena(pointer)
 }
 
-// addNative notes memory outside Go's that a slice points at.
+// addNative notes memory outside Go's that a slice points at. A mapped file is
+// the kernel's to evict, and is left out.
 func (w *walker) addNative(from *node, start, size uint64) {
-	if size > 0 && (from == nil || !from.runtime) && w.mapped.holds(start, size) {
+	if size > 0 && (from == nil || !from.runtime) && w.fileless.holds(start, size) {
 		w.natives = append(w.natives, Range{Start: start, End: start + size})
 	}
 }

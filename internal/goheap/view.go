@@ -87,6 +87,8 @@ type slot struct {
 	other *view
 	// typ is an interface's type.
 	typ *gobin.Type
+	// reserves is set for a slice that spans a whole mapping, used or not.
+	reserves bool
 	// An interface mostly holds the type that it held last.
 	lastType uint64
 	lastSlot *slot

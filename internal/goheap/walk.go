@@ -303,7 +303,7 @@ func (w *walker) follow(o *object, i, pointer uint64, s *slot) {
 	case slotPointer:
 		w.point(o.node, pointer, s.target, s.extent)
 	case slotSlice:
-		if !w.point(o.node, pointer, s.target, word(o.data, i+2)*s.target.size) && !s.target.hasPointers {
+		if !w.point(o.node, pointer, s.target, word(o.data, i+2)*s.target.size) && !s.target.hasPointers && !s.reserves {
 			w.addNative(o.node, pointer, word(o.data, i+1)*s.target.size)
 		}
 	case slotString:

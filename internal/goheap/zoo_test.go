@@ -99,7 +99,7 @@ func checkPaths(t *testing.T, v visit) {
 		}
 	}
 	if h := v.ending(t, "main.zoo.mapped"); h.NativeBytes != 1<<20 {
-		t.Errorf("two slices of one mapping hold %d native bytes, want 1 MiB", h.NativeBytes)
+		t.Errorf("two slices of the used part of a mapping, and a mapped file, hold %d native bytes, want 1 MiB", h.NativeBytes)
 	}
 }
 

@@ -87,7 +87,7 @@ type zoo struct {
 	wrapped  []*item
 	huge     *huge
 	made     any
-	mapped   [2][]byte
+	mapped   [3][]byte
 	pool     sync.Pool
 	secrets  *secrets
 }
@@ -154,8 +154,10 @@ func (z *zoo) fill() {
 	z.pointer.Store(&inline)
 	z.value.Store(&boxed)
 	z.made = made.Interface()
-	mapped, _ := syscall.Mmap(-1, 0, 1<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
-	z.mapped = [2][]byte{mapped, mapped[4096:]}
+	mapped, _ := syscall.Mmap(-1, 0, 64<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	self, _ := syscall.Open("/proc/self/exe", syscall.O_RDONLY, 0)
+	file, _ := syscall.Mmap(self, 0, 1<<20, syscall.PROT_READ, syscall.MAP_SHARED)
+	z.mapped = [3][]byte{mapped[:1<<20], mapped[4096 : 1<<20], file}
 }
 
 //go:noinline
