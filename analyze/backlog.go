@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
@@ -30,7 +31,7 @@ func (t *holderTree) isBacklog(c *cell, col *collection) bool {
 	case col.draining():
 		c.note("%s wait; the front moves, so something reads them, but too slowly", col.count("items"))
 	default:
-		owner, sign := t.consumerOf(c)
+		owner, sign := t.consumerOf(c, col)
 		if owner == "" {
 			return false
 		}
@@ -68,11 +69,11 @@ func (col *collection) draining() bool {
 	for i := 1; i < len(col.history); i++ {
 		a, b := col.history[i-1].shape, col.history[i].shape
 		// Growing a slice moves its members, without any being read.
-		if a == nil || b == nil || b.Capacity > a.Capacity && b.Consumed == 0 && b.Kind != profile.ShapeList {
+		if a == nil || b == nil || b.Capacity > a.Capacity && b.Consumed == 0 && !isLink(col.node) && b.Kind != profile.ShapeList {
 			continue
 		}
 		compared++
-		if a.Front != b.Front && a.Back != b.Back && a.Front != 0 || b.Consumed != a.Consumed && col.Shape.Count <= fanOut {
+		if a.Front != b.Front && a.Back != b.Back && a.Front != 0 || b.Consumed != a.Consumed && (col.Shape.Count <= fanOut || isLink(col.node)) {
 			moved++
 		}
 	}
@@ -87,8 +88,13 @@ func (t *holderTree) indexed(c *cell) bool {
 }
 
 // consumerOf returns the owner that is built for a consumer, and what shows it.
-func (t *holderTree) consumerOf(c *cell) (owner, sign string) {
+func (t *holderTree) consumerOf(c *cell, col *collection) (owner, sign string) {
+	listeners, _ := t.callableMembers(col.node)
 	for _, owner := range c.owners(0) {
+		// A hub has such channels too, to register and unregister its listeners.
+		if t.channelsOf(owner, col.Shape.Element) >= 2 && listeners == "" {
+			return owner, "channels that take them in and hand them out"
+		}
 		for _, f := range t.types[owner].Fields {
 			if f.Type == "sync.Cond" && len(t.types[owner].Fields) <= smallRecordFields && t.methodOf(owner, commitVerbs) == "" && t.methodOf(owner, flushVerbs) == "" {
 				return owner, "a sync.Cond to wait on"
@@ -102,6 +108,17 @@ func (t *holderTree) consumerOf(c *cell) (owner, sign string) {
 		}
 	}
 	return "", ""
+}
+
+// channelsOf counts the owner's fields that are channels of the element type.
+func (t *holderTree) channelsOf(owner, element string) int {
+	count := 0
+	for _, f := range t.types[owner].Fields {
+		if _, carried, _ := strings.Cut(f.Type, " "); t.types[f.Type].Role == profile.RoleChannel && strings.TrimLeft(carried, "*") == element {
+			count++
+		}
+	}
+	return count
 }
 
 // checkSenders recognises goroutines that pile up to send on one channel: they

@@ -87,18 +87,21 @@ func container(field string, kind profile.ShapeKind, element string, n int64) *p
 }
 
 var testTypes = map[string]profile.Type{
-	"func()":        {Role: profile.RoleFunc},
-	"chan int":      {Role: profile.RoleChannel},
-	"main.ear":      {Role: profile.RoleInterface, Methods: []string{"Hear"}},
-	"main.valued":   {Role: profile.RoleInterface, Methods: []string{"Key", "String"}},
-	"main.seat":     {Fields: []profile.Field{{Name: "id", Type: "int"}, {Name: "c", Type: "chan int"}}},
-	"main.ledger":   {Package: "main", Methods: []string{"Add", "Commit"}},
-	"main.store":    {Package: "main", Methods: []string{"Flush", "Get"}},
-	"main.chute":    {Package: "main", Fields: []profile.Field{{Name: "more", Type: "sync.Cond"}}},
-	"main.gadget":   {Role: profile.RoleInterface, Methods: []string{"Describe", "Write"}},
-	"main.labelled": {Fields: []profile.Field{{Name: "labels", Type: "[]string"}, {Name: "g", Type: "main.gadget"}}},
-	"java.Class":    {Role: profile.RoleMetadata},
-	"lib.ArrayList": {Package: "example.com/lib"},
+	"func()":           {Role: profile.RoleFunc},
+	"chan int":         {Role: profile.RoleChannel},
+	"main.ear":         {Role: profile.RoleInterface, Methods: []string{"Hear"}},
+	"main.valued":      {Role: profile.RoleInterface, Methods: []string{"Key", "String"}},
+	"main.seat":        {Fields: []profile.Field{{Name: "id", Type: "int"}, {Name: "c", Type: "chan int"}}},
+	"main.ledger":      {Package: "main", Methods: []string{"Add", "Commit"}},
+	"main.store":       {Package: "main", Methods: []string{"Flush", "Get"}},
+	"main.chute":       {Package: "main", Fields: []profile.Field{{Name: "more", Type: "sync.Cond"}}},
+	"main.gadget":      {Role: profile.RoleInterface, Methods: []string{"Describe", "Write"}},
+	"main.labelled":    {Fields: []profile.Field{{Name: "labels", Type: "[]string"}, {Name: "g", Type: "main.gadget"}}},
+	"<-chan main.item": {Role: profile.RoleChannel},
+	"chan<- main.item": {Role: profile.RoleChannel},
+	"main.pump":        {Package: "main", Fields: []profile.Field{{Name: "a", Type: "chan<- main.item"}, {Name: "b", Type: "<-chan main.item"}}},
+	"java.Class":       {Role: profile.RoleMetadata},
+	"lib.ArrayList":    {Package: "example.com/lib"},
 }
 
 func graphOf(roots ...*profile.Holder) *profile.Graph {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -15,18 +16,23 @@ type collection struct {
 	length series
 }
 
+// A list whose links each hold this many items is a list of those items.
+const leastChunk = 16
+
 // collectionOf returns the cell's own container or, where containers nest (a
 // map of slices), the outermost whose length explains the growth.
 func (t *holderTree) collectionOf(c *cell) *collection {
 	var found *collection
 	for _, n := range c.nodes {
-		// Below a field, a container belongs to a member.
-		if n.Shape == nil || n != c.top && (n.isNamed() || n.namedParent() != c.top) {
+		// Below a field, a container belongs to a member, unless it is one link's
+		// share of a chunked list.
+		chunk := n.parent == c.top && isLink(n) && n.Shape != nil && n.Shape.Kind == profile.ShapeSlice && n.Shape.Length >= leastChunk*n.Shape.Count
+		if n.Shape == nil || n != c.top && !chunk && (n.isNamed() || n.namedParent() != c.top) {
 			continue
 		}
 		col := &collection{n, n.lengths()}
 		switch {
-		case found == nil:
+		case found == nil, chunk:
 			found = col
 		case t.w.size() > 1 && found.length.rise() < 2 && col.length.rise() > 0:
 			found = col
@@ -86,9 +92,9 @@ func (t *holderTree) methodOf(owner string, verbs map[string]bool) string {
 // isKnownByName lets the vocabulary decide where structure was silent.
 func (t *holderTree) isKnownByName(c *cell, col *collection) bool {
 	for n := c.top; n != c.at.namedParent(); n = n.namedParent() {
-		_, owner := splitFunction(n.Owner)
+		_, owner := symbol.Split(n.Owner)
 		field := n.Name[strings.LastIndexByte(n.Name, '.')+1:]
-		if n.Kind == profile.StepGoroutine || n.Kind == profile.StepRuntime || strings.Contains(n.Name, " ") {
+		if n.Kind == profile.StepGoroutine || n.Kind == profile.StepRuntime || n.isStandIn() {
 			continue
 		}
 		kind := kindOfName(field)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -202,7 +203,7 @@ func ignored(s *Suspect, patterns []string) bool {
 	if len(s.Sites) > 0 {
 		for i, f := range s.Sites[0].Stack {
 			if i == 0 || f.Own {
-				names = append(names, f.Function, shortName(f.Function))
+				names = append(names, f.Function, symbol.Short(f.Function))
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -76,19 +77,19 @@ func findCrowds(w *window) []*crowd {
 }
 
 func newCrowd(w *window, function string, count series, t trend) *crowd {
-	name := shortName(function)
+	name := symbol.Short(function)
 	c := &crowd{
 		finding:  &finding{kind: GoroutineLeak, trend: t, bytes: w.zeros(), holder: name, path: []string{name}},
 		function: function, count: count, members: []string{name},
 	}
 	var provedCount int64
 	for _, g := range slices.Concat(w.last().Goroutines, w.last().LeakedGoroutines) {
-		if entry := entryFunction(g.Stack); shortName(entry) == name && g.Count > c.commonest.Count {
+		if entry := entryFunction(g.Stack); symbol.Short(entry) == name && g.Count > c.commonest.Count {
 			c.function, c.commonest = entry, g
 		}
 	}
 	for _, g := range w.last().LeakedGoroutines {
-		if shortName(entryFunction(g.Stack)) == name {
+		if symbol.Short(entryFunction(g.Stack)) == name {
 			provedCount += g.Count
 		}
 	}
@@ -155,7 +156,7 @@ func mergeCrowds(crowds []*crowd) []*crowd {
 	var merged []*crowd
 	for _, c := range crowds {
 		i := slices.IndexFunc(merged, func(m *crowd) bool {
-			return packageOf(shortName(m.function)) == packageOf(shortName(c.function)) && m.kind == c.kind && sameGain(m.count, c.count)
+			return packageOf(symbol.Short(m.function)) == packageOf(symbol.Short(c.function)) && m.kind == c.kind && sameGain(m.count, c.count)
 		})
 		if i < 0 {
 			merged = append(merged, c)
@@ -197,7 +198,7 @@ func claimSites(crowds []*crowd, groups []*siteGroup) []*siteGroup {
 			}
 			c.absorb(g.finding)
 			if !runtimeOwn {
-				c.note("memory from %s grows in step with them, and is counted as theirs", shortName(leafFunction(main.stack)))
+				c.note("memory from %s grows in step with them, and is counted as theirs", symbol.Short(leafFunction(main.stack)))
 			}
 			return true
 		}
@@ -214,7 +215,7 @@ func (c *crowd) nameProfileKind() {
 	for _, f := range c.commonest.Stack {
 		if kindOfCall(f.Function) == UnboundedChannel {
 			c.kind, c.advice = UnboundedChannel, senderAdvice
-			c.note("the kind is judged by names: the senders are blocked in %s", shortName(f.Function))
+			c.note("the kind is judged by names: the senders are blocked in %s", symbol.Short(f.Function))
 			return
 		}
 	}

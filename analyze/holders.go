@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -216,44 +217,59 @@ func (t *holderTree) classify(c *cell) {
 	t.describeCollection(c, col)
 }
 
-// aboveContainers returns the first holder at or above n that is not the inside
-// of a general-purpose container. If only a stack or the runtime holds the
-// container, its own field says more.
+// aboveContainers returns the field or global that holds the general-purpose
+// container which n is inside, or n. A library's own use of its container, or a
+// variable on a stack, says less than the container's field does.
 func (t *holderTree) aboveContainers(n *node) *node {
-	above := n
-	for t.insideContainer(above) {
-		above = above.namedParent()
+	for isLink(n) {
+		n = n.namedParent()
 	}
-	if above.Kind == profile.StepGoroutine || above.Kind == profile.StepRuntime {
+	above, outermost := n, n
+	for t.insideContainer(above) {
+		above, outermost = above.namedParent(), above
+	}
+	if above == n || above.Kind != profile.StepField && above.Kind != profile.StepGlobal {
 		return n
+	}
+	inLibrary := packageOf(above.Name) == packageOf(outermost.Owner) && packageOf(above.Name) != "main"
+	if above.Kind == profile.StepGlobal && (inLibrary || above.isStandIn()) {
+		return outermost
 	}
 	return above
 }
 
-func (t *holderTree) insideContainer(n *node) bool {
+// isLink reports whether the field belongs to a node of a list or tree.
+func isLink(n *node) bool {
 	above := n.namedParent()
-	if n.Kind != profile.StepField || above == nil {
+	if n.Kind != profile.StepField || above == nil || above.Kind != profile.StepField && above.Kind != profile.StepGlobal {
 		return false
 	}
-	pkg, name := splitFunction(n.Owner)
-	if says(name, linkWords) && (n.Recursive || above.Shape != nil && above.Shape.Kind == profile.ShapeList) {
-		return true
+	return says(n.Owner, linkWords) && n.Recursive || above.Shape != nil && above.Shape.Kind == profile.ShapeList && above.Shape.Element == n.Owner
+}
+
+func (t *holderTree) insideContainer(n *node) bool {
+	if n.Kind != profile.StepField || n.namedParent() == nil {
+		return false
 	}
 	if isJVM(t.w.target) {
 		return isStandard(t.types[n.Owner].Package)
 	}
+	pkg, name := symbol.Split(n.Owner)
 	if pkg == "main" || isOwn(t.types[n.Owner].Package, t.w.target) {
 		return strings.Contains(name, "[") && says(name, containerWords)
 	}
 	// The last word says what a type is: an ArrayList is a list, a QueueClient not.
-	w := words(name)
+	w := slices.DeleteFunc(words(name), func(word string) bool { return len(word) == 1 })
 	return len(w) > 0 && (containerWords[w[len(w)-1]] || linkWords[w[len(w)-1]])
 }
 
 // describe fills in what the tree says of any holder, whatever its kind.
 func (t *holderTree) describe(c *cell) {
 	c.holder, c.path = c.at.String(), c.at.path()
-	c.retainedBytes = new(min(c.top.RetainedBytes, c.bytes.last()))
+	// The collector frees no native memory, so the figure would only mislead.
+	if c.top.NativeBytes == 0 {
+		c.retainedBytes = new(min(c.top.RetainedBytes+c.top.StackBytes, c.bytes.last()))
+	}
 	for n := c.at; len(n.children) > 0; {
 		n = slices.MaxFunc(n.children, func(a, b *node) int { return cmp.Compare(a.bytes().last(), b.bytes().last()) })
 		if float64(n.bytes().last()) < accumulationShare/2*float64(c.bytes.last()) {

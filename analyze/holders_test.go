@@ -21,6 +21,7 @@ func TestStructureNamesTheKind(t *testing.T) {
 		{"main.a.x", profile.ShapeList, "main.item", moving, UnboundedChannel},
 		{"main.a.x", profile.ShapeSlice, "func()", moving, UnboundedChannel},
 		{"main.chute.x", profile.ShapeSlice, "main.item", nil, UnboundedChannel},
+		{"main.pump.x", profile.ShapeSlice, "main.item", nil, UnboundedChannel},
 		{"main.a.backlog", profile.ShapeSlice, "main.item", nil, UnboundedChannel},
 		{"main.a.x", profile.ShapeSlice, "func()", nil, RetainedListener},
 		{"main.a.x", profile.ShapeMap, "chan int", nil, RetainedListener},
@@ -130,10 +131,31 @@ func TestAnAbsentHolderIsNotZero(t *testing.T) {
 	}), "")
 }
 
-func TestTheHolderIsAboveALibrarysContainer(t *testing.T) {
+func TestTheHolderIsTheUsersOwnWayIntoAContainer(t *testing.T) {
+	for _, test := range []struct{ above, field, want string }{
+		{"main.a.x", "lib.ArrayList.items", "main.a.x"},
+		{"g:main.all", "lib.ArrayList.items", "main.all"},
+		{"g:lib.defaultList", "lib.ArrayList.items", "lib.ArrayList.items"},
+		{"go:main.main", "lib.ArrayList.items", "lib.ArrayList.items"},
+		{"g:main.state", "struct.m", "main.state.m"},
+	} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			h := holder(test.above, 1, 24, container(test.field, profile.ShapeSlice, "main.item", 100*step))
+			if s.Graph = graphOf(h); h.Kind == profile.StepField {
+				s.Graph = app(h)
+			}
+		}), "growing-collection "+test.want)
+	}
+}
+
+func TestAQueueOfChunksIsReadItemByItem(t *testing.T) {
 	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
-		s.Graph = app(holder("main.a.x", 1, 24, container("lib.ArrayList.items", profile.ShapeSlice, "main.item", 100*step)))
-	}), "growing-collection main.a.x")
+		items := container("main.chunk.items", profile.ShapeSlice, "func()", 500*step)
+		items.Refs, items.Shape.Count, items.Shape.Consumed = step, step, 10*step
+		head := holder("main.a.x", 1, 64*step, items)
+		head.Shape = &profile.Shape{Kind: profile.ShapeList, Element: "main.chunk", Count: 1, Length: step, Front: 1, Back: uint32(step)}
+		s.Graph = app(head)
+	}), "unbounded-channel main.a.x")
 }
 
 func TestQueuesOfARegistrysMembers(t *testing.T) {

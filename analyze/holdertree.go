@@ -188,6 +188,14 @@ func (n *node) lengths() series {
 	})
 }
 
+// String names the holder. A field of an unnamed struct goes by its variable.
+func (n *node) String() string {
+	if above := n.namedParent(); n.Kind == profile.StepField && n.Owner == "struct" && above != nil {
+		return above.String() + "." + n.Name
+	}
+	return n.Step.String()
+}
+
 // isNamed reports whether the user can find this step in the source.
 func (n *node) isNamed() bool {
 	switch n.Kind {
@@ -199,6 +207,9 @@ func (n *node) isNamed() bool {
 		return false
 	}
 }
+
+// isStandIn reports whether the name only describes a stripped variable.
+func (n *node) isStandIn() bool { return strings.Contains(n.Name, " ") }
 
 func (n *node) isMember() bool { return n.Kind == profile.StepElement || n.Kind == profile.StepKey }
 func (n *node) isRoot() bool   { return n.parent != nil && n.parent.parent == nil }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -139,7 +140,7 @@ func (t *holderTree) builtAround(name string, members []*node) string {
 	fields := slices.DeleteFunc(slices.Clone(t.types[name].Fields), func(f profile.Field) bool {
 		return strings.HasPrefix(f.Type, "sync.") || strings.HasPrefix(f.Type, "atomic.") || f.Type == "bool"
 	})
-	if _, short := splitFunction(name); len(fields) > smallRecordFields && !says(short, listenerNouns) {
+	if _, short := symbol.Split(name); len(fields) > smallRecordFields && !says(short, listenerNouns) {
 		return ""
 	}
 	for _, f := range fields {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -320,7 +321,7 @@ func (g *siteGroup) nameKind(stack profile.Stack) {
 		}
 	}
 	if witness != "" {
-		g.note("the kind is judged by names: it is allocated under %s", shortName(witness))
+		g.note("the kind is judged by names: it is allocated under %s", symbol.Short(witness))
 	}
 	if strings.HasPrefix(witness, "context.") {
 		g.advice = contextAdvice

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -39,25 +40,9 @@ func (k stackKeys) of(h *profile.Heap) []stackKey {
 	return keys
 }
 
-// splitFunction parts "net/http.(*conn).serve" into "net/http" and "(*conn).serve".
-func splitFunction(function string) (pkg, name string) {
-	plain, _, _ := strings.Cut(function, "[")
-	slash := strings.LastIndexByte(plain, '/') + 1
-	dot := strings.IndexByte(plain[slash:], '.')
-	if dot < 0 {
-		return "", function
-	}
-	return function[:slash+dot], function[slash+dot+1:]
-}
-
 func packageOf(function string) string {
-	pkg, _ := splitFunction(function)
+	pkg, _ := symbol.Split(function)
 	return pkg
-}
-
-// shortName drops the import path: "http.(*conn).serve".
-func shortName(function string) string {
-	return function[strings.LastIndexByte(packageOf(function), '/')+1:]
 }
 
 // The first path elements of Go's standard library, and of the JDK's packages.
@@ -109,8 +94,7 @@ func leafFunction(stack profile.Stack) string {
 // entryFunction returns the function that a goroutine was started with.
 func entryFunction(stack profile.Stack) string {
 	for _, f := range slices.Backward(stack) {
-		if !strings.HasPrefix(f.Function, "runtime.") && !strings.Contains(f.Function, ".gowrap") &&
-			!strings.HasPrefix(f.Function, "sync.(*WaitGroup).Go") {
+		if !strings.HasPrefix(f.Function, "runtime.") && !strings.Contains(f.Function, ".gowrap") && !symbol.Launches(f.Function) {
 			return f.Function
 		}
 	}
@@ -158,7 +142,7 @@ func callersOf(stack profile.Stack) []string {
 // position writes a call as "main.serve (main.go:12)".
 func position(f *profile.Frame) string {
 	if f.File == "" {
-		return shortName(f.Function)
+		return symbol.Short(f.Function)
 	}
-	return fmt.Sprintf("%s (%s:%d)", shortName(f.Function), path.Base(f.File), f.Line)
+	return fmt.Sprintf("%s (%s:%d)", symbol.Short(f.Function), path.Base(f.File), f.Line)
 }

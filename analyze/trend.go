@@ -151,6 +151,8 @@ func (c curve) judgeRise(least int64, smooth bool) trend {
 	switch pace := active.pace(); {
 	case len(steps) <= 2 && c.staircase(steps, idle) && c.y.rise() >= 4*least:
 		return trend{rising, "it grows in ever larger steps, as a doubling buffer does"}
+	case c.pace() < levelledShare && !c.staircase(steps, idle):
+		return c.judgeAfterWarmUp(least)
 	case len(steps) <= 2 || activeTime < window/3:
 		return trend{unclear, "it rose in one short burst"}
 	case pace < slowingShare && !c.staircase(steps, idle):

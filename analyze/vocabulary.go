@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // The vocabulary of the trade. It decides a kind only where structure is
@@ -29,7 +31,7 @@ var (
 
 	dispatchWords = wordSet("loop dispatch run main mux route router worker")
 	// containerWords name types that hold anything for anyone.
-	containerWords = wordSet("list deque queue ring heap tree btree rbtree trie skiplist set map stack vector buffer shard bucket")
+	containerWords = wordSet("list deque queue ring heap tree btree rbtree trie skiplist set map stack vector buffer shard")
 	linkWords      = wordSet("node element")
 	// valueVerbs start the methods of interfaces that describe a value, and are
 	// not there to be told of events.
@@ -90,7 +92,7 @@ func startsWith(name string, set map[string]bool) bool {
 
 // methodName returns "serve" for "http.(*conn).serve" and "http.(*conn).serve.func1".
 func methodName(function string) string {
-	_, name := splitFunction(function)
+	_, name := symbol.Split(function)
 	parts := strings.Split(strings.ReplaceAll(name, "[...]", ""), ".")
 	for len(parts) > 1 && strings.HasPrefix(parts[len(parts)-1], "func") {
 		parts = parts[:len(parts)-1]
@@ -100,14 +102,14 @@ func methodName(function string) string {
 
 // dispatches reports whether a function hands out work of many kinds.
 func dispatches(function string) bool {
-	_, name := splitFunction(function)
+	_, name := symbol.Split(function)
 	method := name[strings.LastIndexByte(name, '.')+1:]
 	return method == "ServeHTTP" || says(method, dispatchWords) && !says(method, listenerNouns)
 }
 
 // kindOfCall returns the kind that a function's name speaks of, if any.
 func kindOfCall(function string) Kind {
-	pkg, name := splitFunction(function)
+	pkg, name := symbol.Split(function)
 	if isStandard(pkg) {
 		// A child context registers with its parent, to be told of cancellation.
 		if pkg == "context" && (strings.Contains(name, "Cancel") || strings.Contains(name, "Deadline") || name == "AfterFunc") {

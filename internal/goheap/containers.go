@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -186,7 +187,7 @@ func (w *walker) closureOf(entry uint64) *view {
 		return v
 	}
 	if f := w.binary.FuncAt(entry); f.Valid() && f.Start == entry {
-		name := gobin.ShortName(f.Name())
+		name := symbol.Short(f.Name())
 		w.describeFunc(name, f.Name())
 		v = w.newView(view{
 			name: name, size: wordSize, trusted: true, closure: true, hasPointers: true,
@@ -246,7 +247,7 @@ func (w *walker) receiver(m gobin.Method) *gobin.Type {
 	t := w.receivers[key]
 	if t == nil {
 		if t = w.debug.Struct(m.Package, m.Receiver); t == nil {
-			t = gobin.NewStruct(m.Package, gobin.ShortName(m.Package+"."+m.Receiver), wordSize, nil)
+			t = gobin.NewStruct(m.Package, symbol.Short(m.Package+"."+m.Receiver), wordSize, nil)
 			w.viewsByKey[viewKey{role: "value", typ: t}] = w.newView(view{typ: t, vague: true, rest: w.unknownLabel})
 		}
 		w.receivers[key] = t

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // A plan says where the variables of a frame lie. All frames at one pc share it.
@@ -70,13 +71,13 @@ func (w *walker) newPlan(key planKey) *plan {
 	}
 	name := f.Name()
 	p := &plan{
-		Frame: frame, id: uint32(len(w.plans)), function: f, fullName: name, name: gobin.ShortName(name), calls: f.Calls(pc),
+		Frame: frame, id: uint32(len(w.plans)), function: f, fullName: name, name: symbol.Short(name), calls: f.Calls(pc),
 		inRuntime:  gobin.InRuntime(name),
 		interrupts: name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2",
 	}
 	for _, call := range p.calls { // a wrapper's variables are those of what was inlined into it
 		if f.IsWrapper() && !call.Wrapper {
-			p.fullName, p.name = call.Function, gobin.ShortName(call.Function)
+			p.fullName, p.name = call.Function, symbol.Short(call.Function)
 		}
 	}
 	words := (p.Size + p.ArgBytes) / wordSize
@@ -108,9 +109,7 @@ func (w *walker) planObjects(p *plan, locals []gobin.Local, taken []bool) {
 		}
 		for _, local := range locals {
 			if p.Size+uint64(local.Offset) == v.offset && local.Size == v.size && local.Type.Size == v.size {
-				if v.name = local.Name; known(local.Type) {
-					v.view = w.viewOf(local.Type)
-				}
+				v.name, v.view = local.Name, w.variableOf(local.Type)
 				break
 			}
 		}
@@ -137,8 +136,8 @@ next:
 		}
 		switch {
 		case !live:
-		case v.size == local.Type.Size && known(local.Type):
-			v.view = w.viewOf(local.Type)
+		case v.size == local.Type.Size && w.variableOf(local.Type) != nil:
+			v.view = w.variableOf(local.Type)
 			take(taken, v.offset, v.size)
 			p.variables = append(p.variables, v)
 		default:

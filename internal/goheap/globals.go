@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -105,7 +106,7 @@ func (w *walker) addGlobals() {
 		if s == nil || !s.isFree(g.Addr, size) {
 			continue
 		}
-		n, name := s.node(g.Addr, size), gobin.ShortName(g.Name)
+		n, name := s.node(g.Addr, size), symbol.Short(g.Name)
 		if known(t) {
 			n.view, n.sure = w.viewOf(t), true
 		} else if o := n.object(); size <= 3*wordSize && bits.OnesCount64(o.bits(0)) == 1 {
@@ -127,9 +128,9 @@ func (w *walker) lone(pointerBits uint64) *view {
 
 // claim makes a node of the nameless static memory that a typed pointer leads to.
 func (w *walker) claim(s *segment, addr uint64, v *view, extent uint64) {
+	w.releaseParts(s, addr, v, extent)
 	if i := s.nodes[(addr-s.Start)/wordSize]; i != 0 {
 		if n := w.nodes[i-1]; n.addr == addr && !v.vague {
-			w.widen(s, n, v, extent)
 			w.typeNode(n, v, extent)
 		}
 		return
@@ -141,7 +142,7 @@ func (w *walker) claim(s *segment, addr uint64, v *view, extent uint64) {
 	if !n.bitsAgree(v) {
 		return
 	}
-	n.view, n.sure = v, true
+	n.view, n.sure, n.claimed = v, true, true
 	added := w.addStatic(s, n)
 	uses := w.binary.Uses()
 	for i := firstUse(uses, addr); i < len(uses) && uses[i].Addr < addr+extent; i++ {
@@ -155,12 +156,30 @@ func (w *walker) claim(s *segment, addr uint64, v *view, extent uint64) {
 	w.roots = append(w.roots, root{object: w.idOf(added), label: w.labels.extend(0, staticData) | takenLast, tier: tierRuntime})
 }
 
-// widen extends a node that was claimed for a struct's first field to the struct.
-func (w *walker) widen(s *segment, n *node, v *view, extent uint64) {
-	size := uint64(len(n.data))
-	if !n.sure || v.repeat || extent <= size || !s.isFree(n.addr+size, extent-size) || !contains(v.typ, 0, n.view.typ) {
+// releaseParts gives up the nodes that were claimed for a struct's fields before
+// a pointer to the whole struct was found.
+func (w *walker) releaseParts(s *segment, addr uint64, v *view, extent uint64) {
+	if v.repeat || v.trusted || v.vague || extent != v.size || extent > s.End-addr || (addr|extent)%wordSize != 0 {
 		return
 	}
-	n.data, n.sure = s.node(n.addr, extent).data, false
-	s.assign(n)
+	words := s.nodes[(addr-s.Start)/wordSize:][:extent/wordSize]
+	for _, i := range words {
+		if i == 0 {
+			continue
+		}
+		n := w.nodes[i-1]
+		size := uint64(len(n.data))
+		if !n.claimed || n.addr < addr || n.view.typ == v.typ || n.addr+size > addr+extent || !contains(v.typ, n.addr-addr, n.view.typ) {
+			return
+		}
+	}
+	if whole := s.node(addr, extent); !whole.bitsAgree(v) {
+		return
+	}
+	for _, i := range words {
+		if i != 0 {
+			w.nodes[i-1].data, w.nodes[i-1].view = nil, w.untyped
+		}
+	}
+	clear(words)
 }

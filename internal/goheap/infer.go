@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // Inference looks for the only descriptor that fits an object's size, pointer
@@ -270,7 +270,7 @@ func (w *walker) matchChannel(s *span, pointer uint64, v *view) int {
 // takes a pointee's very type, and two unless the code in question is in the
 // candidate's package.
 func (w *walker) inferOutside(candidates []*view, o *object, function string) *view {
-	pkg, _ := gobin.SplitName(function)
+	pkg, _ := symbol.Split(function)
 	v, points := best(candidates, func(v *view) int {
 		if !v.typ.Named {
 			return impossible

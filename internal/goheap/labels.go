@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -82,7 +83,7 @@ func (g *glossary) mention(t *gobin.Type) string {
 	if t == nil {
 		return ""
 	}
-	name := strings.TrimLeft(t.Name, "*")
+	name := symbol.Short(strings.TrimLeft(t.Name, "*"))
 	if g.types[name] == nil {
 		g.types[name] = t
 	}
@@ -91,7 +92,7 @@ func (g *glossary) mention(t *gobin.Type) string {
 
 func (g *glossary) describeFunc(name, fullName string) {
 	g.roles[name] = profile.RoleFunc
-	g.packages[name], _ = gobin.SplitName(fullName)
+	g.packages[name], _ = symbol.Split(fullName)
 }
 
 func (g *glossary) describe(name string) (profile.Type, bool) {

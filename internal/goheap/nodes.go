@@ -19,6 +19,8 @@ type node struct {
 	isRoot bool
 	// sure is set once view is final.
 	sure bool
+	// claimed is set for static memory that only a typed pointer has revealed.
+	claimed bool
 
 	addr   uint64
 	data   []byte

@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -32,7 +33,7 @@ func (w *walker) usedBy(use int) profile.Step {
 			w.ordinals[i] = counts[u.Function]
 		}
 	}
-	name := "global used by " + gobin.ShortName(uses[use].Function)
+	name := "global used by " + symbol.Short(uses[use].Function)
 	if w.ordinals[use] > 1 {
 		name += fmt.Sprintf(" (%d)", w.ordinals[use])
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // unwind lists g's frames from sp on, innermost first, and reports whether they
@@ -63,7 +64,7 @@ var onePointer = []byte{1}
 func (w *walker) nameGoroutine(g *goroutine) {
 	name, ok := w.entryNames[g.entry]
 	if !ok {
-		if f := w.binary.FuncAt(g.entry).Wrapped(); !f.IsWrapper() {
+		if f := w.binary.FuncAt(g.entry).Wrapped(); !f.IsWrapper() && !symbol.Launches(f.Name()) {
 			name = f.Name()
 		}
 		w.entryNames[g.entry] = name
@@ -71,7 +72,7 @@ func (w *walker) nameGoroutine(g *goroutine) {
 	// A wrapper that calls a func value does not know which.
 	for i := len(w.frames) - 1; name == "" && i >= 0; i-- {
 		for _, call := range slices.Backward(w.frames[i].calls) {
-			if !call.Wrapper && name == "" {
+			if !call.Wrapper && name == "" && call.Function != "runtime.goexit" && !symbol.Launches(call.Function) {
 				name = call.Function
 			}
 		}
@@ -84,5 +85,5 @@ func (w *walker) nameGoroutine(g *goroutine) {
 			name = "callback from C"
 		}
 	}
-	g.name, g.system = gobin.ShortName(name), gobin.InRuntime(name)
+	g.name, g.system = symbol.Short(name), gobin.InRuntime(name)
 }

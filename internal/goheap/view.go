@@ -145,6 +145,22 @@ func (w *walker) viewOf(t *gobin.Type) *view {
 	if t.Kind == reflect.Array {
 		return w.arrayOf(t.Elem())
 	}
+	return w.valueOf(t)
+}
+
+// variableOf returns the view of a variable on a stack, or nil. In generic code
+// DWARF has only a stand-in for a struct, but its fields are the real ones.
+func (w *walker) variableOf(t *gobin.Type) *view {
+	switch {
+	case known(t):
+		return w.viewOf(t)
+	case t != nil && t.Size > 0 && t.Kind == reflect.Struct && !strings.HasPrefix(t.Name, "go.shape."):
+		return w.valueOf(t)
+	}
+	return nil
+}
+
+func (w *walker) valueOf(t *gobin.Type) *view {
 	return w.memo(viewKey{role: "value", typ: t}, func() view {
 		_, isContainer := containers[qualified(t)]
 		return view{

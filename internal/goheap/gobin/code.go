@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // A reference is an instruction's operand that is relative to the instruction.
@@ -162,7 +164,7 @@ func (b *Binary) betterUse(use Use, ref reference) Use {
 	if use.pc != 0 && !use.Initial {
 		return use
 	}
-	_, name := SplitName(b.FuncAt(ref.pc).Name())
+	_, name := symbol.Split(b.FuncAt(ref.pc).Name())
 	if initial := name == "init" || strings.HasPrefix(name, "map.init."); use.pc == 0 || !initial {
 		use.pc, use.Initial = ref.pc, initial
 	}

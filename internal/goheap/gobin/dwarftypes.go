@@ -4,6 +4,8 @@ import (
 	"debug/dwarf"
 	"reflect"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // typeAt returns the runtime's descriptor for a DWARF type where the linker
@@ -56,11 +58,11 @@ func (d *Debug) convert(e *dwarf.Entry, children *dwarf.Reader, depth int) *Type
 // name gives t the name that the runtime would.
 func (d *Debug) name(t *Type, e *dwarf.Entry) {
 	full, _ := e.Val(dwarf.AttrName).(string)
-	t.Name = ShortName(full)
-	if pkg, rest := SplitName(full); pkg != "" && !strings.ContainsAny(pkg, "*( ") {
+	t.Name = symbol.TrimPaths(full)
+	if pkg, rest := symbol.Split(full); pkg != "" && !strings.ContainsAny(pkg, "*( ") {
 		t.Package, t.Named = pkg, true
 		if name := d.packages[pkg]; name != "" {
-			t.Name = name + "." + ShortName(rest)
+			t.Name = name + "." + symbol.TrimPaths(rest)
 		}
 	}
 }

@@ -5,21 +5,6 @@ import (
 	"testing"
 )
 
-func TestShortNamesKeepTheLastElementOfEveryPath(t *testing.T) {
-	for name, want := range map[string]string{
-		"main.cache":                          "main.cache",
-		"net/http.(*persistConn).readLoop":    "http.(*persistConn).readLoop",
-		"gopkg.in/yaml%2ev3.parse":            "yaml.v3.parse",
-		"lru.Cache[int,*example.com/a/b.T]":   "lru.Cache[int,*b.T]",
-		"map[net/netip.Addr][]*a/b.T":         "map[netip.Addr][]*b.T",
-		"func(...a/b.Option) chan<- c/d.Item": "func(...b.Option) chan<- d.Item",
-	} {
-		if got := ShortName(name); got != want {
-			t.Errorf("ShortName(%q) = %q, want %q", name, got, want)
-		}
-	}
-}
-
 func TestMethodsAreToldFromFunctionsAndClosures(t *testing.T) {
 	for name, want := range map[string]Method{
 		"a/b.(*T).Flush":         {Package: "a/b", Receiver: "T", Name: "Flush", Pointer: true},

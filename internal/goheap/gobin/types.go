@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"reflect"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // A Type is a Go type, from a runtime descriptor, from DWARF or put together by
@@ -261,7 +263,7 @@ func (b *Binary) parseType(addr uint64) *Type {
 	if name == "" {
 		return nil
 	}
-	t.Name, t.Named = ShortName(name), d[20]&flagNamed != 0
+	t.Name, t.Named = symbol.Short(name), d[20]&flagNamed != 0
 	if uncommon := b.uncommon(t); uncommon != 0 && t.Named {
 		if offset := Uint(b.from(uncommon), 0, 4); offset != 0 {
 			t.Package = b.nameAt(b.types.Start + offset)

@@ -1,0 +1,28 @@
+package symbol
+
+import "testing"
+
+func TestShortNamesKeepTheLastElementOfEveryPath(t *testing.T) {
+	for name, want := range map[string]string{
+		"main.cache":                                 "main.cache",
+		"net/http.(*persistConn).readLoop":           "http.(*persistConn).readLoop",
+		"gopkg.in/yaml%2ev3.parse":                   "yaml.v3.parse",
+		"example.com/lru/v2.New":                     "lru.New",
+		"example.com/api/core/v1.Pod":                "v1.Pod",
+		"lru.Cache[int,*example.com/a/b.T]":          "lru.Cache[int,*b.T]",
+		"map[net/netip.Addr][]*a/b.T":                "map[netip.Addr][]*b.T",
+		"func(...a/b.Option) chan<- c/d.Item":        "func(...b.Option) chan<- d.Item",
+		"a/b.(*Q[go.shape.[]int,go.shape.int]).Push": "b.(*Q[...]).Push",
+		"b.Cut[go.shape.":                            "b.Cut[...]",
+	} {
+		if got := Short(name); got != want {
+			t.Errorf("Short(%q) = %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestSplitIgnoresThePathsOfTypeArguments(t *testing.T) {
+	if pkg, rest := Split("a.b/c%2ev3.(*Q[x/y.Z]).Push"); pkg != "a.b/c.v3" || rest != "(*Q[x/y.Z]).Push" {
+		t.Errorf("got %q and %q", pkg, rest)
+	}
+}
