@@ -62,21 +62,15 @@ func examine(w *window, keys stackKeys) (findings []*finding, sizes table, floor
 	for _, c := range crowds {
 		c.nameProfileKind()
 	}
-	crowds = mergeCrowds(crowds)
+	var groups []*siteGroup
 	if w.basis == BasisProfile {
-		for _, g := range claimSites(crowds, findSites(w, keys)) {
-			findings = append(findings, g.finding)
-		}
 		before := w.snapshots[0].Heap
 		if w.delta() {
 			before = &profile.Heap{}
 		}
-		sizes, floorBytes = functionTable(before, w.last().Heap), newSampler(w).floorBytes()
+		groups, sizes, floorBytes = findSites(w, keys), functionTable(before, w.last().Heap), newSampler(w).floorBytes()
 	}
-	for _, c := range crowds {
-		findings = append(findings, c.finding)
-	}
-	return findings, sizes, floorBytes
+	return joinCrowds(mergeCrowds(crowds), groups), sizes, floorBytes
 }
 
 // compareEnds tabulates the first and last snapshot without judging them.

@@ -138,9 +138,6 @@ const pinnedFactor = 8
 
 // describeCollection gives the evidence for the general kind.
 func (t *holderTree) describeCollection(c *cell, col *collection) {
-	if c.top.Kind == profile.StepRuntime && strings.Contains(c.top.Name, "timer") {
-		c.advice = timerAdvice
-	}
 	if col.grows() {
 		c.note("a %s of %s", col.Shape.Kind, col.count("entries"))
 	}

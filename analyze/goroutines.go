@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -163,9 +162,13 @@ func mergeCrowds(crowds []*crowd) []*crowd {
 			continue
 		}
 		m := merged[i]
+		// The end of a connection whose fault is known is the one to name.
+		if m.advice == "" && c.advice != "" {
+			m, c, merged[i] = c, m, c
+		}
 		m.absorb(c.finding)
+		m.retainedBytes = nil // they keep each other's memory alive
 		m.members = append(m.members, c.members...)
-		m.advice = cmp.Or(m.advice, c.advice)
 		m.note("as many run %s", c.holder)
 	}
 	return merged
@@ -176,34 +179,41 @@ func sameGain(a, b series) bool {
 	return a.inStep(b) && 10*min(a.rise(), b.rise()) >= 9*max(a.rise(), b.rise())
 }
 
-// claimSites gives each crowd the heap growth that is its own, and returns the
-// rest. Profiles cannot show that a goroutine holds an object, so this asks for
-// a few objects for each new goroutine, made by the same package, in step.
-func claimSites(crowds []*crowd, groups []*siteGroup) []*siteGroup {
-	return slices.DeleteFunc(groups, func(g *siteGroup) bool {
+// joinCrowds makes one finding of goroutines and the heap growth that goes with
+// them. Profiles cannot show that a goroutine holds an object, so this asks for
+// a few objects for each new goroutine, in step.
+func joinCrowds(crowds []*crowd, groups []*siteGroup) []*finding {
+	var findings []*finding
+	for _, g := range groups {
 		main := g.tracks[0]
-		for _, c := range crowds {
+		runtimeOwn := strings.HasPrefix(leafFunction(main.stack), "runtime.")
+		i := slices.IndexFunc(crowds, func(c *crowd) bool {
 			each := float64(main.objects[1]-main.objects[0]) / float64(max(c.count.rise(), 1))
-			samePackage := slices.ContainsFunc(main.stack, func(f *profile.Frame) bool { return packageOf(f.Function) == packageOf(c.function) })
-			runtimeOwn := strings.HasPrefix(leafFunction(main.stack), "runtime.")
-			if !c.count.inStep(g.bytes) || !runtimeOwn && (!samePackage || each < 0.5 || each > 4) {
-				continue
-			}
-			if g.kind.specific() {
-				// The goroutines belong to the subscribers or writes that are leaking.
-				g.absorb(c.finding)
-				c.kind, c.holder, c.path, c.advice = g.kind, "", nil, g.advice
-				c.bytes, c.sites, c.evidence = g.bytes, g.sites, append(g.evidence, c.evidence...)
-				return true
-			}
-			c.absorb(g.finding)
-			if !runtimeOwn {
-				c.note("memory from %s grows in step with them, and is counted as theirs", symbol.Short(leafFunction(main.stack)))
-			}
-			return true
+			// Across packages, only one object for one goroutine is no coincidence.
+			return c.count.inStep(g.bytes) && (runtimeOwn || each >= 0.5 && (each <= 1.5 || each <= 4 && c.inPackageOf(main.stack)))
+		})
+		switch {
+		case i < 0:
+			findings = append(findings, g.finding)
+		case runtimeOwn:
+			crowds[i].absorb(g.finding)
+		case !g.kind.specific() && (crowds[i].inPackageOf(main.stack) || crowds[i].bytes.rise() > g.bytes.rise()/2):
+			crowds[i].absorb(g.finding)
+			crowds[i].note("memory from %s grows in step with them, and is counted as theirs", symbol.Short(leafFunction(main.stack)))
+		default:
+			g.absorb(crowds[i].finding)
+			g.note("goroutines grow in step with it, and are counted here: %s", crowds[i].evidence[0])
+			findings, crowds = append(findings, g.finding), slices.Delete(crowds, i, i+1)
 		}
-		return false
-	})
+	}
+	for _, c := range crowds {
+		findings = append(findings, c.finding)
+	}
+	return findings
+}
+
+func (c *crowd) inPackageOf(stack profile.Stack) bool {
+	return slices.ContainsFunc(stack, func(f *profile.Frame) bool { return packageOf(f.Function) == packageOf(c.function) })
 }
 
 // nameProfileKind calls blocked senders a backlog when their code says so. A

@@ -88,7 +88,9 @@ func (t *holderTree) fold(cells []*cell, crowds []*crowd) []*finding {
 	for _, cr := range crowds {
 		owned := false
 		cells = slices.DeleteFunc(cells, func(c *cell) bool {
-			if owned || !c.runs(cr) {
+			// The runtime keeps a record of its own for each goroutine.
+			records := c.top.Kind == profile.StepRuntime && !c.kind.specific() && c.bytes.rise() < cr.bytes.rise()
+			if owned || !records && !c.runs(cr) {
 				return false
 			}
 			bookkeeping := c.at.Kind == profile.StepRuntime || isStandard(t.types[c.at.Owner].Package) && c.advice != contextAdvice

@@ -208,7 +208,7 @@ func (t *holderTree) classify(c *cell) {
 	c.at = t.aboveContainers(c.at)
 	col := t.collectionOf(c)
 	for _, fits := range []func(*cell, *collection) bool{
-		t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative,
+		t.isTimers, t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative,
 	} {
 		if fits(c, col) {
 			return
@@ -266,8 +266,8 @@ func (t *holderTree) insideContainer(n *node) bool {
 // describe fills in what the tree says of any holder, whatever its kind.
 func (t *holderTree) describe(c *cell) {
 	c.holder, c.path = c.at.String(), c.at.path()
-	// The collector frees no native memory, so the figure would only mislead.
-	if c.top.NativeBytes == 0 {
+	// The collector frees no native memory, and nobody can cut the runtime's roots.
+	if c.top.NativeBytes == 0 && c.top.Kind != profile.StepRuntime {
 		c.retainedBytes = new(min(c.top.RetainedBytes+c.top.StackBytes, c.bytes.last()))
 	}
 	for n := c.at; len(n.children) > 0; {

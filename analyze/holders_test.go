@@ -217,6 +217,17 @@ func TestGoroutinesInAGraph(t *testing.T) {
 	})
 }
 
+func TestTimersThatPileUpAreListeners(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		timers := holder("g:runtime timers", 100*step, mib*step)
+		timers.Kind = profile.StepRuntime
+		s.Graph = graphOf(timers)
+	}), "retained-listener runtime timers")
+	if s := r.Suspects[0]; s.Advice != timerAdvice || s.RetainedBytes != nil {
+		t.Errorf("suspect: %+v", s)
+	}
+}
+
 func TestOffHeapBytesGoToTheirHolder(t *testing.T) {
 	for field, want := range map[string]string{"main.ledger.x": "uncommitted-bytes main.ledger.x", "main.a.x": "native-growth main.a.x"} {
 		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {

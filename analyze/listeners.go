@@ -36,6 +36,16 @@ func (t *holderTree) isListeners(c *cell, col *collection) bool {
 	return true
 }
 
+// isTimers recognises callbacks that are registered with the runtime's clock.
+func (t *holderTree) isTimers(c *cell, _ *collection) bool {
+	if c.top.Kind != profile.StepRuntime || !strings.Contains(c.top.Name, "timers") {
+		return false
+	}
+	c.kind, c.advice = RetainedListener, timerAdvice
+	c.note("%s timers are waiting to fire", span(c.top.refs()))
+	return true
+}
+
 // isNestedRegistry reports whether listeners have listeners of their own in the
 // same field, as contexts do. The field then recurs, but is still the holder.
 func (t *holderTree) isNestedRegistry(n *node) bool {

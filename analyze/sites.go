@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -16,6 +14,8 @@ const (
 	// Fewer new samples than this cannot show a shape.
 	leastSamples = 6
 	faintSamples = 4
+	// The curve of fewer samples is too rough to be compared with another.
+	shapelessSamples = 20
 	// Standard errors that a rise must clear. With a shape to pass as well, 3.5
 	// keeps thousands of sites quiet; a bare difference needs 4.5.
 	shapeSigmas = 3.5
@@ -155,7 +155,7 @@ func newSiteGroup(tracks []*siteTrack, bytes series, t trend) *siteGroup {
 func findSites(w *window, keys stackKeys) []*siteGroup {
 	tracks := trackSites(w, keys)
 	if w.size() == 1 {
-		return mergeSites(largeSites(w, tracks))
+		return mergeSites(largeSites(w, tracks), 0)
 	}
 	s := newSampler(w)
 	var groups []*siteGroup
@@ -181,7 +181,7 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 			}
 		}
 	}
-	groups = mergeSites(groups)
+	groups = s.dropReplacements(mergeSites(groups, int64(shapelessSamples*s.periodBytes)), rest)
 	rest = absorbSmallSites(groups, rest)
 	if g := s.judge(rest); g != nil {
 		g.note("the growth is spread over many sites, each too small to judge")
@@ -194,6 +194,32 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 		return s.faintRise(rest)
 	}
 	return groups
+}
+
+// dropReplacements looks again at groups that grew while other stacks drained.
+// A cache that was loaded at start-up and is refilled by requests moves from one
+// stack to another without growing.
+func (s sampler) dropReplacements(groups []*siteGroup, rest []*siteTrack) []*siteGroup {
+	var drained []*siteTrack
+	var fallBytes int64
+	for _, t := range rest {
+		if fall := -t.bytes.rise(); fall >= s.leastBytes() && float64(fall) >= bareSigmas*math.Sqrt(t.variance(s.periodBytes, s.counted)) {
+			drained, fallBytes = append(drained, t), fallBytes+fall
+		}
+	}
+	return slices.DeleteFunc(groups, func(g *siteGroup) bool {
+		if 3*fallBytes < g.bytes.rise() {
+			return false
+		}
+		whole := *g.tracks[0]
+		whole.bytes = g.bytes
+		if net := s.judge(append([]*siteTrack{&whole}, drained...)); net != nil && net.trend.grade >= min(g.trend.grade, rising) {
+			return false
+		}
+		g.trend = trend{unclear, "about as much was freed elsewhere, so it may only be replacing that"}
+		g.atMost = Low
+		return slices.ContainsFunc(drained, func(t *siteTrack) bool { return leafFunction(t.stack) == leafFunction(whole.stack) })
+	})
 }
 
 // faintRise returns the whole heap as a doubtful suspect if it only ever gained
@@ -254,76 +280,4 @@ func largeSites(w *window, tracks []*siteTrack) []*siteGroup {
 		}
 	}
 	return groups
-}
-
-// mergeSites names each group's kind, and joins those that are one leak.
-func mergeSites(groups []*siteGroup) []*siteGroup {
-	slices.SortFunc(groups, func(a, b *siteGroup) int { return byGrowth(a.finding, b.finding) })
-	var merged []*siteGroup
-	for _, g := range groups[:min(len(groups), mostRisers)] {
-		g.nameKind(g.tracks[0].stack)
-		i := slices.IndexFunc(merged, func(m *siteGroup) bool {
-			sameKind := m.kind == g.kind || m.kind == HeapGrowth || g.kind == HeapGrowth
-			// The array that holds the leaked objects grows in steps of its own.
-			together := len(g.bytes) == 1 || m.bytes.inStep(g.bytes) || 3*g.bytes.rise() <= m.bytes.rise()
-			return sameKind && together && m.sharesCaller(g.tracks[0].stack)
-		})
-		if i < 0 {
-			merged = append(merged, g)
-			continue
-		}
-		merged[i].absorb(g.finding)
-		merged[i].tracks = append(merged[i].tracks, g.tracks...)
-		merged[i].nameKind(g.tracks[0].stack)
-	}
-	return merged
-}
-
-// absorbSmallSites adds to each leak the stacks beside it that only rose, but
-// by too little to count alone. It returns the others.
-func absorbSmallSites(groups []*siteGroup, tracks []*siteTrack) []*siteTrack {
-	if len(groups) == 0 || len(groups[0].bytes) < shapePoints {
-		return tracks
-	}
-	return slices.DeleteFunc(tracks, func(t *siteTrack) bool {
-		if t.bytes.rise() <= 0 || !slices.IsSorted(t.bytes) {
-			return false
-		}
-		i := slices.IndexFunc(groups, func(g *siteGroup) bool { return g.sharesCaller(t.stack) })
-		if i >= 0 {
-			groups[i].absorb(newSiteGroup([]*siteTrack{t}, t.bytes, trend{}).finding)
-			// One new sample may be a passing object; three are not.
-			if len(slices.Compact(slices.Clone(t.bytes))) > 3 {
-				groups[i].nameKind(t.stack)
-			}
-		}
-		return i >= 0
-	})
-}
-
-func (g *siteGroup) sharesCaller(stack profile.Stack) bool {
-	callers := callersOf(stack)
-	return slices.ContainsFunc(g.tracks[:min(len(g.tracks), mostSites)], func(t *siteTrack) bool {
-		return slices.ContainsFunc(callersOf(t.stack), func(f string) bool { return slices.Contains(callers, f) })
-	})
-}
-
-// nameKind gives a group without a kind the one that the stack speaks of. A
-// queue that is filled by a listener belongs to the listener.
-func (g *siteGroup) nameKind(stack profile.Stack) {
-	if g.kind != HeapGrowth {
-		return
-	}
-	witness := ""
-	for _, f := range nearFunctions(stack) {
-		if kind := kindOfCall(f); kind != "" && (witness == "" || kind == RetainedListener && g.kind == UnboundedChannel) {
-			g.kind, witness = kind, f
-		}
-	}
-	if witness != "" {
-		g.note("the kind is judged by names: it is allocated under %s", symbol.Short(witness))
-	}
-	if strings.HasPrefix(witness, "context.") {
-		g.advice = contextAdvice
-	}
 }

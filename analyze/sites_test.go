@@ -88,6 +88,21 @@ func TestALeakSpreadOverManySitesIsFound(t *testing.T) {
 	}), "heap-growth main.f00")
 }
 
+func TestMemoryThatReplacesAPreloadedCacheIsNoLeak(t *testing.T) {
+	run := func(loader string, bytesPerStep int64) []*profile.Snapshot {
+		return snapshots(12, func(s *profile.Snapshot, step int64) {
+			old := site(loader+" main.preload main.main", (48-4*step)*mib)
+			old.AllocatedBytes = 48 * mib
+			s.Heap = heapOf(old, site("main.fetch main.serve main.main", bytesPerStep*step))
+		})
+	}
+	expect(t, run("main.fetch", 4*mib), "")
+	expect(t, run("main.fetch", 10*mib), "heap-growth main.fetch")
+	if r := Analyze(run("main.parse", 4*mib), Options{}); r.Verdict != Inconclusive {
+		t.Errorf("refilled by another function: verdict %s", r.Verdict)
+	}
+}
+
 func TestAFaintRiseIsNeitherAccusedNorCleared(t *testing.T) {
 	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
 		s.Heap = heapOf(site("main.keep main.main", (step+1)/2*defaultPeriodBytes))
