@@ -24,67 +24,10 @@ const (
 	mostRisers = 200
 )
 
-// A siteTrack follows one allocation stack through the window.
-type siteTrack struct {
-	stack profile.Stack
-	bytes series
-	// objects and allocated are at the window's two ends.
-	objects, allocated [2]int64
-}
-
 // A siteGroup is stacks that are judged as one.
 type siteGroup struct {
 	*finding
 	tracks []*siteTrack
-}
-
-func trackSites(w *window, keys stackKeys) []*siteTrack {
-	n, most := w.size(), len(w.last().Heap.Sites)
-	index, tracks := make(map[stackKey]*siteTrack, most), make([]*siteTrack, 0, most)
-	var spare []siteTrack
-	var values series
-	for i, s := range slices.Backward(w.snapshots) {
-		for j, key := range keys.of(s.Heap) {
-			site := &s.Heap.Sites[j]
-			t := index[key]
-			if t == nil {
-				if site.Bytes == 0 {
-					continue
-				}
-				if len(spare) == 0 {
-					const batch = 256 // two allocations for each stack would dominate a large diff
-					spare, values = make([]siteTrack, batch), make(series, batch*n)
-				}
-				t, spare = &spare[0], spare[1:]
-				t.stack, t.bytes, values = site.Stack, values[:n:n], values[n:]
-				index[key], tracks = t, append(tracks, t)
-			}
-			t.bytes[i] += site.Bytes
-			for end, at := range [2]int{0, n - 1} {
-				if i == at {
-					t.objects[end] += site.Objects
-					t.allocated[end] += site.AllocatedBytes
-				}
-			}
-		}
-	}
-	return tracks
-}
-
-// variance is that of the track's rise if its true level were constant. A
-// surviving object keeps its sample, so only bytes that turned over count.
-func (t *siteTrack) variance(periodBytes float64, counted bool) float64 {
-	turned := float64(t.bytes.first()+t.bytes.last()) / 2
-	if counted && t.allocated[1] > 0 {
-		freed := t.allocated[1] - t.allocated[0] - t.bytes.rise()
-		turned = min(turned, float64(max(freed, 0)))
-	}
-	// An object near the period's size is nearly always sampled.
-	if t.objects[1] > 0 && t.bytes.last() > 0 {
-		size := float64(t.bytes.last()) / float64(t.objects[1])
-		periodBytes = size / math.Expm1(size/periodBytes)
-	}
-	return 2 * turned * periodBytes
 }
 
 // A sampler judges groups of stacks against their sampling error.
@@ -126,7 +69,7 @@ func (s sampler) sigmas() float64 {
 func (s sampler) judge(tracks []*siteTrack) *siteGroup {
 	bytes, variance := s.w.zeros(), 0.0
 	for _, t := range tracks {
-		variance += t.variance(s.periodBytes, s.counted)
+		variance += t.variance
 		for i, v := range t.bytes {
 			bytes[i] += v
 		}
@@ -139,11 +82,17 @@ func (s sampler) judge(tracks []*siteTrack) *siteGroup {
 }
 
 func newSiteGroup(tracks []*siteTrack, bytes series, t trend) *siteGroup {
-	g := &siteGroup{finding: &finding{kind: HeapGrowth, trend: t, bytes: bytes}, tracks: slices.Clone(tracks)}
-	slices.SortStableFunc(g.tracks, func(a, b *siteTrack) int {
-		return cmp.Or(cmp.Compare(b.bytes.rise(), a.bytes.rise()), cmp.Compare(b.bytes.last(), a.bytes.last()))
-	})
-	g.tracks = g.tracks[:min(len(g.tracks), mostSites)]
+	g := &siteGroup{finding: &finding{kind: HeapGrowth, trend: t, bytes: bytes}}
+	// Sorting a group of 200,000 for its first few would take most of a diff's time.
+	for _, track := range tracks {
+		at := len(g.tracks)
+		for at > 0 && cmp.Or(cmp.Compare(track.bytes.rise(), g.tracks[at-1].bytes.rise()), cmp.Compare(track.bytes.last(), g.tracks[at-1].bytes.last())) > 0 {
+			at--
+		}
+		if at < mostSites {
+			g.tracks = slices.Insert(g.tracks[:min(len(g.tracks), mostSites-1)], at, track)
+		}
+	}
 	for _, track := range g.tracks {
 		g.sites = append(g.sites, profile.Site{Stack: track.stack, Bytes: track.bytes.last()})
 	}
@@ -161,6 +110,7 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 	var groups []*siteGroup
 	least := s.leastBytes()
 	rest := slices.DeleteFunc(tracks, func(t *siteTrack) bool {
+		t.variance = t.samplingVariance(s.periodBytes, s.counted)
 		if t.bytes.last()-slices.Min(t.bytes) < least {
 			return false
 		}
@@ -170,8 +120,8 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 		}
 		return g != nil
 	})
-	for _, name := range []func(profile.Stack) string{leafFunction, callingFunction} {
-		sets := groupTracks(rest, name)
+	for _, by := range []int{byLeaf, byCaller} {
+		sets := groupTracks(rest, by)
 		rest = rest[:0]
 		for _, set := range sets {
 			if g := s.judge(set); g != nil {
@@ -203,7 +153,7 @@ func (s sampler) dropReplacements(groups []*siteGroup, rest []*siteTrack) []*sit
 	var drained []*siteTrack
 	var fallBytes int64
 	for _, t := range rest {
-		if fall := -t.bytes.rise(); fall >= s.leastBytes() && float64(fall) >= bareSigmas*math.Sqrt(t.variance(s.periodBytes, s.counted)) {
+		if fall := -t.bytes.rise(); fall >= s.leastBytes() && float64(fall) >= bareSigmas*math.Sqrt(t.variance) {
 			drained, fallBytes = append(drained, t), fallBytes+fall
 		}
 	}
@@ -218,7 +168,7 @@ func (s sampler) dropReplacements(groups []*siteGroup, rest []*siteTrack) []*sit
 		}
 		g.trend = trend{unclear, "about as much was freed elsewhere, so it may only be replacing that"}
 		g.atMost = Low
-		return slices.ContainsFunc(drained, func(t *siteTrack) bool { return leafFunction(t.stack) == leafFunction(whole.stack) })
+		return slices.ContainsFunc(drained, func(t *siteTrack) bool { return t.functions[byLeaf] == whole.functions[byLeaf] })
 	})
 }
 
@@ -232,31 +182,6 @@ func (s sampler) faintRise(tracks []*siteTrack) []*siteGroup {
 	return []*siteGroup{newSiteGroup(tracks, s.w.heap, trend{unclear, "the heap never fell, but gained too few samples to be sure"})}
 }
 
-// callingFunction returns the first function above the allocating one that is
-// outside the standard library.
-func callingFunction(stack profile.Stack) string {
-	for _, f := range stack[min(1, len(stack)):] {
-		if !isStandard(packageOf(f.Function)) {
-			return f.Function
-		}
-	}
-	return leafFunction(stack)
-}
-
-func groupTracks(tracks []*siteTrack, name func(profile.Stack) string) [][]*siteTrack {
-	var sets [][]*siteTrack
-	index := map[string]int{}
-	for _, t := range tracks {
-		key := name(t.stack)
-		i, ok := index[key]
-		if !ok {
-			i, index[key], sets = len(sets), len(sets), append(sets, nil)
-		}
-		sets[i] = append(sets[i], t)
-	}
-	return sets
-}
-
 // largeSites returns one profile's suspects by size, as MAT would.
 func largeSites(w *window, tracks []*siteTrack) []*siteGroup {
 	var total int64
@@ -264,7 +189,7 @@ func largeSites(w *window, tracks []*siteTrack) []*siteGroup {
 		total += max(t.bytes.last(), 0)
 	}
 	var groups []*siteGroup
-	for _, set := range groupTracks(tracks, leafFunction) {
+	for _, set := range groupTracks(tracks, byLeaf) {
 		bytes := w.zeros()
 		for _, t := range set {
 			bytes[0] += t.bytes[0]
