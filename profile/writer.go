@@ -65,9 +65,18 @@ func (w *Writer) open(resume bool) error {
 		return err
 	}
 	if !exists {
-		return w.save(manifest{Format: formatVersion, Snapshots: []string{}})
+		return w.start()
 	}
 	return w.findDamaged()
+}
+
+func (w *Writer) start() error {
+	err := w.save(manifest{Format: formatVersion, Snapshots: []string{}})
+	if err != nil {
+		_ = w.Close() // takes away what was made
+		return fmt.Errorf("%w; choose another folder", err)
+	}
+	return nil
 }
 
 // survey checks that the folder may be written to, and loads its manifest.

@@ -68,6 +68,9 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 }
 
 func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
+	if err := out.checkFiles(); err != nil {
+		return err
+	}
 	view := newLiveView(cmd.ErrOrStderr())
 	o.Progress = (&captureProgress{view: view}).update
 	if o.Program != nil {

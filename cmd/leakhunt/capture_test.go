@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/http/pprof"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -76,6 +77,16 @@ func TestWrongLiveFlagsAreUsageErrorsThatQuoteNoSecret(t *testing.T) {
 		status, stdout, stderr := runLive(t.Context(), t, strings.Fields(strings.ReplaceAll(line, "URL", url))...)
 		if entries, _ := os.ReadDir("."); status != statusUsage || stdout != "" || len(entries) > 0 || strings.Contains(stderr, "hunter2") {
 			t.Errorf("%s: status %d, %d files, %q", line, status, len(entries), stderr)
+		}
+	}
+}
+
+func TestAReportThatCannotBeWrittenIsFoundBeforeTheCapture(t *testing.T) {
+	url := servePprof(t, func(*http.Request, int32) bool { t.Error("the server was asked"); return false })
+	for _, command := range []string{"capture", "watch"} {
+		status, _, stderr := runLive(t.Context(), t, command, url, "--report", "new/fine.md", "--report", filepath.Join(os.Args[0], "under-a-file.html"))
+		if entries, _ := os.ReadDir("."); status != statusFailed || len(entries) > 0 || !strings.Contains(stderr, "under-a-file.html") {
+			t.Errorf("%s: status %d, %d files, %q", command, status, len(entries), stderr)
 		}
 	}
 }

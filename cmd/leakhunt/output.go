@@ -124,12 +124,12 @@ func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) 
 	}
 	for _, file := range o.files {
 		var text bytes.Buffer
-		err := cmp.Or(render(&text, report.Options{Format: formatOfFile(file)}), os.MkdirAll(filepath.Dir(file), 0o700))
+		err := render(&text, report.Options{Format: formatOfFile(file)})
 		if err == nil {
-			err = os.WriteFile(file, text.Bytes(), 0o600)
+			err = writeReportFile(file, text.Bytes())
 		}
 		if err != nil {
-			failure = cmp.Or(failure, fmt.Errorf("--report %s: %w", file, err))
+			failure = cmp.Or(failure, reportFileError(file, err))
 		}
 	}
 	return failure

@@ -102,7 +102,7 @@ func (r *repro) check(cmd *cobra.Command, _ []string) error {
 	case r.compare && r.scenario.fixed:
 		return usageErrorf("--compare runs the fix already; leave out --fixed")
 	case r.compare && r.out.gate.isSet():
-		return usageErrorf("--compare has two verdicts, so it takes no --fail-on flag")
+		return usageErrorf("--compare has two verdicts, so it takes neither --fail-on-leak nor --fail-on-growth")
 	case r.maxPause < 0:
 		return usageErrorf("--max-pause cannot be negative")
 	}

@@ -39,6 +39,7 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 	flags.DurationVar(&o.MaxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
 	flags.StringVarP(&o.Dir, "output", "o", "", "save the snapshots in `DIR` (default leakhunt-DATE-TIME)")
 	flags.BoolVar(&o.KeepDumps, "keep-dumps", false, "keep a JVM's heap dumps, which hold the application's data, in DIR/dumps")
+	flags.Uint16Var(&o.LimitFactor, raiseLimitsFlag, 1, "multiply the limit on the objects of a Go heap by `N`")
 	flags.BoolVar(&o.NoGC, "no-gc", false, "do not force a collection before each heap profile, which may then be stale")
 	flags.StringVar(&o.MetricsURL, "metrics", "", "read Prometheus metrics from `URL` (default: /metrics beside the profiles)")
 

@@ -55,6 +55,9 @@ across restarts, and continues a capture that is already in the folder.
 }
 
 func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
+	if err := out.checkFiles(); err != nil {
+		return err
+	}
 	judge := func(snapshots []*profile.Snapshot) *analyze.Result {
 		return analyze.Analyze(snapshots, analyze.Options{Ignore: out.ignore})
 	}

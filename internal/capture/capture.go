@@ -42,6 +42,8 @@ type Options struct {
 	Program *proc.Command
 	// MaxPause bounds each pause. Zero never stops the process.
 	MaxPause time.Duration
+	// LimitFactor, unless zero, multiplies the limit on the objects of a Go heap.
+	LimitFactor uint16
 	// Warmup is the wait before the first snapshot.
 	Warmup time.Duration
 	// Count and Interval have defaults.

@@ -16,6 +16,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
+	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -181,8 +182,8 @@ func noteWith(snapshots []*profile.Snapshot, code string) string {
 
 func mustNote(t *testing.T, snapshots []*profile.Snapshot, code, word string) {
 	t.Helper()
-	if note := noteWith(snapshots, code); note == "" || !strings.Contains(note, word) {
-		t.Errorf("the %s note is %q, want one with %q; the last snapshot has %v", code, note, word, snapshots[len(snapshots)-1].Notes)
+	if note := noteWith(snapshots, code); !strings.Contains(note, word) || note != wording.Sentence(note) {
+		t.Errorf("the %s note is %q, want a sentence with %q; the last snapshot has %v", code, note, word, snapshots[len(snapshots)-1].Notes)
 	}
 }
 

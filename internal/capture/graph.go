@@ -31,6 +31,7 @@ const (
 type grapher struct {
 	process        *proc.Process
 	maxPause       time.Duration
+	maxObjects     int64 // zero stands for the default
 	availableBytes func() (int64, error)
 
 	reader *goheap.Reader
@@ -75,7 +76,7 @@ func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot) error {
 	if err := g.checkRoom(neededBytes); err != nil {
 		return err
 	}
-	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause})
+	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects})
 	if neededBytes > largeGraphBytes {
 		debug.FreeOSMemory() // The target may need it before the next snapshot.
 	}

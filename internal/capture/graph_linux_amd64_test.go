@@ -88,6 +88,9 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 		t.Errorf("%d MiB outside the heap, want 32 and the runtime's own", native)
 	}
 
+	g.maxObjects = 10
+	wantNoGraph(t, g, "too many objects", "--raise-limits")
+
 	g.availableBytes = func() (int64, error) { return 1 << 20, nil }
 	if s := wantNoGraph(t, g, "1.0 MiB free", "debug container", "gcore"); s.Memory.AnonOutsideHeapBytes == 0 {
 		t.Error("native memory went unmeasured")

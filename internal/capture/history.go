@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -73,7 +74,7 @@ func (h *history) noteUnsaved(err error) {
 
 // note records something about the run as a whole.
 func (h *history) note(code, message string) {
-	note := profile.Note{Code: code, Message: message}
+	note := profile.Note{Code: code, Message: wording.Sentence(message)}
 	if slices.Contains(h.notes, note) {
 		return
 	}

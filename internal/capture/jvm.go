@@ -58,7 +58,7 @@ func (j *jvmSource) addDump(ctx context.Context, s *profile.Snapshot) error {
 	}
 	defer file.Close()
 	available, _ := proc.AvailableBytes() // zero stands for the default
-	read, err := hprof.Read(ctx, file, "its heap dump", hprof.Options{MemoryBytes: available})
+	read, err := hprof.Read(ctx, file, "its heap dump", hprof.Options{MemoryBytes: int64(graphShareOfFree * float64(available))})
 	if j.keepDir != "" && ctx.Err() == nil {
 		if err := keepDump(file, j.keepDir, s.Time); err != nil {
 			j.warn("dump-not-kept", fmt.Sprintf("a heap dump could not be kept: %v", err))
@@ -125,6 +125,9 @@ func (j *jvmSource) ask(ctx context.Context, jcmd string, command ...string) (st
 	// jcmd knows the process only by its number, which may be another's by now.
 	if err := j.process.Err(); err != nil {
 		return "", err
+	}
+	if isStopped(j.process.Info()) {
+		return "", errors.New("it is stopped, so it cannot dump its heap; continue it with kill -CONT, or detach its debugger")
 	}
 	ctx, cancel := context.WithTimeout(ctx, jcmdTimeout)
 	defer cancel()

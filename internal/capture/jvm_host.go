@@ -23,7 +23,16 @@ const (
 	sigquit    = 3
 )
 
-var caughtSignals = regexp.MustCompile(`SigCgt:\s*([0-9a-f]{16})`)
+var (
+	caughtSignals = regexp.MustCompile(`SigCgt:\s*([0-9a-f]{16})`)
+	stoppedState  = regexp.MustCompile(`(?m)^State:\s*[Tt]`)
+)
+
+// isStopped reports whether jcmd would wait for the process in vain.
+func isStopped(info proc.Info) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", info.PID))
+	return stoppedState.Match(status)
+}
 
 // awaitAttachable waits until jcmd is safe. Where the JVM is not yet listening,
 // jcmd wakes it with SIGQUIT, which kills a process that does not catch it.

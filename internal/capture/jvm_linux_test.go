@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -39,7 +40,7 @@ func compileJava(t *testing.T) string {
 // startJava starts a test program and has it take its first step.
 func startJava(t *testing.T, classPath string, args ...string) (pid int, step func()) {
 	t.Helper()
-	cmd := exec.Command("java", append([]string{"-Xmx256m", "-cp", classPath}, args...)...)
+	cmd := exec.Command("java", append([]string{"-Xmx256m", "-XX:TieredStopAtLevel=1", "-cp", classPath}, args...)...)
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	if err := cmp.Or(inErr, outErr, cmd.Start()); err != nil {
@@ -116,11 +117,27 @@ func TestAJVM(t *testing.T) {
 			}
 		})
 	}
-	t.Run("is not stopped under a pause of zero", func(t *testing.T) {
+	t.Run("is watched across a restart", func(t *testing.T) {
+		first, _ := startJava(t, classes, "Orchard")
+		second := 0
+		snapshots := watchFor(t, WatchOptions{RestartWait: time.Minute, Options: Options{PID: first, MaxPause: time.Minute, Progress: afterSnapshot(1, func() {
+			mustSucceed(t, syscall.Kill(first, syscall.SIGKILL))
+			second, _ = startJava(t, classes, "Orchard")
+		})}}, 2)
+		if got := pidsOf(snapshots); !slices.Equal(got, []int{first, second}) {
+			t.Errorf("pids %v, want %d and %d", got, first, second)
+		}
+	})
+	t.Run("is not stopped under a pause of zero, nor waited for when it is stopped", func(t *testing.T) {
 		pid, _ := startJava(t, classes, "Quarry")
 		if _, err := Run(t.Context(), Options{PID: pid, Count: 1}); err == nil || !strings.Contains(err.Error(), "--max-pause 0") {
 			t.Errorf("got %v", err)
 		}
+		mustSucceed(t, syscall.Kill(pid, syscall.SIGSTOP))
+		defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
+		_, err := syscall.Wait4(pid, nil, syscall.WUNTRACED, nil)
+		mustSucceed(t, err)
+		mustFail(t, Options{PID: pid, MaxPause: time.Minute}, "it is stopped")
 	})
 }
 

@@ -121,6 +121,11 @@ func TestAWatchOfAPIDFollowsItsRestartAndNoOtherProcess(t *testing.T) {
 	mustNote(t, snapshots, noteExited, fmt.Sprint(first))
 }
 
+func TestAnEndpointThatFailsFromTheStartSuggestsThePIDAlone(t *testing.T) {
+	server := startChild(t, roleServer, "127.0.0.1:0")
+	mustFail(t, Options{URL: serveOnLoopback(t, replyStatus(403)), PID: server.pid()}, "403", "without the URL")
+}
+
 func TestTheProcessIsStillReadWhenItsEndpointFails(t *testing.T) {
 	needGraphs(t)
 	server := startChild(t, roleServer, "127.0.0.1:0")

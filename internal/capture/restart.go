@@ -31,7 +31,7 @@ func (l *lineage) sameProgram(info proc.Info) bool {
 // arguments, or nil. An older one is a sibling, not a restart.
 func (l *lineage) successor() *proc.Process {
 	var found []int
-	for _, info := range proc.GoProcesses() {
+	for _, info := range proc.Running(l.info.Program) {
 		isNew := info.PID == l.info.PID || info.StartTime.After(l.info.StartTime) && info.StartTime.After(l.lastSeen.Add(-startTolerance))
 		if !isNew || !l.sameProgram(info) {
 			continue

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -25,7 +27,9 @@ func (t *target) newGraphSource(p *proc.Process) graphSource {
 	if p.Info().JVM {
 		return &jvmSource{process: p, maxPause: t.maxPause, keepDir: t.dumpDir, warn: t.warn}
 	}
-	return newGrapher(p, t.maxPause)
+	g := newGrapher(p, t.maxPause)
+	g.maxObjects = t.limitFactor * goheap.DefaultMaxObjects
+	return g
 }
 
 // A target is what snapshots are taken of: an endpoint, a process, or both.
@@ -35,8 +39,9 @@ type target struct {
 	// to serve the endpoint.
 	process *proc.Process
 	// graphs is set only for a process that the user allowed to be paused.
-	graphs   graphSource
-	maxPause time.Duration
+	graphs      graphSource
+	maxPause    time.Duration
+	limitFactor int64
 	// dumpDir is where a JVM's dumps are kept, if they are.
 	dumpDir string
 	warn    func(code, message string)
@@ -47,7 +52,7 @@ type target struct {
 }
 
 func openTarget(o Options, warn func(code, message string)) (t *target, err error) {
-	t = &target{maxPause: o.MaxPause, warn: warn}
+	t = &target{maxPause: o.MaxPause, limitFactor: int64(o.LimitFactor), warn: warn}
 	if o.KeepDumps && o.Dir != "" {
 		t.dumpDir = filepath.Join(o.Dir, "dumps")
 	}
@@ -118,6 +123,9 @@ func (t *target) take(ctx context.Context, graph bool, step func(string)) (*prof
 				"; some snapshots were taken from the process alone"}}}, t.measure())
 			err = nil
 		}
+		if _, ok := errors.AsType[*failure](err); ok {
+			err = fmt.Errorf("%w; without the URL, the process alone would be read", err)
+		}
 		if err == nil {
 			step("heap graph")
 			err = t.addGraph(ctx, s)
@@ -125,6 +133,9 @@ func (t *target) take(ctx context.Context, graph bool, step func(string)) (*prof
 	}
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), t.ended(), err)
+	}
+	for i, note := range s.Notes {
+		s.Notes[i].Message = wording.Sentence(note.Message)
 	}
 	t.last = s
 	return s, nil

@@ -20,8 +20,8 @@ import (
 // Magic starts every dump.
 const Magic = "JAVA PROFILE 1.0."
 
-// defaultMemoryBytes is enough for about 80 million objects.
-const defaultMemoryBytes = 8 << 30
+// DefaultMemoryBytes is enough for about 80 million objects.
+const DefaultMemoryBytes = 8 << 30
 
 // Options bound the work.
 type Options struct {
@@ -32,7 +32,7 @@ type Options struct {
 // Read summarises the uncompressed dump in r. A dump that is cut short gives
 // what it holds, with a note. Errors start with name.
 func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Snapshot, error) {
-	limit := cmp.Or(o.MemoryBytes, defaultMemoryBytes)
+	limit := cmp.Or(o.MemoryBytes, DefaultMemoryBytes)
 	d, err := parse(ctx, r, limit)
 	var g *heapgraph.Graph
 	if err == nil {
@@ -41,7 +41,7 @@ func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Sn
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case errors.Is(err, profile.ErrLimit):
+	case errors.Is(err, errNoMemory):
 		return nil, fmt.Errorf("%s: the heap dump is %w of %s of memory; analyse it on a machine with more free memory", name, err, units.Bytes(limit))
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)

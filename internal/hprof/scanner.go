@@ -14,7 +14,10 @@ import (
 // fields of 8 bytes.
 const maxRecordBytes = 1 << 20
 
-var errCut = errors.New("cut short")
+var (
+	errCut      = errors.New("cut short")
+	errNoMemory = fmt.Errorf("%w", profile.ErrLimit)
+)
 
 // An id is an object's address, or the name of a string or a stack frame.
 type id uint64
@@ -55,7 +58,9 @@ func (s *scanner) has(n int) bool {
 	s.pos, s.end = 0, copy(s.buf, s.buf[s.pos:s.end])
 	read, err := io.ReadAtLeast(s.r, s.buf[s.end:], n-s.end)
 	s.end += read
-	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+	if errors.Is(err, profile.ErrLimit) {
+		s.fail(fmt.Errorf("the heap dump is %w", err))
+	} else if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		s.fail(fmt.Errorf("the heap dump cannot be read past byte %d (%w); copy it again", s.base+int64(s.end), err))
 	}
 	return err == nil
@@ -109,7 +114,7 @@ const (
 
 func (b *budget) spend(bytes int) error {
 	if *b -= budget(bytes); *b < 0 {
-		return profile.ErrLimit
+		return errNoMemory
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -23,9 +24,6 @@ import (
 const maxGCAge = 3 * time.Minute
 
 func (l *loader) readCore(ctx context.Context, s *stream) (*profile.Snapshot, error) {
-	if s.file == nil {
-		return nil, fmt.Errorf("%s: a core file is read in place, so it cannot be compressed, archived or piped; unpack it to a file", s.name)
-	}
 	l.dumpLock.Lock()
 	defer l.dumpLock.Unlock()
 	snapshot, err := l.coreSnapshot(ctx, s)
@@ -36,14 +34,31 @@ func (l *loader) readCore(ctx context.Context, s *stream) (*profile.Snapshot, er
 }
 
 func (l *loader) coreSnapshot(ctx context.Context, s *stream) (*profile.Snapshot, error) {
-	info, err := s.file.Stat()
+	file := s.file
+	if file == nil {
+		plain, err := l.plainDump(s)
+		if err != nil {
+			return nil, err
+		}
+		unpacked, err := newSpool(ctx, plain)
+		if err != nil {
+			return nil, err
+		}
+		defer unpacked.remove()
+		file = unpacked.File
+	}
+	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	core, err := goheap.OpenCore(s.file, info.Size())
+	core, err := goheap.OpenCore(file, info.Size())
 	if err != nil {
 		return nil, err
 	}
+	return l.summarizeCore(ctx, core, s)
+}
+
+func (l *loader) summarizeCore(ctx context.Context, core *goheap.Core, s *stream) (*profile.Snapshot, error) {
 	image, exe, err := l.findExecutable(core, filepath.Dir(s.name))
 	if err != nil {
 		return nil, err
@@ -55,12 +70,12 @@ func (l *loader) coreSnapshot(ctx context.Context, s *stream) (*profile.Snapshot
 	}
 	debug.FreeOSMemory() // What an earlier core took is free again.
 	if available, err := proc.AvailableBytes(); err == nil {
-		if needed := reader.Estimate(); needed > available {
-			return nil, fmt.Errorf("its heap graph needs about %s of memory, and %s is free; use a larger machine", units.Bytes(needed), units.Bytes(available))
+		if needed := reader.Estimate(); needed/l.raised() > available {
+			return nil, fmt.Errorf("its heap graph needs about %s of memory, which is %w of %s that is free; use a larger machine",
+				units.Bytes(needed), profile.ErrLimit, units.Bytes(available))
 		}
 	}
-	raised := int64(l.Limits.Objects / profile.DefaultLimits().Objects)
-	snapshot, err := reader.Snapshot(ctx, goheap.Options{MaxObjects: raised * goheap.DefaultMaxObjects})
+	snapshot, err := reader.Snapshot(ctx, goheap.Options{MaxObjects: l.raised() * goheap.DefaultMaxObjects})
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +83,10 @@ func (l *loader) coreSnapshot(ctx context.Context, s *stream) (*profile.Snapshot
 	if core.ExecutablePath != "" {
 		snapshot.Target.Program = path.Base(core.ExecutablePath)
 	}
-	dateCore(snapshot, info.ModTime(), image.LastGC())
+	for i, note := range snapshot.Notes {
+		snapshot.Notes[i].Message = wording.Sentence(note.Message)
+	}
+	dateCore(snapshot, s.modified, image.LastGC())
 	return snapshot, nil
 }
 
@@ -139,6 +157,6 @@ func dateCore(s *profile.Snapshot, modified, lastGC time.Time) {
 		return
 	}
 	s.Time = lastGC
-	s.Notes = append(s.Notes, profile.Note{Code: "core-time", Message: "a core file's time does not fit its contents, so the time of the program's " +
-		"last collection was used, which may be 2 min early; copy cores with cp -p or scp -p"})
+	s.Notes = append(s.Notes, profile.Note{Code: "core-time", Message: "A core file's time is unknown or does not fit its contents, so the time of the program's " +
+		"last collection was used, which may be 2 min early. Copy cores with cp -p or scp -p."})
 }

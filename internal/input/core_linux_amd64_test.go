@@ -141,11 +141,29 @@ func TestTheKernelsCoreOfACrashIsRead(t *testing.T) {
 	if age := time.Since(got[0].Time); age.Abs() > time.Hour {
 		t.Errorf("it is said to be %v old", age)
 	}
+
+	core, err := os.ReadFile(names[0])
+	checkCore(t, err)
+	got, err = Load(t.Context(), []string{"-"}, Options{Stdin: strings.NewReader(zstdOf(string(core)))})
+	checkCore(t, err)
+	wantHoard(t, got[0], cmd.Process.Pid, 4)
+	if age := time.Since(got[0].Time); age.Abs() > time.Hour {
+		t.Errorf("compressed and piped, it is said to be %v old", age)
+	}
 }
 
-func TestACompressedCoreSaysToUnpackIt(t *testing.T) {
+func TestACompressedCoreThatIsCutEndlessOrHasNoRoomSaysSo(t *testing.T) {
 	const head = "\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x04\x00\x3e\x00"
-	if _, err := Load(t.Context(), []string{"-"}, Options{Stdin: strings.NewReader(zstdOf(head))}); err == nil || !strings.Contains(err.Error(), "unpack it") {
-		t.Errorf("got %v", err)
+	temp := t.TempDir()
+	for _, c := range []struct{ content, temp, want string }{
+		{head, temp, "cut short"},
+		{head + strings.Repeat("\x00", 3<<20), temp, "over the limit of 2.0 MiB"},
+		{head, filepath.Join(temp, "missing"), "set TMPDIR"},
+	} {
+		t.Setenv("TMPDIR", c.temp)
+		_, err := Load(t.Context(), []string{"-"}, Options{Stdin: strings.NewReader(zstdOf(c.content)), Limits: profile.Limits{Bytes: 1 << 10}})
+		if left, _ := os.ReadDir(temp); err == nil || !strings.Contains(err.Error(), c.want) || len(left) > 0 {
+			t.Errorf("got %v, want %q; left %v", err, c.want, left)
+		}
 	}
 }

@@ -91,6 +91,11 @@ type loader struct {
 	dumpLock sync.Mutex
 }
 
+// raised is how many times the default the limits are.
+func (l *loader) raised() int64 {
+	return int64(max(1, l.Limits.Objects/profile.DefaultLimits().Objects))
+}
+
 // address matches "host:6060" and ":6060", with or without a path.
 var address = regexp.MustCompile(`^([^/\s]*@)?([\w.-]*|\[[\w:.%]+\]):\d{1,5}([/?]|$)`)
 

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -15,11 +16,11 @@ import (
 func (l *loader) readJVMDump(ctx context.Context, s *stream) (*profile.Snapshot, error) {
 	l.dumpLock.Lock()
 	defer l.dumpLock.Unlock()
-	plain, err := s.plain()
+	plain, err := l.plainDump(s)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	debug.FreeOSMemory()                  // what an earlier dump took is free again
-	available, _ := proc.AvailableBytes() // zero stands for the default
-	return hprof.Read(ctx, plain, s.name, hprof.Options{MemoryBytes: available})
+	available, _ := proc.AvailableBytes() // zero where that is unknown
+	return hprof.Read(ctx, plain, s.name, hprof.Options{MemoryBytes: l.raised() * cmp.Or(available, hprof.DefaultMemoryBytes)})
 }

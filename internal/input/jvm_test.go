@@ -3,8 +3,27 @@ package input
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
+	"strings"
 	"testing"
+
+	"github.com/leakhunt/leakhunt/profile"
 )
+
+func TestAJVMDumpOverTheSizeLimitIsRefusedUntilThatIsRaised(t *testing.T) {
+	const (
+		header  = "JAVA PROFILE 1.0.2\x00" + "\x00\x00\x00\x04" + "\x00\x00\x00\x00\x00\x00\x00\x00"
+		array   = "\x23" + "\x00\x00\x10\x00" + "\x00\x00\x00\x00" + "\x00\x30\x00\x00" + "\x08"
+		segment = "\x0c" + "\x00\x00\x00\x00" + "\x00\x30\x00\x0e" + array
+	)
+	dump := gzipOf(header + segment + strings.Repeat("\x00", 3<<20))
+	for limit, want := range map[int64]error{1 << 10: profile.ErrLimit, 2 << 10: nil} {
+		_, err := Load(t.Context(), []string{"-"}, Options{Stdin: strings.NewReader(dump), Limits: profile.Limits{Bytes: limit}})
+		if !errors.Is(err, want) || err != nil && !strings.Contains(err.Error(), "2.0 MiB once decompressed") {
+			t.Errorf("with %d: got %v, want %v", limit, err, want)
+		}
+	}
+}
 
 func TestAJVMDumpIsReadPlainOrInGzipBlocks(t *testing.T) {
 	const (

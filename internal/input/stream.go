@@ -7,8 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"io/fs"
 	"os"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/hprof"
@@ -20,6 +21,8 @@ const (
 	peekBytes = 192 << 10
 	// headBytes holds a tar header, the longest that is looked for.
 	headBytes = 512
+	// dumpLimitFactor makes the 128 MiB of a profile 256 GiB for a whole heap.
+	dumpLimitFactor = 2048
 )
 
 // A stream is one input whose start has been looked at, but not consumed.
@@ -32,6 +35,8 @@ type stream struct {
 	// file is the input if that is a regular file and not compressed, for
 	// readers that need random access.
 	file *os.File
+	// modified is the time of a regular file, or zero.
+	modified time.Time
 }
 
 func newStream(r io.Reader, name string) (*stream, error) {
@@ -47,18 +52,20 @@ func newStream(r io.Reader, name string) (*stream, error) {
 		n, _ := io.ReadFull(plain, s.head)
 		s.head = s.head[:n]
 	}
-	if file, ok := r.(*os.File); ok && bytes.HasPrefix(start, s.head) {
+	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			s.file = file
+			s.modified = info.ModTime()
+			if bytes.HasPrefix(start, s.head) {
+				s.file, _ = r.(*os.File)
+			}
 		}
 	}
 	return s, nil
 }
 
-// plain returns the whole content, decompressed as it is read. It has no limit:
-// the reader must bring its own.
-func (s *stream) plain() (io.Reader, error) {
-	return profile.Decompress(s.raw, math.MaxInt64)
+// plainDump returns a core file or a JVM's dump, decompressed as it is read.
+func (l *loader) plainDump(s *stream) (io.Reader, error) {
+	return profile.Decompress(s.raw, l.Limits.Bytes*dumpLimitFactor)
 }
 
 func (s *stream) has(offset int, magic string) bool {

@@ -14,11 +14,18 @@ import (
 )
 
 // GoProcesses lists the other Go processes that leakhunt may look at, by pid.
-func GoProcesses() []Info {
+func GoProcesses() []Info { return processes(isGo) }
+
+// Running lists the other processes whose [Info.Program] is program, by pid.
+func Running(program string) []Info {
+	return processes(func(pid int) bool { return executableName(pid) == program })
+}
+
+func processes(wanted func(pid int) bool) []Info {
 	all, _ := procfs.AllProcs()
 	var found []Info
 	for _, dir := range all {
-		if dir.PID == os.Getpid() || !isGo(dir.PID) {
+		if dir.PID == os.Getpid() || !wanted(dir.PID) {
 			continue
 		}
 		if p, err := Open(dir.PID); err == nil {

@@ -20,6 +20,9 @@ func FindListener(string) (*Process, error) { return nil, ErrUnsupported }
 // GoProcesses returns none.
 func GoProcesses() []Info { return nil }
 
+// Running returns none.
+func Running(string) []Info { return nil }
+
 // AvailableBytes returns [ErrUnsupported].
 func AvailableBytes() (int64, error) { return 0, ErrUnsupported }
 

@@ -1,0 +1,34 @@
+import java.util.*;
+
+/** Keeps its first argument, a secret, in every place where a program can. Ends with its input. */
+public class Vault {
+    static final class Item {
+        String text;
+        byte[] bytes;
+        char[] chars;
+        long inline;
+        Throwable error;
+        byte[] pad = new byte[8 << 10];
+    }
+
+    static final Map<String, Item> items = new HashMap<>();
+    static final ThreadLocal<String> local = new ThreadLocal<>();
+
+    public static void main(String[] args) throws Exception {
+        String secret = args[0];
+        Thread.currentThread().setName(secret);
+        System.setProperty(secret, secret);
+        local.set(secret);
+        for (int i = 0; i < 500; i++) {
+            Item item = new Item();
+            item.text = secret + "!";
+            item.bytes = secret.getBytes();
+            item.chars = secret.toCharArray();
+            item.inline = java.nio.ByteBuffer.wrap(item.bytes).getLong();
+            item.error = new Exception(secret);
+            items.put(secret + i, item);
+        }
+        System.out.println("ready");
+        System.in.read();
+    }
+}

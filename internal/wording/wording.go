@@ -1,0 +1,18 @@
+// Package wording makes messages from different sources read alike.
+package wording
+
+import (
+	"regexp"
+	"strings"
+)
+
+// plainWord is not the start of a name, such as "heap.pb.gz" or "host:6060".
+var plainWord = regexp.MustCompile(`^[a-z]+ `)
+
+// Sentence gives a phrase in the style of an error its capital and full stop.
+func Sentence(phrase string) string {
+	if plainWord.MatchString(phrase) {
+		phrase = strings.ToUpper(phrase[:1]) + phrase[1:]
+	}
+	return strings.TrimSuffix(phrase, ".") + "."
+}
