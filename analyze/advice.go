@@ -40,5 +40,15 @@ const (
 	contextAdvice  = "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it."
 	httpBodyAdvice = "Close every HTTP response body (defer resp.Body.Close()) and share one http.Transport: each open connection keeps two goroutines and their buffers."
 	senderAdvice   = "Do not start a goroutine for each send: let the producer block on the channel, or drop work, when the consumer is behind."
+	deferAdvice    = "Do not defer in a loop that runs on: deferred calls, and all that they capture, wait for the function to return. Move the loop's body into a function."
+	lockAdvice     = "Find who holds the lock that they wait for: look for a path that does not unlock, or for slow work done while it is held."
 	timerAdvice    = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
 )
+
+var goroutineAdvice = map[string]string{
+	"http.(*persistConn).readLoop":  httpBodyAdvice,
+	"http.(*persistConn).writeLoop": httpBodyAdvice,
+	"sql.(*Rows).awaitDone":         "Close every sql.Rows (defer rows.Close()): until then it keeps its connection and a goroutine.",
+	"sql.(*Tx).awaitDone":           "End every sql.Tx (defer tx.Rollback()): until then it keeps its connection and a goroutine.",
+	"sql.(*DB).connectionOpener":    "Open one sql.DB and share it, or close each one: it is a pool, with a goroutine of its own.",
+}

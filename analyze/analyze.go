@@ -41,6 +41,11 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 	}
 
 	findings, sizes, floorBytes := examine(w, keys)
+	for _, f := range findings {
+		if f.kind != GoroutineLeak && f.nativeBytes == 0 && !f.filling && w.offsets(w.heap, f.bytes) {
+			f.doubt()
+		}
+	}
 	if native := findNative(w, findings); native != nil {
 		findings = append(findings, native)
 	}

@@ -95,8 +95,9 @@ func (t *holderTree) consumerOf(c *cell, col *collection) (owner, sign string) {
 		if t.channelsOf(owner, col.Shape.Element) >= 2 && listeners == "" {
 			return owner, "channels that take them in and hand them out"
 		}
+		// Where the front is seen to stand still, the Cond may be for something else.
 		for _, f := range t.types[owner].Fields {
-			if f.Type == "sync.Cond" && len(t.types[owner].Fields) <= smallRecordFields && t.methodOf(owner, commitVerbs) == "" && t.methodOf(owner, flushVerbs) == "" {
+			if f.Type == "sync.Cond" && (col.Shape.Front == 0 || t.w.size() == 1) && len(t.types[owner].Fields) <= smallRecordFields && t.methodOf(owner, commitVerbs) == "" && t.methodOf(owner, flushVerbs) == "" {
 				return owner, "a sync.Cond to wait on"
 			}
 		}

@@ -100,6 +100,7 @@ var testTypes = map[string]profile.Type{
 	"<-chan main.item": {Role: profile.RoleChannel},
 	"chan<- main.item": {Role: profile.RoleChannel},
 	"main.pump":        {Package: "main", Fields: []profile.Field{{Name: "a", Type: "chan<- main.item"}, {Name: "b", Type: "<-chan main.item"}}},
+	"main.indexer":     {Package: "main", Methods: []string{"Flush"}, Fields: []profile.Field{{Name: "out", Type: "main.store"}}},
 	"java.Class":       {Role: profile.RoleMetadata},
 	"lib.ArrayList":    {Package: "example.com/lib"},
 }

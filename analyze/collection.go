@@ -63,6 +63,25 @@ func (col *collection) count(members string) string {
 	return units.Bytes(col.length.first()) + " -> " + units.Bytes(col.length.last())
 }
 
+// typeName is the collection's type, or else its structure.
+func (col *collection) typeName() string {
+	if strings.HasPrefix(col.Type, "map[") || strings.HasPrefix(col.Type, "[]") {
+		return col.Type
+	}
+	if col.Shape.Element == "" {
+		return string(col.Shape.Kind)
+	}
+	return string(col.Shape.Kind) + " of " + col.Shape.Element
+}
+
+// fillsArray reports whether the cell is an array that lies inside one struct,
+// and grows by gaining elements.
+func (c *cell) fillsArray() bool {
+	n := c.top
+	return n.Kind == profile.StepField && n.Refs <= 1 && n.Shape == nil && n.Objects == 0 && len(n.children) == 1 &&
+		n.children[0].isMember() && len(n.history) > 1 && n.children[0].multiplies()
+}
+
 // owners returns the types that own the cell, nearest first: those of the
 // containers that were climbed, the holder's own, and up more above it.
 func (c *cell) owners(up int) []string {
@@ -138,10 +157,20 @@ const pinnedFactor = 8
 
 // describeCollection gives the evidence for the general kind.
 func (t *holderTree) describeCollection(c *cell, col *collection) {
-	if col.grows() {
-		c.note("a %s of %s", col.Shape.Kind, col.count("entries"))
+	if col.grows() && col.is(profile.ShapeBytes) {
+		c.note("%s of bytes or text", col.count(""))
+	} else if col.grows() {
+		c.note("%s in a %s", col.count("entries"), col.typeName())
+	}
+	if c.fillsArray() {
+		c.atMost = Low
+		c.note("it is an array of fixed length, and stops growing when that is full")
 	}
 	for _, n := range c.nodes {
+		if strings.Contains(n.Type, ".deferwrap") && n.Refs >= leastChunk {
+			c.note("%s deferred calls are waiting in %s", span(n.refs()), n.Owner)
+			c.advice = deferAdvice
+		}
 		if s := n.Shape; s != nil && s.Kind == profile.ShapeBytes && s.Count >= fanOut &&
 			2*n.ShallowBytes >= c.bytes.last() && n.ShallowBytes >= pinnedFactor*s.Length {
 			c.note("its slices use %s, but pin arrays of %s", units.Bytes(s.Length), units.Bytes(n.ShallowBytes))

@@ -32,6 +32,8 @@ type finding struct {
 	atMost, atLeast Confidence
 	// nativeBytes is the part of the growth that lies off the heap.
 	nativeBytes int64
+	// filling is set when bytes counts the used part of memory that did not grow.
+	filling bool
 }
 
 // specific reports whether a kind says why the memory stays.
@@ -56,6 +58,12 @@ func (f *finding) absorb(other *finding) {
 	if other.trend.grade > f.trend.grade && 4*other.bytes.rise() >= f.bytes.rise() {
 		f.trend = other.trend
 	}
+}
+
+// doubt makes a finding doubtful because the process as a whole did not grow.
+func (f *finding) doubt() {
+	f.atMost = Low
+	f.note("about as much was freed elsewhere, so it may only be taking that memory's place")
 }
 
 func byGrowth(a, b *finding) int {

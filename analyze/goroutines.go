@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -93,14 +94,17 @@ func newCrowd(w *window, function string, count series, t trend) *crowd {
 		}
 	}
 	c.note("%s %s run %s%s", span(count), goroutinesWord(w.target), name, c.whereBlocked(w.target))
+	if total, ok := w.measure(func(s *profile.Snapshot) (int64, bool) { return countGoroutines(s), s.Goroutines != nil }); ok && w.offsets(total, count) {
+		c.doubt()
+	}
 	if provedCount > 0 {
 		c.note("the runtime has proved that %s of them can never wake", units.Count(provedCount))
 		if provedCount >= leastGoroutines {
 			c.atLeast = Medium
 		}
 	}
-	if strings.HasPrefix(name, "http.(*persistConn).") {
-		c.advice = httpBodyAdvice
+	if c.advice = goroutineAdvice[name]; c.advice == "" && c.commonest.State == profile.StateLock {
+		c.advice = lockAdvice
 	}
 	return c
 }
@@ -121,11 +125,10 @@ func (c *crowd) whereBlocked(target profile.Target) string {
 	if at < 0 {
 		at = slices.IndexFunc(g.Stack, func(f *profile.Frame) bool { return f.Function == leafFunction(g.Stack) })
 	}
-	state := "are"
-	if g.State != profile.StateOther {
-		state = "wait in " + string(g.State)
+	if g.State == profile.StateOther {
+		return "; most are at " + position(g.Stack[at])
 	}
-	return "; most " + state + " at " + position(g.Stack[at])
+	return "; most are blocked (" + string(g.State) + ") at " + position(g.Stack[at])
 }
 
 func countByEntry(groups []profile.GoroutineGroup) map[string]int64 {
@@ -199,7 +202,10 @@ func joinCrowds(crowds []*crowd, groups []*siteGroup) []*finding {
 			crowds[i].absorb(g.finding)
 		case !g.kind.specific() && (crowds[i].inPackageOf(main.stack) || crowds[i].bytes.rise() > g.bytes.rise()/2):
 			crowds[i].absorb(g.finding)
-			crowds[i].note("memory from %s grows in step with them, and is counted as theirs", symbol.Short(leafFunction(main.stack)))
+			if !crowds[i].carries(main.stack) {
+				crowds[i].atMost = cmp.Or(crowds[i].atMost, Medium)
+			}
+			crowds[i].note("memory from %s grows in step with them and is counted here, though only --pid can show that they hold it", symbol.Short(leafFunction(main.stack)))
 		default:
 			g.absorb(crowds[i].finding)
 			g.note("goroutines grow in step with it, and are counted here: %s", crowds[i].evidence[0])
@@ -210,6 +216,13 @@ func joinCrowds(crowds []*crowd, groups []*siteGroup) []*finding {
 		findings = append(findings, c.finding)
 	}
 	return findings
+}
+
+// carries reports whether there is more than timing to say that the goroutines
+// hold memory: they allocated it, a library did for them, or they are senders.
+func (c *crowd) carries(stack profile.Stack) bool {
+	return c.commonest.State == profile.StateSend || entryFunction(stack) == c.function ||
+		packageOf(c.function) != "main" && c.inPackageOf(stack)
 }
 
 func (c *crowd) inPackageOf(stack profile.Stack) bool {

@@ -93,7 +93,7 @@ func (t *holderTree) fold(cells []*cell, crowds []*crowd) []*finding {
 			if owned || !records && !c.runs(cr) {
 				return false
 			}
-			bookkeeping := c.at.Kind == profile.StepRuntime || isStandard(t.types[c.at.Owner].Package) && c.advice != contextAdvice
+			bookkeeping := c.at.Kind == profile.StepRuntime || isStandard(t.types[c.at.Owner].Package) && (c.advice != contextAdvice || cr.advice != "")
 			if bookkeeping || cr.kind == UnboundedChannel {
 				cr.absorb(c.finding)
 				return true

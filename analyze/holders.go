@@ -1,11 +1,8 @@
 package analyze
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -60,7 +57,7 @@ func (t *holderTree) cells() []*cell {
 		}
 	}
 	for _, root := range t.root.children {
-		visit(root, nil, root.Kind == profile.StepWeak || root.Kind == profile.StepGoroutine && t.crowding(root))
+		visit(root, nil, root.isBookkeeping() || root.Kind == profile.StepGoroutine && t.crowding(root))
 	}
 	for _, c := range cells {
 		c.size = c.sum(func(r record) int64 { return r.bytes })
@@ -115,7 +112,8 @@ func (c *cell) sum(figure func(record) int64) series {
 // snapshot: the same objects were then reached by another path.
 func (t *holderTree) moved(c *cell, cells []*cell) bool {
 	gain := c.size.rise()
-	if gain <= 0 || 2*gain < c.bytes.rise() {
+	// A path changes at a stroke. What moves little by little is being copied.
+	if gain <= 0 || 2*gain < c.bytes.rise() || c.trend.grade >= rising {
 		return false
 	}
 	flat := func(sum series) bool { return 5*(slices.Max(sum)-slices.Min(sum)) <= gain }
@@ -143,10 +141,10 @@ func (t *holderTree) judge(c *cell) bool {
 	// A buffer's length shows the growth that its capacity takes in rare steps,
 	// or took once and for all.
 	used := c.sum(func(r record) int64 { return r.usedBytes })
-	if filling := w.judgeBytes(used, least); filling.grade > f.trend.grade {
+	if filling := w.judgeBytes(used, least); filling.grade > f.trend.grade && t.lengthens(c) {
 		f.trend = filling
 		if 2*bytes.rise() < used.rise() {
-			f.bytes = used
+			f.bytes, f.filling = used, true
 			f.note("it is filling %s that was already allocated; the sizes count the filled part", units.Bytes(bytes.last()))
 		}
 	} else if f.trend.grade > unclear && w.size() >= shapePoints && c.emptied(used) {
@@ -157,6 +155,13 @@ func (t *holderTree) judge(c *cell) bool {
 	}
 	c.finding = f
 	return f.trend.grade > level
+}
+
+// lengthens reports whether the cell's collection gains members for good. A
+// window that slides along its array uses more of what is left, and does not.
+func (t *holderTree) lengthens(c *cell) bool {
+	col := t.collectionOf(c)
+	return col != nil && t.w.curve(col.length).judge(max(2, col.length.last()/1000)).grade > level
 }
 
 // emptied reports whether the cell is one buffer that was emptied for reuse in
@@ -175,7 +180,8 @@ func findHolders(t *holderTree) []*finding {
 	rest := t.w.heap
 	cells := t.cells()
 	for _, c := range cells {
-		if c.top.Kind == profile.StepWeak {
+		// The runtime's own records grow a little with any leak, and with none.
+		if c.top.Kind == profile.StepWeak || c.top.isBookkeeping() && c.size.rise() < sureBytes {
 			rest = rest.minus(c.size)
 			continue
 		}
@@ -201,90 +207,4 @@ func findHolders(t *holderTree) []*finding {
 		}
 	}
 	return findings
-}
-
-// classify applies the kinds in order: the first that fits decides.
-func (t *holderTree) classify(c *cell) {
-	c.at = t.aboveContainers(c.at)
-	col := t.collectionOf(c)
-	for _, fits := range []func(*cell, *collection) bool{
-		t.isTimers, t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative,
-	} {
-		if fits(c, col) {
-			return
-		}
-	}
-	t.describeCollection(c, col)
-}
-
-// aboveContainers returns the field or global that holds the general-purpose
-// container which n is inside, or n. A library's own use of its container, or a
-// variable on a stack, says less than the container's field does.
-func (t *holderTree) aboveContainers(n *node) *node {
-	for isLink(n) {
-		n = n.namedParent()
-	}
-	above, outermost := n, n
-	for t.insideContainer(above) {
-		above, outermost = above.namedParent(), above
-	}
-	if above == n || above.Kind != profile.StepField && above.Kind != profile.StepGlobal {
-		return n
-	}
-	inLibrary := packageOf(above.Name) == packageOf(outermost.Owner) && packageOf(above.Name) != "main"
-	if above.Kind == profile.StepGlobal && (inLibrary || above.isStandIn()) {
-		return outermost
-	}
-	return above
-}
-
-// isLink reports whether the field belongs to a node of a list or tree.
-func isLink(n *node) bool {
-	above := n.namedParent()
-	if n.Kind != profile.StepField || above == nil || above.Kind != profile.StepField && above.Kind != profile.StepGlobal {
-		return false
-	}
-	return says(n.Owner, linkWords) && n.Recursive || above.Shape != nil && above.Shape.Kind == profile.ShapeList && above.Shape.Element == n.Owner
-}
-
-func (t *holderTree) insideContainer(n *node) bool {
-	if n.Kind != profile.StepField || n.namedParent() == nil {
-		return false
-	}
-	if isJVM(t.w.target) {
-		return isStandard(t.types[n.Owner].Package)
-	}
-	pkg, name := symbol.Split(n.Owner)
-	if pkg == "main" || isOwn(t.types[n.Owner].Package, t.w.target) {
-		return strings.Contains(name, "[") && says(name, containerWords)
-	}
-	// The last word says what a type is: an ArrayList is a list, a QueueClient not.
-	w := slices.DeleteFunc(words(name), func(word string) bool { return len(word) == 1 })
-	return len(w) > 0 && (containerWords[w[len(w)-1]] || linkWords[w[len(w)-1]])
-}
-
-// describe fills in what the tree says of any holder, whatever its kind.
-func (t *holderTree) describe(c *cell) {
-	c.holder, c.path = c.at.String(), c.at.path()
-	// The collector frees no native memory, and nobody can cut the runtime's roots.
-	if c.top.NativeBytes == 0 && c.top.Kind != profile.StepRuntime {
-		c.retainedBytes = new(min(c.top.RetainedBytes+c.top.StackBytes, c.bytes.last()))
-	}
-	for n := c.at; len(n.children) > 0; {
-		n = slices.MaxFunc(n.children, func(a, b *node) int { return cmp.Compare(a.bytes().last(), b.bytes().last()) })
-		if float64(n.bytes().last()) < accumulationShare/2*float64(c.bytes.last()) {
-			break
-		}
-		if n.isNamed() {
-			c.holds = append(c.holds, n.String())
-		}
-	}
-	for _, n := range c.nodes {
-		c.sites = append(c.sites, n.Sites...)
-	}
-	for _, step := range c.coHolders() {
-		if name := step.String(); name != c.holder && len(c.sharedWith) < 3 && !slices.Contains(c.sharedWith, name) {
-			c.sharedWith = append(c.sharedWith, name)
-		}
-	}
 }

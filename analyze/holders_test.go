@@ -32,6 +32,8 @@ func TestStructureNamesTheKind(t *testing.T) {
 		{"main.store.x", profile.ShapeSlice, "main.item", nil, UncommittedBytes},
 		{"main.WriteBatch.x", profile.ShapeSlice, "main.item", nil, UncommittedBytes},
 		{"main.store.x", profile.ShapeMap, "main.item", nil, GrowingCollection},
+		{"main.chute.x", profile.ShapeSlice, "main.item", func(s *profile.Shape, step int64) { s.Front, s.Back = 7, uint32(step) }, GrowingCollection},
+		{"main.indexer.x", profile.ShapeSlice, "main.item", nil, GrowingCollection},
 		{"main.a.queues", profile.ShapeMap, "main.item", nil, GrowingCollection},
 		{"main.a.x", profile.ShapeSlice, "main.valued", nil, GrowingCollection},
 		{"main.a.x", profile.ShapeSlice, "interface {}", nil, GrowingCollection},
@@ -215,6 +217,34 @@ func TestGoroutinesInAGraph(t *testing.T) {
 			return h
 		}), "retained-listener main.a.x")
 	})
+}
+
+func TestHealthyLookAlikesAreNotAccused(t *testing.T) {
+	for name, test := range map[string]struct {
+		want   Verdict
+		fields func(step int64) []*profile.Holder
+	}{
+		"a job that turns its input into output": {Inconclusive, func(step int64) []*profile.Holder {
+			return []*profile.Holder{
+				container("main.a.in", profile.ShapeSlice, "main.item", 5000-150*step), container("main.a.out", profile.ShapeSlice, "main.item", 100*step),
+			}
+		}},
+		"a window that slides along its array": {NoLeak, func(step int64) []*profile.Holder {
+			h := holder("main.a.x", 1, 8*mib)
+			h.Shape = &profile.Shape{Kind: profile.ShapeSlice, Count: 1, Length: 500_000, Capacity: 1_000_000 - 30_000*step, Consumed: 30_000 * step}
+			return []*profile.Holder{h}
+		}},
+		"an array that is still filling": {Inconclusive, func(step int64) []*profile.Holder {
+			h := holder("main.a.x", 1, 0, holder("[]", 100*step, mib*step))
+			h.Objects = 0
+			return []*profile.Holder{h}
+		}},
+	} {
+		r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) { s.Graph = app(test.fields(step)...) }), Options{})
+		if r.Verdict != test.want {
+			t.Errorf("%s: verdict %s, want %s", name, r.Verdict, test.want)
+		}
+	}
 }
 
 func TestTimersThatPileUpAreListeners(t *testing.T) {

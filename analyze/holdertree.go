@@ -208,8 +208,15 @@ func (n *node) isNamed() bool {
 	}
 }
 
+// isBookkeeping reports whether a root has no fields that the user could change.
+func (n *node) isBookkeeping() bool {
+	return n.Kind == profile.StepWeak || n.Kind == profile.StepRuntime && n.Name == "runtime"
+}
+
 // isStandIn reports whether the name only describes a stripped variable.
-func (n *node) isStandIn() bool { return strings.Contains(n.Name, " ") }
+func (n *node) isStandIn() bool {
+	return strings.Contains(n.Name, " ") || strings.HasPrefix(n.Name, "field+")
+}
 
 func (n *node) isMember() bool { return n.Kind == profile.StepElement || n.Kind == profile.StepKey }
 func (n *node) isRoot() bool   { return n.parent != nil && n.parent.parent == nil }

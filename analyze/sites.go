@@ -53,9 +53,12 @@ func (s sampler) leastBytes() int64 {
 	return max(int64(leastSamples*s.periodBytes), leastGraphBytes(s.w))
 }
 
-// floorBytes is the smallest rise that shows even at a site that turns over.
+// floorBytes is the smallest rise that shows even at a site that turns over. The
+// rise is itself sampled, so it must pass the mark with room to spare.
 func (s sampler) floorBytes() int64 {
-	return max(s.leastBytes(), int64(s.sigmas()*s.sigmas()*s.periodBytes))
+	const spareSigmas = 1.3 // nine times in ten
+	sigmas := s.sigmas() + spareSigmas
+	return max(s.leastBytes(), int64(sigmas*sigmas*s.periodBytes))
 }
 
 func (s sampler) sigmas() float64 {
@@ -131,7 +134,9 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 			}
 		}
 	}
-	groups = s.dropReplacements(mergeSites(groups, int64(shapelessSamples*s.periodBytes)), rest)
+	groups = mergeSites(groups, int64(shapelessSamples*s.periodBytes))
+	fallers := slices.DeleteFunc(slices.Clone(rest), func(t *siteTrack) bool { return -t.bytes.rise() < least })
+	groups = slices.DeleteFunc(groups, func(g *siteGroup) bool { return s.replaces(g, fallers) })
 	rest = absorbSmallSites(groups, rest)
 	if g := s.judge(rest); g != nil {
 		g.note("the growth is spread over many sites, each too small to judge")
@@ -146,40 +151,28 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 	return groups
 }
 
-// dropReplacements looks again at groups that grew while other stacks drained.
-// A cache that was loaded at start-up and is refilled by requests moves from one
-// stack to another without growing.
-func (s sampler) dropReplacements(groups []*siteGroup, rest []*siteTrack) []*siteGroup {
-	var drained []*siteTrack
-	var fallBytes int64
-	for _, t := range rest {
-		if fall := -t.bytes.rise(); fall >= s.leastBytes() && float64(fall) >= bareSigmas*math.Sqrt(t.variance) {
-			drained, fallBytes = append(drained, t), fallBytes+fall
+// replaces reports whether a stack only gained what others with its allocating
+// function lost, as when a cache is loaded at start-up and refilled by requests.
+func (s sampler) replaces(g *siteGroup, fallers []*siteTrack) bool {
+	whole := *g.tracks[0]
+	whole.bytes = g.bytes
+	net, fallBytes := []*siteTrack{&whole}, int64(0)
+	for _, t := range fallers {
+		if t.functions[byLeaf] == whole.functions[byLeaf] {
+			net, fallBytes = append(net, t), fallBytes-t.bytes.rise()
 		}
 	}
-	return slices.DeleteFunc(groups, func(g *siteGroup) bool {
-		if 3*fallBytes < g.bytes.rise() {
-			return false
-		}
-		whole := *g.tracks[0]
-		whole.bytes = g.bytes
-		if net := s.judge(append([]*siteTrack{&whole}, drained...)); net != nil && net.trend.grade >= min(g.trend.grade, rising) {
-			return false
-		}
-		g.trend = trend{unclear, "about as much was freed elsewhere, so it may only be replacing that"}
-		g.atMost = Low
-		return slices.ContainsFunc(drained, func(t *siteTrack) bool { return t.functions[byLeaf] == whole.functions[byLeaf] })
-	})
+	return 3*fallBytes >= g.bytes.rise() && len(net) > 1 && s.judge(net) == nil
 }
 
-// faintRise returns the whole heap as a doubtful suspect if it only ever gained
+// faintRise returns the whole heap as a doubtful suspect if it keeps gaining
 // samples, but too few to prove anything. That heap is not cleared either.
 func (s sampler) faintRise(tracks []*siteTrack) []*siteGroup {
 	least := max(int64(faintSamples*s.periodBytes), sureBytes)
-	if s.w.curve(s.w.heap).judge(least).grade < rising || !slices.IsSorted(s.w.heap) {
+	if s.w.curve(s.w.heap).judge(least).grade < rising {
 		return nil
 	}
-	return []*siteGroup{newSiteGroup(tracks, s.w.heap, trend{unclear, "the heap never fell, but gained too few samples to be sure"})}
+	return []*siteGroup{newSiteGroup(tracks, s.w.heap, trend{unclear, "the heap keeps rising, but by too few samples to be sure"})}
 }
 
 // largeSites returns one profile's suspects by size, as MAT would.

@@ -128,6 +128,16 @@ func TestGoroutinesTakeTheirMemoryAndTheirPartners(t *testing.T) {
 	}
 }
 
+func TestGoroutinesThatReplaceOthersAreNotAccused(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf()
+		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("main.old"), Count: 600 - 50*step}, {Stack: stack("main.new"), Count: 50 * step}}
+	}), Options{})
+	if r.Verdict != Inconclusive {
+		t.Errorf("verdict %s", r.Verdict)
+	}
+}
+
 func TestNativeGrowth(t *testing.T) {
 	run := func(fill func(s *profile.Snapshot, step int64)) []*profile.Snapshot {
 		return snapshots(12, func(s *profile.Snapshot, step int64) {

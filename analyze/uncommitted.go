@@ -1,6 +1,10 @@
 package analyze
 
-import "github.com/leakhunt/leakhunt/profile"
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
 
 // A buffer often sits in a writer that sits in the transaction that commits it.
 const nearOwners = 2
@@ -13,9 +17,9 @@ func (t *holderTree) isUncommitted(c *cell, col *collection) bool {
 	}
 	c.kind = UncommittedBytes
 	if col.grows() {
-		c.note("%s gathered, and %s has not released them", col.count("writes"), method)
+		c.note("%s gathered, where %s is there to release them", col.count("writes"), method)
 	} else {
-		c.note("%s has not released it", method)
+		c.note("it gathers where %s is there to release it", method)
 	}
 	t.noteOffHeap(c)
 	return true
@@ -34,7 +38,7 @@ func (t *holderTree) committerOf(c *cell, col *collection, up int) string {
 			break
 		}
 		m := t.methodOf(owner, commitVerbs)
-		if m == "" && !col.is(profile.ShapeMap) {
+		if m == "" && !col.is(profile.ShapeMap) && !t.flushesAnother(c, owner) {
 			m = t.methodOf(owner, flushVerbs)
 		}
 		if m != "" {
@@ -42,4 +46,13 @@ func (t *holderTree) committerOf(c *cell, col *collection, up int) string {
 		}
 	}
 	return ""
+}
+
+// flushesAnother reports whether the owner's Flush is likely to pass the call on
+// to a writer in another of its fields.
+func (t *holderTree) flushesAnother(c *cell, owner string) bool {
+	onPath := c.owners(nearOwners)
+	return slices.ContainsFunc(t.types[owner].Fields, func(f profile.Field) bool {
+		return !slices.Contains(onPath, f.Type) && f.Type != c.top.Type && t.methodOf(f.Type, flushVerbs) != ""
+	})
 }

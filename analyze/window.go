@@ -137,6 +137,14 @@ func (w *window) measure(figure func(*profile.Snapshot) (int64, bool)) (series, 
 	return y, true
 }
 
+// offsets reports whether the rest of a total fell, just as steadily, by most of
+// what one part gained. The part may then only be taking the rest's place, as a
+// batch job's output takes its input's.
+func (w *window) offsets(total, part series) bool {
+	freed := w.curve(part.minus(total))
+	return w.size() > 1 && part.rise() > 0 && freed.judge(2*part.rise()/3).grade >= brief
+}
+
 // A doubtful rise is worth the reader's time only from this share of the heap.
 const doubtfulShare = 0.05
 
