@@ -35,6 +35,10 @@ func TestARealProcessIsReadInEveryBuild(t *testing.T) {
 		{"containers have no steps of their own", checkPaths},
 		{"collections are measured", checkShapes},
 		{"globals, stacks and the runtime hold what is theirs", checkRoots},
+		{"a static struct is whole though a part was reached first", checkStaticStruct},
+		{"a generic struct on a stack has its fields", checkGenericLocal},
+		{"goroutines are not named after what launched them", checkLaunched},
+		{"pools hold weakly", checkPools},
 		{"types are described", checkTypes},
 		{"allocation sites and goroutines come from memory", checkProfiles},
 		{"no value reaches the snapshot", checkSecret},
@@ -145,20 +149,60 @@ func checkRoots(t *testing.T, v visit) {
 		"main.literal.entries > [] > main.item.body",
 		"main.main > " + v.local("main.serve", "local", "(slice)") + " > []",
 		v.local("main.clerk", "inbox", "field+8") + " > [] > main.item.body",
-		"main.(*zoo).send", "runtime timers", "finalizers", "sync.Pool",
+		"main.(*zoo).send", "runtime timers", "finalizers",
 	}
 	if minorVersion(v.Target.Runtime) >= 24 {
 		paths = append(paths, "cleanups")
 	}
 	for _, path := range paths {
-		if h := v.ending(t, path); h.Bytes < heldBytes*9/10 || h.Bytes > 2*heldBytes {
-			t.Errorf("%s holds %d bytes, want %d", path, h.Bytes, heldBytes)
-		}
+		v.wantHeld(t, path)
 	}
 	if h := v.ending(t, "main.(*zoo).send"); h.Kind != profile.StepGoroutine || h.Refs != members || h.StackBytes < members*2048 {
 		t.Errorf("the senders are a %s with %d members and %d bytes of stack", h.Kind, h.Refs, h.StackBytes)
 	}
 	checkGlobals(t, v)
+}
+
+func (v visit) wantHeld(t *testing.T, path string) *profile.Holder {
+	t.Helper()
+	h := v.ending(t, path)
+	if h.Bytes < heldBytes*9/10 || h.Bytes > 2*heldBytes {
+		t.Errorf("%s holds %d bytes, want %d", path, h.Bytes, heldBytes)
+	}
+	return h
+}
+
+func checkStaticStruct(t *testing.T, v visit) {
+	v.wantHeld(t, "main.depot.stock > [] > main.item.body")
+}
+
+func checkGenericLocal(t *testing.T, v visit) {
+	if v.stripped {
+		t.Skip("only DWARF describes it")
+	}
+	for path, h := range v.holders {
+		if strings.HasPrefix(path, "main.hoard") && h.Kind == profile.StepField && h.Name == "goods" && h.Bytes >= heldBytes {
+			return
+		}
+	}
+	t.Error("no field named goods holds the blobs under main.hoard")
+}
+
+func checkLaunched(t *testing.T, v visit) {
+	for function, since := range map[string]int{"main.produce": 23, "main.work": 25} {
+		if minorVersion(v.Target.Runtime) < since {
+			continue
+		}
+		if h := v.holders[function]; h == nil || h.Kind != profile.StepGoroutine || h.Bytes < heldBytes {
+			t.Errorf("the root %s is %+v, want a goroutine that holds %d bytes", function, h, heldBytes)
+		}
+	}
+}
+
+func checkPools(t *testing.T, v visit) {
+	if h := v.wantHeld(t, "sync.Pool"); h.Kind != profile.StepWeak || !slices.Contains(v.Graph.Holders, h) {
+		t.Errorf("sync.Pool is a %s, want a weak root", h.Kind)
+	}
 }
 
 // checkGlobals finds each global by its shape, because stripped ones have no names.

@@ -34,6 +34,14 @@ type item struct {
 
 func newItem() *item { return &item{body: blob()} }
 
+//go:noinline
+func load() (items []*item) {
+	for range count {
+		items = append(items, newItem())
+	}
+	return items
+}
+
 func (i *item) Weigh() int { return len(i.body) }
 func (i *item) handle()    { i.serial++ }
 func (i item) peek() int   { return i.serial }
@@ -105,7 +113,15 @@ type literal struct {
 	backup  *box[item]
 }
 
+// A depot is laid out by the compiler, and the list of all pools points into it.
+type depot struct {
+	label string
+	spare sync.Pool
+	stock []*item
+}
+
 var (
+	store    = &depot{label: "store"}
 	world    *zoo
 	loose    [][]byte
 	settings = &literal{label: "settings", entries: map[int]*item{}}
@@ -165,6 +181,7 @@ func fillGlobals() {
 	for i := range count {
 		loose = append(loose, blob())
 		settings.entries[i] = newItem()
+		store.stock = append(store.stock, newItem())
 		queue.PushBack(blob())
 		registry.Store(i, blob())
 		if i < len(shards) {
@@ -173,7 +190,7 @@ func fillGlobals() {
 		shards[i%len(shards)][i] = blob()
 	}
 	settings.backup = &box[item]{contents: make([]item, count)}
-	sink = new(literal) // keeps the descriptor in the binary
+	sink = [2]any{new(literal), new(depot)} // keeps the descriptors in the binary
 }
 
 //go:noinline
@@ -208,6 +225,32 @@ type clerk struct {
 //go:noinline
 func (c *clerk) file() { c.inbox = append(c.inbox, newItem()) }
 
+// A shelf never leaves the stack of hoard, which is compiled for a shape.
+type shelf[T any] struct {
+	turns int
+	goods []T
+}
+
+//go:noinline
+func (s *shelf[T]) add(one T) { s.goods = append(s.goods, one) }
+
+//go:noinline
+func hoard[T any](next func() T) {
+	var s shelf[T]
+	for range count {
+		s.add(next())
+	}
+	started <- true
+	<-forever
+	s.add(next())
+}
+
+var (
+	started, forever = make(chan bool), make(chan bool)
+	// launchers start goroutines in the ways that only newer releases have.
+	launchers []func()
+)
+
 // serve keeps one variable alive and lets another die in its frame.
 //
 //go:noinline
@@ -227,6 +270,7 @@ func serve(step func(), secret string) {
 	for range count {
 		world.pool.Put(newItem())
 	}
+	store.spare.Put(new(int))
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	fmt.Println(stats.HeapAlloc)
@@ -299,6 +343,11 @@ func main() {
 	for range count {
 		go world.send(newItem())
 		go world.choose(make(chan int))
+	}
+	go hoard(newItem)
+	<-started
+	for _, launch := range launchers {
+		launch()
 	}
 	giveToRuntime()
 	addCleanups()
