@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/goheap"
@@ -33,12 +34,16 @@ type grapher struct {
 	maxPause       time.Duration
 	maxObjects     int64 // zero stands for the default
 	availableBytes func() (int64, error)
+	// step, if set, is told what a snapshot is busy with.
+	step func(string)
 
 	reader *goheap.Reader
 	// hopeless is a failure that another try would only repeat.
 	hopeless error
 	// noRoom is kept so that a series of snapshots repeats one note.
 	noRoom error
+	// freeing gives the last graph's memory back while the snapshot is saved.
+	freeing sync.WaitGroup
 }
 
 func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
@@ -68,6 +73,7 @@ func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot) error {
 	if err := g.discover(ctx); err != nil {
 		return err
 	}
+	g.freeing.Wait()
 	neededBytes := g.reader.Estimate()
 	if neededBytes > 0 {
 		// Now, while the ranges are fresh: a new arena would count as native memory.
@@ -76,9 +82,9 @@ func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot) error {
 	if err := g.checkRoom(neededBytes); err != nil {
 		return err
 	}
-	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects})
+	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, Progress: g.step})
 	if neededBytes > largeGraphBytes {
-		debug.FreeOSMemory() // The target may need it before the next snapshot.
+		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
 	}
 	if err == nil {
 		mergeGraph(s, read)

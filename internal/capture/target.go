@@ -128,6 +128,9 @@ func (t *target) take(ctx context.Context, graph bool, step func(string)) (*prof
 		}
 		if err == nil {
 			step("heap graph")
+			if g, ok := t.graphs.(*grapher); ok {
+				g.step = step
+			}
 			err = t.addGraph(ctx, s)
 		}
 	}

@@ -1,6 +1,9 @@
 package goheap
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // A buffer holds the copy of the heap. Where the system allows, it lies outside
 // our own heap, so that it can be given back at once.
@@ -69,8 +72,18 @@ func appendChunk(chunks []Chunk, addr uint64, data []byte) []Chunk {
 
 // flat makes one of the graph's large arrays. Huge pages spare it most page
 // faults and, as it is read at random, most misses of the TLB.
-func flat[T ~uint32](length, capacity uint64) []T {
+func flat[T any](length, capacity uint64) []T {
 	s := make([]T, length, capacity)
-	preferHugePages(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), 4*capacity))
+	var one T
+	preferHugePages(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), uint64(unsafe.Sizeof(one))*capacity))
 	return s
+}
+
+// push is append for a list that may get long: it doubles, where append would
+// copy the list five times over.
+func push[T any](list []T, value T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, value)
 }

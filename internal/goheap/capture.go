@@ -31,10 +31,9 @@ type capture struct {
 	// lostBytes could not be read, or changed too late to be.
 	lostBytes uint64
 
-	buffer     buffer
-	stacks     buffer
-	spanReader spanReader
-	chunks     []Chunk
+	buffer buffer
+	stacks buffer
+	chunks []Chunk
 	// unread are the lists of specials that are still to be followed.
 	unread []specialLink
 }
@@ -56,19 +55,21 @@ func (c *capture) coverage() float64 {
 
 // take makes the copy: all of it in the pause if that fits, and else only the roots.
 func (c *capture) take(ctx context.Context) error {
-	started := time.Now()
-	spans, err := c.surveyWith(&c.spanReader)
-	if err != nil {
+	if err := c.takeSurvey(); err != nil {
 		return err
 	}
-	surveyTime := time.Since(started)
 	if err := c.checkSize(); err != nil {
 		return err
 	}
-	c.prepare()
+	if c.debug == nil {
+		parallel(func() { c.debug = c.binary.LoadDebug() }, func() { c.binary.Uses(); c.prepare() })
+	} else {
+		c.prepare()
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	var err error
 	budget := c.options.MaxPause
 	switch _, frozen := c.image.(*CoreImage); {
 	case frozen:
@@ -76,7 +77,7 @@ func (c *capture) take(ctx context.Context) error {
 	case budget <= 0:
 		c.inexact = "the process was never stopped; allow a pause with --max-pause for an exact one"
 		err = c.copyRunning()
-	case c.predictPause(spans, surveyTime) > budget:
+	case c.predictPause() > budget:
 		c.inexact = fmt.Sprintf("a full copy would not fit into a pause of %s; raise --max-pause for an exact one", units.Duration(budget))
 		err = c.copyRunning()
 	default:
@@ -130,7 +131,7 @@ func touched[T any](capacity uint64) []T {
 }
 
 // predictPause times a part of the copy while the process runs.
-func (c *capture) predictPause(spans []span, surveyTime time.Duration) time.Duration {
+func (c *capture) predictPause() time.Duration {
 	const (
 		trials, trialBytes = 3, 4 << 20
 		// A goroutine's stack is one more small read.
@@ -138,6 +139,7 @@ func (c *capture) predictPause(spans []span, surveyTime time.Duration) time.Dura
 		// The margin allows for stopping the threads and for a busier moment.
 		margin = 1.25
 	)
+	spans, surveyTime := c.spanReader.spans, c.spanReader.surveyTime
 	room := c.buffer.free[:min(len(c.buffer.free), trials*trialBytes)]
 	best := float64(time.Second) // for each byte; the best trial is the least disturbed
 	for range trials {
@@ -247,7 +249,7 @@ func (c *capture) resurvey() ([]span, error) {
 	c.writable = writableRanges(mappings)
 	c.mapped = mappedRanges(mappings, func(Mapping) bool { return true })
 	c.fileless = mappedRanges(mappings, func(m Mapping) bool { return m.Anonymous })
-	spans := c.readSpans(&c.spanReader, c.writable)
+	spans := c.readSpans(c.writable)
 	if !slices.ContainsFunc(spans, func(s span) bool { return s.allocated > 0 && s.state == spanInUse }) {
 		return nil, errNoHeap
 	}

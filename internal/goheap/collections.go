@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/bits"
 	"reflect"
-	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -101,77 +100,6 @@ func (w *walker) spend(steps uint64) bool {
 	return w.spent <= w.survey.pointerBytes/2
 }
 
-// measureAll measures the collections in all reachable objects, and roots the
-// runtime's own.
-func (w *walker) measureAll() {
-	w.spent, w.measuredMaps = 0, map[uint64]bool{}
-	notable := make([]bool, len(w.views))
-	for i, v := range w.views {
-		notable[i] = v.fill != nil && v.trusted || len(v.gauges) > 0 || v.owner != "" && v.owner != rootRuntime
-	}
-	for _, s := range w.heap.order {
-		for slot, state := range w.state[s.first:][:s.slots] {
-			if !notable[state&^tentative] {
-				continue
-			}
-			v, id, addr := w.views[state&^tentative].ready(), s.first+uint32(slot), s.object(uint32(slot))
-			var o object
-			if !s.noscan {
-				o = w.open(s, uint32(slot))
-			}
-			w.measure(heapgraph.ObjectID(id), addr, v, &o)
-			if v.owner != "" && v.owner != rootRuntime {
-				w.addOwnedRoot(id, v, &o)
-			}
-		}
-	}
-	w.measureNodes()
-	for _, m := range w.entryMaps {
-		if !w.measuredMaps[m.addr] { // its sync.Map has no type
-			w.collections = append(w.collections, m.Collection)
-		}
-	}
-}
-
-// measureNodes measures a slice once even if the compiler keeps several copies
-// of it. The outermost comes last, and is the one that holds it.
-func (w *walker) measureNodes() {
-	var owner *goroutine
-	seen := map[uint64]bool{}
-	for _, n := range slices.Backward(w.nodes) {
-		if n.data == nil || n.runtime {
-			continue
-		}
-		if n.owner != owner {
-			owner = n.owner
-			clear(seen)
-		}
-		if pointer := word(n.data, 0); owner != nil && n.view == w.variable {
-			if seen[pointer] {
-				continue
-			}
-			seen[pointer] = true
-		}
-		o := n.object()
-		w.measure(w.idOf(n), n.addr, n.view, &o)
-	}
-}
-
-func (w *walker) measure(id heapgraph.ObjectID, addr uint64, v *view, o *object) {
-	for base := uint64(0); len(v.gauges) > 0; base += v.size {
-		for i := range v.gauges {
-			g := &v.gauges[i]
-			c := heapgraph.Collection{In: id, Label: g.label, Form: g.form}
-			if w.read(g, &c, o, addr, (base+g.offset)/wordSize) && c.Length >= 0 && c.Length < maxAddress {
-				w.collections = append(w.collections, c)
-			}
-		}
-		if !v.repeat || base+2*v.size > uint64(len(o.data)) {
-			return
-		}
-	}
-}
-
 // read fills in a collection from word i on, and reports whether there is one.
 func (w *walker) read(g *gauge, c *heapgraph.Collection, o *object, addr, i uint64) bool {
 	first := word(o.data, i)
@@ -233,7 +161,7 @@ func (w *walker) readSlice(c *heapgraph.Collection, o *object, elem *view, point
 		}
 	} else {
 		offset := pointer - s.object(slot)
-		if !elem.hasPointers && s.slotBytes < minMeasuredBytes && elem.size == 1 || offset > s.room() || capacity > (s.room()-offset)/elem.size {
+		if isSmallBytes(s, elem) || offset > s.room() || capacity > (s.room()-offset)/elem.size {
 			return false
 		}
 		if offset != 0 && w.views[w.state[s.first+slot]&^tentative].repeat && !elem.vague {

@@ -20,10 +20,11 @@ func (w *walker) graph() (*heapgraph.Graph, error) {
 
 	count := w.heap.slots + uint64(len(w.nodes))
 	g.Size, g.FirstEdge = flat[uint32](count, count), flat[uint32](count+1, count+1)
-	if err := w.addEdges(g); err != nil {
+	shards, err := w.addEdges(g)
+	if err != nil {
 		return nil, err
 	}
-	w.addClasses(g)
+	parallel(func() { closeGaps(g, shards) }, func() { w.addClasses(g) })
 	g.Labels, g.Forms = w.labels.all, make([]heapgraph.Form, len(w.forms))
 	for form, id := range w.forms {
 		g.Forms[id] = form
@@ -35,7 +36,7 @@ func (w *walker) graph() (*heapgraph.Graph, error) {
 		}
 		return hash(w.heap.address(uint32(o)))
 	}
-	w.nodes, w.state = nil, nil
+	w.nodes, w.slab, w.state = nil, nil, nil
 	return g, nil
 }
 
@@ -58,6 +59,9 @@ func (w *walker) addNativeNodes() {
 	}
 }
 
+// shardSpans is about a millisecond of work.
+const shardSpans = 1024
+
 // A shard is a run of objects whose edges one worker writes.
 type shard struct {
 	// spans is empty for the shard of the nodes.
@@ -71,7 +75,6 @@ type shard struct {
 }
 
 func (w *walker) shards() (shards []shard, edges uint64) {
-	const shardSpans = 1024
 	for spans := range slices.Chunk(w.heap.order, shardSpans) {
 		last := spans[len(spans)-1]
 		shards = append(shards, shard{spans: spans, first: uint64(spans[0].first), end: uint64(last.first + last.slots), offset: edges})
@@ -87,10 +90,10 @@ func (w *walker) shards() (shards []shard, edges uint64) {
 	return shards, edges
 }
 
-func (w *walker) addEdges(g *heapgraph.Graph) error {
+func (w *walker) addEdges(g *heapgraph.Graph) ([]shard, error) {
 	shards, room := w.shards()
 	if room > math.MaxUint32 {
-		return fmt.Errorf("%w: they have %s pointers", ErrTooManyObjects, units.Count(int64(room)))
+		return nil, fmt.Errorf("%w: they have %s pointers", ErrTooManyObjects, units.Count(int64(room)))
 	}
 	g.EdgeTo, g.EdgeLabel = flat[heapgraph.ObjectID](room, room), flat[heapgraph.LabelID](room, room)
 	forEach(len(shards), func(_, i int) {
@@ -106,8 +109,13 @@ func (w *walker) addEdges(g *heapgraph.Graph) error {
 			w.writeObject(sh, w.idOf(n), &o, n.view)
 		}
 	})
+	return shards, nil
+}
+
+// closeGaps moves the shards' edges together.
+func closeGaps(g *heapgraph.Graph, shards []shard) {
 	var edges uint32
-	for _, sh := range shards { // close the gaps
+	for _, sh := range shards {
 		copy(g.EdgeTo[edges:], sh.to)
 		copy(g.EdgeLabel[edges:], sh.labels)
 		for id := sh.first; id < sh.end; id++ {
@@ -117,18 +125,22 @@ func (w *walker) addEdges(g *heapgraph.Graph) error {
 	}
 	g.FirstEdge[len(g.FirstEdge)-1] = edges
 	g.EdgeTo, g.EdgeLabel = g.EdgeTo[:edges], g.EdgeLabel[:edges]
-	return nil
 }
 
 func (w *walker) writeSpans(g *heapgraph.Graph, sh *shard) {
 	var done []byte
 	for _, s := range sh.spans {
+		firstEdges, sizes := g.FirstEdge[s.first:][:s.slots], g.Size[s.first:][:s.slots]
+		size := uint32(min(s.slotBytes, heapgraph.Huge))
 		for slot, state := range w.state[s.first:][:s.slots] {
-			id := heapgraph.ObjectID(s.first) + heapgraph.ObjectID(slot)
-			g.FirstEdge[id] = uint32(len(sh.to))
-			if state != unreached && !s.noscan {
-				o := w.open(s, uint32(slot))
-				w.writeObject(sh, id, &o, w.views[state&^tentative])
+			firstEdges[slot] = uint32(len(sh.to))
+			if state == unreached { // garbage gets no size
+				continue
+			}
+			if sizes[slot] = size; !s.noscan {
+				var o object
+				w.openInto(&o, s, uint32(slot))
+				w.writeObject(sh, heapgraph.ObjectID(s.first)+heapgraph.ObjectID(slot), &o, w.views[state&^tentative])
 			}
 		}
 		// The graph takes the copy's place in memory as it grows.
@@ -192,7 +204,7 @@ func (w *walker) nodeAt(from *node, pointer uint64) *node {
 	return nil
 }
 
-// addClasses turns the walk's state into classes, in place. Garbage gets no size.
+// addClasses turns the walk's state into classes, in place.
 func (w *walker) addClasses(g *heapgraph.Graph) {
 	ids := map[heapgraph.Class]heapgraph.ClassID{}
 	classOf := func(class heapgraph.Class) heapgraph.ClassID {
@@ -205,35 +217,31 @@ func (w *walker) addClasses(g *heapgraph.Graph) {
 	}
 	classOf(heapgraph.Class{Name: "garbage", Untyped: true})
 	g.Class, g.HugeSize = w.state, map[heapgraph.ObjectID]int64{}
-	setSize := func(id heapgraph.ObjectID, size uint64) {
-		if g.Size[id] = uint32(min(size, heapgraph.Huge)); size >= heapgraph.Huge {
-			g.HugeSize[id] = int64(size)
-		}
-	}
 	byView := make([]heapgraph.ClassID, len(w.views))
 	for _, s := range w.heap.order {
 		var untyped heapgraph.ClassID
-		for id := s.first; id < s.first+s.slots; id++ {
-			state := g.Class[id] &^ tentative
-			if state == unreached {
-				continue
-			}
-			setSize(heapgraph.ObjectID(id), s.slotBytes)
-			if byView[state] != 0 {
-				g.Class[id] = byView[state]
+		if s.slotBytes >= heapgraph.Huge && g.Class[s.first] != unreached {
+			g.HugeSize[heapgraph.ObjectID(s.first)] = int64(s.slotBytes)
+		}
+		classes := g.Class[s.first:][:s.slots]
+		for slot, state := range classes {
+			if state &^= tentative; byView[state] != 0 || state == unreached {
+				classes[slot] = byView[state]
 			} else if v := w.views[state]; v.name != "" {
 				byView[state] = classOf(heapgraph.Class{Name: v.name, Record: v.record})
-				g.Class[id] = byView[state]
+				classes[slot] = byView[state]
 			} else {
 				if untyped == 0 {
 					untyped = classOf(heapgraph.Class{Name: untypedName(s.slotBytes), Untyped: true})
 				}
-				g.Class[id] = untyped
+				classes[slot] = untyped
 			}
 		}
 	}
 	for _, n := range w.nodes {
-		setSize(w.idOf(n), n.size)
+		if g.Size[w.idOf(n)] = uint32(min(n.size, heapgraph.Huge)); n.size >= heapgraph.Huge {
+			g.HugeSize[w.idOf(n)] = int64(n.size)
+		}
 		g.Class = append(g.Class, classOf(heapgraph.Class{Name: n.view.name, Space: n.space, Record: n.view.record, Untyped: n.view.name == ""}))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
@@ -39,6 +40,8 @@ type variable struct {
 	// inferred and tries remember the search for an object's type.
 	inferred *view
 	tries    int
+	// label is its path in the last goroutine that had it.
+	goroutineLabel, label heapgraph.LabelID
 }
 
 type planKey struct {

@@ -59,7 +59,8 @@ func (w *walker) guess(o *object, i, pointer uint64) {
 		return
 	}
 	v, extent := w.untyped, uint64(0)
-	if state := w.state[s.first+slot]; state == unreached || state&tentative != 0 {
+	// Guessing at a leaf is quicker than waiting for its state, unless it takes a peek.
+	if s.noscan && o.node == nil || !isSure(w.stateOf(s, slot)) {
 		v, extent = w.guessArray(s, slot, pointer, length, capacity)
 		if v == w.untyped && o.node != nil && s.noscan && w.memory.misses < maxPeeks {
 			v = w.recognisePlain(s, slot)

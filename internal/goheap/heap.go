@@ -9,26 +9,44 @@ import (
 // A heap finds objects by address. Every slot has an id, in the order of addresses.
 type heap struct {
 	spans []span
-	// arenas gives, for each page from firstArena on, one more than its span's index.
-	arenas     []*[arenaBytes / pageBytes]uint32
+	// arenas has the pages from firstArena on.
+	arenas     []*arena
 	firstArena uint64
 	// order lists the spans by address, and slots counts theirs. See number.
 	order []*span
 	slots uint64
 }
 
-func (h *heap) spanAt(addr uint64) *span {
+type arena [arenaBytes / pageBytes]page
+
+// A page is zero, or else twice the number of its span, counted from one. One
+// more says that the span has no pointers, which spares a look at it.
+type page uint32
+
+func (p page) isPlain() bool { return p&1 != 0 }
+
+func (h *heap) pageAt(addr uint64) page {
 	if a := addr/arenaBytes - h.firstArena; a < uint64(len(h.arenas)) && h.arenas[a] != nil {
-		if i := h.arenas[a][addr%arenaBytes/pageBytes]; i != 0 {
-			return &h.spans[i-1]
-		}
+		return h.arenas[a][addr%arenaBytes/pageBytes]
+	}
+	return 0
+}
+
+func (h *heap) spanOf(p page) *span { return &h.spans[p/2-1] }
+
+func (h *heap) spanAt(addr uint64) *span {
+	if p := h.pageAt(addr); p != 0 {
+		return h.spanOf(p)
 	}
 	return nil
 }
 
 // find returns the slot that addr points into, or a nil span.
-func (h *heap) find(addr uint64) (*span, uint32) {
-	if s := h.spanAt(addr); s != nil {
+func (h *heap) find(addr uint64) (*span, uint32) { return h.findIn(h.pageAt(addr), addr) }
+
+func (h *heap) findIn(p page, addr uint64) (*span, uint32) {
+	if p != 0 {
+		s := h.spanOf(p)
 		if slot := uint32((addr - s.start) * uint64(s.divider) >> 32); slot < s.slots {
 			return s, slot
 		}
@@ -58,26 +76,35 @@ func (h *heap) cover(arenas rangeSet) {
 				h.firstArena = a
 			}
 			if a < h.firstArena {
-				h.arenas = slices.Insert(h.arenas, 0, make([]*[arenaBytes / pageBytes]uint32, h.firstArena-a)...)
+				h.arenas = slices.Insert(h.arenas, 0, make([]*arena, h.firstArena-a)...)
 				h.firstArena = a
 			}
 			for a-h.firstArena >= uint64(len(h.arenas)) {
 				h.arenas = append(h.arenas, nil)
 			}
 			if h.arenas[a-h.firstArena] == nil {
-				h.arenas[a-h.firstArena] = new([arenaBytes / pageBytes]uint32)
+				h.arenas[a-h.firstArena] = new(arena)
 			}
 		}
 	}
 }
 
-func (h *heap) setPages(s *span, value uint32) {
+// enter gives the span with an index its pages.
+func (h *heap) enter(index int) {
+	s, p := &h.spans[index], 2*page(index+1)
+	if s.noscan {
+		p++
+	}
+	h.setPages(s, p)
+}
+
+func (h *heap) setPages(s *span, value page) {
 	for addr := s.start; addr < s.start+s.bytes(); addr += pageBytes {
-		page := &h.arenas[addr/arenaBytes-h.firstArena][addr%arenaBytes/pageBytes]
-		if old := *page; old != 0 && value != 0 {
-			h.setPages(&h.spans[old-1], 0) // its pages have been used again
+		p := &h.arenas[addr/arenaBytes-h.firstArena][addr%arenaBytes/pageBytes]
+		if old := *p; old != 0 && value != 0 {
+			h.setPages(h.spanOf(old), 0) // its pages have been used again
 		}
-		*page = value
+		*p = value
 	}
 }
 
@@ -86,7 +113,7 @@ func (h *heap) adopt(spans []span) {
 	h.spans = spans
 	for i := range spans {
 		if spans[i].state == spanInUse {
-			h.setPages(&spans[i], uint32(i+1))
+			h.enter(i)
 		}
 	}
 }
@@ -102,7 +129,7 @@ func (h *heap) update(spans []span) (changedBytes uint64) {
 		old := h.spanAt(s.start)
 		if old == nil || old.start != s.start || old.pages != s.pages || old.slotBytes != s.slotBytes || old.noscan != s.noscan || old.largeType != s.largeType {
 			h.spans = append(h.spans, *s)
-			h.setPages(s, uint32(len(h.spans)))
+			h.enter(len(h.spans) - 1)
 			changedBytes += s.bytes()
 			continue
 		}
@@ -120,16 +147,16 @@ func (h *heap) update(spans []span) (changedBytes uint64) {
 // all yields the spans by address.
 func (h *heap) all() iter.Seq[*span] {
 	return func(yield func(*span) bool) {
-		var last uint32
+		var last page
 		for _, arena := range h.arenas {
 			if arena == nil {
 				continue
 			}
-			for _, i := range arena {
-				if i != 0 && i != last && !yield(&h.spans[i-1]) {
+			for _, p := range arena {
+				if p != 0 && p != last && !yield(h.spanOf(p)) {
 					return
 				}
-				last = i
+				last = p
 			}
 		}
 	}

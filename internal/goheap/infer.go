@@ -221,7 +221,7 @@ func (w *walker) matchTarget(pointer uint64, v *view, extent uint64, depth int) 
 	if s == nil || v.size == 0 {
 		return 0
 	}
-	state := w.state[s.first+slot]
+	state := w.stateOf(s, slot)
 	have := w.views[state&^tentative]
 	f := w.fit(s, slot, pointer, v, extent)
 	switch {
@@ -236,7 +236,7 @@ func (w *walker) matchTarget(pointer uint64, v *view, extent uint64, depth int) 
 			return pointsSize
 		}
 		return impossible
-	case state != unreached && state&tentative == 0 && !s.noscan:
+	case isSure(state) && !s.noscan:
 		if have.typ != nil && v.typ != nil && contains(have.typ, (pointer-s.object(slot))%have.size, v.typ) {
 			return pointsSize
 		}

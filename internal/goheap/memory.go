@@ -131,6 +131,20 @@ func forEach(n int, do func(worker, i int)) {
 	}
 }
 
+// background starts a job. The wait for it raises its panic again.
+func background(job func()) (wait func()) {
+	done := make(chan any, 1)
+	go func() {
+		defer func() { done <- recover() }()
+		job()
+	}()
+	return func() {
+		if cause := <-done; cause != nil {
+			panic(cause)
+		}
+	}
+}
+
 func parallel(jobs ...func()) { forEach(len(jobs), func(_, i int) { jobs[i]() }) }
 
 // A rangeSet is sorted, and its ranges do not overlap.

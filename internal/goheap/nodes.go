@@ -53,14 +53,19 @@ func (n *node) stackObject(pointer uint64) *node {
 
 // addNode adds a node, which is scanned later if it has data.
 func (w *walker) addNode(n node) *node {
-	n.index = uint32(len(w.nodes))
-	w.nodes = append(w.nodes, &n)
-	if n.sure {
-		w.typed = append(w.typed, ref{slot: n.index})
-	} else if n.data != nil {
-		w.pending = append(w.pending, ref{slot: n.index})
+	const slabNodes = 1024
+	if len(w.slab) == cap(w.slab) {
+		w.slab = make([]node, 0, slabNodes)
 	}
-	return &n
+	n.index = uint32(len(w.nodes))
+	w.slab = append(w.slab, n)
+	w.nodes = push(w.nodes, &w.slab[len(w.slab)-1])
+	if n.sure {
+		w.typed = push(w.typed, ref{slot: n.index})
+	} else if n.data != nil {
+		w.pending = push(w.pending, ref{slot: n.index})
+	}
+	return w.nodes[n.index]
 }
 
 func (w *walker) idOf(n *node) heapgraph.ObjectID {

@@ -61,38 +61,56 @@ func (w *walker) bitsAgree(s *span, slot uint32, offset uint64, v *view, extent 
 // point visits the target of a pointer, and gives it the view if that is the
 // best so far. It reports whether the target is Go's memory.
 func (w *walker) point(from *node, pointer uint64, v *view, extent uint64) bool {
-	s, slot := w.heap.find(pointer)
+	page := w.heap.pageAt(pointer)
+	if page.isPlain() {
+		w.addLeaf(leaf{pointer, extent, v.id})
+		return true
+	}
+	s, slot := w.heap.findIn(page, pointer)
 	if s == nil {
 		return w.pointOutside(from, pointer, v, extent)
 	}
 	state := &w.state[s.first+slot]
-	old := *state
-	if old == v.id || old != unreached && v.size == 0 || old == v.id|tentative && v.vague {
+	if v.addsNothing(*state, w.views) {
 		return true
 	}
-	sure := old != unreached && old&tentative == 0
-	// A struct's first field has its address, and may have its size class.
-	if sure && (v.repeat || v.trusted || w.views[old].trusted || v.size <= w.views[old].size) {
-		return true
-	}
-	f := w.fit(s, slot, pointer, v, extent)
-	if f == fitWhole && !v.vague {
-		*state = v.id
-		if !s.noscan {
-			w.typed = append(w.typed, ref{s, slot})
-		}
-		return true
-	}
-	if sure {
-		return true
-	}
-	if hint := w.hint(s, pointer-s.object(slot), v, f); old == unreached || hint.outranks(w.views[old&^tentative]) {
-		*state = hint.id | tentative
-		if !s.noscan {
-			w.pending = append(w.pending, ref{s, slot})
+	if better, ok := w.improve(ref{s, slot}, *state, w.views, pointer, v, extent); ok {
+		if *state = better; better&tentative == 0 {
+			w.typed = push(w.typed, ref{s, slot})
+		} else {
+			w.pending = push(w.pending, ref{s, slot})
 		}
 	}
 	return true
+}
+
+// addsNothing reports whether an object's state stands, whether v fits or not.
+func (v *view) addsNothing(old viewID, views []*view) bool {
+	switch {
+	case old == unreached:
+		return false
+	case old == v.id || v.size == 0:
+		return true
+	case old&tentative != 0:
+		return old == v.id|tentative && v.vague
+	default: // a struct's first field has its address, and may have its size class
+		return v.repeat || v.trusted || views[old].trusted || v.size <= views[old].size
+	}
+}
+
+// improve returns an object's state after a pointer with the view v, and
+// whether it must be scanned for that.
+func (w *walker) improve(r ref, old viewID, views []*view, pointer uint64, v *view, extent uint64) (viewID, bool) {
+	f := w.fit(r.span, r.slot, pointer, v, extent)
+	if f == fitWhole && !v.vague {
+		return v.id, true
+	}
+	if !isSure(old) {
+		if hint := w.hint(r.span, pointer-r.span.object(r.slot), v, f); old == unreached || hint.outranks(views[old&^tentative]) {
+			return hint.id | tentative, true
+		}
+	}
+	return old, false
 }
 
 // hint returns the view of an object that v does not fully explain. A pointer

@@ -127,7 +127,7 @@ func (w *walker) waits() []heapgraph.Wait {
 		return sending[sudog]
 	}
 	var waits []heapgraph.Wait
-	indexes := map[heapgraph.Wait]int{}
+	indexes := make(map[heapgraph.Wait]int, len(w.goroutines))
 	for i := range w.goroutines {
 		g := &w.goroutines[i]
 		for sudog := range w.sudogs(g) {
@@ -140,7 +140,7 @@ func (w *walker) waits() []heapgraph.Wait {
 			wait.Sending = g.state == profile.StateSend || g.state != profile.StateReceive && isSending(sudog, channel)
 			at, ok := indexes[wait]
 			if !ok {
-				at, waits = len(waits), append(waits, wait)
+				at, waits = len(waits), push(waits, wait)
 				indexes[wait] = at
 			}
 			waits[at].Count++

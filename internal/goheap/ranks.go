@@ -15,17 +15,43 @@ const largeGroup = 16
 // rankRoots orders the roots by tier; then main first, small groups before
 // large ones, old goroutines before young, and outer frames before inner.
 func (w *walker) rankRoots() []heapgraph.Root {
+	classes := w.classifyRoots()
+	forEach(len(classes), func(_, i int) {
+		slices.SortFunc(classes[i], func(a, b ranked) int {
+			if a.goroutine != b.goroutine {
+				return cmp.Compare(a.goroutine, b.goroutine)
+			}
+			return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Object, b.Object))
+		})
+	})
+	roots := make([]heapgraph.Root, 0, len(w.roots))
+	var rank uint32
+	for _, class := range classes {
+		for i, r := range class {
+			if len(roots) > 0 && (i == 0 || r.goroutine != class[i-1].goroutine || r.Rank != class[i-1].Rank) {
+				rank++
+			}
+			r.Rank = rank
+			roots = append(roots, r.Root)
+		}
+	}
+	return roots
+}
+
+// A ranked root has its frame's depth for a rank.
+type ranked struct {
+	goroutine uint64 // main has id 1
+	heapgraph.Root
+}
+
+// classifyRoots makes two lists for each tier: the second is for large groups.
+func (w *walker) classifyRoots() [][]ranked {
 	groups := map[string]int{}
 	for i := range w.goroutines {
 		groups[w.goroutines[i].name]++
 	}
-	type key struct{ class, id, depth uint64 }
-	type ranked struct {
-		key
-		heapgraph.Root
-	}
-	all := make([]ranked, len(w.roots))
-	for i, r := range w.roots {
+	classes := make([][]ranked, 2*(tierRuntime+1))
+	for _, r := range w.roots {
 		if r.tier == tierBare {
 			r.label = w.labels.nameLast(r.label, strippedName(w.kindOf(r.node)))
 		}
@@ -35,29 +61,16 @@ func (w *walker) rankRoots() []heapgraph.Root {
 				r.label &^= takenLast
 			}
 		}
-		all[i] = ranked{key{class: 2 * uint64(r.tier)}, heapgraph.Root{Object: r.object, Label: r.label}}
+		class, one := 2*r.tier, ranked{Root: heapgraph.Root{Object: r.object, Label: r.label}}
 		if r.owner != nil && r.tier != tierRuntime {
-			all[i].id, all[i].depth = r.owner.id, uint64(r.depth) // main has id 1
+			one.goroutine, one.Rank = r.owner.id, r.depth
 			if groups[r.owner.name] >= largeGroup {
-				all[i].class++
+				class++
 			}
 		}
+		classes[class] = push(classes[class], one)
 	}
-	slices.SortFunc(all, func(a, b ranked) int {
-		if a.class != b.class {
-			return cmp.Compare(a.class, b.class)
-		}
-		return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.depth, b.depth), cmp.Compare(a.Object, b.Object))
-	})
-	roots := make([]heapgraph.Root, len(all))
-	var rank uint32
-	for i, r := range all {
-		if i > 0 && r.key != all[i-1].key {
-			rank++
-		}
-		roots[i], roots[i].Rank = r.Root, rank
-	}
-	return roots
+	return classes
 }
 
 // isRecord reports whether a variable is, or points at, a named struct or a closure.

@@ -51,7 +51,8 @@ type Reader struct {
 	layout layout
 	anchors
 	// survey describes the heap as it was last seen.
-	survey survey
+	survey     survey
+	spanReader spanReader
 }
 
 // NewReader finds the runtime's structures, without stopping the process.
@@ -103,10 +104,6 @@ func (r *Reader) Snapshot(ctx context.Context, options Options) (_ *profile.Snap
 	}
 	r.memory.forget()
 	r.binary.ForgetDynamicTypes()
-	if r.debug == nil {
-		options.progress("reading the executable")
-		parallel(func() { r.debug = r.binary.LoadDebug() }, func() { r.binary.Uses() })
-	}
 
 	options.progress("copying the heap")
 	c := &capture{Reader: r, options: options}

@@ -2,6 +2,7 @@ package goheap
 
 import (
 	"slices"
+	"time"
 )
 
 // The allocator's constants, the same from Go 1.22 on.
@@ -130,15 +131,19 @@ func (s *span) shape(sizeClass uint64, greenTea bool) bool {
 type spanReader struct {
 	spans   []span
 	scratch [maxWorkers][]byte
+	// surveyed is when the last survey ended, and surveyTime what it took.
+	surveyed   time.Time
+	surveyTime time.Duration
 }
 
 // readSpans lists all spans, in any state. The next call reuses the result.
-func (r *Reader) readSpans(sr *spanReader, writable rangeSet) []span {
+func (r *Reader) readSpans(writable rangeSet) []span {
 	const batch = 1024 // fits a core's cache
+	sr := &r.spanReader
 	list, size := r.sliceAt(r.allSpans, writable), r.layout.span.size
 	count := len(list) / wordSize
 	if cap(sr.spans) < count {
-		sr.spans = make([]span, count, count+count/8)
+		sr.spans = flat[span](uint64(count), uint64(count+count/8))
 	}
 	sr.spans = sr.spans[:count]
 	forEach((count+batch-1)/batch, func(worker, b int) {
@@ -169,6 +174,7 @@ type survey struct {
 func surveySpans(spans []span) survey {
 	var sum survey
 	var arenas []uint64
+	last := ^uint64(0) // neighbours in the list mostly share an arena
 	for i := range spans {
 		s := &spans[i]
 		switch s.state {
@@ -190,6 +196,10 @@ func surveySpans(spans []span) survey {
 		}
 		sum.spans++
 		for a := s.start / arenaBytes; a*arenaBytes < s.start+s.bytes(); a++ {
+			if a == last {
+				continue
+			}
+			last = a
 			if at, found := slices.BinarySearch(arenas, a); !found {
 				arenas = slices.Insert(arenas, at, a)
 			}
@@ -201,27 +211,29 @@ func surveySpans(spans []span) survey {
 	return sum
 }
 
+// takeSurvey leaves the spans in r.spanReader. It only serves to plan a copy,
+// so discovery, the estimate and the snapshot that follow each other share one.
 func (r *Reader) takeSurvey() error {
-	_, err := r.surveyWith(new(spanReader))
-	return err
-}
-
-func (r *Reader) surveyWith(sr *spanReader) ([]span, error) {
+	const maxAge = 100 * time.Millisecond // a heap grows by tens of megabytes at most
+	started := time.Now()
+	if started.Sub(r.spanReader.surveyed) < maxAge {
+		return nil
+	}
 	mappings, err := r.image.Mappings()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	spans := r.readSpans(sr, writableRanges(mappings))
-	sum := surveySpans(spans)
+	sum := surveySpans(r.readSpans(writableRanges(mappings)))
 	if sum.objects == 0 {
-		return nil, errNoHeap
+		return errNoHeap
 	}
 	for _, addr := range r.allGoroutines {
 		sum.goroutines = max(sum.goroutines, word(r.memory.bytes(addr, 2*wordSize), 1))
 	}
 	sum.goroutines = min(sum.goroutines, sum.pointerBytes/r.layout.g.typ.Size)
 	r.survey = sum
-	return spans, nil
+	r.spanReader.surveyed, r.spanReader.surveyTime = time.Now(), time.Since(started)
+	return nil
 }
 
 // neededBytes is the larger of two peaks: the copy with the walk's state, and

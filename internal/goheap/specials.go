@@ -104,7 +104,7 @@ func (w *walker) addSpecialRoots() {
 func (w *walker) addFinalizedObjects() {
 	const parameterWord = 2 // of runtime.specialfinalizer, counted from fn
 	for _, s := range w.specials {
-		if span, slot := w.heap.find(s.object); s.kind == w.binary.Finalizer && span != nil && w.state[span.first+slot] == unreached {
+		if span, slot := w.heap.find(s.object); s.kind == w.binary.Finalizer && span != nil && w.stateOf(span, slot) == unreached {
 			w.addRuntimeRoot(rootFinalizers, span.object(slot))
 			w.pointAs(span.object(slot), s.words[parameterWord])
 		}

@@ -84,7 +84,7 @@ func (w *walker) addStack(g *goroutine) {
 		label = w.labels.extend(0, profile.Step{Kind: profile.StepGoroutine, Name: g.name})
 	}
 	stack := w.addNode(node{space: heapgraph.SpaceStack, size: g.stack.Size(), view: w.untyped})
-	w.roots = append(w.roots, root{object: w.idOf(stack), label: label, tier: tierGlobal})
+	w.roots = push(w.roots, root{object: w.idOf(stack), label: label, tier: tierGlobal})
 
 	extra := w.hiddenPointers(g)
 	w.markObjects(g, extra)
@@ -94,7 +94,7 @@ func (w *walker) addStack(g *goroutine) {
 			g.objects = append(g.objects, n)
 			w.addStackRoot(g, n, label, s.variable, s.depth, s.held && s.name == "")
 			if !n.sure {
-				w.untypedObjects = append(w.untypedObjects, placed{s.variable, n})
+				w.untypedObjects = push(w.untypedObjects, placed{s.variable, n})
 			}
 		}
 	}
@@ -270,7 +270,7 @@ func (w *walker) addVariable(g *goroutine, v *variable, addr uint64) *node {
 		w.receiverNodes = append(w.receiverNodes, placed{v, added})
 	}
 	if n.view == w.variable && !n.runtime && !v.plan.conservative {
-		w.untypedWords = append(w.untypedWords, added)
+		w.untypedWords = push(w.untypedWords, added)
 	}
 	return added
 }
@@ -280,7 +280,10 @@ func (w *walker) addVariable(g *goroutine, v *variable, addr uint64) *node {
 func (w *walker) addStackRoot(g *goroutine, n *node, label heapgraph.LabelID, v *variable, depth uint32, isPart bool) {
 	r := root{object: w.idOf(n), label: label, tier: tierRuntime, node: n, owner: g, depth: depth}
 	if !g.system {
-		r.label = w.labels.extend(label, profile.Step{Kind: profile.StepLocal, Owner: v.plan.name, Name: v.name})
+		if v.goroutineLabel != label {
+			v.goroutineLabel, v.label = label, w.labels.extend(label, profile.Step{Kind: profile.StepLocal, Owner: v.plan.name, Name: v.name})
+		}
+		r.label = v.label
 		if r.tier = tierBare; v.plan.inRuntime {
 			r.tier = tierPassing
 		}
@@ -288,5 +291,5 @@ func (w *walker) addStackRoot(g *goroutine, n *node, label heapgraph.LabelID, v 
 	if isPart {
 		r.label |= takenLast
 	}
-	w.roots = append(w.roots, r)
+	w.roots = push(w.roots, r)
 }

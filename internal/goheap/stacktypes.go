@@ -61,7 +61,7 @@ func (w *walker) typeArguments() {
 		pointer := word(n.data, 0)
 		s, index := w.heap.find(pointer)
 		entry := w.closureOf(n.owner.entry)
-		if s == nil || entry == nil || w.state[s.first+index] != w.untyped.id|tentative {
+		if s == nil || entry == nil || w.stateOf(s, index) != w.untyped.id|tentative {
 			continue
 		}
 		var only *slot

@@ -53,6 +53,8 @@ const (
 	tentative viewID = 1 << 31
 )
 
+func isSure(state viewID) bool { return state != unreached && state&tentative == 0 }
+
 // ready fills the view in. That takes memory in proportion to its size, so it
 // waits until an object of that size is at hand.
 func (v *view) ready() *view {

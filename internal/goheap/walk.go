@@ -19,15 +19,18 @@ type walker struct {
 	binary *gobin.Binary
 	ctx    context.Context
 
-	// state has each heap object's view.
+	// state has each heap object's view. See stateOf.
 	state []viewID
 	// counted has a bit for each heap object whose pointers its span has counted.
 	counted []uint64
 	nodes   []*node
-	roots   []root
+	// slab is where the next nodes go.
+	slab  []node
+	roots []root
 	// typed objects wait to be scanned; pending ones wait in case a typed
 	// pointer turns up; unknown ones were scanned without a type.
 	typed, pending, unknown []ref
+	leaves                  leafQueue
 	scans                   int
 	warmed                  viewID // keeps the loads of warm from being optimised away
 	natives                 rangeSet
@@ -109,6 +112,7 @@ func (w *walker) build(ctx context.Context) (*heapgraph.Graph, error) {
 	w.addOtherGlobals()
 	w.settle()
 	w.inferHeap()
+	w.finishLeaves()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -186,16 +190,21 @@ func (w *walker) headerOf(s *span, slot uint32) *header {
 }
 
 // open returns a heap object that may have pointers.
-func (w *walker) open(s *span, slot uint32) object {
+func (w *walker) open(s *span, slot uint32) (o object) {
+	w.openInto(&o, s, slot)
+	return o
+}
+
+// openInto fills in a zero object. It is for the loops over the whole heap,
+// where the copying of open's result would show.
+func (w *walker) openInto(o *object, s *span, slot uint32) {
 	offset := uint64(slot) * s.slotBytes
-	data := s.data[offset+uint64(s.header) : offset+s.slotBytes]
+	o.data = s.data[offset+uint64(s.header) : offset+s.slotBytes]
 	if s.bitmap != 0 {
-		return object{data: data, mask: s.data[s.bitmap:], maskAt: offset / wordSize}
+		o.mask, o.maskAt = s.data[s.bitmap:], offset/wordSize
+	} else if h := w.headerOf(s, slot); h != nil {
+		o.mask, o.period = h.mask, h.typ.Size/wordSize
 	}
-	if h := w.headerOf(s, slot); h != nil {
-		return object{data: data, mask: h.mask, period: h.typ.Size / wordSize}
-	}
-	return object{data: data}
 }
 
 // scanTyped scans objects until none with a sure type is left.
@@ -232,7 +241,7 @@ func (w *walker) settle() {
 				if v != nil {
 					*state = v.id | tentative
 				}
-				w.unknown = append(w.unknown, r)
+				w.unknown = push(w.unknown, r)
 			}
 			w.scan(r)
 		}
@@ -244,7 +253,8 @@ func (w *walker) scan(r ref) {
 	var o object
 	var v *view
 	if r.span != nil {
-		o, v = w.open(r.span, r.slot), w.views[w.state[r.span.first+r.slot]&^tentative]
+		w.openInto(&o, r.span, r.slot)
+		v = w.views[w.state[r.span.first+r.slot]&^tentative]
 	} else {
 		n := w.nodes[r.slot]
 		o, v = n.object(), n.view
@@ -280,9 +290,16 @@ func (w *walker) scan(r ref) {
 // the processor overlaps the cache misses that it would else take one by one.
 func (w *walker) warm(data []byte, set uint64) {
 	var sum viewID
-	for ; set != 0; set &= set - 1 {
-		if s, slot := w.heap.find(word(data, uint64(bits.TrailingZeros64(set)))); s != nil {
-			sum += w.state[s.first+slot]
+	var last page
+	for h := &w.heap; set != 0; set &= set - 1 {
+		pointer := word(data, uint64(bits.TrailingZeros64(set)))
+		p := h.pageAt(pointer)
+		if p == last || p.isPlain() {
+			continue
+		}
+		last = p
+		if s, slot := h.findIn(p, pointer); s != nil {
+			sum += w.state[s.first+slot] + viewID(w.counted[(s.first+slot)/64]+s.edges)
 			if offset := uint64(slot) * s.slotBytes; offset < uint64(len(s.data)) {
 				sum += viewID(s.data[offset]) + viewID(s.data[uint64(s.bitmap)+offset/64])
 			}

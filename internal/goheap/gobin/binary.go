@@ -45,6 +45,9 @@ func Uint(data []byte, offset, size uint64) uint64 {
 	if offset >= uint64(len(data)) || uint64(len(data))-offset < size {
 		return 0
 	}
+	if uint64(len(data))-offset >= WordSize {
+		return binary.LittleEndian.Uint64(data[offset:]) & (1<<(8*size) - 1)
+	}
 	var value uint64
 	for i := range size {
 		value |= uint64(data[offset+i]) << (8 * i)
