@@ -145,8 +145,9 @@ type Shape struct {
 	// Consumed counts slots before the first element: those that a slice has
 	// moved past, or that a ring has emptied.
 	Consumed int64 `json:"consumed,omitempty"`
-	// Front and Back are hashes of where the longest collection's first and last
-	// members lie, or zero. Both change over time in a queue that is being read.
+	// Front and Back are hashes of where the first and last members lie, or zero.
+	// Both change over time in a queue that is being read. Of several collections,
+	// they describe the one with most members, or else always the same one.
 	Front uint32 `json:"front,omitempty"`
 	Back  uint32 `json:"back,omitempty"`
 	// Waiters are the goroutines blocked on these channels.

@@ -10,7 +10,17 @@ import (
 // A shapeSum adds up the collections of one form at one node.
 type shapeSum struct {
 	count, length, capacity, consumed int64
-	longest                           *Collection
+	// Unlike the longest, the one with the lowest Front stays the same among many
+	// that take turns to grow.
+	longest, lowest *Collection
+}
+
+// speaker returns the collection whose ends stand for all.
+func (sum *shapeSum) speaker() *Collection {
+	if 2*sum.longest.Length > sum.length || sum.lowest == nil {
+		return sum.longest
+	}
+	return sum.lowest
 }
 
 // shapes returns the shape of each node, or nil.
@@ -29,7 +39,7 @@ func (s *search) shapes() []*profile.Shape {
 		if shapes[n] == nil {
 			shapes[n] = &profile.Shape{
 				Kind: form.Kind, Key: form.Key, Element: form.Element, Unlimited: form.Unlimited,
-				Front: sum.longest.Front, Back: sum.longest.Back,
+				Front: sum.speaker().Front, Back: sum.speaker().Back,
 			}
 		}
 		if shape := shapes[n]; shape.Kind == form.Kind {
@@ -59,6 +69,9 @@ func (s *search) sumCollections(aliases aliasIndex) *pairTable[shapeSum] {
 		sum.consumed += int64(c.Consumed)
 		if sum.longest == nil || c.Length > sum.longest.Length {
 			sum.longest = c
+		}
+		if c.Front != 0 && (sum.lowest == nil || c.Front < sum.lowest.Front) {
+			sum.lowest = c
 		}
 	}
 	for i := range s.g.Collections {

@@ -214,3 +214,17 @@ func TestAnEmptyGraphHasAnEmptySummary(t *testing.T) {
 	g := Summarize(&Graph{})
 	expect(t, "summary", "0 0 0", g.ReachableBytes, len(g.Holders), len(g.Dominators))
 }
+
+func TestTheEndsOfManyCollectionsDoNotMoveWithTheLead(t *testing.T) {
+	front := func(lengths ...int64) uint32 {
+		b := newBuilder()
+		table := b.root("$table", 0, b.object("map", 48))
+		for i, length := range lengths {
+			b.collection(b.edge(table, "[]", b.object("Tenant", 48)), "Tenant.rows", profile.ShapeSlice, length)
+			b.Collections[i].Front = uint32(7 + i)
+		}
+		return holderAt(t, Summarize(b.graph()), "$table [] Tenant.rows").Shape.Front
+	}
+	expect(t, "fronts as the lead changes", "7 7", front(10, 12, 11), front(20, 21, 22))
+	expect(t, "front of one that has most members", "9", front(10, 12, 50))
+}
