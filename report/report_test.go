@@ -63,6 +63,14 @@ func TestAnIgnoredSuspectIsListedButDoesNotHideAWeakOne(t *testing.T) {
 	}
 }
 
+func TestWithoutItsSourceALineIsShownByWhatItCalls(t *testing.T) {
+	r := leakResult()
+	r.Suspects[0].Sites[0].Stack[1].Source = ""
+	if text := render(t, r, Options{}); !strings.Contains(text, "in its call to bytes.Clone") {
+		t.Error(text)
+	}
+}
+
 func TestColourAddsNothingButEscapes(t *testing.T) {
 	plain, coloured := render(t, leakResult(), Options{Changes: true}), render(t, leakResult(), Options{Changes: true, Color: true})
 	if strings.Contains(plain, "\x1b") || coloured == plain || ansi.Strip(coloured) != plain {

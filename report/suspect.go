@@ -36,6 +36,8 @@ type siteView struct {
 	Size  string
 	// Line is the frame to show when there is room for only one.
 	Line frameView
+	// Callee is the function that Line calls, unless Line itself allocates.
+	Callee string
 	// Callers are the frames above Line, and Stack is all of them.
 	Callers, Stack []frameView
 }
@@ -120,7 +122,11 @@ func (s suspectView) Alone() string {
 func newSiteView(site analyze.Site) siteView {
 	stack := mapSlice(site.Stack, newFrameView)
 	own := max(slices.IndexFunc(stack, func(f frameView) bool { return f.Own }), 0)
-	return siteView{bytes: site.Bytes, Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
+	v := siteView{bytes: site.Bytes, Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
+	if own > 0 {
+		v.Callee = stack[own-1].Function
+	}
+	return v
 }
 
 func newFrameView(f analyze.Frame) frameView {

@@ -112,6 +112,8 @@ func (p *printer) sites(sites []siteView) {
 	p.hangWords(p.label("allocated"), separated(present([]string{top.Line.Function, top.Line.Place}), " "), p.plain)
 	if top.Line.Source != "" {
 		p.hang(p.label("")+p.faint.Render("│ "), top.Line.Source, p.plain)
+	} else if top.Callee != "" {
+		p.hangWords(p.label(""), []string{"in its call to", top.Callee}, p.plain)
 	}
 	// As many callers as fit on one line, and always the first.
 	var callers []string
