@@ -1,9 +1,6 @@
 package goheap
 
-import (
-	"slices"
-	"unsafe"
-)
+import "slices"
 
 // A buffer holds the copy of the heap. Where the system allows, it lies outside
 // our own heap, so that it can be given back at once.
@@ -68,15 +65,6 @@ func appendChunk(chunks []Chunk, addr uint64, data []byte) []Chunk {
 		chunks = append(chunks, Chunk{Addr: addr, Data: data[:batchBytes]})
 	}
 	return append(chunks, Chunk{Addr: addr, Data: data})
-}
-
-// flat makes one of the graph's large arrays. Huge pages spare it most page
-// faults and, as it is read at random, most misses of the TLB.
-func flat[T any](length, capacity uint64) []T {
-	s := make([]T, length, capacity)
-	var one T
-	preferHugePages(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), uint64(unsafe.Sizeof(one))*capacity))
-	return s
 }
 
 // push is append for a list that may get long: it doubles, where append would

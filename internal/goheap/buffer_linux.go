@@ -1,24 +1,20 @@
 package goheap
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/leakhunt/leakhunt/internal/flat"
+)
 
 func mapMemory(size uint64) []byte {
 	data, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		panic("no memory for a copy of the heap: " + err.Error()) // see catch
 	}
-	preferHugePages(data)
+	flat.PreferHugePages(data)
 	// The copy holds the application's data, which must not end up in a core file of ours.
 	_ = unix.Madvise(data, unix.MADV_DONTDUMP)
 	return data
-}
-
-// preferHugePages is only advice, and only for data that starts a page.
-func preferHugePages(data []byte) {
-	const hugePageBytes = 2 << 20
-	if len(data) >= hugePageBytes {
-		_ = unix.Madvise(data, unix.MADV_HUGEPAGE)
-	}
 }
 
 func unmapMemory(data []byte) { _ = unix.Munmap(data) }

@@ -4,8 +4,6 @@ package goheap
 
 func mapMemory(size uint64) []byte { return make([]byte, size) }
 
-func preferHugePages([]byte) {}
-
 func unmapMemory([]byte) {}
 
 func discardMemory([]byte) {}

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
@@ -19,7 +20,7 @@ func (w *walker) graph() (*heapgraph.Graph, error) {
 	w.roots, w.typed, w.pending = nil, nil, nil
 
 	count := w.heap.slots + uint64(len(w.nodes))
-	g.Size, g.FirstEdge = flat[uint32](count, count), flat[uint32](count+1, count+1)
+	g.Size, g.FirstEdge = flat.Make[uint32](count, count), flat.Make[uint32](count+1, count+1)
 	shards, err := w.addEdges(g)
 	if err != nil {
 		return nil, err
@@ -95,7 +96,7 @@ func (w *walker) addEdges(g *heapgraph.Graph) ([]shard, error) {
 	if room > math.MaxUint32 {
 		return nil, fmt.Errorf("%w: they have %s pointers", ErrTooManyObjects, units.Count(int64(room)))
 	}
-	g.EdgeTo, g.EdgeLabel = flat[heapgraph.ObjectID](room, room), flat[heapgraph.LabelID](room, room)
+	g.EdgeTo, g.EdgeLabel = flat.Make[heapgraph.ObjectID](room, room), flat.Make[heapgraph.LabelID](room, room)
 	forEach(len(shards), func(_, i int) {
 		sh := &shards[i]
 		sh.to, sh.labels = g.EdgeTo[sh.offset:sh.offset], g.EdgeLabel[sh.offset:sh.offset]

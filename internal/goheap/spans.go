@@ -3,6 +3,8 @@ package goheap
 import (
 	"slices"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/flat"
 )
 
 // The allocator's constants, the same from Go 1.22 on.
@@ -143,7 +145,7 @@ func (r *Reader) readSpans(writable rangeSet) []span {
 	list, size := r.sliceAt(r.allSpans, writable), r.layout.span.size
 	count := len(list) / wordSize
 	if cap(sr.spans) < count {
-		sr.spans = flat[span](uint64(count), uint64(count+count/8))
+		sr.spans = flat.Make[span](uint64(count), uint64(count+count/8))
 	}
 	sr.spans = sr.spans[:count]
 	forEach((count+batch-1)/batch, func(worker, b int) {

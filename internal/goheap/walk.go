@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/profile"
@@ -75,7 +76,7 @@ func newWalker(c *capture) *walker {
 	}
 	// Nodes get their ids after the heap's.
 	const typicalGlobals, typicalVariables = 1 << 14, 6
-	w.state = flat[viewID](c.heap.slots, c.heap.slots+typicalGlobals+typicalVariables*uint64(len(c.goroutines)))
+	w.state = flat.Make[viewID](c.heap.slots, c.heap.slots+typicalGlobals+typicalVariables*uint64(len(c.goroutines)))
 	w.counted = make([]uint64, c.heap.slots/64+1)
 	w.roots = make([]root, 0, cap(w.state)-len(w.state))
 	for _, t := range c.binary.Maps() {

@@ -1,6 +1,10 @@
 package heapgraph
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/flat"
+)
 
 // Dominators are found with SEMI-NCA (Georgiadis, Tarjan and Werneck, "Finding
 // Dominators in Practice", 2006), without recursion.
@@ -39,7 +43,7 @@ func dominators(g *Graph) dominatorTree {
 			}
 		}
 	}
-	core := make([]vertex, 1, count)
+	core := flat.Make[vertex](1, count)
 	for v, marked := range coreIndex {
 		if marked != 0 {
 			coreIndex[v] = vertex(len(core))
@@ -68,11 +72,11 @@ const deepStack = 1 << 16
 // edges that it left out.
 func depthFirst(g *Graph) (dominatorTree, []join) {
 	n := len(g.Class)
-	number := make([]vertex, n+1)
-	object := make([]ObjectID, 1, n+1)
-	parent := make([]vertex, 1, n+1)
+	number := flat.Make[vertex](n+1, n+1)
+	object := flat.Make[ObjectID](1, n+1)
+	parent := flat.Make[vertex](1, n+1)
 	// Without garbage, every edge but one for each object is a join.
-	joins := make([]join, 0, max(0, len(g.EdgeTo)+len(g.Roots)-n)+n/16)
+	joins := flat.Make[join](0, max(0, len(g.EdgeTo)+len(g.Roots)-n)+n/16)
 	type frame struct {
 		v         vertex
 		next, end uint32
@@ -141,11 +145,11 @@ func semidominators(parent []vertex, joins []join) (semi, ancestor, lowest []ver
 	n := len(parent)
 	// The joins into each vertex form a list, threaded through their own targets.
 	// Its head lies in semi until that vertex's turn comes.
-	semi = make([]vertex, n)
+	semi = flat.Make[vertex](n, n)
 	for i, j := range joins {
 		joins[i].to, semi[j.to] = semi[j.to], vertex(i+1)
 	}
-	ancestor, lowest = make([]vertex, n), make([]vertex, n)
+	ancestor, lowest = flat.Make[vertex](n, n), flat.Make[vertex](n, n)
 	for v := vertex(n - 1); v > 0; v-- {
 		best := parent[v]
 		for next := semi[v]; next != 0; next = joins[next-1].to {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -51,7 +52,7 @@ type search struct {
 func searchPaths(g *Graph) *search {
 	s := &search{
 		tree: newTree(g.Labels), g: g, kinds: labelKinds(g.Labels),
-		at: make([]nodeID, len(g.Class)), queue: make([]ObjectID, 0, len(g.Class)),
+		at: flat.Make[nodeID](len(g.Class), len(g.Class)), queue: flat.Make[ObjectID](0, len(g.Class)),
 		sharing: newSharing(g),
 	}
 	roots := slices.Clone(g.Roots)
@@ -162,6 +163,9 @@ func (s *search) claim(first ObjectID, n nodeID) {
 	var links int64
 	var front, back ObjectID
 	s.at[first] = n
+	if g.FirstEdge[first] == g.FirstEdge[first+1] {
+		return
+	}
 	s.queue = append(s.queue, first)
 	for i := len(s.queue) - 1; i < len(s.queue); i++ {
 		from := s.queue[i]

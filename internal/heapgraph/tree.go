@@ -55,6 +55,14 @@ type tree struct {
 	labelSteps [][]stepID
 	children   pairTable[nodeID] // by parent and step
 	routes     pairTable[route]  // by node and label
+	// lastRoutes spares most references the table: a label mostly leads from the
+	// same node as the time before.
+	lastRoutes []lastRoute
+}
+
+type lastRoute struct {
+	from  nodeID
+	route uint32
 }
 
 func newTree(labels []Label) *tree {
@@ -63,6 +71,7 @@ func newTree(labels []Label) *tree {
 		nodes:      make([]node, top+1),
 		steps:      []profile.Step{otherStep: {Kind: profile.StepOther}},
 		labelSteps: make([][]stepID, len(labels)),
+		lastRoutes: make([]lastRoute, len(labels)),
 	}
 	ids := make(map[profile.Step]stepID)
 	for i, label := range labels {
@@ -82,10 +91,18 @@ func (t *tree) step(n nodeID) profile.Step { return t.steps[t.nodes[n].step] }
 
 // route returns an index into t.routes.
 func (t *tree) route(from nodeID, label LabelID) uint32 {
+	if last := t.lastRoutes[label]; last.from == from {
+		return last.route
+	}
+	return t.findRoute(from, label)
+}
+
+func (t *tree) findRoute(from nodeID, label LabelID) uint32 {
 	i, added := t.routes.index(uint32(from), uint32(label))
 	if added {
 		t.routes.values[i] = t.newRoute(from, label)
 	}
+	t.lastRoutes[label] = lastRoute{from, i}
 	return i
 }
 
