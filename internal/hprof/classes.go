@@ -96,6 +96,10 @@ func (d *dump) resolveClasses() error {
 		}
 		c.short, c.library = shortName(c.name), isLibrary(c.name)
 	}
+	// JDK 15 added this field, and began to fill the gaps that superclasses leave.
+	if c := d.classNamed("java.lang.Class"); c != nil {
+		d.padsClasses = !slices.ContainsFunc(c.record.fields, func(f declaredField) bool { return d.strings[f.name] == "classData" })
+	}
 	for _, c := range d.classes {
 		for up := c; up != nil && up.record != nil; up = d.classAtAddress(up.record.super) {
 			if c.lineage = append(c.lineage, up); len(c.lineage) > maxLineage {
@@ -108,6 +112,14 @@ func (d *dump) resolveClasses() error {
 			}
 		}
 		c.role = c.findRole()
+	}
+	return nil
+}
+
+// classNamed returns a class that has a record, or nil.
+func (d *dump) classNamed(name string) *class {
+	if i := slices.IndexFunc(d.classes, func(c *class) bool { return c.name == name && c.record != nil }); i >= 0 {
+		return d.classes[i]
 	}
 	return nil
 }
@@ -151,16 +163,22 @@ func (d *dump) layOut(c *class) error {
 	if offset != c.bodyBytes && !d.cut && c.record != nil {
 		return fmt.Errorf("the heap dump is damaged (the instances of %s do not fit their class); take it again", c.name)
 	}
-	ref, size, _ := d.layout()
+	c.heapBytes = d.instanceBytes(c)
 	if offset != c.bodyBytes {
-		c.fields, c.heapBytes = nil, align(size+int64(c.bodyBytes))
-		return nil
+		_, header, _ := d.layout()
+		c.fields, c.heapBytes = nil, align(header+int64(c.bodyBytes))
 	}
-	for _, owner := range c.lineage {
-		size += declaredBytes(owner.record.fields, ref)
-	}
-	c.heapBytes = align(size)
 	return nil
+}
+
+func (d *dump) instanceBytes(c *class) int64 {
+	ref, size, _ := d.layout()
+	for _, owner := range slices.Backward(c.lineage) {
+		if size += declaredBytes(owner.record.fields, ref); d.padsClasses {
+			size = (size + ref - 1) / ref * ref
+		}
+	}
+	return align(size)
 }
 
 func declaredBytes(fields []declaredField, refBytes int64) (sum int64) {

@@ -138,10 +138,14 @@ func (b *builder) addClasses() {
 }
 
 // addObjects fills in every object and its edges. The objects that stand for
-// native memory come after the dump's own.
+// native memory and for the bootstrap loader come after the dump's own.
 func (b *builder) addObjects() {
 	g, n := b.g, b.addresses.n
 	total, edges := n+len(b.native), b.countEdges()
+	loader := b.classNamed("java.lang.ClassLoader")
+	if loader != nil {
+		total++
+	}
 	g.Class, g.Size, g.FirstEdge = make([]classID, total), make([]uint32, total), make([]uint32, total+1)
 	g.EdgeTo, g.EdgeLabel = make([]objectID, 0, edges), make([]labelID, 0, edges)
 	g.HugeSize = map[objectID]int64{}
@@ -169,6 +173,13 @@ func (b *builder) addObjects() {
 			g.EdgeTo, g.EdgeLabel = append(g.EdgeTo, nextNative), append(g.EdgeLabel, heapgraph.Inside)
 			nextNative++
 		}
+	}
+	// The bootstrap loader is no Java object, but Eclipse MAT counts it as one.
+	if loader != nil {
+		o := objectID(total - 1)
+		g.Class[o] = loader.id
+		b.setSize(o, b.instanceBytes(loader))
+		g.Roots = append(g.Roots, heapgraph.Root{Object: o, Label: b.runtimeLabel("class loaders"), Rank: rankVirtualMachine})
 	}
 	for o := n; o <= total; o++ {
 		g.FirstEdge[o] = uint32(len(g.EdgeTo))

@@ -213,3 +213,22 @@ func TestClassNamesReadAsInJava(t *testing.T) {
 		expect(t, internal, want, shortName(javaName(internal)))
 	}
 }
+
+func TestTheBootstrapLoaderCountsAsAnObject(t *testing.T) {
+	w := newWriter(8)
+	before := mustRead(t, w.dump()).Graph
+	w.class("java/lang/ClassLoader", object, "parent", nil)
+	after := mustRead(t, w.dump()).Graph
+	expect(t, "the class and the loader", "2 24", after.Objects-before.Objects, after.ReachableBytes-before.ReachableBytes)
+}
+
+func TestSuperclassesArePaddedBeforeJDK15(t *testing.T) {
+	for classFields, want := range map[string]string{"name": "32", "name classData": "24"} {
+		w := newWriter(8)
+		w.class("java/lang/Class", object, classFields, nil)
+		w.class("Base", object, "a:I", nil)
+		w.class("Derived", "Base", "b:I", nil)
+		w.global("one", w.object("Derived", nil))
+		expect(t, classFields, want, holderAt(t, mustRead(t, w.dump()), "app.Main.one").Bytes)
+	}
+}

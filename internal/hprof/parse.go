@@ -59,6 +59,8 @@ type dump struct {
 	hasArrays [len(primitives)]bool
 	// narrowRefs and narrowHeaders are set once objects lie too close for wide ones.
 	narrowRefs, narrowHeaders bool
+	// padsClasses is set when each class's fields start at a multiple of a reference.
+	padsClasses bool
 
 	cut, moreHeaps     bool
 	readBytes          int64
