@@ -232,3 +232,14 @@ func TestSuperclassesArePaddedBeforeJDK15(t *testing.T) {
 		expect(t, classFields, want, holderAt(t, mustRead(t, w.dump()), "app.Main.one").Bytes)
 	}
 }
+
+func TestTheModuleImageIsNoNativeMemory(t *testing.T) {
+	const reader = "jdk/internal/jimage/BasicImageReader"
+	w := newWriter(8)
+	w.class("java/nio/DirectByteBuffer", "", "att fd capacity:I", nil)
+	w.class(reader, "", "memoryMap", nil)
+	image := w.object("java/nio/DirectByteBuffer", values{"capacity": 120 << 20})
+	view := w.object("java/nio/DirectByteBuffer", values{"capacity": 120 << 20, "att": image})
+	w.global("readers", w.array(object, w.object(reader, values{"memoryMap": view}), w.object(reader, nil)))
+	expect(t, "native", "0", holderAt(t, mustRead(t, w.dump()), "app.Main.readers").NativeBytes)
+}

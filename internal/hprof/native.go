@@ -33,6 +33,7 @@ var (
 // nativeFields are the fields of one class that may speak of native memory.
 type nativeFields struct {
 	direct bool // it is a direct byte buffer
+	image  bool // it reads the JDK's module image
 	// named and unnamed may hold an address, with or without saying so.
 	named, unnamed []field
 	sizes          []field
@@ -40,6 +41,7 @@ type nativeFields struct {
 
 func findNativeFields(c *class) (n nativeFields) {
 	n.direct = c.fields != nil && c.extends("java.nio.DirectByteBuffer")
+	n.image = c.extends("jdk.internal.jimage.BasicImageReader")
 	for _, f := range c.fields {
 		switch {
 		case f.owner.library || f.typ != typeLong && f.typ != typeInt && f.typ != typeObject:
@@ -78,6 +80,7 @@ func (b *builder) findNativeMemory() {
 		byClass[c.id] = findNativeFields(c)
 	}
 	handles := false
+	var mapped []objectID
 	for o := range objectID(b.addresses.n) {
 		switch n := &byClass[*b.classOf.at(int(o))]; {
 		case n.direct:
@@ -85,9 +88,19 @@ func (b *builder) findNativeMemory() {
 			if b.refNamed(o, "att") == none && b.refNamed(o, "viewedBuffer") == none && b.refNamed(o, "fd") == none {
 				b.addNative(o, b.numberNamed(o, "capacity"))
 			}
+		case n.image:
+			// The JVM maps this file itself, so the buffer has no descriptor.
+			view := b.refNamed(o, "memoryMap")
+			mapped = append(mapped, view, b.refNamed(view, "att"))
 		case len(n.named)+len(n.unnamed) > 0 && n.holdAddress(b.body(o)):
 			b.marks[o] |= isHandle
 			handles = true
+		}
+	}
+	for _, o := range mapped {
+		if o != none {
+			b.marks[o] &^= ownsNative
+			delete(b.native, o)
 		}
 	}
 	if !handles {
