@@ -41,6 +41,8 @@ type builder struct {
 	forms  map[heapgraph.Form]heapgraph.FormID
 	// implied are the edges that no field stores, of the objects marked implies.
 	implied map[objectID][]impliedEdge
+	// weakEntry is the class of a WeakHashMap's entries, or nil.
+	weakEntry *class
 }
 
 func (d *dump) graph(ctx context.Context) (*heapgraph.Graph, error) {
@@ -54,6 +56,7 @@ func (d *dump) graph(ctx context.Context) (*heapgraph.Graph, error) {
 	b := &builder{
 		dump: d, g: &heapgraph.Graph{}, index: index, labels: newLabels(), marks: make([]mark, d.addresses.n),
 		native: map[objectID]int64{}, forms: map[heapgraph.Form]heapgraph.FormID{}, implied: map[objectID][]impliedEdge{},
+		weakEntry: d.classNamed(weakMapEntry),
 	}
 	for _, step := range []func(){
 		b.addClasses, b.findPermanentClasses, b.addRoots, b.linkThreadLocals, b.findNativeMemory,
@@ -216,8 +219,14 @@ func (b *builder) addContents(o objectID, c *class, arrayLabel labelID) int64 {
 	switch c.form {
 	case instanceForm:
 		body := b.bodies.at(position)
+		// The map drops an entry whose key is gone when it is next used.
+		stale := c == b.weakEntry && b.refNamed(o, "referent") == none
 		for i := range c.refs {
-			b.addEdge(decodeID(body[c.refs[i].offset:], b.idBytes), c.refs[i].label)
+			label := c.refs[i].label
+			if stale && label == elementLabel {
+				label = b.labels.under(weakRoot)
+			}
+			b.addEdge(decodeID(body[c.refs[i].offset:], b.idBytes), label)
 		}
 		return c.heapBytes
 	case objectArrayForm:

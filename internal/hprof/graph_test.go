@@ -243,3 +243,19 @@ func TestTheModuleImageIsNoNativeMemory(t *testing.T) {
 	w.global("readers", w.array(object, w.object(reader, values{"memoryMap": view}), w.object(reader, nil)))
 	expect(t, "native", "0", holderAt(t, mustRead(t, w.dump()), "app.Main.readers").NativeBytes)
 }
+
+func TestAWeakMapDoesNotHoldTheValuesOfClearedKeys(t *testing.T) {
+	const entry = "java/util/WeakHashMap$Entry"
+	w := newWriter(8)
+	w.class("java/lang/ref/Reference", "", "referent", nil)
+	w.class(entry, "java/lang/ref/Reference", "value next", nil)
+	w.class("java/util/WeakHashMap", "", "table", nil)
+	key := w.object(object, nil)
+	live := w.object(entry, values{"referent": key, "value": w.bytes(make([]byte, 1000))})
+	stale := w.object(entry, values{"value": w.bytes(make([]byte, 2000)), "next": live})
+	w.global("key", key)
+	w.global("extras", w.object("java/util/WeakHashMap", values{"table": w.array(entry, stale)}))
+	s := mustRead(t, w.dump())
+	expect(t, "length, live and stale", "1 1024 2024", holderAt(t, s, "app.Main.extras").Shape.Length,
+		holderAt(t, s, "app.Main.extras", "[]").Bytes, holderAt(t, s, "weak references").Bytes)
+}

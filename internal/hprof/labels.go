@@ -17,7 +17,11 @@ const (
 	keyLabel     labelID = 4
 )
 
-const threadLocalEntry = "java.lang.ThreadLocal$ThreadLocalMap$Entry"
+const (
+	threadLocalEntry = "java.lang.ThreadLocal$ThreadLocalMap$Entry"
+	weakMapEntry     = "java.util.WeakHashMap$Entry"
+	weakRoot         = "weak references"
+)
 
 type labelKey struct {
 	steps   [2]profile.Step
@@ -127,7 +131,7 @@ func referenceKind(c *class) string {
 	case c.extends("java.lang.ref.FinalReference"):
 		return "finalizers"
 	default:
-		return "weak references"
+		return weakRoot
 	}
 }
 
