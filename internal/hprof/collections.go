@@ -19,6 +19,10 @@ const (
 	bufferedChannel = "kotlinx.coroutines.channels.BufferedChannel"
 	// unlimited is the capacity of Channel.UNLIMITED and of a new LinkedBlockingQueue().
 	unlimited = math.MaxInt32
+
+	subscription = "java.util.concurrent.SubmissionPublisher$BufferedSubscription"
+	// unlimitedBuffer is what a SubmissionPublisher rounds that capacity down to.
+	unlimitedBuffer = 1 << 30
 )
 
 var gauges = map[string]gauge{
@@ -110,12 +114,31 @@ func (b *builder) addCollections() {
 			}
 		}
 	}
+	c.measureSubscriptions()
 	for o := range objectID(b.addresses.n) {
 		switch class := b.g.Class[o]; {
 		case c.gauges[class].kind != "":
 			c.measure(o, c.gauges[class])
-		case b.classes[class].form == objectArrayForm && b.marks[o]&inside == 0 && b.arrayLength(o) > 0:
+		case b.classes[class].form == objectArrayForm && b.marks[o]&(inside|measured) == 0 && b.arrayLength(o) > 0:
 			c.measure(o, gauge{kind: profile.ShapeSlice})
+		}
+	}
+}
+
+// measureSubscriptions makes a queue of each subscriber's buffer. The
+// subscription itself is a link in its publisher's list of listeners.
+func (c *collector) measureSubscriptions() {
+	class := c.classNamed(subscription)
+	for o := objectID(0); class != nil && int(o) < c.addresses.n; o++ {
+		if c.g.Class[o] != class.id {
+			continue
+		}
+		if buffer := c.refNamed(o, "array"); buffer != none && c.marks[buffer]&measured == 0 {
+			c.marks[buffer] |= measured
+			_, items := c.members(buffer)
+			capacity := c.numberNamed(o, "maxCapacity")
+			form := heapgraph.Form{Kind: profile.ShapeQueue, Element: items.name(), Unlimited: capacity >= unlimitedBuffer}
+			c.addCollection(buffer, form, items.count, capacity)
 		}
 	}
 }

@@ -259,3 +259,14 @@ func TestAWeakMapDoesNotHoldTheValuesOfClearedKeys(t *testing.T) {
 	expect(t, "length, live and stale", "1 1024 2024", holderAt(t, s, "app.Main.extras").Shape.Length,
 		holderAt(t, s, "app.Main.extras", "[]").Bytes, holderAt(t, s, "weak references").Bytes)
 }
+
+func TestASubscribersBufferIsAQueue(t *testing.T) {
+	const class = "java/util/concurrent/SubmissionPublisher$BufferedSubscription"
+	for capacity, want := range map[id]string{256: "queue 1 2 256 false", 1 << 30: "queue 1 2 1073741824 true"} {
+		w := newWriter(8)
+		w.class(class, "", "array maxCapacity:I", nil)
+		w.global("clients", w.object(class, values{"array": w.array(object, 0, w.bytes(nil), w.bytes(nil), 0), "maxCapacity": capacity}))
+		s := holderAt(t, mustRead(t, w.dump()), "app.Main.clients", "concurrent.SubmissionPublisher$BufferedSubscription.array").Shape
+		expect(t, "shape", want, s.Kind, s.Count, s.Length, s.Capacity, s.Unlimited)
+	}
+}
