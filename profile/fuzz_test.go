@@ -36,7 +36,8 @@ func FuzzProtobuf(f *testing.F) {
 }
 
 func FuzzWrappers(f *testing.F) {
-	fuzzRead(f, string(gzipped(smallProfile())), string(zstdOf(smallProfile())), string(wide(goHeapText, true)), "HTTP/2 200\n\n\x1b[0m> "+goHeapText)
+	fuzzRead(f, string(gzipped(smallProfile())), string(zstdOf(smallProfile())), string(wide(goHeapText, true)), "HTTP/2 200\n\n\x1b[0m> "+goHeapText,
+		chunkedReply(goHeapText))
 }
 
 func FuzzGoHeapText(f *testing.F)    { fuzzRead(f, goHeapText) }

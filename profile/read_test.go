@@ -3,6 +3,7 @@ package profile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,18 @@ func smallProfile() []byte {
 	return encoded(p)
 }
 
+const chunkedHead = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+// chunkedReply is body as it crosses the wire.
+func chunkedReply(body string) string {
+	var wire strings.Builder
+	wire.WriteString(chunkedHead)
+	for chunk := range slices.Chunk([]byte(body), 43) {
+		fmt.Fprintf(&wire, "%x\r\n%s\r\n", len(chunk), chunk)
+	}
+	return wire.String() + "0\r\n\r\n"
+}
+
 func TestProtobufGivesTheSameResultHoweverItWasPacked(t *testing.T) {
 	raw := smallProfile()
 	for name, data := range map[string][]byte{
@@ -22,6 +35,7 @@ func TestProtobufGivesTheSameResultHoweverItWasPacked(t *testing.T) {
 		"two members":   append(gzipped(raw[:20]), gzipped(raw[20:])...),
 		"newline after": append(gzipped(raw), '\n'),
 		"kubectl run":   slices.Concat([]byte("Defaulted container\n"), gzipped(raw), []byte("pod \"curl\" deleted\n")),
+		"nc":            []byte(chunkedReply(string(gzipped(raw)))),
 		"zstd":          zstdOf(raw),
 		"zstd of gzip":  zstdOf(gzipped(raw)),
 		"curl -i":       append([]byte("HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\n\r\n"), gzipped(raw)...),
@@ -42,6 +56,8 @@ func TestWrongInputGetsItsCause(t *testing.T) {
 		"empty":            {"", "empty file"},
 		"cut gzip":         {string(packed[:len(packed)/2]), "cut short"},
 		"cut protobuf":     {string(smallProfile()[:60]), "cut short"},
+		"cut chunk":        {chunkedReply(goHeapText)[:150], "cut short"},
+		"no last chunk":    {strings.TrimSuffix(chunkedReply(goHeapText), "0\r\n\r\n"), "cut short"},
 		"cut text":         {goHeapText[:150], "cut short"},
 		"cut goroutines":   {goroutineCountText[:100], "2 of the 3 goroutines"},
 		"cut jemalloc":     {jemallocText[:70], "cut short"},

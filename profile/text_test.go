@@ -74,6 +74,8 @@ func TestTextGivesTheSameResultHoweverItWasSaved(t *testing.T) {
 		"curl -i": func(s string) string {
 			return "HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\nHTTP/2 200\r\nA: b\r\n\r\n" + s
 		},
+		"nc":                chunkedReply,
+		"curl -i of chunks": func(s string) string { return chunkedHead + s },
 		"log lines before": func(s string) string {
 			return "Defaulted container \"app\"\n2026/01/02 dumping goroutine stacks\n\n" + s
 		},
