@@ -166,7 +166,7 @@ func (e *endpoint) heapUnder(ctx context.Context, folder string) (*profile.Snaps
 	}
 	s, err := e.client.profile(ctx, folder+"/heap", params)
 	if err != nil {
-		return nil, err
+		return nil, aboutReply(err)
 	}
 	if s.Heap == nil {
 		return nil, &failure{class: absent, input: s.Source, cause: "the reply is not a heap profile", remedy: "check the path"}

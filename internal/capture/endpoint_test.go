@@ -64,18 +64,20 @@ func TestAnEndpointThatIsNoUseGetsOneClearLine(t *testing.T) {
 		tries   int
 		words   []string
 	}{
-		"401":         {replyStatus(401), 1, []string{"401", "--token"}},
-		"403":         {replyStatus(403), 1, []string{"403", "--token"}},
-		"404":         {replyStatus(404), 1, []string{"404", "net/http/pprof"}},
-		"429":         {replyStatus(429), maxTries, []string{"429", "--interval"}},
-		"503":         {replyStatus(503), maxTries, []string{"503", "try again"}},
-		"login page":  {reply(loginPage), 1, []string{"HTML page", "login"}},
-		"plain text":  {reply("no such key: " + secret), 1, []string{"profile"}},
-		"empty":       {reply(""), maxTries, []string{"empty", "WriteTimeout"}},
-		"cut off":     {cutOff, maxTries, []string{"cut off", "WriteTimeout"}},
-		"endless":     {endless, 1, []string{"longer than 1.0 MiB", "--max-reply"}},
-		"CPU profile": {reply(fakeProfile([]string{"samples/count", "cpu/nanoseconds"}, 1, 1)), maxTries, []string{"CPU"}},
-		"goroutines":  {reply(fakeProfile([]string{"goroutine/count"}, 1)), 1, []string{"not a heap profile"}},
+		"401":          {replyStatus(401), 1, []string{"401", "--token"}},
+		"403":          {replyStatus(403), 1, []string{"403", "--token"}},
+		"404":          {replyStatus(404), 1, []string{"404", "net/http/pprof"}},
+		"429":          {replyStatus(429), maxTries, []string{"429", "--interval"}},
+		"503":          {replyStatus(503), maxTries, []string{"503", "try again"}},
+		"login page":   {reply(loginPage), 1, []string{"HTML page", "login"}},
+		"plain text":   {reply("no such key: " + secret), 1, []string{"profile"}},
+		"empty":        {reply(""), maxTries, []string{"empty", "WriteTimeout"}},
+		"cut off":      {cutOff, maxTries, []string{"cut off", "WriteTimeout"}},
+		"cut by proxy": {reply(fakeHeap(1)[:40]), maxTries, []string{"the reply is cut short; check", "proxy"}},
+		"JSON":         {reply(`{"error": 1}`), 1, []string{"JSON; check", "pprof address"}},
+		"endless":      {endless, 1, []string{"longer than 1.0 MiB", "--max-reply"}},
+		"CPU profile":  {reply(fakeProfile([]string{"samples/count", "cpu/nanoseconds"}, 1, 1)), maxTries, []string{"CPU"}},
+		"goroutines":   {reply(fakeProfile([]string{"goroutine/count"}, 1)), 1, []string{"not a heap profile"}},
 		"loop": {func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, heapRoute, http.StatusFound) },
 			maxRedirects + 1, []string{"loop"}},
 		"long Retry-After": {func(w http.ResponseWriter, _ *http.Request) {
@@ -294,5 +296,16 @@ func TestAURLAsAnInputIsTheProfileThatItNamesOrElseASnapshot(t *testing.T) {
 	}
 	if fake.count("/debug/pprof/profile") > 0 {
 		t.Error("the CPU profiler was started")
+	}
+}
+
+func TestAURLAsAnInputIsNotAdvisedFlagsThatOnlyACaptureHas(t *testing.T) {
+	for status, want := range map[int]string{401: "give credentials in " + UserVariable, 429: "--interval (with leakhunt capture)"} {
+		url := serveOnLoopback(t, replyStatus(status))
+		for _, route := range []string{"", "/files/old.pb.gz"} {
+			if _, err := Fetch(t.Context(), url+route); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%d at %q gives %v, want %q", status, route, err, want)
+			}
+		}
 	}
 }

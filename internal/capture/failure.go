@@ -37,7 +37,10 @@ const (
 	absent
 )
 
-const giveCredentials = "give credentials with --user, --token or --header, or in " + UserVariable + " or " + TokenVariable
+const (
+	inVariables     = "in " + UserVariable + " or " + TokenVariable
+	giveCredentials = "give credentials with --user, --token or --header, or " + inVariables
+)
 
 func (f *failure) Error() string {
 	if f.remedy == "" {
@@ -139,4 +142,25 @@ func rootCause(err error) string {
 		err = errors.Unwrap(err)
 	}
 	return err.Error()
+}
+
+// aboutReply replaces the advice of [profile.Read], which is for saved files.
+func aboutReply(err error) error {
+	if f, ok := errors.AsType[*failure](err); ok && f.remedy == "" {
+		cause, _, _ := strings.Cut(f.cause, "; ")
+		f.cause = strings.Replace(cause, "the file", "the reply", 1)
+		f.remedy = "check that this is the program's pprof address, and that no proxy cuts or changes its replies"
+	}
+	return err
+}
+
+// withoutFlags fits the advice to commands that lack the flags of a capture.
+func withoutFlags(err error) error {
+	if f, ok := errors.AsType[*failure](err); ok {
+		f.remedy = strings.Replace(f.remedy, giveCredentials, "give credentials "+inVariables, 1)
+		if strings.Contains(f.remedy, " --") {
+			f.remedy += " (with leakhunt capture)"
+		}
+	}
+	return err
 }

@@ -22,15 +22,15 @@ func Fetch(ctx context.Context, url string) (*profile.Snapshot, error) {
 	if c.address.mayNameProfile() {
 		s, err := c.profile(ctx, c.address.path, c.address.query)
 		if !isAbsent(err) {
-			return s, err
+			return s, withoutFlags(err)
 		}
 		fileErr = err
 	}
 	s, err := t.take(ctx, false, func(string) {})
 	if fileErr != nil && isAbsent(err) {
-		return nil, fileErr
+		return nil, withoutFlags(fileErr)
 	}
-	return s, err
+	return s, withoutFlags(err)
 }
 
 // mayNameProfile reports whether the URL is worth asking for as it stands: a
