@@ -132,6 +132,9 @@ func TestARestartBehindAURLIsFollowed(t *testing.T) {
 		t.Errorf("pids %v, want %v", got, want)
 	}
 	mustNote(t, snapshots, "target-restarted", fmt.Sprint(first))
+	if runtime.GOARCH == "amd64" {
+		mustNote(t, snapshots, "try-pid", fmt.Sprintf("--pid %d ", server.pid()))
+	}
 }
 
 func pidsOf(snapshots []*profile.Snapshot) (pids []int) {

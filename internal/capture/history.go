@@ -114,13 +114,18 @@ func (h *history) keep(indexes []int) {
 }
 
 // result returns the snapshots with the run's notes on the last, as
-// [profile.Open] would.
+// [profile.Open] would, but suggests no pid from before a restart.
 func (h *history) result() []*profile.Snapshot {
 	snapshots := slices.Clone(h.snapshots)
-	if n := len(snapshots); n > 0 {
-		last := *snapshots[n-1]
-		last.Notes = slices.Concat(last.Notes, h.notes)
-		snapshots[n-1] = &last
+	last := len(snapshots) - 1
+	for i, original := range h.snapshots {
+		s := *original
+		if i == last {
+			s.Notes = slices.Concat(s.Notes, h.notes)
+		} else if s.Target.PID != h.snapshots[last].Target.PID {
+			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n profile.Note) bool { return n.Code == noteTryPID })
+		}
+		snapshots[i] = &s
 	}
 	return snapshots
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
+const noteTryPID = "try-pid"
+
 // listener returns the local process that accepted the last request, or nil.
 func (e *endpoint) listener() *proc.Process {
 	where := e.client.address.socket
@@ -40,7 +42,7 @@ func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
 		_ = t.process.Close()
 		t.process = nil
 	case t.process != nil && t.process.Info().GoVersion != "" && runtime.GOARCH == "amd64":
-		s.Notes = append(s.Notes, profile.Note{Code: "try-pid", Message: fmt.Sprintf(
+		s.Notes = append(s.Notes, profile.Note{Code: noteTryPID, Message: fmt.Sprintf(
 			"the server runs on this machine: add --pid %d to see which field holds the memory, at the cost of a short pause", t.process.Info().PID)})
 	}
 	t.matched = true

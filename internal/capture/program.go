@@ -34,9 +34,11 @@ func (r *run) captureProgram(ctx context.Context) error {
 	}()
 	r.options.Warmup = max(r.options.Warmup, minWarmup)
 	for range maxFollowed {
+		done := r.progress.Done
 		r.progress.Done = 0
 		next := r.follow(ctx, program)
 		if err != nil && errors.Is(next, proc.ErrEnded) {
+			r.progress.Done = done
 			break // how the last process ended says more
 		}
 		if err = next; !isEnded(err) || errors.Is(err, proc.ErrEnded) || r.progress.Done >= enoughSnapshots {
@@ -53,10 +55,14 @@ func (r *run) captureProgram(ctx context.Context) error {
 		}
 	case <-time.After(time.Second):
 	}
-	if len(r.history.snapshots) == 0 {
+	switch {
+	case len(r.history.snapshots) > 0:
+		return err
+	case errors.Is(err, proc.ErrEnded):
+		return fmt.Errorf("%w: %w; check its output, and that it keeps such a program running", ErrEndedEarly, err)
+	default:
 		return fmt.Errorf("%w: %w; give the program more work, or shorten --warmup", ErrEndedEarly, err)
 	}
-	return err
 }
 
 // follow captures the next process that is the real program.

@@ -61,7 +61,7 @@ func TestAProgramThatEndsBeforeAnySnapshotSaysHow(t *testing.T) {
 	needGraphs(t)
 	o := quickly(t, Options{Program: script("exit 7")})
 	_, err := Run(t.Context(), o)
-	if _, statErr := os.Stat(o.Dir); !errors.Is(err, ErrEndedEarly) || !strings.Contains(err.Error(), "exit status 7") || statErr == nil {
+	if _, statErr := os.Stat(o.Dir); !errors.Is(err, ErrEndedEarly) || !strings.Contains(err.Error(), "(exit status 7); check its output") || statErr == nil {
 		t.Errorf("error %v; folder: %v", err, statErr)
 	}
 }
@@ -79,7 +79,7 @@ func TestAProgramThatEndsInMidCaptureIsReportedOn(t *testing.T) {
 		}
 	})}))
 	mustSucceed(t, err)
-	if mustNote(t, snapshots, noteExited, "of 1000"); !CutShort(snapshots) {
+	if mustNote(t, snapshots, noteExited, fmt.Sprintf("after %d of 1000", len(snapshots))); !CutShort(snapshots) {
 		t.Error("the capture counts as whole")
 	}
 }
