@@ -78,10 +78,12 @@ func TestAFullDiskUnderStdoutIsAFailure(t *testing.T) {
 		t.Skip(err)
 	}
 	defer full.Close()
-	cmd := exec.Command("leakhunt", "analyze", savedCapture)
-	cmd.Stdout = full
-	if got := exitStatus(cmd.Run()); got != statusFailed {
-		t.Errorf("status %d, want %d", got, statusFailed)
+	for _, args := range [][]string{{"analyze", savedCapture}, {"inspect", savedCapture}, {"completion", "bash"}} {
+		cmd := exec.Command("leakhunt", args...)
+		cmd.Stdout = full
+		if got := exitStatus(cmd.Run()); got != statusFailed {
+			t.Errorf("%s: status %d, want %d", args[0], got, statusFailed)
+		}
 	}
 }
 

@@ -14,6 +14,9 @@ const temporaryPrefix = ".leakhunt-"
 // checkFiles finds a report that cannot be written before a long capture, not after it.
 func (o *output) checkFiles() error {
 	for _, name := range o.files {
+		if info, err := os.Stat(name); err == nil && info.IsDir() {
+			return fmt.Errorf("--report %s is a folder; name a file", name)
+		}
 		dir := name
 		for isMissing(dir) && dir != filepath.Dir(dir) {
 			dir = filepath.Dir(dir)

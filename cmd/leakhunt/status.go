@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"unicode"
 
@@ -51,6 +52,8 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	}
 	if chosen, ok := errors.AsType[statusError](err); ok {
 		status = chosen.status
+	} else if _, ok := errors.AsType[*fs.PathError](err); ok {
+		status = statusFailed // Cobra could not print a completion script
 	}
 	message := oneLine(err.Error())
 	switch {
