@@ -86,9 +86,16 @@ func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
 	}
 	view.logSaved(o.Dir)
 	err = out.report(cmd, snapshots)
-	if err == nil && out.gate.isSet() && capture.CutShort(snapshots) && len(snapshots) < capture.DefaultCount {
-		// A program that crashes in its first seconds must not pass for a healthy one.
+	// A program that crashes in its first seconds must not pass for a healthy one.
+	seen := capture.SinceRestart(snapshots)
+	switch {
+	case err != nil, !out.gate.isSet(), seen >= min(o.Count, capture.DefaultCount):
+		return err
+	case capture.CutShort(snapshots):
 		return out.noVerdict(errors.New("the capture ended too soon for a gate to pass; keep the target running for longer, or lower --interval or --count"))
+	case seen < len(snapshots):
+		return out.noVerdict(errors.New("the target restarted, leaving too few snapshots for a gate to pass; find out why it did, and capture again"))
+	default:
+		return nil
 	}
-	return err
 }

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
@@ -63,7 +67,15 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	}
 	view := newLiveView(cmd.ErrOrStderr())
 	o.Progress = (&watchProgress{view: view, dir: o.Dir, judge: judge}).update
-	o.Describe = func(snapshots []*profile.Snapshot) string { return verdictLine(judge(snapshots)) }
+	// A leak that ends in a crash must not pass because the next process is young.
+	var earlierFailure error
+	o.Describe = func(snapshots []*profile.Snapshot) string {
+		result := judge(snapshots)
+		if failure, ok := errors.AsType[statusError](out.gate.judge(result)); ok && failure.status == statusGateMet {
+			earlierFailure = fmt.Errorf("%w, before a restart", failure)
+		}
+		return verdictLine(result)
+	}
 	snapshots, err := capture.Watch(cmd.Context(), o)
 	view.close()
 	if err != nil && cmd.Context().Err() != nil {
@@ -73,5 +85,12 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 		return err
 	}
 	view.logSaved(o.Dir)
-	return out.report(cmd, snapshots)
+	err = out.report(cmd, snapshots)
+	if err == nil && out.gate.isSet() && capture.SinceRestart(snapshots) < capture.DefaultCount {
+		err = out.noVerdict(fmt.Errorf("a gate needs %d snapshots of the latest process to pass; watch for longer, lower --interval, or raise --keep", capture.DefaultCount))
+	}
+	if failure, _ := errors.AsType[statusError](err); err == nil || failure.status == statusNoVerdict {
+		return cmp.Or(earlierFailure, err)
+	}
+	return err
 }

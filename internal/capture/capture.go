@@ -92,6 +92,16 @@ func CutShort(snapshots []*profile.Snapshot) bool {
 	})
 }
 
+// SinceRestart counts the snapshots of the latest process.
+func SinceRestart(snapshots []*profile.Snapshot) int {
+	for i := len(snapshots) - 1; i > 0; i-- {
+		if restartedBetween(snapshots[i-1], snapshots[i]) {
+			return len(snapshots) - i
+		}
+	}
+	return len(snapshots)
+}
+
 // Run captures a series. Once it has one snapshot it no longer fails: if ctx
 // ends, the target dies or the disk fills, it returns what was taken, with a
 // note on the last snapshot.
