@@ -140,7 +140,11 @@ func explainInspectError(err error, snapshots []*profile.Snapshot) error {
 		name = snapshots[n-1].Source
 	}
 	if errors.Is(err, analyze.ErrNoGraph) {
-		return fmt.Errorf("%s: %w; take one with \"leakhunt capture --pid PID\", or see who allocated with --view allocations", name, err)
+		instead := "see who allocated with --view allocations"
+		if !slices.ContainsFunc(snapshots, func(s *profile.Snapshot) bool { return s.Heap != nil }) {
+			instead = "give this input to analyze"
+		}
+		return fmt.Errorf("%s: %w; take one with \"leakhunt capture --pid PID\", or %s", name, err, instead)
 	}
 	if errors.Is(err, analyze.ErrNoHeapProfile) {
 		return fmt.Errorf("%s: %w; the views allocations and functions need one, so choose another --view", name, err)
