@@ -195,6 +195,15 @@ func TestThinningSparesGraphsAndTheLastSnapshotOfAProcess(t *testing.T) {
 	}
 }
 
+func TestThinningLeavesAYoungProcessEnoughForAVerdict(t *testing.T) {
+	for limit, want := range map[int]int{50: MinKeep, MinKeep: MinKeep - 2} {
+		kept := thinAsTaken(3030, limit, func(i int, s *profile.Snapshot) { s.Target.PID = 1 + i/3000 })
+		if got := SinceRestart(kept); got != want || len(kept) != limit {
+			t.Errorf("%d of %d snapshots are of the latest process, want %d of %d", got, len(kept), want, limit)
+		}
+	}
+}
+
 func TestACrashLoopCannotOutgrowTheLimit(t *testing.T) {
 	if kept := thinAsTaken(500, 20, func(i int, s *profile.Snapshot) { s.Target.PID = 1 + i }); len(kept) != 20 {
 		t.Errorf("kept %d", len(kept))

@@ -17,14 +17,19 @@ const (
 )
 
 // thin returns the indexes of the limit snapshots that best cover the time
-// watched. The first and the latest always stay.
+// watched. The first and the latest always stay, and so do enough of the latest
+// process for a verdict, however short its life beside the earlier ones.
 func thin(snapshots []*profile.Snapshot, limit int) []int {
 	kept := make([]int, len(snapshots))
 	for i := range kept {
 		kept[i] = i
 	}
-	recent := min(recentKept, limit-1)
+	restart := len(snapshots) - SinceRestart(snapshots)
 	for len(kept) > limit {
+		recent := min(recentKept, limit-1)
+		if earlier, _ := slices.BinarySearch(kept, restart); len(kept)-earlier <= min(MinKeep, limit-2) {
+			recent = max(recent, len(kept)-earlier)
+		}
 		victim, least := 1, math.Inf(1)
 		for i := 1; i < len(kept)-recent; i++ {
 			if loss := lossWithout(snapshots, kept, i); loss < least {
