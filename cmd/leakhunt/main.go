@@ -7,9 +7,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/proc"
 )
+
+// A signal within echoTime of the first is the same request: timeout(1) sends
+// one to the process and another to its group.
+const echoTime = time.Second
 
 func main() {
 	proc.Main()
@@ -24,7 +29,7 @@ func main() {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(echoTime, stop) })
 
 	os.Exit(execute(ctx, newRootCommand()))
 }

@@ -2,12 +2,15 @@ package main
 
 import (
 	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -70,6 +73,34 @@ func TestAClosedStdoutChangesNeitherTheStatusNorTheReportFile(t *testing.T) {
 			t.Errorf("with %s: status %d, want %d; report file: %v", size, got, want, err)
 		}
 	}
+}
+
+func TestASignalThatArrivesTwiceStillGivesTheReport(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs signals")
+	}
+	cmd := exec.Command("leakhunt", "watch", "--interval", "1ms", "--format", "json", "-o", t.TempDir())
+	third := make(chan struct{})
+	cmd.Args = append(cmd.Args, servePprof(t, func(_ *http.Request, n int32) bool {
+		if n == 3 {
+			close(third)
+		}
+		return true
+	}))
+	var stdout strings.Builder
+	cmd.Stdout = &stdout
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	<-third
+	start := time.Now()
+	for cmd.Process.Signal(os.Interrupt) == nil && time.Since(start) < echoTime/20 {
+		time.Sleep(200 * time.Microsecond)
+	}
+	if err := cmd.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	resultOf(t, stdout.String())
 }
 
 func TestAFullDiskUnderStdoutIsAFailure(t *testing.T) {
