@@ -136,3 +136,11 @@ func TestNoResultHasANullList(t *testing.T) {
 		}
 	}
 }
+
+func TestAProfileReadFromMemoryShowsNoRestart(t *testing.T) {
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(container("main.a.x", profile.ShapeSlice, "main.item", 100*step))
+		s.Heap = heapOf(site("main.grow main.main", mib))
+		s.Heap.Sites[0].AllocatedBytes += step % 2 * mib
+	}), "growing-collection main.a.x")
+}

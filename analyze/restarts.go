@@ -81,7 +81,8 @@ func restarted(a, b *profile.Snapshot, keys stackKeys) string {
 	case !ta.StartTime.IsZero() && !tb.StartTime.IsZero() && tb.StartTime.Sub(ta.StartTime).Abs() > startTimeSlack:
 		return "the start time changed"
 	case b.Memory.TotalAllocBytes > 0 && b.Memory.TotalAllocBytes < a.Memory.TotalAllocBytes,
-		allocationsFell(a.Heap, b.Heap, keys):
+		// A profile that was read from memory lacks the records of freed objects.
+		a.Graph == nil && b.Graph == nil && allocationsFell(a.Heap, b.Heap, keys):
 		return "the total ever allocated fell"
 	}
 	return ""

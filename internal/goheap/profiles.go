@@ -190,7 +190,7 @@ func (w *walker) samples() []heapgraph.Sample {
 }
 
 func (w *walker) readBucket(addr uint64, sites map[string]int) bucket {
-	const kindWord, sizeWord, depthWord, headerWords, memoryKind, maxDepth, cycles = 2, 4, 5, 6, 1, 1 << 11, 4
+	const kindWord, sizeWord, depthWord, headerWords, memoryKind, maxDepth = 2, 4, 5, 6, 1, 1 << 11
 	at := func(i uint64) uint64 { return w.memory.peek(addr + i*wordSize) }
 	size, depth := at(sizeWord), at(depthWord)
 	if at(kindWord) != memoryKind || size == 0 || size >= maxAddress || depth > maxDepth {
@@ -212,10 +212,6 @@ func (w *walker) readBucket(addr uint64, sites map[string]int) bucket {
 	if b.site, ok = sites[string(w.key)]; !ok {
 		b.site, w.sites = len(w.sites), append(w.sites, profile.Site{Stack: w.stackOf(pcs)})
 		sites[string(w.key)] = b.site
-	}
-	for cycle := range uint64(cycles) {
-		allocations := uint32(at(headerWords + depth + cycle*w.binary.CycleWords))
-		w.sites[b.site].AllocatedBytes += int64(float64(allocations) * b.sizeBytes * b.scale)
 	}
 	return b
 }
@@ -245,6 +241,8 @@ func (w *walker) stackOf(pcs []uint64) profile.Stack {
 }
 
 // heapProfile sums the samples that are reachable, or returns nil if profiling is off.
+// It has no allocation totals: a bucket is found only while one of its objects
+// exists, so they would fall, which reads as a restart.
 func (w *walker) heapProfile(samples []heapgraph.Sample) *profile.Heap {
 	if w.rateBytes <= 0 {
 		return nil
@@ -267,7 +265,6 @@ func (w *walker) heapProfile(samples []heapgraph.Sample) *profile.Heap {
 		if i, ok := indexes[key.String()]; ok {
 			heap.Sites[i].Bytes += site.Bytes
 			heap.Sites[i].Objects += site.Objects
-			heap.Sites[i].AllocatedBytes += site.AllocatedBytes
 		} else {
 			indexes[key.String()], heap.Sites = len(heap.Sites), append(heap.Sites, site)
 		}

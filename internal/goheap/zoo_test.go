@@ -257,6 +257,9 @@ func checkProfiles(t *testing.T, v visit) {
 	if v.Heap == nil || v.Heap.PeriodBytes != 4096 || !v.Heap.AfterGC {
 		t.Fatalf("heap profile = %+v", v.Heap)
 	}
+	if slices.ContainsFunc(v.Heap.Sites, func(s profile.Site) bool { return s.AllocatedBytes != 0 }) {
+		t.Error("a site has an allocation total, which the surviving samples cannot give")
+	}
 	// Some 1,200 samples give an error of 3%.
 	wantNear(t, "the profile's bytes", v.Heap.InUseBytes(), v.Graph.ReachableBytes, 0.15)
 	sites := v.ending(t, "main.zoo.table > [] > main.item.body").Sites
