@@ -104,11 +104,20 @@ func (t *holderTree) consumerOf(c *cell, col *collection) (owner, sign string) {
 	}
 	// A general container offers Pop whether or not anyone calls it.
 	if owner := c.at.Owner; c.at == c.top && c.at.Kind == profile.StepField && len(t.types[owner].Fields) <= smallRecordFields {
-		if m := t.methodOf(owner, takeVerbs); m != "" {
+		// So does a stack, whose front stands still, and which one goroutine uses.
+		m := t.methodOf(owner, takeVerbs)
+		if m != "" && (!strings.EqualFold(m, "pop") || col.Shape.Front == 0 || slices.ContainsFunc(c.owners(1), t.synchronises)) {
 			return owner, "the method " + m
 		}
 	}
 	return "", ""
+}
+
+// synchronises reports whether a type is built to be shared between goroutines.
+func (t *holderTree) synchronises(owner string) bool {
+	return slices.ContainsFunc(t.types[owner].Fields, func(f profile.Field) bool {
+		return strings.HasPrefix(f.Type, "sync.") || strings.HasPrefix(f.Type, "atomic.") || t.types[f.Type].Role == profile.RoleChannel
+	})
 }
 
 // channelsOf counts the owner's fields that are channels of the element type.

@@ -136,6 +136,27 @@ func (t *holderTree) isKnownByName(c *cell, col *collection) bool {
 	return false
 }
 
+// isKnownByStack gives a holder without a name the kind that profiles would.
+func (t *holderTree) isKnownByStack(c *cell, _ *collection) bool {
+	if !c.at.isStandIn() && c.at.Kind != profile.StepGoroutine {
+		return false
+	}
+	var largest profile.Site
+	for _, n := range c.nodes {
+		for _, site := range n.Sites {
+			if site.Bytes > largest.Bytes {
+				largest = site
+			}
+		}
+	}
+	g := siteGroup{finding: &finding{kind: HeapGrowth}}
+	if g.nameKind(largest.Stack); g.kind == HeapGrowth || 2*largest.Bytes < c.bytes.last() {
+		return false
+	}
+	c.kind, c.advice, c.evidence = g.kind, g.advice, append(c.evidence, g.evidence...)
+	return true
+}
+
 func (t *holderTree) noteOffHeap(c *cell) bool {
 	off := c.nativeBytes > 0 && 2*c.nativeBytes >= c.bytes.rise() && (t.w.size() > 1 || 2*c.nativeBytes >= c.bytes.last())
 	if off {
@@ -167,6 +188,10 @@ func (t *holderTree) describeCollection(c *cell, col *collection) {
 		c.note("it is an array of fixed length, and stops growing when that is full")
 	}
 	for _, n := range c.nodes {
+		if col.grows() && n.parent == col.node && n.isMember() && slices.Contains(t.types[n.Type].Methods, "Close") {
+			c.note("its members are of type %s, which has a Close method", n.Type)
+			c.advice = closeAdvice
+		}
 		if strings.Contains(n.Type, ".deferwrap") && n.Refs >= leastChunk {
 			c.note("%s deferred calls are waiting in %s", span(n.refs()), n.Owner)
 			c.advice = deferAdvice

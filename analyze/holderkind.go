@@ -14,7 +14,7 @@ func (t *holderTree) classify(c *cell) {
 	c.at = t.aboveContainers(c.at)
 	col := t.collectionOf(c)
 	for _, fits := range []func(*cell, *collection) bool{
-		t.isTimers, t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative,
+		t.isTimers, t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative, t.isKnownByStack,
 	} {
 		if fits(c, col) {
 			return
@@ -73,7 +73,7 @@ func (t *holderTree) insideContainer(n *node) bool {
 func (t *holderTree) describe(c *cell) {
 	c.holder, c.path = c.at.String(), c.at.path()
 	if c.at.isStandIn() && c.at.Kind != profile.StepRuntime || c.at.Kind == profile.StepGoroutine && !t.crowding(c.at) && !isJVM(t.w.target) {
-		c.note("the variable%s has no name in this binary; one built without -ldflags=-s or -w keeps most", c.unnamedIn())
+		c.note("the variable%s has no name in this binary; if it was built with -ldflags=-s or -w, a plain build names most", c.unnamedIn())
 	}
 	for n := c.at; len(n.children) > 0; {
 		n = slices.MaxFunc(n.children, func(a, b *node) int { return cmp.Compare(a.bytes().last(), b.bytes().last()) })

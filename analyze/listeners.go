@@ -135,7 +135,7 @@ func (t *holderTree) callable(name string) string {
 	case profile.RoleChannel:
 		return "channel"
 	case profile.RoleInterface:
-		acts := slices.ContainsFunc(typ.Methods, func(m string) bool { return !startsWith(m, valueVerbs) })
+		acts := slices.ContainsFunc(typ.Methods, func(m string) bool { return !startsWith(m, valueVerbs) && !says(m, closeVerbs) })
 		if len(typ.Methods) <= fewMethods && acts {
 			return "listener"
 		}
@@ -158,16 +158,42 @@ func (t *holderTree) builtAround(name string, members []*node) string {
 		// do just one thing, or take events.
 		typ := t.types[f.Type]
 		pointed := typ.Role != profile.RoleInterface || len(typ.Methods) == 1 || t.methodOf(f.Type, eventVerbs) != ""
-		if what := t.callable(f.Type); what != "" && pointed {
+		if what := t.callable(f.Type); what != "" && pointed && !incidental(name, f, members) {
 			return what
 		}
 	}
 	for _, member := range members {
 		for _, field := range member.children {
-			if field.Owner == name && name != "" && t.types[field.Type].Role == profile.RoleFunc {
+			passedOver := slices.ContainsFunc(fields, func(f profile.Field) bool { return f.Name == field.Name && incidental(name, f, members) })
+			if field.Owner == name && name != "" && t.types[field.Type].Role == profile.RoleFunc && !passedOver {
 				return "callback"
 			}
 		}
 	}
 	return ""
+}
+
+// incidental reports whether a func or channel only serves the record that has
+// it: a job's cancel func, a clock, the channel that acknowledges a message.
+func incidental(record string, f profile.Field, members []*node) bool {
+	if _, short := symbol.Split(record); says(short, listenerNouns) || says(f.Name, listenerNouns) {
+		return false
+	}
+	var captures, carriesData bool
+	for _, member := range members {
+		for _, field := range member.children {
+			if field.Owner == record {
+				captures = captures || field.Name == f.Name && field.Bytes > 0
+				carriesData = carriesData || field.Shape != nil && field.Shape.Kind == profile.ShapeBytes && 2*field.Bytes >= member.Bytes
+			}
+		}
+	}
+	result, takesNothing := strings.CutPrefix(f.Type, "func() ")
+	switch {
+	case strings.HasPrefix(f.Type, "context.Cancel"):
+		return true
+	case strings.HasSuffix(f.Type, "chan struct {}") && !strings.HasPrefix(f.Type, "func"):
+		return carriesData
+	}
+	return takesNothing && result != "error" && !captures
 }

@@ -3,6 +3,7 @@ package analyze
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -43,6 +44,26 @@ func (t *holderTree) committerOf(c *cell, col *collection, up int) string {
 		}
 		if m != "" {
 			return owner + "." + m
+		}
+		if tx := t.transactionOf(owner); tx != "" {
+			return tx + "." + t.methodOf(tx, commitVerbs)
+		}
+	}
+	return ""
+}
+
+// transactionOf returns the type that can commit and of which the owner is a
+// part: each has a field of the other. A database and its open transaction do
+// too, but the database begins it, or is closed.
+func (t *holderTree) transactionOf(owner string) string {
+	if t.methodOf(owner, beginVerbs)+t.methodOf(owner, closeVerbs) != "" {
+		return ""
+	}
+	for _, f := range t.types[owner].Fields {
+		_, short := symbol.Split(f.Type)
+		if kindOfName(short) == UncommittedBytes && t.methodOf(f.Type, commitVerbs) != "" &&
+			slices.ContainsFunc(t.types[f.Type].Fields, func(back profile.Field) bool { return back.Type == owner }) {
+			return f.Type
 		}
 	}
 	return ""

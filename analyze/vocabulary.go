@@ -28,10 +28,12 @@ var (
 	takeVerbs     = wordSet("pop dequeue take poll")
 	commitVerbs   = wordSet("commit rollback")
 	flushVerbs    = wordSet("flush")
+	beginVerbs    = wordSet("begin")
+	closeVerbs    = wordSet("close")
 
 	dispatchWords = wordSet("loop dispatch run main mux route router worker")
 	// containerWords name types that hold anything for anyone.
-	containerWords = wordSet("list deque queue ring heap tree btree rbtree trie skiplist set map stack vector buffer shard")
+	containerWords = wordSet("list deque queue ring heap tree btree rbtree trie skiplist set map mapping stack vector buffer shard")
 	linkWords      = wordSet("node element")
 	// valueVerbs start the methods of interfaces that describe a value, and are
 	// not there to be told of events.
@@ -119,6 +121,10 @@ func kindOfCall(function string) Kind {
 	}
 	method := methodName(function)
 	adds := startsWith(method, addVerbs)
+	// A constructor's last word says what it makes: NewBatchProcessor makes no batch.
+	if w := words(method); len(w) > 1 && w[0] == "new" && !says(method, listenerNouns) {
+		name = strings.Replace(name, method, w[len(w)-1], 1)
+	}
 	switch {
 	case says(method, listenerVerbs), says(method, listenerNouns) && (adds || startsWith(method, listenerWork)):
 		return RetainedListener

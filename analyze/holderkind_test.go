@@ -1,0 +1,100 @@
+package analyze
+
+import (
+	"maps"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// withTypes returns a series of one growing field, in a program with more types.
+func withTypes(types map[string]profile.Type, field func(step int64) *profile.Holder) []*profile.Snapshot {
+	maps.Copy(types, testTypes)
+	return snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(field(step))
+		s.Graph.Types = types
+	})
+}
+
+func TestARecordIsNoListenerForAnIncidentalField(t *testing.T) {
+	for _, test := range []struct {
+		field             string
+		role              profile.Role
+		captures, payload bool
+		want              Kind
+	}{
+		{"context.CancelFunc", profile.RoleFunc, true, false, GrowingCollection},
+		{"func() time.Time", profile.RoleFunc, false, false, GrowingCollection},
+		{"func() float64", profile.RoleFunc, true, false, RetainedListener},
+		{"func() error", profile.RoleFunc, false, true, RetainedListener},
+		{"chan struct {}", profile.RoleChannel, true, true, GrowingCollection},
+		{"chan struct {}", profile.RoleChannel, true, false, RetainedListener},
+		{"chan string", profile.RoleChannel, true, true, RetainedListener},
+	} {
+		t.Run(test.field, func(t *testing.T) {
+			expect(t, withTypes(map[string]profile.Type{
+				test.field:     {Role: test.role},
+				"main.f.func1": {Role: test.role},
+				"main.member":  {Fields: []profile.Field{{Name: "f", Type: test.field}}},
+			}, func(step int64) *profile.Holder {
+				h := container("main.a.x", profile.ShapeSlice, "main.member", 100*step)
+				members := h.Children[0]
+				if test.payload {
+					members.Children[0].Shape = &profile.Shape{Kind: profile.ShapeBytes, Count: 100 * step, Length: members.Children[0].Bytes}
+				}
+				if test.captures {
+					f := holder("main.member.f", 100*step, 1600*step)
+					f.Type, members.Children = "main.f.func1", append(members.Children, f)
+				}
+				return h
+			}), string(test.want)+" main.a.x")
+		})
+	}
+}
+
+func TestWhatCanOnlyBeClosedIsAResource(t *testing.T) {
+	r := expect(t, withTypes(map[string]profile.Type{
+		"main.closer": {Role: profile.RoleInterface, Methods: []string{"Close"}},
+		"main.file":   {Methods: []string{"Close", "Read"}},
+	}, func(step int64) *profile.Holder {
+		h := container("main.a.x", profile.ShapeMap, "main.closer", 100*step)
+		h.Children[0].Type = "main.file"
+		return h
+	}), "growing-collection main.a.x")
+	if got := r.Suspects[0].Advice; got != closeAdvice {
+		t.Errorf("advice: %s", got)
+	}
+}
+
+func TestPopAloneDoesNotMakeAQueue(t *testing.T) {
+	for field, want := range map[string]Kind{"int": GrowingCollection, "sync.Mutex": UnboundedChannel} {
+		expect(t, withTypes(map[string]profile.Type{
+			"main.a": {Package: "main", Methods: []string{"Pop"}, Fields: []profile.Field{{Name: "y", Type: field}}},
+		}, func(step int64) *profile.Holder {
+			h := container("main.a.x", profile.ShapeSlice, "main.item", 100*step)
+			h.Shape.Front, h.Shape.Back = 7, uint32(step)
+			return h
+		}), string(want)+" main.a.x")
+	}
+}
+
+func TestAPartOfATransactionHoldsUncommittedBytes(t *testing.T) {
+	for method, want := range map[string]Kind{"Put": UncommittedBytes, "Begin": GrowingCollection} {
+		expect(t, withTypes(map[string]profile.Type{
+			"main.a":   {Package: "main", Methods: []string{method}, Fields: []profile.Field{{Name: "y", Type: "main.Txn"}}},
+			"main.Txn": {Package: "main", Methods: []string{"Commit"}, Fields: []profile.Field{{Name: "root", Type: "main.a"}}},
+		}, func(step int64) *profile.Holder {
+			return container("main.a.x", profile.ShapeSlice, "main.item", 100*step)
+		}), string(want)+" main.a.x")
+	}
+}
+
+func TestOnlyAnUnnamedHolderTakesItsKindFromItsStack(t *testing.T) {
+	for field, want := range map[string]Kind{"main.a.field+0": UncommittedBytes, "main.a.x": GrowingCollection} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			h := holder(field, 1, mib*step)
+			h.Sites = []profile.Site{site("x.io/db.(*Batch).Put main.handle main.main", mib*step)}
+			s.Graph = app(h)
+		}), string(want)+" "+field)
+	}
+}
