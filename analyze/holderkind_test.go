@@ -98,3 +98,12 @@ func TestOnlyAnUnnamedHolderTakesItsKindFromItsStack(t *testing.T) {
 		}), string(want)+" "+field)
 	}
 }
+
+func TestTheRuntimesIndexIsAPartOfTheLeak(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(container("main.a.x", profile.ShapeSlice, "main.item", 100*step), holder("main.a.p", 1, 8, holder("runtime.timers.heap", 1, 8000*step)))
+	}), "growing-collection main.a.x")
+	if len(r.Suspects) != 1 {
+		t.Errorf("suspects: %+v", r.Suspects)
+	}
+}

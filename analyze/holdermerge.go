@@ -60,10 +60,14 @@ func (c *cell) sameLeak(large *cell) bool {
 	if c.holder == large.holder || c.shares(large) {
 		return true
 	}
+	small := 10*c.bytes.rise() <= large.bytes.rise()
+	// The runtime's own index of timers or deferred calls is nobody's to change.
+	if c.at.Kind == profile.StepField && packageOf(c.at.Owner) == "runtime" && small && len(c.bytes) > 1 {
+		return true
+	}
 	if c.at.parent != large.at.parent || c.at.isRoot() || len(c.bytes) == 1 {
 		return false
 	}
-	small := 10*c.bytes.rise() <= large.bytes.rise()
 	// A map and a list of one length are one structure, and one commit releases
 	// all the columns of a batch. Any other two fields may be two faults.
 	paired := sameGain(c.top.lengths(), large.top.lengths()) &&

@@ -148,7 +148,20 @@ func findSites(w *window, keys stackKeys) []*siteGroup {
 	if len(groups) == 0 {
 		return s.faintRise(rest)
 	}
+	s.confirm(groups[0])
 	return groups
+}
+
+// confirm settles a doubtful curve by the runtime's exact count, if the group is
+// the heap's growth. A few dozen samples often bend a straight line by chance.
+func (s sampler) confirm(g *siteGroup) {
+	exact, ok := s.w.measure(func(p *profile.Snapshot) (int64, bool) {
+		return p.Memory.HeapAllocBytes, p.Memory.HeapAllocBytes > 0 && p.Heap.AfterGC
+	})
+	rise := g.bytes.rise()
+	if ok && g.trend.grade == unclear && 4*rise >= 3*s.w.heap.rise() && 3*rise >= 2*exact.rise() && s.w.curve(exact).judge(rise/2).grade == steady {
+		g.trend = trend{rising, "its samples are uneven, but the runtime's exact count of the heap rose all through the window"}
+	}
 }
 
 // replaces reports whether a stack only gained what others with its allocating

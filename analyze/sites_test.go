@@ -187,3 +187,15 @@ func TestGaugesNameAKindOnlyWhenTheyHaveOneOwner(t *testing.T) {
 		}), want)
 	}
 }
+
+func TestTheExactHeapSettlesUnevenSamples(t *testing.T) {
+	sampled := []int64{2, 10, 16, 21, 23, 25, 29, 31}
+	for want, exact := range map[Verdict][]int64{Leak: {3, 7, 11, 15, 19, 23, 27, 31}, Inconclusive: sampled} {
+		r := Analyze(snapshots(len(sampled), func(s *profile.Snapshot, step int64) {
+			s.Heap, s.Memory.HeapAllocBytes = heapOf(site("main.keep main.main", sampled[step-1]*mib/2)), exact[step-1]*mib/2
+		}), Options{})
+		if r.Verdict != want {
+			t.Errorf("verdict %s, want %s", r.Verdict, want)
+		}
+	}
+}

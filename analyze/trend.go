@@ -96,6 +96,9 @@ func (c curve) judge(least int64) trend {
 	}
 	floors := c.floors()
 	t := floors.judgeShape(least)
+	if t.grade < rising && floors.steadyButForAPeak(least) {
+		t = trend{rising, "it rose all through the window, apart from one passing peak"}
+	}
 	// A sawtooth sampled near twice in each period has a floor that creeps up by
 	// half a tooth.
 	if t.grade > unclear && len(floors.y) < len(c.y) && 2*floors.y.rise() <= c.deepestFall() {
@@ -117,6 +120,17 @@ func (c curve) judgeShape(least int64) trend {
 		return trend{unclear, "it fell once and has climbed since, as a slow sawtooth would"}
 	}
 	return trend{}
+}
+
+// steadyButForAPeak reports whether the curve gains in every interval without
+// its highest point, as when a snapshot caught a buffer beside its own copy.
+func (c curve) steadyButForAPeak(least int64) bool {
+	peak := slices.Index(c.y, slices.Max(c.y))
+	if peak == 0 || peak == len(c.y)-1 {
+		return false
+	}
+	rest := curve{slices.Delete(slices.Clone(c.at), peak, peak+1), slices.Delete(slices.Clone(c.y), peak, peak+1)}
+	return len(rest.y) >= steadyPoints && len(rest.steps()) == len(rest.y)-1 && rest.judgeShape(least).grade == steady
 }
 
 func (c curve) judgeBrief(least int64) trend {
