@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
@@ -101,11 +102,18 @@ func (w *walker) inferStruct(r ref, hint *view) *view {
 func (w *walker) candidates(above, upTo, bits uint64) []*view {
 	var views []*view
 	for _, t := range w.binary.Structs(above, upTo) {
-		if t.HasPointers && bitsAt(t.Mask(), 0) == bits && known(t) && !t.IsClosure() && w.mapsByGroup[t] == nil {
+		if t.HasPointers && bitsAt(t.Mask(), 0) == bits && known(t) && !t.IsClosure() && w.mapsByGroup[t] == nil && !isSliceHeader(t) {
 			views = append(views, w.viewOf(t))
 		}
 	}
 	return views
+}
+
+// isSliceHeader reports whether t is the standard library's picture of a slice,
+// which would fit any slice that has escaped.
+func isSliceHeader(t *gobin.Type) bool {
+	return t.Size == 3*wordSize && len(t.Fields()) == 3 && t.Fields()[0].Type.Kind == reflect.UnsafePointer &&
+		t.Fields()[1].Type.Kind == reflect.Int && t.Fields()[2].Type.Kind == reflect.Int
 }
 
 // best returns the view that has more points than any other, if it has no fewer

@@ -200,13 +200,19 @@ func (w *walker) readBucket(addr uint64, sites map[string]int) bucket {
 	if w.rateBytes > 1 {
 		b.scale = -1 / math.Expm1(-b.sizeBytes/float64(w.rateBytes))
 	}
-	// The runtime's own frames are left out, as its profiles do.
+	// The runtime's own frames are left out, as its profiles do, unless there are no others.
+	first := uint64(0)
+	for first < depth && w.isAllocator(at(headerWords+first)) {
+		first++
+	}
+	if first == depth {
+		first = 0
+	}
 	var pcs []uint64
 	w.key = w.key[:0]
-	for i := range depth {
-		if pc := at(headerWords + i); len(pcs) > 0 || i+1 == depth || !w.isAllocator(pc) {
-			pcs, w.key = append(pcs, pc), binary.LittleEndian.AppendUint64(w.key, pc)
-		}
+	for i := first; i < depth; i++ {
+		pc := at(headerWords + i)
+		pcs, w.key = append(pcs, pc), binary.LittleEndian.AppendUint64(w.key, pc)
 	}
 	var ok bool
 	if b.site, ok = sites[string(w.key)]; !ok {

@@ -3,6 +3,9 @@ package goheap
 import (
 	"math/bits"
 	"reflect"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 )
 
 // typeReceivers types what the receivers of the methods on the stacks point at.
@@ -51,7 +54,39 @@ func (w *walker) inferLocal(p placed) *view {
 	if v, points := best(declared, func(v *view) int { return w.match(v, &o, 0) }); v != nil && points > 0 {
 		return v
 	}
-	return w.inferOutside(w.exactCandidates(p.size, o.bits(0)), &o, p.plan.fullName)
+	if v := w.inferOutside(w.exactCandidates(p.size, o.bits(0)), &o, p.plan.fullName); v != nil {
+		return v
+	}
+	return w.inferInlined(p, &o)
+}
+
+// inferInlined types a struct that an inlined constructor left on its caller's
+// stack, where no variable names it. The methods that were inlined there say what
+// to expect: their receivers, and the structs that those point at.
+func (w *walker) inferInlined(p placed, o *object) *view {
+	var expected []*view
+	expect := func(t *gobin.Type) {
+		if known(t) && t.Kind == reflect.Struct && t.Size == p.size && p.node.bitsAgree(w.viewOf(t)) && !slices.Contains(expected, w.viewOf(t)) {
+			expected = append(expected, w.viewOf(t))
+		}
+	}
+	for _, function := range p.plan.function.Inlined() {
+		m, isMethod := gobin.ParseMethod(function)
+		if !isMethod || !m.Pointer {
+			continue
+		}
+		receiver := w.receiver(m)
+		expect(receiver)
+		for _, f := range receiver.Fields() {
+			if f.Type.Kind == reflect.Pointer {
+				expect(f.Type.Elem())
+			}
+		}
+	}
+	if v, points := best(expected, func(v *view) int { return w.match(v, o, 0) }); points > pointsSize {
+		return v
+	}
+	return nil
 }
 
 // typeArguments types what a goroutine's variables point at by the arguments

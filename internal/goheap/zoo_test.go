@@ -37,6 +37,8 @@ func TestARealProcessIsReadInEveryBuild(t *testing.T) {
 		{"globals, stacks and the runtime hold what is theirs", checkRoots},
 		{"a static struct is whole though a part was reached first", checkStaticStruct},
 		{"a generic struct on a stack has its fields", checkGenericLocal},
+		{"a struct that only inlined code names has its fields", checkInlinedLocal},
+		{"a slice on the heap is not taken for a struct", checkEscapedSlice},
 		{"goroutines are not named after what launched them", checkLaunched},
 		{"pools hold weakly", checkPools},
 		{"types are described", checkTypes},
@@ -188,6 +190,23 @@ func checkGenericLocal(t *testing.T, v visit) {
 	t.Error("no field named goods holds the blobs under main.hoard")
 }
 
+func checkEscapedSlice(t *testing.T, v visit) {
+	for _, row := range v.Graph.Histogram {
+		if row.Type == "unsafeheader.Slice" || row.Type == "runtime.slice" {
+			t.Errorf("%d objects were taken for a %s", row.Objects, row.Type)
+		}
+	}
+}
+
+func checkInlinedLocal(t *testing.T, v visit) {
+	if v.stripped {
+		t.Skip("only DWARF describes it")
+	}
+	if h := v.ending(t, "main.crate.wares"); h.Bytes < heldBytes {
+		t.Errorf("the crate holds %d bytes, want %d", h.Bytes, heldBytes)
+	}
+}
+
 func checkLaunched(t *testing.T, v visit) {
 	for function, since := range map[string]int{"main.produce": 23, "main.work": 25} {
 		if minorVersion(v.Target.Runtime) < since {
@@ -259,6 +278,11 @@ func checkProfiles(t *testing.T, v visit) {
 	}
 	if slices.ContainsFunc(v.Heap.Sites, func(s profile.Site) bool { return s.AllocatedBytes != 0 }) {
 		t.Error("a site has an allocation total, which the surviving samples cannot give")
+	}
+	for _, s := range v.Heap.Sites {
+		if s.Stack[0].Function == "runtime.systemstack" {
+			t.Error("a stack within the runtime was cut down to its root")
+		}
 	}
 	// Some 1,200 samples give an error of 3%.
 	wantNear(t, "the profile's bytes", v.Heap.InUseBytes(), v.Graph.ReachableBytes, 0.15)

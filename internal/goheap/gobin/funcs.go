@@ -204,3 +204,28 @@ func (f Func) Calls(pc uint64) []Call {
 		pc = f.Start + Uint(entry, 8, 4)
 	}
 }
+
+// Inlined returns the names of the functions that were inlined into f.
+func (f Func) Inlined() []string {
+	const entrySize, maxEntries = 16, 1 << 12
+	if valueInline >= f.field(28) || f.field(funcRecordSize+4*valueInline) == 0 {
+		return nil
+	}
+	// The tree does not give its length: its last entry is the highest in use.
+	data, value, last := tail(f.binary.values, f.field(funcRecordSize+4*valueInline)), int64(-1), int64(-1)
+	for at := f.Start; at < f.End; {
+		change, n := binary.Uvarint(data)
+		length, m := binary.Uvarint(data[max(n, 0):])
+		if n <= 0 || m <= 0 || length == 0 || length > f.Size() || change == 0 && at > f.Start {
+			break
+		}
+		value += int64(change>>1) ^ -int64(change&1)
+		data, at, last = data[n+m:], at+length, max(last, value)
+	}
+	tree := f.data(dataInline)
+	var names []string
+	for i := range min(last+1, int64(len(tree)/entrySize), maxEntries) {
+		names = append(names, cString(f.binary.names, Uint(tree, uint64(i)*entrySize+4, 4)))
+	}
+	return names
+}

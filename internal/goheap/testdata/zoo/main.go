@@ -346,6 +346,8 @@ func main() {
 	}
 	go hoard(newItem)
 	<-started
+	go stow()
+	<-started
 	for _, launch := range launchers {
 		launch()
 	}
