@@ -77,7 +77,7 @@ func newExplorer(in *analyze.Inspection) *explorer {
 		mapSlice(in.Histogram, func(r analyze.HistogramRow) explorerRow {
 			return explorerRow{r.Type, []*int64{&r.Objects, &r.ShallowBytes, &r.RetainedBytes, r.ChangeBytes}, paths[r.Type]}
 		}))
-	e.addTable("Goroutines and threads", "Function", []explorerColumn{{"Count", "count"}, {"Stacks", "bytes"}, {"In all", "bytes"}, change}, 2,
+	e.addTable(inTermsOf(in.Target, "Goroutines and threads", "Threads"), "Function", []explorerColumn{{"Count", "count"}, {"Stacks", "bytes"}, {"In all", "bytes"}, change}, 2,
 		mapSlice(in.Goroutines, func(r analyze.GoroutineUsage) explorerRow {
 			return explorerRow{Name: r.Function, Values: []*int64{&r.Count, &r.StackBytes, new(r.StackBytes + r.HeapBytes + r.NativeBytes), r.ChangeBytes}}
 		}))

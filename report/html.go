@@ -145,7 +145,7 @@ func figures(r *analyze.Result) []figure {
 		{"Heap", heap},
 		{"Growth", known(r.GrowthBytes, signed)},
 		{"Resident", rss},
-		{"Goroutines", goroutines},
+		{inTermsOf(r.Target, "Goroutines", "Threads"), goroutines},
 		{"Limit", nonzero(r.LimitBytes, units.Bytes)},
 		{"Time to limit", nonzero(r.SecondsToLimit, func(seconds int64) string {
 			const century = 100 * 365 * 24 * 3600 // a Duration overflows at three

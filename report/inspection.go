@@ -37,7 +37,7 @@ func (p *printer) inspection(in *analyze.Inspection) {
 	p.tree("Dominator tree: what would be freed with each type", "retained", in.Dominators)
 	p.tree("Holder tree: the shortest paths from the roots", "size", in.Holders)
 	p.paths(in.Paths)
-	p.goroutines(in.Goroutines)
+	p.goroutines(in.Goroutines, in.Target)
 	p.tree("Allocation tree: the calls that allocated what is in use", "size", in.Allocations)
 	p.functions(in.Functions)
 	p.notes(noteViews(in.Notes))
@@ -99,11 +99,11 @@ func (p *printer) histogram(rows []analyze.HistogramRow) {
 		}))
 }
 
-func (p *printer) goroutines(rows []analyze.GoroutineUsage) {
+func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Target) {
 	if rows == nil {
 		return
 	}
-	p.section("Memory by goroutine or thread", []string{"count", "stacks", "heap", "native", "change", "function"},
+	p.section(inTermsOf(target, "Memory by goroutine or thread", "Memory by thread"), []string{"count", "stacks", "heap", "native", "change", "function"},
 		mapSlice(rows, func(r analyze.GoroutineUsage) []string {
 			count := units.Count(r.Count)
 			if r.ChangeCount != nil && *r.ChangeCount != 0 {

@@ -221,3 +221,12 @@ func TestAHugeTreeIsCutToItsLargestNodesAndStillAddsUp(t *testing.T) {
 		t.Errorf("kept %d nodes", kept)
 	}
 }
+
+func TestAJVMHasThreadsAndNoGoroutines(t *testing.T) {
+	r, in := weakResult(), inspection()
+	r.Target.Runtime, in.Target.Runtime, r.Suspects[0].Kind = "jvm", "jvm", analyze.GoroutineLeak
+	text := render(t, r, Options{}) + renderInspection(t, in, Options{})
+	if !strings.Contains(text, "Thread leak") || !strings.Contains(text, "Memory by thread") {
+		t.Error(text)
+	}
+}

@@ -59,11 +59,24 @@ var kindTitles = map[analyze.Kind]string{
 	analyze.HeapGrowth:        "Heap growth",
 }
 
-func newSuspectView(rank int, s analyze.Suspect) suspectView {
+var jvmTitles = map[analyze.Kind]string{
+	analyze.UnboundedChannel: "Unbounded queue",
+	analyze.GoroutineLeak:    "Thread leak",
+}
+
+// inTermsOf returns the words for a Go program, or those for a JVM.
+func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
+	if strings.HasPrefix(target.Runtime, "jvm") && jvmWords != "" {
+		return jvmWords
+	}
+	return goWords
+}
+
+func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectView {
 	v := suspectView{
 		Rank:        rank,
 		ID:          inert(s.ID),
-		Title:       cmp.Or(kindTitles[s.Kind], inert(string(s.Kind))),
+		Title:       cmp.Or(inTermsOf(target, kindTitles[s.Kind], jvmTitles[s.Kind]), inert(string(s.Kind))),
 		Confidence:  analyze.Confidence(inert(string(s.Confidence))),
 		Ignored:     s.Ignored,
 		Standing:    inert(string(s.Confidence)) + " confidence",

@@ -60,9 +60,9 @@ func newView(r *analyze.Result) *view {
 	})
 	for i, s := range r.Suspects {
 		if s.Ignored || anyStrong && s.Confidence == analyze.Low {
-			v.Brief = append(v.Brief, newSuspectView(i+1, s))
+			v.Brief = append(v.Brief, newSuspectView(i+1, s, r.Target))
 		} else {
-			v.Full = append(v.Full, newSuspectView(i+1, s))
+			v.Full = append(v.Full, newSuspectView(i+1, s, r.Target))
 		}
 	}
 	return v
