@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -41,7 +42,7 @@ func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
 	case t.process != nil && !t.endpoint.serves(ctx, t.process.Info(), s):
 		_ = t.process.Close()
 		t.process = nil
-	case t.process != nil && t.process.Info().GoVersion != "" && runtime.GOARCH == "amd64":
+	case t.process != nil && gobin.Supports(t.process.Info().GoVersion) && runtime.GOARCH == "amd64":
 		s.Notes = append(s.Notes, profile.Note{Code: noteTryPID, Message: fmt.Sprintf(
 			"the server runs on this machine: add --pid %d to see which field holds the memory, at the cost of a short pause", t.process.Info().PID)})
 	}

@@ -42,6 +42,12 @@ var releases = []Release{
 
 var versionPattern = regexp.MustCompile(`go1\.(\d+)(\.\d+|rc\d+|beta\d+)?`)
 
+// Supports reports whether the heap of this Go version can be read.
+func Supports(version string) bool {
+	_, _, err := lookupRelease(version)
+	return err == nil
+}
+
 // lookupRelease takes the version as a binary states it, experiments included,
 // and also returns it plain.
 func lookupRelease(version string) (Release, string, error) {
