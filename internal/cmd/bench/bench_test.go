@@ -90,16 +90,24 @@ func TestTargetsAreJudgedAtFullScaleOnly(t *testing.T) {
 	}
 }
 
+// The race detector would keep its shadow of the garbage resident.
+//
+//go:norace
+//go:noinline
+func makeGarbage(bytes int) {
+	garbage := make([]byte, bytes)
+	for i := 0; i < len(garbage); i += os.Getpagesize() {
+		garbage[i] = 1
+	}
+	runtime.KeepAlive(garbage)
+}
+
 func TestAChildIsNotChargedWithTheBenchmarksOwnMemory(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("peak RSS is measured on Linux only")
 	}
 	const ballastBytes = 256 << 20
-	ballast := make([]byte, ballastBytes)
-	for i := 0; i < len(ballast); i += os.Getpagesize() {
-		ballast[i] = 1
-	}
-	runtime.KeepAlive(ballast)
+	makeGarbage(ballastBytes)
 	c, err := measure(t.Context(), nil, "true")
 	if err != nil || c.peakRSSBytes == 0 || c.peakRSSBytes >= ballastBytes {
 		t.Errorf("peak RSS %d, error %v", c.peakRSSBytes, err)
