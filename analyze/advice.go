@@ -37,13 +37,14 @@ func adviceFor(kind Kind, target profile.Target) string {
 
 // Advice for faults of the standard library's own making, which have one fix.
 const (
-	contextAdvice  = "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it."
-	httpBodyAdvice = "Close every HTTP response body (defer resp.Body.Close()) and share one http.Transport: each open connection keeps two goroutines and their buffers."
-	senderAdvice   = "Do not start a goroutine for each send: let the producer block on the channel, or drop work, when the consumer is behind."
-	deferAdvice    = "Do not defer in a loop that runs on: deferred calls, and all that they capture, wait for the function to return. Move the loop's body into a function."
-	closeAdvice    = "Close each member, or whatever was opened on it, when it is done with (defer Close()), and see that closing removes it from the collection."
-	lockAdvice     = "Find who holds the lock that they wait for: look for a path that does not unlock, or for slow work done while it is held."
-	timerAdvice    = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
+	contextAdvice   = "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it."
+	httpBodyAdvice  = "Close every HTTP response body (defer resp.Body.Close()) and share one http.Transport: each open connection keeps two goroutines and their buffers."
+	senderAdvice    = "Do not start a goroutine for each send: let the producer block on the channel, or drop work, when the consumer is behind."
+	deferAdvice     = "Do not defer in a loop that runs on: deferred calls, and all that they capture, wait for the function to return. Move the loop's body into a function."
+	closeAdvice     = "Close each member, or whatever was opened on it, when it is done with (defer Close()), and see that closing removes it from the collection."
+	finalizerAdvice = "Look for a finalizer or cleanup that blocks, or whose func or argument points back at its own object: either keeps the memory for good."
+	lockAdvice      = "Find who holds the lock that they wait for: look for a path that does not unlock, or for slow work done while it is held."
+	timerAdvice     = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
 )
 
 var goroutineAdvice = map[string]string{

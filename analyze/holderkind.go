@@ -14,7 +14,7 @@ func (t *holderTree) classify(c *cell) {
 	c.at = t.aboveContainers(c.at)
 	col := t.collectionOf(c)
 	for _, fits := range []func(*cell, *collection) bool{
-		t.isTimers, t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative, t.isKnownByStack,
+		t.isTimers, t.isFinalizers, t.isStaleMembers, t.isBacklog, t.isListeners, t.isUncommitted, t.isKnownByName, t.isNative, t.isKnownByStack,
 	} {
 		if fits(c, col) {
 			return

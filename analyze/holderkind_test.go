@@ -107,3 +107,24 @@ func TestTheRuntimesIndexIsAPartOfTheLeak(t *testing.T) {
 		t.Errorf("suspects: %+v", r.Suspects)
 	}
 }
+
+func TestFinalizersLeakOnlyThroughACollection(t *testing.T) {
+	for name, test := range map[string]struct {
+		staticBytes, period int64
+		want                Verdict
+	}{
+		"no collection is due":   {100 * mib, 100, Inconclusive},
+		"collections run":        {100 * mib, 5, Leak},
+		"too much for one cycle": {mib, 100, Leak},
+	} {
+		r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+			waiting := holder("g:finalizers", 100*step, 2*mib*step)
+			waiting.Kind = profile.StepRuntime
+			s.Graph = graphOf(waiting, holder("g:main.static", 1, test.staticBytes))
+			s.Graph.AllocatedBytes = s.Graph.ReachableBytes + step%test.period*mib
+		}), Options{})
+		if r.Verdict != test.want || r.Suspects[0].Advice != finalizerAdvice {
+			t.Errorf("%s: %+v", name, r)
+		}
+	}
+}
