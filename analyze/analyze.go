@@ -45,6 +45,10 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 		if f.kind != GoroutineLeak && f.nativeBytes == 0 && !f.filling && w.offsets(w.heap, f.bytes) {
 			f.doubt()
 		}
+		if w.size() > 1 && isTruncated(w.snapshots[0]) {
+			f.atMost = Low
+			f.note("the first snapshot is cut short, so this may have been there already")
+		}
 	}
 	if native := findNative(w, findings); native != nil {
 		findings = append(findings, native)

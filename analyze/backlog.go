@@ -46,11 +46,11 @@ func (t *holderTree) describeQueue(c *cell, col *collection) {
 	switch {
 	case s.Unlimited && s.Capacity > 0:
 		c.note("%s wait in a queue of unlimited capacity (%d)", col.count("items"), s.Capacity/max(s.Count, 1))
-	case s.Unlimited || s.Capacity == 0 || s.Kind == profile.ShapeQueue:
+	case s.Unlimited || s.Capacity == 0:
 		c.note("%s wait in a queue", col.count("items"))
 	default:
 		fullBytes := int64(float64(c.bytes.last()) * float64(s.Capacity) / float64(max(s.Length, 1)))
-		c.note("%s wait in a channel with room for %s, about %s when full", col.count("items"), units.Count(s.Capacity), units.Bytes(fullBytes))
+		c.note("%s wait in a %s with room for %s, about %s when full", col.count("items"), s.Kind, units.Count(s.Capacity), units.Bytes(fullBytes))
 		if fullBytes < harmlessQueueBytes {
 			c.atMost = Low
 		}

@@ -22,6 +22,10 @@ const leastChunk = 16
 // collectionOf returns the cell's own container or, where containers nest (a
 // map of slices), the outermost whose length explains the growth.
 func (t *holderTree) collectionOf(c *cell) *collection {
+	// A JVM's own roots lead to objects of all sorts, and no one of them speaks for the rest.
+	if c.top.Kind == profile.StepRuntime && isJVM(t.w.target) {
+		return nil
+	}
 	var found *collection
 	for _, n := range c.nodes {
 		// Below a field, a container belongs to a member, unless it is one link's
@@ -64,14 +68,18 @@ func (col *collection) count(members string) string {
 }
 
 // typeName is the collection's type, or else its structure.
-func (col *collection) typeName() string {
+func (col *collection) typeName(target profile.Target) string {
 	if strings.HasPrefix(col.Type, "map[") || strings.HasPrefix(col.Type, "[]") {
 		return col.Type
 	}
-	if col.Shape.Element == "" {
-		return string(col.Shape.Kind)
+	kind := string(col.Shape.Kind)
+	if col.is(profile.ShapeSlice) && isJVM(target) {
+		kind = "list"
 	}
-	return string(col.Shape.Kind) + " of " + col.Shape.Element
+	if col.Shape.Element == "" {
+		return kind
+	}
+	return kind + " of " + col.Shape.Element
 }
 
 // fillsArray reports whether the cell is an array that lies inside one struct,
@@ -133,6 +141,22 @@ func (t *holderTree) isKnownByName(c *cell, col *collection) bool {
 		t.noteOffHeap(c)
 		return true
 	}
+	return t.hasListenerClass(c, col)
+}
+
+// hasListenerClass goes by the members' class, since a JVM dump has no interfaces.
+func (t *holderTree) hasListenerClass(c *cell, col *collection) bool {
+	if !isJVM(t.w.target) || !col.grows() {
+		return false
+	}
+	for _, class := range []string{col.Shape.Element, col.Shape.Key} {
+		if w := words(class); len(w) > 0 && listenerNouns[w[len(w)-1]] && !says(c.at.String(), cacheNouns) {
+			c.kind = RetainedListener
+			c.note("%s", col.count("entries"))
+			c.note("the kind is judged by the name %s; its structure does not show it", class)
+			return true
+		}
+	}
 	return false
 }
 
@@ -159,7 +183,9 @@ func (t *holderTree) isKnownByStack(c *cell, _ *collection) bool {
 
 func (t *holderTree) noteOffHeap(c *cell) bool {
 	off := c.nativeBytes > 0 && 2*c.nativeBytes >= c.bytes.rise() && (t.w.size() > 1 || 2*c.nativeBytes >= c.bytes.last())
-	if off {
+	if off && isJVM(t.w.target) {
+		c.note("the memory lies outside the Java heap, where -Xmx does not bound it")
+	} else if off {
 		c.note("the memory lies outside the heap, where no heap profile shows it")
 	}
 	return off
@@ -181,7 +207,7 @@ func (t *holderTree) describeCollection(c *cell, col *collection) {
 	if col.grows() && col.is(profile.ShapeBytes) {
 		c.note("%s of bytes or text", col.count(""))
 	} else if col.grows() {
-		c.note("%s in a %s", col.count("entries"), col.typeName())
+		c.note("%s in a %s", col.count("entries"), col.typeName(t.w.target))
 	}
 	if c.fillsArray() {
 		c.atMost = Low

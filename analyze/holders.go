@@ -128,7 +128,7 @@ func (t *holderTree) judge(c *cell) bool {
 	f := &finding{kind: GrowingCollection, bytes: bytes, nativeBytes: native.rise()}
 	if w.size() == 1 {
 		share := float64(bytes[0]) / float64(max(w.heap[0]+native[0], 1))
-		if share < suspectShare || c.top.Kind == profile.StepOther || t.types[c.top.Type].Role == profile.RoleMetadata {
+		if share < suspectShare || c.top.Kind == profile.StepOther || t.types[c.top.Type].Role == profile.RoleMetadata || t.isJVMsOwn(c) {
 			return false
 		}
 		f.nativeBytes = native[0]
@@ -155,6 +155,14 @@ func (t *holderTree) judge(c *cell) bool {
 	}
 	c.finding = f
 	return f.trend.grade > level
+}
+
+// isJVMsOwn reports whether the cell is what any JVM has: the insides of its
+// classes and loaders, or a few native references.
+func (t *holderTree) isJVMsOwn(c *cell) bool {
+	owner := t.types[c.top.Owner]
+	return isJVM(t.w.target) && (owner.Role == profile.RoleMetadata && isStandard(owner.Package) ||
+		c.top.Kind == profile.StepRuntime && c.size.last() < sureBytes)
 }
 
 // lengthens reports whether the cell's collection gains members for good. A

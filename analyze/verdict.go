@@ -46,6 +46,8 @@ func (r *Result) conclude(w *window, floorBytes int64) {
 	case staleProfiles(w):
 		r.Summary = "the heap profile did not change, because no garbage collection ran"
 		r.note("stale-profile", "A heap profile is as old as the last collection. Take it with ?gc=1, or capture without --no-gc.")
+	case isTruncated(w.last()):
+		r.Summary = "the last snapshot is cut short, so growth may not show"
 	default:
 		r.clear(w, floorBytes)
 	}
@@ -65,6 +67,10 @@ func (r *Result) clear(w *window, floorBytes int64) {
 	if _, _, ok := nativeSeries(w); !ok && !isJVM(w.target) {
 		r.note("native-unseen", "Memory outside the Go heap was not judged: that needs RSS and the runtime's figures, from --pid or --metrics.")
 	}
+}
+
+func isTruncated(s *profile.Snapshot) bool {
+	return slices.ContainsFunc(s.Notes, func(n profile.Note) bool { return n.Code == "truncated" })
 }
 
 // staleProfiles reports whether the heap grew behind a profile that stood still.
