@@ -13,10 +13,10 @@ import (
 )
 
 // graph writes out what the walk has found. It uses up the copy of the heap.
-func (w *walker) graph() (*heapgraph.Graph, error) {
+func (w *walker) graph(samples []heapgraph.Sample) (*heapgraph.Graph, error) {
 	w.addNativeNodes()
 	w.measureAll()
-	g := &heapgraph.Graph{Waits: w.waits(), Samples: w.samples(), Roots: w.rankRoots(), Collections: w.collections}
+	g := &heapgraph.Graph{Waits: w.waits(), Samples: samples, Roots: w.rankRoots(), Collections: w.collections}
 	w.roots, w.typed, w.pending = nil, nil, nil
 
 	count := w.heap.slots + uint64(len(w.nodes))

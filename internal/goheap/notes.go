@@ -20,7 +20,7 @@ const (
 
 // notes says what the snapshot could not see. The messages avoid figures that
 // change, so that a series of snapshots repeats one note.
-func (c *capture) notes(s *profile.Snapshot) []profile.Note {
+func (c *capture) notes(s *profile.Snapshot, ended bool) []profile.Note {
 	var notes []profile.Note
 	add := func(code, format string, args ...any) {
 		notes = append(notes, profile.Note{Code: code, Message: fmt.Sprintf(format, args...)})
@@ -39,7 +39,7 @@ func (c *capture) notes(s *profile.Snapshot) []profile.Note {
 		add("untyped", "more than %s of the heap has no known type, so some paths show ? for a field; a build with DWARF (go build without -s or -w) names more",
 			units.Bytes(minGapBytes))
 	}
-	if s.Heap == nil {
+	if s.Heap == nil && !ended {
 		add("no-sites", "allocation sites are missing because the program's heap profiling is off; import net/http/pprof, and leave runtime.MemProfileRate above 0")
 	}
 	if c.binary.HasPlugins() {

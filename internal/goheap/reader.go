@@ -128,12 +128,16 @@ func (r *Reader) Snapshot(ctx context.Context, options Options) (_ *profile.Snap
 	}
 	snapshot.Goroutines = w.goroutineGroups()
 	c.release()
+	ended := r.memory.explain(nil) != nil
+	if ended && c.inexact == "" {
+		c.inexact = "the process ended just after the copy, so some lengths, allocation sites and types made at run time may be missing"
+	}
 
 	options.progress("finding the holders")
 	snapshot.Graph = heapgraph.Summarize(graph)
 	snapshot.Graph.AllocatedBytes = max(snapshot.Memory.HeapAllocBytes, snapshot.Graph.ReachableBytes)
 	snapshot.Graph.Coverage, snapshot.Graph.Approximate, snapshot.Graph.Pause = c.coverage(), c.inexact != "", c.pause
 	snapshot.Heap = w.heapProfile(graph.Samples)
-	snapshot.Notes = c.notes(snapshot)
+	snapshot.Notes = c.notes(snapshot, ended)
 	return snapshot, ctx.Err()
 }

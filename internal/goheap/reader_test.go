@@ -149,6 +149,19 @@ func TestLimitsCancellationAndAnExitEndASnapshot(t *testing.T) {
 	}
 }
 
+func TestAProcessThatEndsAfterTheCopyKeepsItsGraph(t *testing.T) {
+	zoo := stripped.start(t)
+	s := snapshotOf(t, zoo.image, goheap.Options{MaxPause: time.Minute, Progress: func(step string) {
+		if step == "following pointers" {
+			zoo.stop()
+		}
+	}})
+	if !s.Graph.Approximate || !hasNote(s, "approximate") || hasNote(s, "no-sites") {
+		t.Errorf("approximate %v, notes %v", s.Graph.Approximate, s.Notes)
+	}
+	wantNear(t, "bytes", indexHolders(s.Graph).ending(t, "main.zoo.pipe > [] > main.item.body").Bytes, heldBytes, 0)
+}
+
 // A fileOnly image has an executable and no memory.
 type fileOnly struct {
 	goheap.Image

@@ -97,6 +97,7 @@ func newWalker(c *capture) *walker {
 
 func (w *walker) build(ctx context.Context) (*heapgraph.Graph, error) {
 	w.ctx = ctx
+	samples := w.samples() // first: they are read from a process that may be dying
 	w.addGlobals()
 	w.addGoroutines()
 	w.scanTyped()
@@ -117,7 +118,7 @@ func (w *walker) build(ctx context.Context) (*heapgraph.Graph, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return w.graph()
+	return w.graph(samples)
 }
 
 // An object is some memory and its pointer bits.

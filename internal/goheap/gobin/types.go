@@ -49,15 +49,6 @@ func PointerTo(t *Type) *Type {
 	return &Type{Name: "*" + t.Name, Kind: reflect.Pointer, Size: WordSize, HasPointers: true, elem: t}
 }
 
-// SliceOf returns a slice type. A nil element type is unknown.
-func SliceOf(t *Type) *Type {
-	name := "[]?"
-	if t != nil {
-		name = "[]" + t.Name
-	}
-	return &Type{Name: name, Kind: reflect.Slice, Size: 3 * WordSize, HasPointers: true, elem: t}
-}
-
 func (t *Type) loaded() *Type {
 	if load := t.load; load != nil {
 		t.load = nil
