@@ -28,6 +28,7 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 	run, usable, notes := chooseRun(all, keys)
 	r.addNotes(notes)
 	w := newWindow(all, run)
+	w.arguments = options.TargetArguments
 	r.Target = Target{Program: w.target.Program, Runtime: w.target.Runtime, PID: w.target.PID}
 	r.LimitBytes, _ = limitOf(w)
 	if !usable {
@@ -79,7 +80,9 @@ func examine(w *window, keys stackKeys) (findings []*finding, sizes table, floor
 		}
 		groups, sizes, floorBytes = findSites(w, keys), functionTable(before, w.last().Heap), newSampler(w).floorBytes()
 	}
-	return joinCrowds(mergeCrowds(crowds), groups), sizes, floorBytes
+	findings = joinCrowds(mergeCrowds(crowds), groups)
+	borrowHolders(w, findings)
+	return findings, sizes, floorBytes
 }
 
 // compareEnds tabulates the first and last snapshot without judging them.

@@ -84,6 +84,8 @@ func restarted(a, b *profile.Snapshot, keys stackKeys) string {
 		// A profile that was read from memory lacks the records of freed objects.
 		a.Graph == nil && b.Graph == nil && allocationsFell(a.Heap, b.Heap, keys):
 		return "the total ever allocated fell"
+	case a.Graph == nil && b.Graph == nil && strangers(a.Heap, b.Heap, keys):
+		return "they have no allocation stack in common"
 	}
 	return ""
 }
@@ -91,6 +93,27 @@ func restarted(a, b *profile.Snapshot, keys stackKeys) string {
 func differ[T comparable](a, b T) bool {
 	var unknown T
 	return a != unknown && b != unknown && a != b
+}
+
+// strangers reports whether two profiles share no stack. What a process allocates
+// as it starts is in all of its profiles, once they have more than a few samples.
+func strangers(a, b *profile.Heap, keys stackKeys) bool {
+	const leastStacks = 10
+	if a == nil || b == nil || min(len(a.Sites), len(b.Sites)) < leastStacks {
+		return false
+	}
+	probes := keys.of(a)
+	known := make(map[stackKey]bool)
+	// Nearly always one of the first few is found, which spares a table of all.
+	for _, size := range []int{leastStacks, len(probes)} {
+		for _, key := range probes[:size] {
+			known[key] = true
+		}
+		if slices.ContainsFunc(keys.of(b), func(key stackKey) bool { return known[key] }) {
+			return false
+		}
+	}
+	return true
 }
 
 // allocationsFell reports whether counts that only rise within one process

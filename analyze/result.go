@@ -195,4 +195,7 @@ type Options struct {
 	// Ignore lists accepted growth: a suspect's ID, or a pattern in which "*"
 	// stands for any text, matched against its holder and allocating functions.
 	Ignore []string
+	// TargetArguments name the process in the commands that notes suggest, as
+	// "localhost:6060 --pid 7" does. By default the snapshots decide.
+	TargetArguments string
 }

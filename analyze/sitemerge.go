@@ -28,6 +28,10 @@ func mergeSites(groups []*siteGroup, roughBytes int64) []*siteGroup {
 		merged[i].tracks = append(merged[i].tracks, g.tracks...)
 		merged[i].nameKind(g.tracks[0].stack)
 	}
+	// Maps that double at different times are out of step until their entries are added.
+	if len(merged) < len(groups) {
+		return mergeSites(merged, roughBytes)
+	}
 	return merged
 }
 

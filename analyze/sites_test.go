@@ -51,6 +51,53 @@ func TestTheArrayThatHoldsALeakIsPartOfIt(t *testing.T) {
 	}), "heap-growth main.clone")
 }
 
+func TestMapsThatDoubleAtDifferentTimesAreOneLeak(t *testing.T) {
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf(
+			site("main.insert main.subscribe main.readLoop", 3*mib*step+step/9*50*mib),
+			site("main.subscribe main.readLoop", 2*mib*step+min(step/4, 1)*20*mib),
+			site("main.newNode main.insert main.subscribe main.readLoop", 5*mib*step/2),
+			site("main.newLevel main.insert main.subscribe main.readLoop", 2*mib*step),
+		)
+	}), "retained-listener main.insert")
+}
+
+func TestAFewGraphsLendTheirHolderToProfiles(t *testing.T) {
+	run := func(fields ...string) []*profile.Snapshot {
+		return snapshots(12, func(s *profile.Snapshot, step int64) {
+			origin := site("main.keep main.main", 4*mib*step)
+			s.Heap = heapOf(origin)
+			var holders []*profile.Holder
+			for _, field := range fields {
+				holders = append(holders, container(field, profile.ShapeSlice, "func()", 400*step))
+				holders[len(holders)-1].Sites = []profile.Site{origin}
+			}
+			if step <= 3 {
+				s.Graph = app(holders...)
+			}
+		})
+	}
+	expect(t, run("main.a.x"), "retained-listener main.a.x")
+	expect(t, run("main.a.x", "main.b.y"), "heap-growth main.keep")
+}
+
+func TestProfilesWithNoStackInCommonAreOfDifferentPrograms(t *testing.T) {
+	for common, want := range map[bool]Verdict{true: NoLeak, false: Inconclusive} {
+		r := Analyze(snapshots(2, func(s *profile.Snapshot, step int64) {
+			s.Heap = heapOf()
+			for i := range 12 {
+				s.Heap.Sites = append(s.Heap.Sites, site(fmt.Sprintf("main.f%d main.g%d", i, step), 1000))
+			}
+			if common {
+				s.Heap.Sites = append(s.Heap.Sites, site("main.init", mib))
+			}
+		}), Options{})
+		if r.Verdict != want {
+			t.Errorf("with a common stack %v: %s", common, r.Verdict)
+		}
+	}
+}
+
 func TestSitesStaySeparate(t *testing.T) {
 	for want, stacks := range map[string][2]string{
 		"heap-growth main.a; heap-growth main.b":                 {"main.a main.eventLoop main.start", "main.b main.eventLoop main.start"},

@@ -182,11 +182,13 @@ func longerCommand(w *window) string {
 	if w.duration() > time.Minute {
 		return "leakhunt watch " + targetArguments(w)
 	}
-	return captureCommand(w) + " -n 20 --interval 1m"
+	return "leakhunt capture -n 20 --interval 1m " + targetArguments(w)
 }
 
 func targetArguments(w *window) string {
 	switch {
+	case w.arguments != "":
+		return w.arguments
 	case w.basis == BasisGraph && w.target.PID != 0 && w.last().Memory.RSSBytes > 0: // a live process, not a core
 		return fmt.Sprintf("--pid %d", w.target.PID)
 	case w.basis == BasisGraph:

@@ -19,6 +19,8 @@ type window struct {
 	// basis is empty when there is neither a heap profile nor a graph.
 	basis  Basis
 	target profile.Target
+	// arguments are [Options.TargetArguments].
+	arguments string
 	// heap is the heap's size on that basis.
 	heap series
 }

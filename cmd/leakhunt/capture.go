@@ -71,6 +71,7 @@ func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
 	if err := out.checkFiles(); err != nil {
 		return err
 	}
+	out.targetArguments = o.Arguments()
 	view := newLiveView(cmd.ErrOrStderr())
 	o.Progress = (&captureProgress{view: view}).update
 	if o.Program != nil {

@@ -39,6 +39,8 @@ type output struct {
 	gate        gate
 	// changes adds the table of what grew and shrank.
 	changes bool
+	// targetArguments name the target in the commands that the report suggests.
+	targetArguments string
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
@@ -99,7 +101,7 @@ func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes
 }
 
 func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *analyze.Result {
-	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore})
+	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments})
 	result.Notes = append(result.Notes, notes...)
 	source.Annotate(result, o.sourceRoots)
 	return result

@@ -110,6 +110,7 @@ func (r *repro) check(cmd *cobra.Command, _ []string) error {
 }
 
 func (r *repro) run(cmd *cobra.Command, _ []string) error {
+	r.out.targetArguments = "--pid PID" // the pipeline's own is gone by then
 	switch {
 	case r.scenario.serve:
 		return servePipeline(cmd, r.scenario)

@@ -35,6 +35,25 @@ func CheckURL(raw string) error {
 	return err
 }
 
+// Arguments names the target again on a command line. Credentials and a
+// program's own arguments are left out.
+func (o Options) Arguments() string {
+	var words []string
+	if a, err := parseAddress(o.URL); o.URL != "" && err == nil {
+		words = append(words, a.String())
+	}
+	if o.Access.Socket != "" {
+		words = append(words, "--unix-socket", o.Access.Socket)
+	}
+	if o.PID != 0 {
+		words = append(words, "--pid", strconv.Itoa(o.PID))
+	}
+	if o.Program != nil {
+		words = append(words, "-- PROGRAM")
+	}
+	return strings.Join(words, " ")
+}
+
 // parseAddress never quotes raw in an error: a password cannot be cut out of
 // a URL that does not parse.
 func parseAddress(raw string) (address, error) {

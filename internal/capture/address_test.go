@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
 func TestEveryFormOfURLLeadsToTheHeapProfile(t *testing.T) {
@@ -57,6 +59,18 @@ func TestProfilesAreFoundUnderACustomPrefix(t *testing.T) {
 		s := mustRun(t, Options{URL: serveOnLoopback(t, mux) + given}, 1)[0]
 		if len(s.Goroutines) != 1 || s.Gauges != nil {
 			t.Errorf("%s: goroutines %v, gauges %v; want one group, and nothing from the server's root", given, s.Goroutines, s.Gauges)
+		}
+	}
+}
+
+func TestArgumentsNameTheTargetWithoutItsSecrets(t *testing.T) {
+	for want, o := range map[string]Options{
+		"https://host/shop --pid 7": {URL: "https://me:secret@host/shop?key=secret", PID: 7},
+		"unix:/run/app.sock":        {URL: "unix:/run/app.sock"},
+		"-- PROGRAM":                {Program: &proc.Command{Args: []string{"soak", "secret"}}},
+	} {
+		if got := o.Arguments(); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
