@@ -107,6 +107,9 @@ func depthFirst(g *Graph) (dominatorTree, []join) {
 				}
 				at, stack = stack[len(stack)-1], stack[:len(stack)-1]
 			}
+			if startsBlock(at.next, at.end) {
+				warmAhead(g, g.EdgeTo[at.next:at.end], number)
+			}
 			to = g.EdgeTo[at.next]
 			at.next++
 		}

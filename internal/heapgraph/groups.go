@@ -38,6 +38,9 @@ func groupDominators(g *Graph, names *typeNames) groups {
 	groupOf[0] = 0
 	var children pairTable[uint32]
 	for v := 1; v < len(tree.object); v++ {
+		if v%warmBlock == 0 {
+			warm(tree.object[v:min(v+warmBlock, len(tree.object))], g.Class, g.Size)
+		}
 		o, in := tree.object[v], uint32(groupOf[tree.idom[v]])
 		if class := g.Class[o]; g.Classes[class].Space == SpaceHeap {
 			name, size := names.ofClass[class], g.size(o)

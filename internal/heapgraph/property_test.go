@@ -24,6 +24,13 @@ func randomGraph(t *rapid.T) *Graph {
 	for range rapid.IntRange(0, 2*n).Draw(t, "edges") {
 		b.edge(object.Draw(t, "from"), label.Draw(t, "label"), object.Draw(t, "to"))
 	}
+	// Long runs of edges take other ways through the code.
+	for range rapid.IntRange(0, 2).Draw(t, "fans") {
+		from, step := object.Draw(t, "from"), label.Draw(t, "label")
+		for i := range rapid.IntRange(0, 2*warmBlock).Draw(t, "width") {
+			b.edge(from, step, ObjectID(i%n))
+		}
+	}
 	for range rapid.IntRange(0, 4).Draw(t, "roots") {
 		b.root(rapid.SampledFrom([]string{"$a", "$b", "go:f", "go:f %v", "! $c"}).Draw(t, "root"), rapid.Uint32Range(0, 2).Draw(t, "rank"), object.Draw(t, "object"))
 	}

@@ -111,8 +111,14 @@ func (s *search) label(class ClassID, edge uint32) LabelID {
 func (s *search) drain() {
 	g := s.g
 	for ; s.done < len(s.queue); s.done++ {
+		if s.done%warmBlock == 0 {
+			warmAhead(g, s.queue[s.done:], s.at)
+		}
 		from := s.queue[s.done]
 		for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
+			if startsBlock(e, end) {
+				warmAhead(g, g.EdgeTo[e:end], s.at)
+			}
 			to, label := g.EdgeTo[e], s.label(g.Class[from], e)
 			if label == Inside && s.at[to] == s.at[from] {
 				continue

@@ -1,5 +1,7 @@
 package heapgraph
 
+import "github.com/leakhunt/leakhunt/internal/flat"
+
 // A holder stands for many references, so its retained size is not a sum over
 // the dominator tree: an object that two elements share is freed with neither,
 // but is with both. Instead each object records which of the holders on its
@@ -34,7 +36,7 @@ type sharing struct {
 
 func newSharing(g *Graph) sharing {
 	n := len(g.Class)
-	s := sharing{survives: make([]depthSet, n), changed: newBitset(n), isCollection: newBitset(n)}
+	s := sharing{survives: flat.Make[depthSet](n, n), changed: newBitset(n), isCollection: newBitset(n)}
 	for i := range g.Collections {
 		if c := &g.Collections[i]; c.Label == Inside {
 			s.isCollection.add(c.In)
@@ -79,32 +81,47 @@ func (s *search) share(ref reference, poor bool) {
 // spreadSurvival passes on what survives to all that it refers to. An object is
 // visited at most once for each holder above it, and only if it is shared.
 func (s *search) spreadSurvival(stack []ObjectID) {
-	g := s.g
-	for start := range ObjectID(len(s.at)) {
-		if !s.changed.has(start) {
-			continue
-		}
-		for stack = append(stack, start); len(stack) > 0; {
-			from := stack[len(stack)-1]
-			stack = stack[:len(stack)-1]
-			s.changed.remove(from)
-			for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
-				to := g.EdgeTo[e]
-				gained := s.survives[from] &^ s.survives[to]
-				if gained == 0 {
-					continue
-				}
-				gained &= s.crossing(s.route(s.at[from], s.label(g.Class[from], e)), s.at[to]).inherited
-				if gained == 0 {
-					continue
-				}
-				s.survives[to] |= gained
-				// A changed object is on the stack or, if it lies ahead, will get there.
-				if !s.changed.has(to) {
-					s.changed.add(to)
-					stack = append(stack, to)
+	// The first sweeps leave a large collection's members to be met in the order of
+	// their ids, which spares a cache miss for each. The last leaves nothing.
+	const patientSweeps, fewEdges = 3, 8
+	for sweep := 0; sweep <= patientSweeps; sweep++ {
+		for start := range s.changed.members() {
+			for stack = append(stack, start); len(stack) > 0; {
+				from := stack[len(stack)-1]
+				stack = stack[:len(stack)-1]
+				below := len(stack)
+				stack = s.passOn(from, stack)
+				if sweep < patientSweeps && len(stack)-below > fewEdges {
+					stack = stack[:below]
 				}
 			}
 		}
 	}
+}
+
+// passOn appends to stack the referents of from that have newly changed.
+func (s *search) passOn(from ObjectID, stack []ObjectID) []ObjectID {
+	g := s.g
+	s.changed.remove(from)
+	for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
+		if startsBlock(e, end) {
+			warm(g.EdgeTo[e:e+warmBlock], s.survives, s.at)
+		}
+		to := g.EdgeTo[e]
+		gained := s.survives[from] &^ s.survives[to]
+		if gained == 0 {
+			continue
+		}
+		gained &= s.crossing(s.route(s.at[from], s.label(g.Class[from], e)), s.at[to]).inherited
+		if gained == 0 {
+			continue
+		}
+		s.survives[to] |= gained
+		// A changed object is on the stack or, if it lies ahead, will get there.
+		if !s.changed.has(to) {
+			s.changed.add(to)
+			stack = append(stack, to)
+		}
+	}
+	return stack
 }

@@ -215,6 +215,25 @@ func TestAnEmptyGraphHasAnEmptySummary(t *testing.T) {
 	expect(t, "summary", "0 0 0", g.ReachableBytes, len(g.Holders), len(g.Dominators))
 }
 
+func TestSharingSpreadsDownAChainOfWideObjects(t *testing.T) {
+	const links, width = 10, 2 * warmBlock
+	b := newBuilder()
+	// Each link lies before the last, so that one sweep passes only one of them.
+	next := b.object("chunk", 8)
+	for range links {
+		chunk := b.object("chunk", 8)
+		b.edge(chunk, "", next)
+		for range width {
+			b.edge(chunk, "", b.object("item", 8))
+		}
+		next = chunk
+	}
+	b.root("$a", 0, next)
+	b.root("$b", 1, next)
+	h := holderAt(t, Summarize(b.graph()), "$a")
+	expect(t, "bytes and retained bytes", "5208 0", h.Bytes, h.RetainedBytes)
+}
+
 func TestTheEndsOfManyCollectionsDoNotMoveWithTheLead(t *testing.T) {
 	front := func(lengths ...int64) uint32 {
 		b := newBuilder()

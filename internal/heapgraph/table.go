@@ -1,6 +1,7 @@
 package heapgraph
 
 import (
+	"iter"
 	"math/bits"
 	"slices"
 )
@@ -80,6 +81,19 @@ func (t *pairTable[V]) grow() {
 type bitset []uint64
 
 func newBitset(n int) bitset { return make(bitset, (n+63)/64) }
+
+// members yields the objects in rising order. It sees changes ahead of it.
+func (b bitset) members() iter.Seq[ObjectID] {
+	return func(yield func(ObjectID) bool) {
+		for i := range b {
+			for at := 0; at < 64 && b[i]>>at != 0; at++ {
+				if at += bits.TrailingZeros64(b[i] >> at); !yield(ObjectID(64*i + at)) {
+					return
+				}
+			}
+		}
+	}
+}
 
 func (b bitset) has(o ObjectID) bool { return b[o/64]&(1<<(o%64)) != 0 }
 func (b bitset) add(o ObjectID)      { b[o/64] |= 1 << (o % 64) }
