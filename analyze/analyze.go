@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -24,7 +25,7 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 		r.addNotes(s.Notes)
 	}
 
-	keys := stackKeys{}
+	keys := newStackKeys()
 	run, usable, notes := chooseRun(all, keys)
 	r.addNotes(notes)
 	w := newWindow(all, run)
@@ -63,7 +64,7 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 
 // examine returns what grows on the heap and among goroutines, the sizes to
 // tabulate, and the smallest growth that would have shown.
-func examine(w *window, keys stackKeys) (findings []*finding, sizes table, floorBytes int64) {
+func examine(w *window, keys *stackKeys) (findings []*finding, sizes table, floorBytes int64) {
 	if w.basis == BasisGraph {
 		tree := newHolderTree(w)
 		return findHolders(tree), holderTable(tree), leastGraphBytes(w)
@@ -78,7 +79,10 @@ func examine(w *window, keys stackKeys) (findings []*finding, sizes table, floor
 		if w.delta() {
 			before = &profile.Heap{}
 		}
-		groups, sizes, floorBytes = findSites(w, keys), functionTable(before, w.last().Heap), newSampler(w).floorBytes()
+		var tabulating sync.WaitGroup
+		tabulating.Go(func() { sizes = functionTable(before, w.last().Heap) })
+		groups, floorBytes = findSites(w, keys), newSampler(w).floorBytes()
+		tabulating.Wait()
 	}
 	findings = joinCrowds(mergeCrowds(crowds), groups)
 	borrowHolders(w, findings)

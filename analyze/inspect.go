@@ -177,7 +177,7 @@ func (in *inspector) describe(s inspected, basis Basis) {
 	r.Target = Target{Program: last.Target.Program, Runtime: last.Target.Runtime, PID: last.Target.PID}
 	r.Time, r.Since, r.Snapshots, r.Basis = last.Time, s.earlier().Time, len(s), basis
 	r.Notes = append(r.Notes, last.Notes...)
-	if why := restarted(first, last, stackKeys{}); why != "" {
+	if why := restarted(first, last, newStackKeys()); why != "" {
 		in.note("restart", "The first and last snapshots come from different processes (%s), so a change is not growth.", why)
 	}
 	if basis == BasisProfile {

@@ -34,7 +34,7 @@ func inOrder(snapshots []*profile.Snapshot) []*profile.Snapshot {
 // chooseRun splits the series at restarts and picks the run to judge: the
 // latest that is long enough to show a trend, or else the longest. It is not
 // usable when the pieces are too short to trust.
-func chooseRun(all []*profile.Snapshot, keys stackKeys) (chosen run, usable bool, notes []Note) {
+func chooseRun(all []*profile.Snapshot, keys *stackKeys) (chosen run, usable bool, notes []Note) {
 	runs, reason := []run{{0, 1}}, ""
 	for i := 1; i < len(all); i++ {
 		if isDelta(all[i]) || isDelta(all[i-1]) {
@@ -69,7 +69,7 @@ func chooseRun(all []*profile.Snapshot, keys stackKeys) (chosen run, usable bool
 func isDelta(s *profile.Snapshot) bool { return s.Heap != nil && s.Heap.Delta }
 
 // restarted says why b cannot come from a's process, or nothing.
-func restarted(a, b *profile.Snapshot, keys stackKeys) string {
+func restarted(a, b *profile.Snapshot, keys *stackKeys) string {
 	ta, tb := a.Target, b.Target
 	switch {
 	case differ(ta.Program, tb.Program):
@@ -97,7 +97,7 @@ func differ[T comparable](a, b T) bool {
 
 // strangers reports whether two profiles share no stack. What a process allocates
 // as it starts is in all of its profiles, once they have more than a few samples.
-func strangers(a, b *profile.Heap, keys stackKeys) bool {
+func strangers(a, b *profile.Heap, keys *stackKeys) bool {
 	const leastStacks = 10
 	if a == nil || b == nil || min(len(a.Sites), len(b.Sites)) < leastStacks {
 		return false
@@ -118,7 +118,7 @@ func strangers(a, b *profile.Heap, keys stackKeys) bool {
 
 // allocationsFell reports whether counts that only rise within one process
 // went down. Between processes they fall for most stacks; a tenth is asked for.
-func allocationsFell(a, b *profile.Heap, keys stackKeys) bool {
+func allocationsFell(a, b *profile.Heap, keys *stackKeys) bool {
 	if !cumulative(a) || !cumulative(b) {
 		return false
 	}

@@ -18,7 +18,7 @@ func mergeSites(groups []*siteGroup, roughBytes int64) []*siteGroup {
 			sameKind := m.kind == g.kind || m.kind == HeapGrowth || g.kind == HeapGrowth
 			// The array that holds the leaked objects grows in steps of its own.
 			together := len(g.bytes) == 1 || m.bytes.inStep(g.bytes) || g.bytes.rise() <= max(m.bytes.rise()/3, roughBytes)
-			return sameKind && together && m.sharesCaller(g.tracks[0].stack)
+			return sameKind && together && m.sharesCaller(g.tracks[0])
 		})
 		if i < 0 {
 			merged = append(merged, g)
@@ -45,7 +45,7 @@ func absorbSmallSites(groups []*siteGroup, tracks []*siteTrack) []*siteTrack {
 		if t.bytes.rise() <= 0 || !slices.IsSorted(t.bytes) {
 			return false
 		}
-		i := slices.IndexFunc(groups, func(g *siteGroup) bool { return g.sharesCaller(t.stack) })
+		i := slices.IndexFunc(groups, func(g *siteGroup) bool { return g.sharesCaller(t) })
 		if i >= 0 {
 			groups[i].absorb(newSiteGroup([]*siteTrack{t}, t.bytes, trend{}).finding)
 			// One new sample may be a passing object; three are not.
@@ -57,10 +57,10 @@ func absorbSmallSites(groups []*siteGroup, tracks []*siteTrack) []*siteTrack {
 	})
 }
 
-func (g *siteGroup) sharesCaller(stack profile.Stack) bool {
-	callers := callersOf(stack)
+func (g *siteGroup) sharesCaller(other *siteTrack) bool {
+	callers := other.nearCallers()
 	return slices.ContainsFunc(g.tracks[:min(len(g.tracks), mostSites)], func(t *siteTrack) bool {
-		return slices.ContainsFunc(callersOf(t.stack), func(f string) bool { return slices.Contains(callers, f) })
+		return slices.ContainsFunc(t.nearCallers(), func(f string) bool { return slices.Contains(callers, f) })
 	})
 }
 

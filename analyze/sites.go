@@ -104,7 +104,7 @@ func newSiteGroup(tracks []*siteTrack, bytes series, t trend) *siteGroup {
 
 // findSites returns the leaks that allocation stacks show. It looks at single
 // stacks, then at ever wider groups of the rest, for a leak can be spread thin.
-func findSites(w *window, keys stackKeys) []*siteGroup {
+func findSites(w *window, keys *stackKeys) []*siteGroup {
 	tracks := trackSites(w, keys)
 	if w.size() == 1 {
 		return mergeSites(largeSites(w, tracks), 0)

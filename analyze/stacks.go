@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"fmt"
-	"hash/maphash"
 	"path"
 	"slices"
 	"strings"
@@ -10,35 +9,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
-
-// A stackKey identifies a stack across snapshots.
-type stackKey uint64
-
-var stackSeed = maphash.MakeSeed()
-
-func keyOf(stack profile.Stack) stackKey {
-	const prime = 1099511628211 // FNV's
-	var h uint64
-	for _, f := range stack {
-		h = (h^maphash.String(stackSeed, f.Function))*prime + uint64(f.Line)
-	}
-	return stackKey(h)
-}
-
-// stackKeys remembers the keys of each profile's sites.
-type stackKeys map[*profile.Heap][]stackKey
-
-func (k stackKeys) of(h *profile.Heap) []stackKey {
-	keys, ok := k[h]
-	if !ok {
-		keys = make([]stackKey, len(h.Sites))
-		for i := range h.Sites {
-			keys[i] = keyOf(h.Sites[i].Stack)
-		}
-		k[h] = keys
-	}
-	return keys
-}
 
 func packageOf(function string) string {
 	pkg, _ := symbol.Split(function)

@@ -17,9 +17,18 @@ type siteTrack struct {
 	variance float64
 	// functions are the allocating one and its caller, to group by.
 	functions [2]string
+	callers   *[]string
 }
 
-func trackSites(w *window, keys stackKeys) []*siteTrack {
+// nearCallers remembers callersOf, since each riser is compared with all others.
+func (t *siteTrack) nearCallers() []string {
+	if t.callers == nil {
+		t.callers = new(callersOf(t.stack))
+	}
+	return *t.callers
+}
+
+func trackSites(w *window, keys *stackKeys) []*siteTrack {
 	n, most := w.size(), len(w.last().Heap.Sites)
 	index, tracks := make(map[stackKey]*siteTrack, most), make([]*siteTrack, 0, most)
 	var spare []siteTrack

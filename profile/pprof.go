@@ -103,9 +103,11 @@ func (d *Decoder) resolveLocations(f *protoFile) (*locationTable, error) {
 	}
 	t := &locationTable{make([][]hashedFrame, len(f.locations)+1), map[uint64][]hashedFrame{}}
 	records := 0
+	// Every sample looks up its locations, so their frames lie together.
+	room := make([]hashedFrame, 0, 2*len(f.locations))
 	for _, data := range f.locations {
 		s := f.scalars(data)
-		var frames []hashedFrame
+		frames := room[len(room):]
 		for m := (message{rest: data}); m.next(); {
 			if m.number != locationLine {
 				continue
@@ -121,10 +123,10 @@ func (d *Decoder) resolveLocations(f *protoFile) (*locationTable, error) {
 			}
 			frames = append(frames, d.table.frame(frame))
 		}
-		if frames == nil {
+		if len(frames) == 0 {
 			frames = append(frames, d.table.frame(Frame{Function: addressName(s[locationAddress])}))
 		}
-		records += len(frames)
+		records, room = records+len(frames), frames
 		if id := s[locationID]; id < uint64(len(t.dense)) {
 			t.dense[id] = frames
 		} else {
