@@ -79,10 +79,15 @@ func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot) error {
 		// Now, while the ranges are fresh: a new arena would count as native memory.
 		s.Memory.AnonOutsideHeapBytes = g.anonBytesOutsideHeap()
 	}
-	if err := g.checkRoom(neededBytes); err != nil {
+	available, err := g.availableBytes()
+	if err != nil {
+		return fmt.Errorf("the heap graph was skipped, since it may not fit in memory: %w", err)
+	}
+	checkRoom := func(neededBytes int64) error { return g.checkRoom(neededBytes, available) }
+	if err := checkRoom(neededBytes); err != nil {
 		return err
 	}
-	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, Progress: g.step})
+	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Progress: g.step})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
 	}
@@ -152,11 +157,7 @@ func wholeHeap(inUse []goheap.Range, mappings []proc.Mapping) []proc.Range {
 }
 
 // checkRoom keeps leakhunt from being what sets off the OOM killer.
-func (g *grapher) checkRoom(neededBytes int64) error {
-	available, err := g.availableBytes()
-	if err != nil {
-		return fmt.Errorf("the heap graph was skipped, since it may not fit in memory: %w", err)
-	}
+func (g *grapher) checkRoom(neededBytes, available int64) error {
 	if float64(neededBytes) <= graphShareOfFree*float64(available) {
 		return nil
 	}

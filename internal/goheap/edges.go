@@ -96,6 +96,11 @@ func (w *walker) addEdges(g *heapgraph.Graph) ([]shard, error) {
 	if room > math.MaxUint32 {
 		return nil, fmt.Errorf("%w: they have %s pointers", ErrTooManyObjects, units.Count(int64(room)))
 	}
+	if check := w.options.CheckRoom; check != nil {
+		if err := check(w.survey.neededBytes(room)); err != nil {
+			return nil, err
+		}
+	}
 	g.EdgeTo, g.EdgeLabel = flat.Make[heapgraph.ObjectID](room, room), flat.Make[heapgraph.LabelID](room, room)
 	forEach(len(shards), func(_, i int) {
 		sh := &shards[i]

@@ -32,6 +32,9 @@ type Options struct {
 	MaxPause time.Duration
 	// MaxObjects is [DefaultMaxObjects] if zero.
 	MaxObjects int64
+	// CheckRoom, if set, can end a snapshot before its peak, once the pointers have
+	// been counted: a dense heap needs more than [Reader.Estimate] can foresee.
+	CheckRoom func(neededBytes int64) error
 	// Progress, if set, is told of each step as it starts, never during the pause.
 	Progress func(step string)
 }
@@ -86,7 +89,7 @@ func (r *Reader) Estimate() int64 {
 	if r.takeSurvey() != nil {
 		return 0
 	}
-	return r.survey.neededBytes()
+	return r.survey.neededBytes(r.survey.likelyEdges())
 }
 
 // A Range is the addresses from Start up to End.

@@ -149,6 +149,19 @@ func TestLimitsCancellationAndAnExitEndASnapshot(t *testing.T) {
 	}
 }
 
+func TestRoomIsCheckedOnceThePointersAreCounted(t *testing.T) {
+	reader, err := goheap.NewReader(stripped.start(t).image)
+	must(t, err)
+	full, estimate := errors.New("no room"), reader.Estimate()
+	_, err = reader.Snapshot(t.Context(), goheap.Options{MaxPause: time.Minute, CheckRoom: func(neededBytes int64) error {
+		wantNear(t, "needed bytes", neededBytes, estimate, 0.2)
+		return full
+	}})
+	if !errors.Is(err, full) {
+		t.Errorf("error = %v", err)
+	}
+}
+
 func TestAProcessThatEndsAfterTheCopyKeepsItsGraph(t *testing.T) {
 	zoo := stripped.start(t)
 	s := snapshotOf(t, zoo.image, goheap.Options{MaxPause: time.Minute, Progress: func(step string) {

@@ -240,10 +240,14 @@ func (r *Reader) takeSurvey() error {
 
 // neededBytes is the larger of two peaks: the copy with the walk's state, and
 // the graph with its dominators. The factors cover the peaks measured for
-// lists, maps, random graphs and goroutines.
-func (s survey) neededBytes() int64 {
+// lists, maps, dense and random graphs, and goroutines.
+func (s survey) neededBytes(edges uint64) int64 {
 	const baseBytes = 48 << 20
 	walk := s.pointerBytes + 20*s.slots
-	summary := 32*s.slots + 48*s.pointerSlots + s.pointerBytes/2
+	summary := 32*s.slots + 32*s.pointerSlots + 16*edges
 	return int64(baseBytes + max(walk, summary) + 256*s.spans + s.stackBytes/2 + 1024*s.goroutines)
 }
+
+// likelyEdges guesses one pointer in each object that may have some, and one in
+// every fourth word.
+func (s survey) likelyEdges() uint64 { return s.pointerSlots + s.pointerBytes/(4*wordSize) }

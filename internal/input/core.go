@@ -69,13 +69,18 @@ func (l *loader) summarizeCore(ctx context.Context, core *goheap.Core, s *stream
 		return nil, err
 	}
 	debug.FreeOSMemory() // What an earlier core took is free again.
-	if available, err := proc.AvailableBytes(); err == nil {
-		if needed := reader.Estimate(); needed/l.raised() > available {
-			return nil, fmt.Errorf("its heap graph needs about %s of memory, which is %w of %s that is free; use a larger machine",
-				units.Bytes(needed), profile.ErrLimit, units.Bytes(available))
+	available, unknown := proc.AvailableBytes()
+	checkRoom := func(neededBytes int64) error {
+		if unknown != nil || neededBytes/l.raised() <= available {
+			return nil
 		}
+		return fmt.Errorf("its heap graph needs about %s of memory, which is %w of %s that is free; use a larger machine",
+			units.Bytes(neededBytes), profile.ErrLimit, units.Bytes(available))
 	}
-	snapshot, err := reader.Snapshot(ctx, goheap.Options{MaxObjects: l.raised() * goheap.DefaultMaxObjects})
+	if err := checkRoom(reader.Estimate()); err != nil {
+		return nil, err
+	}
+	snapshot, err := reader.Snapshot(ctx, goheap.Options{MaxObjects: l.raised() * goheap.DefaultMaxObjects, CheckRoom: checkRoom})
 	if err != nil {
 		return nil, err
 	}
