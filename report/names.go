@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // hidden reports whether a character acts on the display instead of showing:
@@ -44,9 +46,9 @@ var (
 )
 
 // shortName drops the folders of every import path in a name, type arguments
-// included, and makes it [inert].
+// included, and the compiler's stand-ins for those. It makes the name [inert].
 func shortName(name string) string {
-	return inert(importPath.ReplaceAllStringFunc(name, func(match string) string {
+	return inert(importPath.ReplaceAllStringFunc(symbol.WithoutShapes(name), func(match string) string {
 		parts := importPath.FindStringSubmatch(match)
 		before, folders, pkg := parts[1], parts[2], parts[3]
 		if majorVersion.MatchString(pkg) {

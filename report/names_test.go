@@ -129,6 +129,7 @@ func TestImportPathsAreShortened(t *testing.T) {
 		"gopkg.in/yaml%2ev3.Marshal":                 "yaml.v3.Marshal",
 		"map[a.org/x/id.Key][]*a.org/x/row.Row":      "map[id.Key][]*row.Row",
 		"main.main":                                  "main.main",
+		"a.org/q.(*Ring[go.shape.[4]uint8]).grow":    "q.(*Ring[...]).grow",
 		"com.acme.Bus$$Lambda$14/0x0000000800c0.run": "com.acme.Bus$$Lambda$14/0x0000000800c0.run",
 	} {
 		if got := shortName(name); got != want {

@@ -53,10 +53,12 @@ func TrimPaths(name string) string {
 	return unescape(string(short))
 }
 
-// Short is TrimPaths, and writes the compiler's stand-ins for type arguments as
-// "[...]", as stack traces do.
-func Short(name string) string {
-	name = TrimPaths(name)
+// Short is TrimPaths and WithoutShapes.
+func Short(name string) string { return WithoutShapes(TrimPaths(name)) }
+
+// WithoutShapes writes the compiler's stand-ins for type arguments as "[...]", as
+// stack traces do.
+func WithoutShapes(name string) string {
 	for {
 		open := strings.Index(name, "[go.shape.")
 		if open < 0 {
