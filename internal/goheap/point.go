@@ -93,6 +93,8 @@ func (v *view) addsNothing(old viewID, views []*view) bool {
 		return true
 	case old&tentative != 0:
 		return old == v.id|tentative && v.vague
+	case views[old].generic && !v.generic && !v.vague && v.size == views[old].size && v.repeat == views[old].repeat:
+		return false
 	default: // a struct's first field has its address, and may have its size class
 		return v.repeat || v.trusted || views[old].trusted || v.size <= views[old].size
 	}

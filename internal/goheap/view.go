@@ -27,6 +27,8 @@ type view struct {
 	trusted bool
 	// vague views know an object's role but not its type, and yield to any that does.
 	vague bool
+	// generic views have stand-ins for type arguments, and yield to the real ones.
+	generic bool
 	// record is set for a named struct that is not a standard container.
 	record, closure bool
 	// collection is set for the header of a map or a channel.
@@ -139,6 +141,9 @@ func known(t *gobin.Type) bool {
 	return t != nil && t.Size > 0 && t.Kind != reflect.Invalid && !t.IsShape()
 }
 
+// isGeneric recognises the descriptors that generic code allocates with.
+func isGeneric(t *gobin.Type) bool { return strings.Contains(t.Name, "[...]") }
+
 // viewOf returns the view of one value of a type.
 func (w *walker) viewOf(t *gobin.Type) *view {
 	if !known(t) {
@@ -166,7 +171,7 @@ func (w *walker) valueOf(t *gobin.Type) *view {
 	return w.memo(viewKey{role: "value", typ: t}, func() view {
 		_, isContainer := containers[qualified(t)]
 		return view{
-			name: w.className(t), typ: t, size: t.Size, hasPointers: t.HasPointers, rest: w.unknownLabel,
+			name: w.className(t), typ: t, size: t.Size, hasPointers: t.HasPointers, rest: w.unknownLabel, generic: isGeneric(t),
 			record: t.Kind == reflect.Struct && t.Named && !isContainer, owner: bookkeeping[qualified(t)],
 			fill: func(v *view) { w.lay(v, heapgraph.Inside) },
 		}
@@ -180,7 +185,7 @@ func (w *walker) arrayOf(elem *gobin.Type) *view {
 	}
 	return w.memo(viewKey{role: "array", typ: elem}, func() view {
 		v := view{
-			name: "[]" + elem.Name, typ: elem, size: elem.Size, repeat: true, hasPointers: elem.HasPointers,
+			name: "[]" + elem.Name, typ: elem, size: elem.Size, repeat: true, hasPointers: elem.HasPointers, generic: isGeneric(elem),
 			rest: w.elementLabel, fill: func(v *view) { w.lay(v, w.elementLabel) },
 		}
 		if bookkeeping[qualified(elem)] == rootPools {

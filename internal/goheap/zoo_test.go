@@ -96,6 +96,7 @@ func checkPaths(t *testing.T, v visit) {
 		"funcs > [] > " + capture + body,
 		"methods > [] > main.(*item).handle-fm.receiver" + body,
 		"generic > main.box[*main.item].contents > []" + body,
+		"belt > main.belt[*main.item].load > []" + body,
 		"pointer > main.box[main.item].contents > []" + body,
 		"value > main.box[main.item].contents > []" + body,
 		"huge > main.huge.cells > []" + body,

@@ -83,6 +83,7 @@ type zoo struct {
 	methods  []func()
 	values   []reflect.Value
 	generic  box[*item]
+	belt     *belt[*item]
 	pointer  atomic.Pointer[box[item]]
 	value    atomic.Value
 	shared   sync.Map
@@ -136,7 +137,7 @@ func (z *zoo) fill() {
 	z.table, z.set, z.indirect, z.numbers = map[int]*item{}, map[*item]struct{}{}, map[int]wide{}, map[int]int{}
 	z.small = map[string]*item{"only": {body: make([]byte, count*size)}}
 	z.pipe, z.ticks, z.ring, z.huge = make(chan *item, 2*count), make(chan int, 1<<15), ring.New(count), new(huge)
-	z.wrapped = make([]*item, 2*count)
+	z.wrapped, z.belt = make([]*item, 2*count), startBelt(newItem)
 	var inline, boxed box[item]
 	made := reflect.MakeSlice(reflect.SliceOf(reflect.StructOf([]reflect.StructField{{Name: "Made", Type: reflect.TypeOf(blob())}})), count, count)
 	for i := range count {
@@ -233,6 +234,25 @@ type shelf[T any] struct {
 
 //go:noinline
 func (s *shelf[T]) add(one T) { s.goods = append(s.goods, one) }
+
+// A belt is also held by a goroutine that knows only its shape.
+type belt[T any] struct{ load []T }
+
+//go:noinline
+func startBelt[T any](next func() T) *belt[T] {
+	b := &belt[T]{}
+	for range count {
+		b.load = append(b.load, next())
+	}
+	go turn(b)
+	return b
+}
+
+//go:noinline
+func turn[T any](b *belt[T]) {
+	<-forever
+	b.load = nil
+}
 
 //go:noinline
 func hoard[T any](next func() T) {
