@@ -137,6 +137,29 @@ func TestAnInterruptedWatchReportsAndLogsALineForEachSnapshot(t *testing.T) {
 	}
 }
 
+func TestAWatchSuggestsCommandsForItsOwnTarget(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	url := servePprof(t, func(_ *http.Request, n int32) bool {
+		if n > 1 {
+			interrupt()
+		}
+		return true
+	})
+	_, stdout, _ := runLive(ctx, t, "watch", url, "--interval", "1ms", "--format", "json")
+	if want := "leakhunt capture " + url; !strings.Contains(stdout, want) {
+		t.Errorf("no note suggests %q: %+v", want, resultOf(t, stdout).Notes)
+	}
+}
+
+func TestAWatchNamesAGenericFunctionInFull(t *testing.T) {
+	frame := analyze.Frame{Function: "a.org/q.(*Ring[go.shape.struct { R *net/http.Request }]).grow"}
+	suspect := analyze.Suspect{Sites: []analyze.Site{{Stack: []analyze.Frame{frame}}}}
+	if got, want := suspectName(suspect), "q.(*Ring[...]).grow"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestTheStatusStaysBelowOutputAndIsErasedAtTheEnd(t *testing.T) {
 	var screen strings.Builder
 	v := newLiveView(&screen)

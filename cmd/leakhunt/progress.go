@@ -9,6 +9,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -159,5 +160,5 @@ func suspectName(s analyze.Suspect) string {
 		stack := s.Sites[0].Stack
 		function = stack[max(0, slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Own }))].Function
 	}
-	return oneLine(cmp.Or(s.Holder, function[strings.LastIndex(function, "/")+1:], "no known holder"))
+	return oneLine(cmp.Or(s.Holder, symbol.Short(function), "no known holder"))
 }

@@ -85,6 +85,10 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 		return err
 	}
 	view.logSaved(o.Dir)
+	if o.PID != 0 {
+		o.PID = snapshots[len(snapshots)-1].Target.PID // a restart changes it
+	}
+	out.targetArguments = o.Arguments()
 	err = out.report(cmd, snapshots)
 	if err == nil && out.gate.isSet() && capture.SinceRestart(snapshots) < capture.DefaultCount {
 		err = out.noVerdict(fmt.Errorf("a gate needs %d snapshots of the latest process to pass; watch for longer, lower --interval, or raise --keep", capture.DefaultCount))
