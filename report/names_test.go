@@ -121,6 +121,17 @@ func TestAPipeInANameStaysInItsMarkdownCell(t *testing.T) {
 	}
 }
 
+func TestASuggestedCommandWithAURLStaysInOnePiece(t *testing.T) {
+	const suggested = "leakhunt capture -n 20 --interval 1m http://127.0.0.1:6060/shop"
+	r := weakResult()
+	r.Notes = []analyze.Note{{Code: "detection-floor", Message: "Most leaks are slow. To see a slower one, run: " + suggested}}
+	for format, want := range map[Format]string{Text: suggested + "\n", Markdown: "`" + suggested + "`", HTML: "<code>" + suggested + "</code>"} {
+		if !strings.Contains(render(t, r, Options{Format: format}), want) {
+			t.Errorf("%s lacks %q", format, want)
+		}
+	}
+}
+
 func TestImportPathsAreShortened(t *testing.T) {
 	for name, want := range map[string]string{
 		"github.com/a/b/cache.(*LRU).Add":            "cache.(*LRU).Add",

@@ -93,8 +93,9 @@ func (p *printer) hangWords(lead string, words []string, style lipgloss.Style) {
 	}
 }
 
-// command matches a suggested command that ends a sentence.
-var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff)(?: [\w-]+)+$`)
+// command matches a suggested command that ends a sentence. An argument may be
+// a URL or a path, but does not end in a full stop.
+var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff)(?: [\w:/.-]*[\w/-])+$`)
 
 // word matches what should stay on one line: a command, `code`, a number with
 // its unit, or else anything up to a space.
