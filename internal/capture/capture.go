@@ -92,16 +92,6 @@ func CutShort(snapshots []*profile.Snapshot) bool {
 	})
 }
 
-// SinceRestart counts the snapshots of the latest process.
-func SinceRestart(snapshots []*profile.Snapshot) int {
-	for i := len(snapshots) - 1; i > 0; i-- {
-		if restartedBetween(snapshots[i-1], snapshots[i]) {
-			return len(snapshots) - i
-		}
-	}
-	return len(snapshots)
-}
-
 // Run captures a series. Once it has one snapshot it no longer fails: if ctx
 // ends, the target dies or the disk fills, it returns what was taken, with a
 // note on the last snapshot.
@@ -133,46 +123,6 @@ func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 		r.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", taken, o.Count, err))
 	}
 	return r.history.result(), nil
-}
-
-// A session is what a capture and a watch share.
-type session struct {
-	target   *target
-	history  *history
-	progress Progress
-	listener func(Progress)
-}
-
-func (s *session) open(o Options, openHistory func(string, func(profile.Note)) (*history, error)) (err error) {
-	if o.URL == "" && o.PID == 0 && o.Program == nil {
-		return errors.New("there is no target; give a URL, a pid or a program")
-	}
-	if s.target, err = openTarget(o, func(code, message string) { s.history.note(code, message) }); err != nil {
-		return err
-	}
-	s.listener = o.Progress
-	if s.history, err = openHistory(o.Dir, func(note profile.Note) { s.tell("", &note) }); err != nil {
-		s.target.close()
-	}
-	return err
-}
-
-func (s *session) close() {
-	s.target.close()
-	s.history.close()
-}
-
-func (s *session) step(name string) {
-	s.progress.Step = name
-	s.tell("", nil)
-}
-
-func (s *session) tell(taken Reason, note *profile.Note) {
-	if s.listener != nil {
-		p := s.progress
-		p.Snapshots, p.Taken, p.Note = s.history.snapshots, taken, note
-		s.listener(p)
-	}
 }
 
 // A run is one capture.
@@ -211,7 +161,7 @@ func (r *run) series(ctx context.Context) error {
 		default:
 			failed++
 			r.progress.Done++
-			r.history.note("snapshot-failed", "a snapshot was skipped: "+causeOf(err))
+			r.noteSkipped(err)
 		}
 		if r.progress.Done >= r.options.Count {
 			return nil

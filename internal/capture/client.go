@@ -161,14 +161,3 @@ func decodeReply(body []byte, decode func([]byte) error) *failure {
 	}
 	return &failure{class: absent, cause: err.Error(), remedy: "check the URL"}
 }
-
-// sleep returns early, with the context's error, if that ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"time"
 
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -57,54 +56,6 @@ func (e *endpoint) readHeapText(ctx context.Context) (m profile.Memory) {
 			decode: func(body []byte) (err error) { m, err = parseHeapTrailer(body); return err }})
 	})
 	return m
-}
-
-const (
-	// replicaProbes is enough to come round again behind a balancer with three
-	// replicas, and to miss more of them only if they answer in order of size.
-	replicaProbes = 3
-	// probeBudget stops the probes early when each is a large text profile.
-	probeBudget = 2 * time.Second
-)
-
-// alternates reports whether successive requests reach different processes,
-// which shows as a total of allocated bytes that falls. The series alone may
-// not tell: with an even number of requests in a snapshot, two replicas would
-// serve every heap profile from one and every figure from the other.
-func (e *endpoint) alternates(ctx context.Context, s *profile.Snapshot) bool {
-	last := s.Memory.TotalAllocBytes
-	if last == 0 {
-		return false
-	}
-	for i, start := 0, time.Now(); i < replicaProbes && time.Since(start) < probeBudget; i++ {
-		var m profile.Memory
-		switch {
-		case e.expvar.worked:
-			m = e.readExpvar(ctx)
-		case e.heapText.worked:
-			m = e.readHeapText(ctx)
-		default:
-			page := e.readMetrics(ctx)
-			m = page.memory
-		}
-		if m.TotalAllocBytes != 0 && m.TotalAllocBytes < last {
-			e.notes = append(e.notes, profile.Note{Code: "load-balancer", Message: e.client.address.String() +
-				" is answered by several processes in turn, so only heap profiles were taken; capture from one replica, by its own address or a port-forward"})
-			return true
-		}
-		last = max(last, m.TotalAllocBytes)
-	}
-	return false
-}
-
-// keepHeapOnly keeps what came in one reply, and so from one process. The profile's
-// own total of allocated bytes tells the replicas apart.
-func keepHeapOnly(s *profile.Snapshot) {
-	s.Memory, s.Gauges = profile.Memory{}, nil
-	s.Target = profile.Target{Program: s.Target.Program, BuildID: s.Target.BuildID}
-	for _, site := range s.Heap.Sites {
-		s.Memory.TotalAllocBytes += site.AllocatedBytes
-	}
 }
 
 // poll reads the figures that cost the target little, or none if it serves

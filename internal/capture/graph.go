@@ -34,8 +34,6 @@ type grapher struct {
 	maxPause       time.Duration
 	maxObjects     int64 // zero stands for the default
 	availableBytes func() (int64, error)
-	// step, if set, is told what a snapshot is busy with.
-	step func(string)
 
 	reader *goheap.Reader
 	// hopeless is a failure that another try would only repeat.
@@ -51,8 +49,8 @@ func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
 }
 
 // take fills in what it can, and turns every failure into a note.
-func (g *grapher) take(ctx context.Context, s *profile.Snapshot) {
-	err := g.addGraph(ctx, s)
+func (g *grapher) take(ctx context.Context, s *profile.Snapshot, step func(string)) {
+	err := g.addGraph(ctx, s, step)
 	if err == nil || ctx.Err() != nil {
 		return
 	}
@@ -69,7 +67,7 @@ func (g *grapher) take(ctx context.Context, s *profile.Snapshot) {
 // close releases the grapher's memory. The process stays open.
 func (g *grapher) close() { g.reader = nil }
 
-func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot) error {
+func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot, step func(string)) error {
 	if err := g.discover(ctx); err != nil {
 		return err
 	}
@@ -87,7 +85,7 @@ func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot) error {
 	if err := checkRoom(neededBytes); err != nil {
 		return err
 	}
-	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Progress: g.step})
+	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Progress: step})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
 	}
@@ -107,20 +105,18 @@ func (g *grapher) discover(ctx context.Context) error {
 	}
 	for try := 1; ; try++ {
 		g.reader, err = goheap.NewReader(image)
-		var refusal *proc.Refusal
+		refusal, refused := errors.AsType[*proc.Refusal](err)
 		switch {
 		case errors.Is(err, goheap.ErrUnsupported):
 			g.hopeless = err
 			return err
-		case errors.As(err, &refusal):
+		case refused:
 			return refusal
 		case err == nil, try == startUpTries, !g.process.Alive(), time.Since(g.process.Info().StartTime) > startUpTime:
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(startUpPoll):
+		if err := sleep(ctx, startUpPoll); err != nil {
+			return err
 		}
 	}
 }

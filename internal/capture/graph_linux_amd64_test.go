@@ -60,7 +60,7 @@ func grapherOf(t *testing.T, args ...string) (*grapher, *proc.Program) {
 func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *profile.Snapshot {
 	t.Helper()
 	s := &profile.Snapshot{}
-	g.take(t.Context(), s)
+	g.take(t.Context(), s, func(string) {})
 	if s.Graph != nil || len(s.Notes) != 1 || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(s.Notes[0].Message, p) }) {
 		t.Errorf("notes %q, want one with %q", s.Notes, phrases)
 	}
@@ -77,7 +77,7 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 
 	served := &profile.Heap{}
 	s := &profile.Snapshot{Heap: served, Memory: profile.Memory{StackBytes: 7}}
-	g.take(t.Context(), s)
+	g.take(t.Context(), s, func(string) {})
 	if s.Graph == nil || s.Graph.ReachableBytes>>20 != 48 || s.Graph.Approximate || s.Time.IsZero() || len(s.Goroutines) == 0 {
 		t.Fatalf("got %+v", s)
 	}

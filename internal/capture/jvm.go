@@ -41,7 +41,7 @@ type jvmSource struct {
 
 func (j *jvmSource) close() {}
 
-func (j *jvmSource) take(ctx context.Context, s *profile.Snapshot) {
+func (j *jvmSource) take(ctx context.Context, s *profile.Snapshot, _ func(string)) {
 	s.Target.Runtime = profile.RuntimeJVM
 	if err := j.addDump(ctx, s); err != nil {
 		s.Notes = append(s.Notes, profile.Note{Code: "no-graph", Message: fmt.Sprintf("pid %d: %v", j.process.Info().PID, err)})

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"context"
 	"math/rand/v2"
 	"time"
 )
@@ -39,4 +40,15 @@ func latest(a, b time.Time) time.Time {
 		return a
 	}
 	return b
+}
+
+// sleep returns early, with the context's error, if that ends first.
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }

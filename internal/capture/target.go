@@ -16,9 +16,9 @@ import (
 )
 
 // A graphSource adds a heap graph to snapshots of one process. It fills in what
-// it can, and turns every failure into a note.
+// it can, and turns every failure into a note. It may tell step what it is busy with.
 type graphSource interface {
-	take(ctx context.Context, s *profile.Snapshot)
+	take(ctx context.Context, s *profile.Snapshot, step func(string))
 	close()
 }
 
@@ -128,10 +128,7 @@ func (t *target) take(ctx context.Context, graph bool, step func(string)) (*prof
 		}
 		if err == nil {
 			step("heap graph")
-			if g, ok := t.graphs.(*grapher); ok {
-				g.step = step
-			}
-			err = t.addGraph(ctx, s)
+			err = t.addGraph(ctx, s, step)
 		}
 	}
 	if err != nil {
@@ -145,8 +142,8 @@ func (t *target) take(ctx context.Context, graph bool, step func(string)) (*prof
 }
 
 // addGraph fails only if the snapshot is left with nothing to judge.
-func (t *target) addGraph(ctx context.Context, s *profile.Snapshot) error {
-	t.graphs.take(ctx, s)
+func (t *target) addGraph(ctx context.Context, s *profile.Snapshot, step func(string)) error {
+	t.graphs.take(ctx, s, step)
 	if s.Graph != nil || s.Heap != nil && ctx.Err() == nil {
 		return nil
 	}

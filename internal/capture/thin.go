@@ -58,23 +58,3 @@ func lossWithout(snapshots []*profile.Snapshot, kept []int, i int) float64 {
 	}
 	return loss
 }
-
-// startTolerance covers the clock's adjustments: start times are computed from
-// the time of boot, in whole seconds.
-const startTolerance = 2 * time.Second
-
-// restartedBetween reports whether two snapshots, in order, are of different processes.
-func restartedBetween(a, b *profile.Snapshot) bool {
-	return differ(a.Target.PID, b.Target.PID) || startsDiffer(a.Target, b.Target) ||
-		b.Memory.TotalAllocBytes > 0 && b.Memory.TotalAllocBytes < a.Memory.TotalAllocBytes && (a.Graph == nil) == (b.Graph == nil)
-}
-
-func startsDiffer(a, b profile.Target) bool {
-	return !a.StartTime.IsZero() && !b.StartTime.IsZero() && a.StartTime.Sub(b.StartTime).Abs() > startTolerance
-}
-
-// differ reports whether two values are both known and are not equal.
-func differ[T comparable](a, b T) bool {
-	var unknown T
-	return a != unknown && b != unknown && a != b
-}

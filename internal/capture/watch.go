@@ -84,7 +84,7 @@ func (w *watch) loop(ctx context.Context) error {
 				return err
 			}
 		default:
-			w.history.note("snapshot-failed", "a snapshot was skipped: "+causeOf(err))
+			w.noteSkipped(err)
 		}
 	}
 }
