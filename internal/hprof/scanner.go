@@ -15,7 +15,8 @@ import (
 const maxRecordBytes = 1 << 20
 
 var (
-	errCut      = errors.New("cut short")
+	errCut = errors.New("cut short")
+	// errNoMemory reads as the limit on size does, but can be told from it.
 	errNoMemory = fmt.Errorf("%w", profile.ErrLimit)
 )
 
