@@ -143,7 +143,7 @@ func figures(r *analyze.Result) []figure {
 	}
 	all := []figure{
 		{"Heap", heap},
-		{"Growth", known(r.GrowthBytes, signed)},
+		{"Growth", known(r.GrowthBytes, units.Change)},
 		{"Resident", rss},
 		{inTermsOf(r.Target, "Goroutines", "Threads"), goroutines},
 		{"Limit", nonzero(r.LimitBytes, units.Bytes)},

@@ -73,29 +73,13 @@ func (p *printer) section(title string, header []string, rows [][]string) {
 	p.table(withoutEmptyColumns(header, rows))
 }
 
-// known formats a figure, or gives "" for one that is unknown.
-func known(n *int64, format func(int64) string) string {
-	if n == nil {
-		return ""
-	}
-	return format(*n)
-}
-
-// nonzero formats a figure for which zero means unknown or none.
-func nonzero(n int64, format func(int64) string) string {
-	if n == 0 {
-		return ""
-	}
-	return format(n)
-}
-
 func (p *printer) histogram(rows []analyze.HistogramRow) {
 	if rows == nil {
 		return
 	}
 	p.section("Histogram by type", []string{"objects", "shallow", "retained", "change", "type"},
 		mapSlice(rows, func(r analyze.HistogramRow) []string {
-			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), units.Bytes(r.RetainedBytes), known(r.ChangeBytes, signed), shortName(r.Type)}
+			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), units.Bytes(r.RetainedBytes), known(r.ChangeBytes, units.Change), shortName(r.Type)}
 		}))
 }
 
@@ -109,7 +93,7 @@ func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Targe
 			if r.ChangeCount != nil && *r.ChangeCount != 0 {
 				count = units.Count(r.Count-*r.ChangeCount) + " -> " + count
 			}
-			return []string{count, nonzero(r.StackBytes, units.Bytes), units.Bytes(r.HeapBytes), nonzero(r.NativeBytes, units.Bytes), known(r.ChangeBytes, signed), shortName(r.Function)}
+			return []string{count, nonzero(r.StackBytes, units.Bytes), units.Bytes(r.HeapBytes), nonzero(r.NativeBytes, units.Bytes), known(r.ChangeBytes, units.Change), shortName(r.Function)}
 		}))
 }
 
@@ -119,7 +103,7 @@ func (p *printer) functions(rows []analyze.FunctionUsage) {
 	}
 	p.section("Allocating functions", []string{"objects", "own", "with callees", "change", "function"},
 		mapSlice(rows, func(r analyze.FunctionUsage) []string {
-			return []string{nonzero(r.Objects, units.Count), units.Bytes(r.Bytes), units.Bytes(r.CumulativeBytes), known(r.ChangeBytes, signed), shortName(r.Function)}
+			return []string{nonzero(r.Objects, units.Count), units.Bytes(r.Bytes), units.Bytes(r.CumulativeBytes), known(r.ChangeBytes, units.Change), shortName(r.Function)}
 		}))
 }
 
@@ -168,7 +152,7 @@ func (t *treeTable) addChildren(parent *analyze.Tree, more []bool) {
 		if detail := treeDetail(node, parent); detail != "" {
 			name += " (" + detail + ")"
 		}
-		t.add(node.Bytes, known(node.ChangeBytes, signed), here, name)
+		t.add(node.Bytes, known(node.ChangeBytes, units.Change), here, name)
 		t.addChildren(node, here)
 	}
 	if remainder {

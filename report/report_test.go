@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/units"
 )
 
 var formats = []Format{Text, JSON, Markdown, HTML}
@@ -121,7 +122,7 @@ func TestASeriesIsDrawnAtTheSnapshotsThatItWasMeasuredIn(t *testing.T) {
 	r := leakResult()
 	r.Snapshots[0].Skipped, r.Snapshots[2].Skipped, r.Snapshots[4].Skipped, r.Suspects[0].SeriesBytes = true, true, true, []int64{1, 2}
 	band := suspectBand(r, newView(r).Full[0])
-	got := mapSlice(band.bytes, func(b *int64) string { return known(b, signed) })
+	got := mapSlice(band.bytes, func(b *int64) string { return known(b, units.Change) })
 	if want := []string{"", "+1 B", "", "+2 B", ""}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -97,7 +97,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		v.Retained = units.Bytes(*s.RetainedBytes)
 	}
 	if s.GrowthBytes != 0 {
-		v.Growth = signed(s.GrowthBytes)
+		v.Growth = units.Change(s.GrowthBytes)
 	}
 	if s.GrowthBytesPerSecond > 0 {
 		v.Rate = "+" + units.Rate(s.GrowthBytesPerSecond)

@@ -137,7 +137,7 @@ func changeViews(changes []analyze.Change) []changeView {
 	names := shortNames(mapSlice(changes, func(c analyze.Change) string { return c.Name }))
 	views := make([]changeView, len(changes))
 	for i, c := range changes {
-		views[i] = changeView{names[i], units.Bytes(c.BeforeBytes), units.Bytes(c.AfterBytes), signed(c.AfterBytes - c.BeforeBytes)}
+		views[i] = changeView{names[i], units.Bytes(c.BeforeBytes), units.Bytes(c.AfterBytes), units.Change(c.AfterBytes - c.BeforeBytes)}
 	}
 	return views
 }
@@ -185,7 +185,7 @@ func newRSSView(points []analyze.Point) *rssView {
 		}
 		part := portion{Name: rssPartNames[i], Size: units.Bytes(bytes), Share: share(bytes, last.RSSBytes)}
 		if len(points) > 1 {
-			part.Change = signed(bytes - before[i])
+			part.Change = units.Change(bytes - before[i])
 		}
 		v.Parts = append(v.Parts, part)
 	}

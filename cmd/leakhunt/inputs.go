@@ -1,11 +1,7 @@
 package main
 
 import (
-	"io"
-	"os"
-
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/input"
@@ -37,12 +33,4 @@ func (in *inputs) options(cmd *cobra.Command) input.Options {
 		Fetch:      capture.Fetch,
 		Executable: in.executable,
 	}
-}
-
-// stdinUnlessTerminal keeps "-" from waiting in silence for a typed profile.
-func stdinUnlessTerminal(cmd *cobra.Command) io.Reader {
-	if file, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return nil
-	}
-	return cmd.InOrStdin()
 }

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/muesli/termenv"
-	"golang.org/x/term"
 
 	"github.com/leakhunt/leakhunt/internal/units"
 )
@@ -50,22 +48,6 @@ func newLiveView(out io.Writer) *liveView {
 	defer v.mu.Unlock()
 	v.timer = time.AfterFunc(redrawEvery, v.tick)
 	return v
-}
-
-func terminalSize(out io.Writer) func() (int, int) {
-	file, ok := out.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
-		return nil
-	}
-	if _, err := termenv.EnableVirtualTerminalProcessing(termenv.NewOutput(file)); err != nil {
-		return nil
-	}
-	return func() (int, int) {
-		if columns, rows, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 && rows > 0 {
-			return columns, rows
-		}
-		return 80, 24
-	}
 }
 
 func (v *liveView) isTerminal() bool { return v.size != nil }

@@ -13,9 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/muesli/termenv"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/source"
@@ -135,21 +133,6 @@ func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) 
 		}
 	}
 	return failure
-}
-
-// terminalOptions gives colour and width for a terminal, and neither otherwise.
-func terminalOptions(w io.Writer) report.Options {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return report.Options{}
-	}
-	width, _, _ := term.GetSize(int(file.Fd())) // zero, the default, if unknown
-	color := os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	if color {
-		_, err := termenv.EnableVirtualTerminalProcessing(termenv.NewOutput(file))
-		color = err == nil
-	}
-	return report.Options{Color: color, Width: width}
 }
 
 // isClosedPipe recognises a reader that has seen enough, as with "| head".

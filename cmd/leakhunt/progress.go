@@ -54,10 +54,8 @@ func memoryLine(snapshots []*profile.Snapshot) string {
 	first := snapshots[slices.IndexFunc(snapshots, func(s *profile.Snapshot) bool {
 		return (s.Graph == nil) == (last.Graph == nil) && s.Target.StartTime.Equal(last.Target.StartTime)
 	})]
-	if change := snapshotHeapBytes(last) - snapshotHeapBytes(first); change > 0 {
-		line += " (+" + units.Bytes(change) + ")"
-	} else if change < 0 {
-		line += " (" + units.Bytes(change) + ")"
+	if change := snapshotHeapBytes(last) - snapshotHeapBytes(first); change != 0 {
+		line += " (" + units.Change(change) + ")"
 	}
 	if last.Memory.RSSBytes > 0 {
 		line += "  RSS " + units.Bytes(last.Memory.RSSBytes)

@@ -36,13 +36,10 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newAnalyzeCommand())
-	root.AddCommand(newCaptureCommand())
-	root.AddCommand(newWatchCommand())
-	root.AddCommand(newDiffCommand())
-	root.AddCommand(newInspectCommand())
-	root.AddCommand(newManCommand())
-	root.AddCommand(newReproCommand(), newPipelineCommand())
+	root.AddCommand(
+		newAnalyzeCommand(), newCaptureCommand(), newWatchCommand(), newDiffCommand(), newInspectCommand(),
+		newReproCommand(), newPipelineCommand(), newManCommand(),
+	)
 	addCompletionCommand(root)
 	return root
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,6 +21,10 @@ holds the memory, at the cost of a pause of at most --max-pause. A JVM stops for
 as long as its heap dump takes.
 
 ` + capture.TokenVariable + " and " + capture.UserVariable + " stand in for --token and --user."
+
+// largestMaxReply is more than fits in memory, and keeps the limits that are
+// derived from it clear of overflow.
+const largestMaxReply = 1 << 40
 
 var headerForm = regexp.MustCompile(`^([\w.-]+):\s*([^[:cntrl:]]*)$`)
 
@@ -83,7 +86,7 @@ func (t *targetFlags) parse(cmd *cobra.Command, args []string) error {
 	if err := t.check(cmd); err != nil {
 		return err
 	}
-	o.Access.Header, o.Access.MaxReplyBytes = http.Header{}, min(t.maxReply.bytes, 1<<40)
+	o.Access.Header, o.Access.MaxReplyBytes = http.Header{}, min(t.maxReply.bytes, largestMaxReply)
 	for i, header := range t.headers {
 		parts := headerForm.FindStringSubmatch(strings.TrimSpace(header))
 		if parts == nil {
@@ -128,10 +131,8 @@ func (t *targetFlags) check(cmd *cobra.Command) error {
 func newFolderName(now time.Time) string {
 	base := "leakhunt-" + now.Format("20060102-150405")
 	name := base
-	for n := 2; ; n++ {
-		if _, err := os.Lstat(name); err != nil {
-			return name
-		}
+	for n := 2; !isMissing(name); n++ {
 		name = fmt.Sprintf("%s-%d", base, n)
 	}
+	return name
 }

@@ -22,6 +22,14 @@ func Bytes(n int64) string {
 	return fmt.Sprintf("%s %ciB", short(value), "KMGTPE"[unit])
 }
 
+// Change writes a difference in size with its sign: "+52 MiB", "-812 B", "0 B".
+func Change(bytes int64) string {
+	if bytes > 0 {
+		return "+" + Bytes(bytes)
+	}
+	return Bytes(bytes)
+}
+
 // Rate writes a growth rate, by the hour when it is slow.
 func Rate(bytesPerSecond int64) string {
 	if bytesPerSecond > -100<<10 && bytesPerSecond < 100<<10 {

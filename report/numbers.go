@@ -9,12 +9,20 @@ import (
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
-// signed writes a change in size.
-func signed(bytes int64) string {
-	if bytes > 0 {
-		return "+" + units.Bytes(bytes)
+// known formats a figure, or gives "" for one that is unknown.
+func known(n *int64, format func(int64) string) string {
+	if n == nil {
+		return ""
 	}
-	return units.Bytes(bytes)
+	return format(*n)
+}
+
+// nonzero formats a figure for which zero means unknown or none.
+func nonzero(n int64, format func(int64) string) string {
+	if n == 0 {
+		return ""
+	}
+	return format(n)
 }
 
 func counted(n int64, noun string) string {
