@@ -2,11 +2,10 @@ package profile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/unpack"
 )
 
 // Limits bound what one file may cost. A zero field means its default.
@@ -20,7 +19,7 @@ type Limits struct {
 }
 
 // ErrLimit is wrapped by the error for an input that is over one of the [Limits].
-var ErrLimit = errors.New("over the limit")
+var ErrLimit = unpack.ErrLimit
 
 // framesPerObject bounds the sum of all stack depths, as a multiple of
 // Limits.Objects: a frame costs one byte in a file and eight in memory.
@@ -61,21 +60,6 @@ func (l Limits) checkTotalFrames(n int) error {
 		return fmt.Errorf("%w of %s frames in all", ErrLimit, units.Count(int64(l.Objects)*framesPerObject))
 	}
 	return nil
-}
-
-// A cappedReader fails, where io.LimitReader would end early.
-type cappedReader struct {
-	r           io.Reader
-	read, limit int64
-	stage       string
-}
-
-func (c *cappedReader) Read(p []byte) (int, error) {
-	n, err := c.r.Read(p)
-	if c.read += int64(n); c.read > c.limit {
-		return 0, fmt.Errorf("%w of %s%s", ErrLimit, units.Bytes(c.limit), c.stage)
-	}
-	return n, err
 }
 
 // checkName bounds a frame's names, which are hashed and printed many times

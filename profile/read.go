@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/unpack"
 )
 
 var (
@@ -79,7 +81,7 @@ func (d *Decoder) read(r io.Reader) (*Snapshot, error) {
 // skipToGzip drops lines of text before a gzipped profile, such as kubectl's
 // "Defaulted container".
 func skipToGzip(data []byte) []byte {
-	if i := bytes.Index(data[:min(len(data), 64<<10)], []byte("\n"+gzipMagic)); i >= 0 && !isBinary(data[:i]) {
+	if i := bytes.Index(data[:min(len(data), 64<<10)], []byte("\n"+unpack.GzipMagic)); i >= 0 && !isBinary(data[:i]) {
 		return data[i+1:]
 	}
 	return data

@@ -23,6 +23,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/unpack"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -88,7 +89,7 @@ func wantNote(t *testing.T, r analyze.Result, code, phrase string) {
 // holdsSecret also looks through compression, and for the usual encodings.
 func holdsSecret(t *testing.T, content []byte) bool {
 	t.Helper()
-	plain, err := profile.Decompress(bytes.NewReader(content), 1<<30)
+	plain, err := unpack.NewReader(bytes.NewReader(content), 1<<30)
 	mustSucceed(t, err)
 	content, err = io.ReadAll(plain)
 	mustSucceed(t, err)

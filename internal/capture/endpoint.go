@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/unpack"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -235,7 +236,7 @@ func (c *client) profile(ctx context.Context, route string, params url.Values) (
 		f := &failure{class: absent, cause: strings.TrimPrefix(err.Error(), name+": ")}
 		if errors.Is(err, profile.ErrLimit) {
 			f.class, f.remedy = lasting, "check the URL, or raise --max-reply"
-		} else if bytes.HasPrefix(body, []byte("\x1f\x8b")) {
+		} else if bytes.HasPrefix(body, []byte(unpack.GzipMagic)) {
 			f.class = passing
 		}
 		return f

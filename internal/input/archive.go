@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/unpack"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -36,7 +37,7 @@ func (l *loader) loadArchive(ctx context.Context, s *stream) ([]*profile.Snapsho
 }
 
 func (l *loader) openArchive(s *stream) (fs.FS, error) {
-	plain, err := profile.Decompress(s.raw, l.Limits.Bytes)
+	plain, err := unpack.NewReader(s.raw, l.Limits.Bytes)
 	if err != nil {
 		return nil, err
 	}

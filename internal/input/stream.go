@@ -13,6 +13,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/hprof"
+	"github.com/leakhunt/leakhunt/internal/unpack"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -47,7 +48,7 @@ func newStream(r io.Reader, name string) (*stream, error) {
 	}
 	s := &stream{name: name, raw: buffered}
 	// Damage is left for the reader to find and explain.
-	if plain, err := profile.Decompress(bytes.NewReader(start), 16*peekBytes); err == nil {
+	if plain, err := unpack.NewReader(bytes.NewReader(start), 16*peekBytes); err == nil {
 		s.head = make([]byte, headBytes)
 		n, _ := io.ReadFull(plain, s.head)
 		s.head = s.head[:n]
@@ -65,7 +66,7 @@ func newStream(r io.Reader, name string) (*stream, error) {
 
 // plainDump returns a core file or a JVM's dump, decompressed as it is read.
 func (l *loader) plainDump(s *stream) (io.Reader, error) {
-	return profile.Decompress(s.raw, l.Limits.Bytes*dumpLimitFactor)
+	return unpack.NewReader(s.raw, l.Limits.Bytes*dumpLimitFactor)
 }
 
 func (s *stream) has(offset int, magic string) bool {
