@@ -16,11 +16,13 @@ import (
 
 // Faults switch fixes off. The zero value is a healthy pipeline.
 type Faults struct {
-	// KeepListeners leaves each finished split registered with the client.
+	// KeepListeners leaves each finished split registered with the client, as in
+	// apache/seatunnel#5008.
 	KeepListeners bool
 	// UnlimitedChannel takes the bound off the channel in front of the sink.
 	UnlimitedChannel bool
-	// IgnoreUncommittedLimit keeps processing while commits are being skipped.
+	// IgnoreUncommittedLimit keeps processing while commits are being skipped, as
+	// in KAFKA-21230.
 	IgnoreUncommittedLimit bool
 }
 
