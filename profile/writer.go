@@ -126,6 +126,9 @@ func (w *Writer) findDamaged() error {
 	return nil
 }
 
+// Len returns how many snapshots the capture lists.
+func (w *Writer) Len() int { return len(w.manifest.Snapshots) }
+
 // Add saves a snapshot. If it fails, the folder is as it was.
 func (w *Writer) Add(s *Snapshot) error {
 	w.last++

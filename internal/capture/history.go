@@ -1,9 +1,7 @@
 package capture
 
 import (
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
@@ -40,7 +38,7 @@ func resumeHistory(dir string, onNote func(profile.Note)) (*history, error) {
 		return nil, err
 	}
 	h := &history{writer: writer, onNote: onNote}
-	if holdsSnapshots(dir) {
+	if writer.Len() > 0 {
 		if h.snapshots, err = profile.Open(dir, profile.Limits{}); err != nil {
 			h.close()
 			return nil, err
@@ -48,11 +46,6 @@ func resumeHistory(dir string, onNote func(profile.Note)) (*history, error) {
 		h.saved = slices.Repeat([]bool{true}, len(h.snapshots))
 	}
 	return h, nil
-}
-
-func holdsSnapshots(dir string) bool {
-	entries, _ := os.ReadDir(dir) // the writer has just read it
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return strings.Trim(entry.Name(), "0123456789") == "" })
 }
 
 func (h *history) add(s *profile.Snapshot) {

@@ -52,6 +52,14 @@ func TestAWatchStaysBoundedAndResumesItsFolder(t *testing.T) {
 	}
 }
 
+func TestAWatchResumesAfterAKillInItsFirstSnapshot(t *testing.T) {
+	o := WatchOptions{Options: quickly(t, Options{URL: serveOnLoopback(t, newFakeServer())})}
+	mustSucceed(t, os.MkdirAll(filepath.Join(o.Dir, "0001"), 0o700))
+	mustSucceed(t, os.WriteFile(filepath.Join(o.Dir, "manifest.json"), []byte(`{"format": 1, "snapshots": []}`), 0o600))
+	watchFor(t, o, 2)
+	mustOpen(t, o.Dir, 2)
+}
+
 func TestThinningSkipsSnapshotsThatWereNeverSaved(t *testing.T) {
 	dir := t.TempDir()
 	h, err := resumeHistory(dir, func(profile.Note) {})
