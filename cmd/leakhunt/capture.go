@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -86,17 +87,5 @@ func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
 		return err
 	}
 	view.logSaved(o.Dir)
-	err = out.report(cmd, snapshots)
-	// A program that crashes in its first seconds must not pass for a healthy one.
-	seen := capture.SinceRestart(snapshots)
-	switch {
-	case err != nil, !out.gate.isSet(), seen >= min(o.Count, capture.DefaultCount):
-		return err
-	case capture.CutShort(snapshots):
-		return out.noVerdict(errors.New("the capture ended too soon for a gate to pass; keep the target running for longer, or lower --interval or --count"))
-	case seen < len(snapshots):
-		return out.noVerdict(errors.New("the target restarted, leaving too few snapshots for a gate to pass; find out why it did, and capture again"))
-	default:
-		return nil
-	}
+	return cmp.Or(out.report(cmd, snapshots), out.gate.checkLength(snapshots, o.Count))
 }

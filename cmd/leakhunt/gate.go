@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
 )
 
 // A gate turns a result into an exit status, for CI.
@@ -28,6 +30,21 @@ func (g *gate) judge(r *analyze.Result) error {
 		return statusError{statusNoVerdict, errors.New("--fail-on-leak: no verdict was reached; the report's notes say what would decide")}
 	case g.onGrowth.set && !measured:
 		return statusError{statusNoVerdict, errors.New("--fail-on-growth: growth could not be measured; it takes two snapshots of one process")}
+	default:
+		return nil
+	}
+}
+
+// checkLength keeps a program that crashes in its first seconds from passing for
+// a healthy one. count is how many snapshots were asked for.
+func (g *gate) checkLength(snapshots []*profile.Snapshot, count int) error {
+	switch seen := capture.SinceRestart(snapshots); {
+	case !g.isSet(), seen >= min(count, capture.DefaultCount):
+		return nil
+	case capture.CutShort(snapshots):
+		return statusError{statusNoVerdict, errors.New("the capture ended too soon for a gate to pass; keep the target running for longer, or lower --interval or --count")}
+	case seen < len(snapshots):
+		return statusError{statusNoVerdict, errors.New("the target restarted, leaving too few snapshots for a gate to pass; find out why it did, and capture again")}
 	default:
 		return nil
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -110,6 +111,9 @@ func (r *repro) check(cmd *cobra.Command, _ []string) error {
 }
 
 func (r *repro) run(cmd *cobra.Command, _ []string) error {
+	if err := r.out.checkFiles(); err != nil {
+		return err
+	}
 	r.out.targetArguments = "--pid PID" // the pipeline's own is gone by then
 	switch {
 	case r.scenario.serve:
@@ -129,7 +133,7 @@ func (r *repro) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	view.logSaved(r.dir)
-	return r.out.report(cmd, snapshots, r.notes()...)
+	return cmp.Or(r.out.report(cmd, snapshots, r.notes()...), r.out.gate.checkLength(snapshots, reproCount))
 }
 
 // observe starts the pipeline and captures it. Of the scenario, nothing but the
