@@ -92,8 +92,15 @@ func (w *walker) guessArray(s *span, slot uint32, pointer, length, capacity uint
 		}
 		return w.untyped, 0
 	}
-	if pool := w.poolLocals; pool.owner != "" && offset == 0 && s.bitmap != 0 && w.fit(s, slot, pointer, pool, length*pool.size) == fitWhole {
-		return pool, length * pool.size
+	if pool := w.poolLocals; pool.owner != "" && offset == 0 && s.bitmap != 0 {
+		extent := length * pool.size
+		// A Get that finds nothing zeroes the length, though other cores' caches are not empty.
+		if length == 0 && s.room() >= 2*pool.size {
+			extent = s.room() / pool.size * pool.size
+		}
+		if w.fit(s, slot, pointer, pool, extent) == fitWhole {
+			return pool, extent
+		}
 	}
 	if h := w.headerOf(s, slot); isSlice && h != nil && s.fills(offset+capacity*h.typ.Size) {
 		return w.arrayOf(h.typ), capacity * h.typ.Size

@@ -223,6 +223,10 @@ func checkPools(t *testing.T, v visit) {
 	if h := v.wantHeld(t, "sync.Pool"); h.Kind != profile.StepWeak || !slices.Contains(v.Graph.Holders, h) {
 		t.Errorf("sync.Pool is a %s, want a weak root", h.Kind)
 	}
+	i := slices.IndexFunc(v.Graph.Histogram, func(row profile.TypeUsage) bool { return row.Type == "main.leftover" })
+	if i < 0 || v.Graph.Histogram[i].Paths[0].Steps[0].Kind != profile.StepWeak {
+		t.Error("what a drained pool has left is not held weakly")
+	}
 }
 
 // checkGlobals finds each global by its shape, because stripped ones have no names.

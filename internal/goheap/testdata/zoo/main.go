@@ -114,6 +114,8 @@ type literal struct {
 	backup  *box[item]
 }
 
+type leftover struct{ body [size]byte }
+
 // A depot is laid out by the compiler, and the list of all pools points into it.
 type depot struct {
 	label string
@@ -128,6 +130,7 @@ var (
 	settings = &literal{label: "settings", entries: map[int]*item{}}
 	queue    list.List
 	registry sync.Map
+	drained  sync.Pool
 	shards   [32]map[int][]byte
 	sink     any
 )
@@ -291,6 +294,9 @@ func serve(step func(), secret string) {
 		world.pool.Put(newItem())
 	}
 	store.spare.Put(new(int))
+	drained.Put(&leftover{})
+	// As a Get on another core does to the pool's older half.
+	*(*uintptr)(reflect.ValueOf(&drained).Elem().FieldByName("localSize").Addr().UnsafePointer()) = 0
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	fmt.Println(stats.HeapAlloc)
