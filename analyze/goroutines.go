@@ -187,9 +187,17 @@ func sameGain(a, b series) bool {
 // a few objects for each new goroutine, in step.
 func joinCrowds(crowds []*crowd, groups []*siteGroup) []*finding {
 	var findings []*finding
+	// The runtime's records come first, before another group takes their crowd.
+	var records, others []*siteGroup
 	for _, g := range groups {
-		main := g.tracks[0]
-		runtimeOwn := strings.HasPrefix(leafFunction(main.stack), "runtime.")
+		if strings.HasPrefix(leafFunction(g.tracks[0].stack), "runtime.") {
+			records = append(records, g)
+		} else {
+			others = append(others, g)
+		}
+	}
+	for at, g := range slices.Concat(records, others) {
+		main, runtimeOwn := g.tracks[0], at < len(records)
 		i := slices.IndexFunc(crowds, func(c *crowd) bool {
 			each := float64(main.objects[1]-main.objects[0]) / float64(max(c.count.rise(), 1))
 			// Across packages, only one object for one goroutine is no coincidence.

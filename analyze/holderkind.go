@@ -64,9 +64,18 @@ func (t *holderTree) insideContainer(n *node) bool {
 	if pkg == "main" || isOwn(t.types[n.Owner].Package, t.w.target) {
 		return strings.Contains(name, "[") && says(name, containerWords)
 	}
+	// A library's generic type is made for anyone's data, and so are its parts.
+	if strings.Contains(name, "[") && (says(name, containerWords) || t.actsAsContainer(n.Owner)) {
+		return true
+	}
 	// The last word says what a type is: an ArrayList is a list, a QueueClient not.
 	w := slices.DeleteFunc(words(name), func(word string) bool { return len(word) == 1 })
 	return len(w) > 0 && (containerWords[w[len(w)-1]] || linkWords[w[len(w)-1]])
+}
+
+// actsAsContainer reports whether a type can store, find and count things.
+func (t *holderTree) actsAsContainer(owner string) bool {
+	return t.methodOf(owner, addVerbs) != "" && t.methodOf(owner, lookupVerbs) != "" && t.methodOf(owner, countVerbs) != ""
 }
 
 // describe fills in what the tree says of any holder, whatever its kind.

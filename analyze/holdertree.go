@@ -80,6 +80,8 @@ func (t *holderTree) overlay(i int, h *profile.Holder, parent *node, path []prof
 	n := t.child[childKey{parent, h.Step}]
 	if parent == nil {
 		n = nil
+	} else if n == nil {
+		n = parent.instantiation(h.Step)
 	}
 	elsewhere := n == nil
 	if elsewhere && h.Kind == profile.StepField {
@@ -111,6 +113,21 @@ func (t *holderTree) overlay(i int, h *profile.Holder, parent *node, path []prof
 		moved.add(own, 1)
 	}
 	return spareBytes, moved
+}
+
+// instantiation returns the child that is the same field of a generic type. A
+// snapshot may know the type only by its shape, as "T[...]".
+func (n *node) instantiation(step profile.Step) *node {
+	base, args, generic := strings.Cut(step.Owner, "[")
+	if !generic || step.Kind != profile.StepField {
+		return nil
+	}
+	for _, c := range n.children {
+		if b, a, _ := strings.Cut(c.Owner, "["); b == base && c.Name == step.Name && (a == "...]" || args == "...]") {
+			return c
+		}
+	}
+	return nil
 }
 
 func (r *record) add(other record, sign int64) {
@@ -193,7 +210,16 @@ func (n *node) String() string {
 	if above := n.namedParent(); n.Kind == profile.StepField && n.Owner == "struct" && above != nil {
 		return above.String() + "." + n.Name
 	}
+	if n.isBareCapture() {
+		return n.Owner + ".(" + string(n.Shape.Kind) + ")"
+	}
 	return n.Step.String()
+}
+
+// isBareCapture reports whether a closure holds one collection in a variable
+// without a name. The closure says more than the stack that leads to it.
+func (n *node) isBareCapture() bool {
+	return n.Kind == profile.StepCapture && n.Name == "" && n.Shape != nil && n.Shape.Count == 1
 }
 
 // isNamed reports whether the user can find this step in the source.
@@ -202,7 +228,7 @@ func (n *node) isNamed() bool {
 	case profile.StepGlobal, profile.StepGoroutine, profile.StepRuntime, profile.StepWeak, profile.StepField:
 		return true
 	case profile.StepLocal, profile.StepCapture:
-		return n.Name != "" && !strings.HasPrefix(n.Owner, "runtime.")
+		return (n.Name != "" || n.isBareCapture()) && !strings.HasPrefix(n.Owner, "runtime.")
 	default:
 		return false
 	}
@@ -215,7 +241,7 @@ func (n *node) isBookkeeping() bool {
 
 // isStandIn reports whether the name only describes a stripped variable.
 func (n *node) isStandIn() bool {
-	return strings.Contains(n.Name, " ") || strings.HasPrefix(n.Name, "field+")
+	return strings.Contains(n.Name, " ") || strings.HasPrefix(n.Name, "field+") || n.isBareCapture()
 }
 
 func (n *node) isMember() bool { return n.Kind == profile.StepElement || n.Kind == profile.StepKey }

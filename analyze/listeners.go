@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -23,9 +24,12 @@ func (t *holderTree) isListeners(c *cell, col *collection) bool {
 		return false
 	}
 	members, direct := t.callableMembers(col.node)
+	if members == "" {
+		return t.isDeclaredListeners(c)
+	}
 	// Staged operations are called too, at the commit, and a cache's entries
 	// often carry a loader or a channel that says when they are ready.
-	if members == "" || !direct && (t.committerOf(c, col, 0) != "" || t.isLookup(c, col)) {
+	if !direct && (t.committerOf(c, col, 0) != "" || t.isLookup(c, col)) {
 		return false
 	}
 	c.kind = RetainedListener
@@ -34,6 +38,21 @@ func (t *holderTree) isListeners(c *cell, col *collection) bool {
 		c.advice = contextAdvice
 	}
 	return true
+}
+
+// isDeclaredListeners goes by the type arguments of a generic container, whose
+// insides may hide its members behind buckets and unsafe pointers.
+func (t *holderTree) isDeclaredListeners(c *cell) bool {
+	for n := c.top; n != nil && n != c.at && t.insideContainer(n); n = n.namedParent() {
+		for _, arg := range typeArguments(n.Owner) {
+			if strings.HasPrefix(arg, "func(") || strings.HasPrefix(arg, "chan ") || strings.HasPrefix(arg, "chan<- ") {
+				c.kind = RetainedListener
+				c.note("it is a growing collection of %s", arg)
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isTimers recognises callbacks that are registered with the runtime's clock.
@@ -81,8 +100,10 @@ func (t *holderTree) isStaleMembers(c *cell, col *collection) bool {
 		return false
 	}
 	members, _ := t.callableMembers(registry)
-	if members == "" && col.is(profile.ShapeChannel, profile.ShapeQueue) {
-		members = "members"
+	if col.is(profile.ShapeChannel, profile.ShapeQueue) {
+		members = cmp.Or(members, "members")
+	} else if t.areWriters(c, col, registry) {
+		return false
 	}
 	if members == "" || len(col.Shape.Waiters) > 0 && !col.Shape.Waiters[0].Sending && col.Shape.Waiters[0].Count >= col.Shape.Count {
 		return false
@@ -94,6 +115,13 @@ func (t *holderTree) isStaleMembers(c *cell, col *collection) bool {
 	c.at = t.aboveContainers(c.at)
 	c.note("%s %s are registered, and their own queues fill with nobody reading: %s in all", span(registry.lengths()), members, col.count("items"))
 	return true
+}
+
+// areWriters reports whether a registry's members wait for a commit or a flush,
+// as a writer for each partition does. A subscriber may flush too, but takes events.
+func (t *holderTree) areWriters(c *cell, col *collection, registry *node) bool {
+	return t.committerOf(c, col, 0) != "" && !says(registry.String(), listenerNouns) && !says(c.at.Owner, listenerNouns) &&
+		t.methodOf(c.at.Owner, eventVerbs) == "" && t.methodOf(registry.Owner, deliveryVerbs) == ""
 }
 
 // callableMembers says what a collection's members are, if they are things to

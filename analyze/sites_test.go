@@ -178,6 +178,18 @@ func TestGoroutinesTakeTheirMemoryAndTheirPartners(t *testing.T) {
 	}
 }
 
+func TestTheRuntimesRecordsFollowTheirGoroutines(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		tasks := site("main.handle main.main", 8*mib*step)
+		tasks.Objects = 100 * step
+		s.Heap = heapOf(tasks, site("runtime.malg runtime.newproc1", mib*step))
+		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("runtime.gopark x.io/pool.Wait runtime.goexit"), Count: 100 * step}}
+	}), "heap-growth main.handle")
+	if len(r.Suspects) != 1 {
+		t.Errorf("suspects: %+v", r.Suspects)
+	}
+}
+
 func TestGoroutinesThatReplaceOthersAreNotAccused(t *testing.T) {
 	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
 		s.Heap = heapOf()

@@ -114,12 +114,19 @@ func (c curve) judgeShape(least int64) trend {
 		return c.judgeRise(least, rise >= steadyRisePerFall*fall)
 	case c.troughsRise(least):
 		return trend{rising, "it dips, but each dip ends higher than the last"}
-	case rise >= least && rise >= unclearRisePerFall*fall && c.judgeRise(least, false).grade > level:
+	case rise >= least && rise >= unclearRisePerFall*fall && !c.startsLow(fall) && c.judgeRise(least, false).grade > level:
 		return trend{unclear, "it rose, but it also falls by a good part of that"}
 	case c.climbsAfterFall(least):
 		return trend{unclear, "it fell once and has climbed since, as a slow sawtooth would"}
 	}
 	return trend{}
+}
+
+// startsLow reports whether only the first point stands out: after it, the curve
+// gains less than it swings, and less than a quarter of its rise.
+func (c curve) startsLow(fall int64) bool {
+	later := c.y.last() - c.y[1]
+	return len(c.y) >= steadyPoints && later <= fall && 4*later < c.y.rise()
 }
 
 // steadyButForAPeak reports whether the curve gains in every interval without
@@ -157,6 +164,9 @@ func (c curve) judgeRise(least int64, smooth bool) trend {
 	idle := c.at[end] - c.at[steps[len(steps)-1]]
 
 	if end-steps[len(steps)-1] >= 2 && idle > longestWait*c.longestGap(steps)*0.75 && !c.staircase(steps, idle) {
+		if c.mayStepAgain(steps, idle) {
+			return trend{unclear, "it grew in ever larger steps, as a doubling buffer does, and the next is about due"}
+		}
 		if t := c.judgeAfterWarmUp(least); t.grade > level || idle >= window/4 {
 			return t
 		}
@@ -201,6 +211,16 @@ func (c curve) staircase(steps []int, idle float64) bool {
 	// Go's append grows a large slice by a quarter.
 	larger := 100*(c.y[b]-c.y[b-1]) >= 115*(c.y[a]-c.y[a-1])
 	return b-a >= 2 && larger && idle <= longestWait*(c.at[b]-c.at[a])
+}
+
+// mayStepAgain reports whether a staircase's next step is overdue only within
+// the error of its timing: the step before last came anywhere in its interval.
+func (c curve) mayStepAgain(steps []int, idle float64) bool {
+	if len(steps) < 3 {
+		return false
+	}
+	a := steps[len(steps)-2]
+	return c.staircase(steps, idle-longestWait*(c.at[a]-c.at[a-1]))
 }
 
 // troughsRise reports whether a curve with many dips still climbs: both its

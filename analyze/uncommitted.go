@@ -1,7 +1,9 @@
 package analyze
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
@@ -38,8 +40,9 @@ func (t *holderTree) committerOf(c *cell, col *collection, up int) string {
 		if i > 0 && len(t.types[owner].Fields) > 3*smallRecordFields {
 			break
 		}
-		m := t.methodOf(owner, commitVerbs)
-		if m == "" && !col.is(profile.ShapeMap) && !t.flushesAnother(c, owner) {
+		m := cmp.Or(t.methodOf(owner, commitVerbs), t.applierOf(owner))
+		// An encoder or compressor beside a buffer writes into that buffer.
+		if m == "" && !col.is(profile.ShapeMap) && (t.isOwnBuffer(c, owner) || !t.flushesAnother(c, owner)) {
 			m = t.methodOf(owner, flushVerbs)
 		}
 		if m != "" {
@@ -50,6 +53,24 @@ func (t *holderTree) committerOf(c *cell, col *collection, up int) string {
 		}
 	}
 	return ""
+}
+
+// applierOf returns the method that applies what a type has staged, if another
+// throws that away: the pair is a commit and a rollback by other names.
+func (t *holderTree) applierOf(owner string) string {
+	methods := t.types[owner].Methods
+	find := func(verbs map[string]bool) int {
+		return slices.IndexFunc(methods, func(m string) bool { return verbs[strings.ToLower(m)] })
+	}
+	if i := find(applyVerbs); i >= 0 && find(discardVerbs) >= 0 {
+		return methods[i]
+	}
+	return ""
+}
+
+// isOwnBuffer reports whether the cell is a bytes.Buffer in a field of the owner.
+func (t *holderTree) isOwnBuffer(c *cell, owner string) bool {
+	return c.top.Owner == owner && slices.Contains(t.types[owner].Fields, profile.Field{Name: c.top.Name, Type: "bytes.Buffer"})
 }
 
 // transactionOf returns the type that can commit and of which the owner is a

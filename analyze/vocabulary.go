@@ -28,6 +28,9 @@ var (
 	takeVerbs     = wordSet("pop dequeue take poll")
 	commitVerbs   = wordSet("commit rollback")
 	flushVerbs    = wordSet("flush")
+	applyVerbs    = wordSet("exec execute apply send submit")
+	discardVerbs  = wordSet("discard abort")
+	countVerbs    = wordSet("len length size count")
 	beginVerbs    = wordSet("begin")
 	closeVerbs    = wordSet("close")
 
@@ -77,6 +80,24 @@ func words(name string) []string {
 	}
 	flush()
 	return out
+}
+
+// typeArguments returns "K" and "V" for "pkg.Map[K,V]".
+func typeArguments(name string) []string {
+	_, list, _ := strings.Cut(name, "[")
+	var args []string
+	depth, from := 0, 0
+	for i, r := range list {
+		switch {
+		case depth == 0 && (r == ',' || r == ']'):
+			args, from = append(args, list[from:i]), i+1
+		case r == '[' || r == '(' || r == '{':
+			depth++
+		case r == ']' || r == ')' || r == '}':
+			depth--
+		}
+	}
+	return args
 }
 
 // says reports whether the name has one of the set's words.

@@ -1,0 +1,75 @@
+package analyze
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+func TestAGenericContainerIsSkippedWithItsParts(t *testing.T) {
+	for value, want := range map[string]Kind{"func(int, int)": RetainedListener, "[]func()": GrowingCollection} {
+		outer, part := "lib.Store[int,"+value+"]", "lib.mapPart[int,"+value+"]"
+		expect(t, withTypes(map[string]profile.Type{
+			outer: {Package: "x.io/lib", Methods: []string{"Get", "Len", "Put"}},
+			part:  {Package: "x.io/lib"},
+		}, func(step int64) *profile.Holder {
+			return holder("main.a.x", 1, 8, holder(outer+".p", 1, 8, container(part+".q", profile.ShapeSlice, "lib.slot", 100*step)))
+		}), string(want)+" main.a.x")
+	}
+}
+
+func TestAGenericTypeIsFollowedThroughItsShape(t *testing.T) {
+	expect(t, withTypes(map[string]profile.Type{}, func(step int64) *profile.Holder {
+		if step > 2 {
+			return holder("main.a.x", 1, 8, container("main.b[int].y", profile.ShapeSlice, "func()", 100*step))
+		}
+		h := holder("main.a.x", 1, 8, container("main.b[...].y", profile.ShapeSlice, "func()", 100*step))
+		if step == 2 {
+			h.Children = append(h.Children, container("main.b[int].y", profile.ShapeSlice, "func()", 0))
+		}
+		return h
+	}), "retained-listener main.b[int].y")
+}
+
+func TestWritersBehindAnInterfaceAreNoListeners(t *testing.T) {
+	for method, want := range map[string]string{"Flush": "uncommitted-bytes main.b.y", "Hear": "retained-listener main.a.x", "Flush Send": "retained-listener main.a.x"} {
+		expect(t, withTypes(map[string]profile.Type{
+			"main.b": {Package: "main", Methods: strings.Fields(method)},
+		}, func(step int64) *profile.Holder {
+			rows := container("main.b.y", profile.ShapeSlice, "main.item", 100*step)
+			rows.Refs, rows.Shape.Count = 20, 20
+			h := holder("main.a.x", 1, 8, holder("[]", 20, 480, rows))
+			h.Shape = &profile.Shape{Kind: profile.ShapeMap, Element: "main.ear", Count: 1, Length: 20}
+			return h
+		}), want)
+	}
+}
+
+func TestApplyAndDiscardAreACommitAndARollback(t *testing.T) {
+	for method, want := range map[string]Kind{"Discard": UncommittedBytes, "Query": GrowingCollection} {
+		expect(t, withTypes(map[string]profile.Type{
+			"main.a": {Package: "main", Methods: []string{"Exec", method}},
+		}, func(step int64) *profile.Holder {
+			return container("main.a.x", profile.ShapeSlice, "main.item", 100*step)
+		}), string(want)+" main.a.x")
+	}
+}
+
+func TestAnEncoderBesideABufferDoesNotTakeTheFlush(t *testing.T) {
+	expect(t, withTypes(map[string]profile.Type{
+		"main.a": {Package: "main", Methods: []string{"Flush"}, Fields: []profile.Field{{Name: "x", Type: "bytes.Buffer"}, {Name: "w", Type: "main.store"}}},
+	}, func(step int64) *profile.Holder {
+		h := holder("main.a.x", 1, mib*step)
+		h.Shape = &profile.Shape{Kind: profile.ShapeBytes, Count: 1, Length: mib * step}
+		return h
+	}), "uncommitted-bytes main.a.x")
+}
+
+func TestAClosureHoldsItsUnnamedCollection(t *testing.T) {
+	expect(t, withTypes(map[string]profile.Type{}, func(step int64) *profile.Holder {
+		h := container("main.a.x", profile.ShapeMap, "main.item", 100*step)
+		h.Step = profile.Step{Kind: profile.StepCapture, Owner: "main.f.func1"}
+		return holder("main.a.f", 1, 16, h)
+	}), "growing-collection main.f.func1.(map)")
+}
