@@ -102,6 +102,15 @@ func (t *holderTree) consumerOf(c *cell, col *collection) (owner, sign string) {
 			}
 		}
 	}
+	if owner := c.top.Owner; listeners == "" && t.committerOf(c, col, 0) == "" {
+		if c.top.Kind == profile.StepField && len(t.types[owner].Fields) <= smallRecordFields &&
+			slices.ContainsFunc(c.top.parent.children, (*node).isUntakenSignal) {
+			return owner, "a wake-up signal that nobody takes"
+		}
+		if m := t.methodOf(owner, pollVerbs); m != "" && t.insideContainer(c.top) && t.methodOf(owner, offerVerbs) != "" {
+			return owner, "the method " + m
+		}
+	}
 	// A general container offers Pop whether or not anyone calls it.
 	if owner := c.at.Owner; c.at == c.top && c.at.Kind == profile.StepField && len(t.types[owner].Fields) <= smallRecordFields {
 		// So does a stack, whose front stands still, and which one goroutine uses.
@@ -111,6 +120,14 @@ func (t *holderTree) consumerOf(c *cell, col *collection) (owner, sign string) {
 		}
 	}
 	return "", ""
+}
+
+// isUntakenSignal reports whether the field is a channel with room for one empty
+// value, and was full in every snapshot.
+func (n *node) isUntakenSignal() bool {
+	s := n.Shape
+	return s != nil && s.Kind == profile.ShapeChannel && s.Element == "struct {}" && s.Capacity == s.Count &&
+		len(n.history) > 1 && slices.Min(n.lengths()) >= s.Count
 }
 
 // synchronises reports whether a type is built to be shared between goroutines.

@@ -34,7 +34,7 @@ func (t *holderTree) collectionOf(c *cell) *collection {
 		if n.Shape == nil || n != c.top && !chunk && (n.isNamed() || n.namedParent() != c.top) {
 			continue
 		}
-		col := &collection{n, n.lengths()}
+		col := &collection{n, n.occupied()}
 		switch {
 		case found == nil, chunk:
 			found = col
@@ -45,6 +45,23 @@ func (t *holderTree) collectionOf(c *cell) *collection {
 		}
 	}
 	return found
+}
+
+// occupied returns the collection's length or, for slots that were laid out once
+// and are never all zero, how many have gained something to point at.
+func (n *node) occupied() series {
+	length := n.lengths()
+	if s := n.Shape; s.Kind != profile.ShapeSlice || s.Count != 1 || s.Length != s.Capacity || len(length) == 1 || length.rise() != 0 {
+		return length
+	}
+	for _, slots := range n.children {
+		for _, field := range slots.children {
+			if slots.isMember() && slots.Objects == 0 && field.multiplies() {
+				return field.refs()
+			}
+		}
+	}
+	return length
 }
 
 // grows reports whether the collection gains members. One snapshot cannot deny it.

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAGenericContainerIsSkippedWithItsParts(t *testing.T) {
-	for value, want := range map[string]Kind{"func(int, int)": RetainedListener, "[]func()": GrowingCollection} {
+	for value, want := range map[string]Kind{"func(int, int)": RetainedListener, "main.ear": RetainedListener, "main.valued": GrowingCollection, "[]func()": GrowingCollection} {
 		outer, part := "lib.Store[int,"+value+"]", "lib.mapPart[int,"+value+"]"
 		expect(t, withTypes(map[string]profile.Type{
 			outer: {Package: "x.io/lib", Methods: []string{"Get", "Len", "Put"}},
@@ -72,4 +72,28 @@ func TestAClosureHoldsItsUnnamedCollection(t *testing.T) {
 		h.Step = profile.Step{Kind: profile.StepCapture, Owner: "main.f.func1"}
 		return holder("main.a.f", 1, 16, h)
 	}), "growing-collection main.f.func1.(map)")
+}
+
+func TestARingOfSlotsFillsWithoutLengthening(t *testing.T) {
+	for methods, want := range map[string]Kind{"Offer Poll": UnboundedChannel, "Add Each": GrowingCollection} {
+		expect(t, withTypes(map[string]profile.Type{
+			"lib.Ring": {Package: "x.io/lib", Methods: strings.Fields(methods)},
+		}, func(step int64) *profile.Holder {
+			slots := holder("[]", 4096, 0, holder("lib.slot.v", 100*step, mib*step))
+			slots.Objects = 0
+			h := holder("lib.Ring.slots", 1, 4096*24, slots)
+			h.Shape = &profile.Shape{Kind: profile.ShapeSlice, Element: "lib.slot", Count: 1, Length: 4096, Capacity: 4096}
+			return holder("main.a.x", 1, 64, h)
+		}), string(want)+" main.a.x")
+	}
+}
+
+func TestAnUntakenSignalShowsAStalledConsumer(t *testing.T) {
+	for waiting, want := range []Kind{GrowingCollection, UnboundedChannel} {
+		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+			signal := holder("main.a.y", 1, 112)
+			signal.Shape = &profile.Shape{Kind: profile.ShapeChannel, Element: "struct {}", Count: 1, Length: int64(waiting), Capacity: 1}
+			s.Graph = app(container("main.a.x", profile.ShapeSlice, "main.item", 100*step), signal)
+		}), string(want)+" main.a.x")
+	}
 }

@@ -25,7 +25,7 @@ func (t *holderTree) isListeners(c *cell, col *collection) bool {
 	}
 	members, direct := t.callableMembers(col.node)
 	if members == "" {
-		return t.isDeclaredListeners(c)
+		return t.isDeclaredListeners(c, col)
 	}
 	// Staged operations are called too, at the commit, and a cache's entries
 	// often carry a loader or a channel that says when they are ready.
@@ -42,10 +42,11 @@ func (t *holderTree) isListeners(c *cell, col *collection) bool {
 
 // isDeclaredListeners goes by the type arguments of a generic container, whose
 // insides may hide its members behind buckets and unsafe pointers.
-func (t *holderTree) isDeclaredListeners(c *cell) bool {
-	for n := c.top; n != nil && n != c.at && t.insideContainer(n); n = n.namedParent() {
+func (t *holderTree) isDeclaredListeners(c *cell, col *collection) bool {
+	for n := c.top; n != nil && t.insideContainer(n); n = n.namedParent() {
 		for _, arg := range typeArguments(n.Owner) {
-			if strings.HasPrefix(arg, "func(") || strings.HasPrefix(arg, "chan ") || strings.HasPrefix(arg, "chan<- ") {
+			direct := strings.HasPrefix(arg, "func(") || strings.HasPrefix(arg, "chan ") || strings.HasPrefix(arg, "chan<- ")
+			if direct || t.callable(arg) != "" && t.committerOf(c, col, 0) == "" && (t.insideContainer(c.at) || !t.isReadByKey(c)) {
 				c.kind = RetainedListener
 				c.note("it is a growing collection of %s", arg)
 				return true
@@ -73,7 +74,11 @@ func (t *holderTree) isNestedRegistry(n *node) bool {
 
 // isLookup reports whether the collection is there to be read by key.
 func (t *holderTree) isLookup(c *cell, col *collection) bool {
-	if !col.is(profile.ShapeMap) || says(c.at.String(), listenerNouns) {
+	return col.is(profile.ShapeMap) && t.isReadByKey(c)
+}
+
+func (t *holderTree) isReadByKey(c *cell) bool {
+	if says(c.at.String(), listenerNouns) {
 		return false
 	}
 	owner := c.at.Owner

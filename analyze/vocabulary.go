@@ -26,6 +26,8 @@ var (
 	deliveryVerbs = wordSet("on notify fire emit publish broadcast")
 	lookupVerbs   = wordSet("get load lookup")
 	takeVerbs     = wordSet("pop dequeue take poll")
+	offerVerbs    = wordSet("offer")
+	pollVerbs     = wordSet("poll")
 	commitVerbs   = wordSet("commit rollback")
 	flushVerbs    = wordSet("flush")
 	applyVerbs    = wordSet("exec execute apply send submit")
