@@ -144,3 +144,15 @@ func TestAProfileReadFromMemoryShowsNoRestart(t *testing.T) {
 		s.Heap.Sites[0].AllocatedBytes += step % 2 * mib
 	}), "growing-collection main.a.x")
 }
+
+func TestTheCommandThatSeesMoreCanBeRun(t *testing.T) {
+	flat := snapshots(100, func(s *profile.Snapshot, _ int64) { s.Heap = heapOf(site("main.keep", mib)) })
+	for arguments, want := range map[string]string{
+		"http://host:6060": "leakhunt watch http://host:6060",
+		"-- PROGRAM":       "leakhunt capture -n 20 --interval 2m -- PROGRAM",
+	} {
+		if r := Analyze(flat, Options{TargetArguments: arguments}); !strings.HasSuffix(r.Notes[0].Message, want) {
+			t.Errorf("notes %v, want %q", r.Notes, want)
+		}
+	}
+}

@@ -2,7 +2,9 @@ package analyze
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/units"
@@ -179,10 +181,11 @@ func captureCommand(w *window) string { return "leakhunt capture " + targetArgum
 
 // longerCommand looks at least twenty times as long.
 func longerCommand(w *window) string {
-	if w.duration() > time.Minute {
+	// A watch cannot start a program.
+	if w.duration() > time.Minute && !strings.Contains(w.arguments, "-- ") {
 		return "leakhunt watch " + targetArguments(w)
 	}
-	return "leakhunt capture -n 20 --interval 1m " + targetArguments(w)
+	return fmt.Sprintf("leakhunt capture -n 20 --interval %dm %s", max(1, int(math.Ceil(w.duration().Minutes()))), targetArguments(w))
 }
 
 func targetArguments(w *window) string {
