@@ -76,10 +76,21 @@ func (t *holderTree) crowding(root *node) bool {
 // multiplies reports whether there are ever more of this field or element, and
 // that is a good part of why its memory grows.
 func (n *node) multiplies() bool {
+	// A running function has more live variables than a waiting one. They are
+	// no members while most of their memory lies behind a field that stays single.
+	if n.Kind == profile.StepLocal && slices.ContainsFunc(n.children, func(c *node) bool {
+		return c.isNamed() && float64(c.bytes().last()) >= accumulationShare*float64(n.bytes().last()) && !c.multipliesUnder(n.parent)
+	}) {
+		return false
+	}
+	return n.multipliesUnder(n.parent)
+}
+
+func (n *node) multipliesUnder(above *node) bool {
 	now := n.history[len(n.history)-1]
 	since := slices.IndexFunc(n.history, func(r record) bool { return r.refs > 0 })
 	if since < 0 || since == len(n.history)-1 {
-		return now.refs >= fanOut*max(n.parent.Refs, 1)
+		return now.refs >= fanOut*max(above.Refs, 1)
 	}
 	before := n.history[since]
 	gained := now.refs - before.refs

@@ -112,6 +112,26 @@ func TestAHolderIsFollowedWhenItsPathChanges(t *testing.T) {
 	}
 }
 
+func TestABusyFramesVariablesAreNoMembers(t *testing.T) {
+	locals := func(refs int64, field *profile.Holder) *profile.Graph {
+		h := holder("[]", refs, 0, field)
+		h.Step = profile.Step{Kind: profile.StepLocal, Owner: "main.main"}
+		return graphOf(holder("go:main.main", 1, 0, h))
+	}
+	// Only the last snapshot finds the goroutine running.
+	all := snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = locals(2+5*(step/12), container("main.a.x", profile.ShapeMap, "main.item", 100*step))
+	})
+	expect(t, all, "growing-collection main.a.x")
+	if got := Analyze(all[11:], Options{}).Suspects[0].Holder; got != "main.a.x" {
+		t.Errorf("one snapshot names %s", got)
+	}
+	// In a recursion that never returns, the frames are what piles up.
+	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = locals(100*step, holder("main.a.x", 100*step, mib*step))
+	}), "growing-collection main.main")
+}
+
 func TestMemoryThatOnlyChangesItsPathDoesNotGrow(t *testing.T) {
 	for _, other := range []string{"g:main.app", "go:main.work"} {
 		expect(t, snapshots(2, func(s *profile.Snapshot, step int64) {
