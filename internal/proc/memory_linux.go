@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -53,9 +54,21 @@ func (p *Process) Mappings() ([]Mapping, error) {
 			return nil, fmt.Errorf("process %d: its maps file is in an unknown format", p.info.PID)
 		}
 		m.Program = !m.Anonymous && strings.TrimSuffix(path, " (deleted)") == exe
-		mappings = append(mappings, m)
+		mappings = appendNewest(mappings, m)
 	}
 	return mappings, nil
+}
+
+// appendNewest adds m in place of what it overlaps. The kernel lists a mapping
+// again if it grows or merges while the list is being read.
+func appendNewest(mappings []Mapping, m Mapping) []Mapping {
+	for len(mappings) > 0 && mappings[len(mappings)-1].Start >= m.Start {
+		mappings = mappings[:len(mappings)-1]
+	}
+	if last := len(mappings) - 1; last >= 0 {
+		mappings[last].End = min(mappings[last].End, m.Start)
+	}
+	return append(mappings, m)
 }
 
 // parseMapping reads "start-end permissions offset device inode path".
@@ -81,18 +94,19 @@ func parseMapping(line string) (m Mapping, path string, ok bool) {
 // the ranges.
 func (p *Process) AnonBytesOutside(ranges []Range) (int64, error) {
 	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b Range) int { return cmp.Compare(a.Start, b.Start) })
-	total, err := anonBytesOutside(p.info.PID, ranges)
+	smaps, err := os.Open(procPath(p.info.PID, "smaps"))
+	if err != nil {
+		return 0, p.checked(err)
+	}
+	defer smaps.Close()
+	total, err := anonBytesOutside(p.info.PID, smaps, ranges)
 	return total, p.checked(err)
 }
 
-func anonBytesOutside(pid int, sorted []Range) (int64, error) {
-	smaps, err := os.Open(procPath(pid, "smaps"))
-	if err != nil {
-		return 0, err
-	}
-	defer smaps.Close()
+func anonBytesOutside(pid int, smaps io.Reader, sorted []Range) (int64, error) {
 	var total int64
 	var mapping Range
+	var countedTo uint64
 	lines := bufio.NewScanner(smaps)
 	for lines.Scan() {
 		value, ok := strings.CutPrefix(lines.Text(), "Anonymous:")
@@ -106,7 +120,9 @@ func anonBytesOutside(pid int, sorted []Range) (int64, error) {
 		if err != nil {
 			return 0, fmt.Errorf("smaps: %w", err)
 		}
-		outside := subtract(mapping, sorted)
+		// A mapping that grows while the list is being read is listed again.
+		outside := subtract(Range{max(mapping.Start, countedTo), mapping.End}, sorted)
+		countedTo = max(countedTo, mapping.End)
 		if kib == 0 || len(outside) == 0 {
 			continue
 		}

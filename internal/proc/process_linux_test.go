@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net"
@@ -98,6 +99,25 @@ func TestAnonymousBytesAreCountedInPartOfAMapping(t *testing.T) {
 	all, memory := must(p.AnonBytesOutside(nil)), must(p.Memory())
 	if all < patternBytes || memory.AnonRSSBytes < all/2 || memory.AnonRSSBytes > all*2 || memory.RSSBytes <= memory.AnonRSSBytes {
 		t.Errorf("%d bytes outside nothing, with %+v", all, memory)
+	}
+}
+
+func TestAMappingThatGrowsWhileItIsListedCountsOnce(t *testing.T) {
+	target, _ := startTarget(t)
+	base := must(strconv.ParseUint(target.ask("map"), 10, 64))
+	const mib = 1 << 20
+	const entry = "%x-%x rw-p 00000000 00:00 0\nAnonymous: %d kB\n"
+	smaps := fmt.Sprintf(entry+entry, base+mib, base+2*mib, 1024, base+mib, base+3*mib, 2048)
+	if got := must(anonBytesOutside(target.pid, strings.NewReader(smaps), nil)); got != 2*mib {
+		t.Errorf("%d bytes in two resident MiB", got)
+	}
+
+	var got []Mapping
+	for _, m := range []Mapping{{Start: 1, End: 3}, {Start: 2, End: 4}, {Start: 5, End: 6}, {Start: 6, End: 7}, {Start: 5, End: 8}} {
+		got = appendNewest(got, m)
+	}
+	if want := []Mapping{{Start: 1, End: 2}, {Start: 2, End: 4}, {Start: 5, End: 8}}; !slices.Equal(got, want) {
+		t.Errorf("mappings %v, want %v", got, want)
 	}
 }
 
