@@ -96,8 +96,10 @@ func (c curve) judge(least int64) trend {
 	}
 	floors := c.floors()
 	t := floors.judgeShape(least)
-	if t.grade < rising && floors.steadyButForAPeak(least) {
-		t = trend{rising, "it rose all through the window, apart from one passing peak"}
+	if t.grade < rising {
+		if rest := floors.judgeWithoutPeak(least); rest.grade > t.grade {
+			t = rest
+		}
 	}
 	// A sawtooth sampled near twice in each period has a floor that creeps up by
 	// half a tooth.
@@ -129,15 +131,23 @@ func (c curve) startsLow(fall int64) bool {
 	return len(c.y) >= steadyPoints && later <= fall && 4*later < c.y.rise()
 }
 
-// steadyButForAPeak reports whether the curve gains in every interval without
-// its highest point, as when a snapshot caught a buffer beside its own copy.
-func (c curve) steadyButForAPeak(least int64) bool {
+// judgeWithoutPeak grades the curve without its highest point, as when a
+// snapshot caught a buffer beside its own copy.
+func (c curve) judgeWithoutPeak(least int64) trend {
 	peak := slices.Index(c.y, slices.Max(c.y))
-	if peak == 0 || peak == len(c.y)-1 {
-		return false
+	if peak == 0 || peak == len(c.y)-1 || len(c.y) <= steadyPoints {
+		return trend{}
 	}
 	rest := curve{slices.Delete(slices.Clone(c.at), peak, peak+1), slices.Delete(slices.Clone(c.y), peak, peak+1)}
-	return len(rest.y) >= steadyPoints && len(rest.steps()) == len(rest.y)-1 && rest.judgeShape(least).grade == steady
+	switch {
+	case rest.judgeShape(least).grade != steady:
+		return trend{}
+	case len(rest.steps()) == len(rest.y)-1:
+		return trend{rising, "it rose all through the window, apart from one passing peak"}
+	case risingRisePerFall*(c.y[peak]-c.y.last()) > c.y.rise(): // The top of a plateau is no peak.
+		return trend{unclear, "it rose for most of the window, apart from one passing peak"}
+	}
+	return trend{}
 }
 
 func (c curve) judgeBrief(least int64) trend {

@@ -37,6 +37,7 @@ func TestShapesAreGraded(t *testing.T) {
 		"a ramp with dips":           {curveOf(0, 3, 6, 4, 7, 10, 8, 11, 14, 12, 15, 18), steady},
 		"a ramp under a sawtooth":    {curveOf(0, 22, 6, 28, 12, 34, 18, 40, 24, 46, 30, 52), rising},
 		"a ramp with one peak":       {curveOf(2, 6, 8, 11, 13, 16, 33, 20), rising},
+		"an uneven ramp with a peak": {curveOf(3, 15, 14, 21, 26, 32, 37, 43, 49, 54, 145, 67), unclear},
 		"one peak on a flat line":    {curveOf(9, 9, 9, 9, 9, 9, 33, 9), level},
 		"a doubling buffer":          {curveOf(8, 16, 16, 32, 32, 32, 64, 64, 64, 64, 64, 64), rising},
 		"two doublings":              {curveOf(16, 16, 32, 32, 32, 32, 32, 64, 64, 64, 64, 64), rising},
