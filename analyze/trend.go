@@ -218,8 +218,10 @@ func (c curve) staircase(steps []int, idle float64) bool {
 		return false
 	}
 	a, b := steps[len(steps)-2], steps[len(steps)-1]
-	// Go's append grows a large slice by a quarter.
-	larger := 100*(c.y[b]-c.y[b-1]) >= 115*(c.y[a]-c.y[a-1])
+	// Go's append grows a large slice by a quarter, so its last step is a fifth
+	// of all that it holds. Less than a sixth of the rise is a ripple.
+	step := c.y[b] - c.y[b-1]
+	larger := 100*step >= 115*(c.y[a]-c.y[a-1]) && 6*step >= c.y.rise()
 	return b-a >= 2 && larger && idle <= longestWait*(c.at[b]-c.at[a])
 }
 

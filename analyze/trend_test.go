@@ -83,6 +83,10 @@ func TestNoiseIsRarelyALeak(t *testing.T) {
 			period, phase := 1.2+30*r.Float64(), r.Float64()
 			return func(at float64) float64 { return 50 * math.Mod(at/period+phase, 1) }
 		}},
+		"a warm-up, then a noisy plateau": {12, trials / 500, func(r *rand.Rand) func(float64) float64 {
+			fillSeconds := 1.5 + 3.5*r.Float64()
+			return func(at float64) float64 { return 50*min(at/fillSeconds, 1) + r.NormFloat64() }
+		}},
 		// A walk with no drift does climb at times, and nothing in the window says otherwise.
 		"a random walk": {12, trials / 25, func(r *rand.Rand) func(float64) float64 {
 			level := 100.0
