@@ -153,14 +153,23 @@ func findSites(w *window, keys *stackKeys) []*siteGroup {
 }
 
 // confirm settles a doubtful curve by the runtime's exact count, if the group is
-// the heap's growth. A few dozen samples often bend a straight line by chance.
+// the heap's growth. A few dozen samples often bend a straight line by chance,
+// or tilt a flat one.
 func (s sampler) confirm(g *siteGroup) {
 	exact, ok := s.w.measure(func(p *profile.Snapshot) (int64, bool) {
 		return p.Memory.HeapAllocBytes, p.Memory.HeapAllocBytes > 0 && p.Heap.AfterGC
 	})
 	rise := g.bytes.rise()
-	if ok && g.trend.grade == unclear && 4*rise >= 3*s.w.heap.rise() && 3*rise >= 2*exact.rise() && s.w.curve(exact).judge(rise/2).grade == steady {
+	if !ok || 4*rise < 3*s.w.heap.rise() {
+		return
+	}
+	late := exact[len(exact)/2:]
+	still := float64(slices.Max(late)-slices.Min(late)) < levelledShare*float64(rise)/2
+	switch counted := s.w.curve(exact).judge(rise / 2).grade; {
+	case g.trend.grade == unclear && counted == steady && 3*rise >= 2*exact.rise():
 		g.trend = trend{rising, "its samples are uneven, but the runtime's exact count of the heap rose all through the window"}
+	case g.trend.grade >= rising && counted == level && still && 2*exact.rise() >= rise:
+		g.trend = trend{unclear, "its samples rise, but the runtime's exact count of the heap has levelled off"}
 	}
 }
 

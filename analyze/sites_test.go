@@ -258,3 +258,15 @@ func TestTheExactHeapSettlesUnevenSamples(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeapThatStandsStillCastsDoubtOnRisingSamples(t *testing.T) {
+	sampled := []int64{10, 15, 16, 21, 25, 25, 28, 29, 30, 33, 36, 38}
+	for want, exact := range map[Verdict][]int64{Inconclusive: {9, 15, 22, 29, 35, 35, 35, 35, 35, 35, 35, 35}, Leak: sampled} {
+		r := Analyze(snapshots(len(sampled), func(s *profile.Snapshot, step int64) {
+			s.Heap, s.Memory.HeapAllocBytes = heapOf(site("main.keep main.main", sampled[step-1]*mib/2)), exact[step-1]*mib/2
+		}), Options{})
+		if r.Verdict != want {
+			t.Errorf("verdict %s, want %s", r.Verdict, want)
+		}
+	}
+}
