@@ -160,6 +160,8 @@ func (t *holderTree) judge(c *cell) bool {
 		}
 	} else if f.trend.grade > unclear && w.size() >= shapePoints && c.emptied(used) {
 		return false
+	} else if f.trend.grade == rising && c.isSettledMap() {
+		f.trend = trend{unclear, "its table grew, but the number of its entries has levelled off"}
 	}
 	if c.top.Kind == profile.StepGoroutine && t.crowding(c.top) {
 		f.trend = w.judgeGoroutines(c.top.refs())
@@ -190,6 +192,16 @@ func (c *cell) emptied(used series) bool {
 		return false
 	}
 	return 2*curve{y: used}.deepestFall() > slices.Max(used)
+}
+
+// isSettledMap reports whether the cell is little more than the table of a map
+// whose length has levelled off. Deleted entries can still make that double.
+func (c *cell) isSettledMap() bool {
+	if c.top.Shape == nil || c.top.Shape.Kind != profile.ShapeMap || float64(c.top.ShallowBytes) < accumulationShare*float64(c.size.last()) {
+		return false
+	}
+	length := c.top.lengths()
+	return length.stillLately(length.rise())
 }
 
 // findHolders returns the leaks that the heap graphs show.

@@ -303,3 +303,17 @@ func TestOneSnapshotGivesSuspectsBySize(t *testing.T) {
 		t.Errorf("the evidence lacks the backlog or the capacity: %s", evidence)
 	}
 }
+
+func TestAMapsTableIsNoLeakOnceItsLengthStandsStill(t *testing.T) {
+	tableKiB := []int64{9, 18, 18, 36, 36, 36, 72, 72, 72, 72, 72, 72}
+	for want, mostEntries := range map[Verdict]int64{Inconclusive: 500, Leak: 1200} {
+		r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+			h := holder("main.a.x", 1, tableKiB[step-1]<<10)
+			h.Shape = &profile.Shape{Kind: profile.ShapeMap, Element: "int", Count: 1, Length: min(100*step, mostEntries)}
+			s.Graph = app(h)
+		}), Options{})
+		if r.Verdict != want {
+			t.Errorf("up to %d entries: verdict %s, want %s", mostEntries, r.Verdict, want)
+		}
+	}
+}

@@ -163,12 +163,10 @@ func (s sampler) confirm(g *siteGroup) {
 	if !ok || 4*rise < 3*s.w.heap.rise() {
 		return
 	}
-	late := exact[len(exact)/2:]
-	still := float64(slices.Max(late)-slices.Min(late)) < levelledShare*float64(rise)/2
 	switch counted := s.w.curve(exact).judge(rise / 2).grade; {
 	case g.trend.grade == unclear && counted == steady && 3*rise >= 2*exact.rise():
 		g.trend = trend{rising, "its samples are uneven, but the runtime's exact count of the heap rose all through the window"}
-	case g.trend.grade >= rising && counted == level && still && 2*exact.rise() >= rise:
+	case g.trend.grade >= rising && counted == level && exact.stillLately(rise) && 2*exact.rise() >= rise:
 		g.trend = trend{unclear, "its samples rise, but the runtime's exact count of the heap has levelled off"}
 	}
 }

@@ -35,6 +35,13 @@ func (s series) inStep(other series) bool {
 	return true
 }
 
+// stillLately reports whether the later half has levelled off, beside an even
+// climb by rise.
+func (s series) stillLately(rise int64) bool {
+	late := s[len(s)/2:]
+	return float64(slices.Max(late)-slices.Min(late)) < levelledShare*float64(rise)/2
+}
+
 // A grade says how much a curve looks like a leak.
 type grade int
 
