@@ -46,6 +46,19 @@ func servePprof(t *testing.T, before func(r *http.Request, n int32) bool) string
 	return server.URL
 }
 
+// serveUntilInterrupted returns a context that ends once that many heap profiles
+// have been served, and the server's URL.
+func serveUntilInterrupted(t *testing.T, heaps int32) (context.Context, string) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	t.Cleanup(interrupt)
+	return ctx, servePprof(t, func(_ *http.Request, n int32) bool {
+		if n > heaps {
+			interrupt()
+		}
+		return true
+	})
+}
+
 func resultOf(t *testing.T, stdout string) (r analyze.Result) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(stdout), &r); err != nil {
@@ -123,14 +136,7 @@ func TestAProgramThatEndsAtOnceGivesNoVerdictAndKeepsItsOutputOutOfTheReport(t *
 }
 
 func TestAnInterruptedWatchReportsAndLogsALineForEachSnapshot(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	url := servePprof(t, func(_ *http.Request, n int32) bool {
-		if n > 5 {
-			cancel()
-		}
-		return true
-	})
+	ctx, url := serveUntilInterrupted(t, 5)
 	status, stdout, stderr := runLive(ctx, t, "watch", url, "--interval", "1ms", "--format", "json")
 	if r := resultOf(t, stdout); status != statusDone || len(r.Snapshots) != 5 || strings.Count(stderr, "  heap ") != 5 {
 		t.Errorf("status %d, %d snapshots, log %q", status, len(r.Snapshots), stderr)
@@ -138,14 +144,7 @@ func TestAnInterruptedWatchReportsAndLogsALineForEachSnapshot(t *testing.T) {
 }
 
 func TestAWatchSuggestsCommandsForItsOwnTarget(t *testing.T) {
-	ctx, interrupt := context.WithCancel(t.Context())
-	defer interrupt()
-	url := servePprof(t, func(_ *http.Request, n int32) bool {
-		if n > 1 {
-			interrupt()
-		}
-		return true
-	})
+	ctx, url := serveUntilInterrupted(t, 1)
 	_, stdout, _ := runLive(ctx, t, "watch", url, "--interval", "1ms", "--format", "json")
 	if want := "leakhunt capture " + url; !strings.Contains(stdout, want) {
 		t.Errorf("no note suggests %q: %+v", want, resultOf(t, stdout).Notes)
