@@ -8,7 +8,7 @@ import (
 	"log"
 	"time"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type order struct {

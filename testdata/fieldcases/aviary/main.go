@@ -7,7 +7,7 @@ import (
 	"bytes"
 	"sync"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type bird interface {

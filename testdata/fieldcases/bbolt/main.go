@@ -8,7 +8,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type notary struct {

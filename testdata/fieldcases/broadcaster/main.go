@@ -6,7 +6,7 @@ package main
 import (
 	"github.com/docker/go-events"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type pane struct {

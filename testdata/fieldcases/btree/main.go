@@ -5,7 +5,7 @@ package main
 import (
 	"github.com/google/btree"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 const (

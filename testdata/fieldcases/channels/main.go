@@ -8,7 +8,7 @@ import (
 
 	"github.com/eapache/channels"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type sheaf struct {

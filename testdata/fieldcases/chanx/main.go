@@ -9,7 +9,7 @@ import (
 
 	"github.com/smallnest/chanx"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type sounding struct {

@@ -5,7 +5,7 @@ package main
 import (
 	"github.com/robfig/cron/v3"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type plot struct {

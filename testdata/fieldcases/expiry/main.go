@@ -7,7 +7,7 @@ import (
 
 	"github.com/jellydator/ttlcache/v3"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 func main() {

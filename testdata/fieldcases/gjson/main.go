@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type album struct {

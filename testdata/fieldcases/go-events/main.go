@@ -9,7 +9,7 @@ import (
 
 	"github.com/docker/go-events"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type letter struct {

@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 	"iter"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 func compose() []byte {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type errand struct {

@@ -5,7 +5,7 @@ package main
 import (
 	"github.com/hashicorp/go-memdb"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type lot struct {

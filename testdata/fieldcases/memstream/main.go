@@ -21,7 +21,7 @@ import "C"
 import (
 	"unsafe"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 var inked int

@@ -7,7 +7,7 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 func clock(n int) {

@@ -5,7 +5,7 @@ package main
 import (
 	"syscall"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type kiln struct {

@@ -6,7 +6,7 @@ package main
 import (
 	"io"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 func brew() []byte {

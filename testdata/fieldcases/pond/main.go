@@ -8,7 +8,7 @@ import (
 
 	"github.com/alitto/pond/v2"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type mill struct {

@@ -6,7 +6,7 @@ package main
 import (
 	"github.com/cskr/pubsub/v2"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type quote struct {

@@ -9,7 +9,7 @@ import (
 	"io"
 	"time"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type minute struct {

@@ -8,7 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 const rows = 20_000

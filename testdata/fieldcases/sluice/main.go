@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type timber struct {

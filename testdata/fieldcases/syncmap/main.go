@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 type guest struct {

@@ -7,7 +7,7 @@ import (
 	"io"
 	"text/tabwriter"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 var gazette = tabwriter.NewWriter(io.Discard, 0, 8, 2, ' ', 0)

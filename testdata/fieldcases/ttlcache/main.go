@@ -8,7 +8,7 @@ import (
 
 	"github.com/jellydator/ttlcache/v3"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 func sketch() []byte {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cskr/pubsub/v2"
 
-	"fieldcases/internal/harness"
+	"fieldcases/harness"
 )
 
 const topics = 100
