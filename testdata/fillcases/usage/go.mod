@@ -1,0 +1,7 @@
+module fieldcases/usage
+
+go 1.26
+
+require fieldcases/harness v0.0.0
+
+replace fieldcases/harness => ../../harness
