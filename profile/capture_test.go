@@ -37,7 +37,7 @@ func fullSnapshot(n int64) *Snapshot {
 		}},
 		Goroutines:       []GoroutineGroup{{wait, 2, StateSend}, {wait, 1, StateOther}},
 		LeakedGoroutines: []GoroutineGroup{{wait, 1, StateSend}},
-		Memory:           Memory{size + 1<<20, 64 << 20, 1 << 20, 1 << 19, 70 << 20, 3 * size, size + 20<<20, size + 10<<20, 4 << 20, 512 << 20, 400 << 20},
+		Memory:           Memory{size + 1<<20, 64 << 20, 1 << 20, 1 << 19, 70 << 20, 3 * size, size + 20<<20, size + 10<<20, 4 << 20, 512 << 20, 0, 400 << 20},
 		Gauges:           map[string]float64{"queue_length": 0.1, "queue_limit": math.Inf(1)},
 		Graph: &Graph{
 			AllocatedBytes: size + 1<<20, ReachableBytes: size + 64, TypedBytes: size, Objects: 100*n + 1, Coverage: 1,
@@ -83,6 +83,7 @@ func overwrite(t *testing.T, dir, name, content string) {
 
 func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	full := fullSnapshot(1)
+	full.Incomplete, full.Memory.ChargedBytes = true, 300<<20
 	full.Heap.Delta, full.Heap.Duration, full.Heap.Sites[0].Bytes = true, time.Minute, -5
 	for _, value := range []reflect.Value{reflect.ValueOf(*full), reflect.ValueOf(*full.Heap), reflect.ValueOf(full.Heap.Sites[0])} {
 		for field, v := range value.Fields() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,6 +50,16 @@ type figures struct {
 	Files  []string         `json:"files"`
 	Gauges map[string]gauge `json:"gauges,omitzero"`
 	Notes  []Note           `json:"notes,omitzero"`
+	// Incomplete is missing from early captures, where only a note says so.
+	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+// incomplete also knows the notes of early captures. A heap profile has a "cut"
+// note only when all that it lost was freed memory.
+func (f *figures) incomplete() bool {
+	return f.Incomplete || slices.ContainsFunc(f.Notes, func(n Note) bool {
+		return n.Code == "truncated" || n.Code == "cut" && n.Message != heapEndMissing
+	})
 }
 
 var (

@@ -44,7 +44,7 @@ func (d *Decoder) readGoroutineDump(text string) (*Snapshot, error) {
 		return nil, errCut
 	}
 	s := r.all.goroutineSnapshot(false)
-	s.LeakedGoroutines = r.leaked.groups
+	s.LeakedGoroutines, s.Incomplete = r.leaked.groups, cut
 	if cut {
 		s.Notes = append(s.Notes, Note{"cut", "The goroutine dump seems cut short, so its counts may be low. Go stops debug=2 at 64 MiB: save /debug/pprof/goroutine without it."})
 	}

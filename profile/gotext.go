@@ -18,6 +18,8 @@ var (
 	countRecord  = regexp.MustCompile(`^(\d+) *$`)
 )
 
+const heapEndMissing = "The profile's end is missing, but all of its memory in use is accounted for."
+
 // A textRecord is one sample of a debug=1 profile.
 type textRecord struct {
 	numbers   []int64
@@ -136,7 +138,7 @@ func (d *Decoder) readGoHeap(text string) (*Snapshot, error) {
 		for i := range s.Heap.Sites {
 			s.Heap.Sites[i].AllocatedBytes = 0
 		}
-		s.Notes = append(s.Notes, Note{"cut", "The profile's end is missing, but all of its memory in use is accounted for."})
+		s.Notes = append(s.Notes, Note{"cut", heapEndMissing})
 	}
 	s.Memory = parseMemStats(trailer)
 	return s, nil

@@ -142,6 +142,7 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*Snapshot, error) {
 		return nil, err
 	}
 	s := &Snapshot{Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges), Notes: f.Notes}
+	s.Incomplete = f.incomplete()
 	for _, name := range []string{heapFile, goroutineFile, leakedFile, graphFile} {
 		if !slices.Contains(f.Files, name) {
 			continue

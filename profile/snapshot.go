@@ -26,6 +26,9 @@ type Snapshot struct {
 	Gauges map[string]float64
 	// Graph says who holds the memory in use.
 	Graph *Graph
+	// Incomplete is set when the input was cut short, so that counts and sizes
+	// may be too low.
+	Incomplete bool
 	// Notes say what could not be seen.
 	Notes []Note
 }
@@ -62,7 +65,8 @@ type Memory struct {
 	// TotalAllocBytes only ever rises within one process.
 	TotalAllocBytes int64 `json:"total_alloc_bytes,omitempty"`
 
-	RSSBytes     int64 `json:"rss_bytes,omitempty"`
+	RSSBytes int64 `json:"rss_bytes,omitempty"`
+	// AnonRSSBytes is the part of RSSBytes with no file behind it, shared or not.
 	AnonRSSBytes int64 `json:"anon_rss_bytes,omitempty"`
 	// AnonOutsideHeapBytes is the part of AnonRSSBytes in mappings that hold
 	// neither the managed heap nor goroutine stacks. It includes the runtime's
@@ -71,6 +75,9 @@ type Memory struct {
 
 	// LimitBytes is the tightest cgroup limit above the process.
 	LimitBytes int64 `json:"limit_bytes,omitempty"`
+	// ChargedBytes is what counts against LimitBytes: the memory of every process
+	// in that cgroup and the kernel's for them, less reclaimable file pages.
+	ChargedBytes int64 `json:"charged_bytes,omitempty"`
 	// RuntimeLimitBytes is GOMEMLIMIT, or a JVM's largest heap.
 	RuntimeLimitBytes int64 `json:"runtime_limit_bytes,omitempty"`
 }

@@ -100,7 +100,7 @@ func (page families) goVersion() string {
 func (page families) gauges() map[string]float64 {
 	gauges := map[string]float64{}
 	for name, family := range page {
-		if !isApplicationGauge(name, family.GetType()) {
+		if !isApplicationGauge(name, family.GetType()) || page.isUntypedDistribution(name) {
 			continue
 		}
 		sum, seen := 0.0, false
@@ -123,6 +123,13 @@ func (page families) gauges() map[string]float64 {
 		}
 	}
 	return gauges
+}
+
+// isUntypedDistribution recognises the rest of a summary or histogram on a page
+// without TYPE lines. A "_count" that stands alone is often a true gauge.
+func (page families) isUntypedDistribution(name string) bool {
+	base := strings.TrimSuffix(name, "_count")
+	return page[name].GetType() == dto.MetricType_UNTYPED && (page[base+"_sum"] != nil || page[base+"_bucket"] != nil)
 }
 
 func isFinite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }

@@ -16,6 +16,12 @@ queue_bytes{tenant="b"} 20
 queue_bytes{tenant="c"} NaN
 sessions 3
 undeclared_total 9
+batch_rows{quantile="0.5"} 3
+batch_rows_sum 70
+batch_rows_count 7
+wait_bucket{le="+Inf"} 5
+wait_count 5
+session_count 4
 never_finite +Inf
 # TYPE requests counter
 requests 77
@@ -51,7 +57,7 @@ func TestOnlyTheApplicationsGaugesAreKeptWithoutTheirLabels(t *testing.T) {
 	fake.routes[metricsRoute] = reply(metricsPage)
 	o := quickly(t, Options{URL: serveOnLoopback(t, fake)})
 	s := mustRun(t, o, 1)[0]
-	if want := map[string]float64{"queue_bytes": 120, "sessions": 3, "go_goroutines": 12}; !maps.Equal(s.Gauges, want) {
+	if want := map[string]float64{"queue_bytes": 120, "sessions": 3, "session_count": 4, "go_goroutines": 12}; !maps.Equal(s.Gauges, want) {
 		t.Errorf("gauges %v, want %v", s.Gauges, want)
 	}
 	if s.Target.Runtime != "go1.25.5" || !s.Target.StartTime.Equal(time.UnixMilli(1700000000250)) {

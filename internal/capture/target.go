@@ -191,10 +191,12 @@ func (t *target) measure() (m proc.Memory) {
 func (t *target) describeProcess(s *profile.Snapshot, m proc.Memory) *profile.Snapshot {
 	info := t.process.Info()
 	s.Source = cmp.Or(s.Source, fmt.Sprintf("pid %d", info.PID))
-	s.Target.PID, s.Target.StartTime, s.Target.Module = info.PID, info.StartTime, info.Module
+	s.Target.PID, s.Target.Module = info.PID, info.Module
+	s.Target.StartTime = cmp.Or(info.StartTime, s.Target.StartTime)
 	s.Target.Program, s.Target.Runtime = cmp.Or(info.Program, s.Target.Program), cmp.Or(info.GoVersion, s.Target.Runtime)
 	s.Memory.RSSBytes, s.Memory.AnonRSSBytes = cmp.Or(m.RSSBytes, s.Memory.RSSBytes), m.AnonRSSBytes
-	s.Memory.LimitBytes, s.Memory.RuntimeLimitBytes = m.LimitBytes, cmp.Or(s.Memory.RuntimeLimitBytes, info.GoMemLimitBytes)
+	s.Memory.LimitBytes, s.Memory.ChargedBytes = m.LimitBytes, m.ChargedBytes
+	s.Memory.RuntimeLimitBytes = cmp.Or(s.Memory.RuntimeLimitBytes, info.GoMemLimitBytes)
 	return s
 }
 

@@ -47,7 +47,7 @@ func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Sn
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	s := &profile.Snapshot{
-		Source: name, Time: d.time, Goroutines: d.threadGroups(), Notes: d.notes(name),
+		Source: name, Time: d.time, Goroutines: d.threadGroups(), Incomplete: d.cut, Notes: d.notes(name),
 		Target: profile.Target{Program: d.mainClass(), Runtime: profile.RuntimeJVM},
 	}
 	coverage, cut := d.coverage(), d.cut

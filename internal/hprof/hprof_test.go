@@ -20,7 +20,7 @@ func TestACutDumpSaysSoWhereverItIsCut(t *testing.T) {
 			switch {
 			case err != nil && !strings.Contains(err.Error(), "cut short") && !strings.Contains(err.Error(), "holds no heap"):
 				t.Fatalf("at %d: %v", n, err)
-			case err == nil && (len(s.Notes) != 1 || s.Notes[0].Code != "truncated" || !s.Graph.Approximate || s.Graph.Coverage >= 1):
+			case err == nil && (len(s.Notes) != 1 || s.Notes[0].Code != "truncated" || !s.Incomplete || !s.Graph.Approximate || s.Graph.Coverage >= 1):
 				t.Fatalf("at %d: notes %v, coverage %v", n, s.Notes, s.Graph.Coverage)
 			}
 		}

@@ -48,6 +48,7 @@ func joinField(snapshots []*profile.Snapshot, field groupsField) []*profile.Snap
 		if host.LeakedGoroutines == nil {
 			host.LeakedGoroutines = guest.LeakedGoroutines
 		}
+		host.Incomplete = host.Incomplete || guest.Incomplete
 		host.Notes = append(host.Notes, guest.Notes...)
 	}
 	return slices.DeleteFunc(snapshots, func(s *profile.Snapshot) bool { return joined[s] })

@@ -98,25 +98,29 @@ func (c cgroup) limitBytes() int64 {
 	return limit
 }
 
-// usedBytes leaves out the page cache that is cheap to reclaim, as the kubelet
-// does.
-func (c cgroup) usedBytes() int64 {
-	key := "inactive_file"
+// chargedBytes leaves out file pages, mapped or not, which the kernel drops
+// before it kills. Shared memory is not among them.
+func (c cgroup) chargedBytes() int64 {
+	prefix := ""
 	if c.v1 {
-		key = "total_inactive_file"
+		prefix = "total_"
 	}
-	used := readNumber(c.file("memory.usage_in_bytes", "memory.current"))
-	return max(0, used-max(0, readField(filepath.Join(c.dir, "memory.stat"), key)))
+	charged := readNumber(c.file("memory.usage_in_bytes", "memory.current"))
+	for _, list := range []string{"active_file", "inactive_file"} {
+		charged -= max(0, readField(filepath.Join(c.dir, "memory.stat"), prefix+list))
+	}
+	return max(0, charged)
 }
 
-func tightestLimit(groups []cgroup) int64 {
-	var tightest int64
+// tightestLimit returns the lowest limit and what is charged against it. Of equal
+// limits it takes the outermost, which is charged for the others too.
+func tightestLimit(groups []cgroup) (limitBytes, chargedBytes int64) {
 	for _, group := range groups {
-		if limit := group.limitBytes(); limit > 0 && (tightest == 0 || limit < tightest) {
-			tightest = limit
+		if limit := group.limitBytes(); limit > 0 && (limitBytes == 0 || limit <= limitBytes) {
+			limitBytes, chargedBytes = limit, group.chargedBytes()
 		}
 	}
-	return tightest
+	return limitBytes, chargedBytes
 }
 
 // roomBytes returns how much of machineBytes the cgroups leave free to take.
@@ -124,7 +128,7 @@ func roomBytes(machineBytes int64, groups []cgroup) int64 {
 	room := machineBytes
 	for _, group := range groups {
 		if limit := group.limitBytes(); limit > 0 {
-			room = min(room, limit-group.usedBytes())
+			room = min(room, limit-group.chargedBytes())
 		}
 	}
 	return max(0, room)

@@ -25,7 +25,24 @@ func (p *Process) Memory() (Memory, error) {
 	p.mu.Lock()
 	p.kills = kills // The process outlived these victims.
 	p.mu.Unlock()
-	return Memory{RSSBytes: int64(status.VmRSS), AnonRSSBytes: int64(status.RssAnon), LimitBytes: tightestLimit(p.cgroups)}, nil
+	m := Memory{RSSBytes: int64(status.VmRSS), AnonRSSBytes: int64(status.RssAnon)}
+	if status.RssShmem > 0 && p.mayMapSharedMemory() {
+		m.AnonRSSBytes += int64(status.RssShmem)
+	}
+	m.LimitBytes, m.ChargedBytes = tightestLimit(p.cgroups)
+	return m, nil
+}
+
+// mayMapSharedMemory is needed because the kernel also counts ordinary files on
+// a tmpfs as shared memory, such as an executable in /tmp.
+func (p *Process) mayMapSharedMemory() bool {
+	maps, err := os.ReadFile(procPath(p.info.PID, "maps"))
+	for line := range strings.Lines(string(maps)) {
+		if m, ok := parseMapping(line); ok && m.sharedMemory {
+			return true
+		}
+	}
+	return err != nil
 }
 
 // AvailableBytes returns how much more memory leakhunt can take before the
@@ -49,12 +66,12 @@ func (p *Process) Mappings() ([]Mapping, error) {
 	exe = strings.ReplaceAll(strings.TrimSuffix(exe, " (deleted)"), "\n", `\012`)
 	var mappings []Mapping
 	for line := range strings.Lines(string(maps)) {
-		m, path, ok := parseMapping(strings.TrimSuffix(line, "\n"))
+		m, ok := parseMapping(line)
 		if !ok {
 			return nil, fmt.Errorf("process %d: its maps file is in an unknown format", p.info.PID)
 		}
-		m.Program = !m.Anonymous && strings.TrimSuffix(path, " (deleted)") == exe
-		mappings = appendNewest(mappings, m)
+		m.Program = !m.Anonymous && strings.TrimSuffix(m.path, " (deleted)") == exe
+		mappings = appendNewest(mappings, m.Mapping)
 	}
 	return mappings, nil
 }
@@ -71,11 +88,22 @@ func appendNewest(mappings []Mapping, m Mapping) []Mapping {
 	return append(mappings, m)
 }
 
+// A mapsLine is one line of a maps file.
+type mapsLine struct {
+	Mapping
+	path         string
+	sharedMemory bool
+}
+
+// sharedMemoryPaths start the names that the kernel gives to MAP_SHARED|MAP_ANON,
+// the same once named, memfd_create, shmget and shm_open.
+var sharedMemoryPaths = []string{"/dev/zero", "[anon_shmem:", "/memfd:", "/SYSV", "/dev/shm/"}
+
 // parseMapping reads "start-end permissions offset device inode path".
-func parseMapping(line string) (m Mapping, path string, ok bool) {
-	fields := strings.SplitN(line, " ", 6)
+func parseMapping(line string) (m mapsLine, ok bool) {
+	fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
 	if len(fields) < 5 {
-		return m, "", false
+		return m, false
 	}
 	start, end, _ := strings.Cut(fields[0], "-")
 	var errs [3]error
@@ -83,11 +111,13 @@ func parseMapping(line string) (m Mapping, path string, ok bool) {
 	m.End, errs[1] = strconv.ParseUint(end, 16, 64)
 	m.Offset, errs[2] = strconv.ParseUint(fields[2], 16, 64)
 	m.Writable = strings.Contains(fields[1], "w")
-	m.Anonymous = fields[4] == "0"
 	if len(fields) == 6 {
-		path = strings.TrimLeft(fields[5], " ")
+		m.path = strings.TrimLeft(fields[5], " ")
 	}
-	return m, path, errs == [3]error{}
+	m.sharedMemory = strings.HasSuffix(fields[1], "s") &&
+		slices.ContainsFunc(sharedMemoryPaths, func(prefix string) bool { return strings.HasPrefix(m.path, prefix) })
+	m.Anonymous = fields[4] == "0" || m.sharedMemory
+	return m, errs == [3]error{}
 }
 
 // AnonBytesOutside returns the resident anonymous memory that lies in none of
@@ -107,12 +137,16 @@ func anonBytesOutside(pid int, smaps io.Reader, sorted []Range) (int64, error) {
 	var total int64
 	var mapping Range
 	var countedTo uint64
+	field := "Anonymous:"
 	lines := bufio.NewScanner(smaps)
 	for lines.Scan() {
-		value, ok := strings.CutPrefix(lines.Text(), "Anonymous:")
+		value, ok := strings.CutPrefix(lines.Text(), field)
 		if !ok {
-			if m, _, ok := parseMapping(lines.Text()); ok {
-				mapping = Range{m.Start, m.End}
+			if m, ok := parseMapping(lines.Text()); ok {
+				mapping, field = Range{m.Start, m.End}, "Anonymous:"
+				if m.sharedMemory {
+					field = "Rss:" // The kernel calls only private pages anonymous.
+				}
 			}
 			continue
 		}

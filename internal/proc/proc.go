@@ -48,9 +48,11 @@ type Info struct {
 
 // Memory is what the kernel accounts to a process.
 type Memory struct {
+	// AnonRSSBytes is the part of RSSBytes with no file behind it, shared or not.
 	RSSBytes, AnonRSSBytes int64
 	// LimitBytes is the tightest cgroup limit above the process, or zero.
-	LimitBytes int64
+	// ChargedBytes is what counts against it, less reclaimable file pages.
+	LimitBytes, ChargedBytes int64
 }
 
 // A Range holds the addresses from Start up to, but without, End.
@@ -62,8 +64,8 @@ type Mapping struct {
 	// Offset is the position in the mapped file.
 	Offset   uint64
 	Writable bool
-	// Anonymous is set when no file is behind the range, and Program when the
-	// executable is.
+	// Anonymous is set when no file is behind the range, as for shared memory,
+	// and Program when the executable is.
 	Anonymous, Program bool
 }
 
