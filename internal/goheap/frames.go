@@ -20,6 +20,9 @@ type plan struct {
 	inRuntime      bool
 	// conservative is set when any word may be a pointer, or a stale one.
 	conservative bool
+	// fleeting is set for the stand-in frames that hold registers and the words
+	// of a stack that could not be unwound.
+	fleeting bool
 	// interrupts is set when the caller was stopped between two instructions.
 	interrupts bool
 	// variables are live; objects match Frame.Objects and may be.

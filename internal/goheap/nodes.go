@@ -161,6 +161,8 @@ type root struct {
 	node  *node
 	owner *goroutine
 	depth uint32
+	// fleeting is set for a word that is a root only while its goroutine runs.
+	fleeting bool
 }
 
 // A tier is the first key of a root's rank. It makes the same field the holder

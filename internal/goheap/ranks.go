@@ -51,6 +51,14 @@ func (w *walker) classifyRoots() [][]ranked {
 		groups[w.goroutines[i].name]++
 	}
 	classes := make([][]ranked, 2*(tierRuntime+1))
+	// A holder counts one reference for each frame, however many of the frame's
+	// words have no name to tell them apart. Else a goroutine that is caught
+	// running, with more words live, would look as if its variables multiplied.
+	type frameID struct {
+		owner *goroutine
+		depth uint32
+	}
+	lastFrame := map[heapgraph.LabelID]frameID{}
 	for _, r := range w.roots {
 		if r.tier == tierBare {
 			r.label = w.labels.nameLast(r.label, strippedName(w.kindOf(r.node)))
@@ -64,6 +72,12 @@ func (w *walker) classifyRoots() [][]ranked {
 		class, one := 2*r.tier, ranked{Root: heapgraph.Root{Object: r.object, Label: r.label}}
 		if r.owner != nil && r.tier != tierRuntime {
 			one.goroutine, one.Rank = r.owner.id, r.depth
+			if frame := (frameID{r.owner, r.depth}); r.fleeting {
+				one.Uncounted = true
+			} else if r.node.addr != 0 { // a deferred call is in no frame, and each one counts
+				one.Uncounted = lastFrame[r.label&^takenLast] == frame
+				lastFrame[r.label&^takenLast] = frame
+			}
 			if groups[r.owner.name] >= largeGroup {
 				class++
 			}

@@ -66,6 +66,14 @@ func TestARunningGoroutineKeepsItsHoldersWithOrWithoutAPause(t *testing.T) {
 		must(t, err)
 		h := indexHolders(s.Graph).ending(t, "main.clerk.field+8 > [] > main.item.body")
 		wantNear(t, "the clerk's bytes", h.Bytes, heldBytes, 0)
+		// Registers and spilled words must not look like variables that multiply.
+		for _, root := range s.Graph.Holders {
+			for _, local := range root.Children {
+				if root.Kind == profile.StepGoroutine && local.Owner == root.Name && local.Refs > root.Refs {
+					t.Errorf("%d goroutines of %s have %d of the variable %s", root.Refs, root, local.Refs, local)
+				}
+			}
+		}
 	}
 }
 

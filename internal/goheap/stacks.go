@@ -86,7 +86,7 @@ func (w *walker) addStack(g *goroutine) {
 	stack := w.addNode(node{space: heapgraph.SpaceStack, size: g.stack.Size(), view: w.untyped})
 	w.roots = push(w.roots, root{object: w.idOf(stack), label: label, tier: tierGlobal})
 
-	extra := w.hiddenPointers(g)
+	extra, firstDeferred := w.hiddenPointers(g)
 	w.markObjects(g, extra)
 	for i := range w.slots {
 		if s := &w.slots[i]; s.live {
@@ -108,16 +108,15 @@ func (w *walker) addStack(g *goroutine) {
 	for i := range uint64(len(extra)) / wordSize {
 		if w.heap.spanAt(word(extra, i)) != nil {
 			n := w.addNode(node{space: heapgraph.SpaceStack, data: extra[i*wordSize:][:wordSize], mask: onePointer, view: w.variable, owner: g})
-			w.addStackRoot(g, n, label, &variable{plan: &plan{name: g.name, inRuntime: true}}, 0, false)
+			w.addStackRoot(g, n, label, &variable{plan: &plan{name: g.name, inRuntime: true, fleeting: i < firstDeferred}}, 0, false)
 		}
 	}
 }
 
 // hiddenPointers returns, as words, the pointers that g holds outside its
 // frames: its registers, the closure that it is about to run, its panic and its
-// deferred calls.
-func (w *walker) hiddenPointers(g *goroutine) []byte {
-	var words []byte
+// deferred calls, which come last.
+func (w *walker) hiddenPointers(g *goroutine) (words []byte, firstDeferred uint64) {
 	add := func(pointer uint64) {
 		for i := 0; pointer != 0 && i < wordSize; i++ {
 			words = append(words, byte(pointer>>(8*i)))
@@ -130,6 +129,7 @@ func (w *walker) hiddenPointers(g *goroutine) []byte {
 	}
 	add(g.context)
 	add(g.panicking)
+	firstDeferred = uint64(len(words)) / wordSize
 	l := &w.layout.deferred
 	// Records on the heap are reached from the g, and so is the rest of the list.
 	for d, last := g.deferred, uint64(0); d != 0 && w.spend(1); {
@@ -144,7 +144,7 @@ func (w *walker) hiddenPointers(g *goroutine) []byte {
 		add(fn)
 		d = next
 	}
-	return words
+	return words, firstDeferred
 }
 
 // markObjects finds which of g's variables whose address is taken are live.
@@ -278,7 +278,7 @@ func (w *walker) addVariable(g *goroutine, v *variable, addr uint64) *node {
 // addStackRoot roots a variable. One that is a part of another, as a slice's
 // array is, is a root only if it turns out to be a record.
 func (w *walker) addStackRoot(g *goroutine, n *node, label heapgraph.LabelID, v *variable, depth uint32, isPart bool) {
-	r := root{object: w.idOf(n), label: label, tier: tierRuntime, node: n, owner: g, depth: depth}
+	r := root{object: w.idOf(n), label: label, tier: tierRuntime, node: n, owner: g, depth: depth, fleeting: v.plan.fleeting}
 	if !g.system {
 		if v.goroutineLabel != label {
 			v.goroutineLabel, v.label = label, w.labels.extend(label, profile.Step{Kind: profile.StepLocal, Owner: v.plan.name, Name: v.name})

@@ -49,7 +49,7 @@ func (w *walker) searchFrames(g *goroutine) {
 // addUnknownFrame adds the whole stack as the innermost frame, in which any
 // word may be a pointer, so that nothing is lost with a frame that was not found.
 func (w *walker) addUnknownFrame(g *goroutine) {
-	p := &plan{Frame: gobin.Frame{Size: g.stack.End - g.base}, conservative: true, inRuntime: true, name: g.name}
+	p := &plan{Frame: gobin.Frame{Size: g.stack.End - g.base}, conservative: true, inRuntime: true, fleeting: true, name: g.name}
 	for offset := uint64(0); offset < p.Size; offset += wordSize {
 		if w.heap.spanAt(g.word(g.base+offset)) != nil {
 			p.variables = append(p.variables, variable{plan: p, offset: offset, size: wordSize, mask: onePointer})

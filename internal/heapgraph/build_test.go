@@ -78,7 +78,7 @@ func (b *builder) edge(from ObjectID, label string, to ObjectID) ObjectID {
 }
 
 func (b *builder) root(label string, rank uint32, o ObjectID) ObjectID {
-	b.Roots = append(b.Roots, Root{o, b.label(label), rank})
+	b.Roots = append(b.Roots, Root{Object: o, Label: b.label(label), Rank: rank})
 	return o
 }
 

@@ -101,6 +101,9 @@ type Root struct {
 	// Rank orders the search for paths: all roots of one rank are searched
 	// together and to the end before any of a higher rank.
 	Rank uint32
+	// Uncounted keeps the root out of its holder's Refs. It is for a second word
+	// of one variable or frame, and for a register that happens to be in use.
+	Uncounted bool
 }
 
 // A Form is what collections of one type have in common.

@@ -11,7 +11,10 @@ import (
 const (
 	maxHolders   = 16000 // "other" nodes come on top
 	maxCoHolders = 6
-	maxSites     = 6
+	// The analyser ranks a holder's sites by their growth, so a small one must
+	// survive beside many large ones that only churn. A site needs a sample, which
+	// stands for 512 KiB, so only a holder of 128 MiB or more can have this many.
+	maxSites = 256
 )
 
 // pointerBytes weighs a reference or a member whose memory counts elsewhere.

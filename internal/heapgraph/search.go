@@ -24,6 +24,8 @@ const noObject = ^ObjectID(0)
 type reference struct {
 	from, to ObjectID
 	route    uint32
+	// uncounted is [Root.Uncounted].
+	uncounted bool
 }
 
 // A chain sums the linked structures at one node.
@@ -58,7 +60,7 @@ func searchPaths(g *Graph) *search {
 	roots := slices.Clone(g.Roots)
 	slices.SortStableFunc(roots, func(a, b Root) int { return cmp.Compare(a.Rank, b.Rank) })
 	for i, root := range roots {
-		ref := reference{noObject, root.Object, s.route(top, root.Label)}
+		ref := reference{noObject, root.Object, s.route(top, root.Label), root.Uncounted}
 		if s.kinds[root.Label]&takenLast != 0 {
 			s.postponed = append(s.postponed, ref)
 		} else {
@@ -123,7 +125,7 @@ func (s *search) drain() {
 			if label == Inside && s.at[to] == s.at[from] {
 				continue
 			}
-			ref := reference{from, to, s.route(s.at[from], label)}
+			ref := reference{from: from, to: to, route: s.route(s.at[from], label)}
 			if last := s.kinds[g.EdgeLabel[e]]&takenLast != 0; last && s.at[to] == unreached {
 				s.postponed = append(s.postponed, ref)
 			} else {
@@ -141,7 +143,9 @@ func (s *search) follow(ref reference, poor bool) {
 		r.sources++
 		r.lastSource = ref.from
 	}
-	r.edges++
+	if !ref.uncounted {
+		r.edges++
+	}
 	claimed := s.at[ref.to] != unreached
 	if r.through != 0 && (!claimed || r.lastClass == 0) {
 		if class := s.g.Class[ref.to]; r.lastClass != class+1 {

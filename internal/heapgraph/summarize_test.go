@@ -247,3 +247,28 @@ func TestTheEndsOfManyCollectionsDoNotMoveWithTheLead(t *testing.T) {
 	expect(t, "fronts as the lead changes", "7 7", front(10, 12, 11), front(20, 21, 22))
 	expect(t, "front of one that has most members", "9", front(10, 12, 50))
 }
+
+func TestASmallSiteSurvivesBesideManyLargeOnes(t *testing.T) {
+	b := newBuilder()
+	shards := b.root("$shards", 0, b.object("array", 512))
+	sample := func(function string, bytes int64) {
+		o := b.edge(shards, "[]", b.object("bytes", 64))
+		b.Samples = append(b.Samples, Sample{Object: o, Stack: profile.Stack{{Function: function}}, Bytes: bytes, Objects: 1})
+	}
+	for i := range 100 {
+		sample(fmt.Sprint("churn", i), 4<<20)
+	}
+	sample("leak", 512<<10)
+	sites := holderAt(t, Summarize(b.graph()), "$shards []").Sites
+	expect(t, "sites", "101 leak", len(sites), sites[len(sites)-1].Stack[0].Function)
+}
+
+func TestAnUncountedRootHoldsMemoryButAddsNoReference(t *testing.T) {
+	b := newBuilder()
+	for i := range 3 {
+		b.root("go:f %v", 0, b.object("A", 10))
+		b.Roots[i].Uncounted = i > 0
+	}
+	h := holderAt(t, Summarize(b.graph()), "go:f %v")
+	expect(t, "references and bytes", "1 30", h.Refs, h.Bytes)
+}
