@@ -1,0 +1,113 @@
+package arch
+
+import (
+	"encoding/binary"
+	"iter"
+	"math/bits"
+)
+
+type amd64 struct{}
+
+// The registers, in DWARF's order.
+const (
+	rax Register = iota
+	rdx
+	rcx
+	rbx
+	rsi
+	rdi
+	rbp
+	rsp
+	r8
+	r9
+	r10
+	r11
+	r12
+	r13
+	r14
+	r15
+)
+
+func (amd64) Name() string { return "amd64" }
+
+func (amd64) ABI() ABI {
+	return ABI{
+		Arguments: []Register{rax, rbx, rcx, rdi, rsi, r8, r9, r10, r11},
+		Closure:   rdx, Goroutine: r14, StackPointer: rsp, FramePointer: rbp,
+	}
+}
+
+func (amd64) PCQuantum() uint64 { return 1 }
+
+// Frame follows from the call pushing the return address, and a function that
+// has a frame pushing the frame pointer next.
+func (amd64) Frame(depth uint64) Frame {
+	const word = 8
+	return Frame{LocalsEnd: max(depth, word) - word, ReturnAddress: depth, Size: depth + word, Arguments: depth + word}
+}
+
+func (amd64) Thread(saved []byte) (Thread, bool) {
+	var s struct { // the start of user_regs_struct in sys/user.h
+		R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI uint64
+		_, IP, _, _, SP                                                  uint64
+	}
+	if _, err := binary.Decode(saved, binary.LittleEndian, &s); err != nil {
+		return Thread{}, false
+	}
+	return Thread{PC: s.IP, SP: s.SP, Registers: []uint64{
+		s.AX, s.DX, s.CX, s.BX, s.SI, s.DI, s.BP, s.SP, s.R8, s.R9, s.R10, s.R11, s.R12, s.R13, s.R14, s.R15,
+	}}, true
+}
+
+// References matches bytes instead of decoding, which would take seconds for a
+// large program. Each instruction that it looks for has a prefix, an opcode, a
+// ModRM byte that says "relative to the next instruction", and a 32-bit distance.
+func (amd64) References(code []byte, pc uint64) iter.Seq[Reference] {
+	return func(yield func(Reference) bool) {
+		for at := 0; at < len(code); at += 8 {
+			window := code[at:]
+			if len(window) < 10 {
+				window = append(make([]byte, 0, 10), window...)[:10]
+			}
+			prefixes, modRMs := binary.LittleEndian.Uint64(window), binary.LittleEndian.Uint64(window[2:])
+			found := bytesLike(modRMs, 0xc7, 0x05) & (bytesLike(prefixes, 0xf8, 0x48) | bytesLike(prefixes, 0xff, 0x0f))
+			for ; found != 0; found &= found - 1 {
+				start := at + bits.TrailingZeros64(found)/8
+				if ref, ok := referenceAt(code[start:], pc+uint64(start)); ok && !yield(ref) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// bytesLike tests eight bytes at once, and sets the top bit of each that is want
+// in the bits of mask.
+func bytesLike(word, mask, want uint64) uint64 {
+	const each, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	differs := word&(mask*each) ^ want*each
+	return ^((differs&low + low) | differs | low)
+}
+
+func referenceAt(code []byte, pc uint64) (Reference, bool) {
+	const lea, escape = 0x8d, 0x0f
+	size := uint64(7)
+	if uint64(len(code)) < size {
+		return Reference{}, false
+	}
+	switch opcode := code[1]; {
+	case code[0] == escape:
+		if opcode != 0x10 && opcode != 0x11 { // MOVUPS
+			return Reference{}, false
+		}
+	case opcode == lea, opcode == 0x8b, opcode == 0x89, opcode == 0x87, opcode == 0x39, opcode == 0x3b: // MOV, XCHG, CMP
+	case opcode == 0x83: // with a constant of one byte
+		size++
+	case opcode == 0xc7, opcode == 0x81: // with one of four
+		size += 4
+	default:
+		return Reference{}, false
+	}
+	distance := int32(binary.LittleEndian.Uint32(code[3:]))
+	return Reference{PC: pc + 2, Target: pc + size + uint64(distance), Address: code[1] == lea}, true
+}

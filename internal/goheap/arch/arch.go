@@ -1,0 +1,98 @@
+// Package arch holds all that depends on the processor: its instructions, its
+// registers, and how Go lays out calls and stack frames on it.
+//
+// To add a processor, implement [Arch] in files of its own and list it in [For].
+// Words are 8 bytes and little-endian on every one.
+package arch
+
+import (
+	"debug/elf"
+	"iter"
+)
+
+// An Arch is one kind of processor. Its methods are safe for concurrent use.
+type Arch interface {
+	// Name is the processor's GOARCH.
+	Name() string
+	// ABI says which registers Go's calls use.
+	ABI() ABI
+	// PCQuantum is the unit, in bytes, in which Go's function tables count code.
+	PCQuantum() uint64
+	// Frame lays out the frame of a function that has lowered the stack pointer
+	// by depth bytes.
+	Frame(depth uint64) Frame
+	// Decode yields every instruction of code, which starts with one at pc.
+	Decode(code []byte, pc uint64) iter.Seq[Inst]
+	// References yields the moves, comparisons and address loads of whole words at
+	// fixed addresses. It is for scanning a whole program, and far quicker than
+	// Decode, but may also yield a few that are none. Those seldom have a target
+	// that means anything.
+	References(code []byte, pc uint64) iter.Seq[Reference]
+	// Thread reads the registers in a core file's NT_PRSTATUS note, from its pr_reg
+	// field on. It reports false if there are too few.
+	Thread(saved []byte) (Thread, bool)
+}
+
+// For returns the Arch of an ELF file, and reports whether there is one.
+func For(class elf.Class, machine elf.Machine) (Arch, bool) {
+	if class == elf.ELFCLASS64 && machine == elf.EM_X86_64 {
+		return amd64{}, true
+	}
+	return nil, false
+}
+
+// A Register is a general-purpose register, by its number in DWARF.
+type Register uint8
+
+// NoRegister marks a place where an operand has none.
+const NoRegister Register = 0xff
+
+// A RegisterSet has one bit for each Register.
+type RegisterSet uint64
+
+// Has reports whether r is in the set.
+func (s RegisterSet) Has(r Register) bool { return s>>r&1 != 0 }
+
+func setOf(registers ...Register) RegisterSet {
+	var s RegisterSet
+	for _, r := range registers {
+		s |= 1 << r
+	}
+	return s
+}
+
+// An ABI is the part of Go's internal calling convention that concerns registers.
+type ABI struct {
+	// Arguments take the integer and pointer arguments, receiver first, and the results.
+	Arguments []Register
+	// Closure points at the closure that is being called, and Goroutine at the running g.
+	Closure, Goroutine         Register
+	StackPointer, FramePointer Register
+}
+
+// A Frame says where the parts of a stack frame lie, in bytes above the stack pointer.
+type Frame struct {
+	// LocalsEnd is where the local variables end.
+	LocalsEnd uint64
+	// ReturnAddress is where the address to return to is saved.
+	ReturnAddress uint64
+	// Size leads to the caller's stack pointer.
+	Size uint64
+	// Arguments is where the arguments start.
+	Arguments uint64
+}
+
+// A Thread is the saved registers of one thread.
+type Thread struct {
+	PC, SP uint64
+	// Registers is indexed by Register.
+	Registers []uint64
+}
+
+// A Reference is an instruction's use of a fixed address.
+type Reference struct {
+	// PC lies inside the instruction.
+	PC, Target uint64
+	// Address is set when the instruction takes the address, and not the value there.
+	Address bool
+}

@@ -1,0 +1,73 @@
+package arch
+
+// An Op is what an instruction does, in terms that every processor shares.
+type Op uint8
+
+const (
+	// Invalid is bytes that could not be decoded. What follows them may be misread.
+	Invalid Op = iota
+	// Other is none of the below. If it has a Dst, it may write that.
+	Other
+	// Move copies Src to Dst, perhaps widening it.
+	Move
+	// Address puts the address of the memory Src into Dst.
+	Address
+	// Add adds Src to Dst, and Subtract takes Src from it.
+	Add
+	Subtract
+	// Compare compares Dst with Src, and writes neither.
+	Compare
+	// Call, Jump and Branch go to Src: a Constant, or else wherever the register or
+	// memory points. A Branch may also go on to the next instruction.
+	Call
+	Jump
+	Branch
+	Return
+)
+
+// An Inst is one instruction.
+type Inst struct {
+	PC, Size uint64
+	Op       Op
+	Dst, Src Operand
+	// Writes has every register that may change, named in Dst or not. A Call may change all.
+	Writes RegisterSet
+}
+
+// Target returns where a Call, Jump or Branch goes, if the instruction itself says.
+func (i Inst) Target() (uint64, bool) {
+	goes := i.Op == Call || i.Op == Jump || i.Op == Branch
+	return uint64(i.Src.Value), goes && i.Src.Kind == Constant
+}
+
+// An OperandKind says where an operand's value is.
+type OperandKind uint8
+
+const (
+	// None is a missing operand.
+	None OperandKind = iota
+	// InRegister is the general-purpose register Base.
+	InRegister
+	// InMemory is at Base + Index*Scale + Value. Either register may be NoRegister.
+	InMemory
+	// Constant is Value itself.
+	Constant
+	// Elsewhere is a vector register, thread-local memory or the like.
+	Elsewhere
+)
+
+// An Operand is what an instruction reads or writes.
+type Operand struct {
+	Kind        OperandKind
+	Base, Index Register
+	Scale       uint8
+	// Bytes is how much of a register or of memory is used, or zero if that is not known.
+	Bytes uint8
+	Value int64
+}
+
+// Fixed returns the address of memory that no register helps to find: a global,
+// a type descriptor or a function.
+func (o Operand) Fixed() (uint64, bool) {
+	return uint64(o.Value), o.Kind == InMemory && o.Base == NoRegister && o.Index == NoRegister
+}
