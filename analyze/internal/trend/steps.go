@@ -1,0 +1,62 @@
+package trend
+
+import "math"
+
+const (
+	// Go's append enlarges an array by a quarter at least, so each step is that
+	// much higher than the one before. This leaves room for rounding.
+	leastStepRatio = 1.15
+	// Between its steps a capacity stands still: what shares its series may move
+	// by this share of the last step.
+	stillShare = 0.08
+)
+
+// A step is a jump that came at some time in the interval from..to.
+type step struct{ from, to, height float64 }
+
+func (s step) at() float64 { return (s.from + s.to) / 2 }
+
+// lastSteps returns the last two jumps of a series that otherwise stands still.
+func (p points) lastSteps() (previous, last step, ok bool) {
+	lowest, highest := p.extremes()
+	var steps []step
+	for i := len(p) - 1; i > 0 && len(steps) < 2; i-- {
+		gain, scale := p[i].value-p[i-1].value, (highest-lowest)/2
+		if len(steps) > 0 {
+			scale = steps[0].height
+		}
+		if math.Abs(gain) > stillShare*scale {
+			steps = append(steps, step{p[i-1].at, p[i].at, gain})
+		}
+	}
+	if len(steps) < 2 {
+		return step{}, step{}, false
+	}
+	previous, last = steps[1], steps[0]
+	// An array that grows by a factor gains a good part of its whole size each time.
+	geometric := last.height >= leastStepRatio*previous.height && 6*last.height >= p.rise()
+	return previous, last, previous.height > 0 && geometric && previous.to < last.from
+}
+
+// judgeSteps reads a series as the capacity of a buffer, and judges the length
+// behind it. A buffer is full when it steps, so it took the time between two steps
+// to fill the room that the first one gave.
+func (j judge) judgeSteps(p points) Trend {
+	previous, last, ok := p.lastSteps()
+	if !ok || previous.height+last.height < 2*j.least {
+		return Trend{}
+	}
+	e := Estimate{
+		Rate: previous.height / (last.at() - previous.at()),
+		Low:  previous.height / (last.to - previous.from),
+		High: previous.height / (last.from - previous.to),
+	}
+	// The rate is only known that roughly, so the next step may come a little late.
+	switch idle := p.last().at - last.to; {
+	case idle*e.Rate <= 1.25*last.height:
+		return Trend{Estimate: e, Course: InSteps}
+	case idle*e.Low <= 1.25*last.height:
+		return Trend{Estimate: e, Course: Unclear}
+	}
+	return Trend{}
+}

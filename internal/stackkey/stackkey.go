@@ -1,0 +1,67 @@
+// Package stackkey identifies a call stack across the snapshots of one run.
+package stackkey
+
+import (
+	"hash/maphash"
+	"unsafe"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Key is equal for stacks with the same functions and lines. It is never saved.
+type Key uint64
+
+var seed = maphash.MakeSeed()
+
+func hashOf(f *profile.Frame) uint64 { return maphash.String(seed, f.Function) + uint64(f.Line) }
+
+func (k Key) with(frameHash uint64) Key {
+	const prime = 1099511628211 // FNV's
+	return (k ^ k>>32 ^ Key(frameHash)) * prime
+}
+
+// Of returns one stack's key.
+func Of(stack profile.Stack) Key {
+	var key Key
+	for _, f := range stack {
+		key = key.with(hashOf(f))
+	}
+	return key
+}
+
+// A Cache remembers the keys of each profile's sites. The zero value is ready.
+type Cache struct {
+	byHeap map[*profile.Heap][]Key
+	// recent has frames' hashes by address: stacks share their frames, and hashing
+	// each one's name would take a quarter of a large diff's time.
+	recent []hashedFrame
+}
+
+type hashedFrame struct {
+	frame *profile.Frame
+	hash  uint64
+}
+
+// Sites returns the key of each site of the profile.
+func (c *Cache) Sites(h *profile.Heap) []Key {
+	keys, ok := c.byHeap[h]
+	if ok {
+		return keys
+	}
+	if c.byHeap == nil {
+		const mostFrames = 1 << 17 // more than the call sites of a large program
+		c.byHeap, c.recent = map[*profile.Heap][]Key{}, make([]hashedFrame, min(16*len(h.Sites)+16, mostFrames))
+	}
+	keys = make([]Key, len(h.Sites))
+	for i := range h.Sites {
+		for _, f := range h.Sites[i].Stack {
+			known := &c.recent[uint32(uintptr(unsafe.Pointer(f))/unsafe.Sizeof(*f))%uint32(len(c.recent))]
+			if known.frame != f {
+				*known = hashedFrame{f, hashOf(f)}
+			}
+			keys[i] = keys[i].with(known.hash)
+		}
+	}
+	c.byHeap[h] = keys
+	return keys
+}
