@@ -3,159 +3,158 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-type mode string
+// A check is one question about a report. The usage text explains each.
+type check string
 
 const (
-	modeURL      mode = "url"
-	modePID      mode = "pid"
-	modePIDOnly  mode = "pid-only"
-	modeStripped mode = "stripped"
+	found        check = "found"
+	neverCleared check = "never cleared"
+	single       check = "single"
+	kind         check = "kind"
+	noWrongKind  check = "no wrong kind"
+	sure         check = "sure"
+	holder       check = "holder"
+	sureIsRight  check = "sure is right"
+	site         check = "site"
+	adder        check = "adder"
+	adderShown   check = "adder shown"
+	remover      check = "remover"
+	module       check = "module"
+
+	quiet     check = "quiet"
+	neverSure check = "never sure"
+	explained check = "explained"
+	cleared   check = "cleared"
 )
 
-// A target is the least share of runs that must pass a check.
-type target struct {
-	check string
-	share float64
-}
-
-var graphTargets = []target{{"found", 1}, {"single", 0.8}, {"kind", 0.9}, {"holder", 0.84}, {"site", 0.84}, {"quiet", 1}, {"cleared", 0.85}}
-
-var targets = map[mode][]target{
-	modeURL:      {{"found", 1}, {"single", 0.7}, {"kind", 0.42}, {"no wrong kind", 0.9}, {"site", 0.9}, {"quiet", 1}, {"cleared", 0.85}},
-	modePID:      graphTargets,
-	modePIDOnly:  graphTargets,
-	modeStripped: {{"found", 1}, {"single", 0.8}, {"kind", 0.78}, {"holder", 0.75}, {"site", 0.84}, {"quiet", 1}, {"cleared", 0.85}},
-}
-
-// report is the part of leakhunt's JSON that is judged. It is declared here so
-// that a change to the published schema shows as a lost score.
-type report struct {
-	Verdict  string
-	Suspects []suspect
-	// why explains a verdict of "error".
-	why string
-}
-
-type suspect struct {
-	Kind, Confidence, Holder string
-	Sites                    []struct{ Stack []struct{ Function string } }
-}
-
-func (r report) first() suspect {
-	if len(r.Suspects) == 0 {
-		return suspect{}
-	}
-	return r.Suspects[0]
-}
-
-// allocatedIn looks in the three largest sites only.
-func (s suspect) allocatedIn(function *regexp.Regexp) bool {
-	for _, site := range s.Sites[:min(3, len(s.Sites))] {
-		for _, frame := range site.Stack {
-			if function.MatchString(frame.Function) {
-				return true
-			}
-		}
-	}
-	return false
-}
+// An answer counts only if it is as near the top of its list as a user would read.
+const (
+	stacksRead   = 3
+	removersRead = 5
+)
 
 type outcome struct {
-	check  string
+	check  check
 	passed bool
 }
 
 // judge returns the checks that apply to a run.
 func judge(r run, rep report) []outcome {
 	if !r.leaks() {
-		return []outcome{
-			{"quiet", rep.Verdict == "no-leak" || rep.Verdict == "inconclusive"},
-			{"cleared", rep.Verdict == "no-leak"},
-		}
+		return judgeHealthy(r.label, rep)
 	}
 	var top suspect
 	if rep.Verdict == "leak" {
 		top = rep.first()
 	}
+	return append(judgeLeak(r.label, rep, top), judgeCause(r.label, top, rep.text)...)
+}
+
+func judgeHealthy(l label, rep report) []outcome {
+	notAccused := rep.Verdict == "no-leak" || rep.Verdict == "inconclusive"
+	anyHigh := slices.ContainsFunc(rep.Suspects, func(s suspect) bool { return s.Confidence == "high" })
+	outcomes := []outcome{{quiet, notAccused}, {neverSure, rep.Verdict != "error" && !anyHigh}}
+	if l.Twin == twinFilling {
+		anyBounded := slices.ContainsFunc(rep.Suspects, func(s suspect) bool { return s.Outlook == "bounded" })
+		return append(outcomes, outcome{explained, notAccused && anyBounded})
+	}
+	return append(outcomes, outcome{cleared, rep.Verdict == "no-leak"})
+}
+
+func judgeLeak(l label, rep report, top suspect) []outcome {
 	confident := 0
 	for _, s := range rep.Suspects {
 		if s.Confidence != "low" {
 			confident++
 		}
 	}
-	rightKind := top.Kind == r.Kind || slices.Contains(r.Also, top.Kind)
+	rightKind := top.Kind == l.Kind || slices.Contains(l.Also, top.Kind)
+	rightHolder := true
 	outcomes := []outcome{
-		{"found", rep.Verdict == "leak"},
-		{"single", confident == 1},
-		{"kind", rightKind},
-		{"no wrong kind", rightKind || top.Kind == "heap-growth" || top.Kind == ""},
+		{found, rep.Verdict == "leak"},
+		{neverCleared, rep.Verdict == "leak" || rep.Verdict == "inconclusive"},
+		{single, confident == 1},
+		{kind, rightKind},
+		{noWrongKind, rightKind || top.Kind == "heap-growth" || top.Kind == ""},
+		{sure, top.Confidence == "high"},
 	}
-	if labelled(r.Holder) {
-		outcomes = append(outcomes, outcome{"holder", r.Holder.MatchString(top.Holder)})
+	if labelled(l.Holder) {
+		rightHolder = l.Holder.MatchString(top.Holder)
+		outcomes = append(outcomes, outcome{holder, rightHolder})
 	}
-	if labelled(r.Site) {
-		outcomes = append(outcomes, outcome{"site", top.allocatedIn(r.Site)})
+	if top.Confidence == "high" {
+		outcomes = append(outcomes, outcome{sureIsRight, rightKind && rightHolder})
+	}
+	if labelled(l.Site) {
+		outcomes = append(outcomes, outcome{site, len(matching(l.Site, firstStacks(top.Sites))) > 0})
 	}
 	return outcomes
 }
 
-func labelled(pattern *regexp.Regexp) bool { return pattern != nil && pattern.String() != "" }
+func judgeCause(l label, top suspect, text string) []outcome {
+	var outcomes []outcome
+	if labelled(l.Adder) {
+		adders := matching(l.Adder, firstStacks(top.AddedBy))
+		// The text report may wrap a line anywhere.
+		unwrapped := strings.Join(strings.Fields(text), "")
+		shown := slices.ContainsFunc(adders, func(f frame) bool {
+			return strings.Contains(unwrapped, fmt.Sprintf("%s:%d", path.Base(f.File), f.Line))
+		})
+		outcomes = append(outcomes, outcome{adder, len(adders) > 0}, outcome{adderShown, shown})
+	}
+	if labelled(l.Remover) {
+		outcomes = append(outcomes, outcome{remover, rightRemover(l.Remover, top.Removers)})
+	}
+	if labelled(l.Module) {
+		name := top.Module.Path
+		if top.Module.Main {
+			name = "main"
+		}
+		outcomes = append(outcomes, outcome{module, l.Module.MatchString(name)})
+	}
+	return outcomes
+}
 
-// applicable drops the checks for which the mode has no target.
-func (m mode) applicable(outcomes []outcome) []outcome {
-	return slices.DeleteFunc(outcomes, func(o outcome) bool {
-		return !slices.ContainsFunc(targets[m], func(t target) bool { return t.check == o.check })
-	})
+func rightRemover(want *regexp.Regexp, removers []frame) bool {
+	if want.String() == noRemover {
+		return removers != nil && len(removers) == 0
+	}
+	return len(matching(want, removers[:min(removersRead, len(removers))])) > 0
+}
+
+func firstStacks(sites []callSite) []frame {
+	var frames []frame
+	for _, s := range sites[:min(stacksRead, len(sites))] {
+		frames = append(frames, s.Stack...)
+	}
+	return frames
+}
+
+func matching(function *regexp.Regexp, frames []frame) []frame {
+	return slices.DeleteFunc(slices.Clone(frames), func(f frame) bool { return !function.MatchString(f.Function) })
 }
 
 func runLine(r run, rep report, outcomes []outcome) string {
 	name := r.Name
 	if r.fixed {
-		name += " -fixed"
+		name += " twin"
 	}
-	line := fmt.Sprintf("%-22s%-14s%-20s%s", name, rep.Verdict, rep.first().Kind, cmp.Or(rep.first().Holder, rep.why))
+	top := rep.first()
+	line := fmt.Sprintf("%-22s%-14s%-8s%-20s%s", name, rep.Verdict, top.Confidence, top.Kind, cmp.Or(top.Holder, rep.why))
 	var missed []string
 	for _, o := range outcomes {
 		if !o.passed {
-			missed = append(missed, o.check)
+			missed = append(missed, string(o.check))
 		}
 	}
 	if len(missed) > 0 {
 		line += "   MISSED: " + strings.Join(missed, ", ")
 	}
 	return line
-}
-
-// A tally counts outcomes.
-type tally map[outcome]int
-
-func (t tally) add(outcomes []outcome) {
-	for _, o := range outcomes {
-		t[o]++
-	}
-}
-
-// summary returns the line of totals, and whether every target is met.
-func (t tally) summary(m mode) (line string, met bool) {
-	met = true
-	var parts []string
-	for _, goal := range targets[m] {
-		passed := t[outcome{goal.check, true}]
-		runs := passed + t[outcome{goal.check, false}]
-		if runs == 0 {
-			continue
-		}
-		part := fmt.Sprintf("%s %d/%d", goal.check, passed, runs)
-		if float64(passed) < goal.share*float64(runs) {
-			part += " (short)"
-			met = false
-		}
-		parts = append(parts, part)
-	}
-	return fmt.Sprintf("%s: %s", m, strings.Join(parts, ", ")), met
 }

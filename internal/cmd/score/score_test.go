@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,9 +12,12 @@ import (
 	"testing"
 )
 
-const casesDir = "../../../testdata/fieldcases"
+const (
+	testdata = "../../../testdata/"
+	casesDir = testdata + "fieldcases"
+)
 
-var queueCase = fieldCase{
+var queueCase = label{
 	Name: "queue", Kind: "unbounded-channel", Also: []string{"goroutine-leak"},
 	Holder: regexp.MustCompile(`\bpool\.jobs\b`), Site: regexp.MustCompile(`main\.read\b`),
 }
@@ -29,17 +33,31 @@ func reportOf(t *testing.T, verdict string, suspects ...string) report {
 		}
 		suspects[i] = fmt.Sprintf(`{"kind": %q, "confidence": %q, "holder": %q, "sites": [%s]}`, f[0], f[1], f[2], strings.Join(sites, ","))
 	}
+	return parseReport(t, fmt.Sprintf(`{"verdict": %q, "suspects": [%s]}`, verdict, strings.Join(suspects, ",")))
+}
+
+func parseReport(t *testing.T, source string) report {
+	t.Helper()
 	var rep report
-	if err := json.Unmarshal(fmt.Appendf(nil, `{"verdict": %q, "suspects": [%s]}`, verdict, strings.Join(suspects, ",")), &rep); err != nil {
+	if err := json.Unmarshal([]byte(source), &rep); err != nil {
 		t.Fatal(err)
 	}
 	return rep
 }
 
+func missed(r run, rep report) string {
+	_, checks, _ := strings.Cut(runLine(r, rep, judge(r, rep)), "MISSED: ")
+	return checks
+}
+
 func TestEachFaultOfAReportMissesItsOwnCheck(t *testing.T) {
 	const right = "unbounded-channel high main.pool.jobs main.read"
-	leak, twin := run{fieldCase: queueCase}, run{fieldCase: queueCase, fixed: true}
-	unlabelled := run{fieldCase: fieldCase{Kind: "native-growth", Holder: regexp.MustCompile("")}}
+	leak, twin := run{label: queueCase}, run{label: queueCase, fixed: true}
+	filling := run{label: label{Kind: "growing-collection", Twin: twinFilling}, fixed: true}
+	bounded := func(verdict string) report {
+		return parseReport(t, `{"verdict": "`+verdict+`", "suspects": [{"confidence": "low", "outlook": "bounded"}]}`)
+	}
+	unlabelled := run{label: label{Kind: "native-growth", Holder: regexp.MustCompile("")}}
 	for _, test := range []struct {
 		name   string
 		run    run
@@ -47,91 +65,171 @@ func TestEachFaultOfAReportMissesItsOwnCheck(t *testing.T) {
 		want   string
 	}{
 		{"right", leak, reportOf(t, "leak", right), ""},
-		{"other accepted kind", leak, reportOf(t, "leak", "goroutine-leak medium pool.jobs main.read"), ""},
-		{"general kind", leak, reportOf(t, "leak", "heap-growth high pool.jobs main.read"), "kind"},
-		{"wrong kind", leak, reportOf(t, "leak", "retained-listener high pool.jobs main.read"), "kind, no wrong kind"},
-		{"wrong holder", leak, reportOf(t, "leak", "unbounded-channel high pool.jobs2 main.read"), "holder"},
+		{"other accepted kind", leak, reportOf(t, "leak", "goroutine-leak medium pool.jobs main.read"), "sure"},
+		{"general kind", leak, reportOf(t, "leak", "heap-growth high pool.jobs main.read"), "kind, sure is right"},
+		{"wrong kind", leak, reportOf(t, "leak", "retained-listener high pool.jobs main.read"), "kind, no wrong kind, sure is right"},
+		{"wrong holder", leak, reportOf(t, "leak", "unbounded-channel high pool.jobs2 main.read"), "holder, sure is right"},
 		{"third site", leak, reportOf(t, "leak", "unbounded-channel high pool.jobs a b main.read"), ""},
 		{"fourth site", leak, reportOf(t, "leak", "unbounded-channel high pool.jobs a b c main.read"), "site"},
 		{"second suspect is low", leak, reportOf(t, "leak", right, "heap-growth low x"), ""},
 		{"second suspect is medium", leak, reportOf(t, "leak", right, "heap-growth medium x"), "single"},
-		{"right suspect without the verdict", leak, reportOf(t, "inconclusive", right), "found, kind, holder, site"},
-		{"verdict without a suspect", leak, reportOf(t, "leak"), "single, kind, holder, site"},
-		{"no holder or site is labelled", unlabelled, reportOf(t, "no-leak"), "found, single, kind"},
+		{"right suspect without the verdict", leak, reportOf(t, "inconclusive", right), "found, kind, sure, holder, site"},
+		{"verdict without a suspect", leak, reportOf(t, "leak"), "single, kind, sure, holder, site"},
+		{"no holder or site is labelled", unlabelled, reportOf(t, "no-leak"), "found, never cleared, single, kind, sure"},
 		{"twin cleared", twin, reportOf(t, "no-leak"), ""},
 		{"twin undecided", twin, reportOf(t, "inconclusive"), "cleared"},
-		{"twin accused", twin, reportOf(t, "leak", right), "quiet, cleared"},
-		{"twin failed", twin, failure("crash"), "quiet, cleared"},
-		{"healthy case accused", run{fieldCase: fieldCase{Kind: "none"}}, reportOf(t, "leak", right), "quiet, cleared"},
+		{"twin accused", twin, reportOf(t, "leak", right), "quiet, never sure, cleared"},
+		{"twin failed", twin, failure("crash"), "quiet, never sure, cleared"},
+		{"twin accused with doubt", twin, reportOf(t, "leak", "heap-growth medium x"), "quiet, cleared"},
+		{"filling twin explained", filling, bounded("inconclusive"), ""},
+		{"filling twin not explained", filling, reportOf(t, "no-leak"), "explained"},
+		{"filling twin explained but accused", filling, bounded("leak"), "quiet, explained"},
+		{"healthy case accused", run{label: label{Kind: "none"}}, reportOf(t, "leak", right), "quiet, never sure, cleared"},
 	} {
-		_, got, _ := strings.Cut(runLine(test.run, test.report, judge(test.run, test.report)), "MISSED: ")
-		if got != test.want {
+		if got := missed(test.run, test.report); got != test.want {
+			t.Errorf("%s: missed %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestEachFaultOfACauseMissesItsOwnCheck(t *testing.T) {
+	const (
+		put    = `"added_by": [{"stack": [{"function": "lib.Put", "file": "lib@v1/store.go", "line": 41}]}]`
+		del    = `"removers": [{"function": "lib.Del"}]`
+		sixth  = `"removers": [{}, {}, {}, {}, {}, {"function": "lib.Del"}]`
+		lib    = `"module": {"path": "example.com/lib"}`
+		own    = `"module": {"path": "example.com/lib", "main": true}`
+		shown  = "added by lib.Put store.\n    go:41"
+		hidden = "added by main.run main.go:41"
+	)
+	for _, test := range []struct {
+		name, remover, module string
+		fields                []string
+		text, want            string
+	}{
+		{"right", "Del", "lib$", []string{put, del, lib}, shown, ""},
+		{"no adder", "Del", "lib$", []string{del, lib}, shown, "adder, adder shown"},
+		{"adder only in the JSON", "Del", "lib$", []string{put, del, lib}, hidden, "adder shown"},
+		{"sixth remover", "Del", "lib$", []string{put, sixth, lib}, shown, "remover"},
+		{"none, and said so", "none", "lib$", []string{put, `"removers": []`, lib}, shown, ""},
+		{"none, but not known", "none", "lib$", []string{put, lib}, shown, "remover"},
+		{"none, but one is named", "none", "lib$", []string{put, del, lib}, shown, "remover"},
+		{"the user's module", "Del", "^main$", []string{put, del, own}, shown, ""},
+		{"a library taken for the user's", "Del", "lib$", []string{put, del, own}, shown, "module"},
+	} {
+		r := run{label: label{
+			Kind: "growing-collection", Adder: regexp.MustCompile("Put"),
+			Remover: regexp.MustCompile(test.remover), Module: regexp.MustCompile(test.module),
+		}}
+		top := `{"kind": "growing-collection", "confidence": "high", ` + strings.Join(test.fields, ",") + "}"
+		rep := parseReport(t, `{"verdict": "leak", "suspects": [`+top+"]}")
+		rep.text = test.text
+		if got := missed(r, rep); got != test.want {
 			t.Errorf("%s: missed %q, want %q", test.name, got, test.want)
 		}
 	}
 }
 
 func TestATargetIsMetAtItsShareAndShortBelowIt(t *testing.T) {
-	totals := tally{{"found", true}: 10, {"kind", true}: 9, {"kind", false}: 1}
-	if line, met := totals.summary(modePID); !met || line != "pid: found 10/10, kind 9/10" {
+	totals := tally{{found, true}: 10, {kind, true}: 9, {kind, false}: 1}
+	if line, met := totals.summary(fieldTargets); !met || line != "found 10/10, kind 9/10" {
 		t.Errorf("got %q, met %v", line, met)
 	}
-	totals.add([]outcome{{"kind", false}})
-	if line, met := totals.summary(modePID); met || line != "pid: found 10/10, kind 9/11 (short)" {
+	totals.add([]outcome{{kind, false}})
+	if line, met := totals.summary(fieldTargets); met || line != "found 10/10, kind 9/11 (short)" {
 		t.Errorf("got %q, met %v", line, met)
+	}
+	if _, met := totals.summary(causeTargets); met {
+		t.Error("targets were met though nothing was checked")
 	}
 }
 
-func TestURLModeDoesNotAskForAHolder(t *testing.T) {
-	r, rep := run{fieldCase: queueCase}, reportOf(t, "leak", "heap-growth high elsewhere main.read")
-	const want = "queue                 leak          heap-growth         elsewhere   MISSED: kind"
-	if got := runLine(r, rep, modeURL.applicable(judge(r, rep))); got != want {
+// optionsOf parses a command line in which TESTDATA/ stands for that folder.
+func optionsOf(t *testing.T, line string) options {
+	t.Helper()
+	opts, err := parseFlags(strings.Fields("bin "+strings.ReplaceAll(line, "TESTDATA/", testdata)), io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return opts
+}
+
+func TestURLModeAsksForNeitherKindNorHolder(t *testing.T) {
+	r, rep := run{label: queueCase}, reportOf(t, "leak", "heap-growth high elsewhere main.read")
+	const want = "queue                 leak          high    heap-growth         elsewhere"
+	if got := runLine(r, rep, optionsOf(t, "--mode url").targets().applicable(judge(r, rep))); got != want {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }
 
 func TestEachModeShowsLeakhuntOnlyItsOwnEvidence(t *testing.T) {
-	for m, want := range map[mode]string{modeURL: "URL", modePID: "URL --pid 7", modePIDOnly: "--pid 7", modeStripped: "URL --pid 7"} {
-		got := strings.Join(captureArgs(options{mode: m, maxPause: "0"}, 7, "URL", "DIR"), " ")
-		if want = "capture " + want + " --max-pause 0 -n 12 --interval 1s -o DIR --format json"; got != want {
+	for m, want := range map[string]string{"url": "URL", "pid": "URL --pid 7", "pid-only": "--pid 7", "stripped": "URL --pid 7"} {
+		got := strings.Join(captureArgs(optionsOf(t, "--mode "+m+" --max-pause 0 -- --no-trace"), 7, "URL", "DIR"), " ")
+		if want = "capture " + want + " --max-pause 0 -n 12 --interval 1s -o DIR --no-trace"; got != want {
 			t.Errorf("%s: got %q, want %q", m, got, want)
 		}
 	}
 }
 
-func TestTwinsFollowTheCasesAndURLModeLeavesOutSlowOnes(t *testing.T) {
-	for m, want := range map[mode][]string{
-		modeURL: {"lane", "lru", "lane-fixed"},
-		modePID: {"lane", "lru", "drip", "lane-fixed", "drip-fixed"},
+func TestScoredTwinsFollowTheChosenCases(t *testing.T) {
+	for line, want := range map[string]string{
+		"--cases TESTDATA/fieldcases --only drip,lru,lane":            "lane lru drip lane-fixed drip-fixed",
+		"--cases TESTDATA/fieldcases --only drip,lru,lane --mode url": "lane lru lane-fixed",
+		"--cases TESTDATA/realcases/ --only pond,lua":                 "pond lua lua-fixed",
+		"--cases TESTDATA/realcases --only pond,lua --cause":          "pond lua",
 	} {
-		cases, err := loadCases(options{mode: m, casesDir: casesDir, only: []string{"drip", "lru", "lane"}})
+		runs, err := plan(optionsOf(t, line))
 		if err != nil {
 			t.Fatal(err)
 		}
 		var got []string
-		for _, r := range plan(cases) {
+		for _, r := range runs {
 			got = append(got, r.folder())
 		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%s: got %q, want %q", m, got, want)
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
 }
 
-func TestEveryProgramHasALabelAndEveryLabelAProgram(t *testing.T) {
-	cases, err := loadCases(options{mode: modePID, casesDir: casesDir})
+func TestATwinIsANewerLibraryOrTheSameProgramWithAFlag(t *testing.T) {
+	opts := optionsOf(t, "--cases TESTDATA/realcases --only gossipqueue,sqlite --mode stripped")
+	runs, err := plan(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var want []string
-	for _, c := range cases {
-		want = append(want, filepath.Join(casesDir, c.Name, "main.go"))
+	var got []string
+	for _, r := range runs {
+		rec := recipeFor(opts, r, "")
+		got = append(got, fmt.Sprint(rec.buildFlags, " ", filepath.ToSlash(rec.program), " ", rec.args))
 	}
-	got, _ := filepath.Glob(filepath.Join(casesDir, "*", "main.go"))
-	slices.Sort(got)
-	slices.Sort(want)
+	want := []string{
+		"[-ldflags=-s -w] plain/gossipqueue []",
+		"[-ldflags=-s -w -tags=sqlite_trace,libsqlite3] plain/sqlite []",
+		"[-ldflags=-s -w] plain/gossipqueue [-fixed]",
+		"[-ldflags=-s -w -tags=sqlite_trace,libsqlite3 -modfile=fixed.mod] upgraded/sqlite []",
+	}
 	if !slices.Equal(got, want) {
-		t.Errorf("programs %q\nlabels %q", got, want)
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestEveryProgramHasALabelAndEveryLabelAProgram(t *testing.T) {
+	for folder := range folderTargets {
+		labels, err := readLabels(testdata + folder)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var want []string
+		for _, l := range labels {
+			want = append(want, filepath.Join(testdata, folder, l.Name, "main.go"))
+		}
+		got, _ := filepath.Glob(filepath.Join(testdata, folder, "*", "main.go"))
+		slices.Sort(got)
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
+			t.Errorf("programs %q\nlabels %q", got, want)
+		}
 	}
 }
 
@@ -139,15 +237,18 @@ func TestAMissingBinaryFailsEveryRun(t *testing.T) {
 	var out strings.Builder
 	args := []string{filepath.Join(t.TempDir(), "absent"), "--cases", casesDir, "--only", "lru", "--replay", t.TempDir()}
 	status := command(t.Context(), args, &out, &out)
-	if status != 1 || !strings.HasSuffix(out.String(), "url: quiet 0/1 (short), cleared 0/1 (short)\n") {
+	if status != 1 || !strings.HasSuffix(out.String(), "fieldcases pid: quiet 0/1 (short), cleared 0/1 (short)\n") {
 		t.Errorf("status %d, output:\n%s", status, &out)
 	}
 }
 
 func TestWrongUsageIsStatusTwo(t *testing.T) {
-	for _, args := range []string{"", "bin --mode core", "bin --jobs 0", "bin --only lru,absent", "bin --only drip", "bin --replay a --keep b"} {
+	for _, args := range []string{
+		"", "-- bin", "bin --mode core", "bin --jobs 0", "bin --only lru,absent", "bin --only drip --mode url",
+		"bin --replay a --keep b", "bin --replay a -- --no-trace", "bin --mode url --cases " + testdata + "fillcases",
+	} {
 		var out strings.Builder
-		if status := command(t.Context(), append(strings.Fields(args), "--cases", casesDir), &out, &out); status != 2 {
+		if status := command(t.Context(), strings.Fields("--cases "+casesDir+" "+args), &out, &out); status != 2 {
 			t.Errorf("%q: status %d, output %q", args, status, &out)
 		}
 	}

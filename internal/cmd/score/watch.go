@@ -20,43 +20,27 @@ const (
 	warmUp = time.Second
 	// A case ends itself after two minutes.
 	captureTimeout = 100 * time.Second
-	maxReasonBytes = 200
 )
-
-// build compiles the cases into work/bin.
-func build(ctx context.Context, opts options, cases []fieldCase, work string) error {
-	var args []string
-	if opts.mode == modeStripped {
-		args = append(args, "-ldflags=-s -w")
-	}
-	for _, c := range cases {
-		args = append(args, "./"+c.Name)
-	}
-	return subject.Build(ctx, opts.casesDir, filepath.Join(work, "bin")+string(filepath.Separator), args...)
-}
 
 // watch starts a program and returns leakhunt's report on it.
 func watch(ctx context.Context, opts options, r run, work string) report {
-	folder := filepath.Join(cmp.Or(opts.keepDir, work), r.folder())
+	folder := filepath.Join(cmp.Or(opts.keepDir, filepath.Join(work, "captures")), r.folder())
 	if err := makeRoom(folder); err != nil {
 		return failure(err.Error())
 	}
-	var flags []string
-	if r.fixed {
-		flags = []string{"-fixed"}
-	}
-	program, err := subject.Start(ctx, filepath.Join(work, "bin", r.Name), flags...)
+	rec := recipeFor(opts, r, work)
+	program, err := subject.Start(ctx, rec.program, rec.args...)
 	if err != nil {
 		return failure(err.Error())
 	}
 	defer program.Stop()
 	time.Sleep(warmUp)
-	return ask(ctx, opts.leakhunt, captureArgs(opts, program.PID, program.URL, folder))
+	return ask(ctx, opts.leakhunt, captureArgs(opts, program.PID, program.URL, folder), textFile(r, work))
 }
 
 // makeRoom removes an earlier capture, and nothing else.
 func makeRoom(folder string) error {
-	if _, err := os.Stat(filepath.Join(folder, "manifest.json")); err == nil {
+	if exists(filepath.Join(folder, "manifest.json")) {
 		return os.RemoveAll(folder)
 	}
 	return os.MkdirAll(filepath.Dir(folder), 0o755)
@@ -73,20 +57,24 @@ func captureArgs(opts options, pid int, url, folder string) []string {
 	if opts.maxPause != "" {
 		args = append(args, "--max-pause", opts.maxPause)
 	}
-	return append(args, "-n", "12", "--interval", "1s", "-o", folder, "--format", "json")
+	args = append(args, "-n", "12", "--interval", "1s", "-o", folder)
+	// The last of a repeated flag wins, so these can replace -n and --interval.
+	return append(args, opts.captureFlags...)
 }
 
 // replay returns leakhunt's report on a kept capture.
-func replay(ctx context.Context, opts options, r run) report {
-	return ask(ctx, opts.leakhunt, []string{"analyze", filepath.Join(opts.replayDir, r.folder()), "--format", "json"})
+func replay(ctx context.Context, opts options, r run, work string) report {
+	return ask(ctx, opts.leakhunt, []string{"analyze", filepath.Join(opts.replayDir, r.folder())}, textFile(r, work))
 }
 
-// ask runs leakhunt and reads its report.
-func ask(ctx context.Context, leakhunt string, args []string) report {
+func textFile(r run, work string) string { return filepath.Join(work, r.folder()+".txt") }
+
+// ask runs leakhunt and reads its report, as JSON and as text.
+func ask(ctx context.Context, leakhunt string, args []string, textFile string) report {
 	ctx, cancel := context.WithTimeout(ctx, captureTimeout)
 	defer cancel()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, leakhunt, args...)
+	cmd := exec.CommandContext(ctx, leakhunt, append(args, "--format", "json", "--report", textFile)...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if ctx.Err() != nil {
@@ -99,9 +87,10 @@ func ask(ctx context.Context, leakhunt string, args []string) report {
 	if err := json.Unmarshal(out, &rep); err != nil {
 		return failure(err.Error())
 	}
+	text, err := os.ReadFile(textFile)
+	if err != nil {
+		return failure(err.Error())
+	}
+	rep.text = string(text)
 	return rep
-}
-
-func failure(why string) report {
-	return report{Verdict: "error", why: why[max(0, len(why)-maxReasonBytes):]}
 }

@@ -12,9 +12,10 @@ import (
 	"time"
 )
 
-// Build runs go build in dir, with further flags and packages in args.
+// Build runs go build in dir, with further flags and packages in args. It builds
+// with -trimpath, so that a kept capture holds no path of the machine that took it.
 func Build(ctx context.Context, dir, output string, args ...string) error {
-	cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-o", output}, args...)...)
+	cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-trimpath", "-o", output}, args...)...)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build in %s: %w\n%s", dir, err, bytes.TrimSpace(out))
