@@ -39,6 +39,8 @@ type build struct {
 	// toolchain is empty for the local one.
 	toolchain, experiment string
 	stripped, pie, cgo    bool
+	// debug turns off optimisation and inlining, as a debugger's build does.
+	debug bool
 }
 
 func (b build) String() string {
@@ -46,7 +48,7 @@ func (b build) String() string {
 	for _, part := range []struct {
 		on   bool
 		name string
-	}{{b.experiment != "", b.experiment}, {b.stripped, "stripped"}, {b.pie, "pie"}, {b.cgo, "cgo"}} {
+	}{{b.experiment != "", b.experiment}, {b.stripped, "stripped"}, {b.pie, "pie"}, {b.cgo, "cgo"}, {b.debug, "debug"}} {
 		if part.on {
 			name += "-" + part.name
 		}
@@ -69,6 +71,7 @@ func builds() []build {
 			b.toolchain = toolchain
 			all = append(all, b)
 		}
+		all = append(all, build{toolchain: toolchain, debug: true})
 		if minor := minorVersion(toolchain); minor == 25 {
 			all = append(all, build{toolchain: toolchain, experiment: "greenteagc", stripped: true})
 		} else if minor > 25 {
@@ -87,6 +90,9 @@ func (b build) compile(t testing.TB) string {
 	args, linkFlags, cgo := []string{"build", "-buildvcs=false", "-o", path}, "", "0"
 	if b.stripped {
 		linkFlags = "-s -w"
+	}
+	if b.debug {
+		args = append(args, "-gcflags=all=-N -l")
 	}
 	if b.pie {
 		args = append(args, "-buildmode=pie")

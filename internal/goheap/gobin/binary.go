@@ -1,4 +1,4 @@
-// Package gobin reads what a linux/amd64 Go executable says about itself: its
+// Package gobin reads what a Linux Go executable says about itself: its
 // type descriptors, its function tables, its code's references to data and, if
 // it has them, its symbols and DWARF.
 //
@@ -7,20 +7,18 @@
 package gobin
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/arch"
 )
 
 // WordSize is the size of a pointer.
 const WordSize = 8
-
-// maxImageBytes bounds what a damaged header can make us load. The largest Go
-// programs are a few hundred megabytes.
-const maxImageBytes = 2 << 30
 
 // A Range is the addresses from Start up to End.
 type Range struct{ Start, End uint64 }
@@ -70,23 +68,23 @@ type Binary struct {
 	// Data and BSS hold the globals with pointers, the other two those without.
 	Data, BSS, PlainData, PlainBSS Range
 
-	file     *elf.File
-	bias     uint64
-	memory   Memory
-	segments []segment
-	module   uint64 // the address of runtime.firstmoduledata
-	text     Range
-	types    Range
+	// Arch is the processor that it was built for.
+	Arch arch.Arch
 
+	exe    io.ReaderAt
+	file   *elf.File
+	bias   uint64
+	memory Memory
+	module uint64 // the address of runtime.firstmoduledata
+	text   Range
+	types  Range
+
+	image
 	funcTable
 	typeTable
-	code codeIndex
-}
-
-type segment struct {
-	addr     uint64
-	data     []byte
-	writable bool
+	code    *codeIndex
+	methods *methodIndex
+	debug   *Debug
 }
 
 // Open checks that exe is a program that can be read. Call Load next.
@@ -99,10 +97,11 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	if info == nil {
 		return nil, fmt.Errorf("%w: it is not a Go program", ErrUnsupported)
 	}
-	if file.Machine != elf.EM_X86_64 || file.Class != elf.ELFCLASS64 {
+	processor, ok := arch.For(file.Class, file.Machine)
+	if !ok {
 		return nil, fmt.Errorf("%w: it is built for %s and only amd64 can be read", ErrUnsupported, file.Machine)
 	}
-	b := &Binary{file: file, Module: info.Main.Path}
+	b := &Binary{exe: exe, file: file, Arch: processor, Module: info.Main.Path}
 	b.Release, b.Version, err = lookupRelease(info.GoVersion)
 	if err != nil {
 		return nil, err
@@ -136,88 +135,47 @@ func (b *Binary) Load(base uint64, memory Memory) error {
 		return errNoRuntime
 	}
 	b.loadFuncs()
-	b.GreenTea = bytes.Contains(b.names, []byte("\x00runtime.scanSpan\x00"))
-	b.SwissMaps = bytes.Contains(b.names, []byte("\x00internal/runtime/maps.(*Map)."))
+	b.GreenTea, b.SwissMaps = b.hasGreenTea(), b.hasSwissMaps()
 	return nil
 }
 
-// loadSegments takes writable segments from the process, where they have been
-// relocated, and the rest from the file, because a core may leave those out.
-func (b *Binary) loadSegments(base uint64) error {
-	var loaded uint64
-	for _, prog := range b.file.Progs {
-		if prog.Type != elf.PT_LOAD {
-			continue
-		}
-		if len(b.segments) == 0 {
-			if b.file.Type == elf.ET_DYN {
-				b.bias = base - prog.Vaddr&^0xfff
-			}
-			b.Image.Start = prog.Vaddr + b.bias
-		}
-		loaded += min(prog.Filesz, maxImageBytes)
-		if _, err := prog.ReadAt(make([]byte, 1), int64(prog.Filesz)-1); loaded >= maxImageBytes || prog.Filesz > 0 && err != nil {
-			return errors.New("the executable is cut short or damaged; use an intact copy")
-		}
-		s := segment{addr: prog.Vaddr + b.bias, data: make([]byte, prog.Filesz), writable: prog.Flags&elf.PF_W != 0}
-		if s.writable {
-			b.memory(s.addr, s.data)
-		} else if _, err := io.ReadFull(prog.Open(), s.data); err != nil {
-			return fmt.Errorf("read the executable: %w", err)
-		}
-		b.segments = append(b.segments, s)
-		b.Image.End = max(b.Image.End, s.addr+prog.Memsz)
+// hasGreenTea asks whether a collector's worker has a real queue of spans. The
+// other collector has stubs of that queue and of Green Tea's functions, which a
+// build without inlining keeps, so no function's name can tell.
+func (b *Binary) hasGreenTea() bool {
+	queue, ok := b.Lookup("runtime", "runtime.p").Field("gcw", "spanq")
+	return ok && queue.Type.Size > WordSize
+}
+
+// hasSwissMaps looks at how a map that every program has is laid out.
+func (b *Binary) hasSwissMaps() bool {
+	f, ok := b.Lookup("runtime", "runtime.moduledata").Field("typemap")
+	if ok {
+		_, ok = f.Type.Group().Field("ctrl")
 	}
-	return nil
+	return ok
 }
 
 // findModule looks for a word that points at the function table's header,
 // followed by one that points at that table's names.
 func (b *Binary) findModule() uint64 {
-	const magic, namesOffset = 0x0801_0000_ffff_fff1, 32 // with the instruction and pointer sizes
-	for _, s := range b.segments {
-		if !s.writable {
-			continue
-		}
-		for at := -s.addr % WordSize; at < uint64(len(s.data)); at += WordSize {
-			header := Word(s.data, at)
-			if b.Image.Contains(header) && b.word(header) == magic && Word(s.data, at+WordSize) == header+b.word(header+namesOffset) {
-				return s.addr + at
+	const namesOffset = 32
+	magic := WordSize<<56 | b.Arch.PCQuantum()<<48 | 0xffff_fff1
+	// In a position-independent program, the first writable segment holds the type
+	// descriptors: millions of words that lead into the file. The module follows.
+	for _, s := range slices.Backward(b.segments) {
+		for at := -s.Start % WordSize; at < uint64(len(s.held)); at += WordSize {
+			header, names := Word(s.held, at), Word(s.held, at+WordSize)
+			const maxHeaderBytes = 256 // it has 72, and the names come next
+			if names-header > maxHeaderBytes || !b.Image.Contains(header) {
+				continue
+			}
+			if b.word(header) == magic && names == header+b.word(header+namesOffset) {
+				return s.Start + at
 			}
 		}
 	}
 	return 0
-}
-
-// from returns the loaded bytes from addr to the end of its segment.
-func (b *Binary) from(addr uint64) []byte {
-	for i := range b.segments {
-		if s := &b.segments[i]; addr-s.addr < uint64(len(s.data)) {
-			return s.data[addr-s.addr:]
-		}
-	}
-	return nil
-}
-
-// Bytes returns part of the executable as it was loaded, or nil.
-func (b *Binary) Bytes(addr, size uint64) []byte {
-	if data := b.from(addr); uint64(len(data)) >= size {
-		return data[:size]
-	}
-	return nil
-}
-
-func (b *Binary) word(addr uint64) uint64 { return Word(b.from(addr), 0) }
-
-// InitialWord returns the value that a global has in the file.
-func (b *Binary) InitialWord(addr uint64) uint64 {
-	var data [WordSize]byte
-	for _, prog := range b.file.Progs {
-		if at := addr - b.bias - prog.Vaddr; prog.Type == elf.PT_LOAD && at < prog.Filesz {
-			_, _ = prog.ReadAt(data[:], int64(at)) // what cannot be read is zero
-		}
-	}
-	return Word(data[:], 0)
 }
 
 // moduleWord returns a word of a field of runtime.moduledata.

@@ -2,46 +2,95 @@ package gobin
 
 import (
 	"bytes"
+	"cmp"
+	"hash/maphash"
 	"reflect"
 	"slices"
+	"sort"
 	"strings"
 )
 
+// typeTable lists where descriptors are. A large program has 100,000 structs and
+// its heap a few thousand, so each becomes a Type only when it is asked for.
 type typeTable struct {
 	static, dynamic map[uint64]*Type
 	itabs           map[uint64][2]*Type
-	// structs is ordered by size.
-	structs, maps     []*Type
-	byName            map[typeName]*Type
+	// bySize has the structs with pointers, and byName the named ones, by nameKey.
+	bySize         []structShape
+	byName         keyedOffsets
+	closureStructs wordSet
+	found          map[typeName]*Type
+	maps           []*Type
+
 	mapDescriptorSize uint64
-	// methods is keyed by "import/path.Type", without type arguments.
-	methods map[string][]string
 }
 
 type typeName struct{ pkg, name string }
+
+// A structShape is what tells a struct in the heap: its size, and which of its
+// first 64 words are pointers.
+type structShape struct {
+	size, offset uint32
+	pointerBits  uint64
+}
+
+// keyedOffsets is a compact map from a key to many offsets. Sort it after the last add.
+type keyedOffsets []keyedOffset
+
+type keyedOffset struct{ key, offset uint32 }
+
+func (k *keyedOffsets) add(key uint32, offset uint64) {
+	*k = append(*k, keyedOffset{key, uint32(offset)})
+}
+
+func (k keyedOffsets) sort() {
+	slices.SortFunc(k, func(x, y keyedOffset) int {
+		return cmp.Compare(uint64(x.key)<<32|uint64(x.offset), uint64(y.key)<<32|uint64(y.offset))
+	})
+}
+
+func (k keyedOffsets) with(key uint32) keyedOffsets {
+	k = k[sort.Search(len(k), func(i int) bool { return k[i].key >= key }):]
+	return k[:sort.Search(len(k), func(i int) bool { return k[i].key > key })]
+}
+
+var hashSeed = maphash.MakeSeed()
+
+// nameKey hashes a type's import path and its name, without its package's name or
+// type arguments. Different types may share a key.
+func nameKey(pkg, name []byte) uint32 {
+	name, _, _ = bytes.Cut(name, []byte("["))
+	name = name[bytes.LastIndexByte(name, '.')+1:]
+	return uint32(maphash.Bytes(hashSeed, pkg)>>32 ^ maphash.Bytes(hashSeed, name))
+}
 
 // loadCatalog finds every struct and map descriptor by its looks, because the
 // runtime's own lists leave out named types.
 func (b *Binary) loadCatalog() {
 	b.typeTable = typeTable{
-		static: map[uint64]*Type{}, dynamic: map[uint64]*Type{},
-		itabs: map[uint64][2]*Type{}, byName: map[typeName]*Type{},
+		static: map[uint64]*Type{}, dynamic: map[uint64]*Type{}, itabs: map[uint64][2]*Type{},
+		found: map[typeName]*Type{}, closureStructs: newWordSet(b.types),
 	}
-	data := b.from(b.types.Start)
-	data = data[:min(uint64(len(data)), b.types.Size())]
+	const fieldsOffset = descriptorSize + WordSize
 	var maps []uint64
-	for at := -b.types.Start % WordSize; at+descriptorSize <= uint64(len(data)); at += WordSize {
-		kind, addr := reflect.Kind(data[at+23]&kindMask), b.types.Start+at
-		if kind != reflect.Struct && kind != reflect.Map || !plausible(data[at:]) {
-			continue
-		}
-		if kind == reflect.Map {
-			maps = append(maps, addr)
-		} else if gap := Word(data, at+56) - addr; gap == 80 || gap == 96 { // the fields follow at once
-			b.addStruct(b.StaticType(addr))
+	for start, data := range b.scan(Range{b.types.Start + -b.types.Start%WordSize, b.types.End}, fieldsOffset) {
+		for at := 0; at < chunkBytes && at+descriptorSize <= len(data); at += WordSize {
+			kind := reflect.Kind(data[at+23] & kindMask)
+			if kind != reflect.Struct && kind != reflect.Map || !plausible(data[at:]) {
+				continue
+			}
+			addr, d := start+uint64(at), data[at:]
+			if kind == reflect.Map {
+				maps = append(maps, addr)
+			} else if gap := Word(d, fieldsOffset) - addr; gap == 80 || gap == 96 { // the fields follow at once
+				b.addStruct(addr, d)
+			}
 		}
 	}
-	slices.SortStableFunc(b.structs, func(x, y *Type) int { return int(x.Size) - int(y.Size) })
+	slices.SortFunc(b.bySize, func(x, y structShape) int {
+		return cmp.Or(cmp.Compare(x.size, y.size), cmp.Compare(x.offset, y.offset))
+	})
+	b.byName.sort()
 	for _, name := range []string{"abi.MapType", "abi.SwissMapType", "abi.OldMapType"} {
 		if t := b.Lookup("internal/abi", name); t != nil {
 			b.mapDescriptorSize = t.Size
@@ -54,86 +103,62 @@ func (b *Binary) loadCatalog() {
 	}
 }
 
-func (b *Binary) addStruct(t *Type) {
-	if t == nil {
-		return
+func (b *Binary) addStruct(addr uint64, d []byte) {
+	size, pointerBytes, name := Word(d, 0), Word(d, 8), b.typeName(d)
+	if pointerBytes > 0 && size < 1<<32 && hasPlainMask(d) { // others are far too large to be told by their bits
+		words := min(pointerBytes/WordSize, 64)
+		bits := Uint(b.from(Word(d, 32)), 0, (words+7)/8) & (1<<words - 1)
+		b.bySize = append(b.bySize, structShape{uint32(size), uint32(addr - b.types.Start), bits})
 	}
-	b.structs = append(b.structs, t)
-	if !t.Named {
-		return
-	}
-	// Function names give a type by its import path alone, so it is also filed
-	// without its package's name. Types declared in functions can share a name.
-	_, bare, _ := strings.Cut(t.Name, ".")
-	for _, key := range []typeName{{t.Package, t.Name}, {t.Package, bare}} {
-		if b.byName[key] == nil {
-			b.byName[key] = t
-		}
+	if d[20]&flagNamed != 0 {
+		b.byName.add(nameKey(b.packageOf(addr, d), name), addr-b.types.Start)
+	} else if bytes.HasPrefix(name, []byte(closurePrefix)) {
+		b.closureStructs.add(addr)
 	}
 }
 
-// Lookup returns a named struct type ("list.List" or "List"), or nil.
-func (b *Binary) Lookup(pkg, name string) *Type { return b.byName[typeName{pkg, name}] }
-
-// Structs returns the struct types of more than above and at most upTo bytes.
-func (b *Binary) Structs(above, upTo uint64) []*Type {
-	first := func(size uint64) int {
-		i, _ := slices.BinarySearchFunc(b.structs, size, func(t *Type, size uint64) int { return int(t.Size) - int(size) })
-		return i
+// Lookup returns a named struct type ("list.List" or "List"), or nil. Types that
+// are declared in functions can share a name: it returns the first.
+func (b *Binary) Lookup(pkg, name string) *Type {
+	t, ok := b.found[typeName{pkg, name}]
+	if !ok {
+		t = b.search(pkg, name)
+		b.found[typeName{pkg, name}] = t
 	}
-	return b.structs[first(min(above, upTo)+1):first(upTo+1)]
+	return t
+}
+
+func (b *Binary) search(pkg, name string) *Type {
+	for _, entry := range b.byName.with(nameKey([]byte(pkg), []byte(name))) {
+		t := b.StaticType(b.types.Start + uint64(entry.offset))
+		if t == nil || t.Package != pkg {
+			continue
+		}
+		if _, bare, _ := strings.Cut(t.Name, "."); name == t.Name || name == bare {
+			return t
+		}
+	}
+	return nil
+}
+
+// StructsLike returns the struct types of more than above and at most upTo bytes that
+// have pointers, and whose first 64 words have them just where pointerBits says.
+func (b *Binary) StructsLike(above, upTo, pointerBits uint64) []*Type {
+	var types []*Type
+	first := sort.Search(len(b.bySize), func(i int) bool { return uint64(b.bySize[i].size) > above })
+	for _, shape := range b.bySize[first:] {
+		if uint64(shape.size) > upTo {
+			break
+		}
+		if shape.pointerBits != pointerBits {
+			continue
+		}
+		if t := b.StaticType(b.types.Start + uint64(shape.offset)); t != nil {
+			types = append(types, t)
+		}
+	}
+	return types
 }
 
 // Maps returns the map types.
 func (b *Binary) Maps() []*Type { return b.maps }
-
-// Methods returns the sorted names of an interface's methods, or of those of t
-// and *t, even if they were inlined or are never called.
-func (b *Binary) Methods(t *Type) []string {
-	var names []string
-	if t.Kind == reflect.Interface {
-		d := b.from(t.Addr)
-		names = b.appendNames(names, Word(d, 56), Word(d, 64), 8)
-	} else if t.Named {
-		names = b.appendMethods(names, t)
-		if offset := Uint(b.from(t.Addr), 44, 4); offset != 0 {
-			names = b.appendMethods(names, b.StaticType(b.types.Start+offset))
-		}
-		_, bare, _ := strings.Cut(t.Generic(), ".")
-		names = append(names, b.compiledMethods()[t.Package+"."+bare]...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (b *Binary) appendMethods(names []string, t *Type) []string {
-	if t == nil {
-		return names
-	}
-	uncommon := b.uncommon(t)
-	d := b.from(uncommon)
-	return b.appendNames(names, uncommon+Uint(d, 8, 4), Uint(d, 4, 2), 16)
-}
-
-// appendNames reads a table whose entries start with the offset of a name.
-func (b *Binary) appendNames(names []string, table, count, stride uint64) []string {
-	for data := b.Bytes(table, uint64(uint16(count))*stride); len(data) > 0; data = data[stride:] {
-		if name := b.nameAt(b.types.Start + Uint(data, 0, 4)); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func (b *Binary) compiledMethods() map[string][]string {
-	if b.methods == nil {
-		b.methods = map[string][]string{}
-		for name := range bytes.SplitSeq(b.names, []byte{0}) {
-			if m, ok := ParseMethod(string(name)); ok {
-				key := m.Package + "." + m.Receiver
-				b.methods[key] = append(b.methods[key], m.Name)
-			}
-		}
-	}
-	return b.methods
-}

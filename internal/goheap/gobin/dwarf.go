@@ -1,39 +1,31 @@
 package gobin
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
-	"debug/dwarf"
+	"context"
 	"debug/elf"
+	"hash/maphash"
 	"io"
 	"slices"
 	"strings"
-)
-
-// Go's own DWARF attributes.
-const (
-	attrKind          dwarf.Attr = 0x2900
-	attrKey           dwarf.Attr = 0x2901
-	attrElem          dwarf.Attr = 0x2902
-	attrRuntimeType   dwarf.Attr = 0x2904
-	attrPackageName   dwarf.Attr = 0x2905
-	attrClosureOffset dwarf.Attr = 0x2907
 )
 
 // Debug is what a binary that is not stripped adds: the names and types of
 // variables. For a stripped one every answer is empty.
 type Debug struct {
 	binary  *Binary
-	data    *dwarf.Data
 	globals []Global
-	funcs   map[uint64]dwarf.Offset
-	structs map[string]dwarf.Offset
-	// packages maps import paths to package names.
-	packages  map[string]string
-	types     map[dwarf.Offset]*Type
+	dwarfIndex
+	info section
+	// locations matches locationSections.
+	locations [2]section
+
+	// These remember answers, so that a later snapshot reads nothing again.
+	types     map[entryOffset]*Type
 	variables map[uint64][]variable
-	// locations is .debug_loclists if version5 is set, and else .debug_loc.
-	locations []byte
-	version5  bool
+	locals    map[uint64][]Local
 }
 
 // A Global is a variable in Data or BSS.
@@ -42,127 +34,71 @@ type Global struct {
 	Addr uint64
 	// Size is set if there are symbols but no DWARF.
 	Size uint64
-	typ  dwarf.Offset
+	typ  entryOffset
 }
 
-// LoadDebug indexes the symbols and DWARF. It may run beside any other call.
-func (b *Binary) LoadDebug() *Debug {
-	d := &Debug{
-		binary: b, funcs: map[uint64]dwarf.Offset{}, structs: map[string]dwarf.Offset{}, packages: map[string]string{},
-		types: map[dwarf.Offset]*Type{}, variables: map[uint64][]variable{},
-	}
-	if d.open() {
-		d.index()
-	} else {
-		d.indexSymbols()
-	}
-	slices.SortStableFunc(d.globals, func(x, y Global) int { return cmp.Compare(x.Addr, y.Addr) })
+func (b *Binary) newDebug() *Debug {
+	d := &Debug{binary: b, types: map[entryOffset]*Type{}, variables: map[uint64][]variable{}, locals: map[uint64][]Local{}}
+	d.structs, d.packages = map[uint64]entryOffset{}, map[string]string{}
 	return d
 }
 
-// section returns a DWARF section, or nil. Line and frame tables, which are
-// half of the DWARF, are never inflated.
-func (d *Debug) section(name string) []byte {
-	s := d.binary.file.Section(".debug_" + name)
-	if s == nil {
-		s = d.binary.file.Section(".zdebug_" + name)
+// loadInfo indexes the DWARF, or else the symbols.
+func (d *Debug) loadInfo(ctx context.Context) {
+	if d.info = d.binary.openSection("info"); !d.indexInfo(ctx) {
+		d.indexSymbols()
 	}
-	if s == nil || s.Type == elf.SHT_NOBITS {
-		return nil
-	}
-	data, err := io.ReadAll(io.LimitReader(s.Open(), maxImageBytes))
-	if err != nil {
-		return nil
-	}
-	return data
+	slices.SortStableFunc(d.globals, func(x, y Global) int { return cmp.Compare(x.Addr, y.Addr) })
 }
 
-func (d *Debug) open() bool {
-	data, err := dwarf.New(d.section("abbrev"), nil, nil, d.section("info"), nil, nil, nil, d.section("str"))
-	if err != nil {
-		return false
-	}
-	for _, name := range []string{"addr", "line_str", "str_offsets", "rnglists"} {
-		if data.AddSection(".debug_"+name, d.section(name)) != nil {
-			return false
-		}
-	}
-	d.data = data
-	return true
-}
+// locationSections hold the location lists of DWARF 4 and 5. Go writes one of
+// them, and C code that was linked in may have added the other.
+var locationSections = [2]string{"loc", "loclists"}
 
-func (d *Debug) index() {
-	const languageGo = 0x16
-	r := d.data.Reader()
-	for {
-		e, err := r.Next()
-		if e == nil || err != nil {
-			break
-		}
-		name, _ := e.Val(dwarf.AttrName).(string)
-		switch e.Tag {
-		case dwarf.TagCompileUnit:
-			if language, _ := e.Val(dwarf.AttrLanguage).(int64); language == languageGo {
-				if pkg, ok := e.Val(attrPackageName).(string); ok {
-					d.packages[name] = pkg
-				}
-				d.version5 = d.version5 || e.Val(dwarf.AttrAddrBase) != nil
-				continue
-			}
-		case dwarf.TagSubprogram:
-			if pc, ok := e.Val(dwarf.AttrLowpc).(uint64); ok {
-				d.funcs[pc+d.binary.bias] = e.Offset
-			}
-		case dwarf.TagStructType:
-			d.structs[name] = e.Offset
-		case dwarf.TagVariable:
-			const opAddr = 0x03
-			if location, _ := e.Val(dwarf.AttrLocation).([]byte); len(location) > 0 && location[0] == opAddr {
-				d.addGlobal(Global{Name: name, Addr: Word(location, 1) + d.binary.bias, typ: offsetOf(e, dwarf.AttrType)})
+// loadLocations makes the location lists ready to be read in parts.
+func (d *Debug) loadLocations(ctx context.Context) {
+	for i, name := range locationSections {
+		d.locations[i] = d.binary.openSection(name)
+		if deflated, ok := d.locations[i].(*deflatedSection); ok {
+			for w := (window{stream: deflated.stream()}); ctx.Err() == nil && w.more(); {
+				w.data = nil
 			}
 		}
-		r.SkipChildren()
-	}
-	if d.version5 {
-		d.locations = d.section("loclists")
-	} else {
-		d.locations = d.section("loc")
 	}
 }
 
+// indexSymbols reads only the names that it needs, where debug/elf would read all.
 func (d *Debug) indexSymbols() {
-	symbols, _ := d.binary.file.Symbols() // a stripped binary has none
-	for _, s := range symbols {
-		if elf.ST_TYPE(s.Info) == elf.STT_OBJECT && s.Size > 0 {
-			d.addGlobal(Global{Name: s.Name, Addr: s.Value + d.binary.bias, Size: s.Size})
+	file := d.binary.file
+	table := file.SectionByType(elf.SHT_SYMTAB) // a stripped binary has none
+	if table == nil || int(table.Link) >= len(file.Sections) {
+		return
+	}
+	symbols, names := bufio.NewReader(table.Open()), file.Sections[table.Link].Open()
+	const maxNameBytes = 1024
+	symbol, name := make([]byte, elf.Sym64Size), make([]byte, maxNameBytes)
+	for {
+		if _, err := io.ReadFull(symbols, symbol); err != nil {
+			return
+		}
+		addr, size := Word(symbol, 8)+d.binary.bias, Word(symbol, 16)
+		if elf.ST_TYPE(symbol[4]) != elf.STT_OBJECT || size == 0 || !d.mayHoldPointers(addr, nil) {
+			continue
+		}
+		if _, err := names.Seek(int64(Uint(symbol, 0, 4)), io.SeekStart); err != nil {
+			return
+		}
+		n, _ := io.ReadFull(names, name) // the last names are nearer the end than that
+		if text, _, _ := bytes.Cut(name[:n], []byte{0}); d.mayHoldPointers(addr, text) {
+			d.globals = append(d.globals, Global{Name: string(text), Addr: addr, Size: size})
 		}
 	}
 }
 
-func (d *Debug) addGlobal(g Global) {
-	// The compiler's own temporaries are parts of the variables that point at them.
-	if (d.binary.Data.Contains(g.Addr) || d.binary.BSS.Contains(g.Addr)) && !strings.Contains(g.Name, "..stmp_") {
-		d.globals = append(d.globals, g)
-	}
-}
-
-func offsetOf(e *dwarf.Entry, attr dwarf.Attr) dwarf.Offset {
-	offset, _ := e.Val(attr).(dwarf.Offset)
-	return offset
-}
-
-// entry returns the entry at offset, and a reader that is at its children.
-func (d *Debug) entry(offset dwarf.Offset) (*dwarf.Entry, *dwarf.Reader) {
-	if offset == 0 {
-		return nil, nil
-	}
-	r := d.data.Reader()
-	r.Seek(offset)
-	e, err := r.Next()
-	if err != nil {
-		return nil, nil
-	}
-	return e, r
+// mayHoldPointers reports whether a global is worth listing. The compiler's own
+// temporaries are parts of the variables that point at them.
+func (d *Debug) mayHoldPointers(addr uint64, name []byte) bool {
+	return (d.binary.Data.Contains(addr) || d.binary.BSS.Contains(addr)) && !bytes.Contains(name, []byte("..stmp_"))
 }
 
 // Globals returns the variables by address.
@@ -177,5 +113,6 @@ func (d *Debug) Struct(pkg, name string) *Type {
 		return t
 	}
 	last := strings.LastIndexByte(pkg, '/') + 1
-	return d.typeAt(d.structs[pkg[:last]+strings.ReplaceAll(pkg[last:], ".", "%2e")+"."+name], 0)
+	full := pkg[:last] + strings.ReplaceAll(pkg[last:], ".", "%2e") + "." + name
+	return d.typeAt(d.structs[maphash.String(hashSeed, full)], 0)
 }

@@ -2,8 +2,6 @@ package gobin
 
 import (
 	"cmp"
-	"debug/dwarf"
-	"encoding/binary"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,11 +10,11 @@ import (
 // A variable is a parameter, a local or a captured variable of one function.
 type variable struct {
 	name string
-	typ  dwarf.Offset
-	// location is used if it is not nil, and else the list at listOffset.
-	location      []byte
-	listOffset    int64
-	closureOffset int64
+	typ  entryOffset
+	// location is used if it is not nil, and else the list at listOffset, if hasList.
+	location   []byte
+	listOffset uint64
+	hasList    bool
 }
 
 // A Local is a variable, or a piece of one, that lies in a stack frame.
@@ -30,43 +28,41 @@ type Local struct {
 	Within, Size uint64
 }
 
+// funcAt returns where the variables of the function at entry are, if it has any.
+func (d *Debug) funcAt(entry uint64) (funcEntry, bool) {
+	i, ok := slices.BinarySearchFunc(d.funcs, entry-d.binary.text.Start, func(f funcEntry, pc uint64) int {
+		return cmp.Compare(uint64(f.pc), pc)
+	})
+	if !ok {
+		return funcEntry{}, false
+	}
+	return d.funcs[i], true
+}
+
 func (d *Debug) variablesOf(entry uint64) []variable {
 	variables, ok := d.variables[entry]
 	if ok {
 		return variables
 	}
-	e, r := d.entry(d.funcs[entry])
-	for depth := 1; e != nil && e.Children && depth > 0; {
-		child, err := r.Next()
-		switch {
-		case child == nil || err != nil:
-			depth = 0
-		case child.Tag == 0:
-			depth--
-		case child.Children:
-			depth++
-		case child.Tag == dwarf.TagVariable || child.Tag == dwarf.TagFormalParameter:
-			variables = append(variables, d.variable(child))
+	if f, ok := d.funcAt(entry); ok {
+		for c := cursor(d.info.bytes(uint64(f.start), uint64(f.end-f.start))); len(c) > 0; {
+			if e := d.abbrevs.read(&c); isVariable(e.tag) {
+				variables = append(variables, d.variable(e))
+			}
 		}
 	}
 	d.variables[entry] = variables
 	return variables
 }
 
-func (d *Debug) variable(e *dwarf.Entry) variable {
-	v := variable{listOffset: -1}
-	switch location := e.Val(dwarf.AttrLocation).(type) {
-	case []byte:
-		v.location = location
-	case int64:
-		v.listOffset = location
+func (d *Debug) variable(e entry) variable {
+	v := variable{location: slices.Clone(e.location), listOffset: e.listOffset, hasList: e.hasList}
+	if e.origin != 0 {
+		c := d.kept.from(e.origin)
+		e = d.abbrevs.read(&c)
 	}
-	v.closureOffset, _ = e.Val(attrClosureOffset).(int64)
-	if origin, _ := d.entry(offsetOf(e, dwarf.AttrAbstractOrigin)); origin != nil {
-		e = origin
-	}
-	v.typ = offsetOf(e, dwarf.AttrType)
-	if name, _ := e.Val(dwarf.AttrName).(string); !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~") {
+	v.typ = e.typ
+	if name := string(e.name); !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~") {
 		v.name = strings.TrimPrefix(name, "&") // it was moved to the heap
 	}
 	return v
@@ -74,10 +70,13 @@ func (d *Debug) variable(e *dwarf.Entry) variable {
 
 // Captures returns the known variables of the closures of the function at entry.
 func (d *Debug) Captures(entry uint64) []Field {
+	f, _ := d.funcAt(entry)
 	var fields []Field
-	for _, v := range d.variablesOf(entry) {
-		if v.closureOffset > 0 {
-			fields = append(fields, Field{Name: v.name, Type: d.typeAt(v.typ, 0), Offset: uint64(v.closureOffset)})
+	for _, kept := range d.kept.list[d.kept.before(f.start):d.kept.before(f.end)] {
+		c := d.kept.from(kept.offset)
+		if e := d.abbrevs.read(&c); e.closureOffset > 0 {
+			v := d.variable(e)
+			fields = append(fields, Field{Name: v.name, Type: d.typeAt(v.typ, 0), Offset: e.closureOffset})
 		}
 	}
 	slices.SortFunc(fields, func(x, y Field) int { return cmp.Compare(x.Offset, y.Offset) })
@@ -88,13 +87,23 @@ func (d *Debug) Captures(entry uint64) []Field {
 	return closure.fields
 }
 
-// Locals returns the variables with pointers that are on the stack at pc.
+// Locals returns the variables with pointers that are on the stack at pc. The
+// caller must not change them.
 func (d *Debug) Locals(f Func, pc uint64) []Local {
+	locals, ok := d.locals[pc]
+	if !ok {
+		locals = d.readLocals(f, pc)
+		d.locals[pc] = locals
+	}
+	return locals
+}
+
+func (d *Debug) readLocals(f Func, pc uint64) []Local {
 	var locals []Local
 	for _, v := range d.variablesOf(f.Start) {
 		location := v.location
-		if location == nil && v.listOffset >= 0 {
-			location = d.locationAt(uint64(v.listOffset), pc-f.Start)
+		if v.hasList {
+			location = d.locationAt(v.listOffset, pc-f.Start)
 		}
 		// From Go 1.27, the pieces of a variable are also listed, as "list.ptr".
 		pieces := stackPieces(location)
@@ -134,31 +143,53 @@ func (d *Debug) Structs(f Func) []*Type {
 
 // locationAt searches a location list. Go's lists count from the function's entry.
 func (d *Debug) locationAt(list, pc uint64) []byte {
-	c := cursor(tail(d.locations, list))
-	for len(c) > 0 {
-		var r Range
-		var location []byte
-		if d.version5 {
-			const baseIndex, offsetPair = 1, 4
-			switch Uint(c.take(1), 0, 1) {
-			case baseIndex:
-				c.unsigned()
-			case offsetPair:
-				r = Range{c.unsigned(), c.unsigned()}
-				location = c.take(c.unsigned())
-			default:
-				return nil
+	section, next := d.locations[0], nextLocation4
+	if d.version5 {
+		section, next = d.locations[1], nextLocation5
+	}
+	// A list does not give its length. Most have a few entries.
+	for size := uint64(256); size <= maxEntryBytes; size *= 8 {
+		data := section.bytes(list, size)
+		for c := cursor(data); ; {
+			r, location, more := next(&c)
+			if c == nil {
+				break
 			}
-		} else if r = (Range{Word(c.take(WordSize), 0), Word(c.take(WordSize), 0)}); r == (Range{}) {
-			return nil
-		} else if r.Start != 1<<64-1 { // that sets the base address
-			location = c.take(Uint(c.take(2), 0, 2))
+			if !more || r.Contains(pc) {
+				return location
+			}
 		}
-		if r.Contains(pc) {
-			return location
+		if uint64(len(data)) < size {
+			break
 		}
 	}
 	return nil
+}
+
+// nextLocation4 reads an entry of DWARF 4's lists, and reports false at their end.
+func nextLocation4(c *cursor) (Range, []byte, bool) {
+	const setsBase = 1<<64 - 1
+	switch r := (Range{c.fixed(WordSize), c.fixed(WordSize)}); {
+	case r == Range{}:
+		return Range{}, nil, false
+	case r.Start == setsBase:
+		return Range{}, nil, true
+	default:
+		return r, c.take(c.fixed(2)), true
+	}
+}
+
+func nextLocation5(c *cursor) (Range, []byte, bool) {
+	const baseIndex, offsetPair = 1, 4
+	switch c.fixed(1) {
+	case baseIndex:
+		c.unsigned()
+		return Range{}, nil, true
+	case offsetPair:
+		return Range{c.unsigned(), c.unsigned()}, c.take(c.unsigned()), true
+	default:
+		return Range{}, nil, false
+	}
 }
 
 // stackPieces evaluates a location, joining pieces that lie side by side. A
@@ -192,34 +223,4 @@ func stackPieces(location []byte) []Local {
 		pieces = append(pieces, piece)
 	}
 	return pieces
-}
-
-// A cursor reads DWARF's encodings. It is empty after any error.
-type cursor []byte
-
-func (c *cursor) take(n uint64) []byte {
-	if n > uint64(len(*c)) {
-		*c = nil
-		return nil
-	}
-	data := (*c)[:n]
-	*c = (*c)[n:]
-	return data
-}
-
-func (c *cursor) unsigned() uint64 {
-	value, n := binary.Uvarint(*c)
-	if n <= 0 {
-		*c = nil
-		return 0
-	}
-	*c = (*c)[n:]
-	return value
-}
-
-func (c *cursor) signed() int64 {
-	before := len(*c)
-	value := c.unsigned()
-	unused := max(64-7*(before-len(*c)), 0)
-	return int64(value) << unused >> unused
 }

@@ -9,55 +9,47 @@ import (
 )
 
 // typeAt returns the runtime's descriptor for a DWARF type where the linker
-// kept one. Types that never reach the heap or an interface have none.
-func (d *Debug) typeAt(offset dwarf.Offset, depth int) *Type {
+// kept one, and else puts the type together.
+func (d *Debug) typeAt(offset entryOffset, depth int) *Type {
 	t, ok := d.types[offset]
 	if ok || depth > MaxNesting {
 		return t
 	}
 	d.types[offset] = nil // a type cannot contain itself
-	if e, children := d.entry(offset); e != nil {
-		t = d.convert(e, children, depth)
+	if found := d.described.with(uint32(offset)); len(found) > 0 {
+		t = d.binary.StaticType(d.binary.types.Start + uint64(found[0].offset))
+	} else if found := d.aliases.with(uint32(offset)); len(found) > 0 {
+		t = d.typeAt(entryOffset(found[0].offset), depth+1)
+	} else {
+		t = d.convert(d.kept.from(offset), depth)
 	}
 	d.types[offset] = t
 	return t
 }
 
-func (d *Debug) convert(e *dwarf.Entry, children *dwarf.Reader, depth int) *Type {
-	number, _ := e.Val(attrKind).(int64)
-	kind := reflect.Kind(number & kindMask)
-	if offset, _ := e.Val(attrRuntimeType).(uint64); offset != 0 {
-		// External linkers turn the offset into an address.
-		for _, addr := range []uint64{d.binary.types.Start + offset, d.binary.bias + offset} {
-			if t := d.binary.StaticType(addr); t != nil && t.Kind == kind {
-				return t
-			}
-		}
-	}
+func (d *Debug) convert(c cursor, depth int) *Type {
+	e := d.abbrevs.read(&c)
+	kind := reflect.Kind(e.kind & kindMask)
 	switch {
-	case e.Tag == dwarf.TagPointerType && e.Val(dwarf.AttrType) == nil:
+	case e.tag == dwarf.TagPointerType && e.typ == 0:
 		kind = reflect.UnsafePointer
-	case e.Tag == dwarf.TagPointerType:
+	case e.tag == dwarf.TagPointerType:
 		kind = reflect.Pointer
-	case e.Tag == dwarf.TagTypedef && kind == reflect.Invalid:
-		return d.typeAt(offsetOf(e, dwarf.AttrType), depth+1)
 	}
-	size, _ := e.Val(dwarf.AttrByteSize).(int64)
-	if kind == reflect.Invalid || size < 0 || size >= maxTypeBytes {
+	if kind == reflect.Invalid || e.size >= maxTypeBytes {
 		return nil
 	}
-	t := &Type{Kind: kind, Size: uint64(size)}
+	t := &Type{Kind: kind, Size: e.size}
 	if fixed := fixedSize(kind); fixed != 0 {
 		t.Size, t.HasPointers = fixed, true
 	}
-	d.name(t, e)
-	d.dwarfType(t, e, children, depth)
+	d.name(t, string(e.name))
+	d.dwarfType(t, &e, c, depth)
 	return t
 }
 
 // name gives t the name that the runtime would.
-func (d *Debug) name(t *Type, e *dwarf.Entry) {
-	full, _ := e.Val(dwarf.AttrName).(string)
+func (d *Debug) name(t *Type, full string) {
 	t.Name = symbol.TrimPaths(full)
 	if pkg, rest := symbol.Split(full); pkg != "" && !strings.ContainsAny(pkg, "*( ") {
 		t.Package, t.Named = pkg, true
@@ -68,29 +60,28 @@ func (d *Debug) name(t *Type, e *dwarf.Entry) {
 }
 
 // dwarfType fills in what t is made of.
-func (d *Debug) dwarfType(t *Type, e *dwarf.Entry, children *dwarf.Reader, depth int) {
+func (d *Debug) dwarfType(t *Type, e *entry, children cursor, depth int) {
+	typ, key, elem := e.typ, e.key, e.elem
 	switch t.Kind {
 	case reflect.Pointer:
-		t.load = func(t *Type) { t.elem = d.typeAt(offsetOf(e, dwarf.AttrType), 0) }
+		t.load = func(t *Type) { t.elem = d.typeAt(typ, 0) }
 	case reflect.Slice, reflect.Chan, reflect.Map:
-		t.load = func(t *Type) { t.key, t.elem = d.typeAt(offsetOf(e, attrKey), 0), d.typeAt(offsetOf(e, attrElem), 0) }
+		t.load = func(t *Type) { t.key, t.elem = d.typeAt(key, 0), d.typeAt(elem, 0) }
 	case reflect.Array:
-		t.elem = d.typeAt(offsetOf(e, dwarf.AttrType), depth+1)
+		t.elem = d.typeAt(typ, depth+1)
 		t.HasPointers = t.elem != nil && t.elem.HasPointers && t.Size > 0
 	case reflect.Interface:
 		// An interface with methods keeps its representation as its element.
-		if layout := d.typeAt(offsetOf(e, dwarf.AttrType), depth+1); layout != nil && layout.Name == "runtime.iface" {
+		if layout := d.typeAt(typ, depth+1); layout != nil && layout.Name == "runtime.iface" {
 			t.elem = layout
 		}
 	case reflect.Struct:
-		for e.Children {
-			member, err := children.Next()
-			if member == nil || err != nil || member.Tag != dwarf.TagMember {
+		for e.children {
+			member := d.abbrevs.read(&children)
+			if member.tag != dwarf.TagMember {
 				break
 			}
-			name, _ := member.Val(dwarf.AttrName).(string)
-			offset, _ := member.Val(dwarf.AttrDataMemberLoc).(int64)
-			t.addField(Field{Name: name, Type: d.typeAt(offsetOf(member, dwarf.AttrType), depth+1), Offset: uint64(offset)})
+			t.addField(Field{Name: string(member.name), Type: d.typeAt(member.typ, depth+1), Offset: member.memberOffset})
 		}
 		for _, f := range t.fields {
 			t.HasPointers = t.HasPointers || f.Type.HasPointers

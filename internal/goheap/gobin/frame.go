@@ -1,5 +1,11 @@
 package gobin
 
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/arch"
+)
+
 // A Frame is the layout of a function's stack frame at one pc. Offsets count
 // bytes from the stack pointer.
 type Frame struct {
@@ -23,38 +29,48 @@ type StackObject struct {
 // Frame returns the layout at pc, which for a caller is inside its call
 // instruction. It reports false if the frame does not fit into room bytes.
 func (f Func) Frame(pc, room uint64) (Frame, bool) {
-	depth := f.value(f.field(16), pc)
-	if depth < 0 || depth%WordSize != 0 || uint64(depth)+WordSize > room {
+	depth := f.value(f.field(recordDepths), pc)
+	if depth < 0 || depth%WordSize != 0 {
 		return Frame{}, false
 	}
-	frame := Frame{Size: uint64(depth) + WordSize}
-	args := int32(f.field(8)) // negative for package reflect's stubs
-	frame.ArgBytes = min(uint64(max(args, 0)), room-frame.Size) &^ (WordSize - 1)
-	localsEnd := uint64(max(depth-WordSize, 0)) // below the saved frame pointer
-	frame.Objects = f.stackObjects(frame, localsEnd)
+	layout := f.binary.Arch.Frame(uint64(depth))
+	if layout.Arguments > room {
+		return Frame{}, false
+	}
+	frame := Frame{Size: layout.Size}
+	args := int32(f.field(recordArgBytes)) // negative for package reflect's stubs
+	frame.ArgBytes = layout.Arguments - layout.Size + min(uint64(max(args, 0)), room-layout.Arguments)&^(WordSize-1)
+	frame.Objects = f.stackObjects(layout, frame.Size+frame.ArgBytes)
 
-	index := uint64(max(f.indexedValue(valueStackMap, pc), 0))
-	locals, localWords, haveLocals := stackMap(f.data(dataLocals), index)
-	params, paramWords, haveParams := stackMap(f.data(dataArgs), index)
-	if args < 0 || !haveLocals && localsEnd > 0 || !haveParams && args > 0 || localWords > localsEnd/WordSize {
+	index := uint64(max(f.value(f.valueTable(valueStackMap), pc), 0))
+	locals, localWords, haveLocals := f.stackMap(dataLocals, index)
+	params, paramWords, haveParams := f.stackMap(dataArgs, index)
+	lacksMap := args < 0 || !haveLocals && layout.LocalsEnd > 0 || !haveParams && args > 0
+	if lacksMap || localWords > layout.LocalsEnd/WordSize {
 		return frame, true
 	}
-	frame.Live = make([]byte, (frame.Size+frame.ArgBytes)/WordSize/8+1)
-	copyBits(frame.Live, localsEnd/WordSize-localWords, locals, localWords)
-	copyBits(frame.Live, frame.Size/WordSize, params, min(paramWords, frame.ArgBytes/WordSize))
+	words, firstParam := (frame.Size+frame.ArgBytes)/WordSize, layout.Arguments/WordSize
+	frame.Live = make([]byte, words/8+1)
+	copyBits(frame.Live, layout.LocalsEnd/WordSize-localWords, locals, localWords)
+	copyBits(frame.Live, firstParam, params, min(paramWords, words-firstParam))
 	return frame, true
 }
 
-func stackMap(table []byte, index uint64) (bits []byte, words uint64, ok bool) {
-	count, words := Uint(table, 0, 4), Uint(table, 4, 4)
+// stackMap returns one bitmap of a runtime.stackmap.
+func (f Func) stackMap(data, index uint64) (bits []byte, words uint64, ok bool) {
+	table := f.data(data)
+	count, words := f.binary.uint32(table), f.binary.uint32(table+4)
 	if count > 0 && words == 0 {
 		return nil, 0, true
 	}
 	size := (words + 7) / 8
-	if index >= count || 8+(index+1)*size > uint64(len(table)) {
+	if index < count {
+		bits = f.binary.Bytes(table+8+index*size, size)
+	}
+	if bits == nil {
 		return nil, 0, false
 	}
-	return table[8+index*size:][:size], words, true
+	return bits, words, true
 }
 
 func copyBits(to []byte, at uint64, from []byte, count uint64) {
@@ -63,22 +79,23 @@ func copyBits(to []byte, at uint64, from []byte, count uint64) {
 	}
 }
 
-func (f Func) stackObjects(frame Frame, localsEnd uint64) []StackObject {
-	const recordSize = 16
+// stackObjects returns the objects that lie within limit bytes of the stack pointer.
+func (f Func) stackObjects(layout arch.Frame, limit uint64) []StackObject {
+	const recordSize, maxRecords = 16, 1 << 16
 	table := f.data(dataObjects)
+	records := f.binary.Bytes(table+WordSize, min(f.binary.word(table), maxRecords)*recordSize)
 	var objects []StackObject
 	var end uint64
-	for i := range min(Word(table, 0), uint64(len(table))/recordSize) {
-		record := tail(table, WordSize+i*recordSize)
+	for record := range slices.Chunk(records, recordSize) {
 		offset, pointerBytes := int64(int32(Uint(record, 0, 4))), int64(int32(Uint(record, 8, 4)))
-		object := StackObject{Offset: frame.Size + uint64(offset), Size: Uint(record, 4, 4) &^ (WordSize - 1)}
+		object := StackObject{Offset: layout.Arguments + uint64(offset), Size: Uint(record, 4, 4) &^ (WordSize - 1)}
 		if offset < 0 {
-			object.Offset = localsEnd + uint64(offset)
+			object.Offset = layout.LocalsEnd + uint64(offset)
 		}
 		// A frame that is not yet set up has no room for its variables, and
 		// variables that are never live together may share a place.
-		limit := frame.Size + frame.ArgBytes
-		if object.Offset < end || object.Offset >= limit || object.Offset%WordSize != 0 || object.Size == 0 || object.Size > limit-object.Offset {
+		fits := object.Offset < limit && object.Size > 0 && object.Size <= limit-object.Offset
+		if !fits || object.Offset < end || object.Offset%WordSize != 0 {
 			continue
 		}
 		if pointerBytes > 0 {

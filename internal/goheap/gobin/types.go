@@ -1,6 +1,7 @@
 package gobin
 
 import (
+	"bytes"
 	"encoding/binary"
 	"reflect"
 	"strings"
@@ -247,20 +248,32 @@ func (b *Binary) parseType(addr uint64) *Type {
 		t.Name = "reflect-made " + t.Kind.String()
 		return t
 	}
-	name := b.nameAt(b.types.Start + Uint(d, 40, 4))
-	if d[20]&flagExtraStar != 0 {
-		name = strings.TrimPrefix(name, "*")
-	}
-	if name == "" {
+	name := b.typeName(d)
+	if len(name) == 0 {
 		return nil
 	}
-	t.Name, t.Named = symbol.Short(name), d[20]&flagNamed != 0
-	if uncommon := b.uncommon(t); uncommon != 0 && t.Named {
-		if offset := Uint(b.from(uncommon), 0, 4); offset != 0 {
-			t.Package = b.nameAt(b.types.Start + offset)
+	t.Name, t.Named = symbol.Short(string(name)), d[20]&flagNamed != 0
+	t.Package = string(b.packageOf(addr, d))
+	return t
+}
+
+// typeName returns the name in the static descriptor d, with its import paths.
+func (b *Binary) typeName(d []byte) []byte {
+	name := b.nameAt(b.types.Start + Uint(d, 40, 4))
+	if d[20]&flagExtraStar != 0 {
+		return bytes.TrimPrefix(name, []byte("*"))
+	}
+	return name
+}
+
+// packageOf returns the import path of a named type whose descriptor d is at addr.
+func (b *Binary) packageOf(addr uint64, d []byte) []byte {
+	if uncommon := b.uncommon(addr, d); uncommon != 0 && d[20]&flagNamed != 0 {
+		if offset := b.uint32(uncommon); offset != 0 {
+			return b.nameAt(b.types.Start + offset)
 		}
 	}
-	return t
+	return nil
 }
 
 // parseBareType reads the stand-in that Go 1.22 and 1.23 make for a very large
@@ -276,9 +289,13 @@ func (b *Binary) parseBareType(addr uint64, d []byte) *Type {
 	}}
 }
 
+// hasPlainMask reports whether the descriptor d points at its pointer bits. Those
+// of a very large type are worked out when the runtime needs them.
+func hasPlainMask(d []byte) bool { return d[20]&flagLazyMask == 0 && d[23]&kindProgram == 0 }
+
 func (b *Binary) loadType(t *Type) {
 	d := b.fetch(t.Addr, descriptorSize)
-	if len(d) == descriptorSize && t.HasPointers && d[20]&flagLazyMask == 0 && d[23]&kindProgram == 0 {
+	if len(d) == descriptorSize && t.HasPointers && hasPlainMask(d) {
 		words := Word(d, 8) / WordSize
 		t.gcData = b.fetch(Word(d, 32), (words+7)/8)
 	}
@@ -294,7 +311,7 @@ func (b *Binary) loadType(t *Type) {
 		for ; len(data) > 0; data = data[fieldSize:] {
 			// Names made at run time lie outside the image and stay unread: they
 			// may be the application's data.
-			t.addField(Field{Name: b.nameAt(Word(data, 0)), Type: b.TypeAt(Word(data, 8)), Offset: Word(data, 16)})
+			t.addField(Field{Name: string(b.nameAt(Word(data, 0))), Type: b.TypeAt(Word(data, 8)), Offset: Word(data, 16)})
 		}
 	}
 }
@@ -311,27 +328,27 @@ func (t *Type) addField(f Field) {
 }
 
 // nameAt decodes an internal/abi.Name.
-func (b *Binary) nameAt(addr uint64) string {
+func (b *Binary) nameAt(addr uint64) []byte {
 	data := b.from(addr)
 	if len(data) < 2 || b.Data.Contains(addr) || b.PlainData.Contains(addr) {
-		return ""
+		return nil
 	}
 	length, n := binary.Uvarint(data[1:])
-	if n <= 0 || length > uint64(len(data)-1-n) {
-		return ""
+	if n <= 0 || length > b.segmentAt(addr).End-addr-uint64(1+n) {
+		return nil
 	}
 	const maxNameBytes = 1024 // unnamed structs can run to pages
-	return string(data[1+n:][:min(length, maxNameBytes)])
+	return b.Bytes(addr+uint64(1+n), min(length, maxNameBytes))
 }
 
-// uncommon returns the address of t's package and method table, or zero.
-func (b *Binary) uncommon(t *Type) uint64 {
-	d := b.Bytes(t.Addr, descriptorSize)
-	if d == nil || d[20]&flagUncommon == 0 {
+// uncommon returns the address of the package and method table of the descriptor
+// d at addr, or zero.
+func (b *Binary) uncommon(addr uint64, d []byte) uint64 {
+	if len(d) < descriptorSize || d[20]&flagUncommon == 0 {
 		return 0
 	}
-	end := t.Addr + descriptorSize
-	switch t.Kind {
+	end := addr + descriptorSize
+	switch reflect.Kind(d[23] & kindMask) {
 	case reflect.Pointer, reflect.Slice, reflect.Func:
 		return end + WordSize
 	case reflect.Chan:
@@ -344,7 +361,7 @@ func (b *Binary) uncommon(t *Type) uint64 {
 		if b.mapDescriptorSize == 0 {
 			return 0
 		}
-		return t.Addr + b.mapDescriptorSize
+		return addr + b.mapDescriptorSize
 	default:
 		return end
 	}

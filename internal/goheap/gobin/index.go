@@ -1,0 +1,71 @@
+package gobin
+
+import (
+	"context"
+	"sync"
+)
+
+// Index makes the one pass over the code, the function names and the DWARF that
+// later answers rest on. That is the heavy part of reading an executable, so it
+// uses several cores. Later calls return the same at once. It may run beside any
+// call but Uses, ClosureType, Mentioned, Methods and PendingBytes.
+func (b *Binary) Index(ctx context.Context) (*Debug, error) {
+	if b.debug != nil {
+		return b.debug, nil
+	}
+	debug := b.newDebug()
+	var code *codeIndex
+	var methods *methodIndex
+	together(
+		func() { debug.loadInfo(ctx) },
+		func() { debug.loadLocations(ctx) },
+		func() { code = b.indexCode(ctx) },
+		func() { methods = b.indexMethods(ctx) },
+	)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	b.debug, b.code, b.methods = debug, code, methods
+	return debug, nil
+}
+
+// together runs jobs side by side. A job's panic is raised again in the caller,
+// who has a defence against it.
+func together(jobs ...func()) {
+	causes := make([]any, len(jobs))
+	var wg sync.WaitGroup
+	for i, job := range jobs {
+		wg.Go(func() {
+			defer func() { causes[i] = recover() }()
+			job()
+		})
+	}
+	wg.Wait()
+	for _, cause := range causes {
+		if cause != nil {
+			panic(cause)
+		}
+	}
+}
+
+// PendingBytes returns how much more memory reading the executable may take: for
+// Index, if that is still to come, and for the types and tables that a heap asks
+// for. It errs high, and reads only headers. Call it after Load.
+func (b *Binary) PendingBytes() int64 {
+	// The shares are at least twice the largest that were measured, on programs of
+	// 2 to 266 MB.
+	pending := uint64(cachedPages*(pageBytes+WordSize)) + b.types.Size()/2
+	if b.debug == nil {
+		const buffersBytes, useBytes, referenceBytes = 2 << 20, 128, 7
+		globalWords := (b.Data.Size() + b.BSS.Size()) / WordSize
+		pending += buffersBytes + min(globalWords, b.text.Size()/referenceBytes)*useBytes + b.names.Size()/2
+		pending += b.findSection("abbrev").size + b.findSection("addr").size
+		info := b.findSection("info")
+		pending += info.heldBytes() + info.size/2
+		for _, name := range locationSections {
+			pending += b.findSection(name).heldBytes()
+		}
+	}
+	const collectorSlack = 2 // our own collector lets the heap double
+	return int64(collectorSlack * pending)
+}

@@ -1,0 +1,100 @@
+package gobin
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+	"unsafe"
+)
+
+// A methodIndex finds the names of compiled methods, which tell of those that a
+// type's descriptor has dropped.
+type methodIndex struct {
+	// byReceiver leads from the nameKey of a receiver to places in the table of names.
+	byReceiver keyedOffsets
+	known      map[*Type][]string
+}
+
+func (b *Binary) indexMethods(ctx context.Context) *methodIndex {
+	const maxNameBytes = 16 << 10 // type arguments can run to pages
+	index := &methodIndex{known: map[*Type][]string{}}
+	index.byReceiver = make(keyedOffsets, 0, b.funcCount())
+	next := b.names.Start
+	for addr, chunk := range b.scan(b.names, maxNameBytes) {
+		if ctx.Err() != nil {
+			return nil
+		}
+		names := unsafe.String(unsafe.SliceData(chunk), len(chunk)) // no part of it is kept
+		for next < addr+min(chunkBytes, uint64(len(chunk))) {
+			name, _, _ := strings.Cut(names[next-addr:], "\x00")
+			if m, ok := ParseMethod(name); ok {
+				index.byReceiver.add(nameKey([]byte(m.Package), []byte(m.Receiver)), next-b.names.Start)
+			}
+			next += uint64(len(name)) + 1
+		}
+	}
+	index.byReceiver.sort()
+	return index
+}
+
+// Methods returns the sorted names of an interface's methods, or of those of t
+// and *t, even if they were inlined or are never called.
+func (b *Binary) Methods(t *Type) []string {
+	if b.methods == nil {
+		b.methods = b.indexMethods(context.Background())
+	}
+	names, ok := b.methods.known[t]
+	if !ok {
+		names = b.readMethods(t)
+		if t.Addr != 0 && b.types.Contains(t.Addr) { // others may be made anew for each snapshot
+			b.methods.known[t] = names
+		}
+	}
+	return slices.Clone(names)
+}
+
+func (b *Binary) readMethods(t *Type) []string {
+	var names []string
+	if t.Kind == reflect.Interface {
+		d := b.from(t.Addr)
+		names = b.appendNames(names, Word(d, 56), Word(d, 64), 8)
+	} else if t.Named {
+		names = b.appendDescribed(names, t)
+		if offset := Uint(b.from(t.Addr), 44, 4); offset != 0 {
+			names = b.appendDescribed(names, b.StaticType(b.types.Start+offset))
+		}
+		names = b.appendCompiled(names, t)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (b *Binary) appendDescribed(names []string, t *Type) []string {
+	if t == nil {
+		return names
+	}
+	uncommon := b.uncommon(t.Addr, b.from(t.Addr))
+	d := b.from(uncommon)
+	return b.appendNames(names, uncommon+Uint(d, 8, 4), Uint(d, 4, 2), 16)
+}
+
+// appendNames reads a table whose entries start with the offset of a name.
+func (b *Binary) appendNames(names []string, table, count, stride uint64) []string {
+	for data := b.Bytes(table, uint64(uint16(count))*stride); len(data) > 0; data = data[stride:] {
+		if name := b.nameAt(b.types.Start + Uint(data, 0, 4)); len(name) > 0 {
+			names = append(names, string(name))
+		}
+	}
+	return names
+}
+
+func (b *Binary) appendCompiled(names []string, t *Type) []string {
+	_, bare, _ := strings.Cut(t.Generic(), ".")
+	for _, entry := range b.methods.byReceiver.with(nameKey([]byte(t.Package), []byte(bare))) {
+		if m, ok := ParseMethod(b.funcName(uint64(entry.offset))); ok && m.Package == t.Package && m.Receiver == bare {
+			names = append(names, strings.Clone(m.Name))
+		}
+	}
+	return names
+}

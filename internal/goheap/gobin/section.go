@@ -1,0 +1,200 @@
+package gobin
+
+import (
+	"bufio"
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"io"
+	"slices"
+	"sort"
+
+	"github.com/klauspost/compress/flate"
+)
+
+// A section is one of DWARF's. Stream it once, and then read any part of it.
+type section interface {
+	stream() io.Reader
+	// bytes returns up to size bytes, which the caller must not change.
+	bytes(offset, size uint64) []byte
+}
+
+// storage is how a section lies in the file.
+type storage int
+
+const (
+	absent storage = iota
+	plain
+	// deflated is what Go's linker writes.
+	deflated
+	// packed is any other compression, which cannot be entered in the middle.
+	packed
+)
+
+// A storedSection is where a section is, and how large it is once unpacked.
+type storedSection struct {
+	storage
+	header *elf.Section
+	size   uint64
+}
+
+// findSection reads only headers.
+func (b *Binary) findSection(name string) storedSection {
+	if s := b.file.Section(".zdebug_" + name); s != nil && s.Type != elf.SHT_NOBITS {
+		var head [12]byte // "ZLIB" and the size
+		_, _ = b.exe.ReadAt(head[:], int64(s.Offset))
+		return storedSection{packed, s, min(binary.BigEndian.Uint64(head[4:]), maxImageBytes)}
+	}
+	s := b.file.Section(".debug_" + name)
+	if s == nil || s.Type == elf.SHT_NOBITS {
+		return storedSection{}
+	}
+	stored := storedSection{plain, s, min(s.Size, maxImageBytes)}
+	if s.Flags&elf.SHF_COMPRESSED != 0 {
+		var kind [4]byte
+		_, _ = b.exe.ReadAt(kind[:], int64(s.Offset))
+		if stored.storage = packed; elf.CompressionType(Uint(kind[:], 0, 4)) == elf.COMPRESS_ZLIB {
+			stored.storage = deflated
+		}
+	}
+	return stored
+}
+
+// heldBytes returns the most that the open section takes.
+func (s storedSection) heldBytes() uint64 {
+	switch s.storage {
+	case deflated:
+		return s.size/stretchBytes*markBytes + min(s.size, recentStretches*2*stretchBytes)
+	case packed:
+		return 2 * s.size // its buffer may have to grow
+	default:
+		return 0
+	}
+}
+
+// all returns as much of the section as can be read.
+func (s storedSection) all() []byte {
+	if s.storage == absent {
+		return nil
+	}
+	// A damaged header may claim any size, so believe it only so far.
+	const maxRatio = 16
+	data := bytes.NewBuffer(make([]byte, 0, min(s.size, maxRatio*s.header.FileSize, 1<<28)+bytes.MinRead))
+	_, _ = data.ReadFrom(io.LimitReader(s.header.Open(), int64(s.size)))
+	return data.Bytes()
+}
+
+func (b *Binary) openSection(name string) section {
+	switch s := b.findSection(name); s.storage {
+	case plain:
+		return plainSection{io.NewSectionReader(b.exe, int64(s.header.Offset), int64(s.size))}
+	case deflated:
+		const headerBytes = 24 + 2 // ELF's and zlib's
+		raw := io.NewSectionReader(b.exe, int64(s.header.Offset)+headerBytes, int64(s.header.FileSize)-headerBytes)
+		return newDeflatedSection(raw, s.size)
+	default:
+		data := s.all()
+		return plainSection{io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}
+	}
+}
+
+type plainSection struct{ data *io.SectionReader }
+
+func (s plainSection) stream() io.Reader { return io.NewSectionReader(s.data, 0, s.data.Size()) }
+
+func (s plainSection) bytes(offset, size uint64) []byte {
+	data := make([]byte, size)
+	n, _ := s.data.ReadAt(data, int64(offset))
+	return data[:n]
+}
+
+// A deflatedSection notes, while it is streamed, places from which it can be
+// inflated again. A part then costs a millisecond, and the whole is never held.
+type deflatedSection struct {
+	raw  *io.SectionReader
+	size uint64
+	// marks are in order. What lies between two is a stretch.
+	marks []flate.InflateCheckpoint
+	// recent has the stretches that were last used, the latest first.
+	recent []stretch
+	input  *bufio.Reader
+}
+
+type stretch struct {
+	mark int
+	data []byte
+}
+
+const (
+	// stretchBytes weighs the time to inflate a stretch against the 32 KiB that each mark holds.
+	stretchBytes = 384 << 10
+	markBytes    = 32 << 10
+	// recentStretches is enough because the functions of one stack lie in a few packages.
+	recentStretches = 4
+)
+
+func newDeflatedSection(raw *io.SectionReader, size uint64) *deflatedSection {
+	return &deflatedSection{raw: raw, size: size, marks: make([]flate.InflateCheckpoint, 1), input: bufio.NewReaderSize(nil, 32<<10)}
+}
+
+func (s *deflatedSection) stream() io.Reader {
+	return io.LimitReader(flate.NewReaderOpts(s.inputAt(0), flate.WithEobCallback(s.mark)), int64(s.size))
+}
+
+func (s *deflatedSection) inputAt(offset int64) *bufio.Reader {
+	s.input.Reset(io.NewSectionReader(s.raw, offset, s.raw.Size()-offset))
+	return s.input
+}
+
+func (s *deflatedSection) mark(at flate.InflateCheckpoint) {
+	if at.UncompressedOffset-s.marks[len(s.marks)-1].UncompressedOffset >= stretchBytes && !at.Final {
+		at.Window = slices.Clone(at.Window)
+		s.marks = append(s.marks, at)
+	}
+}
+
+func (s *deflatedSection) bytes(offset, size uint64) []byte {
+	var data []byte
+	for uint64(len(data)) < size {
+		at := offset + uint64(len(data))
+		mark := sort.Search(len(s.marks), func(i int) bool { return uint64(s.marks[i].UncompressedOffset) > at }) - 1
+		part := tail(s.stretch(mark), at-uint64(s.marks[mark].UncompressedOffset))
+		if len(part) == 0 {
+			break
+		}
+		data = append(data, part[:min(uint64(len(part)), size-uint64(len(data)))]...)
+	}
+	return data
+}
+
+// stretch returns what follows a mark. It is good until the next call.
+func (s *deflatedSection) stretch(mark int) []byte {
+	var found stretch
+	if i := slices.IndexFunc(s.recent, func(r stretch) bool { return r.mark == mark }); i >= 0 {
+		found = s.recent[i]
+		s.recent = slices.Delete(s.recent, i, i+1)
+	} else {
+		if last := len(s.recent) - 1; last+1 == recentStretches {
+			found, s.recent = s.recent[last], s.recent[:last] // for its room
+		}
+		found = stretch{mark, s.inflate(mark, found.data)}
+	}
+	s.recent = slices.Insert(s.recent, 0, found)
+	return found.data
+}
+
+func (s *deflatedSection) inflate(mark int, room []byte) []byte {
+	from, end := s.marks[mark], int64(s.size)
+	if mark+1 < len(s.marks) {
+		end = min(end, s.marks[mark+1].UncompressedOffset)
+	}
+	inflater := flate.NewReaderOpts(s.inputAt(from.CompressedOffset), flate.WithResumeFrom(from))
+	if room == nil {
+		room = make([]byte, 0, stretchBytes*5/4) // a mark waits for the end of a block
+	}
+	data := bytes.NewBuffer(room[:0])
+	_, _ = data.ReadFrom(io.LimitReader(inflater, end-from.UncompressedOffset)) // damage cuts it short
+	return data.Bytes()
+}
+
+func tail(data []byte, offset uint64) []byte { return data[min(offset, uint64(len(data))):] }
