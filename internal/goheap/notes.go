@@ -3,6 +3,7 @@ package goheap
 import (
 	"fmt"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -20,14 +21,14 @@ const (
 
 // notes says what the snapshot could not see. The messages avoid figures that
 // change, so that a series of snapshots repeats one note.
-func (c *capture) notes(s *profile.Snapshot, ended bool) []profile.Note {
+func notes(s *profile.Snapshot, c *heapcopy.Copy, ended bool) []profile.Note {
 	var notes []profile.Note
 	add := func(code, format string, args ...any) {
 		notes = append(notes, profile.Note{Code: code, Message: fmt.Sprintf(format, args...)})
 	}
 	g := s.Graph
-	if c.inexact != "" {
-		add("approximate", "the heap graph is approximate: %s", c.inexact)
+	if c.Inexact != "" {
+		add("approximate", "the heap graph is approximate: %s", c.Inexact)
 	}
 	if g.Coverage < minCoverage {
 		add("coverage", "only about %.0f%% of the heap could be read, so a holder may be missing or too small", g.Coverage*100)
@@ -42,7 +43,7 @@ func (c *capture) notes(s *profile.Snapshot, ended bool) []profile.Note {
 	if s.Heap == nil && !ended {
 		add("no-sites", "allocation sites are missing because the program's heap profiling is off; import net/http/pprof, and leave runtime.MemProfileRate above 0")
 	}
-	if c.binary.HasPlugins() {
+	if c.Binary.HasPlugins() {
 		add("plugins", "the program has loaded Go plugins; memory that only their globals hold is not counted")
 	}
 	return notes

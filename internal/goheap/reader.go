@@ -1,3 +1,19 @@
+// Package goheap reads the heap of a Go process, live or in a core file. It never
+// writes to the process or runs code in it.
+//
+// A [Reader] runs these steps, each a package of its own, in this order:
+//
+//  1. heapcopy copies what may hold pointers out of an [Image]. Only this step
+//     stops the process.
+//  2. walk follows the pointers, and gives each object of an objects.Set a view:
+//     the way to read it. It asks frames for the variables on the stacks, and infer
+//     about the objects that no typed pointer leads to.
+//  3. measure and profiles read collections, goroutines and allocation sites.
+//     They need the views, and the copy.
+//  4. emit writes the graph. It gives the copy back as it goes, so it comes last.
+//
+// Then heapgraph reduces the graph to a summary. What is learned about the
+// executable (gobin, views, frames) is kept for the next snapshot.
 package goheap
 
 import (
@@ -6,8 +22,18 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/corefile"
+	"github.com/leakhunt/leakhunt/internal/goheap/emit"
+	"github.com/leakhunt/leakhunt/internal/goheap/frames"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
-	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/goheap/heapcopy"
+	"github.com/leakhunt/leakhunt/internal/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/goheap/measure"
+	"github.com/leakhunt/leakhunt/internal/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/goheap/walk"
+	"github.com/leakhunt/leakhunt/internal/parallel"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -19,10 +45,25 @@ var (
 	// or for another platform or Go version. Trying again will not help.
 	ErrUnsupported = gobin.ErrUnsupported
 	// ErrTooManyObjects is wrapped by the error for a heap over Options.MaxObjects.
-	ErrTooManyObjects = errors.New("the heap has too many objects")
+	ErrTooManyObjects = heapcopy.ErrTooManyObjects
 
-	errNoHeap   = errors.New("the Go heap was not found: the process has only just started, or its memory is damaged")
 	errInternal = errors.New("the heap could not be read: its memory is damaged, or this is a bug in leakhunt")
+)
+
+// These are the terms of a Reader's input. See package image.
+type (
+	// An Image is the memory of one process.
+	Image = image.Image
+	// A Mapping is one range of an Image's address space.
+	Mapping = image.Mapping
+	// A Chunk asks an Image for some bytes.
+	Chunk = image.Chunk
+	// A Pause is a stopped process.
+	Pause = image.Pause
+	// A Thread holds one thread's registers.
+	Thread = image.Thread
+	// A Range is the addresses from Start up to End.
+	Range = mem.Range
 )
 
 // Options bound one snapshot.
@@ -47,32 +88,28 @@ func (o Options) progress(step string) {
 
 // A Reader takes snapshots of one process, one at a time.
 type Reader struct {
-	image  Image
-	memory *memory
-	binary *gobin.Binary
-	debug  *gobin.Debug // loaded by the first snapshot
-	layout layout
-	anchors
-	// survey describes the heap as it was last seen.
-	survey     survey
-	spanReader spanReader
+	binary  *gobin.Binary
+	process *heapcopy.Process
+	// frozen is set for a core file.
+	frozen bool
+
+	// These are made by the first snapshot. See learn.
+	catalog  *views.Catalog
+	unwinder *frames.Unwinder
+	names    walk.Names
 }
 
 // NewReader finds the runtime's structures, without stopping the process.
-func NewReader(image Image) (_ *Reader, err error) {
+func NewReader(source Image) (_ *Reader, err error) {
 	defer catch(&err)
-	binary, err := gobin.Open(image.Executable())
-	if err != nil {
+	r := &Reader{}
+	if r.binary, err = gobin.Open(source.Executable()); err != nil {
 		return nil, err
 	}
-	r := &Reader{image: image, memory: newMemory(image), binary: binary}
-	mappings, err := image.Mappings()
-	if err != nil {
+	if r.process, err = heapcopy.Find(source, r.binary); err != nil {
 		return nil, err
 	}
-	if err := r.discover(mappings); err != nil {
-		return nil, r.memory.explain(err)
-	}
+	_, r.frozen = source.(*corefile.Image)
 	return r, nil
 }
 
@@ -86,61 +123,69 @@ func catch(err *error) {
 // Estimate returns how many bytes of memory a snapshot would need now, or zero
 // if the process is gone.
 func (r *Reader) Estimate() int64 {
-	if r.takeSurvey() != nil {
+	if r.process.TakeSurvey() != nil {
 		return 0
 	}
-	return r.survey.neededBytes(r.survey.likelyEdges())
+	return neededBytes(r.process.Survey, likelyEdges(r.process.Survey))
 }
-
-// A Range is the addresses from Start up to End.
-type Range = gobin.Range
 
 // HeapRanges returns the Go arenas, which hold the heap and the goroutines'
 // stacks, as of the last estimate or snapshot. They are in rising order.
-func (r *Reader) HeapRanges() []Range { return r.survey.arenas }
+func (r *Reader) HeapRanges() []Range { return r.process.Survey.Arenas }
 
 // Snapshot reads the heap graph, the heap profile and the goroutines.
-func (r *Reader) Snapshot(ctx context.Context, options Options) (_ *profile.Snapshot, err error) {
+func (r *Reader) Snapshot(ctx context.Context, options Options) (*profile.Snapshot, error) {
+	heap, err := r.Read(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return heap.Summarize(ctx)
+}
+
+// Read returns the heap as a graph of objects.
+func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error) {
 	defer catch(&err)
 	if options.MaxObjects <= 0 {
 		options.MaxObjects = DefaultMaxObjects
 	}
-	r.memory.forget()
-	r.binary.ForgetDynamicTypes()
-
 	options.progress("copying the heap")
-	c := &capture{Reader: r, options: options}
-	defer c.release()
-	if err := c.take(ctx); err != nil {
-		return nil, r.memory.explain(err)
-	}
-	snapshot := &profile.Snapshot{
-		Time:   c.time,
-		Target: profile.Target{Runtime: r.binary.Version, Module: r.binary.Module},
-		Memory: profile.Memory{
-			HeapAllocBytes: int64(r.survey.allocatedBytes), StackBytes: int64(r.survey.stackBytes),
-			RuntimeLimitBytes: r.memoryLimit(),
-		},
-	}
-
-	options.progress("following pointers")
-	w := newWalker(c)
-	graph, err := w.build(ctx)
+	r.learn()
+	copied, err := r.process.Copy(ctx, heapcopy.Limits{MaxPause: options.MaxPause, Frozen: r.frozen, MaxObjects: options.MaxObjects})
 	if err != nil {
 		return nil, err
 	}
-	snapshot.Goroutines = w.goroutineGroups()
-	c.release()
-	ended := r.memory.explain(nil) != nil
-	if ended && c.inexact == "" {
-		c.inexact = "the process ended just after the copy, so some lengths, allocation sites and types made at run time may be missing"
-	}
+	defer copied.Release()
+	heap := newHeap(copied, options)
 
-	options.progress("finding the holders")
-	snapshot.Graph = heapgraph.Summarize(graph)
-	snapshot.Graph.AllocatedBytes = max(snapshot.Memory.HeapAllocBytes, snapshot.Graph.ReachableBytes)
-	snapshot.Graph.Coverage, snapshot.Graph.Approximate, snapshot.Graph.Pause = c.coverage(), c.inexact != "", c.pause
-	snapshot.Heap = w.heapProfile(graph.Samples)
-	snapshot.Notes = c.notes(snapshot, ended)
-	return snapshot, ctx.Err()
+	options.progress("following pointers")
+	samples := heap.profiler.Samples() // first: they are read from a process that may be dying
+	set := objects.NewSet(copied, r.catalog)
+	if err := walk.Run(ctx, set, r.unwinder, &r.names, heap.profiler.CountGoroutine); err != nil {
+		return nil, err
+	}
+	collections, waits := measure.Collections(set), heap.profiler.Waits(set.Stacks)
+	heap.Graph, err = emit.Graph(set, func(edges uint64) error {
+		if options.CheckRoom == nil {
+			return nil
+		}
+		return options.CheckRoom(neededBytes(copied.Survey, edges))
+	})
+	if err != nil {
+		return nil, err
+	}
+	heap.Graph.Samples, heap.Graph.Collections, heap.Graph.Waits = samples, collections, waits
+	heap.coverage, heap.ended = copied.Coverage(set.UnreadBytes), copied.Memory.Explain(nil) != nil
+	return heap, nil
+}
+
+// learn reads what the first snapshot needs of the executable.
+func (r *Reader) learn() {
+	r.binary.ForgetDynamicTypes()
+	if r.catalog != nil {
+		return
+	}
+	var debug *gobin.Debug
+	parallel.Do(func() { debug = r.binary.LoadDebug() }, func() { r.binary.Uses() })
+	r.catalog = views.NewCatalog(r.binary, debug, &r.process.Layout)
+	r.unwinder = frames.NewUnwinder(r.catalog)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/goheap/corefile"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/internal/wording"
@@ -51,14 +52,14 @@ func (l *loader) coreSnapshot(ctx context.Context, s *stream) (*profile.Snapshot
 	if err != nil {
 		return nil, err
 	}
-	core, err := goheap.OpenCore(file, info.Size())
+	core, err := corefile.Open(file, info.Size())
 	if err != nil {
 		return nil, err
 	}
 	return l.summarizeCore(ctx, core, s)
 }
 
-func (l *loader) summarizeCore(ctx context.Context, core *goheap.Core, s *stream) (*profile.Snapshot, error) {
+func (l *loader) summarizeCore(ctx context.Context, core *corefile.Core, s *stream) (*profile.Snapshot, error) {
 	image, exe, err := l.findExecutable(core, filepath.Dir(s.name))
 	if err != nil {
 		return nil, err
@@ -97,7 +98,7 @@ func (l *loader) summarizeCore(ctx context.Context, core *goheap.Core, s *stream
 
 // findExecutable takes the one that was named, or else looks where the program
 // ran, then beside the core.
-func (l *loader) findExecutable(core *goheap.Core, dir string) (*goheap.CoreImage, *os.File, error) {
+func (l *loader) findExecutable(core *corefile.Core, dir string) (*corefile.Image, *os.File, error) {
 	if l.Executable != "" {
 		image, exe, err := joinExecutable(core, l.Executable)
 		if err != nil {
@@ -121,7 +122,7 @@ func (l *loader) findExecutable(core *goheap.Core, dir string) (*goheap.CoreImag
 	return nil, nil, fmt.Errorf("%w; give the binary that ran with --exe", failure)
 }
 
-func joinExecutable(core *goheap.Core, name string) (*goheap.CoreImage, *os.File, error) {
+func joinExecutable(core *corefile.Core, name string) (*corefile.Image, *os.File, error) {
 	// The name may come from the core, so it is quoted, and may be a pipe's.
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
 		return nil, nil, fmt.Errorf("%q is not a file", name)

@@ -11,7 +11,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/goheap/corefile"
 	"github.com/leakhunt/leakhunt/internal/hprof"
 	"github.com/leakhunt/leakhunt/internal/unpack"
 	"github.com/leakhunt/leakhunt/profile"
@@ -90,7 +90,7 @@ func (l *loader) readSnapshot(ctx context.Context, s *stream) (*profile.Snapshot
 		return nil, err
 	}
 	switch {
-	case goheap.IsCore(s.head):
+	case corefile.Is(s.head):
 		return l.readCore(ctx, s)
 	case s.has(0, "\x7fELF"), s.has(0, "\xcf\xfa\xed\xfe"), s.has(0, "MZ\x90"):
 		return nil, notProfile(s, "an executable; give its profiles alone, or run it with: leakhunt capture -- PROGRAM")

@@ -1,4 +1,4 @@
-// Package live presents a running process as a [goheap.Image], so that neither
+// Package live presents a running process as a [image.Image], so that neither
 // goheap nor proc needs to know the other.
 package live
 
@@ -6,37 +6,37 @@ import (
 	"io"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
 // Image returns the memory of a process. It is valid until the process is
 // closed. Freezing it needs [proc.Main].
-func Image(process *proc.Process) (goheap.Image, error) {
+func Image(process *proc.Process) (image.Image, error) {
 	exe, err := process.Executable()
 	if err != nil {
 		return nil, err
 	}
-	return image{process, exe}, nil
+	return running{process, exe}, nil
 }
 
-type image struct {
+type running struct {
 	process *proc.Process
 	exe     io.ReaderAt
 }
 
-func (i image) Executable() io.ReaderAt { return i.exe }
+func (i running) Executable() io.ReaderAt { return i.exe }
 
-func (i image) Mappings() ([]goheap.Mapping, error) {
+func (i running) Mappings() ([]image.Mapping, error) {
 	mappings, err := i.process.Mappings()
-	return convert(mappings, func(m proc.Mapping) goheap.Mapping { return goheap.Mapping(m) }), err
+	return convert(mappings, func(m proc.Mapping) image.Mapping { return image.Mapping(m) }), err
 }
 
-func (i image) Read(chunks []goheap.Chunk) (int64, error) {
-	return i.process.Read(convert(chunks, func(c goheap.Chunk) proc.Chunk { return proc.Chunk(c) }))
+func (i running) Read(chunks []image.Chunk) (int64, error) {
+	return i.process.Read(convert(chunks, func(c image.Chunk) proc.Chunk { return proc.Chunk(c) }))
 }
 
-func (i image) Freeze(budget time.Duration) (goheap.Pause, error) {
+func (i running) Freeze(budget time.Duration) (image.Pause, error) {
 	stopped, err := i.process.Freeze(budget)
 	if err != nil {
 		return nil, err
@@ -46,8 +46,8 @@ func (i image) Freeze(budget time.Duration) (goheap.Pause, error) {
 
 type pause struct{ *proc.Pause }
 
-func (p pause) Threads() []goheap.Thread {
-	return convert(p.Pause.Threads(), func(t proc.Thread) goheap.Thread { return goheap.Thread(t) })
+func (p pause) Threads() []image.Thread {
+	return convert(p.Pause.Threads(), func(t proc.Thread) image.Thread { return image.Thread(t) })
 }
 
 func convert[From, To any](from []From, one func(From) To) []To {

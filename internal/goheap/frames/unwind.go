@@ -1,0 +1,171 @@
+// Package frames takes goroutines' stacks apart into frames and live variables, by the
+// compiler's stack maps.
+package frames
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/goheap/heapcopy"
+	"github.com/leakhunt/leakhunt/internal/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/goheap/spans"
+	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+)
+
+// An Unwinder finds the frames and live variables of goroutines. What it learns
+// of the code serves a whole series of snapshots.
+type Unwinder struct {
+	binary     *gobin.Binary
+	views      *views.Catalog
+	plans      map[planKey]*Plan
+	entryNames map[uint64]string
+
+	// These belong to the snapshot at hand.
+	copy         *heapcopy.Copy
+	heap         *spans.Heap
+	budget       mem.Budget
+	deepestStack uint64
+	planless     map[planKey]bool
+
+	// These describe the goroutine at hand.
+	frames []Frame
+	slots  []StackSlot
+	marked []int
+}
+
+// NewUnwinder returns an unwinder for the executable of a catalog.
+func NewUnwinder(types *views.Catalog) *Unwinder {
+	return &Unwinder{binary: types.Binary, views: types, plans: map[planKey]*Plan{}, entryNames: map[uint64]string{}}
+}
+
+// Begin turns to the goroutines of a new copy.
+func (u *Unwinder) Begin(c *heapcopy.Copy) {
+	u.copy, u.heap, u.budget, u.planless = c, &c.Heap, c.NewBudget(), map[planKey]bool{}
+	for i := range c.Goroutines {
+		u.deepestStack = max(u.deepestStack, uint64(len(c.Goroutines[i].Data)))
+	}
+}
+
+// End lets go of the copy.
+func (u *Unwinder) End() { u.copy, u.heap, u.planless = nil, nil, nil }
+
+// A Frame is one call in progress.
+type Frame struct {
+	*Plan
+	SP uint64
+}
+
+// A Trace is one goroutine's stack, taken apart. It is valid until the next one.
+type Trace struct {
+	// Calls are the frames that were found, innermost first. frames also has a
+	// stand-in for the rest of a stack that could not be unwound.
+	Calls, Frames []Frame
+	// Slots are the variables whose address is taken, by address.
+	Slots []StackSlot
+	// Hidden has, as words, the pointers outside the frames. Those of deferred
+	// calls start at word firstDeferred.
+	Hidden        []byte
+	FirstDeferred uint64
+}
+
+// Trace unwinds a goroutine, and gives it its name.
+func (u *Unwinder) Trace(g *objects.Goroutine) Trace {
+	whole := u.unwind(g, g.Base, planKey{g.PC, g.Interrupted})
+	if !whole {
+		u.searchFrames(g)
+	}
+	u.nameGoroutine(g)
+	t := Trace{Calls: u.frames}
+	if !whole {
+		u.addUnknownFrame(g)
+		t.Calls = u.frames[1:]
+	}
+	t.Hidden, t.FirstDeferred = u.hiddenPointers(g)
+	u.markObjects(g, t.Hidden)
+	t.Frames, t.Slots = u.frames, u.slots
+	return t
+}
+
+// unwind lists g's frames from sp on, innermost first, and reports whether they
+// lead to the end of the stack.
+func (u *Unwinder) unwind(g *objects.Goroutine, sp uint64, key planKey) bool {
+	// The outermost return address has a few words above it.
+	const endBytes = 64
+	u.frames = u.frames[:0]
+	for {
+		p := u.planAt(key)
+		if p != nil && p.Function.IsOutermost() {
+			return g.Extent.End-sp <= endBytes
+		}
+		if p == nil || p.Size+p.ArgBytes > g.Extent.End-sp {
+			return false
+		}
+		u.frames = append(u.frames, Frame{p, sp})
+		sp += p.Size
+		key = planKey{g.Word(sp - mem.WordSize), p.interrupts}
+	}
+}
+
+// searchFrames finds the frames of a goroutine that ran while it was read, or is
+// in a signal handler. The inner ones may be of calls that have returned, but
+// the outer ones, where holders live, are right.
+func (u *Unwinder) searchFrames(g *objects.Goroutine) {
+	for sp := g.Base + mem.WordSize; sp < g.Extent.End; sp += mem.WordSize {
+		pc := g.Word(sp - mem.WordSize)
+		if !u.binary.FuncAt(pc).Valid() {
+			continue
+		}
+		if u.unwind(g, sp, planKey{pc: pc}) {
+			return
+		}
+		if !u.budget.Spend(uint64(len(u.frames))) {
+			break
+		}
+	}
+	u.frames = u.frames[:0]
+}
+
+// addUnknownFrame adds the whole stack as the innermost frame, in which any
+// word may be a pointer, so that nothing is lost with a frame that was not found.
+func (u *Unwinder) addUnknownFrame(g *objects.Goroutine) {
+	p := &Plan{Frame: gobin.Frame{Size: g.Extent.End - g.Base}, Conservative: true, InRuntime: true, Fleeting: true, Name: g.Name}
+	for offset := uint64(0); offset < p.Size; offset += mem.WordSize {
+		if u.heap.SpanAt(g.Word(g.Base+offset)) != nil {
+			p.Variables = append(p.Variables, Variable{Plan: p, Offset: offset, Size: mem.WordSize, mask: OnePointer})
+		}
+	}
+	u.frames = slices.Insert(u.frames, 0, Frame{p, g.Base})
+}
+
+var OnePointer = []byte{1}
+
+// nameGoroutine names g after the function that its go statement called.
+func (u *Unwinder) nameGoroutine(g *objects.Goroutine) {
+	name, ok := u.entryNames[g.Entry]
+	if !ok {
+		if f := u.binary.FuncAt(g.Entry).Wrapped(); !f.IsWrapper() && !symbol.Launches(f.Name()) {
+			name = f.Name()
+		}
+		u.entryNames[g.Entry] = name
+	}
+	g.EntryName = name
+	// A wrapper that calls a func value does not know which.
+	for i := len(u.frames) - 1; name == "" && i >= 0; i-- {
+		for _, call := range slices.Backward(u.frames[i].Calls) {
+			if !call.Wrapper && name == "" && call.Function != "runtime.goexit" && !symbol.Launches(call.Function) {
+				name = call.Function
+			}
+		}
+	}
+	switch name {
+	case "runtime.main":
+		name = "main.main"
+	case "", "runtime.goexit", "runtime.cgocallback":
+		if name = u.binary.FuncAt(g.Entry).Name(); name == "" || gobin.InRuntime(name) {
+			name = "callback from C"
+		}
+	}
+	g.Name, g.System = symbol.Short(name), gobin.InRuntime(name)
+}

@@ -1,0 +1,92 @@
+package heapcopy
+
+import (
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/goheap/spans"
+)
+
+// Limits bound one copy.
+type Limits struct {
+	// MaxPause is the longest that the process may be stopped. With zero it is never stopped.
+	MaxPause time.Duration
+	// Frozen is set for an image that does not change, which needs no pause.
+	Frozen     bool
+	MaxObjects int64
+}
+
+// A Copy is the copy of all that may hold pointers.
+type Copy struct {
+	*Process
+	options Limits
+
+	Time       time.Time
+	Heap       spans.Heap
+	Globals    [2]Section
+	Goroutines []Stack
+	threads    []image.Thread
+	Specials   []Special
+	// allocBits holds pages by address.
+	allocBits map[uint64][]byte
+	// Mapped is all of the address space, and the others are parts of it.
+	Mapped, writable, Fileless mem.RangeSet
+
+	Pause time.Duration
+	// Inexact says why the copy is not of one moment, if it is not.
+	Inexact string
+	// lostBytes could not be read, or changed too late to be.
+	lostBytes uint64
+
+	buffer buffer
+	stacks buffer
+	chunks []image.Chunk
+	// unread are the lists of specials that are still to be followed.
+	unread []specialLink
+}
+
+// A Section is the copy of Data or BSS.
+type Section struct {
+	mem.Range
+	// Mask has one bit for each word of data, set for pointers.
+	Data, Mask []byte
+}
+
+func newSection(r mem.Range, mask []byte) Section {
+	return Section{Range: r, Data: touched[byte](r.Size())[:r.Size()], Mask: mask}
+}
+
+func (c *Copy) Release() {
+	for i := range c.Heap.Spans {
+		c.Heap.Spans[i].Data = nil
+	}
+	c.buffer.release()
+	c.stacks.release()
+	c.Goroutines, c.Globals, c.spanReader, c.chunks, c.allocBits = nil, [2]Section{}, spanReader{}, nil, nil
+}
+
+// Coverage returns the share of the heap that was read, given the bytes that
+// were copied but could not be understood.
+func (c *Copy) Coverage(unreadBytes uint64) float64 {
+	total := float64(c.Survey.AllocatedBytes + c.Survey.StackBytes)
+	damaged := float64(c.Survey.DamagedSpans) / float64(c.Survey.DamagedSpans+c.Survey.Spans)
+	return max(0, 1-float64(c.lostBytes+unreadBytes)/total-damaged)
+}
+
+// Load returns a word of the heap, even one that was not copied.
+func (c *Copy) Load(addr uint64) uint64 {
+	s := c.Heap.SpanAt(addr)
+	switch {
+	case s == nil:
+		return 0
+	case s.Noscan:
+		return c.Memory.Peek(addr)
+	default:
+		return gobin.Word(s.Data, addr-s.Start)
+	}
+}
+
+// NewBudget returns as many steps as a loop that is linear in the heap can need.
+func (c *Copy) NewBudget() mem.Budget { return mem.Budget(c.Survey.PointerBytes / 2) }

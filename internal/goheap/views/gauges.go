@@ -1,0 +1,77 @@
+package views
+
+import (
+	"reflect"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Gauge measures a collection that lies at an offset in a view.
+type Gauge struct {
+	Kind   GaugeKind
+	Label  heapgraph.LabelID
+	Form   heapgraph.FormID
+	Offset uint64
+	// LengthOffset counts from offset.
+	LengthOffset uint64
+	// Elem is the view of a slice's array.
+	Elem *View
+	Trie *TrieLayout
+}
+
+type GaugeKind uint8
+
+const (
+	GaugeSlice GaugeKind = iota
+	GaugeBuffer
+	GaugeString
+	GaugeMap
+	GaugeChannel
+	GaugeList
+	GaugeRing
+	GaugeSyncMap
+	GaugeEntries // one of the two maps of a gaugeSyncMap
+	GaugeTrie
+	GaugeGuess // an untyped pointer that may be a slice's
+)
+
+type TrieLayout struct{ Parent, Children, Fanout, Overflow uint64 }
+
+// MinMeasuredBytes leaves out the strings and byte slices that are too small to
+// be a buffer. They are the most numerous collections by far.
+const MinMeasuredBytes = 256
+
+func (c *Catalog) formOf(form heapgraph.Form) heapgraph.FormID {
+	id, ok := c.forms[form]
+	if !ok {
+		id = heapgraph.FormID(len(c.forms))
+		c.forms[form], c.FormList = id, append(c.FormList, form)
+	}
+	return id
+}
+
+func (c *Catalog) Form(kind profile.ShapeKind, key, elem *gobin.Type) heapgraph.FormID {
+	return c.formOf(heapgraph.Form{Kind: kind, Key: c.mention(key), Element: c.mention(elem)})
+}
+
+// anyForm is for the containers that are not generic.
+func (c *Catalog) anyForm(kind profile.ShapeKind) heapgraph.FormID {
+	form := heapgraph.Form{Kind: kind, Element: "interface {}"}
+	if kind == profile.ShapeMap {
+		form.Key = form.Element
+	}
+	return c.formOf(form)
+}
+
+func (c *Catalog) SliceForm(elem *gobin.Type) heapgraph.FormID {
+	switch {
+	case !Known(elem):
+		return c.Form(profile.ShapeSlice, nil, nil)
+	case elem.Kind == reflect.Uint8:
+		return c.Form(profile.ShapeBytes, nil, nil)
+	default:
+		return c.Form(profile.ShapeSlice, nil, elem)
+	}
+}

@@ -1,0 +1,56 @@
+package views
+
+import (
+	"reflect"
+	"strconv"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/goheap/mem"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Anonymous returns the view of a struct whose fields are known only by their offsets.
+func (c *Catalog) Anonymous(owner string, named *gobin.Type, words uint64) *View {
+	if named != nil {
+		owner = c.mention(named)
+	}
+	return c.memo(viewKey{role: "anonymous " + owner, number: words}, func() View {
+		v := View{Name: owner, Size: words * mem.WordSize, Record: true, Slots: make([]*Slot, words)}
+		for i := range words {
+			p := c.inside(place{view: &v}, i*mem.WordSize, OffsetStep(owner, i*mem.WordSize))
+			p.put(Slot{})
+			p.measure(Gauge{Kind: GaugeGuess})
+		}
+		return v
+	})
+}
+
+func OffsetStep(owner string, offset uint64) profile.Step {
+	return profile.Step{Kind: profile.StepField, Owner: owner, Name: "field+" + strconv.FormatUint(offset, 10)}
+}
+
+// Lone returns the view of an untyped variable with one pointer.
+func (c *Catalog) Lone(pointerBits uint64) *View {
+	if pointerBits == 1 {
+		return c.Variable
+	}
+	return c.memo(viewKey{role: "interface"}, func() View { return View{Size: mem.WordSize, Vague: true} })
+}
+
+// ArrayPointer returns the view of a slice's pointer whose length is elsewhere.
+func (c *Catalog) ArrayPointer(elem *gobin.Type) *View {
+	return c.memo(viewKey{role: "array pointer", typ: elem}, func() View {
+		return View{Size: mem.WordSize, Slots: []*Slot{{Kind: SlotPointer, Target: c.ArrayOf(elem)}}, Gauges: c.Variable.Gauges}
+	})
+}
+
+// StrippedName stands in for the name of a variable that is a bare collection,
+// so that it does not count as one with its function's other variables.
+func StrippedName(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Slice, reflect.Map, reflect.Chan:
+		return "(" + kind.String() + ")"
+	default:
+		return ""
+	}
+}

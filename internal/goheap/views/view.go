@@ -1,0 +1,149 @@
+package views
+
+import (
+	"reflect"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
+)
+
+// A View is a way to read an object: what each of its pointers leads to, and by
+// which steps. Which words are pointers at all is for the collector's own bits
+// to say, so a wrong view can misname memory but never lose it.
+type View struct {
+	ID ID
+	// Name is the class's. An object whose view has none is untyped.
+	Name string
+	// Type is the type of the object, or if repeat is set of its elements.
+	Type *gobin.Type
+	Size uint64
+	// Shift is the word at which typ starts, where only a part is known.
+	Shift       uint64
+	Repeat      bool
+	HasPointers bool
+	// Trusted views are not checked against the object's size and pointer bits.
+	Trusted bool
+	// Vague views know an object's role but not its type, and yield to any that does.
+	Vague bool
+	// generic views have stand-ins for type arguments, and yield to the real ones.
+	generic bool
+	// Record is set for a named struct that is not a standard container.
+	Record, Closure bool
+	// Collection is set for the header of a map or a channel.
+	Collection reflect.Kind
+	// Owner is the runtime's root for its own bookkeeping, and else empty.
+	Owner string
+
+	// Rest labels the pointers that have no slot.
+	Rest heapgraph.LabelID
+	// Fill makes the slots, by word, and the gauges. See ready.
+	Fill   func(*View)
+	Slots  []*Slot
+	Gauges []Gauge
+	// Bits are the first 64 pointer bits.
+	Bits uint64
+}
+
+// A ID is what the walk knows of an object.
+type ID = heapgraph.ClassID
+
+const (
+	Unreached ID = 0
+	// Tentative is set beside an id for as long as a better view may turn up.
+	Tentative ID = 1 << 31
+)
+
+func IsSure(state ID) bool { return state != Unreached && state&Tentative == 0 }
+
+// Ready fills the view in. That takes memory in proportion to its size, so it
+// waits until an object of that size is at hand.
+func (v *View) Ready() *View {
+	if fill := v.Fill; fill != nil {
+		v.Fill = nil
+		fill(v)
+	}
+	return v
+}
+
+func (v *View) SlotAt(word uint64) *Slot {
+	switch word, n := word-v.Shift, uint64(len(v.Slots)); {
+	case word < n:
+		return v.Slots[word]
+	case !v.Repeat || n == 0:
+		return nil
+	case n&(n-1) == 0: // spares a division
+		return v.Slots[word&(n-1)]
+	default:
+		return v.Slots[word%n]
+	}
+}
+
+// A Slot is one pointer of a view.
+type Slot struct {
+	Kind  SlotKind
+	Label heapgraph.LabelID
+	// Target is the view of what it points at, and extent how many bytes of it.
+	Target *View
+	Extent uint64
+	// other is the target in the second case of a kind that has two.
+	other *View
+	// Type is an interface's type.
+	Type *gobin.Type
+	// Reserves is set for a slice that spans a whole mapping, used or not.
+	Reserves bool
+	// An interface mostly holds the type that it held last.
+	lastType uint64
+	lastSlot *Slot
+}
+
+type SlotKind uint8
+
+const (
+	SlotUnknown   SlotKind = iota
+	SlotPointer            // also a map or a channel
+	SlotSlice              // its length and capacity follow
+	SlotString             // its length follows
+	SlotAny                // a type comes before it
+	SlotInterface          // a method table comes before it
+	SlotFunc
+	SlotReflect   // the pointer of a reflect.Value
+	SlotDirectory // a map's tables, or else its only group
+	SlotTrie      // a node of a sync.Map: an entry, or else a branch
+)
+
+func Either(first bool, s *Slot) *View {
+	if first {
+		return s.Target
+	}
+	return s.other
+}
+
+// AddsNothing reports whether an object's state stands, whether v fits or not.
+func (v *View) AddsNothing(old ID, all []*View) bool {
+	switch {
+	case old == Unreached:
+		return false
+	case old == v.ID || v.Size == 0:
+		return true
+	case old&Tentative != 0:
+		return old == v.ID|Tentative && v.Vague
+	case all[old].generic && !v.generic && !v.Vague && v.Size == all[old].Size && v.Repeat == all[old].Repeat:
+		return false
+	default: // a struct's first field has its address, and may have its size class
+		return v.Repeat || v.Trusted || all[old].Trusted || v.Size <= all[old].Size
+	}
+}
+
+// Outranks orders tentative views: the one that explains more wins.
+func (v *View) Outranks(old *View) bool {
+	if v.Size != old.Size {
+		return v.Size > old.Size
+	}
+	return old.Vague && !v.Vague
+}
+
+func (v *View) IsOwned() bool { return v.Owner != "" && v.Owner != RootRuntime }
+
+func (v *View) IsNotable() bool {
+	return len(v.Gauges) > 0 || v.Fill != nil && v.Trusted || v.IsOwned()
+}

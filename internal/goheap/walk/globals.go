@@ -1,0 +1,136 @@
+package walk
+
+import (
+	"math/bits"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// globalRoots cuts Data and BSS into nodes, and roots them.
+type globalRoots struct {
+	*marker
+	*Names
+}
+
+// Names remembers the names of an executable's globals from one snapshot
+// to the next. The zero value is ready for use.
+type Names struct {
+	// ordinals numbers the uses of stripped globals.
+	ordinals []int
+}
+
+func (gr *globalRoots) addStatic(s *objects.Segment, n objects.Node) *objects.Node {
+	added := gr.addNode(n)
+	s.Assign(added)
+	return added
+}
+
+// addGlobalRoot roots a global. Its full name, or its user's, may show that it
+// is the runtime's.
+func (gr *globalRoots) addGlobalRoot(n *objects.Node, fullName string, steps ...profile.Step) {
+	r := objects.Root{Object: gr.IDOf(n)}
+	if owner := runtimeOwner(fullName); owner != "" {
+		r.Label, r.Tier, n.Runtime = gr.Views.RuntimeLabel(owner), objects.TierRuntime, true
+	} else {
+		r.Label = gr.Views.Labels.Extend(0, steps...)
+	}
+	n.IsRoot = true
+	gr.Roots = append(gr.Roots, r)
+}
+
+func runtimeOwner(name string) string {
+	switch {
+	case gobin.InRuntime(name):
+		return views.RootRuntime
+	case name == "sync.allPools", name == "sync.oldPools", name == "sync.poolCleanup", strings.HasPrefix(name, "sync.(*Pool)."):
+		return views.RootPools
+	default:
+		return ""
+	}
+}
+
+// addGlobals adds the globals that have names and are not all zero.
+func (gr *globalRoots) addGlobals() {
+	for _, g := range gr.Views.Debug.Globals() {
+		s, t, size := gr.SegmentAt(g.Addr), gr.Views.Debug.TypeOf(g), g.Size
+		if t != nil {
+			size = t.Size
+		}
+		if s == nil || !s.IsFree(g.Addr, size) {
+			continue
+		}
+		n, name := s.Node(g.Addr, size), symbol.Short(g.Name)
+		if views.Known(t) {
+			n.View, n.Sure = gr.Views.ViewOf(t), true
+		} else if o := n.Object(); size <= 3*mem.WordSize && bits.OnesCount64(o.Bits(0)) == 1 {
+			n.View = gr.Views.Lone(o.Bits(0))
+		} else {
+			n.View = gr.judge.Shapeless(name, nil, &o)
+		}
+		gr.addGlobalRoot(gr.addStatic(s, n), g.Name, profile.Step{Kind: profile.StepGlobal, Name: name})
+	}
+}
+
+// claim makes a node of the nameless static memory that a typed pointer leads to.
+func (gr *globalRoots) claim(s *objects.Segment, addr uint64, v *views.View, extent uint64) {
+	gr.releaseParts(s, addr, v, extent)
+	if i := s.Nodes[(addr-s.Start)/mem.WordSize]; i != 0 {
+		if n := gr.Nodes[i-1]; n.Addr == addr && !v.Vague {
+			gr.typeNode(n, v, extent)
+		}
+		return
+	}
+	if v.Trusted || v.Vague || extent < v.Size || !s.IsFree(addr, extent) {
+		return
+	}
+	n := s.Node(addr, extent)
+	if !n.BitsAgree(v) {
+		return
+	}
+	n.View, n.Sure, n.Claimed = v, true, true
+	added := gr.addStatic(s, n)
+	uses := gr.Binary.Uses()
+	for i := firstUse(uses, addr); i < len(uses) && uses[i].Addr < addr+extent; i++ {
+		if !uses[i].Initial {
+			gr.addGlobalRoot(added, uses[i].Function, gr.usedBy(i))
+			return
+		}
+	}
+	// The compiler laid out a literal here. It lives by itself, but the variable
+	// that points at it makes the better path.
+	gr.Roots = append(gr.Roots, objects.Root{Object: gr.IDOf(added), Label: gr.Views.Labels.Extend(0, staticData) | views.TakenLast, Tier: objects.TierRuntime})
+}
+
+// releaseParts gives up the nodes that were claimed for a struct's fields before
+// a pointer to the whole struct was found.
+func (gr *globalRoots) releaseParts(s *objects.Segment, addr uint64, v *views.View, extent uint64) {
+	if v.Repeat || v.Trusted || v.Vague || extent != v.Size || extent > s.End-addr || (addr|extent)%mem.WordSize != 0 {
+		return
+	}
+	words := s.Nodes[(addr-s.Start)/mem.WordSize:][:extent/mem.WordSize]
+	for _, i := range words {
+		if i == 0 {
+			continue
+		}
+		n := gr.Nodes[i-1]
+		size := uint64(len(n.Data))
+		if !n.Claimed || n.Addr < addr || n.View.Type == v.Type || n.Addr+size > addr+extent || !views.Contains(v.Type, n.Addr-addr, n.View.Type) {
+			return
+		}
+	}
+	if whole := s.Node(addr, extent); !whole.BitsAgree(v) {
+		return
+	}
+	for _, i := range words {
+		if i != 0 {
+			gr.Nodes[i-1].Data, gr.Nodes[i-1].View = nil, gr.Views.Untyped
+		}
+	}
+	clear(words)
+}

@@ -1,0 +1,195 @@
+package walk
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+	"slices"
+	"sort"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/goheap/spans"
+	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// staticData is the root of static memory that no code is known to use.
+var staticData = profile.Step{Kind: profile.StepGlobal, Name: "static data"}
+
+func firstUse(uses []gobin.Use, addr uint64) int {
+	return sort.Search(len(uses), func(i int) bool { return uses[i].Addr >= addr })
+}
+
+// usedBy names a stripped global after a function that uses it. The globals of
+// one function are numbered by address, whether they are set or not.
+func (gr *globalRoots) usedBy(use int) profile.Step {
+	uses := gr.Binary.Uses()
+	if gr.ordinals == nil {
+		gr.ordinals = make([]int, len(uses))
+		counts := map[string]int{}
+		for i, u := range uses {
+			if s := gr.SegmentAt(u.Addr); s != nil && (u.Address || mem.BitsAt(s.Mask, (u.Addr-s.Start)/mem.WordSize)&1 != 0) {
+				counts[u.Function]++
+			}
+			gr.ordinals[i] = counts[u.Function]
+		}
+	}
+	name := "global used by " + symbol.Short(uses[use].Function)
+	if gr.ordinals[use] > 1 {
+		name += fmt.Sprintf(" (%d)", gr.ordinals[use])
+	}
+	return profile.Step{Kind: profile.StepGlobal, Name: name}
+}
+
+// guessGlobals follows the pointers that belong to no known global. They get
+// their nodes last, when no struct is left to claim them.
+func (gr *globalRoots) guessGlobals() {
+	for i := range gr.Globals {
+		s := &gr.Globals[i]
+		for addr, pointer := range s.Pointers() {
+			n := s.Node(addr, mem.WordSize)
+			n.Runtime = true // keeps it from adding native memory before it has a name
+			o := n.Object()
+			gr.guess(&o, 0, pointer)
+			gr.scanTyped()
+		}
+	}
+}
+
+// A start is where a global or a literal is known to begin.
+type start struct {
+	addr uint64
+	// use indexes the code's uses, or is -1.
+	use int
+	// referrer is the address of a global pointer to it, or zero.
+	referrer uint64
+}
+
+// starts lists, by address, what code refers to and what other globals point at.
+func (gr *globalRoots) starts() []start {
+	referrers := map[uint64]uint64{}
+	for i := range gr.Globals {
+		for addr, pointer := range gr.Globals[i].Pointers() {
+			if gr.Binary.Data.Contains(addr) && gr.SegmentAt(pointer) != nil && referrers[pointer] == 0 {
+				referrers[pointer] = addr
+			}
+		}
+	}
+	var all []start
+	uses := gr.Binary.Uses()
+	for i, use := range uses {
+		if !use.Initial {
+			delete(referrers, use.Addr)
+		}
+		if referrers[use.Addr] == 0 {
+			all = append(all, start{addr: use.Addr, use: i})
+		}
+	}
+	for addr, referrer := range referrers {
+		all = append(all, start{addr: addr, use: -1, referrer: referrer})
+	}
+	slices.SortFunc(all, func(a, b start) int { return cmp.Compare(a.addr, b.addr) })
+	// Initialisation fills in the fields of a literal one by one.
+	starts := all[:0]
+	for _, st := range all {
+		n := len(starts) - 1
+		if st.use < 0 || !uses[st.use].Initial || n < 0 || starts[n].use >= 0 || st.addr-starts[n].addr >= objects.MaxAnonymousWords*mem.WordSize {
+			starts = append(starts, st)
+		}
+	}
+	return starts
+}
+
+// startBefore returns the index of the last start at or before addr, or -1.
+func startBefore(starts []start, addr uint64) int {
+	return sort.Search(len(starts), func(i int) bool { return starts[i].addr > addr }) - 1
+}
+
+// origin returns the use by which a start is named, or -1.
+func origin(starts []start, i int) int {
+	const maxHops = 4
+	for range maxHops {
+		if i < 0 {
+			break
+		}
+		if starts[i].use >= 0 {
+			return starts[i].use
+		}
+		i = startBefore(starts, starts[i].referrer)
+	}
+	return -1
+}
+
+// inferGlobals looks for structs where an address is taken.
+func (gr *globalRoots) inferGlobals() {
+	starts, uses := gr.starts(), gr.Binary.Uses()
+	whole := slices.DeleteFunc(slices.Clone(starts), func(st start) bool { return st.use >= 0 && !uses[st.use].Address })
+	for i, st := range whole {
+		s, use := gr.SegmentAt(st.addr), origin(starts, startBefore(starts, st.addr))
+		if s == nil || use < 0 || gobin.InRuntime(uses[use].Function) || !s.IsFree(st.addr, mem.WordSize) {
+			continue
+		}
+		size := min(s.End-st.addr, spans.MaxBitmapBytes) &^ (mem.WordSize - 1)
+		// A struct's methods may take the address of a field, but then the
+		// struct's own pointer is a literal's.
+		for _, next := range whole[i+1 : min(len(whole), i+objects.MaxAnonymousWords)] {
+			if next.use < 0 || st.use < 0 {
+				size = min(size, next.addr-st.addr) &^ (mem.WordSize - 1)
+				break
+			}
+		}
+		n := s.Node(st.addr, size)
+		o := n.Object()
+		if !gr.pointsIntoHeap(&o) {
+			continue
+		}
+		if v := gr.judge.Outside(gr.Views.PrefixCandidates(size, o.Bits(0)), &o, uses[use].Function); v != nil {
+			gr.claim(s, st.addr, v, v.Size)
+			gr.settle()
+		}
+	}
+}
+
+func (gr *globalRoots) pointsIntoHeap(o *objects.Object) bool {
+	for set := o.Bits(0); set != 0; set &= set - 1 {
+		if gr.Heap.SpanAt(mem.Word(o.Data, uint64(bits.TrailingZeros64(set)))) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// addOtherGlobals makes a root of each pointer that is still in no node.
+func (gr *globalRoots) addOtherGlobals() {
+	starts, uses := gr.starts(), gr.Binary.Uses()
+	for i := range gr.Globals {
+		s := &gr.Globals[i]
+		for addr := range s.Pointers() {
+			n := s.Node(addr, mem.WordSize)
+			n.View = gr.Views.Variable
+			at := startBefore(starts, addr)
+			use := origin(starts, at)
+			// Code that only loads a word says nothing of what follows that word.
+			spreads := use >= 0 && (starts[at].use < 0 || uses[use].Address)
+			if use < 0 || !s.Contains(starts[at].addr) || !spreads && addr-starts[at].addr > mem.WordSize {
+				gr.addGlobalRoot(gr.addStatic(s, n), "", staticData)
+				continue
+			}
+			steps, first, end := []profile.Step{gr.usedBy(use)}, starts[at].addr, s.End
+			if at+1 < len(starts) {
+				end = min(end, starts[at+1].addr)
+			}
+			whole := s.Node(first, end-first)
+			if o := whole.Object(); spreads && o.LooksLikeArray() {
+				n = s.Node(addr, s.FreeFrom(addr, end))
+				n.View = gr.Views.Elements
+			} else if spreads && bits.OnesCount64(o.Bits(0)) > 1 {
+				steps = append(steps, views.OffsetStep(steps[0].Name, addr-first))
+			}
+			gr.addGlobalRoot(gr.addStatic(s, n), uses[use].Function, steps...)
+		}
+	}
+}
