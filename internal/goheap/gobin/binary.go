@@ -87,7 +87,13 @@ type Binary struct {
 	debug   *Debug
 }
 
-// Open checks that exe is a program that can be read. Call Load next.
+// IsGo reports whether file is a Linux program or library with a Go runtime, of any version.
+func IsGo(file io.ReaderAt) bool {
+	parsed, err := elf.NewFile(file)
+	return err == nil && readBuildInfo(file, parsed) != nil
+}
+
+// Open checks that exe is a program or library that can be read. Call Load next.
 func Open(exe io.ReaderAt) (*Binary, error) {
 	file, err := elf.NewFile(exe)
 	if err != nil {
@@ -95,7 +101,7 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	}
 	info := readBuildInfo(exe, file)
 	if info == nil {
-		return nil, fmt.Errorf("%w: it is not a Go program", ErrUnsupported)
+		return nil, fmt.Errorf("%w: it is not a Go program; a Go library in it can be read only while it runs, with --pid", ErrUnsupported)
 	}
 	processor, ok := arch.For(file.Class, file.Machine)
 	if !ok {
