@@ -13,22 +13,23 @@ import (
 // Image returns the memory of a process. It is valid until the process is
 // closed. Freezing it needs [proc.Main].
 func Image(process *proc.Process) (image.Image, error) {
-	exe, err := process.Executable()
+	code, err := findGoCode(process)
 	if err != nil {
 		return nil, err
 	}
-	return running{process, exe}, nil
+	return running{process, code}, nil
 }
 
 type running struct {
 	process *proc.Process
-	exe     io.ReaderAt
+	code    goCode
 }
 
-func (i running) Executable() io.ReaderAt { return i.exe }
+func (i running) Executable() io.ReaderAt { return i.code.file }
 
 func (i running) Mappings() ([]image.Mapping, error) {
 	mappings, err := i.process.Mappings()
+	i.code.mark(mappings)
 	return convert(mappings, func(m proc.Mapping) image.Mapping { return image.Mapping(m) }), err
 }
 
