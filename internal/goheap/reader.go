@@ -33,7 +33,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/goheap/walk"
-	"github.com/leakhunt/leakhunt/internal/parallel"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -126,7 +125,7 @@ func (r *Reader) Estimate() int64 {
 	if r.process.TakeSurvey() != nil {
 		return 0
 	}
-	return neededBytes(r.process.Survey, likelyEdges(r.process.Survey))
+	return r.binary.PendingBytes() + neededBytes(r.process.Survey, likelyEdges(r.process.Survey))
 }
 
 // HeapRanges returns the Go arenas, which hold the heap and the goroutines'
@@ -149,7 +148,9 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 		options.MaxObjects = DefaultMaxObjects
 	}
 	options.progress("copying the heap")
-	r.learn()
+	if err := r.learn(ctx); err != nil {
+		return nil, err
+	}
 	copied, err := r.process.Copy(ctx, heapcopy.Limits{MaxPause: options.MaxPause, Frozen: r.frozen, MaxObjects: options.MaxObjects})
 	if err != nil {
 		return nil, err
@@ -179,13 +180,16 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 }
 
 // learn reads what the first snapshot needs of the executable.
-func (r *Reader) learn() {
+func (r *Reader) learn(ctx context.Context) error {
 	r.binary.ForgetDynamicTypes()
 	if r.catalog != nil {
-		return
+		return nil
 	}
-	var debug *gobin.Debug
-	parallel.Do(func() { debug = r.binary.LoadDebug() }, func() { r.binary.Uses() })
+	debug, err := r.binary.Index(ctx)
+	if err != nil {
+		return err
+	}
 	r.catalog = views.NewCatalog(r.binary, debug, &r.process.Layout)
 	r.unwinder = frames.NewUnwinder(r.catalog)
+	return nil
 }

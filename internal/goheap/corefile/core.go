@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/arch"
 	"github.com/leakhunt/leakhunt/internal/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
@@ -23,6 +24,7 @@ type Core struct {
 	// ExecutablePath is where the program was when it ran, or empty.
 	ExecutablePath string
 
+	arch    arch.Arch
 	loads   []coreSegment // In rising order, without overlap.
 	files   []coreFile
 	threads []image.Thread
@@ -52,7 +54,8 @@ func Is(head []byte) bool {
 // Open reads the headers and notes of a core file. It does not use
 // debug/elf, which cannot tell a cut file from a damaged one.
 func Open(file io.ReaderAt, sizeBytes int64) (*Core, error) {
-	headers, err := coreProgramHeaders(file, uint64(sizeBytes))
+	c := &Core{}
+	headers, err := c.readHeaders(file, uint64(sizeBytes))
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +71,6 @@ func Open(file io.ReaderAt, sizeBytes int64) (*Core, error) {
 	if wholeBytes > uint64(sizeBytes) {
 		return nil, coreCutError(uint64(sizeBytes), wholeBytes)
 	}
-	c := &Core{}
 	if err := c.readSegments(file, headers); err != nil {
 		return nil, err
 	}
@@ -86,7 +88,7 @@ func coreCutError(have, want uint64) error {
 		units.Bytes(int64(have)), units.Bytes(int64(want)))
 }
 
-func coreProgramHeaders(file io.ReaderAt, size uint64) ([]elf.Prog64, error) {
+func (c *Core) readHeaders(file io.ReaderAt, size uint64) ([]elf.Prog64, error) {
 	read := func(offset uint64, value any) error {
 		length := uint64(binary.Size(value))
 		if offset > math.MaxInt64-length {
@@ -104,7 +106,8 @@ func coreProgramHeaders(file io.ReaderAt, size uint64) ([]elf.Prog64, error) {
 	if string(header.Ident[:4]) != elf.ELFMAG || elf.Type(header.Type) != elf.ET_CORE {
 		return nil, errors.New("this is not an ELF core file")
 	}
-	if elf.Class(header.Ident[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Machine(header.Machine) != elf.EM_X86_64 {
+	var known bool
+	if c.arch, known = arch.For(elf.Class(header.Ident[elf.EI_CLASS]), elf.Machine(header.Machine)); !known {
 		return nil, fmt.Errorf("the core file is for %s, and only those of linux/amd64 can be read; use heap profiles", elf.Machine(header.Machine))
 	}
 	count := uint64(header.Phnum)

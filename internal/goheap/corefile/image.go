@@ -13,6 +13,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/arch"
 	"github.com/leakhunt/leakhunt/internal/goheap/image"
 )
 
@@ -35,7 +36,7 @@ type Image struct {
 // and stack maps would give a confident, wrong picture of the heap.
 func (c *Core) Image(exe io.ReaderAt) (*Image, error) {
 	file, err := elf.NewFile(exe)
-	if err != nil || file.Class != elf.ELFCLASS64 || file.Machine != elf.EM_X86_64 || file.Type == elf.ET_CORE {
+	if err != nil || file.Type == elf.ET_CORE || !c.runs(file) {
 		return nil, fmt.Errorf("%w (it is no whole linux/amd64 program)", ErrWrongExecutable)
 	}
 	bias := c.entry - file.Entry
@@ -235,4 +236,10 @@ func (im *Image) LastGC() time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+// runs reports whether a file is for the processor that the core came from.
+func (c *Core) runs(file *elf.File) bool {
+	processor, _ := arch.For(file.Class, file.Machine)
+	return processor == c.arch
 }

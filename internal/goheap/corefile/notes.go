@@ -20,7 +20,7 @@ type coreFile struct {
 }
 
 // readNotes reports whether the notes are well formed. Their layouts are those
-// of linux/elfcore.h on amd64.
+// of linux/elfcore.h with 64-bit words.
 func (c *Core) readNotes(notes []byte) bool {
 	const (
 		headerBytes                            = 12
@@ -55,21 +55,17 @@ func (c *Core) readNotes(notes []byte) bool {
 }
 
 func (c *Core) readThreadNote(body []byte) bool {
-	var status struct {
-		_  [32]byte
-		ID int32
-		_  [76]byte
-
-		R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI uint64
-		_, IP, _, _, SP                                                  uint64
-	}
-	if _, err := binary.Decode(body, binary.LittleEndian, &status); err != nil {
+	const idOffset, registersOffset = 32, 112
+	if len(body) < registersOffset {
 		return false
 	}
-	s := &status
-	c.threads = append(c.threads, image.Thread{ID: int(s.ID), PC: s.IP, SP: s.SP, Registers: [16]uint64{
-		s.AX, s.DX, s.CX, s.BX, s.SI, s.DI, s.BP, s.SP, s.R8, s.R9, s.R10, s.R11, s.R12, s.R13, s.R14, s.R15,
-	}})
+	saved, ok := c.arch.Thread(body[registersOffset:])
+	if !ok {
+		return false
+	}
+	thread := image.Thread{ID: int(int32(binary.LittleEndian.Uint32(body[idOffset:]))), PC: saved.PC, SP: saved.SP}
+	copy(thread.Registers[:], saved.Registers)
+	c.threads = append(c.threads, thread)
 	return true
 }
 

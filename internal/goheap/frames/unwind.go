@@ -103,8 +103,8 @@ func (u *Unwinder) unwind(g *objects.Goroutine, sp uint64, key planKey) bool {
 			return false
 		}
 		u.frames = append(u.frames, Frame{p, sp})
+		key = planKey{g.Word(sp + p.ReturnAddress), p.interrupts}
 		sp += p.Size
-		key = planKey{g.Word(sp - mem.WordSize), p.interrupts}
 	}
 }
 

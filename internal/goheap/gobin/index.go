@@ -2,7 +2,8 @@ package gobin
 
 import (
 	"context"
-	"sync"
+
+	"github.com/leakhunt/leakhunt/internal/parallel"
 )
 
 // Index makes the one pass over the code, the function names and the DWARF that
@@ -16,10 +17,10 @@ func (b *Binary) Index(ctx context.Context) (*Debug, error) {
 	debug := b.newDebug()
 	var code *codeIndex
 	var methods *methodIndex
-	together(
+	parallel.Do( // the longest first
 		func() { debug.loadInfo(ctx) },
-		func() { debug.loadLocations(ctx) },
 		func() { code = b.indexCode(ctx) },
+		func() { debug.loadLocations(ctx) },
 		func() { methods = b.indexMethods(ctx) },
 	)
 	if err := ctx.Err(); err != nil {
@@ -27,25 +28,6 @@ func (b *Binary) Index(ctx context.Context) (*Debug, error) {
 	}
 	b.debug, b.code, b.methods = debug, code, methods
 	return debug, nil
-}
-
-// together runs jobs side by side. A job's panic is raised again in the caller,
-// who has a defence against it.
-func together(jobs ...func()) {
-	causes := make([]any, len(jobs))
-	var wg sync.WaitGroup
-	for i, job := range jobs {
-		wg.Go(func() {
-			defer func() { causes[i] = recover() }()
-			job()
-		})
-	}
-	wg.Wait()
-	for _, cause := range causes {
-		if cause != nil {
-			panic(cause)
-		}
-	}
 }
 
 // PendingBytes returns how much more memory reading the executable may take: for

@@ -16,8 +16,8 @@ func (c *Catalog) Candidates(above, upTo, bits uint64) []*View {
 	if ok {
 		return found
 	}
-	for _, t := range c.Binary.Structs(above, upTo) {
-		if t.HasPointers && mem.BitsAt(t.Mask(), 0) == bits && Known(t) && !t.IsClosure() && c.MapsByGroup[t] == nil && !isSliceHeader(t) {
+	for _, t := range c.Binary.StructsLike(above, upTo, bits) {
+		if Known(t) && !t.IsClosure() && c.MapsByGroup[t] == nil && !isSliceHeader(t) {
 			found = append(found, c.ViewOf(t))
 		}
 	}
