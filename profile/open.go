@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -50,11 +51,20 @@ func (d *Decoder) open(fsys fs.FS, name string) ([]*Snapshot, error) {
 	}
 	var snapshots []*Snapshot
 	var damage []error
-	for i, read := range d.readSnapshots(fsys, m.Snapshots) {
+	reads := d.readSnapshots(fsys, m.Snapshots)
+	// A running watch may have thinned the capture meanwhile. It takes a snapshot
+	// off the list before it deletes the files.
+	stillListed := sync.OnceValue(func() []string {
+		if now, err := d.readManifest(fsys); err == nil {
+			return now.Snapshots
+		}
+		return m.Snapshots
+	})
+	for i, read := range reads {
 		switch {
 		case isFatal(read.err):
 			return nil, read.err
-		case read.err != nil:
+		case read.err != nil && slices.Contains(stillListed(), m.Snapshots[i]):
 			damage = append(damage, read.err)
 		case read.snapshot != nil:
 			read.snapshot.Source = filepath.Join(name, m.Snapshots[i])

@@ -130,7 +130,18 @@ func (w *Writer) findDamaged() error {
 func (w *Writer) Len() int { return len(w.manifest.Snapshots) }
 
 // Add saves a snapshot. If it fails, the folder is as it was.
-func (w *Writer) Add(s *Snapshot) error {
+func (w *Writer) Add(s *Snapshot) error { return w.Insert(len(w.sound()), s) }
+
+// Insert is like [Writer.Add], but puts the snapshot at an index, which counts
+// the snapshots that [Open] would now return.
+func (w *Writer) Insert(index int, s *Snapshot) error {
+	sound, at := w.sound(), len(w.manifest.Snapshots)
+	if index < 0 || index > len(sound) {
+		return fmt.Errorf("%s: cannot insert a snapshot at %d of %d", w.dir, index, len(sound))
+	}
+	if index < len(sound) {
+		at = slices.Index(w.manifest.Snapshots, sound[index])
+	}
 	w.last++
 	name := fmt.Sprintf("%04d", w.last)
 	partial, final := filepath.Join(w.dir, partialName), filepath.Join(w.dir, name)
@@ -140,7 +151,7 @@ func (w *Writer) Add(s *Snapshot) error {
 	}
 	if err == nil {
 		next := w.manifest
-		next.Snapshots = append(slices.Clip(next.Snapshots), name)
+		next.Snapshots = slices.Insert(slices.Clip(next.Snapshots), at, name)
 		if err = w.save(next); err != nil {
 			_ = os.RemoveAll(final) // frees the space; unlisted, it does no other harm
 		}
@@ -150,6 +161,11 @@ func (w *Writer) Add(s *Snapshot) error {
 		return fmt.Errorf("%s: saving snapshot %s: %w", w.dir, name, err)
 	}
 	return nil
+}
+
+// sound returns the listed snapshots that are not damaged.
+func (w *Writer) sound() []string {
+	return slices.DeleteFunc(slices.Clone(w.manifest.Snapshots), func(name string) bool { return w.damaged[name] })
 }
 
 // AddNote saves a note on the capture as a whole. [Open] gives it to the last
@@ -169,7 +185,7 @@ func (w *Writer) AddNote(note Note) error {
 // Keep deletes all snapshots but those at indexes, which count the snapshots
 // that [Open] would now return.
 func (w *Writer) Keep(indexes []int) error {
-	sound := slices.DeleteFunc(slices.Clone(w.manifest.Snapshots), func(name string) bool { return w.damaged[name] })
+	sound := w.sound()
 	drop := map[string]bool{}
 	for _, name := range sound {
 		drop[name] = true

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -38,7 +39,7 @@ func (g *gate) judge(r *analyze.Result) error {
 // checkLength keeps a program that crashes in its first seconds from passing for
 // a healthy one. count is how many snapshots were asked for.
 func (g *gate) checkLength(snapshots []*profile.Snapshot, count int) error {
-	switch seen := capture.SinceRestart(snapshots); {
+	switch seen := restart.SinceLast(snapshots); {
 	case !g.isSet(), seen >= min(count, capture.DefaultCount):
 		return nil
 	case capture.CutShort(snapshots):

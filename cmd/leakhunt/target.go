@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/endpoint"
 	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
@@ -20,7 +21,7 @@ process. --pid (Linux) gives the heap graph too, which names the field that
 holds the memory, at the cost of a pause of at most --max-pause. A JVM stops for
 as long as its heap dump takes.
 
-` + capture.TokenVariable + " and " + capture.UserVariable + " stand in for --token and --user."
+` + endpoint.TokenVariable + " and " + endpoint.UserVariable + " stand in for --token and --user."
 
 // largestMaxReply is more than fits in memory, and keeps the limits that are
 // derived from it clear of overflow.
@@ -54,8 +55,8 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 	flags.StringVar(&o.Access.KeyFile, "key", "", "read the client certificate's key from the PEM `FILE`")
 	flags.BoolVar(&o.Access.Insecure, "insecure", false, "do not check the server's certificate")
 	flags.StringVar(&o.Access.Socket, "unix-socket", "", "connect to the socket at `PATH` instead of the URL's host")
-	flags.DurationVar(&o.Access.Timeout, "timeout", capture.DefaultTimeout, "longest time for one request")
-	t.maxReply = sizeFlag{bytes: capture.DefaultMaxReplyBytes, set: true}
+	flags.DurationVar(&o.Access.Timeout, "timeout", endpoint.DefaultTimeout, "longest time for one request")
+	t.maxReply = sizeFlag{bytes: endpoint.DefaultMaxReplyBytes, set: true}
 	flags.Var(&t.maxReply, "max-reply", "refuse a reply longer than SIZE")
 
 	// These fail only for a flag that does not exist.
@@ -118,10 +119,10 @@ func (t *targetFlags) check(cmd *cobra.Command) error {
 	case o.Access.User != "" && o.Access.Token != "":
 		return usageErrorf("give --user or --token, not both")
 	}
-	if err := capture.CheckURL(o.URL); o.URL != "" && err != nil {
+	if err := endpoint.CheckURL(o.URL); o.URL != "" && err != nil {
 		return usageErrorf("%w", err)
 	}
-	if err := capture.CheckURL(o.MetricsURL); o.MetricsURL != "" && err != nil {
+	if err := endpoint.CheckURL(o.MetricsURL); o.MetricsURL != "" && err != nil {
 		return usageErrorf("--metrics: %w", err)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -90,7 +91,7 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	}
 	out.targetArguments = o.Arguments()
 	err = out.report(cmd, snapshots)
-	if err == nil && out.gate.isSet() && capture.SinceRestart(snapshots) < capture.DefaultCount {
+	if err == nil && out.gate.isSet() && restart.SinceLast(snapshots) < capture.DefaultCount {
 		err = out.noVerdict(fmt.Errorf("a gate needs %d snapshots of the latest process to pass; watch for longer, lower --interval, or raise --keep", capture.DefaultCount))
 	}
 	if failure, _ := errors.AsType[statusError](err); err == nil || failure.status == statusNoVerdict {

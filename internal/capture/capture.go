@@ -8,9 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
+	"runtime"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/await"
+	"github.com/leakhunt/leakhunt/internal/endpoint"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -28,14 +32,10 @@ const maxFailedInARow = 3
 // Options name a target and say how to capture it. One of URL, PID and Program
 // is needed.
 type Options struct {
-	// URL is ":6060", "host:6060", a base URL, a custom prefix, the heap
-	// profile's own URL, or "unix:PATH".
-	URL string
-	// MetricsURL is a Prometheus page that is not at /metrics beside the profiles.
-	MetricsURL string
-	Access     Access
-	// NoGC takes heap profiles as they are, without forcing a collection.
-	NoGC bool
+	// URL and the next three are those of [endpoint.Options].
+	URL, MetricsURL string
+	Access          endpoint.Access
+	NoGC            bool
 	// PID is a local process to read heap graphs from, which pauses it.
 	PID int
 	// Program is started, read like PID, and ended afterwards.
@@ -53,8 +53,36 @@ type Options struct {
 	Dir string
 	// KeepDumps keeps a JVM's heap dumps in Dir. They hold the application's data.
 	KeepDumps bool
+	// GoOn is asked after each snapshot that was tried whether to take another. If
+	// it is nil, Count are tried.
+	GoOn func(Progress) bool
 	// Progress, if set, is called on the caller's goroutine at each change.
 	Progress func(Progress)
+
+	// Tests stand in for graphPatience and for the reader of graphs.
+	patience time.Duration
+	graphs   graphSource
+}
+
+func (o Options) readsGraphs() bool { return o.PID != 0 || o.Program != nil && runtime.GOOS == "linux" }
+
+// Arguments names the target again on a command line. Credentials and a
+// program's own arguments are left out.
+func (o Options) Arguments() string {
+	var words []string
+	if name := endpoint.Name(o.URL); name != "" {
+		words = append(words, name)
+	}
+	if o.Access.Socket != "" {
+		words = append(words, "--unix-socket", o.Access.Socket)
+	}
+	if o.PID != 0 {
+		words = append(words, "--pid", strconv.Itoa(o.PID))
+	}
+	if o.Program != nil {
+		words = append(words, "-- PROGRAM")
+	}
+	return strings.Join(words, " ")
 }
 
 // Progress is the state of a capture or a watch.
@@ -71,6 +99,8 @@ type Progress struct {
 	Note *profile.Note
 	// UsedBytes and LimitBytes are a watch's latest reading, or zero.
 	UsedBytes, LimitBytes int64
+	// GraphNeedsBytes is the latest estimate of the memory that a graph takes.
+	GraphNeedsBytes int64
 }
 
 // ErrEndedEarly is wrapped when [Options.Program] ends before any snapshot.
@@ -85,11 +115,11 @@ const (
 	noteLost        = "target-lost"
 )
 
+const noteNoGraph = "no-graph"
+
 // CutShort reports whether [Run] stopped before its last snapshot, given what it returned.
 func CutShort(snapshots []*profile.Snapshot) bool {
-	return slices.ContainsFunc(snapshots[len(snapshots)-1].Notes, func(n profile.Note) bool {
-		return n.Code == NoteInterrupted || n.Code == noteExited || n.Code == noteLost
-	})
+	return hasNote(snapshots[len(snapshots)-1], NoteInterrupted, noteExited, noteLost)
 }
 
 // Run captures a series. Once it has one snapshot it no longer fails: if ctx
@@ -97,6 +127,9 @@ func CutShort(snapshots []*profile.Snapshot) bool {
 // note on the last snapshot.
 func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 	o.Count, o.Interval = cmp.Or(o.Count, DefaultCount), cmp.Or(o.Interval, DefaultInterval)
+	if o.GoOn == nil {
+		o.GoOn = func(p Progress) bool { return p.Done < p.Total }
+	}
 	r := &run{options: o}
 	if err := r.open(o, createHistory); err != nil {
 		return nil, err
@@ -109,26 +142,31 @@ func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 	} else if err = r.warmUp(ctx); err == nil {
 		err = r.series(ctx)
 	}
-	taken := len(r.history.snapshots)
+	count := len(r.history.snapshots)
 	switch {
-	case taken == 0 && ctx.Err() != nil:
+	case count == 0 && ctx.Err() != nil:
 		return nil, errInterrupted
-	case taken == 0:
+	case count == 0:
 		return nil, err
 	case err != nil && ctx.Err() != nil:
 		r.history.note(NoteInterrupted, fmt.Sprintf("the capture was interrupted after %d of %d snapshots", r.progress.Done, o.Count))
 	case isEnded(err):
 		r.history.note(noteExited, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", r.progress.Done, o.Count, err))
 	case err != nil:
-		r.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", taken, o.Count, err))
+		r.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", count, o.Count, err))
 	}
-	return r.history.result(), nil
+	return r.result(), nil
 }
 
 // A run is one capture.
 type run struct {
 	session
 	options Options
+	times   *schedule
+	// due is when the next snapshot should begin.
+	due time.Time
+	// graphs counts those that were begun.
+	graphs int
 }
 
 func (r *run) warmUp(ctx context.Context) error {
@@ -136,7 +174,7 @@ func (r *run) warmUp(ctx context.Context) error {
 		r.step("warming up")
 	}
 	for end := time.Now().Add(r.options.Warmup); time.Now().Before(end); {
-		if err := cmp.Or(sleep(ctx, min(time.Until(end), 100*time.Millisecond)), r.target.ended()); err != nil {
+		if err := cmp.Or(await.Time(ctx, min(time.Until(end), 100*time.Millisecond)), r.target.ended()); err != nil {
 			return err
 		}
 	}
@@ -145,11 +183,13 @@ func (r *run) warmUp(ctx context.Context) error {
 
 // series takes the snapshots, and says why if it stops short.
 func (r *run) series(ctx context.Context) error {
-	times := newSchedule(time.Now(), r.options.Interval, rand.Uint64())
+	defer r.noteUnsaid()
+	defer r.dropGraph()
+	r.due, r.graphs = time.Now(), 0
+	r.times = newSchedule(r.due, r.options.Interval, rand.Uint64())
 	failed := 0
 	for r.progress.Done = 0; ; {
-		s, err := r.take(ctx)
-		r.progress.Step = ""
+		s, err := r.next(ctx)
 		switch {
 		case err == nil:
 			failed = 0
@@ -163,25 +203,52 @@ func (r *run) series(ctx context.Context) error {
 			r.progress.Done++
 			r.noteSkipped(err)
 		}
-		if r.progress.Done >= r.options.Count {
+		if r.progress.Snapshots = r.history.snapshots; !r.options.GoOn(r.progress) {
 			return nil
-		}
-		if err := sleep(ctx, time.Until(times.next(time.Now()))); err != nil {
-			return err
 		}
 	}
 }
 
+// next returns whichever snapshot is finished first: the pending one, or profiles
+// that fall due while its graph drags on.
+func (r *run) next(ctx context.Context) (taken, error) {
+	if r.pending == nil {
+		if err := await.Time(ctx, time.Until(r.due)); err != nil {
+			return taken{}, err
+		}
+		if s, err := r.take(ctx, true); r.pending == nil {
+			return s, err
+		}
+		r.graphs++
+	}
+	if r.mayOvertake() && !r.awaitGraph(latest(r.due, r.pending.started.Add(r.patience))) {
+		// If this fails, the graph may be the last that is seen of the process.
+		if s, err := r.take(ctx, false); err == nil {
+			return s, nil
+		}
+	}
+	return r.finishGraph(ctx)
+}
+
+// mayOvertake reports whether a snapshot without a graph leaves enough of the
+// count for those with one.
+func (r *run) mayOvertake() bool {
+	left := r.options.Count - r.progress.Done - 1 // the pending one
+	return r.target.endpoint != nil && left > max(0, enoughGraphs-r.graphs)
+}
+
 // take stays with a URL when its process ends, in case another serves it now.
-func (r *run) take(ctx context.Context) (*profile.Snapshot, error) {
+func (r *run) take(ctx context.Context, graph bool) (taken, error) {
+	r.times.began(r.due, time.Now())
+	defer func() { r.due = r.times.next(time.Now()) }()
 	ended := r.target.ended()
 	if ended == nil || r.target.graphs != nil {
-		return r.target.take(ctx, true, r.step)
+		return r.begin(ctx, Scheduled, graph)
 	}
 	r.target.detach()
-	s, err := r.target.take(ctx, false, r.step)
+	s, err := r.begin(ctx, Scheduled, false)
 	if err != nil {
-		return nil, ended
+		return taken{}, ended
 	}
 	r.history.note("target-restarted", ended.Error()+", and a new process serves its URL")
 	return s, nil

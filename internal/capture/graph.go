@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/await"
 	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/goheap/live"
 	"github.com/leakhunt/leakhunt/internal/proc"
@@ -28,7 +28,9 @@ const (
 	startUpTime, startUpPoll, startUpTries = 10 * time.Second, 50 * time.Millisecond, 40
 )
 
-// A grapher adds the heap graph of one Go process to its snapshots.
+var errSkipped = errors.New("the heap graph was skipped")
+
+// A grapher is the graphSource of a Go process.
 type grapher struct {
 	process        *proc.Process
 	maxPause       time.Duration
@@ -48,51 +50,62 @@ func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
 	return &grapher{process: process, maxPause: maxPause, availableBytes: proc.AvailableBytes}
 }
 
-// take fills in what it can, and turns every failure into a note.
-func (g *grapher) take(ctx context.Context, s *profile.Snapshot, step func(string)) {
-	err := g.addGraph(ctx, s, step)
-	if err == nil || ctx.Err() != nil {
-		return
-	}
-	note := profile.Note{Code: "no-graph", Message: cmp.Or(g.process.Err(), err).Error()}
-	if errors.Is(err, goheap.ErrUnsupported) {
-		note.Message = fmt.Sprintf("pid %d: %v", g.process.Info().PID, err)
-		if s.Heap == nil {
-			note.Message += "; give its pprof URL instead"
-		}
-	}
-	s.Notes = append(s.Notes, note)
+// read leaves the work behind at an interrupt, since some of its steps take long
+// between looks at the context. No more is read after that.
+func (g *grapher) read(ctx context.Context, tell reporter) (*profile.Snapshot, error) {
+	return await.Result(ctx, func() (*profile.Snapshot, error) {
+		s, err := g.snapshot(ctx, tell)
+		return s, g.explain(err)
+	})
 }
 
-// close releases the grapher's memory. The process stays open.
-func (g *grapher) close() { g.reader = nil }
-
-func (g *grapher) addGraph(ctx context.Context, s *profile.Snapshot, step func(string)) error {
-	if err := g.discover(ctx); err != nil {
+// explain says which failures may pass, and names the process where the reader cannot.
+func (g *grapher) explain(err error) error {
+	_, refused := errors.AsType[*proc.Refusal](err)
+	switch {
+	case err == nil:
+		return nil
+	case !g.process.Alive():
+		return g.process.Err()
+	case errors.Is(err, goheap.ErrUnsupported):
+		return fmt.Errorf("pid %d: %w", g.process.Info().PID, err)
+	case refused, errors.Is(err, errSkipped), errors.Is(err, goheap.ErrTooManyObjects):
 		return err
+	}
+	return passingError{err}
+}
+
+func (g *grapher) snapshot(ctx context.Context, tell reporter) (*profile.Snapshot, error) {
+	if err := g.discover(ctx); err != nil {
+		return nil, err
 	}
 	g.freeing.Wait()
 	neededBytes := g.reader.Estimate()
+	partial := &profile.Snapshot{}
 	if neededBytes > 0 {
 		// Now, while the ranges are fresh: a new arena would count as native memory.
-		s.Memory.AnonOutsideHeapBytes = g.anonBytesOutsideHeap()
+		partial.Memory.AnonOutsideHeapBytes = g.anonBytesOutsideHeap()
 	}
 	available, err := g.availableBytes()
 	if err != nil {
-		return fmt.Errorf("the heap graph was skipped, since it may not fit in memory: %w", err)
+		return partial, fmt.Errorf("%w, since it may not fit in memory: %w", errSkipped, err)
 	}
-	checkRoom := func(neededBytes int64) error { return g.checkRoom(neededBytes, available) }
+	checkRoom := func(neededBytes int64) error {
+		tell.needs(neededBytes)
+		return g.checkRoom(neededBytes, available)
+	}
 	if err := checkRoom(neededBytes); err != nil {
-		return err
+		return partial, err
 	}
-	read, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Progress: step})
+	s, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Progress: tell.step})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
 	}
-	if err == nil {
-		mergeGraph(s, read)
+	if err != nil {
+		return partial, err
 	}
-	return err
+	s.Memory.AnonOutsideHeapBytes = partial.Memory.AnonOutsideHeapBytes
+	return s, nil
 }
 
 func (g *grapher) discover(ctx context.Context) error {
@@ -115,7 +128,7 @@ func (g *grapher) discover(ctx context.Context) error {
 		case err == nil, try == startUpTries, !g.process.Alive(), time.Since(g.process.Info().StartTime) > startUpTime:
 			return err
 		}
-		if err := sleep(ctx, startUpPoll); err != nil {
+		if err := await.Time(ctx, startUpPoll); err != nil {
 			return err
 		}
 	}
@@ -157,28 +170,17 @@ func (g *grapher) checkRoom(neededBytes, available int64) error {
 	if float64(neededBytes) <= graphShareOfFree*float64(available) {
 		return nil
 	}
-	if g.noRoom == nil {
-		g.noRoom = fmt.Errorf("the heap graph was skipped: it needs about %s, and with %s free here that could get pid %[3]d killed; "+
+	if g.noRoom != nil {
+		return g.noRoom
+	}
+	if space, limited := proc.AddressSpaceBytes(); limited && float64(neededBytes) > graphShareOfFree*float64(space) {
+		g.noRoom = fmt.Errorf("%w: it needs about %s, and ulimit -v or -d leaves leakhunt %s; raise that limit",
+			errSkipped, units.Bytes(neededBytes), units.Bytes(available))
+	} else {
+		g.noRoom = fmt.Errorf("%w: it needs about %s, and with %s free here that could get pid %[4]d killed; "+
 			"run leakhunt on the host or in a debug container (kubectl debug --target), "+
-			"or take `gcore %[3]d` and run `leakhunt analyze core.%[3]d --exe PROGRAM` elsewhere",
-			units.Bytes(neededBytes), units.Bytes(available), g.process.Info().PID)
+			"or take `gcore %[4]d` and run `leakhunt analyze core.%[4]d --exe PROGRAM` elsewhere",
+			errSkipped, units.Bytes(neededBytes), units.Bytes(available), g.process.Info().PID)
 	}
 	return g.noRoom
-}
-
-// mergeGraph adds what was read from memory. The endpoint's profiles and
-// figures are the runtime's own word, and are kept.
-func mergeGraph(s, read *profile.Snapshot) {
-	s.Time, s.Graph, s.Heap = read.Time, read.Graph, cmp.Or(s.Heap, read.Heap)
-	if s.Goroutines == nil {
-		s.Goroutines = read.Goroutines
-	}
-	s.Notes = append(s.Notes, read.Notes...)
-	s.Target.Runtime = cmp.Or(s.Target.Runtime, read.Target.Runtime)
-	s.Target.Module = cmp.Or(s.Target.Module, read.Target.Module)
-	m := &s.Memory
-	m.HeapAllocBytes = cmp.Or(m.HeapAllocBytes, read.Memory.HeapAllocBytes)
-	m.StackBytes = cmp.Or(m.StackBytes, read.Memory.StackBytes)
-	// The program may have changed the limit that its environment gave it.
-	m.RuntimeLimitBytes = cmp.Or(read.Memory.RuntimeLimitBytes, m.RuntimeLimitBytes)
 }

@@ -57,12 +57,13 @@ func grapherOf(t *testing.T, args ...string) (*grapher, *proc.Program) {
 	return newGrapher(process, time.Minute), program
 }
 
+var deaf = reporter{step: func(string) {}, needs: func(int64) {}}
+
 func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *profile.Snapshot {
 	t.Helper()
-	s := &profile.Snapshot{}
-	g.take(t.Context(), s, func(string) {})
-	if s.Graph != nil || len(s.Notes) != 1 || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(s.Notes[0].Message, p) }) {
-		t.Errorf("notes %q, want one with %q", s.Notes, phrases)
+	s, err := g.read(t.Context(), deaf)
+	if err == nil || isPassing(err) || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(err.Error(), p) }) {
+		t.Errorf("got %v, want a lasting failure with %q", err, phrases)
 	}
 	return s
 }
@@ -77,7 +78,9 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 
 	served := &profile.Heap{}
 	s := &profile.Snapshot{Heap: served, Memory: profile.Memory{StackBytes: 7}}
-	g.take(t.Context(), s, func(string) {})
+	read, err := g.read(t.Context(), deaf)
+	mustSucceed(t, err)
+	mergeGraph(s, read)
 	if s.Graph == nil || s.Graph.ReachableBytes>>20 != 48 || s.Graph.Approximate || s.Time.IsZero() || len(s.Goroutines) == 0 {
 		t.Fatalf("got %+v", s)
 	}
@@ -103,7 +106,8 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 
 func TestAProgramInAnotherLanguageGetsANote(t *testing.T) {
 	g, _ := grapherOf(t, "sh", "-c", "echo; sleep 600; true")
-	wantNoGraph(t, g, "not a Go program", "pprof URL")
+	wantNoGraph(t, g, "not a Go program")
+	mustFail(t, Options{PID: g.process.Info().PID}, "not a Go program", "pprof URL")
 }
 
 func TestANeighbourMergedWithTheHeapIsNotPartOfIt(t *testing.T) {

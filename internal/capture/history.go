@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/wording"
@@ -10,15 +11,22 @@ import (
 // maxNotes bounds the notes of a watch over a target that keeps restarting.
 const maxNotes = 20
 
+const noteNotSaved = "not-saved"
+
 // A history holds the snapshots taken so far, and saves what the disk accepts:
 // a full disk costs the files, never the report.
 type history struct {
 	// writer is nil when nothing is to be saved.
 	writer    *profile.Writer
 	snapshots []*profile.Snapshot
-	// saved says for each snapshot whether it is in the folder.
-	saved []bool
-	notes []profile.Note
+	// limit, unless zero, is the number that they are thinned to.
+	limit int
+	// saved are the snapshots in the folder, in its order. While the disk is full
+	// they lag behind.
+	saved []*profile.Snapshot
+	// unsaved says why they do.
+	unsaved error
+	notes   []profile.Note
 	// onNote hears each note as it is added.
 	onNote func(profile.Note)
 }
@@ -43,26 +51,79 @@ func resumeHistory(dir string, onNote func(profile.Note)) (*history, error) {
 			h.close()
 			return nil, err
 		}
-		h.saved = slices.Repeat([]bool{true}, len(h.snapshots))
+		h.saved = slices.Clone(h.snapshots)
 	}
 	return h, nil
 }
 
-func (h *history) add(s *profile.Snapshot) {
-	saved := false
-	if h.writer != nil {
-		err := h.writer.Add(s)
-		h.noteUnsaved(err)
-		saved = err == nil
+func (h *history) add(s taken) {
+	at := len(h.snapshots)
+	for s.late && at > 0 && h.snapshots[at-1].Time.After(s.Time) {
+		at--
 	}
-	h.snapshots, h.saved = append(h.snapshots, s), append(h.saved, saved)
+	h.snapshots = slices.Insert(slices.Clip(h.snapshots), at, s.Snapshot)
+	if h.limit > 0 && len(h.snapshots) > h.limit {
+		var kept []*profile.Snapshot
+		for _, i := range thin(h.snapshots, h.limit) {
+			kept = append(kept, h.snapshots[i])
+		}
+		h.snapshots = kept
+	}
+	h.save()
 }
 
-func (h *history) noteUnsaved(err error) {
-	const code = "not-saved"
-	if err != nil && !slices.ContainsFunc(h.notes, func(n profile.Note) bool { return n.Code == code }) {
-		h.note(code, err.Error()+"; this report is complete, but the folder lacks some snapshots: free some space, or choose another folder with -o")
+// save brings the folder up to date, with whatever an earlier try could not do.
+func (h *history) save() {
+	if h.writer == nil {
+		return
 	}
+	failedBefore := h.unsaved != nil
+	if h.unsaved = cmp.Or(h.deleteThinned(), h.writeMissing()); h.unsaved != nil && !failedBefore {
+		h.onNote(profile.Note{Code: noteNotSaved, Message: wording.Sentence(h.unsaved.Error() + "; it will be tried again at each snapshot")})
+	}
+	for _, note := range h.notes {
+		_ = h.writer.AddNote(note) // does nothing for a note that was saved
+	}
+}
+
+func (h *history) deleteThinned() error {
+	var indexes []int
+	var kept []*profile.Snapshot
+	for i, s := range h.saved {
+		if slices.Contains(h.snapshots, s) {
+			indexes, kept = append(indexes, i), append(kept, s)
+		}
+	}
+	if len(kept) == len(h.saved) {
+		return nil
+	}
+	listed := h.writer.Len()
+	err := h.writer.Keep(indexes)
+	if h.writer.Len() < listed { // Even if some files could not be deleted.
+		h.saved = kept
+	}
+	return err
+}
+
+// writeMissing starts with the newest, which matters most if few will fit.
+func (h *history) writeMissing() error {
+	at := len(h.saved)
+	for _, s := range slices.Backward(h.snapshots) {
+		if i := slices.Index(h.saved, s); i >= 0 {
+			at = i
+			continue
+		}
+		if err := h.writer.Insert(at, s); err != nil {
+			return err
+		}
+		h.saved = slices.Insert(h.saved, at, s)
+	}
+	return nil
+}
+
+// AllSaved reports whether the folder has all that [Run] or [Watch] returned.
+func AllSaved(snapshots []*profile.Snapshot) bool {
+	return !hasNote(snapshots[len(snapshots)-1], noteNotSaved)
 }
 
 // note records something about the run as a whole.
@@ -78,37 +139,10 @@ func (h *history) note(code, message string) {
 	h.onNote(note)
 }
 
-// keep drops all snapshots but those at the indexes, which are in order.
-func (h *history) keep(indexes []int) {
-	var snapshots []*profile.Snapshot
-	var saved []bool
-	var files []int
-	file := 0
-	for i, s := range h.snapshots {
-		if _, kept := slices.BinarySearch(indexes, i); kept {
-			snapshots, saved = append(snapshots, s), append(saved, h.saved[i])
-			if h.saved[i] {
-				files = append(files, file)
-			}
-		}
-		if h.saved[i] {
-			file++
-		}
-	}
-	h.snapshots, h.saved = snapshots, saved
-	if h.writer == nil {
-		return
-	}
-	if err := h.writer.Keep(files); err != nil {
-		// The folder's order is no longer known, so it is left as it stands.
-		h.noteUnsaved(err)
-		h.close()
-	}
-}
-
 // result returns the snapshots with the run's notes on the last, as
 // [profile.Open] would, but suggests no pid from before a restart.
 func (h *history) result() []*profile.Snapshot {
+	h.save()
 	snapshots := slices.Clone(h.snapshots)
 	last := len(snapshots) - 1
 	for i, original := range h.snapshots {
@@ -119,6 +153,10 @@ func (h *history) result() []*profile.Snapshot {
 			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n profile.Note) bool { return n.Code == noteTryPID })
 		}
 		snapshots[i] = &s
+	}
+	if h.unsaved != nil {
+		addNote(snapshots[last], noteNotSaved, h.unsaved.Error()+
+			"; this report is complete, but the folder lacks some snapshots: free some space, or choose another folder with -o")
 	}
 	return snapshots
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/input"
-	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -155,14 +154,5 @@ func TestOneDumpShowsAnUnlimitedKotlinFlow(t *testing.T) {
 	names := func(line string) bool { return strings.Contains(line, "4,499") && strings.Contains(line, "2147483647") }
 	if len(r.Suspects) != 1 || r.Suspects[0].Kind != analyze.UnboundedChannel || !slices.ContainsFunc(r.Suspects[0].Evidence, names) {
 		t.Errorf("got %+v", r.Suspects)
-	}
-}
-
-func TestADumpNeedsRoomOnDiskOrUnderTheMemoryLimit(t *testing.T) {
-	memory := proc.Memory{RSSBytes: 500 << 20, AnonRSSBytes: 400 << 20, LimitBytes: 1 << 30}
-	for room, fits := range map[diskRoom]bool{{500 << 20, false}: false, {1 << 30, false}: true, {1 << 30, true}: false} {
-		if err := room.check(memory); (err == nil) != fits {
-			t.Errorf("%+v: %v", room, err)
-		}
 	}
 }

@@ -3,7 +3,6 @@ package capture
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -74,21 +73,6 @@ func (c *child) pid() int { return c.cmd.Process.Pid }
 func (c *child) kill() {
 	_ = c.cmd.Process.Kill()
 	_ = c.cmd.Wait()
-}
-
-// refusingAddress is a port that the test holds, and on which nothing listens.
-func refusingAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	mustSucceed(t, err)
-	conn, err := net.Dial("tcp", listener.Addr().String())
-	mustSucceed(t, err)
-	t.Cleanup(func() {
-		for _, c := range []io.Closer{conn, listener} {
-			_ = c.Close()
-		}
-	})
-	return conn.LocalAddr().String()
 }
 
 func mustSucceed(t *testing.T, err error) {

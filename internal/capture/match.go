@@ -9,17 +9,15 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
 const noteTryPID = "try-pid"
 
 // listener returns the local process that accepted the last request, or nil.
-func (e *endpoint) listener() *proc.Process {
-	where := e.client.address.socket
-	if e.client.address.isLoopback() {
-		where = e.client.peer
-	}
+func (t *target) listener() *proc.Process {
+	where := t.endpoint.LocalAddress()
 	if where == "" {
 		return nil
 	}
@@ -37,9 +35,9 @@ func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
 	case t.graphs != nil:
 		if why := t.conflict(ctx, s); why != "" {
 			return fmt.Errorf("%s and pid %d are different processes: %s; correct --pid, or give only one of the two",
-				t.endpoint.client.address, t.process.Info().PID, why)
+				t.endpoint, t.process.Info().PID, why)
 		}
-	case t.process != nil && !t.endpoint.serves(ctx, t.process.Info(), s):
+	case t.process != nil && !t.serves(ctx, t.process.Info(), s):
 		_ = t.process.Close()
 		t.process = nil
 	case t.process != nil && gobin.Supports(t.process.Info().GoVersion) && runtime.GOARCH == "amd64":
@@ -53,26 +51,26 @@ func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
 // conflict says why s cannot be of the process that the user named, if it cannot.
 func (t *target) conflict(ctx context.Context, s *profile.Snapshot) string {
 	named := t.process.Info()
-	if t.endpoint.balanced {
+	if t.endpoint.Balanced() {
 		return "the URL is answered by several processes in turn"
 	}
-	if listener := t.endpoint.listener(); listener != nil {
+	if listener := t.listener(); listener != nil {
 		defer listener.Close()
 		switch info := listener.Info(); {
-		case info.PID == named.PID && !differ(named.Program, s.Target.Program):
+		case info.PID == named.PID && !isOtherProgram(named, s):
 			return ""
-		case info.PID != named.PID && t.endpoint.serves(ctx, info, s):
+		case info.PID != named.PID && t.serves(ctx, info, s):
 			return fmt.Sprintf("the URL is served by pid %d (%s)", info.PID, info.Program)
 		}
 	}
 	// The URL may still lead to the process, through a proxy or into a container.
-	if differ(named.Program, s.Target.Program) {
+	if isOtherProgram(named, s) {
 		return fmt.Sprintf("the URL is served by %q, and the pid is %q", s.Target.Program, named.Program)
 	}
-	if startsDiffer(profile.Target{StartTime: named.StartTime}, s.Target) {
+	if isOtherRun(named, s) {
 		return "they started at different times"
 	}
-	if same, known := t.endpoint.sameArguments(ctx, named.PID); known && !same {
+	if same, known := t.sameArguments(ctx, named.PID); known && !same {
 		return "their command lines differ"
 	}
 	return ""
@@ -80,27 +78,33 @@ func (t *target) conflict(ctx context.Context, s *profile.Snapshot) string {
 
 // serves reports whether the listener is the server itself. A port-forward is
 // often written in Go, and may even be the same executable.
-func (e *endpoint) serves(ctx context.Context, listener proc.Info, s *profile.Snapshot) bool {
-	if e.balanced || differ(listener.Program, s.Target.Program) {
+func (t *target) serves(ctx context.Context, listener proc.Info, s *profile.Snapshot) bool {
+	if t.endpoint.Balanced() || isOtherProgram(listener, s) {
 		return false
 	}
-	if same, known := e.sameArguments(ctx, listener.PID); known {
+	if same, known := t.sameArguments(ctx, listener.PID); known {
 		return same
 	}
-	return s.Target.Program != "" && !startsDiffer(profile.Target{StartTime: listener.StartTime}, s.Target)
+	return s.Target.Program == listener.Program && !isOtherRun(listener, s)
+}
+
+// isOtherProgram reports whether s is known to be of another executable.
+func isOtherProgram(info proc.Info, s *profile.Snapshot) bool {
+	return !info.ProgramIsGuess && s.Target.Program != "" && s.Target.Program != info.Program
+}
+
+// isOtherRun reports whether s is of a process that started at another time.
+func isOtherRun(info proc.Info, s *profile.Snapshot) bool {
+	return restart.Between(&profile.Snapshot{Target: profile.Target{StartTime: info.StartTime}}, s)
 }
 
 // sameArguments compares the server's command line with a process's, and keeps neither.
-func (e *endpoint) sameArguments(ctx context.Context, pid int) (same, known bool) {
+func (t *target) sameArguments(ctx context.Context, pid int) (same, known bool) {
 	local, err := commandLine(pid)
 	if err != nil {
 		return false, false
 	}
-	err = e.client.get(ctx, request{route: e.folder + "/cmdline", timeout: figuresTimeout, decode: func(body []byte) error {
-		same = string(bytes.TrimRight(body, "\x00")) == local
-		return nil
-	}})
-	return same, err == nil
+	return t.endpoint.HasCommandLine(ctx, local)
 }
 
 func commandLine(pid int) (string, error) {

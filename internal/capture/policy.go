@@ -1,8 +1,10 @@
 package capture
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/limit"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -10,6 +12,10 @@ const (
 	// Graphs get a twentieth of a core, and polls a hundredth of the time.
 	graphRestFactor = 20
 	pollRestFactor  = 100
+	// The first earlyGraphs of a process get no rest, so that a watch never sees
+	// less than a capture. Later, a graph is due once the time watched has grown by
+	// half, whatever it costs: graphs then always span over half of the snapshots.
+	earlyGraphs = DefaultCount
 	// pollEvery is quick enough to see most of a burst before the OOM killer does.
 	pollEvery = 2 * time.Second
 	// A jump is a quarter above the most that a snapshot of this process has
@@ -17,7 +23,7 @@ const (
 	// minJumpBytes it is the collector's ordinary swing.
 	jumpShare    = 0.25
 	minJumpBytes = 16 << 20
-	// dangerShare of a limit leaves no room for a pause or for our own memory.
+	// dangerShare of the cgroup's limit leaves no room for a pause or for our own memory.
 	dangerShare = 0.9
 	// rearmShare is far enough under the lowest alarm that hovering stays quiet.
 	rearmShare = 0.6
@@ -50,20 +56,42 @@ type policy struct {
 	// profiles and graphs say what the target can give.
 	profiles, graphs bool
 
-	snapshotAt, pollAt, graphAt time.Time
+	// patience is how long profiles wait for a graph.
+	patience time.Duration
+
+	snapshotAt, pollAt time.Time
 	// triggerAt is the earliest time for a snapshot outside the schedule.
 	triggerAt time.Time
 	trigger   Reason
-	// usedBytes is the latest reading, and seenBytes the highest at a snapshot.
-	usedBytes, seenBytes, limitBytes int64
-	alarmsRung                       int
+	// graphBegan is zero unless a graph is being read.
+	graphBegan time.Time
+	processState
 }
 
-func newPolicy(s *schedule, profiles, graphs bool) *policy {
-	return &policy{schedule: s, profiles: profiles, graphs: graphs, snapshotAt: s.slot, pollAt: s.slot}
+// processState is what a policy forgets at a restart.
+type processState struct {
+	// usedBytes is the latest reading, and seenBytes the highest at a snapshot.
+	usedBytes, seenBytes int64
+	nearest              limit.Limit
+	inDanger             bool
+	alarmsRung           int
+
+	graphsTaken  int
+	firstGraphAt time.Time
+	// graphAt is when the next graph is due, and restedAt when all so far will
+	// have had their rest.
+	graphAt, restedAt time.Time
+}
+
+func newPolicy(s *schedule, profiles, graphs bool, patience time.Duration) *policy {
+	return &policy{schedule: s, profiles: profiles, graphs: graphs, patience: patience, snapshotAt: s.slot, pollAt: s.slot}
 }
 
 func (p *policy) next(now time.Time) step {
+	poll, graphing := step{at: latest(now, p.pollAt)}, !p.graphBegan.IsZero()
+	if graphing && !p.profiles {
+		return poll
+	}
 	next := step{at: p.snapshotAt, reason: Scheduled}
 	if !p.profiles {
 		next.at = latest(next.at, p.graphAt)
@@ -71,21 +99,18 @@ func (p *policy) next(now time.Time) step {
 	if p.trigger != "" && p.triggerAt.Before(next.at) {
 		next = step{at: p.triggerAt, reason: p.trigger}
 	}
+	if graphing {
+		next.at = latest(next.at, p.graphBegan.Add(p.patience))
+	}
 	if next.at.After(now) && p.pollAt.Before(next.at) {
-		return step{at: latest(now, p.pollAt)}
+		return poll
 	}
 	next.at = latest(now, next.at)
+	graphDue := p.graphs && !graphing && !next.at.Before(p.graphAt)
 	// With nothing else to take, whether a graph is safe is left to its own
 	// check of the memory that it needs.
-	next.graph = !p.profiles || p.graphs && !next.at.Before(p.graphAt) && p.shareOfLimit() < dangerShare
+	next.graph = !p.profiles || graphDue && !p.inDanger
 	return next
-}
-
-func (p *policy) shareOfLimit() float64 {
-	if p.limitBytes == 0 {
-		return 0
-	}
-	return float64(p.usedBytes) / float64(p.limitBytes)
 }
 
 // polled takes in a reading, which is empty if the poll failed.
@@ -100,58 +125,70 @@ func (p *policy) polled(now time.Time, cost time.Duration, m profile.Memory) {
 	if p.alarmsDue() > p.alarmsRung {
 		p.trigger = NearLimit
 	}
-	if p.shareOfLimit() < rearmShare {
+	if p.nearest.Share() < rearmShare {
 		p.alarmsRung = 0
 	}
 }
 
 func (p *policy) read(m profile.Memory) bool {
-	used, limit := usage(m)
-	if used > 0 {
-		p.usedBytes, p.limitBytes = used, limit
+	resident := limit.ResidentBytes(m)
+	if resident == 0 {
+		return false
 	}
-	return used > 0
+	// A poll cannot see the live heap, so all that is resident stands in for it.
+	p.usedBytes, p.nearest = resident, limit.Nearest(m, resident-m.StackBytes)
+	p.inDanger = limit.OfProcess(m).Share() >= dangerShare
+	return true
 }
 
 func (p *policy) alarmsDue() (n int) {
 	for _, share := range limitAlarms {
-		if p.shareOfLimit() >= share {
+		if p.nearest.Share() >= share {
 			n++
 		}
 	}
 	return n
 }
 
-// took takes in a snapshot that ended now, and its figures unless it failed.
-func (p *policy) took(now time.Time, done step, cost time.Duration, m profile.Memory) {
+// saw takes in the figures of a snapshot, which are empty if it failed.
+func (p *policy) saw(m profile.Memory) {
 	p.read(m)
-	p.trigger, p.seenBytes, p.alarmsRung = "", max(p.seenBytes, p.usedBytes), max(p.alarmsRung, p.alarmsDue())
-	p.pollAt, p.triggerAt = now.Add(pollEvery), now.Add(cost)
+	p.seenBytes, p.alarmsRung = max(p.seenBytes, p.usedBytes), max(p.alarmsRung, p.alarmsDue())
+}
+
+// took takes in a step whose profiles ended now. If it has a graph, that begins.
+func (p *policy) took(now time.Time, done step, cost time.Duration, m profile.Memory) {
+	p.saw(m)
+	p.trigger, p.pollAt, p.triggerAt = "", now.Add(pollEvery), now.Add(cost)
 	if done.graph {
-		// A graph taken early borrows its time from later ones.
-		p.graphAt = latest(p.graphAt, now.Add(-cost)).Add(cost * graphRestFactor)
+		p.graphBegan = now
 	}
-	if done.reason != Scheduled || done.at.Sub(p.snapshotAt) > p.schedule.interval/2 {
-		p.schedule.slot = now.Add(-cost)
+	if p.schedule.began(p.snapshotAt, done.at); done.reason != Scheduled {
+		p.schedule.slot = done.at
 	}
 	p.snapshotAt = p.schedule.next(now)
 }
 
-// restarted forgets the old process's levels and looks at the new one at once.
-func (p *policy) restarted(now time.Time) {
-	*p = *newPolicy(p.schedule, p.profiles, p.graphs)
-	p.schedule.slot, p.snapshotAt = now, now
+// graphed takes in a graph that ended now, well or badly.
+func (p *policy) graphed(now time.Time) {
+	began, cost := p.graphBegan, now.Sub(p.graphBegan)
+	p.graphBegan, p.firstGraphAt = time.Time{}, cmp.Or(p.firstGraphAt, began)
+	p.graphsTaken++
+	// A graph taken early borrows its time from later ones.
+	p.restedAt = latest(p.restedAt, began).Add(cost * graphRestFactor)
+	if p.graphsTaken >= earlyGraphs {
+		p.graphAt = began.Add(min(p.restedAt.Sub(began), began.Sub(p.firstGraphAt)/2))
+	}
+	if !p.profiles {
+		p.triggerAt = now.Add(cost)
+	}
 }
 
-// usage returns the memory in use and the limit on it, zero where unknown. The
-// cgroup's limit comes first: it kills, where GOMEMLIMIT only slows.
-func usage(m profile.Memory) (usedBytes, limitBytes int64) {
-	usedBytes, limitBytes = m.RSSBytes, m.LimitBytes
-	if usedBytes == 0 {
-		usedBytes = m.SysBytes - m.HeapReleasedBytes
-	}
-	if limitBytes == 0 {
-		limitBytes = m.RuntimeLimitBytes
-	}
-	return usedBytes, limitBytes
+// forget drops the levels and the graphs of a process that has been replaced.
+func (p *policy) forget() { p.processState, p.trigger = processState{}, "" }
+
+// restarted looks at a new process at once.
+func (p *policy) restarted(now time.Time) {
+	p.forget()
+	p.schedule.slot, p.snapshotAt = now, now
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -35,19 +36,28 @@ func TestAnOverrunIsNotMadeUpWithABurst(t *testing.T) {
 
 // A simulation runs a policy against a fake clock.
 type simulation struct {
-	profiles, graphs    bool
-	graphCost, pollCost time.Duration
-	limitBytes          int64
-	usedBytes           func(elapsed time.Duration) int64
+	profiles, graphs        bool
+	graphCost, pollCost     time.Duration
+	limitBytes, mappedBytes int64
+	usedBytes               func(elapsed time.Duration) int64
 }
 
 func (s simulation) run(length time.Duration) (snapshots []step, polls int) {
-	p := newPolicy(newSchedule(epoch, time.Minute, 1), s.profiles, s.graphs)
+	p := newPolicy(newSchedule(epoch, time.Minute, 1), s.profiles, s.graphs, graphPatience)
+	var graphEnds time.Time
 	for now := epoch; now.Sub(epoch) < length; {
 		next := p.next(now)
+		if !graphEnds.IsZero() && !graphEnds.After(next.at) {
+			now, graphEnds = latest(now, graphEnds), time.Time{}
+			p.graphed(now)
+			continue
+		}
 		m := profile.Memory{RSSBytes: 100 << 20, LimitBytes: s.limitBytes}
 		if s.usedBytes != nil {
 			m.RSSBytes = s.usedBytes(next.at.Sub(epoch))
+		}
+		if s.mappedBytes > 0 {
+			m.RSSBytes, m.AnonRSSBytes, m.ChargedBytes = m.RSSBytes+s.mappedBytes, m.RSSBytes, m.RSSBytes
 		}
 		if next.reason == "" {
 			now, polls = next.at.Add(s.pollCost), polls+1
@@ -56,7 +66,7 @@ func (s simulation) run(length time.Duration) (snapshots []step, polls int) {
 		}
 		cost := 50 * time.Millisecond
 		if next.graph {
-			cost += s.graphCost
+			graphEnds = next.at.Add(cost + s.graphCost)
 		}
 		now, snapshots = next.at.Add(cost), append(snapshots, next)
 		p.took(now, next, cost, m)
@@ -144,8 +154,35 @@ func TestGraphsUseATwentiethOfTheTime(t *testing.T) {
 	}
 }
 
+func TestMappedFilesRingNoAlarmAndStopNoGraph(t *testing.T) {
+	snapshots, _ := simulation{profiles: true, graphs: true, limitBytes: 1000 << 20, mappedBytes: 890 << 20}.run(time.Hour)
+	if len(stepsWhere(snapshots, withGraph)) != len(snapshots) || slices.ContainsFunc(snapshots, triggered) {
+		t.Errorf("snapshots %v", snapshots)
+	}
+}
+
+func TestSlowGraphsKeepNothingWaitingAndAreSoonEnoughToJudgeBy(t *testing.T) {
+	for _, cost := range []time.Duration{10 * time.Second, 50 * time.Second, 3 * time.Minute} {
+		steps, polls := simulation{profiles: true, graphs: true, graphCost: cost}.run(10 * time.Hour)
+		if len(steps) < 599 || polls < 17000 {
+			t.Errorf("graphs of %v leave %d snapshots and %d polls", cost, len(steps), polls)
+		}
+		var snapshots []*profile.Snapshot
+		for _, step := range steps {
+			s := &profile.Snapshot{}
+			if step.graph {
+				s.Graph = &profile.Graph{}
+			}
+			snapshots = append(snapshots, s)
+			if elapsed := step.at.Sub(epoch); elapsed > enoughGraphs*(cost+time.Minute) && tooFewGraphs(snapshots) != "" {
+				t.Fatalf("graphs of %v, after %v: %s", cost, elapsed, tooFewGraphs(snapshots))
+			}
+		}
+	}
+}
+
 func TestARestartForgetsTheOldLevels(t *testing.T) {
-	p := newPolicy(newSchedule(epoch, time.Hour, 1), true, false)
+	p := newPolicy(newSchedule(epoch, time.Hour, 1), true, false, graphPatience)
 	p.took(epoch, p.next(epoch), 0, profile.Memory{RSSBytes: 1 << 30})
 	now := epoch.Add(time.Minute)
 	p.restarted(now)
@@ -159,12 +196,11 @@ func TestARestartForgetsTheOldLevels(t *testing.T) {
 
 // thinAsTaken thins after each of n snapshots, a minute apart, as a watch does.
 func thinAsTaken(n, limit int, adjust func(int, *profile.Snapshot)) (kept []*profile.Snapshot) {
-	h := &history{}
+	h := &history{limit: limit}
 	for i := range n {
 		s := &profile.Snapshot{Time: epoch.Add(time.Duration(i) * time.Minute)}
 		adjust(i, s)
-		h.add(s)
-		h.keep(thin(h.snapshots, limit))
+		h.add(taken{Snapshot: s})
 	}
 	return h.snapshots
 }
@@ -198,7 +234,7 @@ func TestThinningSparesGraphsAndTheLastSnapshotOfAProcess(t *testing.T) {
 func TestThinningLeavesAYoungProcessEnoughForAVerdict(t *testing.T) {
 	for limit, want := range map[int]int{50: MinKeep, MinKeep: MinKeep - 2} {
 		kept := thinAsTaken(3030, limit, func(i int, s *profile.Snapshot) { s.Target.PID = 1 + i/3000 })
-		if got := SinceRestart(kept); got != want || len(kept) != limit {
+		if got := restart.SinceLast(kept); got != want || len(kept) != limit {
 			t.Errorf("%d of %d snapshots are of the latest process, want %d of %d", got, len(kept), want, limit)
 		}
 	}

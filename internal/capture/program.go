@@ -1,11 +1,13 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/endpoint"
 	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
@@ -90,10 +92,9 @@ func (r *run) follow(ctx context.Context, program *proc.Program) error {
 // does not, the first snapshot says why.
 func (r *run) awaitEndpoint(ctx context.Context, program *proc.Program) error {
 	r.step("waiting for the endpoint")
-	c := r.target.endpoint.client
-	index := request{route: c.address.folders()[0] + "/", decode: func([]byte) error { return nil }}
-	for end := time.Now().Add(c.timeout); time.Now().Before(end); {
-		if err := c.get(ctx, index); err == nil || isAbsent(err) || isLasting(err) {
+	timeout := cmp.Or(r.options.Access.Timeout, endpoint.DefaultTimeout)
+	for end := time.Now().Add(timeout); time.Now().Before(end); {
+		if r.target.endpoint.HasStarted(ctx) {
 			break
 		}
 		if err := errors.Join(ctx.Err(), r.target.ended()); err != nil {

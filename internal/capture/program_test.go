@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
 	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/restart"
 )
 
 func needGraphs(t *testing.T) {
@@ -74,8 +76,8 @@ func TestAProgramThatEndsInMidCaptureIsReportedOn(t *testing.T) {
 		for !strings.HasSuffix(output.String(), "\n") {
 			time.Sleep(10 * time.Millisecond)
 		}
-		if reply, err := http.Get("http://" + strings.TrimSpace(output.String()) + "/exit"); err == nil {
-			reply.Body.Close()
+		if response, err := http.Get("http://" + strings.TrimSpace(output.String()) + "/exit"); err == nil {
+			response.Body.Close()
 		}
 	})}))
 	mustSucceed(t, err)
@@ -123,7 +125,7 @@ func TestAWatchOfAPIDFollowsItsRestartAndNoOtherProcess(t *testing.T) {
 
 func TestAnEndpointThatFailsFromTheStartSuggestsThePIDAlone(t *testing.T) {
 	server := startChild(t, roleServer, "127.0.0.1:0")
-	mustFail(t, Options{URL: serveOnLoopback(t, replyStatus(403)), PID: server.pid()}, "403", "without the URL")
+	mustFail(t, Options{URL: endpointtest.Serve(t, endpointtest.Status(403)), PID: server.pid()}, "403", "without the URL")
 }
 
 func TestTheProcessIsStillReadWhenItsEndpointFails(t *testing.T) {
@@ -131,7 +133,7 @@ func TestTheProcessIsStillReadWhenItsEndpointFails(t *testing.T) {
 	server := startChild(t, roleServer, "127.0.0.1:0")
 	forward := startChild(t, roleForward, server.address)
 	snapshots := mustRun(t, Options{URL: forward.address, PID: server.pid(), Count: 2, MaxPause: time.Minute, Progress: afterSnapshot(1, forward.kill)}, 2)
-	if mustNote(t, snapshots, "endpoint-failed", forward.address); snapshots[1].Graph == nil || restartedBetween(snapshots[0], snapshots[1]) {
+	if mustNote(t, snapshots, "endpoint-failed", forward.address); snapshots[1].Graph == nil || restart.Between(snapshots[0], snapshots[1]) {
 		t.Errorf("the second snapshot has target %+v and notes %v", snapshots[1].Target, snapshots[1].Notes)
 	}
 }

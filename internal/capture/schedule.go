@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
 )
@@ -23,6 +22,13 @@ func newSchedule(start time.Time, interval time.Duration, seed uint64) *schedule
 	return &schedule{interval: interval, random: rand.New(rand.NewPCG(seed, 0)), slot: start}
 }
 
+// began moves the grid to a snapshot that began far later than it was due.
+func (s *schedule) began(due, now time.Time) {
+	if now.Sub(due) > s.interval/2 {
+		s.slot = now
+	}
+}
+
 // next returns when to start the next snapshot, given that the last ended now.
 // An overrun moves the grid: lost time is never made up with a burst.
 func (s *schedule) next(now time.Time) time.Time {
@@ -40,15 +46,4 @@ func latest(a, b time.Time) time.Time {
 		return a
 	}
 	return b
-}
-
-// sleep returns early, with the context's error, if that ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

@@ -1,15 +1,28 @@
 package capture
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
+	"time"
 
+	"github.com/leakhunt/leakhunt/internal/endpoint"
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
+// enoughGraphs is how many the analyser needs to judge by them. They must also
+// span half of the snapshots.
+const enoughGraphs = 6
+
 // A session is what a capture and a watch share.
 type session struct {
-	target   *target
-	history  *history
+	target  *target
+	history *history
+	// pending is the graph that is being read, if one is.
+	pending  *pendingGraph
+	patience time.Duration
 	progress Progress
 	listener func(Progress)
 }
@@ -18,10 +31,10 @@ func (s *session) open(o Options, openHistory func(string, func(profile.Note)) (
 	if o.URL == "" && o.PID == 0 && o.Program == nil {
 		return errors.New("there is no target; give a URL, a pid or a program")
 	}
-	if s.target, err = openTarget(o, func(code, message string) { s.history.note(code, message) }); err != nil {
+	if s.target, err = openTarget(o); err != nil {
 		return err
 	}
-	s.listener = o.Progress
+	s.listener, s.patience = o.Progress, cmp.Or(o.patience, graphPatience)
 	if s.history, err = openHistory(o.Dir, func(note profile.Note) { s.tell("", &note) }); err != nil {
 		s.target.close()
 	}
@@ -29,6 +42,7 @@ func (s *session) open(o Options, openHistory func(string, func(profile.Note)) (
 }
 
 func (s *session) close() {
+	s.dropGraph()
 	s.target.close()
 	s.history.close()
 }
@@ -48,5 +62,45 @@ func (s *session) tell(taken Reason, note *profile.Note) {
 
 // noteSkipped records a snapshot that failed, and that the run goes on without.
 func (s *session) noteSkipped(err error) {
-	s.history.note("snapshot-failed", "a snapshot was skipped: "+causeOf(err))
+	s.history.note("snapshot-failed", "a snapshot was skipped: "+endpoint.Cause(err))
+}
+
+// noteUnsaid ends a series by saying why its only try at a graph failed.
+func (s *session) noteUnsaid() {
+	if s.target.unsaid != nil && !s.target.gaveGraph {
+		s.history.note(noteNoGraph, s.target.unsaid.Error())
+	}
+}
+
+// result returns the snapshots, with what can be said only at the end.
+func (s *session) result() []*profile.Snapshot {
+	snapshots := s.history.result()
+	if message := tooFewGraphs(snapshots[len(snapshots)-restart.SinceLast(snapshots):]); message != "" && s.target.options.readsGraphs() {
+		addNote(snapshots[len(snapshots)-1], "few-graphs", message)
+	}
+	return snapshots
+}
+
+// tooFewGraphs says so if profiles will be judged for want of graphs, unless a
+// note already says why there are none.
+func tooFewGraphs(snapshots []*profile.Snapshot) string {
+	var at []int
+	explained := false
+	for i, s := range snapshots {
+		if s.Graph != nil {
+			at = append(at, i)
+		}
+		explained = explained || hasNote(s, noteNoGraph)
+	}
+	enough := len(at) >= enoughGraphs && 2*(at[len(at)-1]-at[0]+1) >= len(snapshots)
+	if enough || len(snapshots) < enoughGraphs || len(at) == 0 && explained {
+		return ""
+	}
+	return fmt.Sprintf("only %d of %d snapshots have a heap graph, and a verdict by graphs needs %d that span half of them: "+
+		"graphs were slow, or memory was short; look for longer, or run leakhunt where it has a core and memory to spare",
+		len(at), len(snapshots), enoughGraphs)
+}
+
+func hasNote(s *profile.Snapshot, codes ...string) bool {
+	return slices.ContainsFunc(s.Notes, func(n profile.Note) bool { return slices.Contains(codes, n.Code) })
 }

@@ -5,59 +5,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/endpoint"
 	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// A graphSource adds a heap graph to snapshots of one process. It fills in what
-// it can, and turns every failure into a note. It may tell step what it is busy with.
-type graphSource interface {
-	take(ctx context.Context, s *profile.Snapshot, step func(string))
-	close()
-}
-
-// newGraphSource picks the reader for the process's runtime.
-func (t *target) newGraphSource(p *proc.Process) graphSource {
-	if p.Info().JVM {
-		return &jvmSource{process: p, maxPause: t.maxPause, keepDir: t.dumpDir, warn: t.warn}
-	}
-	g := newGrapher(p, t.maxPause)
-	g.maxObjects = t.limitFactor * goheap.DefaultMaxObjects
-	return g
-}
-
 // A target is what snapshots are taken of: an endpoint, a process, or both.
 type target struct {
-	endpoint *endpoint
+	options  Options
+	endpoint *endpoint.Endpoint
 	// process is the one that the user named or, without graphs, the one found
 	// to serve the endpoint.
 	process *proc.Process
 	// graphs is set only for a process that the user allowed to be paused.
-	graphs      graphSource
-	maxPause    time.Duration
-	limitFactor int64
-	// dumpDir is where a JVM's dumps are kept, if they are.
-	dumpDir string
-	warn    func(code, message string)
+	graphs graphSource
+	// gaveGraph is set once the process has given a graph, and graphFailed while
+	// the latest one failed.
+	gaveGraph, graphFailed bool
+	// unsaid is a failure of the latest graph that may yet turn out to have passed.
+	unsaid error
 	// matched is set once the endpoint has been tied to a process, or to none.
 	matched bool
 	// last is the latest snapshot of the current process.
 	last *profile.Snapshot
 }
 
-func openTarget(o Options, warn func(code, message string)) (t *target, err error) {
-	t = &target{maxPause: o.MaxPause, limitFactor: int64(o.LimitFactor), warn: warn}
-	if o.KeepDumps && o.Dir != "" {
-		t.dumpDir = filepath.Join(o.Dir, "dumps")
-	}
+func openTarget(o Options) (t *target, err error) {
+	t = &target{options: o}
 	if o.URL != "" {
-		if t.endpoint, err = newEndpoint(o); err != nil {
+		t.endpoint, err = endpoint.New(endpoint.Options{URL: o.URL, MetricsURL: o.MetricsURL, Access: o.Access, NoGC: o.NoGC})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -74,27 +55,24 @@ func openTarget(o Options, warn func(code, message string)) (t *target, err erro
 // attach makes p the process to read, and to pause.
 func (t *target) attach(p *proc.Process) {
 	t.detach()
-	t.process, t.graphs = p, t.newGraphSource(p)
+	t.process, t.graphs = p, cmp.Or(t.options.graphs, newGraphSource(p, t.options))
 }
 
 // detach forgets all that was learnt about the current process.
 func (t *target) detach() {
-	if t.graphs != nil {
-		t.graphs.close()
-	}
 	if t.process != nil {
 		_ = t.process.Close()
 	}
 	if t.endpoint != nil {
-		t.endpoint.reset()
+		t.endpoint.Reset()
 	}
-	t.process, t.graphs, t.matched, t.last = nil, nil, false, nil
+	*t = target{options: t.options, endpoint: t.endpoint}
 }
 
 func (t *target) close() {
 	t.detach()
 	if t.endpoint != nil {
-		t.endpoint.close()
+		t.endpoint.Close()
 	}
 }
 
@@ -110,29 +88,24 @@ func isEnded(err error) bool {
 	return errors.Is(err, proc.ErrExited) || errors.Is(err, proc.ErrReplaced) || errors.Is(err, proc.ErrEnded)
 }
 
-// take returns one snapshot. With graph unset, nothing is paused.
-func (t *target) take(ctx context.Context, graph bool, step func(string)) (*profile.Snapshot, error) {
+// take returns a snapshot without a graph. It pauses nothing.
+func (t *target) take(ctx context.Context, graphFollows bool, step func(string)) (*profile.Snapshot, error) {
 	if err := t.ended(); err != nil {
 		return nil, err
 	}
 	s, err := t.takeProfiles(ctx, step)
-	if graph && t.graphs != nil && ctx.Err() == nil {
-		// An endpoint that stops answering is no reason to stop reading the process.
-		if err != nil && t.last != nil && t.process.Alive() {
-			s = t.describeProcess(&profile.Snapshot{Time: time.Now(), Notes: []profile.Note{{Code: "endpoint-failed", Message: causeOf(err) +
-				"; some snapshots were taken from the process alone"}}}, t.measure())
-			err = nil
-		}
-		if _, ok := errors.AsType[*failure](err); ok {
-			err = fmt.Errorf("%w; without the URL, the process alone would be read", err)
-		}
-		if err == nil {
-			step("heap graph")
-			err = t.addGraph(ctx, s, step)
-		}
-	}
-	if err != nil {
+	switch {
+	case err == nil:
+	case ctx.Err() != nil || t.ended() != nil || !graphFollows:
 		return nil, cmp.Or(ctx.Err(), t.ended(), err)
+	case t.last != nil:
+		// An endpoint that stops answering is no reason to stop reading the process.
+		s = t.describeProcess(&profile.Snapshot{Time: time.Now()}, t.measure())
+		addNote(s, "endpoint-failed", endpoint.Cause(err)+"; some snapshots were taken from the process alone")
+	case endpoint.IsFailure(err):
+		return nil, fmt.Errorf("%w; without the URL, the process alone would be read", err)
+	default:
+		return nil, err
 	}
 	for i, note := range s.Notes {
 		s.Notes[i].Message = wording.Sentence(note.Message)
@@ -141,17 +114,32 @@ func (t *target) take(ctx context.Context, graph bool, step func(string)) (*prof
 	return s, nil
 }
 
-// addGraph fails only if the snapshot is left with nothing to judge.
-func (t *target) addGraph(ctx context.Context, s *profile.Snapshot, step func(string)) error {
-	t.graphs.take(ctx, s, step)
-	if s.Graph != nil || s.Heap != nil && ctx.Err() == nil {
+// addGraph takes in what a graphSource returned. It fails only if the snapshot
+// is left with nothing to judge.
+func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
+	if read != nil {
+		mergeGraph(s, read)
+	}
+	// One passing failure says nothing of the process, and its cause would mislead.
+	mayPass := isPassing(err) && !t.graphFailed
+	t.gaveGraph, t.graphFailed, t.unsaid = t.gaveGraph || err == nil, err != nil, nil
+	switch {
+	case err == nil:
 		return nil
+	case s.Heap != nil && mayPass:
+		t.unsaid = err
+		return nil
+	case s.Heap != nil:
+		addNote(s, noteNoGraph, err.Error())
+		return nil
+	case t.ended() != nil:
+		return t.ended()
+	case mayPass && t.gaveGraph:
+		return fmt.Errorf("%s: the heap could not be read at that moment", s.Source)
+	case errors.Is(err, goheap.ErrUnsupported):
+		return fmt.Errorf("%w; give its pprof URL instead", err)
 	}
-	causes := make([]string, len(s.Notes))
-	for i, note := range s.Notes {
-		causes[i] = note.Message
-	}
-	return errors.New(cmp.Or(strings.Join(causes, "; "), s.Source+": the heap could not be read"))
+	return err
 }
 
 func (t *target) takeProfiles(ctx context.Context, step func(string)) (*profile.Snapshot, error) {
@@ -159,9 +147,9 @@ func (t *target) takeProfiles(ctx context.Context, step func(string)) (*profile.
 		return t.describeProcess(&profile.Snapshot{Time: time.Now()}, t.measure()), nil
 	}
 	var memory proc.Memory
-	s, err := t.endpoint.take(ctx, step, func() {
+	s, err := t.endpoint.Take(ctx, step, func() {
 		if t.process == nil && !t.matched {
-			t.process = t.endpoint.listener()
+			t.process = t.listener()
 		}
 		memory = t.measure()
 	})
@@ -193,7 +181,10 @@ func (t *target) describeProcess(s *profile.Snapshot, m proc.Memory) *profile.Sn
 	s.Source = cmp.Or(s.Source, fmt.Sprintf("pid %d", info.PID))
 	s.Target.PID, s.Target.Module = info.PID, info.Module
 	s.Target.StartTime = cmp.Or(info.StartTime, s.Target.StartTime)
-	s.Target.Program, s.Target.Runtime = cmp.Or(info.Program, s.Target.Program), cmp.Or(info.GoVersion, s.Target.Runtime)
+	s.Target.Runtime = cmp.Or(info.GoVersion, s.Target.Runtime)
+	if !info.ProgramIsGuess || s.Target.Program == "" {
+		s.Target.Program = info.Program
+	}
 	s.Memory.RSSBytes, s.Memory.AnonRSSBytes = cmp.Or(m.RSSBytes, s.Memory.RSSBytes), m.AnonRSSBytes
 	s.Memory.LimitBytes, s.Memory.ChargedBytes = m.LimitBytes, m.ChargedBytes
 	s.Memory.RuntimeLimitBytes = cmp.Or(s.Memory.RuntimeLimitBytes, info.GoMemLimitBytes)
@@ -207,8 +198,11 @@ func (t *target) poll(ctx context.Context) (profile.Memory, error) {
 	case t.last == nil:
 		return profile.Memory{}, nil
 	case t.process == nil:
-		return t.endpoint.poll(ctx)
+		return t.endpoint.Poll(ctx)
 	}
 	m := t.measure()
-	return profile.Memory{RSSBytes: m.RSSBytes, LimitBytes: m.LimitBytes, RuntimeLimitBytes: t.last.Memory.RuntimeLimitBytes}, nil
+	return profile.Memory{
+		RSSBytes: m.RSSBytes, AnonRSSBytes: m.AnonRSSBytes, LimitBytes: m.LimitBytes, ChargedBytes: m.ChargedBytes,
+		RuntimeLimitBytes: t.last.Memory.RuntimeLimitBytes,
+	}, nil
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/restart"
+	"github.com/leakhunt/leakhunt/internal/stackkey"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -24,15 +26,26 @@ func thin(snapshots []*profile.Snapshot, limit int) []int {
 	for i := range kept {
 		kept[i] = i
 	}
-	restart := len(snapshots) - SinceRestart(snapshots)
+	// runOf gives for each snapshot the index of its process's first.
+	runOf := make([]int, len(snapshots))
+	var keys stackkey.Cache
+	for i := 1; i < len(snapshots); i++ {
+		if runOf[i] = runOf[i-1]; restart.Reason(snapshots[i-1], snapshots[i], &keys) != "" {
+			runOf[i] = i
+		}
+	}
 	for len(kept) > limit {
 		recent := min(recentKept, limit-1)
-		if earlier, _ := slices.BinarySearch(kept, restart); len(kept)-earlier <= min(MinKeep, limit-2) {
+		if earlier, _ := slices.BinarySearch(kept, runOf[len(runOf)-1]); len(kept)-earlier <= min(MinKeep, limit-2) {
 			recent = max(recent, len(kept)-earlier)
 		}
 		victim, least := 1, math.Inf(1)
 		for i := 1; i < len(kept)-recent; i++ {
-			if loss := lossWithout(snapshots, kept, i); loss < least {
+			loss := lossWithout(snapshots, kept, i)
+			if runOf[kept[i-1]] != runOf[kept[i+1]] {
+				loss *= edgeWeight
+			}
+			if loss < least {
 				victim, least = i, loss
 			}
 		}
@@ -52,9 +65,5 @@ func lossWithout(snapshots []*profile.Snapshot, kept []int, i int) float64 {
 		}
 		return snapshots[kept[j]].Time
 	}
-	loss := neighbour(1).Sub(neighbour(-1)).Seconds()
-	if restartedBetween(snapshots[kept[i-1]], s) || restartedBetween(s, snapshots[kept[i+1]]) {
-		loss *= edgeWeight
-	}
-	return loss
+	return neighbour(1).Sub(neighbour(-1)).Seconds()
 }

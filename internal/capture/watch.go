@@ -7,6 +7,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/await"
+	"github.com/leakhunt/leakhunt/internal/endpoint"
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -22,8 +25,8 @@ const (
 	DefaultRestartWait = 30 * time.Second
 )
 
-// WatchOptions say what to watch. Of [Options], Count, Program and Warmup do
-// not apply, and Dir is needed: a capture that is already there is continued.
+// WatchOptions say what to watch. Of [Options], Count, GoOn, Program and Warmup
+// do not apply, and Dir is needed: a capture that is already there is continued.
 type WatchOptions struct {
 	Options
 	// Keep bounds the snapshots that are held, in memory and on disk.
@@ -44,14 +47,16 @@ func Watch(ctx context.Context, o WatchOptions) ([]*profile.Snapshot, error) {
 		return nil, err
 	}
 	defer w.close()
-	w.policy = newPolicy(newSchedule(time.Now(), o.Interval, rand.Uint64()), o.URL != "", o.PID != 0)
+	w.policy = newPolicy(newSchedule(time.Now(), o.Interval, rand.Uint64()), o.URL != "", o.PID != 0, w.patience)
+	w.history.limit = o.Keep
 	if o.PID != 0 {
 		w.lineage = lineageOf(w.target.process.Info())
 	}
 	err := w.loop(ctx)
+	w.noteUnsaid()
 	switch {
 	case w.progress.Done > 0:
-		return w.history.result(), nil
+		return w.result(), nil
 	case ctx.Err() != nil:
 		return nil, errInterrupted
 	default:
@@ -70,16 +75,17 @@ type watch struct {
 
 func (w *watch) loop(ctx context.Context) error {
 	for {
-		next := w.policy.next(time.Now())
-		if err := sleep(ctx, time.Until(next.at)); err != nil {
-			return err
+		err := w.carryOut(ctx, w.policy.next(time.Now()))
+		gone := isEnded(err) || endpoint.IsDown(err) && w.target.process == nil
+		if gone && w.pending != nil {
+			// This may be the last that is seen of the process.
+			_ = w.collectGraph(ctx)
 		}
-		err := w.carryOut(ctx, next)
 		switch {
 		case err == nil:
-		case w.progress.Done == 0, ctx.Err() != nil:
+		case w.progress.Done == 0 && w.pending == nil, ctx.Err() != nil:
 			return err
-		case isEnded(err), isDown(err) && w.target.process == nil:
+		case gone:
 			if !w.awaitRestart(ctx, err) {
 				return err
 			}
@@ -89,8 +95,12 @@ func (w *watch) loop(ctx context.Context) error {
 	}
 }
 
+// carryOut takes the step when it is due, unless the pending graph ends first.
 func (w *watch) carryOut(ctx context.Context, next step) error {
-	if err := w.target.ended(); err != nil {
+	if w.pending != nil && w.awaitGraph(next.at) {
+		return w.collectGraph(ctx)
+	}
+	if err := cmp.Or(await.Time(ctx, time.Until(next.at)), w.target.ended()); err != nil {
 		return err
 	}
 	start := time.Now()
@@ -100,48 +110,62 @@ func (w *watch) carryOut(ctx context.Context, next step) error {
 	if next.reason == "" {
 		m, err := w.target.poll(ctx)
 		w.policy.polled(time.Now(), time.Since(start), m)
-		w.progress.UsedBytes, w.progress.LimitBytes = w.policy.usedBytes, w.policy.limitBytes
-		w.tell("", nil)
+		w.show("")
 		return err
 	}
-	s, err := w.target.take(ctx, next.graph, w.step)
-	w.progress.Step = ""
+	s, err := w.begin(ctx, next.reason, next.graph)
 	if err != nil {
+		next.graph = false
 		w.policy.took(time.Now(), next, time.Since(start), profile.Memory{})
 		return err
 	}
-	w.record(s)
-	w.policy.took(time.Now(), next, time.Since(start), s.Memory)
-	w.progress.Done++
-	w.progress.UsedBytes, w.progress.LimitBytes = w.policy.usedBytes, w.policy.limitBytes
-	w.tell(next.reason, nil)
+	w.policy.took(time.Now(), next, time.Since(start), w.target.last.Memory)
+	if s.Snapshot != nil {
+		w.record(s)
+	}
 	return nil
 }
 
-func (w *watch) record(s *profile.Snapshot) {
+func (w *watch) collectGraph(ctx context.Context) error {
+	s, err := w.finishGraph(ctx)
+	if err == nil {
+		w.record(s)
+	}
+	w.policy.graphed(time.Now())
+	return err
+}
+
+func (w *watch) record(s taken) {
 	// Replicas that take turns would look like a restart at every other snapshot.
-	balanced := w.target.endpoint != nil && w.target.endpoint.balanced
-	if before := w.history.snapshots; len(before) > 0 && !balanced && restartedBetween(before[len(before)-1], s) {
+	balanced := w.target.endpoint != nil && w.target.endpoint.Balanced()
+	follows := len(w.history.snapshots) > 0 && !balanced && !s.late
+	if before := w.history.snapshots; follows && restart.Between(before[len(before)-1], s.Snapshot) {
 		message := "a new process was first seen at " + s.Time.Format(time.DateTime)
 		if w.options.Describe != nil {
 			message += "; the one before it: " + w.options.Describe(before)
 		}
 		w.history.note("target-restarted", message)
-		w.policy.restarted(time.Now())
+		w.policy.forget()
+		w.policy.saw(s.Memory)
 	}
 	w.history.add(s)
-	if len(w.history.snapshots) > w.options.Keep {
-		w.history.keep(thin(w.history.snapshots, w.options.Keep))
-	}
+	w.progress.Done++
+	w.show(s.reason)
+}
+
+// show tells of the latest reading, and of a snapshot if there is a reason for one.
+func (w *watch) show(taken Reason) {
+	w.progress.UsedBytes, w.progress.LimitBytes = w.policy.nearest.UsedBytes, w.policy.nearest.Bytes
+	w.tell(taken, nil)
 }
 
 // awaitRestart reports whether the target came back.
 func (w *watch) awaitRestart(ctx context.Context, cause error) bool {
-	w.history.note(noteExited, fmt.Sprintf("at %s: %s", time.Now().Format(time.DateTime), causeOf(cause)))
+	w.history.note(noteExited, fmt.Sprintf("at %s: %s", time.Now().Format(time.DateTime), endpoint.Cause(cause)))
 	w.progress.UsedBytes = 0
 	w.step("waiting up to " + units.Duration(w.options.RestartWait) + " for a restart")
 	for end := time.Now().Add(w.options.RestartWait); time.Now().Before(end); {
-		if sleep(ctx, min(restartPollEvery, time.Until(end))) != nil {
+		if await.Time(ctx, min(restartPollEvery, time.Until(end))) != nil {
 			return false
 		}
 		if w.target.reconnect(ctx, w.lineage) {

@@ -6,10 +6,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/endpoint"
+	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -38,7 +41,7 @@ func timesOf(snapshots []*profile.Snapshot) (times []int64) {
 }
 
 func TestAWatchStaysBoundedAndResumesItsFolder(t *testing.T) {
-	o := WatchOptions{Options: quickly(t, Options{URL: serveOnLoopback(t, newFakeServer())}), Keep: 6}
+	o := WatchOptions{Options: quickly(t, Options{URL: endpointtest.Serve(t, endpointtest.New())}), Keep: 6}
 	first := watchFor(t, o, 15)
 	second := watchFor(t, o, 5)
 	if len(first) != 6 || !second[0].Time.Equal(first[0].Time) || !second[5].Time.After(first[5].Time) {
@@ -53,48 +56,67 @@ func TestAWatchStaysBoundedAndResumesItsFolder(t *testing.T) {
 }
 
 func TestAWatchResumesAfterAKillInItsFirstSnapshot(t *testing.T) {
-	o := WatchOptions{Options: quickly(t, Options{URL: serveOnLoopback(t, newFakeServer())})}
+	o := WatchOptions{Options: quickly(t, Options{URL: endpointtest.Serve(t, endpointtest.New())})}
 	mustSucceed(t, os.MkdirAll(filepath.Join(o.Dir, "0001"), 0o700))
 	mustSucceed(t, os.WriteFile(filepath.Join(o.Dir, "manifest.json"), []byte(`{"format": 1, "snapshots": []}`), 0o600))
 	watchFor(t, o, 2)
 	mustOpen(t, o.Dir, 2)
 }
 
-func TestThinningSkipsSnapshotsThatWereNeverSaved(t *testing.T) {
-	dir := t.TempDir()
-	h, err := resumeHistory(dir, func(profile.Note) {})
-	mustSucceed(t, err)
-	defer h.close()
-	mustSucceed(t, os.MkdirAll(filepath.Join(dir, "0002", "in-the-way"), 0o700))
-	for i := range 5 {
-		h.add(&profile.Snapshot{Time: epoch, Target: profile.Target{PID: 1 + i}})
+// fillDisk makes every write to a capture fail, even root's, until free is called.
+func fillDisk(t *testing.T, dir string) (free func()) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows cannot rename a folder that has an open file")
 	}
-	h.keep([]int{0, 1, 3})
-	if saved := pidsOf(mustOpen(t, dir, 2)); !slices.Equal(saved, []int{1, 4}) || !slices.Equal(pidsOf(h.result()), []int{1, 2, 4}) {
-		t.Errorf("saved %v of %v", saved, pidsOf(h.result()))
+	mustSucceed(t, os.Rename(dir, dir+"-away"))
+	return func() { mustSucceed(t, os.Rename(dir+"-away", dir)) }
+}
+
+func TestAWatchAtItsLimitCatchesUpAfterAFullDisk(t *testing.T) {
+	o := WatchOptions{Options: quickly(t, Options{URL: endpointtest.Serve(t, endpointtest.New())}), Keep: 6}
+	var free func()
+	warnings := 0
+	o.Progress = func(p Progress) {
+		switch {
+		case p.Note != nil && p.Note.Code == noteNotSaved:
+			warnings++
+		case p.Taken == "":
+		case p.Done == 8:
+			free = fillDisk(t, o.Dir)
+		case p.Done == 11:
+			free()
+			if w, err := profile.Resume(o.Dir); err == nil {
+				t.Error("the lock was dropped", w.Close())
+			}
+		}
+	}
+	snapshots := watchFor(t, o, 12)
+	if saved := mustOpen(t, o.Dir, 6); !slices.Equal(timesOf(saved), timesOf(snapshots)) || !AllSaved(snapshots) || warnings != 1 {
+		t.Errorf("the folder has %v, the report %v; %d warnings; notes %v", timesOf(saved), timesOf(snapshots), warnings, snapshots[5].Notes)
 	}
 }
 
 func TestAWatchOutlastsAnyNumberOfFailedSnapshots(t *testing.T) {
-	fake := newFakeServer()
-	fake.breakRoute(heapRoute, 2, 20, replyStatus(403))
-	snapshots := watchFor(t, WatchOptions{Options: Options{URL: serveOnLoopback(t, fake)}}, 3)
+	fake := endpointtest.New()
+	fake.Break(endpointtest.HeapRoute, 2, 20, endpointtest.Status(403))
+	snapshots := watchFor(t, WatchOptions{Options: Options{URL: endpointtest.Serve(t, fake)}}, 3)
 	if mustNote(t, snapshots, "snapshot-failed", "403"); len(snapshots) != 3 {
 		t.Errorf("%d snapshots", len(snapshots))
 	}
 }
 
 func TestAWatchOfNothingFailsAtOnce(t *testing.T) {
-	o := WatchOptions{Options: quickly(t, Options{URL: refusingAddress(t)}), RestartWait: time.Hour}
+	o := WatchOptions{Options: quickly(t, Options{URL: endpointtest.RefusingAddress(t)}), RestartWait: time.Hour}
 	_, err := Watch(t.Context(), o)
-	if _, statErr := os.Stat(o.Dir); !isDown(err) || statErr == nil {
+	if _, statErr := os.Stat(o.Dir); !endpoint.IsDown(err) || statErr == nil {
 		t.Errorf("error %v; folder: %v", err, statErr)
 	}
 }
 
 func TestAWatchReportsWhenARemoteTargetIsGoneForGood(t *testing.T) {
 	t.Parallel()
-	server := httptest.NewServer(newFakeServer())
+	server := httptest.NewServer(endpointtest.New())
 	// With an hour between snapshots, only a poll can notice.
 	snapshots := watchFor(t, WatchOptions{Options: Options{URL: server.URL, Interval: time.Hour, Progress: afterSnapshot(1, server.Close)}}, 99)
 	mustNote(t, snapshots, "target-exited", "refused")

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 var pageBytes = uint64(os.Getpagesize())
@@ -46,13 +48,32 @@ func (p *Process) mayMapSharedMemory() bool {
 }
 
 // AvailableBytes returns how much more memory leakhunt can take before the
-// machine, or any cgroup above leakhunt, runs out.
+// machine, any cgroup above leakhunt, or its address space runs out.
 func AvailableBytes() (int64, error) {
 	kib := readField("/proc/meminfo", "MemAvailable:")
 	if kib < 0 {
 		return 0, errors.New("/proc/meminfo does not say how much memory is available")
 	}
-	return roomBytes(kib<<10, memoryCgroups("/proc/self")), nil
+	room := roomBytes(kib<<10, memoryCgroups("/proc/self"))
+	if space, limited := AddressSpaceBytes(); limited {
+		room = min(room, space)
+	}
+	return room, nil
+}
+
+// AddressSpaceBytes returns how much more leakhunt may map under ulimit -v and
+// ulimit -d, if either is set. Past them the Go runtime crashes.
+func AddressSpaceBytes() (room int64, limited bool) {
+	// The runtime maps its heap in aligned arenas of 64 MiB, and may need one spare.
+	const slackBytes = 2 * 64 << 20
+	room = noLimit
+	for resource, field := range map[int]string{unix.RLIMIT_AS: "VmSize:", unix.RLIMIT_DATA: "VmData:"} {
+		var limit unix.Rlimit
+		if unix.Getrlimit(resource, &limit) == nil && limit.Cur < noLimit {
+			room = min(room, int64(limit.Cur)-readField("/proc/self/status", field)<<10-slackBytes)
+		}
+	}
+	return max(0, room), room < noLimit
 }
 
 // Mappings lists the address space in rising order.

@@ -34,9 +34,12 @@ type Info struct {
 	InnerPID int
 	// UID and GID are the effective ids.
 	UID, GID int
-	// Program is the executable's base name.
-	Program   string
-	StartTime time.Time
+	// Program is the executable's base name. Without permission to see that,
+	// ProgramIsGuess is set and it is the kernel's name for the process, which is
+	// cut at 15 bytes, may be a link's, and can be changed by the process.
+	Program        string
+	ProgramIsGuess bool
+	StartTime      time.Time
 	// GoVersion and Module, the main module's path, are empty unless the
 	// executable can be read and was built by Go.
 	GoVersion, Module string

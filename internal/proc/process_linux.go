@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"debug/buildinfo"
 	"errors"
 	"fmt"
@@ -62,13 +63,12 @@ func Open(pid int) (*Process, error) {
 
 func (p *Process) describe(stat procfs.ProcStat, status procfs.ProcStatus) Info {
 	pid := p.dir.PID
-	info := Info{PID: pid, InnerPID: pid, UID: int(status.UIDs[1]), GID: int(status.GIDs[1]), Program: stat.Comm}
+	info := Info{PID: pid, InnerPID: pid, UID: int(status.UIDs[1]), GID: int(status.GIDs[1])}
 	if n := len(status.NSpids); n > 0 {
 		info.InnerPID = int(status.NSpids[n-1])
 	}
-	if name := executableName(pid); name != "" {
-		info.Program = name
-	}
+	name := executableName(pid)
+	info.Program, info.ProgramIsGuess = cmp.Or(name, stat.Comm), name == ""
 	if seconds, err := stat.StartTime(); err == nil {
 		info.StartTime = time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
 	}

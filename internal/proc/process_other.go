@@ -26,6 +26,9 @@ func Running(string) []Info { return nil }
 // AvailableBytes returns [ErrUnsupported].
 func AvailableBytes() (int64, error) { return 0, ErrUnsupported }
 
+// AddressSpaceBytes knows no limit.
+func AddressSpaceBytes() (room int64, limited bool) { return 0, false }
+
 // PermitTracing does nothing.
 func PermitTracing() error { return nil }
 

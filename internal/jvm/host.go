@@ -1,6 +1,7 @@
-package capture
+package jvm
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/await"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
@@ -50,7 +52,7 @@ func awaitAttachable(ctx context.Context, info proc.Info) error {
 				return nil
 			}
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := await.Time(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -108,10 +110,11 @@ type diskRoom struct {
 func (r diskRoom) check(m proc.Memory) error {
 	// A dump has wider headers and references than the heap, but no garbage.
 	need := m.AnonRSSBytes * 3 / 2
+	usedBytes := cmp.Or(m.ChargedBytes, m.RSSBytes)
 	switch {
 	case r.freeBytes < need:
 		return fmt.Errorf("it may take %s, and %s is free", units.Bytes(need), units.Bytes(r.freeBytes))
-	case r.inMemory && m.LimitBytes > 0 && m.RSSBytes+need > m.LimitBytes:
+	case r.inMemory && m.LimitBytes > 0 && usedBytes+need > m.LimitBytes:
 		return fmt.Errorf("that folder is in memory, and %s more would pass the JVM's limit of %s", units.Bytes(need), units.Bytes(m.LimitBytes))
 	default:
 		return nil

@@ -1,4 +1,4 @@
-package capture
+package endpoint
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 // addFigures adds the runtime's memory figures and the gauges. It runs right
 // after the collection and reads RSS with them, because the gap between the
 // two is what shows native growth.
-func (e *endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure func()) {
+func (e *Endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure func()) {
 	stats := e.readExpvar(ctx)
 	measure()
 	page := e.readMetrics(ctx)
@@ -30,7 +30,7 @@ func (e *endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure 
 }
 
 // readExpvar and its fellows return zeros if the route has nothing.
-func (e *endpoint) readExpvar(ctx context.Context) (m profile.Memory) {
+func (e *Endpoint) readExpvar(ctx context.Context) (m profile.Memory) {
 	e.ask(ctx, &e.expvar, func() error {
 		return e.client.get(ctx, request{route: rootOf(e.folder) + "/debug/vars", timeout: figuresTimeout,
 			decode: func(body []byte) (err error) { m, err = parseExpvar(body); return err }})
@@ -38,7 +38,7 @@ func (e *endpoint) readExpvar(ctx context.Context) (m profile.Memory) {
 	return m
 }
 
-func (e *endpoint) readMetrics(ctx context.Context) (m metrics) {
+func (e *Endpoint) readMetrics(ctx context.Context) (m metrics) {
 	route := rootOf(e.folder) + "/metrics"
 	if e.metricsClient != e.client {
 		route = e.metricsClient.address.path
@@ -50,17 +50,23 @@ func (e *endpoint) readMetrics(ctx context.Context) (m metrics) {
 	return m
 }
 
-func (e *endpoint) readHeapText(ctx context.Context) (m profile.Memory) {
+func (e *Endpoint) readHeapText(ctx context.Context) (m profile.Memory) {
 	e.ask(ctx, &e.heapText, func() error {
-		return e.client.get(ctx, request{route: e.folder + "/heap", params: url.Values{"debug": {"1"}},
-			decode: func(body []byte) (err error) { m, err = parseHeapTrailer(body); return err }})
+		s, err := e.client.profile(ctx, e.folder+"/heap", url.Values{"debug": {"1"}})
+		if err != nil {
+			return err
+		}
+		if m = s.Memory; m.SysBytes == 0 {
+			return &failure{class: absent, input: s.Source, cause: errNoMemStats.Error()}
+		}
+		return nil
 	})
 	return m
 }
 
-// poll reads the figures that cost the target little, or none if it serves
+// Poll reads the figures that cost the target little, or none if it serves
 // none. It fails only if nothing listens any more.
-func (e *endpoint) poll(ctx context.Context) (profile.Memory, error) {
+func (e *Endpoint) Poll(ctx context.Context) (profile.Memory, error) {
 	if e.balanced {
 		return profile.Memory{}, nil
 	}

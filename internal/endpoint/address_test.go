@@ -1,11 +1,11 @@
-package capture
+package endpoint
 
 import (
 	"net/http"
 	"strings"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
 )
 
 func TestEveryFormOfURLLeadsToTheHeapProfile(t *testing.T) {
@@ -38,10 +38,10 @@ func TestEveryFormOfURLLeadsToTheHeapProfile(t *testing.T) {
 
 func TestABadURLIsRefusedWithoutQuotingIt(t *testing.T) {
 	for _, raw := range []string{
-		"", "6060", "unix:", "ftp://me:" + secret + "@app", "http://me:" + secret + "/x@app", "http://me:12/" + secret + "@app",
-		"http://me:12#" + secret + "@app", "http://me:%zz" + secret + "@app",
+		"", "6060", "unix:", "ftp://me:" + endpointtest.Secret + "@app", "http://me:" + endpointtest.Secret + "/x@app", "http://me:12/" + endpointtest.Secret + "@app",
+		"http://me:12#" + endpointtest.Secret + "@app", "http://me:%zz" + endpointtest.Secret + "@app",
 	} {
-		if err := CheckURL(raw); err == nil || strings.Contains(err.Error(), secret) {
+		if err := CheckURL(raw); err == nil || strings.Contains(err.Error(), endpointtest.Secret) {
 			t.Errorf("%q gives %v", raw, err)
 		}
 	}
@@ -49,28 +49,16 @@ func TestABadURLIsRefusedWithoutQuotingIt(t *testing.T) {
 
 func TestProfilesAreFoundUnderACustomPrefix(t *testing.T) {
 	for given, served := range map[string]string{"/shop": "/shop/debug/pprof", "/admin/prof": "/admin/prof", "/ops/": "/ops/pprof"} {
-		fake := newFakeServer()
+		fake := endpointtest.New()
 		mux := http.NewServeMux()
 		mux.HandleFunc(served+"/{name}", func(w http.ResponseWriter, r *http.Request) {
 			r.URL.Path = pprofPrefix + "/" + r.PathValue("name")
 			fake.ServeHTTP(w, r)
 		})
-		mux.Handle(metricsRoute, reply("ingress_queue 5\n"))
-		s := mustRun(t, Options{URL: serveOnLoopback(t, mux) + given}, 1)[0]
+		mux.Handle(endpointtest.MetricsRoute, endpointtest.Reply("ingress_queue 5\n"))
+		s := mustTake(t, Options{URL: endpointtest.Serve(t, mux) + given}, 1)[0]
 		if len(s.Goroutines) != 1 || s.Gauges != nil {
 			t.Errorf("%s: goroutines %v, gauges %v; want one group, and nothing from the server's root", given, s.Goroutines, s.Gauges)
-		}
-	}
-}
-
-func TestArgumentsNameTheTargetWithoutItsSecrets(t *testing.T) {
-	for want, o := range map[string]Options{
-		"https://host/shop --pid 7": {URL: "https://me:secret@host/shop?key=secret", PID: 7},
-		"unix:/run/app.sock":        {URL: "unix:/run/app.sock"},
-		"-- PROGRAM":                {Program: &proc.Command{Args: []string{"soak", "secret"}}},
-	} {
-		if got := o.Arguments(); got != want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

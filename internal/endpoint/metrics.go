@@ -1,4 +1,4 @@
-package capture
+package endpoint
 
 import (
 	"bytes"

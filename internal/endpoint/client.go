@@ -1,4 +1,4 @@
-package capture
+package endpoint
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/await"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
@@ -105,7 +106,7 @@ func (c *client) get(ctx context.Context, r request) error {
 			}
 			return f
 		}
-		if err := sleep(ctx, max(wait, f.retryAfter)); err != nil {
+		if err := await.Time(ctx, max(wait, f.retryAfter)); err != nil {
 			return err
 		}
 		wait *= 3

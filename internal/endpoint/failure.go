@@ -1,4 +1,4 @@
-package capture
+package endpoint
 
 import (
 	"crypto/tls"
@@ -59,7 +59,14 @@ func isLasting(err error) bool {
 	return ok && f.class == lasting
 }
 
-func isDown(err error) bool {
+// IsFailure reports whether err is that of a request.
+func IsFailure(err error) bool {
+	_, ok := errors.AsType[*failure](err)
+	return ok
+}
+
+// IsDown reports whether err means that nothing listens at the address.
+func IsDown(err error) bool {
 	f, ok := errors.AsType[*failure](err)
 	return ok && f.down
 }
@@ -69,8 +76,8 @@ func isNotFound(err error) bool {
 	return ok && f.status == http.StatusNotFound
 }
 
-// causeOf returns an error's text without the next step.
-func causeOf(err error) string {
+// Cause returns an error's text without the next step.
+func Cause(err error) string {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f.input + ": " + f.cause
 	}

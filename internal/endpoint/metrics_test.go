@@ -1,4 +1,4 @@
-package capture
+package endpoint
 
 import (
 	"fmt"
@@ -7,11 +7,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
 const metricsPage = `# TYPE queue_bytes gauge
-queue_bytes{tenant="` + secret + `"} 100
+queue_bytes{tenant="` + endpointtest.Secret + `"} 100
 queue_bytes{tenant="b"} 20
 queue_bytes{tenant="c"} NaN
 sessions 3
@@ -49,14 +50,15 @@ const heapTrailer = `heap profile: 0: 0 [0: 0] @ heap/1048576
 # HeapSys = 3
 # HeapReleased = 4
 # Stack = 5 / 50
+# NextGC = 7
 # PauseNs = [1 2 3]
 `
 
 func TestOnlyTheApplicationsGaugesAreKeptWithoutTheirLabels(t *testing.T) {
-	fake := newFakeServer()
-	fake.routes[metricsRoute] = reply(metricsPage)
-	o := quickly(t, Options{URL: serveOnLoopback(t, fake)})
-	s := mustRun(t, o, 1)[0]
+	fake := endpointtest.New()
+	fake.Routes[endpointtest.MetricsRoute] = endpointtest.Reply(metricsPage)
+	o := Options{URL: endpointtest.Serve(t, fake)}
+	s := mustTake(t, o, 1)[0]
 	if want := map[string]float64{"queue_bytes": 120, "sessions": 3, "session_count": 4, "go_goroutines": 12}; !maps.Equal(s.Gauges, want) {
 		t.Errorf("gauges %v, want %v", s.Gauges, want)
 	}
@@ -66,30 +68,32 @@ func TestOnlyTheApplicationsGaugesAreKeptWithoutTheirLabels(t *testing.T) {
 	if s.Memory.RSSBytes != 9000 || s.Memory.RuntimeLimitBytes != 512<<20 {
 		t.Errorf("figures %+v", s.Memory)
 	}
-	mustNotBeSaved(t, o.Dir, secret, "tenant")
+	endpointtest.MustNotBeSaved(t, save(t, s), endpointtest.Secret, "tenant")
 }
 
 func TestFiguresComeFromExpvarElseMetricsElseTheTextProfile(t *testing.T) {
-	fake := newFakeServer()
-	fake.routes[metricsRoute], fake.routes[heapTextRoute] = reply(metricsPage), reply(heapTrailer)
-	for i, route := range []string{expvarRoute, metricsRoute, heapTextRoute} {
-		if got := mustRun(t, Options{URL: serveOnLoopback(t, fake)}, 1)[0].Memory.SysBytes; got != int64(1000*(i+1)) {
+	fake := endpointtest.New()
+	fake.Routes[endpointtest.MetricsRoute], fake.Routes[endpointtest.HeapTextRoute] = endpointtest.Reply(metricsPage), endpointtest.Reply(heapTrailer)
+	for i, route := range []string{endpointtest.ExpvarRoute, endpointtest.MetricsRoute, endpointtest.HeapTextRoute} {
+		if got := mustTake(t, Options{URL: endpointtest.Serve(t, fake)}, 1)[0].Memory.SysBytes; got != int64(1000*(i+1)) {
 			t.Errorf("Sys is %d, which is not from %s", got, route)
 		}
-		fake.mu.Lock()
-		delete(fake.routes, route)
-		fake.mu.Unlock()
+		fake.Remove(route)
 	}
 }
 
 func TestTheTextProfilesFiguresAreReadWholeOrNotAtAll(t *testing.T) {
-	want := profile.Memory{HeapAllocBytes: 2, HeapSysBytes: 3, HeapReleasedBytes: 4, StackBytes: 5, SysBytes: 3000, TotalAllocBytes: 6}
-	if got, err := parseHeapTrailer([]byte(heapTrailer)); got != want || err != nil {
-		t.Errorf("got %+v, %v", got, err)
-	}
 	cut, _, _ := strings.Cut(heapTrailer, "# HeapReleased")
-	if got, err := parseHeapTrailer([]byte(cut)); err == nil {
-		t.Errorf("a cut trailer gives %+v", got)
+	for text, want := range map[string]profile.Memory{
+		heapTrailer: {HeapAllocBytes: 2, HeapSysBytes: 3, HeapReleasedBytes: 4, StackBytes: 5, SysBytes: 3000, TotalAllocBytes: 6},
+		cut:         {},
+	} {
+		fake := endpointtest.New()
+		fake.Remove(endpointtest.ExpvarRoute)
+		fake.Routes[endpointtest.HeapTextRoute] = endpointtest.Reply(text)
+		if got := mustTake(t, Options{URL: endpointtest.Serve(t, fake)}, 1)[0].Memory; got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
 	}
 }
 
@@ -132,10 +136,8 @@ func FuzzFigures(f *testing.F) {
 				t.Errorf("kept %q = %v", name, value)
 			}
 		}
-		for _, parse := range []func([]byte) (profile.Memory, error){parseExpvar, parseHeapTrailer} {
-			if m, err := parse(body); err == nil && m.SysBytes <= 0 {
-				t.Errorf("accepted %+v", m)
-			}
+		if m, err := parseExpvar(body); err == nil && m.SysBytes <= 0 {
+			t.Errorf("accepted %+v", m)
 		}
 	})
 }

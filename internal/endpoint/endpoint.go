@@ -1,4 +1,6 @@
-package capture
+// Package endpoint takes snapshots from a net/http/pprof server: its profiles,
+// the runtime's memory figures and the application's gauges.
+package endpoint
 
 import (
 	"bytes"
@@ -26,8 +28,20 @@ const (
 	figuresTimeout = 10 * time.Second
 )
 
-// An endpoint takes snapshots from a net/http/pprof server.
-type endpoint struct {
+// Options name a server and say how to ask it.
+type Options struct {
+	// URL is ":6060", "host:6060", a base URL, a custom prefix, the heap
+	// profile's own URL, or "unix:PATH".
+	URL string
+	// MetricsURL is a Prometheus page that is not at /metrics beside the profiles.
+	MetricsURL string
+	Access     Access
+	// NoGC takes heap profiles as they are, without forcing a collection.
+	NoGC bool
+}
+
+// An Endpoint is one server. It is not safe for concurrent use.
+type Endpoint struct {
 	client *client
 	// metricsClient is client, unless the metrics are on another server.
 	metricsClient *client
@@ -52,7 +66,8 @@ type optional struct {
 	failures, rest int
 }
 
-func newEndpoint(o Options) (*endpoint, error) {
+// New checks the options. It makes no request.
+func New(o Options) (*Endpoint, error) {
 	a, err := parseAddress(o.URL)
 	if err != nil {
 		return nil, err
@@ -62,13 +77,13 @@ func newEndpoint(o Options) (*endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{client: c, metricsClient: c, noGC: o.NoGC}
+	e := &Endpoint{client: c, metricsClient: c, noGC: o.NoGC}
 	if o.MetricsURL != "" {
 		if e.metricsClient, err = newMetricsClient(c, o); err != nil {
 			return nil, err
 		}
 	}
-	e.reset()
+	e.Reset()
 	return e, nil
 }
 
@@ -91,8 +106,8 @@ func newMetricsClient(main *client, o Options) (*client, error) {
 	return newClient(a, header, o.Access)
 }
 
-// reset forgets which routes are missing, as a new process may serve others.
-func (e *endpoint) reset() {
+// Reset forgets which routes are missing, as a new process may serve others.
+func (e *Endpoint) Reset() {
 	e.goroutines = optional{loss: "without it, goroutine leaks and blocked senders may be missed"}
 	e.leaked, e.expvar, e.heapText, e.metrics = optional{}, optional{}, optional{}, optional{}
 	if e.metricsClient != e.client {
@@ -100,14 +115,15 @@ func (e *endpoint) reset() {
 	}
 }
 
-func (e *endpoint) close() {
+// Close drops the connections.
+func (e *Endpoint) Close() {
 	e.client.close()
 	e.metricsClient.close()
 }
 
-// take fails only without a heap profile. It calls measure at the moment when
-// the operating system's figures best match the runtime's.
-func (e *endpoint) take(ctx context.Context, step func(string), measure func()) (*profile.Snapshot, error) {
+// Take returns one snapshot, and fails only without a heap profile. It calls
+// measure at the moment when the operating system's figures best match the runtime's.
+func (e *Endpoint) Take(ctx context.Context, step func(string), measure func()) (*profile.Snapshot, error) {
 	first := !e.found
 	step("heap profile")
 	s, err := e.heap(ctx)
@@ -138,7 +154,7 @@ func (e *endpoint) take(ctx context.Context, step func(string), measure func()) 
 	return s, ctx.Err()
 }
 
-func (e *endpoint) heap(ctx context.Context) (*profile.Snapshot, error) {
+func (e *Endpoint) heap(ctx context.Context) (*profile.Snapshot, error) {
 	if e.found {
 		return e.heapUnder(ctx, e.folder)
 	}
@@ -160,7 +176,7 @@ func (e *endpoint) heap(ctx context.Context) (*profile.Snapshot, error) {
 	return nil, firstErr
 }
 
-func (e *endpoint) heapUnder(ctx context.Context, folder string) (*profile.Snapshot, error) {
+func (e *Endpoint) heapUnder(ctx context.Context, folder string) (*profile.Snapshot, error) {
 	var params url.Values
 	if !e.noGC {
 		params = url.Values{"gc": {"1"}}
@@ -177,7 +193,7 @@ func (e *endpoint) heapUnder(ctx context.Context, folder string) (*profile.Snaps
 	return s, nil
 }
 
-func (e *endpoint) goroutineProfile(ctx context.Context, route *optional, name string) (groups []profile.GoroutineGroup) {
+func (e *Endpoint) goroutineProfile(ctx context.Context, route *optional, name string) (groups []profile.GoroutineGroup) {
 	e.ask(ctx, route, func() error {
 		s, err := e.client.profile(ctx, e.folder+name, nil)
 		if err != nil {
@@ -192,7 +208,7 @@ func (e *endpoint) goroutineProfile(ctx context.Context, route *optional, name s
 }
 
 // ask calls get unless the route is given up or resting.
-func (e *endpoint) ask(ctx context.Context, route *optional, get func() error) {
+func (e *Endpoint) ask(ctx context.Context, route *optional, get func() error) {
 	if route.rest > 0 {
 		route.rest--
 		return
@@ -210,14 +226,14 @@ func (e *endpoint) ask(ctx context.Context, route *optional, get func() error) {
 	switch {
 	case missing:
 		route.rest = math.MaxInt
-	case isLasting(err) && !route.worked, route.failures >= maxOptionalFailures && !isDown(err):
+	case isLasting(err) && !route.worked, route.failures >= maxOptionalFailures && !IsDown(err):
 		route.rest = optionalRest
 	default:
 		return
 	}
 	if !route.noted && (route.loss != "" || !missing) {
 		route.noted = true
-		e.notes = append(e.notes, profile.Note{Code: "endpoint-missing", Message: causeOf(err) + "; " + cmp.Or(route.loss, "snapshots go without it")})
+		e.notes = append(e.notes, profile.Note{Code: "endpoint-missing", Message: Cause(err) + "; " + cmp.Or(route.loss, "snapshots go without it")})
 	}
 }
 

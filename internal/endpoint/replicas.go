@@ -1,4 +1,4 @@
-package capture
+package endpoint
 
 import (
 	"context"
@@ -19,7 +19,7 @@ const (
 // which shows as a total of allocated bytes that falls. The series alone may
 // not tell: with an even number of requests in a snapshot, two replicas would
 // serve every heap profile from one and every figure from the other.
-func (e *endpoint) alternates(ctx context.Context, s *profile.Snapshot) bool {
+func (e *Endpoint) alternates(ctx context.Context, s *profile.Snapshot) bool {
 	last := s.Memory.TotalAllocBytes
 	if last == 0 {
 		return false

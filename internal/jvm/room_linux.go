@@ -1,4 +1,4 @@
-package capture
+package jvm
 
 import "golang.org/x/sys/unix"
 

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package capture
+package jvm
 
 import "github.com/leakhunt/leakhunt/internal/proc"
 

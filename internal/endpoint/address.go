@@ -1,4 +1,4 @@
-package capture
+package endpoint
 
 import (
 	"errors"
@@ -35,23 +35,13 @@ func CheckURL(raw string) error {
 	return err
 }
 
-// Arguments names the target again on a command line. Credentials and a
-// program's own arguments are left out.
-func (o Options) Arguments() string {
-	var words []string
-	if a, err := parseAddress(o.URL); o.URL != "" && err == nil {
-		words = append(words, a.String())
+// Name returns a URL without its credentials, or "" if it is not valid.
+func Name(raw string) string {
+	a, err := parseAddress(raw)
+	if err != nil {
+		return ""
 	}
-	if o.Access.Socket != "" {
-		words = append(words, "--unix-socket", o.Access.Socket)
-	}
-	if o.PID != 0 {
-		words = append(words, "--pid", strconv.Itoa(o.PID))
-	}
-	if o.Program != nil {
-		words = append(words, "-- PROGRAM")
-	}
-	return strings.Join(words, " ")
+	return a.String()
 }
 
 // parseAddress never quotes raw in an error: a password cannot be cut out of

@@ -5,40 +5,10 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/restart"
 )
 
 const restartPollEvery = 500 * time.Millisecond
-
-// startTolerance covers the clock's adjustments: start times are computed from
-// the time of boot, in whole seconds.
-const startTolerance = 2 * time.Second
-
-// restartedBetween reports whether two snapshots, in order, are of different processes.
-func restartedBetween(a, b *profile.Snapshot) bool {
-	return differ(a.Target.PID, b.Target.PID) || startsDiffer(a.Target, b.Target) ||
-		b.Memory.TotalAllocBytes > 0 && b.Memory.TotalAllocBytes < a.Memory.TotalAllocBytes && (a.Graph == nil) == (b.Graph == nil)
-}
-
-func startsDiffer(a, b profile.Target) bool {
-	return !a.StartTime.IsZero() && !b.StartTime.IsZero() && a.StartTime.Sub(b.StartTime).Abs() > startTolerance
-}
-
-// differ reports whether two values are both known and are not equal.
-func differ[T comparable](a, b T) bool {
-	var unknown T
-	return a != unknown && b != unknown && a != b
-}
-
-// SinceRestart counts the snapshots of the latest process.
-func SinceRestart(snapshots []*profile.Snapshot) int {
-	for i := len(snapshots) - 1; i > 0; i-- {
-		if restartedBetween(snapshots[i-1], snapshots[i]) {
-			return len(snapshots) - i
-		}
-	}
-	return len(snapshots)
-}
 
 // A lineage recognises the next run of the process that the user named. Leave
 // to pause passes to that run and to no other process.
@@ -63,7 +33,7 @@ func (l *lineage) sameProgram(info proc.Info) bool {
 func (l *lineage) successor() *proc.Process {
 	var found []int
 	for _, info := range proc.Running(l.info.Program) {
-		isNew := info.PID == l.info.PID || info.StartTime.After(l.info.StartTime) && info.StartTime.After(l.lastSeen.Add(-startTolerance))
+		isNew := info.PID == l.info.PID || info.StartTime.After(l.info.StartTime) && info.StartTime.After(l.lastSeen.Add(-restart.StartTimeSlack))
 		if !isNew || !l.sameProgram(info) {
 			continue
 		}

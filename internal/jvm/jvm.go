@@ -1,4 +1,6 @@
-package capture
+// Package jvm has a running Java virtual machine dump its heap, through jcmd,
+// and summarises the dump.
+package jvm
 
 import (
 	"cmp"
@@ -14,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/await"
 	"github.com/leakhunt/leakhunt/internal/hprof"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
@@ -27,65 +30,69 @@ var (
 	dumpCreated = regexp.MustCompile(`Heap dump file created(?: \[\d+ bytes in ([\d.]+) secs\])?`)
 )
 
-// A jvmSource has a Java virtual machine dump its heap, and summarises the dump.
-type jvmSource struct {
-	process  *proc.Process
-	maxPause time.Duration
-	// keepDir is where dumps are kept. If it is empty, none is.
-	keepDir string
-	warn    func(code, message string)
+// Options say how a JVM may be dumped.
+type Options struct {
+	// MayPause is needed, since a JVM stops for every dump.
+	MayPause bool
+	// KeepDir is where dumps are kept. If it is empty, none is.
+	KeepDir string
+}
+
+// A Dumper takes heap dumps of one JVM, one at a time.
+type Dumper struct {
+	process *proc.Process
+	options Options
 	// jcmd is set once the JVM has answered it.
 	jcmd         string
 	maxHeapBytes int64
 }
 
-func (j *jvmSource) close() {}
-
-func (j *jvmSource) take(ctx context.Context, s *profile.Snapshot, _ func(string)) {
-	s.Target.Runtime = profile.RuntimeJVM
-	if err := j.addDump(ctx, s); err != nil {
-		s.Notes = append(s.Notes, profile.Note{Code: "no-graph", Message: fmt.Sprintf("pid %d: %v", j.process.Info().PID, err)})
-	}
+// NewDumper does not yet touch the process.
+func NewDumper(process *proc.Process, o Options) *Dumper {
+	return &Dumper{process: process, options: o}
 }
 
-func (j *jvmSource) addDump(ctx context.Context, s *profile.Snapshot) error {
-	if err := j.connect(ctx); err != nil {
-		return err
+// Snapshot dumps the heap and reads the dump, in about memoryBytes of memory or,
+// with zero, the reader's default. It tells warn what the user should know at once.
+func (j *Dumper) Snapshot(ctx context.Context, memoryBytes int64, warn func(code, message string)) (*profile.Snapshot, error) {
+	if err := j.connect(ctx, warn); err != nil {
+		return nil, err
 	}
+	taken := time.Now()
 	file, pause, err := j.dump(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
-	available, _ := proc.AvailableBytes() // zero stands for the default
-	read, err := hprof.Read(ctx, file, "its heap dump", hprof.Options{MemoryBytes: int64(graphShareOfFree * float64(available))})
-	if j.keepDir != "" && ctx.Err() == nil {
-		if err := keepDump(file, j.keepDir, s.Time); err != nil {
-			j.warn("dump-not-kept", fmt.Sprintf("a heap dump could not be kept: %v", err))
+	// Only now may an interrupt leave work behind: the dump is off the disk.
+	s, err := await.Result(ctx, func() (*profile.Snapshot, error) {
+		return hprof.Read(ctx, file, "its heap dump", hprof.Options{MemoryBytes: memoryBytes})
+	})
+	if j.options.KeepDir != "" && ctx.Err() == nil {
+		if err := keepDump(file, j.options.KeepDir, taken); err != nil {
+			warn("dump-not-kept", fmt.Sprintf("a heap dump could not be kept: %v", err))
 		}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	read.Graph.Pause = pause
-	s.Graph, s.Goroutines, s.Notes = read.Graph, read.Goroutines, append(s.Notes, read.Notes...)
-	s.Target.Program, s.Memory.RuntimeLimitBytes = cmp.Or(read.Target.Program, s.Target.Program), j.maxHeapBytes
-	return nil
+	s.Time, s.Graph.Pause, s.Memory.RuntimeLimitBytes = taken, pause, j.maxHeapBytes
+	return s, nil
 }
 
 // connect makes sure, once, that the JVM may be stopped and answers jcmd.
-func (j *jvmSource) connect(ctx context.Context) error {
+func (j *Dumper) connect(ctx context.Context, warn func(code, message string)) error {
 	if j.jcmd != "" {
 		return nil
 	}
-	if j.maxPause == 0 {
+	if !j.options.MayPause {
 		return errors.New("a JVM stops for every heap dump, which --max-pause 0 forbids; leave that flag out, or analyze dumps that you already have")
 	}
 	jcmd, err := findJcmd(j.process.Info())
 	if err != nil {
 		return err
 	}
-	j.warn("jvm-pause", "this is a JVM: it stops for a full collection and a heap dump at every snapshot, and --max-pause cannot bound that")
+	warn("jvm-pause", "this is a JVM: it stops for a full collection and a heap dump at every snapshot, and --max-pause cannot bound that")
 	if err := awaitAttachable(ctx, j.process.Info()); err != nil {
 		return err
 	}
@@ -101,7 +108,7 @@ func (j *jvmSource) connect(ctx context.Context) error {
 }
 
 // dump returns a new dump that has no name on disk any more.
-func (j *jvmSource) dump(ctx context.Context) (*os.File, time.Duration, error) {
+func (j *Dumper) dump(ctx context.Context) (*os.File, time.Duration, error) {
 	folder, err := newDumpFolder(j.process)
 	if err != nil {
 		return nil, 0, err
@@ -121,7 +128,7 @@ func (j *jvmSource) dump(ctx context.Context) (*os.File, time.Duration, error) {
 	return file, pause, err
 }
 
-func (j *jvmSource) ask(ctx context.Context, jcmd string, command ...string) (string, error) {
+func (j *Dumper) ask(ctx context.Context, jcmd string, command ...string) (string, error) {
 	// jcmd knows the process only by its number, which may be another's by now.
 	if err := j.process.Err(); err != nil {
 		return "", err

@@ -1,0 +1,98 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/restart"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// scriptedGraphs plays a reader. Its script is given the number of the try, from 1.
+type scriptedGraphs struct {
+	tries  int
+	script func(ctx context.Context, try int) error
+}
+
+func (g *scriptedGraphs) read(ctx context.Context, _ reporter) (*profile.Snapshot, error) {
+	g.tries++
+	if err := g.script(ctx, g.tries); err != nil {
+		return nil, err
+	}
+	return &profile.Snapshot{Time: time.Now(), Graph: &profile.Graph{}}, nil
+}
+
+// withGraphs names a real server and its pid, whose graphs follow the script.
+func withGraphs(t *testing.T, o Options, script func(ctx context.Context, try int) error) Options {
+	server := startChild(t, roleServer, "127.0.0.1:0")
+	o.URL, o.PID, o.graphs = server.address, server.pid(), &scriptedGraphs{script: script}
+	return quickly(t, o)
+}
+
+// graphsOf draws G for a snapshot with a graph, and a dot for one without.
+func graphsOf(snapshots []*profile.Snapshot) (text string) {
+	for _, s := range snapshots {
+		text += map[bool]string{true: "G", false: "."}[s.Graph != nil]
+	}
+	return text
+}
+
+// firstGraphEndsAfter holds up the first graph until n other snapshots are done.
+func firstGraphEndsAfter(t *testing.T, o Options, n int) Options {
+	release := make(chan struct{})
+	o.patience, o.Progress = time.Millisecond, afterSnapshot(n, func() { close(release) })
+	return withGraphs(t, o, func(ctx context.Context, _ int) error {
+		select {
+		case <-release:
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	})
+}
+
+func TestProfilesOvertakeASlowGraphButLeaveRoomForEnoughGraphs(t *testing.T) {
+	o := firstGraphEndsAfter(t, Options{Count: 9}, 3)
+	for _, snapshots := range [][]*profile.Snapshot{mustRun(t, o, 9), mustOpen(t, o.Dir, 9)} {
+		if got := graphsOf(snapshots); got != "G...GGGGG" || !slices.IsSorted(timesOf(snapshots)) || restart.SinceLast(snapshots) != 9 {
+			t.Errorf("graphs %s at %v", got, timesOf(snapshots))
+		}
+	}
+}
+
+func TestAWatchGoesOnBesideAGraphThatNeverEndsAndSaysSo(t *testing.T) {
+	snapshots := watchFor(t, WatchOptions{Options: firstGraphEndsAfter(t, Options{}, 99)}, 7)
+	if mustNote(t, snapshots, "few-graphs", "0 of 7"); graphsOf(snapshots) != "......." {
+		t.Errorf("graphs %s", graphsOf(snapshots))
+	}
+}
+
+func TestAFailedGraphIsNotedOnlyIfTheFailureLasts(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, last int // the tries that fail
+		graphs      string
+		noted       bool
+	}{
+		"one try":            {2, 2, "GGGG", false},
+		"one snapshot":       {2, 3, "G.GG", false},
+		"the first snapshot": {1, 2, ".GGG", false},
+		"two snapshots":      {2, 4, "G..G", true},
+		"the only snapshot":  {1, 2, ".", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := withGraphs(t, Options{Count: len(c.graphs)}, func(_ context.Context, try int) error {
+				if try >= c.first && try <= c.last {
+					return passingError{errors.New("the Go heap was not found")}
+				}
+				return nil
+			})
+			for _, snapshots := range [][]*profile.Snapshot{mustRun(t, o, o.Count), mustOpen(t, o.Dir, o.Count)} {
+				if got, note := graphsOf(snapshots), noteWith(snapshots, noteNoGraph); got != c.graphs || (note != "") != c.noted {
+					t.Errorf("graphs %s, note %q", got, note)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/jvm"
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/wording"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A graphSource reads heap graphs of one process, one at a time.
+type graphSource interface {
+	// read returns at once when ctx ends. After a failure its snapshot is nil, or
+	// holds what could be learnt without a graph.
+	read(ctx context.Context, tell reporter) (*profile.Snapshot, error)
+}
+
+// A reporter hears from a graph that is being read. Any goroutine may call it.
+type reporter struct {
+	step func(name string)
+	warn func(code, message string)
+	// needs is told each estimate of the memory that the graph will take.
+	needs func(bytes int64)
+}
+
+// A passingError is a failure of a graph that the next try may not meet, as when
+// the runtime moved a table while it was being read.
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+func isPassing(err error) bool {
+	_, ok := errors.AsType[passingError](err)
+	return ok
+}
+
+// newGraphSource picks the reader for the process's runtime.
+func newGraphSource(p *proc.Process, o Options) graphSource {
+	if !p.Info().JVM {
+		g := newGrapher(p, o.MaxPause)
+		g.maxObjects = int64(o.LimitFactor) * goheap.DefaultMaxObjects
+		return g
+	}
+	options := jvm.Options{MayPause: o.MaxPause > 0}
+	if o.KeepDumps && o.Dir != "" {
+		options.KeepDir = filepath.Join(o.Dir, "dumps")
+	}
+	return jvmSource{p.Info().PID, jvm.NewDumper(p, options)}
+}
+
+type jvmSource struct {
+	pid    int
+	dumper *jvm.Dumper
+}
+
+func (j jvmSource) read(ctx context.Context, tell reporter) (*profile.Snapshot, error) {
+	available, _ := proc.AvailableBytes() // zero stands for the default
+	s, err := j.dumper.Snapshot(ctx, int64(graphShareOfFree*float64(available)), tell.warn)
+	if err != nil {
+		return nil, fmt.Errorf("pid %d: %w", j.pid, err)
+	}
+	return s, nil
+}
+
+// mergeGraph adds what was read from memory. The endpoint's profiles and
+// figures are the runtime's own word, and are kept.
+func mergeGraph(s, read *profile.Snapshot) {
+	s.Time, s.Graph, s.Heap = cmp.Or(read.Time, s.Time), read.Graph, cmp.Or(s.Heap, read.Heap)
+	if s.Goroutines == nil {
+		s.Goroutines = read.Goroutines
+	}
+	s.Incomplete = s.Incomplete || read.Incomplete
+	for _, note := range read.Notes {
+		addNote(s, note.Code, note.Message)
+	}
+	s.Target.Program = cmp.Or(read.Target.Program, s.Target.Program) // a JVM's main class
+	s.Target.Runtime = cmp.Or(s.Target.Runtime, read.Target.Runtime)
+	s.Target.Module = cmp.Or(s.Target.Module, read.Target.Module)
+	m := &s.Memory
+	m.HeapAllocBytes = cmp.Or(m.HeapAllocBytes, read.Memory.HeapAllocBytes)
+	m.StackBytes = cmp.Or(m.StackBytes, read.Memory.StackBytes)
+	m.AnonOutsideHeapBytes = read.Memory.AnonOutsideHeapBytes
+	// The program may have changed the limit that its environment gave it.
+	m.RuntimeLimitBytes = cmp.Or(read.Memory.RuntimeLimitBytes, m.RuntimeLimitBytes)
+}
+
+func addNote(s *profile.Snapshot, code, message string) {
+	s.Notes = append(s.Notes, profile.Note{Code: code, Message: wording.Sentence(message)})
+}
