@@ -65,14 +65,9 @@ func (amd64) Thread(saved []byte) (Thread, bool) {
 func (amd64) References(code []byte, pc uint64) iter.Seq[Reference] {
 	return func(yield func(Reference) bool) {
 		for at := 0; at < len(code); at += 8 {
-			window := code[at:]
-			if len(window) < 10 {
-				window = append(make([]byte, 0, 10), window...)[:10]
-			}
-			prefixes, modRMs := binary.LittleEndian.Uint64(window), binary.LittleEndian.Uint64(window[2:])
-			found := bytesLike(modRMs, 0xc7, 0x05) & (bytesLike(prefixes, 0xf8, 0x48) | bytesLike(prefixes, 0xff, 0x0f))
-			for ; found != 0; found &= found - 1 {
-				start := at + bits.TrailingZeros64(found)/8
+			skipped, maybe := nextCandidates(code[at:])
+			for at += skipped; maybe != 0; maybe &= maybe - 1 {
+				start := min(at+bits.TrailingZeros64(maybe)/8, len(code))
 				if ref, ok := referenceAt(code[start:], pc+uint64(start)); ok && !yield(ref) {
 					return
 				}
@@ -81,18 +76,35 @@ func (amd64) References(code []byte, pc uint64) iter.Seq[Reference] {
 	}
 }
 
-// bytesLike tests eight bytes at once, and sets the top bit of each that is want
-// in the bits of mask.
-func bytesLike(word, mask, want uint64) uint64 {
-	const each, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	differs := word&(mask*each) ^ want*each
-	return ^((differs&low + low) | differs | low)
+// The bits that matter of a prefix for 64-bit operands, of the one that leads to
+// MOVUPS, and of a ModRM byte for a relative address.
+const (
+	rexMask, rex           = 0xf8, 0x48
+	escape                 = 0x0f
+	relativeMask, relative = 0xc7, 0x05
+)
+
+// nextCandidates tests eight places at a time, until at one of them the prefix
+// and the ModRM byte may fit. It sets the top bit of a byte for each such place.
+func nextCandidates(code []byte) (skipped int, maybe uint64) {
+	const each, top = 0x0101010101010101, 0x8080808080808080
+	for rest := code; len(rest) >= 10; rest = rest[8:] {
+		prefixes := binary.LittleEndian.Uint64(rest)
+		modRMs := binary.LittleEndian.Uint64(rest[2:])&(relativeMask*each) ^ relative*each
+		// A byte of these is zero where both fit, and taking one from it then borrows.
+		wide, vector := modRMs|(prefixes&(rexMask*each)^rex*each), modRMs|(prefixes^escape*each)
+		if maybe = ((wide-each)&^wide | (vector-each)&^vector) & top; maybe != 0 {
+			return skipped, maybe
+		}
+		skipped += 8
+	}
+	return skipped, top // too near the end to tell
 }
 
 func referenceAt(code []byte, pc uint64) (Reference, bool) {
-	const lea, escape = 0x8d, 0x0f
+	const lea = 0x8d
 	size := uint64(7)
-	if uint64(len(code)) < size {
+	if uint64(len(code)) < size || code[2]&relativeMask != relative || code[0]&rexMask != rex && code[0] != escape {
 		return Reference{}, false
 	}
 	switch opcode := code[1]; {

@@ -64,7 +64,7 @@ func decodeAMD64(code []byte, pc uint64) Inst {
 	case x86asm.RET:
 		inst.Op, inst.Dst = Return, Operand{}
 	default:
-		if _, relative := raw.Args[0].(x86asm.Rel); relative {
+		if _, goes := raw.Args[0].(x86asm.Rel); goes {
 			inst.Op, inst.Dst, inst.Src = Branch, Operand{}, first
 		}
 	}

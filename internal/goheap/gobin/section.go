@@ -116,13 +116,14 @@ type deflatedSection struct {
 	// marks are in order. What lies between two is a stretch.
 	marks []flate.InflateCheckpoint
 	// recent has the stretches that were last used, the latest first.
-	recent []stretch
-	input  *bufio.Reader
+	recent []*stretch
 }
 
+// A stretch is inflated only as far as it has been asked for.
 type stretch struct {
 	mark int
-	data []byte
+	data bytes.Buffer
+	rest io.Reader
 }
 
 const (
@@ -134,7 +135,7 @@ const (
 )
 
 func newDeflatedSection(raw *io.SectionReader, size uint64) *deflatedSection {
-	return &deflatedSection{raw: raw, size: size, marks: make([]flate.InflateCheckpoint, 1), input: bufio.NewReaderSize(nil, 32<<10)}
+	return &deflatedSection{raw: raw, size: size, marks: make([]flate.InflateCheckpoint, 1)}
 }
 
 func (s *deflatedSection) stream() io.Reader {
@@ -142,8 +143,7 @@ func (s *deflatedSection) stream() io.Reader {
 }
 
 func (s *deflatedSection) inputAt(offset int64) *bufio.Reader {
-	s.input.Reset(io.NewSectionReader(s.raw, offset, s.raw.Size()-offset))
-	return s.input
+	return bufio.NewReaderSize(io.NewSectionReader(s.raw, offset, s.raw.Size()-offset), 16<<10)
 }
 
 func (s *deflatedSection) mark(at flate.InflateCheckpoint) {
@@ -158,43 +158,41 @@ func (s *deflatedSection) bytes(offset, size uint64) []byte {
 	for uint64(len(data)) < size {
 		at := offset + uint64(len(data))
 		mark := sort.Search(len(s.marks), func(i int) bool { return uint64(s.marks[i].UncompressedOffset) > at }) - 1
-		part := tail(s.stretch(mark), at-uint64(s.marks[mark].UncompressedOffset))
+		start := at - uint64(s.marks[mark].UncompressedOffset)
+		part := tail(s.stretchAt(mark).upTo(start+size-uint64(len(data))), start)
 		if len(part) == 0 {
 			break
 		}
-		data = append(data, part[:min(uint64(len(part)), size-uint64(len(data)))]...)
+		data = append(data, part...)
 	}
 	return data
 }
 
-// stretch returns what follows a mark. It is good until the next call.
-func (s *deflatedSection) stretch(mark int) []byte {
-	var found stretch
-	if i := slices.IndexFunc(s.recent, func(r stretch) bool { return r.mark == mark }); i >= 0 {
-		found = s.recent[i]
-		s.recent = slices.Delete(s.recent, i, i+1)
-	} else {
-		if last := len(s.recent) - 1; last+1 == recentStretches {
-			found, s.recent = s.recent[last], s.recent[:last] // for its room
+func (s *deflatedSection) stretchAt(mark int) *stretch {
+	i := slices.IndexFunc(s.recent, func(r *stretch) bool { return r.mark == mark })
+	if i < 0 {
+		if len(s.recent) < recentStretches {
+			s.recent = append(s.recent, &stretch{})
 		}
-		found = stretch{mark, s.inflate(mark, found.data)}
+		i = len(s.recent) - 1
+		from, end := s.marks[mark], int64(s.size)
+		if mark+1 < len(s.marks) {
+			end = min(end, s.marks[mark+1].UncompressedOffset)
+		}
+		inflater := flate.NewReaderOpts(s.inputAt(from.CompressedOffset), flate.WithResumeFrom(from))
+		s.recent[i].mark, s.recent[i].rest = mark, io.LimitReader(inflater, end-from.UncompressedOffset)
+		s.recent[i].data.Reset()
 	}
-	s.recent = slices.Insert(s.recent, 0, found)
-	return found.data
+	found := s.recent[i]
+	copy(s.recent[1:], s.recent[:i])
+	s.recent[0] = found
+	return found
 }
 
-func (s *deflatedSection) inflate(mark int, room []byte) []byte {
-	from, end := s.marks[mark], int64(s.size)
-	if mark+1 < len(s.marks) {
-		end = min(end, s.marks[mark+1].UncompressedOffset)
-	}
-	inflater := flate.NewReaderOpts(s.inputAt(from.CompressedOffset), flate.WithResumeFrom(from))
-	if room == nil {
-		room = make([]byte, 0, stretchBytes*5/4) // a mark waits for the end of a block
-	}
-	data := bytes.NewBuffer(room[:0])
-	_, _ = data.ReadFrom(io.LimitReader(inflater, end-from.UncompressedOffset)) // damage cuts it short
-	return data.Bytes()
+// upTo returns the first size bytes, or fewer where the stretch ends or is damaged.
+func (s *stretch) upTo(size uint64) []byte {
+	_, _ = s.data.ReadFrom(io.LimitReader(s.rest, int64(size)-int64(s.data.Len())))
+	return s.data.Bytes()[:min(size, uint64(s.data.Len()))]
 }
 
 func tail(data []byte, offset uint64) []byte { return data[min(offset, uint64(len(data))):] }
