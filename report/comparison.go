@@ -3,13 +3,13 @@ package report
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/spark"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
@@ -137,30 +137,12 @@ func (p *printer) side(s side, topBytes int64) {
 	const curveRows = 6
 	style := p.verdictStyle(s.Verdict)
 	p.hang(p.strong.Render(s.Label)+"  ", s.Headline, style)
-	for _, row := range blockChart(s.curveBytes, topBytes, p.width-1, curveRows) {
+	for _, row := range spark.Chart(s.curveBytes, topBytes, p.width-1, curveRows) {
 		p.line(p.faint.Render("│") + style.Render(row))
 	}
 	p.line(p.faint.Render("└" + strings.Repeat("─", p.width-1)))
 	p.hang("", s.course(), p.strong)
 	p.hang("", s.Summary, p.plain)
-}
-
-// blockChart draws a series as rows of block characters, top row first.
-func blockChart(series []int64, top int64, columns, rows int) []string {
-	const eighths = 8
-	blocks := []rune(" ▁▂▃▄▅▆▇█")
-	chart := make([]string, rows)
-	if len(series) == 0 {
-		return chart
-	}
-	for column := range columns {
-		value := series[int(math.Round(float64(column*(len(series)-1))/float64(columns-1)))]
-		height := int(math.Ceil(share(value, top) * float64(rows*eighths)))
-		for row := range chart {
-			chart[row] += string(blocks[min(max(height-(rows-1-row)*eighths, 0), eighths)])
-		}
-	}
-	return chart
 }
 
 func (d *document) comparison(c *comparison) {
@@ -170,7 +152,7 @@ func (d *document) comparison(c *comparison) {
 	d.block("## Before and after the fix")
 	d.table(row("", func(s side) string { return s.Label }), "|---|---|---|", [][]string{
 		row("Verdict", func(s side) string { return sentence(s.Headline) }),
-		row("Curve", func(s side) string { return sparklineTo(c.topBytes, s.curveBytes, 2*sparklineCells) }),
+		row("Curve", func(s side) string { return spark.Line(s.curveBytes, c.topBytes, 2*sparklineCells) }),
 		row("Size of "+c.Measure, side.course),
 		row("Summary", func(s side) string { return sentence(s.Summary) }),
 	})

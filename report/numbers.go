@@ -3,9 +3,9 @@ package report
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/spark"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
@@ -61,21 +61,5 @@ func bar(share float64) string {
 	return strings.Repeat("█", full) + strings.Repeat("░", barCells-full)
 }
 
-// sparkline draws a series in at most the given cells. The scale starts at zero,
-// so that a wobble does not look like a climb.
-func sparkline(series []int64, cells int) string { return sparklineTo(0, series, cells) }
-
-// sparklineTo draws on a scale that reaches at least top.
-func sparklineTo(top int64, series []int64, cells int) string {
-	if len(series) < 2 {
-		return ""
-	}
-	levels := []rune("▁▂▃▄▅▆▇█")
-	top = max(top, slices.Max(series))
-	line := make([]rune, min(cells, len(series)))
-	for i := range line {
-		value := series[i*(len(series)-1)/(len(line)-1)]
-		line[i] = levels[int(math.Round(share(value, top)*float64(len(levels)-1)))]
-	}
-	return string(line)
-}
+// sparkline draws a series on a scale of its own.
+func sparkline(series []int64, cells int) string { return spark.Line(series, 0, cells) }

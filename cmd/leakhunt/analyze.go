@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/input"
@@ -26,11 +28,11 @@ heap profile that it was taken with.
 
   # What is largest right now
   curl -s 'localhost:6060/debug/pprof/heap?gc=1' | leakhunt analyze -`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usageErrorf("analyze needs a capture folder, profiles or a URL")
 			}
-			return out.check()
+			return cmp.Or(out.check(), in.protect(cmd, args, &out))
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			snapshots, err := input.Load(cmd.Context(), args, in.options(cmd))

@@ -73,19 +73,19 @@ func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
 		return err
 	}
 	out.targetArguments = o.Arguments()
-	view := newLiveView(cmd.ErrOrStderr())
-	o.Progress = (&captureProgress{view: view}).update
+	view := newView(cmd)
+	o.Progress = view.ForCapture()
 	if o.Program != nil {
 		o.Program.Stdout, o.Program.Stderr = view, view
 	}
 	snapshots, err := capture.Run(cmd.Context(), o)
-	view.close()
+	view.Close()
 	if errors.Is(err, capture.ErrEndedEarly) || err != nil && cmd.Context().Err() != nil {
-		return out.noVerdict(err)
+		return out.gate().Undecided(err)
 	}
 	if err != nil {
 		return err
 	}
-	view.logSaved(o.Dir)
-	return cmp.Or(out.report(cmd, snapshots), out.gate.checkLength(snapshots, o.Count))
+	view.LogSaved(o.Dir, snapshots)
+	return cmp.Or(out.report(cmd, snapshots), out.gate().CheckCapture(snapshots, o.Count))
 }

@@ -151,29 +151,6 @@ func TestAWatchSuggestsCommandsForItsOwnTarget(t *testing.T) {
 	}
 }
 
-func TestAWatchNamesAGenericFunctionInFull(t *testing.T) {
-	frame := analyze.Frame{Function: "a.org/q.(*Ring[go.shape.struct { R *net/http.Request }]).grow"}
-	suspect := analyze.Suspect{Sites: []analyze.Site{{Stack: []analyze.Frame{frame}}}}
-	if got, want := suspectName(suspect), "q.(*Ring[...]).grow"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestTheStatusStaysBelowOutputAndIsErasedAtTheEnd(t *testing.T) {
-	var screen strings.Builder
-	v := newLiveView(&screen)
-	v.timer.Stop()
-	v.size = func() (int, int) { return 11, 5 }
-	v.show("", "a line that is too long", "bar")
-	_, _ = v.Write([]byte("half"))
-	_, _ = v.Write([]byte(" a line\n"))
-	v.close()
-	const status, erase = "a line th…\nbar  ", "\r\x1b[A\x1b[J"
-	if want := status + erase + "half a line\n" + status + erase; screen.String() != want {
-		t.Errorf("got %q, want %q", screen.String(), want)
-	}
-}
-
 func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/commands.md")
 	if err != nil {

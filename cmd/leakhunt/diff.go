@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -27,11 +28,11 @@ prove growth but cannot tell it from warm-up: for that, give more to analyze.
 
   # Fail a CI job (status 3) if the heap grew by more than 20 MiB
   leakhunt diff before.pb.gz after.pb.gz --fail-on-growth 20MiB`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return usageErrorf("diff takes two inputs, BEFORE and AFTER, not %d (analyze takes any number)", len(args))
 			}
-			return out.check()
+			return cmp.Or(out.check(), in.protect(cmd, args, &out))
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			each, err := input.LoadEach(cmd.Context(), args, in.options(cmd))

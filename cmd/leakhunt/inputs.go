@@ -34,3 +34,13 @@ func (in *inputs) options(cmd *cobra.Command) input.Options {
 		Executable: in.executable,
 	}
 }
+
+// protect refuses a report that would replace one of the inputs.
+func (in *inputs) protect(cmd *cobra.Command, names []string, out *output) error {
+	for _, file := range out.files {
+		if input.Reads(names, file, in.options(cmd)) {
+			return usageErrorf("--report %s would overwrite an input; choose another name", file)
+		}
+	}
+	return nil
+}

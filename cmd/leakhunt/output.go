@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/gate"
 	"github.com/leakhunt/leakhunt/internal/source"
 	"github.com/leakhunt/leakhunt/profile"
 	"github.com/leakhunt/leakhunt/report"
@@ -34,7 +35,8 @@ type output struct {
 	files       []string
 	ignore      []string
 	sourceRoots []string
-	gate        gate
+	failOnLeak  bool
+	maxGrowth   sizeFlag
 	// changes adds the table of what grew and shrank.
 	changes bool
 	// targetArguments name the target in the commands that the report suggests.
@@ -47,8 +49,8 @@ func (o *output) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&o.files, "report", nil, "also write the report to `FILE` (.html, .md, .json or .txt); repeatable")
 	flags.StringArrayVar(&o.ignore, "ignore", nil, "accept a suspect, by id or by a `PATTERN` (with *) for its holder or function; repeatable")
 	flags.StringArrayVar(&o.sourceRoots, "source-root", nil, "show source lines from files under `DIR` (default: the current folder); repeatable")
-	flags.BoolVar(&o.gate.onLeak, "fail-on-leak", false, "exit with status 3 on a leak, or 4 if there is no verdict")
-	flags.Var(&o.gate.onGrowth, "fail-on-growth", "exit with status 3 if memory grew by more than SIZE, or 4 if that is unknown")
+	flags.BoolVar(&o.failOnLeak, "fail-on-leak", false, "exit with status 3 on a leak, or 4 if there is no verdict")
+	flags.Var(&o.maxGrowth, "fail-on-growth", "exit with status 3 if memory grew by more than SIZE, or 4 if that is unknown")
 	// These fail only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.MarkFlagDirname("source-root")
@@ -62,6 +64,10 @@ func (o *output) check() error {
 	for _, file := range o.files {
 		if formatOfFile(file) == "" {
 			return usageErrorf("--report %q must end in .html, .md, .json or .txt", file)
+		}
+		// The capture may be an input, or not be written yet.
+		if name := filepath.Base(file); name == "manifest.json" || name == "snapshot.json" {
+			return usageErrorf("--report %s has the name of a capture's own file; choose another name", file)
 		}
 	}
 	for _, root := range o.sourceRoots {
@@ -83,7 +89,7 @@ func (o *output) wantsHTML() bool {
 // report analyses the snapshots, writes every report, and applies the gate.
 func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes ...profile.Note) error {
 	if len(snapshots) == 0 {
-		return o.noVerdict(errors.New("no snapshot was taken, so there is nothing to report"))
+		return o.gate().Undecided(errors.New("no snapshot was taken, so there is nothing to report"))
 	}
 	result := o.judge(snapshots, notes)
 	var inspection *analyze.Inspection
@@ -95,7 +101,7 @@ func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes
 		options.Changes, options.Inspection = o.changes, inspection
 		return report.Write(w, result, options)
 	})
-	return cmp.Or(failure, o.gate.judge(result))
+	return cmp.Or(failure, o.gate().Judge(result))
 }
 
 func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *analyze.Result {
@@ -105,13 +111,12 @@ func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *ana
 	return result
 }
 
-// noVerdict gives the error of a run that saw nothing the status that a gate
-// asks for.
-func (o *output) noVerdict(err error) error {
-	if o.gate.isSet() {
-		return statusError{statusNoVerdict, err}
+func (o *output) gate() gate.Gate {
+	g := gate.Gate{OnLeak: o.failOnLeak}
+	if o.maxGrowth.set {
+		g.MaxGrowthBytes = &o.maxGrowth.bytes
 	}
-	return err
+	return g
 }
 
 // write renders to stdout and to each --report file. One report that cannot be

@@ -2,31 +2,17 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"io"
-	"runtime"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/progress"
+	"github.com/leakhunt/leakhunt/internal/repro"
+	"github.com/leakhunt/leakhunt/report"
 )
-
-// Twelve snapshots in eleven seconds, once the pipeline's buffers have filled.
-const (
-	reproCount    = 12
-	reproInterval = time.Second
-	reproWarmup   = 500 * time.Millisecond
-	reproDuration = reproWarmup + (reproCount-1)*reproInterval
-)
-
-// canOpenProcesses is set where --pid works.
-const canOpenProcesses = runtime.GOOS == "linux"
 
 const reproHelp = `Repro starts a small stream processor that has three leaks from real incidents,
 and watches it for about 12 seconds just as capture would. The analysis is not
@@ -39,18 +25,21 @@ told which leaks are on. Name one leak, or none for all three:
 On Linux the pipeline is paused briefly for heap graphs, which name the fields
 that hold the memory. It listens on loopback only and ends when leakhunt does.`
 
-// repro holds the command's flags.
-type repro struct {
-	scenario     scenario
-	compare      bool
-	profilesOnly bool
-	maxPause     time.Duration
-	dir          string
-	out          output
+var leakChoices = []cobra.Completion{
+	cobra.CompletionWithDesc(string(repro.Listeners), "finished tasks stay registered as listeners"),
+	cobra.CompletionWithDesc(string(repro.Channel), "an unlimited channel in front of a slow sink"),
+	cobra.CompletionWithDesc(string(repro.Uncommitted), "off-heap writes pile up while commits are skipped"),
+}
+
+// reproFlags are the command's flags.
+type reproFlags struct {
+	options repro.Options
+	compare bool
+	out     output
 }
 
 func newReproCommand() *cobra.Command {
-	var r repro
+	var r reproFlags
 	cmd := &cobra.Command{
 		Use:   "repro [listeners|channel|uncommitted]",
 		Short: "Run a pipeline with real leaks, and find them",
@@ -68,16 +57,16 @@ func newReproCommand() *cobra.Command {
   # Keep it running, to practise the other commands on
   leakhunt repro --serve`,
 		ValidArgsFunction: completeLeaks,
-		Args:              cobra.MatchAll(r.scenario.parseArgs, r.check),
+		Args:              cobra.MatchAll(leakArgument(&r.options.Leak), r.check),
 		RunE:              r.run,
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&r.scenario.fixed, "fixed", false, "run the same load with the fixes on")
-	flags.BoolVar(&r.scenario.serve, "serve", false, "print the pipeline's URL and pid, and keep it running until Ctrl-C")
+	flags.BoolVar(&r.options.Fixed, "fixed", false, "run the same load with the fixes on")
+	flags.BoolVar(&r.options.Serve, "serve", false, "print the pipeline's URL and pid, and keep it running until Ctrl-C")
 	flags.BoolVar(&r.compare, "compare", false, "run with and without the fixes, and show both side by side")
-	flags.BoolVar(&r.profilesOnly, "profiles-only", false, "take no heap graphs: see what a pprof URL alone shows")
-	flags.DurationVar(&r.maxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
-	flags.StringVarP(&r.dir, "output", "o", "", "save the snapshots in `DIR`; with --compare, in DIR/before and DIR/after")
+	flags.BoolVar(&r.options.ProfilesOnly, "profiles-only", false, "take no heap graphs: see what a pprof URL alone shows")
+	flags.DurationVar(&r.options.MaxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
+	flags.StringVarP(&r.options.Dir, "output", "o", "", "save the snapshots in `DIR`; with --compare, in DIR/before and DIR/after")
 	_ = cmd.MarkFlagDirname("output") // fails only for a flag that does not exist
 	r.out.addFlags(cmd)
 	return cmd
@@ -90,7 +79,7 @@ func completeLeaks(_ *cobra.Command, args []string, _ string) ([]cobra.Completio
 	return leakChoices, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (r *repro) check(cmd *cobra.Command, _ []string) error {
+func (r *reproFlags) check(cmd *cobra.Command, _ []string) error {
 	unserved := ""
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if !slices.Contains([]string{"serve", "fixed"}, flag.Name) {
@@ -98,66 +87,85 @@ func (r *repro) check(cmd *cobra.Command, _ []string) error {
 		}
 	})
 	switch {
-	case r.scenario.serve && unserved != "":
+	case r.options.Serve && unserved != "":
 		return usageErrorf("--serve captures and reports nothing, so it takes no --%s", unserved)
-	case r.compare && r.scenario.fixed:
+	case r.compare && r.options.Fixed:
 		return usageErrorf("--compare runs the fix already; leave out --fixed")
-	case r.compare && r.out.gate.isSet():
+	case r.compare && r.out.gate().IsSet():
 		return usageErrorf("--compare has two verdicts, so it takes neither --fail-on-leak nor --fail-on-growth")
-	case r.maxPause < 0:
+	case r.options.MaxPause < 0:
 		return usageErrorf("--max-pause cannot be negative")
 	}
 	return r.out.check()
 }
 
-func (r *repro) run(cmd *cobra.Command, _ []string) error {
+func (r *reproFlags) run(cmd *cobra.Command, _ []string) error {
 	if err := r.out.checkFiles(); err != nil {
 		return err
 	}
 	r.out.targetArguments = "--pid PID" // the pipeline's own is gone by then
+	view := newView(cmd)
+	defer view.Close()
 	switch {
-	case r.scenario.serve:
-		return servePipeline(cmd, r.scenario)
+	case r.options.Serve:
+		return repro.Serve(cmd.Context(), r.options.Scenario, cmd.OutOrStdout(), view)
 	case r.compare:
-		return r.runComparison(cmd)
+		return r.runComparison(cmd, view)
 	}
-	view := newLiveView(cmd.ErrOrStderr())
-	view.logf("Running a small stream processor with %s.", r.scenario)
-	view.logf("Watching it for %s; the analysis is not told what to look for.", units.Duration(reproDuration))
-	snapshots, err := r.observe(cmd.Context(), r.scenario, view, capture.Options{Dir: r.dir, Progress: (&captureProgress{view: view}).update})
-	view.close()
+	snapshots, err := repro.Run(cmd.Context(), r.options, view)
+	view.Close()
 	if err != nil && cmd.Context().Err() != nil {
-		return r.out.noVerdict(err)
+		return r.out.gate().Undecided(err)
 	}
 	if err != nil {
 		return err
 	}
-	view.logSaved(r.dir)
-	return cmp.Or(r.out.report(cmd, snapshots, r.notes()...), r.out.gate.checkLength(snapshots, reproCount))
+	view.LogSaved(r.options.Dir, snapshots)
+	return cmp.Or(r.out.report(cmd, snapshots, r.options.Notes()...), r.out.gate().CheckCapture(snapshots, repro.Count))
 }
 
-// observe starts the pipeline and captures it. Of the scenario, nothing but the
-// process itself reaches the snapshots.
-func (r *repro) observe(ctx context.Context, s scenario, stderr io.Writer, o capture.Options) ([]*profile.Snapshot, error) {
-	child, err := startPipeline(ctx, s, stderr)
+func (r *reproFlags) runComparison(cmd *cobra.Command, view *progress.View) error {
+	before, after, err := repro.Compare(cmd.Context(), r.options, view)
+	view.Close()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer child.Stop(pipelineGrace)
-	o.URL, o.MaxPause = child.url, r.maxPause
-	o.Count, o.Interval, o.Warmup = reproCount, reproInterval, reproWarmup
-	if canOpenProcesses && !r.profilesOnly {
-		o.PID = child.PID()
-	}
-	return capture.Run(ctx, o)
+	view.LogSaved(r.options.Dir, after)
+	leaking, healthy := r.out.judge(before, r.options.Notes()), r.out.judge(after, r.options.Notes())
+	return r.out.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
+		return report.WriteComparison(w, leaking, healthy, options)
+	})
 }
 
-func (r *repro) notes() []profile.Note {
-	if canOpenProcesses || r.profilesOnly {
+// leakArgument takes the name of the leak, if there is one.
+func leakArgument(leak *repro.Leak) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0:
+			return nil
+		case len(args) > 1:
+			return usageErrorf("name one leak, or none for all three")
+		case !slices.Contains([]repro.Leak{repro.Listeners, repro.Channel, repro.Uncommitted}, repro.Leak(args[0])):
+			return usageErrorf("%q is not one of %s, %s, %s", args[0], repro.Listeners, repro.Channel, repro.Uncommitted)
+		}
+		*leak = repro.Leak(args[0])
 		return nil
 	}
-	return []profile.Note{{
-		Code:    "graph-unsupported",
-		Message: fmt.Sprintf("heap graphs need Linux, so on %s this report rests on profiles and names no holding field", runtime.GOOS),
-	}}
+}
+
+// newPipelineCommand is the child's side of repro.
+func newPipelineCommand() *cobra.Command {
+	var s repro.Scenario
+	cmd := &cobra.Command{
+		Use:    repro.ChildCommand,
+		Short:  "Run the reference pipeline and print its URL",
+		Hidden: true,
+		Args:   leakArgument(&s.Leak),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return repro.RunPipeline(cmd.Context(), s, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().BoolVar(&s.Fixed, "fixed", false, "switch the fixes on")
+	cmd.Flags().BoolVar(&s.Serve, "serve", false, "run slowly, log, and permit tracing")
+	return cmd
 }

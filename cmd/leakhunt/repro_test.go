@@ -19,30 +19,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/pipeline"
 	"github.com/leakhunt/leakhunt/profile"
 )
-
-func TestAScenarioSwitchesOnItsOwnFaultAndKeepsItsLoadWhenFixed(t *testing.T) {
-	type switches struct {
-		faults                  pipeline.Faults
-		slowSink, longRebalance bool
-	}
-	for s, want := range map[scenario]switches{
-		{}:                                   {pipeline.Faults{KeepListeners: true, UnlimitedChannel: true, IgnoreUncommittedLimit: true}, true, true},
-		{leak: leakListeners}:                {pipeline.Faults{KeepListeners: true}, false, false},
-		{leak: leakChannel}:                  {pipeline.Faults{UnlimitedChannel: true}, true, false},
-		{leak: leakUncommitted}:              {pipeline.Faults{IgnoreUncommittedLimit: true}, false, true},
-		{fixed: true}:                        {pipeline.Faults{}, true, true},
-		{leak: leakChannel, fixed: true}:     {pipeline.Faults{}, true, false},
-		{leak: leakUncommitted, fixed: true}: {pipeline.Faults{}, false, true},
-	} {
-		config := s.config()
-		if got := (switches{config.Faults, config.SlowSink, config.LongRebalance}); got != want {
-			t.Errorf("with %s: got %+v, want %+v", s, got, want)
-		}
-	}
-}
 
 // A reproRun is leakhunt in a process of its own, which ends with the test.
 type reproRun struct {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leakhunt/leakhunt/internal/gate"
+	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -50,10 +52,14 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	}
 	if chosen, ok := errors.AsType[statusError](err); ok {
 		status = chosen.status
+	} else if failure, ok := errors.AsType[gate.Failure](err); ok {
+		if status = statusNoVerdict; failure.Met {
+			status = statusGateMet
+		}
 	} else if _, ok := errors.AsType[*fs.PathError](err); ok {
 		status = statusFailed // Cobra could not print a completion script
 	}
-	message := oneLine(err.Error())
+	message := wording.OneLine(err.Error())
 	switch {
 	case status == statusUsage:
 		message += fmt.Sprintf("; see %s --help", cmd.CommandPath())

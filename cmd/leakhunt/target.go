@@ -13,6 +13,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/endpoint"
 	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/wording"
 )
 
 const targetHelp = `A URL is :6060, host:6060, a base URL, a custom prefix, the /debug/pprof/heap URL
@@ -67,7 +68,7 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 func completePIDs(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var pids []cobra.Completion
 	for _, info := range proc.GoProcesses() {
-		pids = append(pids, cobra.CompletionWithDesc(strconv.Itoa(info.PID), oneLine(info.Program+" "+info.GoVersion)))
+		pids = append(pids, cobra.CompletionWithDesc(strconv.Itoa(info.PID), wording.OneLine(info.Program+" "+info.GoVersion)))
 	}
 	return pids, cobra.ShellCompDirectiveNoFileComp
 }

@@ -3,13 +3,12 @@ package main
 import (
 	"io"
 	"os"
-	"strings"
-	"unicode"
 
 	"github.com/muesli/termenv"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/leakhunt/leakhunt/internal/progress"
 	"github.com/leakhunt/leakhunt/report"
 )
 
@@ -57,12 +56,7 @@ func terminalSize(w io.Writer) func() (columns, rows int) {
 	}
 }
 
-// oneLine makes text safe for a terminal: names in it come from outside.
-func oneLine(text string) string {
-	return strings.Join(strings.Fields(strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) || unicode.IsSpace(r) {
-			return r
-		}
-		return -1
-	}, text)), " ")
+// newView takes over standard error, until it is closed.
+func newView(cmd *cobra.Command) *progress.View {
+	return progress.NewView(cmd.ErrOrStderr(), terminalSize(cmd.ErrOrStderr()))
 }

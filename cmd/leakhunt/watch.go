@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/restart"
+	"github.com/leakhunt/leakhunt/internal/gate"
+	"github.com/leakhunt/leakhunt/internal/progress"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -66,36 +63,25 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	judge := func(snapshots []*profile.Snapshot) *analyze.Result {
 		return analyze.Analyze(snapshots, analyze.Options{Ignore: out.ignore})
 	}
-	view := newLiveView(cmd.ErrOrStderr())
-	o.Progress = (&watchProgress{view: view, dir: o.Dir, judge: judge}).update
-	// A leak that ends in a crash must not pass because the next process is young.
-	var earlierFailure error
+	view, everyProcess := newView(cmd), gate.Watch{Gate: out.gate()}
+	o.Progress = view.ForWatch(o.Dir, judge)
 	o.Describe = func(snapshots []*profile.Snapshot) string {
 		result := judge(snapshots)
-		if failure, ok := errors.AsType[statusError](out.gate.judge(result)); ok && failure.status == statusGateMet {
-			earlierFailure = fmt.Errorf("%w, before a restart", failure)
-		}
-		return verdictLine(result)
+		everyProcess.ProcessEnded(result)
+		return progress.VerdictLine(result)
 	}
 	snapshots, err := capture.Watch(cmd.Context(), o)
-	view.close()
+	view.Close()
 	if err != nil && cmd.Context().Err() != nil {
-		return out.noVerdict(err)
+		return out.gate().Undecided(err)
 	}
 	if err != nil {
 		return err
 	}
-	view.logSaved(o.Dir)
+	view.LogSaved(o.Dir, snapshots)
 	if o.PID != 0 {
 		o.PID = snapshots[len(snapshots)-1].Target.PID // a restart changes it
 	}
 	out.targetArguments = o.Arguments()
-	err = out.report(cmd, snapshots)
-	if err == nil && out.gate.isSet() && restart.SinceLast(snapshots) < capture.DefaultCount {
-		err = out.noVerdict(fmt.Errorf("a gate needs %d snapshots of the latest process to pass; watch for longer, lower --interval, or raise --keep", capture.DefaultCount))
-	}
-	if failure, _ := errors.AsType[statusError](err); err == nil || failure.status == statusNoVerdict {
-		return cmp.Or(earlierFailure, err)
-	}
-	return err
+	return everyProcess.Conclude(snapshots, out.report(cmd, snapshots))
 }

@@ -4,6 +4,7 @@ package wording
 import (
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // plainWord is not the start of a name, such as "heap.pb.gz" or "host:6060".
@@ -15,4 +16,14 @@ func Sentence(phrase string) string {
 		phrase = strings.ToUpper(phrase[:1]) + phrase[1:]
 	}
 	return strings.TrimSuffix(phrase, ".") + "."
+}
+
+// OneLine makes text safe for a terminal: names in it come from outside.
+func OneLine(text string) string {
+	return strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) || unicode.IsSpace(r) {
+			return r
+		}
+		return -1
+	}, text)), " ")
 }

@@ -1,4 +1,6 @@
-package main
+// Package progress shows a capture or a watch while it runs: as a status on a
+// terminal, or as plain lines in a log.
+package progress
 
 import (
 	"bytes"
@@ -11,7 +13,10 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/wording"
+	"github.com/leakhunt/leakhunt/profile"
 )
 
 const (
@@ -22,9 +27,9 @@ const (
 	logStepEvery = 10 * time.Second
 )
 
-// A liveView owns standard error while a target is watched. On a terminal it
+// A View owns standard error while a target is watched. On a terminal it
 // keeps some lines of status below whatever is logged.
-type liveView struct {
+type View struct {
 	out io.Writer
 	// size is nil unless out is a terminal.
 	size func() (columns, rows int)
@@ -42,18 +47,19 @@ type liveView struct {
 	closed  bool
 }
 
-func newLiveView(out io.Writer) *liveView {
-	v := &liveView{out: out, size: terminalSize(out)}
+// NewView draws on out. size is nil unless that is a terminal that can be redrawn.
+func NewView(out io.Writer, size func() (columns, rows int)) *View {
+	v := &View{out: out, size: size}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.timer = time.AfterFunc(redrawEvery, v.tick)
 	return v
 }
 
-func (v *liveView) isTerminal() bool { return v.size != nil }
+func (v *View) isTerminal() bool { return v.size != nil }
 
 // show replaces the status.
-func (v *liveView) show(step string, lines ...string) {
+func (v *View) show(step string, lines ...string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if step != v.step {
@@ -63,37 +69,41 @@ func (v *liveView) show(step string, lines ...string) {
 	v.redraw(nil)
 }
 
-// logf prints a line that stays.
-func (v *liveView) logf(format string, args ...any) {
+// Logf prints a line that stays.
+func (v *View) Logf(format string, args ...any) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.logLine(fmt.Sprintf(format, args...))
 }
 
-func (v *liveView) logLine(line string) {
+func (v *View) logLine(line string) {
 	if v.midLine {
 		line = "\n" + line
 	}
 	v.redraw([]byte(line + "\n"))
 }
 
-// logSaved names the folder, unless the disk took no snapshot and it is gone.
-func (v *liveView) logSaved(dir string) {
-	if _, err := os.Stat(dir); err == nil {
-		v.logf("saved in %s", oneLine(dir))
+// LogSaved names the folder, unless the disk took no snapshot and it is gone.
+func (v *View) LogSaved(dir string, snapshots []*profile.Snapshot) {
+	switch _, err := os.Stat(dir); {
+	case err != nil:
+	case capture.AllSaved(snapshots):
+		v.Logf("saved in %s", wording.OneLine(dir))
+	default:
+		v.Logf("some snapshots could not be saved; the others are in %s", wording.OneLine(dir))
 	}
 }
 
 // Write passes on a program's output. It never fails: the program should not
 // suffer for our closed standard error.
-func (v *liveView) Write(p []byte) (int, error) {
+func (v *View) Write(p []byte) (int, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.redraw(p)
 	return len(p), nil
 }
 
-func (v *liveView) tick() {
+func (v *View) tick() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.closed {
@@ -110,7 +120,7 @@ func (v *liveView) tick() {
 	}
 }
 
-func (v *liveView) stepText() string {
+func (v *View) stepText() string {
 	if elapsed := time.Since(v.stepStart); v.step != "" && elapsed >= slowStep {
 		return fmt.Sprintf("%s (%s)", v.step, units.Duration(elapsed))
 	}
@@ -118,7 +128,7 @@ func (v *liveView) stepText() string {
 }
 
 // redraw erases the status, prints text, and draws the status again, in one write.
-func (v *liveView) redraw(text []byte) {
+func (v *View) redraw(text []byte) {
 	var screen bytes.Buffer
 	if v.drawn > 0 {
 		screen.WriteString("\r" + strings.Repeat(ansi.CUU1, v.drawn-1) + ansi.EraseScreenBelow)
@@ -146,8 +156,8 @@ func (v *liveView) redraw(text []byte) {
 	}
 }
 
-// close takes the status off the screen. Lines can still be logged.
-func (v *liveView) close() {
+// Close takes the status off the screen. Lines can still be logged.
+func (v *View) Close() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.closed = true
