@@ -65,12 +65,12 @@ func TestAGeneratedSeriesOpensAsAGrowingCapture(t *testing.T) {
 }
 
 func TestAReportWithoutAGraphIsRefusedWithItsNotes(t *testing.T) {
-	_, err := onlyGraph([]byte(`{"snapshots": [{"basis": "profile"}], "notes": [{"message": "tracing is not permitted"}]}`))
+	_, err := onlyGraphs([]byte(`{"snapshots": [{"basis": "profile"}], "notes": [{"message": "tracing is not permitted"}]}`), 1)
 	if err == nil || !strings.Contains(err.Error(), "tracing is not permitted") {
 		t.Errorf("got %v", err)
 	}
-	got, err := onlyGraph([]byte(`{"snapshots": [{"basis": "graph", "heap_bytes": 7, "pause_ms": 1.5, "approximate": true}]}`))
-	if want := (graphSnapshot{HeapBytes: 7, Basis: "graph", Approximate: true, PauseMS: 1.5}); err != nil || got != want {
+	got, err := onlyGraphs([]byte(`{"snapshots": [{"basis": "graph", "heap_bytes": 7, "pause_ms": 1.5, "approximate": true}]}`), 1)
+	if want := (graphSnapshot{HeapBytes: 7, Basis: "graph", Approximate: true, PauseMS: 1.5}); err != nil || got[0] != want {
 		t.Errorf("got %+v, error %v", got, err)
 	}
 }

@@ -91,8 +91,8 @@ func (h *bigheap) stallDuring(ctx context.Context, work func() error) (time.Dura
 	return time.Duration(ms * float64(time.Millisecond)), err
 }
 
-// A capture is one measured run of leakhunt capture.
-type capture struct {
+// A captureRun is one measured run of leakhunt capture.
+type captureRun struct {
 	cost
 	graphSnapshot
 	stall time.Duration
@@ -100,7 +100,7 @@ type capture struct {
 	heapErrorPercent float64
 }
 
-func (c capture) String() string {
+func (c captureRun) String() string {
 	exactness := "exact"
 	if c.Approximate {
 		exactness = "approximate"
@@ -109,11 +109,11 @@ func (c capture) String() string {
 		c.cost, milliseconds(c.stall), c.PauseMS, exactness, c.heapErrorPercent)
 }
 
-func (b *bench) capture(ctx context.Context, h *bigheap, flags ...string) (capture, error) {
+func (b *bench) capture(ctx context.Context, h *bigheap, flags ...string) (captureRun, error) {
 	folder := b.path("capture")
 	defer os.RemoveAll(folder)
 	args := append([]string{"capture", "--pid", strconv.Itoa(h.PID), "-n", "1", "-o", folder}, flags...)
-	var c capture
+	var c captureRun
 	stall, err := h.stallDuring(ctx, func() (err error) {
 		c.cost, c.graphSnapshot, err = b.measureGraph(ctx, args...)
 		return err

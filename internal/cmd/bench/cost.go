@@ -8,6 +8,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/units"
@@ -57,7 +58,9 @@ func fastest(ctx context.Context, program string, args ...string) (cost, error) 
 
 // A graphSnapshot is a snapshot in leakhunt's JSON report.
 type graphSnapshot struct {
+	Time        time.Time
 	HeapBytes   int64 `json:"heap_bytes"`
+	Goroutines  int64
 	Basis       string
 	Approximate bool
 	PauseMS     float64 `json:"pause_ms"`
@@ -65,26 +68,35 @@ type graphSnapshot struct {
 
 // measureGraph runs a leakhunt command that must read one heap graph.
 func (b *bench) measureGraph(ctx context.Context, args ...string) (cost, graphSnapshot, error) {
-	var out bytes.Buffer
-	c, err := measure(ctx, &out, b.leakhunt, append(args, "--format", "json")...)
+	c, snapshots, err := b.measureGraphs(ctx, 1, args...)
 	if err != nil {
 		return cost{}, graphSnapshot{}, err
 	}
-	snapshot, err := onlyGraph(out.Bytes())
-	return c, snapshot, err
+	return c, snapshots[0], nil
 }
 
-// onlyGraph refuses a report that fell back to profiles, which would look fast.
-func onlyGraph(reportJSON []byte) (graphSnapshot, error) {
+func (b *bench) measureGraphs(ctx context.Context, count int, args ...string) (cost, []graphSnapshot, error) {
+	var out bytes.Buffer
+	c, err := measure(ctx, &out, b.leakhunt, append(args, "--format", "json")...)
+	if err != nil {
+		return cost{}, nil, err
+	}
+	snapshots, err := onlyGraphs(out.Bytes(), count)
+	return c, snapshots, err
+}
+
+// onlyGraphs refuses a report that fell back to profiles, which would look fast.
+func onlyGraphs(reportJSON []byte, count int) ([]graphSnapshot, error) {
 	var report struct {
 		Snapshots []graphSnapshot
 		Notes     []struct{ Message string }
 	}
 	if err := json.Unmarshal(reportJSON, &report); err != nil {
-		return graphSnapshot{}, fmt.Errorf("leakhunt's report: %w", err)
+		return nil, fmt.Errorf("leakhunt's report: %w", err)
 	}
-	if len(report.Snapshots) != 1 || report.Snapshots[0].Basis != "graph" {
-		return graphSnapshot{}, fmt.Errorf("leakhunt read no heap graph; its notes: %v", report.Notes)
+	graphs := slices.DeleteFunc(report.Snapshots, func(s graphSnapshot) bool { return s.Basis != "graph" })
+	if len(graphs) != count {
+		return nil, fmt.Errorf("leakhunt read %d of %d heap graphs; its notes: %v", len(graphs), count, report.Notes)
 	}
-	return report.Snapshots[0], nil
+	return graphs, nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/leakhunt/leakhunt/internal/cmd/subject"
+	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
 const usage = `usage: bench [LEAKHUNT] [flags]
@@ -27,7 +28,8 @@ const usage = `usage: bench [LEAKHUNT] [flags]
 Time leakhunt beside the target's forced GC, go tool pprof, gzip and, when grf is on PATH, goref.
 Run it from the repository's root on an idle machine. Without LEAKHUNT it builds one. At full
 scale the objects row needs about 12 GiB of memory. Targets are judged at full scale only.
-Exit status 0 means that every row ran and no target was missed.
+The rows capture, servers and dense cover the heap reader in about five minutes; servers needs
+traefik and rclone on PATH. Exit status 0 means that every row ran and no target was missed.
 
 `
 
@@ -39,6 +41,8 @@ type row struct {
 
 var rows = []row{
 	{"capture", (*bench).captureRow},
+	{"servers", (*bench).serversRow},
+	{"dense", (*bench).denseRow},
 	{"pause", (*bench).pauseRow},
 	{"diff-large", (*bench).largeDiffRow},
 	{"diff-small", (*bench).smallDiffRow},
@@ -60,6 +64,7 @@ type bench struct {
 }
 
 func main() {
+	proc.Main() // The guard is asked in this process.
 	b, err := parseFlags(os.Args[1:], os.Stdout)
 	if errors.Is(err, pflag.ErrHelp) {
 		return
