@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/waitstate"
 )
 
 // goroutineHeader starts each goroutine of a debug=2 profile, a panic or a
@@ -108,7 +110,7 @@ func (r *dumpReader) endGoroutine() error {
 	if r.reason = ""; reason == "" {
 		return nil
 	}
-	state := matchSign(waitReasons, reason)
+	state := State(waitstate.OfReason(reason))
 	if strings.HasPrefix(reason, "semacquire") {
 		state = stateOfFrames(r.stack)
 	}

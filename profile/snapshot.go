@@ -5,7 +5,11 @@
 // heap, no goroutine label or argument, no metric label and no command line.
 package profile
 
-import "time"
+import (
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/waitstate"
+)
 
 // A Snapshot is what was seen of one process at one moment. Any part may be
 // missing. Readers fill it in once; nothing changes it afterwards.
@@ -142,14 +146,14 @@ type State string
 
 // The states. StateOther covers running goroutines, and inputs that do not say.
 const (
-	StateOther   State = ""
-	StateSend    State = "chan send"
-	StateReceive State = "chan receive"
-	StateSelect  State = "select"
-	StateLock    State = "lock"
-	StateWait    State = "wait" // sync.Cond or sync.WaitGroup
-	StateSleep   State = "sleep"
-	StateIO      State = "I/O"
+	StateOther   = State(waitstate.Other)
+	StateSend    = State(waitstate.Send)
+	StateReceive = State(waitstate.Receive)
+	StateSelect  = State(waitstate.Select)
+	StateLock    = State(waitstate.Lock)
+	StateWait    = State(waitstate.Wait) // sync.Cond or sync.WaitGroup
+	StateSleep   = State(waitstate.Sleep)
+	StateIO      = State(waitstate.IO)
 )
 
 // A Note says what could not be seen, and how to see it.

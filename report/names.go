@@ -1,8 +1,6 @@
 package report
 
 import (
-	"path"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -40,24 +38,8 @@ func mapSlice[From, To any](values []From, f func(From) To) []To {
 	return mapped
 }
 
-var (
-	importPath   = regexp.MustCompile(`(^|[\s\[\](,*])((?:[\w.~%-]+/)+)([\w%-]+\.)`)
-	majorVersion = regexp.MustCompile(`^v\d+\.$`)
-)
-
-// shortName drops the folders of every import path in a name, type arguments
-// included, and the compiler's stand-ins for those. It makes the name [inert].
-func shortName(name string) string {
-	return inert(importPath.ReplaceAllStringFunc(symbol.WithoutShapes(name), func(match string) string {
-		parts := importPath.FindStringSubmatch(match)
-		before, folders, pkg := parts[1], parts[2], parts[3]
-		if majorVersion.MatchString(pkg) {
-			pkg = path.Base(folders) + "/" + pkg
-		}
-		// The linker escapes dots in a path's last element.
-		return before + strings.ReplaceAll(pkg, "%2e", ".")
-	}))
-}
+// shortName drops the folders of every import path in a name, and makes it [inert].
+func shortName(name string) string { return inert(symbol.Short(name)) }
 
 // shortNames shortens a list, except for names that would then look alike.
 func shortNames(names []string) []string {

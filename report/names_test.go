@@ -135,8 +135,8 @@ func TestASuggestedCommandWithAURLStaysInOnePiece(t *testing.T) {
 func TestImportPathsAreShortened(t *testing.T) {
 	for name, want := range map[string]string{
 		"github.com/a/b/cache.(*LRU).Add":            "cache.(*LRU).Add",
-		"github.com/a/lru/v2.New":                    "lru/v2.New",
-		"k8s.io/api/core/v1.Pod":                     "core/v1.Pod",
+		"github.com/a/lru/v2.New":                    "lru.New",
+		"k8s.io/api/core/v1.Pod":                     "v1.Pod",
 		"gopkg.in/yaml%2ev3.Marshal":                 "yaml.v3.Marshal",
 		"map[a.org/x/id.Key][]*a.org/x/row.Row":      "map[id.Key][]*row.Row",
 		"main.main":                                  "main.main",

@@ -26,7 +26,8 @@ var majorVersion = regexp.MustCompile(`/v[0-9]+\.`)
 // TrimPaths cuts every import path in a name down to its last element, not
 // counting a major version.
 func TrimPaths(name string) string {
-	if !strings.ContainsAny(name, "/%") {
+	// In the name of a JVM's lambda, a slash comes before an address.
+	if !strings.ContainsAny(name, "/%") || strings.Contains(name, "$$Lambda") {
 		return name
 	}
 	if strings.Contains(name, "/v") {

@@ -14,6 +14,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/waitstate"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -86,27 +87,11 @@ func (p *Profiler) CountGoroutine(g *objects.Goroutine, calls []frames.Frame) {
 	g.State = p.groups[i].State
 }
 
-// parkers are the functions by which a stack shows what it waits for. The
-// runtime's numbers for the same change with every release.
-var parkers = map[string]profile.State{
-	"runtime.chansend": profile.StateSend, "runtime.chanrecv": profile.StateReceive,
-	"runtime.selectgo": profile.StateSelect, "runtime.block": profile.StateSelect,
-	"runtime.netpollblock": profile.StateIO, "time.Sleep": profile.StateSleep,
-	"sync.(*Mutex).Lock": profile.StateLock, "sync.(*RWMutex).Lock": profile.StateLock, "sync.(*RWMutex).RLock": profile.StateLock,
-	"sync.(*Cond).Wait": profile.StateWait, "sync.(*WaitGroup).Wait": profile.StateWait,
-}
-
 func stateOfStack(stack profile.Stack) profile.State {
-	const maxDepth = 8 // a Mutex is six calls from gopark
 	if stack[0].Function != "runtime.gopark" {
 		return profile.StateOther
 	}
-	for _, f := range stack[:min(len(stack), maxDepth)] {
-		if state, ok := parkers[f.Function]; ok {
-			return state
-		}
-	}
-	return profile.StateOther
+	return profile.State(waitstate.OfStack(stack, func(f *profile.Frame) string { return f.Function }))
 }
 
 func (p *Profiler) GoroutineGroups() []profile.GoroutineGroup {
