@@ -12,16 +12,19 @@ const (
 	Move
 	// Address puts the address of the memory Src into Dst.
 	Address
-	// Add adds Src to Dst, and Subtract takes Src from it.
+	// Add adds Src to Dst.
 	Add
+	// Subtract takes Src from Dst.
 	Subtract
 	// Compare compares Dst with Src, and writes neither.
 	Compare
-	// Call, Jump and Branch go to Src: a Constant, or else wherever the register or
-	// memory points. A Branch may also go on to the next instruction.
+	// Call calls Src: a Constant, or else wherever the register or memory points.
 	Call
+	// Jump goes to Src, as Call does.
 	Jump
+	// Branch goes to Src or on to the next instruction, as the last comparison says.
 	Branch
+	// Return leaves the function.
 	Return
 )
 

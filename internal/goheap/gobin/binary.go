@@ -101,7 +101,8 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	}
 	info := readBuildInfo(exe, file)
 	if info == nil {
-		return nil, fmt.Errorf("%w: it is not a Go program; a Go library in it can be read only while it runs, with --pid", ErrUnsupported)
+		return nil, fmt.Errorf("%w: it is not a Go program; a Go library in it can be read only while it runs, with --pid",
+			ErrUnsupported)
 	}
 	processor, ok := arch.For(file.Class, file.Machine)
 	if !ok {
@@ -115,7 +116,8 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	return b, nil
 }
 
-var errNoRuntime = errors.New("the Go runtime's tables are not in the process's memory; check that the executable is the one that it runs")
+var errNoRuntime = errors.New("the Go runtime's tables are not in the process's memory; " +
+	"check that the executable is the one that it runs")
 
 // Load reads the program's tables. Its lowest mapping starts at base.
 func (b *Binary) Load(base uint64, memory Memory) error {
@@ -135,6 +137,9 @@ func (b *Binary) Load(base uint64, memory Memory) error {
 		if r.Start > r.End || r.Start < b.Image.Start || r.End > b.Image.End {
 			return errNoRuntime
 		}
+	}
+	if b.types.Size() > maxImageBytes {
+		return errNoRuntime
 	}
 	b.loadCatalog()
 	if b.Lookup("runtime", "runtime.moduledata") == nil {
@@ -167,8 +172,7 @@ func (b *Binary) hasSwissMaps() bool {
 func (b *Binary) findModule() uint64 {
 	const namesOffset = 32
 	magic := WordSize<<56 | b.Arch.PCQuantum()<<48 | 0xffff_fff1
-	// In a position-independent program, the first writable segment holds the type
-	// descriptors: millions of words that lead into the file. The module follows.
+	// The last segments come first, because the module lies after any descriptors, which are many.
 	for _, s := range slices.Backward(b.segments) {
 		for at := -s.Start % WordSize; at < uint64(len(s.held)); at += WordSize {
 			header, names := Word(s.held, at), Word(s.held, at+WordSize)

@@ -139,7 +139,8 @@ func (d *Debug) indexInfo(ctx context.Context) bool {
 	x := indexer{Debug: d, window: window{stream: d.info.stream()}}
 	x.abbrevSection, x.addrSection = b.findSection("abbrev").all(), b.findSection("addr").all()
 	d.funcs = make([]funcEntry, 0, b.funcCount())
-	for ctx.Err() == nil && x.unit(ctx) {
+	for more := true; more && ctx.Err() == nil; {
+		more = x.unit(ctx)
 	}
 	slices.SortFunc(d.funcs, func(x, y funcEntry) int { return cmp.Compare(x.pc, y.pc) })
 	return d.abbrevs != nil

@@ -209,7 +209,7 @@ func stackPieces(location []byte) []Local {
 			c.unsigned()
 		case op == opPiece:
 			piece.Size = c.unsigned()
-			if n := len(pieces) - 1; onStack && n >= 0 && pieces[n].Within+pieces[n].Size == piece.Within && pieces[n].Offset+int64(pieces[n].Size) == piece.Offset {
+			if n := len(pieces) - 1; onStack && n >= 0 && pieces[n].adjoins(piece) {
 				pieces[n].Size += piece.Size
 			} else if onStack && piece.Size > 0 {
 				pieces = append(pieces, piece)
@@ -223,4 +223,9 @@ func stackPieces(location []byte) []Local {
 		pieces = append(pieces, piece)
 	}
 	return pieces
+}
+
+// adjoins reports whether next follows l, both in the variable and on the stack.
+func (l Local) adjoins(next Local) bool {
+	return l.Within+l.Size == next.Within && l.Offset+int64(l.Size) == next.Offset
 }

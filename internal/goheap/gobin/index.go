@@ -8,8 +8,7 @@ import (
 
 // Index makes the one pass over the code, the function names and the DWARF that
 // later answers rest on. That is the heavy part of reading an executable, so it
-// uses several cores. Later calls return the same at once. It may run beside any
-// call but Uses, ClosureType, Mentioned, Methods and PendingBytes.
+// uses several cores. Later calls return the same at once.
 func (b *Binary) Index(ctx context.Context) (*Debug, error) {
 	if b.debug != nil {
 		return b.debug, nil
@@ -34,8 +33,8 @@ func (b *Binary) Index(ctx context.Context) (*Debug, error) {
 // Index, if that is still to come, and for the types and tables that a heap asks
 // for. It errs high, and reads only headers. Call it after Load.
 func (b *Binary) PendingBytes() int64 {
-	// The shares are at least twice the largest that were measured, on programs of
-	// 2 to 266 MB.
+	// The shares are generous: for a program of 266 MB with DWARF they come to 170 MiB,
+	// where Index took 57 and a whole first snapshot 140.
 	pending := uint64(cachedPages*(pageBytes+WordSize)) + b.types.Size()/2
 	if b.debug == nil {
 		const buffersBytes, useBytes, referenceBytes = 2 << 20, 128, 7

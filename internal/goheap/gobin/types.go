@@ -162,7 +162,8 @@ func plausible(d []byte) bool {
 		return false
 	}
 	kind, align := reflect.Kind(d[23]&kindMask), d[21]
-	if kind == reflect.Invalid || kind > reflect.UnsafePointer || align != d[22] || align == 0 || align > 8 || align&(align-1) != 0 {
+	aligned := align == d[22] && align > 0 && align <= WordSize && align&(align-1) == 0
+	if kind == reflect.Invalid || kind > reflect.UnsafePointer || !aligned {
 		return false
 	}
 	size, pointerBytes := Word(d, 0), Word(d, 8)
@@ -280,7 +281,8 @@ func (b *Binary) packageOf(addr uint64, d []byte) []byte {
 // type when they allocate one. It has only a size and pointer bits.
 func (b *Binary) parseBareType(addr uint64, d []byte) *Type {
 	size, pointerBytes := Word(d, 0), Word(d, 8)
-	if b.Image.Contains(addr) || Uint(d, 23, 1) != 0 || pointerBytes == 0 || pointerBytes > size || size >= maxTypeBytes || size%WordSize != 0 {
+	sized := pointerBytes > 0 && pointerBytes <= size && size < maxTypeBytes && size%WordSize == 0
+	if b.Image.Contains(addr) || Uint(d, 23, 1) != 0 || !sized {
 		return nil
 	}
 	return &Type{Size: size, HasPointers: true, load: func(t *Type) {

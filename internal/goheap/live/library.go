@@ -60,6 +60,8 @@ func (c goCode) mark(mappings []proc.Mapping) {
 		return
 	}
 	for i, m := range mappings {
-		mappings[i].Program = slices.ContainsFunc(c.library, func(r proc.Range) bool { return r.Start <= m.Start && m.Start < r.End })
+		mappings[i].Program = slices.ContainsFunc(c.library, func(r proc.Range) bool {
+			return r.Start <= m.Start && m.Start < r.End
+		})
 	}
 }
