@@ -148,6 +148,7 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 		options.MaxObjects = DefaultMaxObjects
 	}
 	options.progress("copying the heap")
+	executableBytes := r.binary.PendingBytes() // the caller measured its room before they were taken
 	if err := r.learn(ctx); err != nil {
 		return nil, err
 	}
@@ -169,7 +170,7 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 		if options.CheckRoom == nil {
 			return nil
 		}
-		return options.CheckRoom(neededBytes(copied.Survey, edges))
+		return options.CheckRoom(executableBytes + neededBytes(copied.Survey, edges))
 	})
 	if err != nil {
 		return nil, err
