@@ -35,6 +35,9 @@ type Graph struct {
 	// Types describes by name the types that Holders mention, and the types of
 	// their fields.
 	Types map[string]Type `json:"types,omitempty"`
+
+	// Mechanisms has an entry for each [Focus] whose code was read.
+	Mechanisms []Mechanism `json:"mechanisms,omitempty"`
 }
 
 // A Step is one hop of a path, with indexes and keys erased. Steps never name
