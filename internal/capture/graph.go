@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -21,7 +22,7 @@ const (
 	// A graph may take three quarters of the free memory. The rest allows for an
 	// error in the estimate, and for a target that goes on growing meanwhile.
 	graphShareOfFree = 0.75
-	// largeGraphBytes is where giving memory back is worth a collection.
+	// largeGraphBytes is where giving memory back is worth faulting it in again.
 	largeGraphBytes = 128 << 20
 	// A process younger than startUpTime may not have set up its heap yet, and is
 	// looked at again, up to startUpTries times.
@@ -100,6 +101,8 @@ func (g *grapher) snapshot(ctx context.Context, tell reporter) (*profile.Snapsho
 	s, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Progress: tell.step})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
+	} else {
+		g.freeing.Go(runtime.GC) // Or the next graph would be built beside this one's remains.
 	}
 	if err != nil {
 		return partial, err
@@ -111,6 +114,10 @@ func (g *grapher) snapshot(ctx context.Context, tell reporter) (*profile.Snapsho
 func (g *grapher) discover(ctx context.Context) error {
 	if g.reader != nil || g.hopeless != nil {
 		return g.hopeless
+	}
+	// No estimate can be had without reading the executable, which takes memory too.
+	if space, limited := proc.AddressSpaceBytes(); limited && space == 0 {
+		return fmt.Errorf("%w: ulimit -v or -d leaves leakhunt no room; raise that limit", errSkipped)
 	}
 	image, err := live.Image(g.process)
 	if err != nil {

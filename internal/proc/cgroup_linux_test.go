@@ -1,9 +1,12 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func writeFiles(dir string, files map[string]string) {
@@ -60,5 +63,21 @@ func TestLimitsAreFoundInEveryCgroupLayout(t *testing.T) {
 func TestSomeOfTheMachinesMemoryIsAvailable(t *testing.T) {
 	if available, total := must(AvailableBytes()), readField("/proc/meminfo", "MemTotal:")<<10; available < 1<<20 || available > total {
 		t.Errorf("%d of %d bytes", available, total)
+	}
+}
+
+func TestAUlimitBoundsWhatIsAvailable(t *testing.T) {
+	const roomBytes = 1 << 30
+	for resource, field := range map[int]string{unix.RLIMIT_AS: "VmSize:", unix.RLIMIT_DATA: "VmData:"} {
+		var old unix.Rlimit
+		must(0, unix.Getrlimit(resource, &old))
+		usedBytes := readField("/proc/self/status", field) << 10
+		must(0, unix.Setrlimit(resource, &unix.Rlimit{Cur: min(old.Max, uint64(usedBytes+roomBytes)), Max: old.Max}))
+		space, limited := AddressSpaceBytes()
+		available, err := AvailableBytes()
+		must(0, errors.Join(err, unix.Setrlimit(resource, &old)))
+		if !limited || space < roomBytes/2 || available > roomBytes*3/2 {
+			t.Errorf("%s %d bytes of address space and %d available", field, space, available)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,7 +74,13 @@ func AddressSpaceBytes() (room int64, limited bool) {
 			room = min(room, int64(limit.Cur)-readField("/proc/self/status", field)<<10-slackBytes)
 		}
 	}
-	return max(0, room), room < noLimit
+	if room == noLimit {
+		return 0, false
+	}
+	// What an earlier graph took stays mapped, and is used again.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return max(0, room+int64(stats.HeapIdle)), true
 }
 
 // Mappings lists the address space in rising order.
