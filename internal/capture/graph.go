@@ -91,8 +91,11 @@ func (g *grapher) snapshot(ctx context.Context, tell reporter) (*profile.Snapsho
 	if err != nil {
 		return partial, fmt.Errorf("%w, since it may not fit in memory: %w", errSkipped, err)
 	}
+	memory := newBudget()
+	defer memory.lift()
 	checkRoom := func(neededBytes int64) error {
 		tell.needs(neededBytes)
+		memory.allow(neededBytes)
 		return g.checkRoom(neededBytes, available)
 	}
 	if err := checkRoom(neededBytes); err != nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -89,6 +90,10 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 	}
 	if native := s.Memory.AnonOutsideHeapBytes >> 20; native < 32 || native >= 48 {
 		t.Errorf("%d MiB outside the heap, want 32 and the runtime's own", native)
+	}
+
+	if limit := debug.SetMemoryLimit(-1); limit != ownLimitBytes() {
+		t.Errorf("the graph left a memory limit of %d bytes", limit)
 	}
 
 	g.maxObjects = 10
