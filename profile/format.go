@@ -51,7 +51,8 @@ type figures struct {
 	Gauges map[string]gauge `json:"gauges,omitzero"`
 	Notes  []Note           `json:"notes,omitzero"`
 	// Incomplete is missing from early captures, where only a note says so.
-	Incomplete bool `json:"incomplete,omitempty"`
+	Incomplete bool    `json:"incomplete,omitempty"`
+	Traces     []Trace `json:"traces,omitempty"`
 }
 
 // incomplete also knows the notes of early captures. A heap profile has a "cut"

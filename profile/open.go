@@ -152,7 +152,10 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*Snapshot, error) {
 		return nil, err
 	}
 	s := &Snapshot{Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges), Notes: f.Notes}
-	s.Incomplete = f.incomplete()
+	s.Incomplete, s.Traces = f.incomplete(), f.Traces
+	if slices.ContainsFunc(s.Traces, func(t Trace) bool { return !t.isSound() }) {
+		return nil, fmt.Errorf("%s has a trace with an empty frame or an impossible count", figuresFile)
+	}
 	for _, name := range []string{heapFile, goroutineFile, leakedFile, graphFile} {
 		if !slices.Contains(f.Files, name) {
 			continue

@@ -30,6 +30,8 @@ type Snapshot struct {
 	Gauges map[string]float64
 	// Graph says who holds the memory in use.
 	Graph *Graph
+	// Traces say who changed what grows, since an earlier snapshot.
+	Traces []Trace
 	// Incomplete is set when the input was cut short, so that counts and sizes
 	// may be too low.
 	Incomplete bool

@@ -19,6 +19,7 @@ type Heap struct {
 	profiler *profiles.Profiler
 	memory   profile.Memory
 	coverage float64
+	closer   closerLook
 	// ended is set if the process was gone before all had been read.
 	ended bool
 }
@@ -50,6 +51,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *profile.Snapshot, err error) {
 	g := heapgraph.Summarize(h.Graph)
 	g.AllocatedBytes = max(h.memory.HeapAllocBytes, g.ReachableBytes)
 	g.Coverage, g.Approximate, g.Pause = h.coverage, c.Inexact != "", c.Pause
+	h.closer.addTo(g)
 	s := &profile.Snapshot{
 		Time: c.Time, Target: profile.Target{Runtime: c.Binary.Version, Module: c.Binary.Module}, Memory: h.memory,
 		Graph: g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),

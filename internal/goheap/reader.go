@@ -9,7 +9,7 @@
 //     the way to read it. It asks frames for the variables on the stacks, and infer
 //     about the objects that no typed pointer leads to.
 //  3. measure and profiles read collections, goroutines and allocation sites.
-//     They need the views, and the copy.
+//     They need the views, and the copy. So does the closer look at a focus.
 //  4. emit writes the graph. It gives the copy back as it goes, so it comes last.
 //
 // Then heapgraph reduces the graph to a summary. What is learned about the
@@ -75,6 +75,9 @@ type Options struct {
 	// CheckRoom, if set, can end a snapshot before its peak, once the pointers have
 	// been counted: a dense heap needs more than [Reader.Estimate] can foresee.
 	CheckRoom func(neededBytes int64) error
+	// Focus names the collections to look at more closely, most important first. For a
+	// core file without one, the reader picks the largest.
+	Focus []profile.Focus
 	// Progress, if set, is told of each step as it starts, never during the pause.
 	Progress func(step string)
 }
@@ -166,6 +169,7 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 		return nil, err
 	}
 	collections, waits := measure.Collections(set), heap.profiler.Waits(set.Stacks)
+	heap.closer = r.lookCloser(set, collections, options.Focus)
 	heap.Graph, err = emit.Graph(set, func(edges uint64) error {
 		if options.CheckRoom == nil {
 			return nil

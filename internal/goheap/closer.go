@@ -1,0 +1,36 @@
+package goheap
+
+import (
+	"github.com/leakhunt/leakhunt/internal/goheap/locate"
+	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// maxFoci bounds the time of a closer look. A report's first screen has fewer.
+const maxFoci = 8
+
+// A closerLook is what a snapshot learns about the collections in focus.
+type closerLook struct {
+	found []locate.Found
+}
+
+// lookCloser runs after the pause, while the copy and the views are still there.
+// Without a focus it does nothing.
+func (r *Reader) lookCloser(set *objects.Set, collections []heapgraph.Collection, foci []profile.Focus) closerLook {
+	if r.frozen && len(foci) == 0 {
+		foci = locate.Largest(set, collections)
+	}
+	var look closerLook
+	for _, focus := range foci[:min(len(foci), maxFoci)] {
+		look.found = append(look.found, locate.Find(set, focus))
+	}
+	return look
+}
+
+// addTo puts what may be saved into the summary.
+func (look closerLook) addTo(*profile.Graph) {}
+
+// Found returns where the collections in focus lie in the process, in the order of
+// Options.Focus.
+func (h *Heap) Found() []locate.Found { return h.closer.found }
