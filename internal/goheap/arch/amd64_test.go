@@ -47,7 +47,10 @@ func TestInstructionsAreDecodedIntoSharedTerms(t *testing.T) {
 		"DIVQ CX":           {"48f7f1", Other, Operand{}, inRegister(rcx, 8), setOf(rax, rdx)},
 		"CALL 16(PC)":       {"e810000000", Call, Operand{}, constant(testPC + 5 + 16), allRegisters},
 		"CALL CX":           {"ffd1", Call, Operand{}, inRegister(rcx, 8), allRegisters},
-		"JNE to itself":     {"75fe", Branch, Operand{}, constant(testPC), 0},
+		"MOVUPS X15, 8(AX)": {"440f117808", Move, inMemory(rax, 8, 16), constant(0), 0},
+		"XCHGQ CX, (AX)":    {"488708", Exchange, inMemory(rax, 0, 8), inRegister(rcx, 8), setOf(rcx)},
+		"NEGQ CX":           {"48f7d9", Negate, inRegister(rcx, 8), Operand{}, setOf(rcx)},
+		"JO to itself":      {"70fe", Branch, Operand{}, constant(testPC), 0},
 		"RET":               {"c3", Return, Operand{}, Operand{}, setOf(rsp)},
 		"a prefix, cut off": {"48", Invalid, Operand{}, Operand{}, allRegisters},
 	} {
@@ -111,5 +114,29 @@ func TestSavedRegistersComeInDWARFOrder(t *testing.T) {
 	}
 	if _, ok := a.Thread(saved[:100]); ok {
 		t.Error("a cut note was accepted")
+	}
+}
+
+func TestConditionsAreDecoded(t *testing.T) {
+	for name, c := range map[string]struct {
+		code      string
+		op        Op
+		condition Condition
+	}{
+		"JNE":     {"75fe", Branch, NotEqual},
+		"JHI":     {"77fe", Branch, Greater},
+		"SETGE":   {"0f9dc1", Set, GreaterOrEqual},
+		"CMOVQLT": {"480f4cc1", Select, Less},
+	} {
+		if got := decodeAMD64(fromHex(t, c.code), testPC); got.Op != c.op || got.Condition != c.condition {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+	for c := Equal; c <= GreaterOrEqual; c++ {
+		for a := range int64(3) {
+			if c.Not().Holds(a, 1) == c.Holds(a, 1) || c.Swapped().Holds(1, a) != c.Holds(a, 1) {
+				t.Errorf("condition %d is not turned round rightly for %d and 1", c, a)
+			}
+		}
 	}
 }

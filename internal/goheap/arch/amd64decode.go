@@ -31,6 +31,9 @@ func decodeAMD64(code []byte, pc uint64) Inst {
 	switch raw.Op {
 	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.MOVUPS, x86asm.MOVQ, x86asm.MOVSD_XMM:
 		inst.Op = Move
+		if raw.Args[1] == x86asm.X15 { // Go keeps it zero
+			inst.Src = constant(0)
+		}
 	case x86asm.XOR:
 		if first == second { // how a register is zeroed
 			inst.Op, inst.Src = Move, constant(0)
@@ -45,6 +48,10 @@ func decodeAMD64(code []byte, pc uint64) Inst {
 		inst.Op, inst.Src = Add, constant(1)
 	case x86asm.DEC:
 		inst.Op, inst.Src = Subtract, constant(1)
+	case x86asm.NEG:
+		inst.Op = Negate
+	case x86asm.XCHG:
+		inst.Op = Exchange
 	case x86asm.CMP:
 		inst.Op = Compare
 	case x86asm.TEST:
@@ -64,6 +71,9 @@ func decodeAMD64(code []byte, pc uint64) Inst {
 	case x86asm.RET:
 		inst.Op, inst.Dst = Return, Operand{}
 	default:
+		if c, ok := conditionals[raw.Op]; ok {
+			inst.Op, inst.Condition = c.op, c.condition
+		}
 		if _, goes := raw.Args[0].(x86asm.Rel); goes {
 			inst.Op, inst.Dst, inst.Src = Branch, Operand{}, first
 		}
@@ -76,6 +86,30 @@ func decodeAMD64(code []byte, pc uint64) Inst {
 	}
 	return inst
 }
+
+type conditional struct {
+	op        Op
+	condition Condition
+}
+
+// conditionals has the jumps, sets and moves that depend on the order of two numbers.
+var conditionals = func() map[x86asm.Op]conditional {
+	all := map[x86asm.Op]conditional{}
+	add := func(c Condition, jump, set, move x86asm.Op) {
+		all[jump], all[set], all[move] = conditional{Branch, c}, conditional{Set, c}, conditional{Select, c}
+	}
+	add(Equal, x86asm.JE, x86asm.SETE, x86asm.CMOVE)
+	add(NotEqual, x86asm.JNE, x86asm.SETNE, x86asm.CMOVNE)
+	add(Less, x86asm.JL, x86asm.SETL, x86asm.CMOVL)
+	add(Less, x86asm.JB, x86asm.SETB, x86asm.CMOVB)
+	add(LessOrEqual, x86asm.JLE, x86asm.SETLE, x86asm.CMOVLE)
+	add(LessOrEqual, x86asm.JBE, x86asm.SETBE, x86asm.CMOVBE)
+	add(Greater, x86asm.JG, x86asm.SETG, x86asm.CMOVG)
+	add(Greater, x86asm.JA, x86asm.SETA, x86asm.CMOVA)
+	add(GreaterOrEqual, x86asm.JGE, x86asm.SETGE, x86asm.CMOVGE)
+	add(GreaterOrEqual, x86asm.JAE, x86asm.SETAE, x86asm.CMOVAE)
+	return all
+}()
 
 // unnamedWrites returns the registers that an instruction changes without naming them.
 func unnamedWrites(raw *x86asm.Inst) RegisterSet {

@@ -12,27 +12,67 @@ const (
 	Move
 	// Address puts the address of the memory Src into Dst.
 	Address
-	// Add adds Src to Dst.
+	// Add adds Src to Dst. If it also writes Src, that gets what Dst was.
 	Add
 	// Subtract takes Src from Dst.
 	Subtract
+	// Negate changes the sign of Dst.
+	Negate
+	// Exchange swaps Dst and Src.
+	Exchange
+	// Set makes Dst one if the Condition holds, and else zero.
+	Set
+	// Select copies Src to Dst if the Condition holds.
+	Select
 	// Compare compares Dst with Src, and writes neither.
 	Compare
 	// Call calls Src: a Constant, or else wherever the register or memory points.
 	Call
 	// Jump goes to Src, as Call does.
 	Jump
-	// Branch goes to Src or on to the next instruction, as the last comparison says.
+	// Branch goes to Src if the Condition holds, and else on to the next instruction.
 	Branch
 	// Return leaves the function.
 	Return
 )
 
+// A Condition is how the Dst of the last comparison stands to its Src, with or
+// without signs.
+type Condition uint8
+
+// The conditions. Those that say nothing of order are Unordered.
+const (
+	Unordered Condition = iota
+	Equal
+	NotEqual
+	Less
+	LessOrEqual
+	Greater
+	GreaterOrEqual
+)
+
+// Not returns the condition that holds when c does not.
+func (c Condition) Not() Condition {
+	return [...]Condition{Unordered, NotEqual, Equal, GreaterOrEqual, Greater, LessOrEqual, Less}[c]
+}
+
+// Swapped returns the same condition, with the operands the other way round.
+func (c Condition) Swapped() Condition {
+	return [...]Condition{Unordered, Equal, NotEqual, Greater, GreaterOrEqual, Less, LessOrEqual}[c]
+}
+
+// Holds reports whether a stands to b as c says.
+func (c Condition) Holds(a, b int64) bool {
+	return [...]bool{false, a == b, a != b, a < b, a <= b, a > b, a >= b}[c]
+}
+
 // An Inst is one instruction.
 type Inst struct {
 	PC, Size uint64
 	Op       Op
-	Dst, Src Operand
+	// Condition is that of a Branch, Set or Select.
+	Condition Condition
+	Dst, Src  Operand
 	// Writes has every register that may change, named in Dst or not. A Call may change all.
 	Writes RegisterSet
 }
