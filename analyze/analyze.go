@@ -4,6 +4,14 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/books"
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/sites"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/limit"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -14,113 +22,96 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 		Schema: Schema, Verdict: Inconclusive,
 		Snapshots: []Point{}, Suspects: []Suspect{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
 	}
-	all := inOrder(snapshots)
+	all := window.InOrder(snapshots)
 	if len(all) == 0 {
 		r.Summary = "no snapshot was taken"
 		r.note("few-snapshots", "There is nothing to judge. Capture again while the process runs.")
 		return r
 	}
+	w, usable, notes := window.Choose(all)
 	for _, s := range all {
-		r.Snapshots = append(r.Snapshots, pointOf(s))
 		r.addNotes(s.Notes)
 	}
-
-	keys := newStackKeys()
-	run, usable, notes := chooseRun(all, keys)
 	r.addNotes(notes)
-	w := newWindow(all, run)
-	w.arguments = options.TargetArguments
-	r.Target = Target{Program: w.target.Program, Runtime: w.target.Runtime, PID: w.target.PID}
-	r.LimitBytes, _ = limitOf(w)
+	r.Snapshots = pointsOf(all, w, usable)
+	r.Target = Target{Program: w.Target.Program, Runtime: w.Target.Runtime, PID: w.Target.PID, AgeSeconds: int64(w.Age().Seconds())}
+	r.LimitBytes = limit.Nearest(w.Last().Memory, w.Heap.Last()).Bytes
 	if !usable {
 		r.Summary = "the snapshots come from different processes"
-		r.compareEnds(all)
+		if ends := window.Of([]*profile.Snapshot{all[0], all[len(all)-1]}); ends.Size() == 2 {
+			_, sizes, _ := search(ends)
+			r.Changes, r.Largest = sizes.changes(), sizes.largest()
+		}
 		return r
 	}
-	for i := range r.Snapshots {
-		_, judged := slices.BinarySearch(w.indexes, i)
-		r.Snapshots[i].Skipped = !judged
-	}
 
-	findings, sizes, floorBytes := examine(w, keys)
-	for _, f := range findings {
-		if f.kind != GoroutineLeak && f.nativeBytes == 0 && !f.filling && w.offsets(w.heap, f.bytes) {
-			f.doubt()
-		}
-		if w.size() > 1 && isTruncated(w.snapshots[0]) {
-			f.atMost = Low
-			f.note("the first snapshot is cut short, so this may have been there already")
+	found, sizes, exemptBytes := search(w)
+	balance := books.Check(w, found.Candidates, exemptBytes)
+	found.Include(balance.Found)
+	slices.SortFunc(found.Candidates, candidate.ByGrowth)
+	gauges := books.ClimbingGauges(w)
+	books.Attach(gauges, found.Candidates)
+	suspects := suspectsOf(w, found.Candidates, options)
+	for _, s := range suspects {
+		r.Suspects = append(r.Suspects, s.Suspect)
+		if !s.Ignored {
+			r.Focus, r.FocusNative = append(r.Focus, s.of.Focus...), r.FocusNative || s.of.Facts.Native
 		}
 	}
-	if native := findNative(w, findings); native != nil {
-		findings = append(findings, native)
-	}
-	slices.SortFunc(findings, byGrowth)
-	applyGauges(w, findings)
-	r.Suspects, r.Changes, r.Largest = suspects(w, findings, options), sizes.changes(), sizes.largest()
-	r.conclude(w, floorBytes)
+	r.Changes, r.Largest = sizes.changes(), sizes.largest()
+	judgement{r, w, suspects, balance, commands{w, options.TargetArguments}}.conclude(found.Floor, gauges)
 	return r
 }
 
-// examine returns what grows on the heap and among goroutines, the sizes to
-// tabulate, and the smallest growth that would have shown.
-func examine(w *window, keys *stackKeys) (findings []*finding, sizes table, floorBytes int64) {
-	if w.basis == BasisGraph {
-		tree := newHolderTree(w)
-		return findHolders(tree), holderTable(tree), leastGraphBytes(w)
+// search returns what grows on the heap and among goroutines, the sizes to
+// tabulate, and the part of the heap that can be no leak.
+func search(w *window.Window) (found candidate.Found, sizes table, exemptBytes trend.Series) {
+	if w.Basis == window.Graphs {
+		held := holders.Find(w)
+		return held.Found, held.Sizes, held.ExemptBytes
 	}
-	crowds := findCrowds(w)
-	for _, c := range crowds {
-		c.nameProfileKind()
+	var tabulating sync.WaitGroup
+	if w.Basis == window.Profiles {
+		tabulating.Go(func() { sizes = functionTable(w) })
 	}
-	var groups []*siteGroup
-	if w.basis == BasisProfile {
-		before := w.snapshots[0].Heap
-		if w.delta() {
-			before = &profile.Heap{}
-		}
-		var tabulating sync.WaitGroup
-		tabulating.Go(func() { sizes = functionTable(before, w.last().Heap) })
-		groups, floorBytes = findSites(w, keys), newSampler(w).floorBytes()
-		tabulating.Wait()
-	}
-	findings = joinCrowds(mergeCrowds(crowds), groups)
-	borrowHolders(w, findings)
-	return findings, sizes, floorBytes
+	found = sites.Find(w)
+	borrowHolders(w, found.Candidates)
+	tabulating.Wait()
+	return found, sizes, nil
 }
 
-// compareEnds tabulates the first and last snapshot without judging them.
-func (r *Result) compareEnds(all []*profile.Snapshot) {
-	ends := []*profile.Snapshot{all[0], all[len(all)-1]}
-	var sizes table
-	switch w := newWindow(ends, run{0, 2}); {
-	case w.size() < 2:
-	case w.basis == BasisGraph:
-		sizes = holderTable(newHolderTree(w))
-	case w.basis == BasisProfile:
-		sizes = functionTable(ends[0].Heap, ends[1].Heap)
+// borrowHolders names the holders of what profiles found, where some snapshots
+// have graphs: too few to judge growth by, as in a watch near its limit.
+func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
+	graphs := slices.DeleteFunc(slices.Clone(w.Snapshots), func(s *profile.Snapshot) bool { return s.Graph == nil })
+	if len(graphs) < 2 {
+		return
 	}
-	r.Changes, r.Largest = sizes.changes(), sizes.largest()
-}
-
-// A note that recurs with changing figures is shown this many times at most.
-const mostNotesOfACode = 2
-
-// addNotes keeps the latest notes of each code.
-func (r *Result) addNotes(notes []Note) {
-	for _, n := range notes {
-		if slices.Contains(r.Notes, n) {
+	held := holders.Find(window.Of(graphs)).Candidates
+	for _, c := range candidates {
+		owners := slices.DeleteFunc(slices.Clone(held), func(h *candidate.Candidate) bool { return !sameOrigin(h, c) })
+		// One line of code can feed several holders, and then none speaks for it.
+		if c.Holder != "" || len(owners) != 1 {
 			continue
 		}
-		var same []int
-		for i, old := range r.Notes {
-			if old.Code == n.Code {
-				same = append(same, i)
-			}
-		}
-		if len(same) == mostNotesOfACode {
-			r.Notes = slices.Delete(r.Notes, same[0], same[0]+1)
-		}
-		r.Notes = append(r.Notes, n)
+		h := owners[0]
+		held = slices.DeleteFunc(held, func(other *candidate.Candidate) bool { return other == h })
+		c.Facts, c.Evidence, c.Holder, c.Path, c.Holds, c.SharedWith = h.Facts, h.Evidence, h.Holder, h.Path, h.Holds, h.SharedWith
+		c.Note("the holder and the kind come from the %d snapshots that have a heap graph", len(graphs))
 	}
+}
+
+// sameOrigin reports whether two candidates have the same main allocation stack.
+// An endpoint's stacks and those read from memory differ in the runtime's frames.
+func sameOrigin(a, b *candidate.Candidate) bool {
+	origin := func(c *candidate.Candidate) profile.Stack {
+		if len(c.Sites) == 0 {
+			return nil
+		}
+		return slices.DeleteFunc(slices.Clone(c.TopSites()[0].Stack), func(f *profile.Frame) bool {
+			return names.IsStandard(names.Package(f.Function))
+		})
+	}
+	x, y := origin(a), origin(b)
+	return len(x) > 0 && slices.EqualFunc(x, y, func(x, y *profile.Frame) bool { return x.Function == y.Function && x.Line == y.Line })
 }

@@ -120,9 +120,9 @@ func TestIgnoredSuspectsAreListedButDoNotMakeALeak(t *testing.T) {
 }
 
 func TestRSSPartsAddUp(t *testing.T) {
-	got := splitRSS(profile.Memory{
-		RSSBytes: 200, AnonRSSBytes: 170, SysBytes: 140, HeapSysBytes: 120, HeapReleasedBytes: 20, StackBytes: 8,
-	}, 60)
+	got := Analyze([]*profile.Snapshot{{Heap: heapOf(site("main.f", 45)), Memory: profile.Memory{
+		RSSBytes: 200, AnonRSSBytes: 170, SysBytes: 140, HeapSysBytes: 120, HeapReleasedBytes: 20, StackBytes: 8, HeapAllocBytes: 60,
+	}}}, Options{}).Snapshots[0].RSS
 	if want := (RSSParts{LiveHeapBytes: 60, IdleHeapBytes: 40, StackBytes: 8, RuntimeBytes: 12, NativeBytes: 50, FileBytes: 30}); *got != want {
 		t.Errorf("got %+v, want %+v", *got, want)
 	}

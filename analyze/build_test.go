@@ -10,6 +10,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
+const mib, defaultPeriodBytes, leastStackBytes = 1 << 20, 512 << 10, 2 << 10
+
 var epoch = time.Date(2026, 1, 2, 15, 4, 5, 0, time.UTC)
 
 // snapshots builds n snapshots, a second apart. fill gets the step, from 1.

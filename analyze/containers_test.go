@@ -8,15 +8,13 @@ import (
 )
 
 func TestAGenericContainerIsSkippedWithItsParts(t *testing.T) {
-	for value, want := range map[string]Kind{"func(int, int)": RetainedListener, "main.ear": RetainedListener, "main.valued": GrowingCollection, "[]func()": GrowingCollection} {
-		outer, part := "lib.Store[int,"+value+"]", "lib.mapPart[int,"+value+"]"
-		expect(t, withTypes(map[string]profile.Type{
-			outer: {Package: "x.io/lib", Methods: []string{"Get", "Len", "Put"}},
-			part:  {Package: "x.io/lib"},
-		}, func(step int64) *profile.Holder {
-			return holder("main.a.x", 1, 8, holder(outer+".p", 1, 8, container(part+".q", profile.ShapeSlice, "lib.slot", 100*step)))
-		}), string(want)+" main.a.x")
-	}
+	const outer, part = "lib.Store[int,string]", "lib.mapPart[int,string]"
+	expect(t, withTypes(map[string]profile.Type{
+		outer: {Package: "x.io/lib", Methods: []string{"Get", "Len", "Put"}},
+		part:  {Package: "x.io/lib"},
+	}, func(step int64) *profile.Holder {
+		return holder("main.a.x", 1, 8, holder(outer+".p", 1, 8, container(part+".q", profile.ShapeSlice, "lib.slot", 100*step)))
+	}), "growing-collection main.a.x")
 }
 
 func TestAGenericTypeIsFollowedThroughItsShape(t *testing.T) {

@@ -26,5 +26,5 @@ func ExampleAnalyze() {
 	}
 	// Output:
 	// leak
-	// retained-listener high 1048576 main.(*Bus).Subscribe
+	// retained-listener medium 1048576 main.(*Bus).Subscribe
 }

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/leakhunt/leakhunt/profile"
@@ -16,7 +17,7 @@ func withTypes(types map[string]profile.Type, field func(step int64) *profile.Ho
 	})
 }
 
-func TestARecordIsNoListenerForAnIncidentalField(t *testing.T) {
+func TestARecordWithMoreThanACallableIsNoListener(t *testing.T) {
 	for _, test := range []struct {
 		field             string
 		role              profile.Role
@@ -26,10 +27,10 @@ func TestARecordIsNoListenerForAnIncidentalField(t *testing.T) {
 		{"context.CancelFunc", profile.RoleFunc, true, false, GrowingCollection},
 		{"func() time.Time", profile.RoleFunc, false, false, GrowingCollection},
 		{"func() float64", profile.RoleFunc, true, false, RetainedListener},
-		{"func() error", profile.RoleFunc, false, true, RetainedListener},
+		{"func() error", profile.RoleFunc, false, true, GrowingCollection},
 		{"chan struct {}", profile.RoleChannel, true, true, GrowingCollection},
 		{"chan struct {}", profile.RoleChannel, true, false, RetainedListener},
-		{"chan string", profile.RoleChannel, true, true, RetainedListener},
+		{"chan string", profile.RoleChannel, true, true, GrowingCollection},
 	} {
 		t.Run(test.field, func(t *testing.T) {
 			expect(t, withTypes(map[string]profile.Type{
@@ -61,7 +62,7 @@ func TestWhatCanOnlyBeClosedIsAResource(t *testing.T) {
 		h.Children[0].Type = "main.file"
 		return h
 	}), "growing-collection main.a.x")
-	if got := r.Suspects[0].Advice; got != closeAdvice {
+	if got := r.Suspects[0].Advice; !strings.HasPrefix(got, "Close each member") {
 		t.Errorf("advice: %s", got)
 	}
 }
@@ -78,14 +79,19 @@ func TestPopAloneDoesNotMakeAQueue(t *testing.T) {
 	}
 }
 
-func TestAPartOfATransactionHoldsUncommittedBytes(t *testing.T) {
-	for method, want := range map[string]Kind{"Put": UncommittedBytes, "Begin": GrowingCollection} {
-		expect(t, withTypes(map[string]profile.Type{
-			"main.a":   {Package: "main", Methods: []string{method}, Fields: []profile.Field{{Name: "y", Type: "main.Txn"}}},
-			"main.Txn": {Package: "main", Methods: []string{"Commit"}, Fields: []profile.Field{{Name: "root", Type: "main.a"}}},
-		}, func(step int64) *profile.Holder {
-			return container("main.a.x", profile.ShapeSlice, "main.item", 100*step)
-		}), string(want)+" main.a.x")
+func TestAnOwnerFarUpInOneLibraryReleasesItsBuffer(t *testing.T) {
+	for _, test := range []struct {
+		owner, method string
+		want          Kind
+	}{
+		{"lib.Tx", "Commit", UncommittedBytes}, {"lib.FileWriter", "Close", UncommittedBytes},
+		{"lib.Exporter", "ForceFlush", UncommittedBytes}, {"lib.Oracle", "doneCommit", GrowingCollection},
+		{"lib.Client", "Close", GrowingCollection},
+	} {
+		expect(t, withTypes(map[string]profile.Type{test.owner: {Methods: []string{test.method}}}, func(step int64) *profile.Holder {
+			pages := container("lib.part.committedTxns", profile.ShapeSlice, "lib.page", 100*step)
+			return holder(test.owner+".x", 1, 8, holder("lib.b.x", 1, 8, holder("lib.c.x", 1, 8, holder("lib.d.x", 1, 8, pages))))
+		}), string(test.want)+" lib.part.committedTxns")
 	}
 }
 
@@ -123,7 +129,7 @@ func TestFinalizersLeakOnlyThroughACollection(t *testing.T) {
 			s.Graph = graphOf(waiting, holder("g:main.static", 1, test.staticBytes))
 			s.Graph.AllocatedBytes = s.Graph.ReachableBytes + step%test.period*mib
 		}), Options{})
-		if r.Verdict != test.want || r.Suspects[0].Advice != finalizerAdvice {
+		if r.Verdict != test.want || !strings.Contains(r.Suspects[0].Advice, "finalizer") {
 			t.Errorf("%s: %+v", name, r)
 		}
 	}

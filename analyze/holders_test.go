@@ -273,7 +273,7 @@ func TestTimersThatPileUpAreListeners(t *testing.T) {
 		timers.Kind = profile.StepRuntime
 		s.Graph = graphOf(timers)
 	}), "retained-listener runtime timers")
-	if s := r.Suspects[0]; s.Advice != timerAdvice || s.RetainedBytes != nil {
+	if s := r.Suspects[0]; !strings.HasPrefix(s.Advice, "Stop each timer") || s.RetainedBytes != nil {
 		t.Errorf("suspect: %+v", s)
 	}
 }
@@ -306,7 +306,7 @@ func TestOneSnapshotGivesSuspectsBySize(t *testing.T) {
 
 func TestAMapsTableIsNoLeakOnceItsLengthStandsStill(t *testing.T) {
 	tableKiB := []int64{9, 18, 18, 36, 36, 36, 72, 72, 72, 72, 72, 72}
-	for want, mostEntries := range map[Verdict]int64{Inconclusive: 500, Leak: 1200} {
+	for want, mostEntries := range map[Verdict]int64{NoLeak: 500, Leak: 1200} {
 		r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
 			h := holder("main.a.x", 1, tableKiB[step-1]<<10)
 			h.Shape = &profile.Shape{Kind: profile.ShapeMap, Element: "int", Count: 1, Length: min(100*step, mostEntries)}
@@ -315,5 +315,27 @@ func TestAMapsTableIsNoLeakOnceItsLengthStandsStill(t *testing.T) {
 		if r.Verdict != want {
 			t.Errorf("up to %d entries: verdict %s, want %s", mostEntries, r.Verdict, want)
 		}
+	}
+}
+
+func TestTheHolderIsTheFieldThatGrowsInAFixedSetOfObjects(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		history := container("main.Tenant.history", profile.ShapeSlice, "main.item", 100*step)
+		history.Refs, history.Shape.Count = 70*step, 70*step // it is nil in the others
+		s.Graph = app(holder("main.App.tenants", 1, 8, holder("[]", 1000, 24000, holder("main.Tenant.body", 1000, 100*mib), history)))
+	}), "growing-collection main.Tenant.history")
+	if got := r.Suspects[0].SeriesMembers; got[0] != 100 || got[11] != 1200 {
+		t.Errorf("members: %v", got)
+	}
+}
+
+func TestTheFirstSiteIsTheOneThatGrows(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		h := container("main.a.x", profile.ShapeMap, "main.item", 10000+100*step)
+		h.Sites = []profile.Site{site("main.churn", (100+step%3)*mib), site("main.keep", step*mib)}
+		s.Graph = app(h)
+	}), "growing-collection main.a.x")
+	if got := r.Suspects[0].Sites[0].Stack[0].Function; got != "main.keep" {
+		t.Errorf("the first site is %s", got)
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/restart"
+	"github.com/leakhunt/leakhunt/internal/stackkey"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -126,7 +129,7 @@ func Inspect(snapshots []*profile.Snapshot, o InspectOptions) (*Inspection, erro
 type inspected []*profile.Snapshot
 
 func inspectedOf(snapshots []*profile.Snapshot, usable func(*profile.Snapshot) bool) inspected {
-	return inOrder(slices.DeleteFunc(slices.Clone(snapshots), func(s *profile.Snapshot) bool { return s == nil || !usable(s) }))
+	return window.InOrder(slices.DeleteFunc(slices.Clone(snapshots), func(s *profile.Snapshot) bool { return s == nil || !usable(s) }))
 }
 
 func (s inspected) last() *profile.Snapshot { return s[len(s)-1] }
@@ -177,7 +180,7 @@ func (in *inspector) describe(s inspected, basis Basis) {
 	r.Target = Target{Program: last.Target.Program, Runtime: last.Target.Runtime, PID: last.Target.PID}
 	r.Time, r.Since, r.Snapshots, r.Basis = last.Time, s.earlier().Time, len(s), basis
 	r.Notes = append(r.Notes, last.Notes...)
-	if why := restarted(first, last, newStackKeys()); why != "" {
+	if why := restart.Reason(first, last, &stackkey.Cache{}); why != "" {
 		in.note("restart", "The first and last snapshots come from different processes (%s), so a change is not growth.", why)
 	}
 	if basis == BasisProfile {

@@ -33,7 +33,7 @@ func TestACutSnapshotProvesNeitherGrowthNorItsAbsence(t *testing.T) {
 			}
 			return app(container("main.a.x", profile.ShapeQueue, "main.item", 900))
 		})
-		all[cut].Notes = []profile.Note{{Code: "truncated"}}
+		all[cut].Incomplete = true
 		if r := Analyze(all, Options{}); r.Verdict != Inconclusive {
 			t.Errorf("snapshot %d is cut: %s", cut, r.Verdict)
 		}

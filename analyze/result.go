@@ -19,7 +19,7 @@ type Result struct {
 	// Summary is one sentence to follow the verdict.
 	Summary string `json:"summary"`
 	Target  Target `json:"target"`
-	// DetectionFloorBytesPerSecond is the slowest leak that would have shown.
+	// DetectionFloorBytesPerSecond is the fastest growth that could hide in what was cleared.
 	DetectionFloorBytesPerSecond int64 `json:"detection_floor_bytes_per_second,omitempty"`
 	// GrowthBytes is how much memory grew over the judged snapshots, on and off
 	// the heap. It is nil when they cannot be compared.
@@ -35,6 +35,10 @@ type Result struct {
 	// Largest are the biggest holders or, without a graph, allocating functions.
 	Largest []Usage `json:"largest"`
 	Notes   []Note  `json:"notes"`
+	// Focus names the collections that a next snapshot should look at more closely,
+	// most important first. FocusNative asks the same for native memory.
+	Focus       []profile.Focus `json:"-"`
+	FocusNative bool            `json:"-"`
 }
 
 // Verdict answers "is it a leak?".
@@ -44,7 +48,7 @@ type Verdict string
 const (
 	// Leak needs a suspect of medium or high confidence that is not ignored.
 	Leak Verdict = "leak"
-	// NoLeak means that nothing kept growing over this window.
+	// NoLeak means that nothing grows faster than the detection floor.
 	NoLeak Verdict = "no-leak"
 	// Inconclusive comes with a note on what would decide.
 	Inconclusive Verdict = "inconclusive"
@@ -55,6 +59,8 @@ type Target struct {
 	Program string `json:"program,omitempty"`
 	Runtime string `json:"runtime,omitempty"`
 	PID     int    `json:"pid,omitempty"`
+	// AgeSeconds is how long it had run by the last judged snapshot.
+	AgeSeconds int64 `json:"age_seconds,omitempty"`
 }
 
 // A Point is one snapshot's totals.
@@ -123,7 +129,11 @@ type Suspect struct {
 	SeriesBytes          []int64 `json:"series_bytes"`
 	GrowthBytes          int64   `json:"growth_bytes,omitempty"`
 	GrowthBytesPerSecond int64   `json:"growth_bytes_per_second,omitempty"`
-	// Sites are the allocation stacks, largest first.
+	// GrowthIntervalBytesPerSecond has the two ends between which the true rate lies.
+	GrowthIntervalBytesPerSecond []int64 `json:"growth_interval_bytes_per_second,omitempty"`
+	// SeriesMembers counts its entries or goroutines, beside SeriesBytes.
+	SeriesMembers []int64 `json:"series_members,omitempty"`
+	// Sites are the allocation stacks, those that gained most first.
 	Sites    []Site   `json:"sites"`
 	Evidence []string `json:"evidence"`
 	Advice   string   `json:"advice"`

@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/books"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -14,84 +17,51 @@ const (
 	mostLargest = 5
 )
 
-func pointOf(s *profile.Snapshot) Point {
-	p := Point{Time: s.Time, RSSBytes: s.Memory.RSSBytes, Goroutines: countGoroutines(s)}
-	for _, basis := range []Basis{BasisProfile, BasisGraph} {
-		if bytes, ok := heapBytes(s, basis); ok {
-			p.HeapBytes, p.Basis = &bytes, basis
+// pointsOf returns each snapshot's totals.
+func pointsOf(all []*profile.Snapshot, w *window.Window, usable bool) []Point {
+	var points []Point
+	var splitter books.Splitter
+	for i, s := range all {
+		_, judged := slices.BinarySearch(w.Indexes, i)
+		p := Point{Time: s.Time, Skipped: usable && !judged, RSSBytes: s.Memory.RSSBytes, Goroutines: window.Goroutines(s)}
+		if bytes, ok := window.HeapBytes(s, window.Profiles); ok {
+			p.HeapBytes, p.Basis = &bytes, BasisProfile
 		}
+		if g := s.Graph; g != nil {
+			p.HeapBytes, p.Basis, p.Approximate, p.Coverage = new(g.ReachableBytes), BasisGraph, new(g.Approximate), g.Coverage
+			p.PauseMillis = float64(g.Pause.Microseconds()) / 1000
+			p.TypedShare = float64(g.TypedBytes) / float64(max(g.ReachableBytes, 1))
+		}
+		splitting := &splitter
+		if !judged {
+			splitting = &books.Splitter{} // it may be of another run
+		}
+		if parts, ok := splitting.Split(s); ok && p.HeapBytes != nil && p.RSSBytes > 0 {
+			p.RSS = new(RSSParts(parts))
+		}
+		points = append(points, p)
 	}
-	if g := s.Graph; g != nil {
-		p.Approximate, p.Coverage = new(g.Approximate), g.Coverage
-		p.PauseMillis = float64(g.Pause.Microseconds()) / 1000
-		p.TypedShare = float64(g.TypedBytes) / float64(max(g.ReachableBytes, 1))
-	}
-	if p.HeapBytes != nil {
-		p.RSS = splitRSS(s.Memory, *p.HeapBytes)
-	}
-	return p
-}
-
-// splitRSS deals the resident set out to its uses. The runtime counts what it
-// has mapped, touched or not, so each use gets at most what is left.
-func splitRSS(m profile.Memory, liveBytes int64) *RSSParts {
-	if m.RSSBytes == 0 || m.SysBytes == 0 && m.AnonOutsideHeapBytes == 0 {
-		return nil
-	}
-	parts, left := &RSSParts{}, m.RSSBytes
-	take := func(part *int64, bytes int64) {
-		*part = max(0, min(bytes, left))
-		left -= *part
-	}
-	if m.AnonRSSBytes > 0 {
-		take(&parts.FileBytes, m.RSSBytes-m.AnonRSSBytes)
-	}
-	heapBytes, runtimeBytes := m.HeapSysBytes-m.HeapReleasedBytes, m.SysBytes-m.HeapSysBytes-m.StackBytes
-	if m.AnonOutsideHeapBytes > 0 {
-		heapBytes = left - m.AnonOutsideHeapBytes - m.StackBytes
-	}
-	if m.SysBytes == 0 {
-		runtimeBytes = 0
-	}
-	take(&parts.LiveHeapBytes, min(liveBytes, heapBytes))
-	take(&parts.StackBytes, m.StackBytes)
-	take(&parts.IdleHeapBytes, heapBytes-parts.LiveHeapBytes)
-	take(&parts.RuntimeBytes, runtimeBytes)
-	parts.NativeBytes = left
-	return parts
+	return points
 }
 
 // A table has the first and last size of each name.
 type table map[string][2]int64
 
-// functionTable compares two profiles by allocating function.
-func functionTable(before, after *profile.Heap) table {
+// functionTable compares the first and last profile by allocating function.
+func functionTable(w *window.Window) table {
 	t := table{}
-	for end, h := range []*profile.Heap{before, after} {
-		for i := range h.Sites {
-			if site := &h.Sites[i]; site.Bytes != 0 {
-				t.add(leafFunction(site.Stack), end, site.Bytes)
+	for end, s := range []*profile.Snapshot{w.Snapshots[0], w.Last()} {
+		for i := range s.Heap.Sites {
+			// A delta profile starts from nothing.
+			if site := &s.Heap.Sites[i]; site.Bytes != 0 && (end == 1 || !w.Delta()) {
+				function := names.Leaf(site.Stack).Function
+				row := t[function]
+				row[end] += site.Bytes
+				t[function] = row
 			}
 		}
 	}
 	return t
-}
-
-func holderTable(tree *holderTree) table {
-	t := table{}
-	for _, c := range tree.cells() {
-		c.at = tree.aboveContainers(c.at)
-		bytes := c.size
-		t.add(c.at.String(), 0, bytes.first())
-		t.add(c.at.String(), 1, bytes.last())
-	}
-	return t
-}
-
-func (t table) add(name string, end int, bytes int64) {
-	row := t[name]
-	row[end] += bytes
-	t[name] = row
 }
 
 // top returns the names with the largest non-zero weight.

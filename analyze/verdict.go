@@ -2,200 +2,241 @@ package analyze
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/books"
+	"github.com/leakhunt/leakhunt/analyze/internal/sites"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/limit"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-func (r *Result) note(code, format string, args ...any) {
-	r.Notes = append(r.Notes, Note{Code: code, Message: fmt.Sprintf(format, args...)})
+const (
+	// Go collects when the heap has doubled, but not under this size.
+	leastHeapGoalBytes = 4 << 20
+	// It collects every two minutes at least, and a profile may be two collections old.
+	oldestProfile = 4 * time.Minute
+)
+
+// A judgement gives a result its verdict.
+type judgement struct {
+	*Result
+	w        *window.Window
+	ranked   []ranked
+	balance  books.Balance
+	commands commands
 }
 
-// conclude sets the verdict from the suspects, and says what would see more.
-// floorBytes is the smallest growth that would have shown.
-func (r *Result) conclude(w *window, floorBytes int64) {
-	r.measureGrowth(w)
-	if d := w.duration(); d > 0 && w.basis != "" {
-		r.DetectionFloorBytesPerSecond = max(1, int64(float64(floorBytes)/d.Seconds()))
+// conclude sets the verdict from the suspects, and says what would see more. floor
+// is the fastest growth that could hide in what was cleared.
+func (j judgement) conclude(floor float64, gauges []books.Gauge) {
+	w := j.w
+	j.measureGrowth()
+	floor = j.allowForLag(floor)
+	if w.Timed && w.Size() > 1 && w.Basis != window.NoHeap {
+		j.DetectionFloorBytesPerSecond = int64(floor) + 1
 	}
-	if w.delta() {
-		r.note("delta", "This is a delta profile: its sizes are changes, not levels, and can be negative.")
+	if w.Delta() {
+		j.note("delta", "This is a delta profile: its sizes are changes, not levels, and can be negative.")
 	}
-	r.Verdict = Inconclusive
 	switch {
-	case slices.ContainsFunc(r.Suspects, func(s Suspect) bool { return s.accused() }):
-		r.Verdict, r.Summary = Leak, r.leakSummary(w)
-	case w.delta():
-		r.Summary = fmt.Sprintf("the heap changed by %s%s, which a warm-up could explain", units.Bytes(w.heap.last()), during(w))
-		r.note("few-snapshots", "One difference cannot tell a leak from warm-up. To decide, run: %s", captureCommand(w))
-	case w.basis == "":
-		r.Summary = "no heap profile was given, so only goroutines were judged"
-		r.note("no-heap-profile", "Goroutine profiles do not show the heap. To see it, run: %s", captureCommand(w))
-	case w.size() == 1:
-		r.Summary = fmt.Sprintf("one snapshot shows what is large in a heap of %s, not what grows", units.Bytes(w.heap.last()))
-		r.note("few-snapshots", "Growth needs a series. To decide, run: %s", captureCommand(w))
-	case slices.ContainsFunc(r.Suspects, func(s Suspect) bool { return !s.Ignored }):
-		r.Summary = growthSummary(w, r.Suspects[0]) + ", but a warm-up or a burst would look the same"
-		if w.size() < shapePoints {
-			r.note("few-snapshots", "%d snapshots cannot tell a leak from warm-up. To decide, run: %s", w.size(), captureCommand(w))
-		} else {
-			r.note("short-window", "A longer look will show whether it levels off: %s", longerCommand(w))
-		}
-	case staleProfiles(w):
-		r.Summary = "the heap profile did not change, because no garbage collection ran"
-		r.note("stale-profile", "A heap profile is as old as the last collection. Take it with ?gc=1, or capture without --no-gc.")
-	case isTruncated(w.last()):
-		r.Summary = "the last snapshot is cut short, so growth may not show"
+	case slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.accused() }):
+		j.accuse()
+	case w.Delta():
+		j.Summary = fmt.Sprintf("the heap changed by %s%s, which a warm-up could explain", units.Bytes(w.Heap.Last()), j.during())
+		j.note("few-snapshots", "One difference cannot tell a leak from warm-up. To decide, run: %s", j.commands.capture())
+	case w.Basis == window.NoHeap:
+		j.Summary = "no heap profile was given, so only goroutines were judged"
+		j.note("no-heap-profile", "Goroutine profiles do not show the heap. To see it, run: %s", j.commands.capture())
+	case w.Size() == 1:
+		j.Summary = fmt.Sprintf("one snapshot shows what is large in a heap of %s, not what grows", units.Bytes(w.Heap.Last()))
+		j.note("few-snapshots", "Growth needs a series. To decide, run: %s", j.commands.capture())
+	case len(j.Suspects) > 0 && !j.Suspects[0].Ignored:
+		j.doubt(j.ranked[0])
+	case j.isStale():
+		j.Summary = "the heap profile did not change, because no garbage collection ran; take it with ?gc=1"
+		j.note("stale-profile", "A heap profile is as old as the last collection. Take it with ?gc=1, or capture without --no-gc.")
+	case w.Last().Incomplete:
+		j.Summary = "the last snapshot is cut short, so growth may not show"
+	case w.Basis == window.Graphs && w.Last().Graph.Coverage > 0 && w.Last().Graph.Coverage < 0.9:
+		j.Summary = fmt.Sprintf("only %.0f%% of the heap could be read, so growth may not show", 100*w.Last().Graph.Coverage)
 	default:
-		r.clear(w, floorBytes)
+		j.clear(floor)
 	}
+	if w.Basis == window.Profiles && slices.ContainsFunc(w.Snapshots, func(s *profile.Snapshot) bool { return s.GraphFailed }) && j.noHolder() {
+		j.Summary += "; --pid gave no heap graph, so only profiles were judged"
+	}
+	j.listGauges(gauges)
 }
 
-func (r *Result) clear(w *window, floorBytes int64) {
-	r.Verdict, r.Summary = NoLeak, "no lasting growth"+during(w)
-	if len(r.Suspects) > 0 {
-		r.Summary += " but what is ignored"
+func (j judgement) noHolder() bool { return len(j.Suspects) == 0 || j.Suspects[0].Holder == "" }
+
+// mayLag reports whether the profiles were taken without a collection.
+func (j judgement) mayLag() bool { return j.w.Basis == window.Profiles && !j.w.Last().Heap.AfterGC }
+
+// allowForLag raises the floor by what can have been allocated since the collection
+// that the last profile describes: as much again as the heap, or some minutes' worth.
+func (j judgement) allowForLag(floor float64) float64 {
+	if !j.mayLag() || j.w.Size() < 2 {
+		return floor
 	}
-	if rate := r.DetectionFloorBytesPerSecond; rate > 0 {
-		r.Summary += fmt.Sprintf("; a leak under %s an hour would not show", units.Bytes(rate*3600))
+	lagging := floor + float64(max(j.w.Heap.Last(), leastHeapGoalBytes))/j.w.Seconds[j.w.Size()-1]
+	if d := j.w.Duration(); d > oldestProfile {
+		return min(lagging, floor*float64(d)/float64(d-oldestProfile))
+	}
+	return lagging
+}
+
+// isStale reports whether the profiles are all of one collection, with room behind them for a leak.
+func (j judgement) isStale() bool {
+	if !j.mayLag() || j.w.Heap.Range() > 0 || j.w.Duration() > oldestProfile {
+		return false
+	}
+	allocated := func(h *profile.Heap) (bytes int64) {
+		for i := range h.Sites {
+			bytes += h.Sites[i].AllocatedBytes
+		}
+		return bytes
+	}
+	first, last := j.w.Snapshots[0], j.w.Last()
+	unseenBytes := max(j.w.Heap.Last(), last.Memory.HeapAllocBytes-first.Memory.HeapAllocBytes)
+	return allocated(first.Heap) == allocated(last.Heap) && unseenBytes > leastHeapGoalBytes
+}
+
+func (j judgement) clear(floor float64) {
+	w := j.w
+	j.Verdict, j.Summary = NoLeak, "no lasting growth"+j.during()
+	if len(j.Suspects) > 0 {
+		j.Summary += " but what is ignored"
+	}
+	if w.Timed {
+		j.Summary += fmt.Sprintf("; a leak under %s would not show", units.Hourly(j.DetectionFloorBytesPerSecond))
 	} else {
-		r.Summary += fmt.Sprintf("; a leak under %s would not show", units.Bytes(floorBytes))
+		j.Summary += fmt.Sprintf("; a leak under %s would not show", units.Bytes(int64(floor*w.Seconds[w.Size()-1])))
 	}
-	r.note("detection-floor", "Most leaks are slow. To see a slower one, run: %s", longerCommand(w))
-	if _, _, ok := nativeSeries(w); !ok && !isJVM(w.target) {
-		r.note("native-unseen", "Memory outside the Go heap was not judged: that needs RSS and the runtime's figures, from --pid or --metrics.")
+	if j.mayLag() {
+		j.Summary += "; profiles taken without ?gc=1 lag behind the heap"
+	}
+	const muchLonger = 20
+	j.note("detection-floor", "Most leaks are slow. To see a slower one, run: %s", j.commands.lookFor(muchLonger*max(w.Duration(), 57*time.Second)))
+	if !j.balance.NativeSeen {
+		j.Summary += "; memory outside the heap was not measured"
+		if !w.Language.Managed {
+			j.note("native-unseen", "Memory outside the Go heap needs RSS and the runtime's figures, from --pid or --metrics.")
+		}
 	}
 }
 
-func isTruncated(s *profile.Snapshot) bool {
-	return slices.ContainsFunc(s.Notes, func(n profile.Note) bool { return n.Code == "truncated" })
-}
-
-// staleProfiles reports whether the heap grew behind a profile that stood still.
-func staleProfiles(w *window) bool {
-	first, last := w.snapshots[0], w.last()
-	return w.basis == BasisProfile && !last.Heap.AfterGC && slices.Min(w.heap) == slices.Max(w.heap) &&
-		first.Memory.HeapAllocBytes > 0 && last.Memory.HeapAllocBytes-first.Memory.HeapAllocBytes >= sureBytes
-}
-
-func (r *Result) measureGrowth(w *window) {
+// doubt explains why the top suspect makes no verdict, and which look would.
+func (j judgement) doubt(top ranked) {
+	w := j.w
+	// A warm-up shows as such in a window several times as long.
+	needed := max(4*w.Duration(), time.Minute)
+	j.Summary = "the top suspect " + j.grew(top.Suspect) + ", but a warm-up or a burst would look the same"
+	if top.of.Unexplained {
+		j.Summary = "memory " + j.grew(top.Suspect) + ", but the window is too short to say where"
+	}
+	if w.Basis == window.Profiles && top.GrowthBytesPerSecond > 0 && !top.of.Facts.Native {
+		// Half as many again, since the rate is itself an estimate.
+		seconds := 1.5 * float64(sites.PlacingSamples*sites.PeriodBytes(w)) / float64(top.GrowthBytesPerSecond)
+		needed = max(needed, time.Duration(min(seconds, 1e9))*time.Second)
+	}
 	switch {
-	case w.delta():
-		r.GrowthBytes = new(w.heap.last())
-	case w.size() > 1 && w.basis != "":
-		growth := w.heap.rise()
-		if stacks, ok := w.measure(func(s *profile.Snapshot) (int64, bool) { return s.Memory.StackBytes, s.Memory.StackBytes > 0 }); ok {
-			growth += stacks.rise()
-		}
-		if native, _, ok := nativeSeries(w); ok {
-			growth += native.rise()
-		}
-		// Suspects can see more: a buffer that fills, a native handle's own count.
-		var suspected int64
-		for _, s := range r.Suspects {
-			if s.Confidence != Low {
-				suspected += s.GrowthBytes
-			}
-		}
-		if suspected > 0 {
-			growth = max(growth, suspected)
-		}
-		r.GrowthBytes = &growth
+	case w.Size() < trend.ShapePoints:
+		j.note("few-snapshots", "%d snapshots cannot tell a leak from warm-up. To decide, run: %s", w.Size(), j.commands.lookFor(needed))
+	case top.of.Unexplained:
+		j.note("short-window", "At this rate it takes about %s to place the growth: %s", units.Duration(needed), j.commands.lookFor(needed))
+	default:
+		j.note("short-window", "A look of %s will show whether it levels off: %s", units.Duration(needed), j.commands.lookFor(needed))
 	}
 }
 
-func (r *Result) leakSummary(w *window) string {
+func (j judgement) accuse() {
 	var total Suspect
-	count := 0
-	for _, s := range r.Suspects {
+	count, native := 0, true
+	for _, s := range j.ranked {
 		if s.accused() {
-			count++
+			count, native = count+1, native && s.of.Facts.Native
 			total.Bytes += s.Bytes
 			total.GrowthBytes += s.GrowthBytes
 			total.GrowthBytesPerSecond += s.GrowthBytesPerSecond
 		}
 	}
-	subject := "1 suspect"
+	j.Verdict, j.Summary = Leak, "1 suspect"
 	if count > 1 {
-		subject = fmt.Sprintf("%d suspects", count)
+		j.Summary = fmt.Sprintf("%d suspects", count)
+	}
+	if !slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.accused() && s.Confidence == High }) {
+		j.Summary = "likely: " + j.Summary
 	}
 	if total.GrowthBytes <= 0 {
-		return fmt.Sprintf("%s with %s; structure alone shows the fault", subject, units.Bytes(total.Bytes))
+		j.Summary += fmt.Sprintf(" with %s; structure alone shows the fault", units.Bytes(total.Bytes))
+		return
 	}
-	summary := subject + " " + grew(w, total)
-	if left, ok := r.timeLeft(w, total.GrowthBytesPerSecond); ok && left == 0 {
-		summary += fmt.Sprintf("; the %s limit is reached", units.Bytes(r.LimitBytes))
-	} else if ok {
-		summary += fmt.Sprintf("; the %s limit is about %s away", units.Bytes(r.LimitBytes), units.Duration(left))
+	j.Summary += " " + j.grew(total)
+	nearest := limit.Nearest(j.w.Last().Memory, j.w.Heap.Last())
+	if native { // the runtime's own limit does not bound it
+		nearest = limit.OfProcess(j.w.Last().Memory)
 	}
-	return summary
+	if j.LimitBytes = nearest.Bytes; nearest.Bytes == 0 || total.GrowthBytesPerSecond <= 0 {
+		return
+	}
+	const longestSeconds = 10 * 365 * 24 * 3600 // far inside a Duration
+	j.SecondsToLimit = min(max(0, nearest.Bytes-nearest.UsedBytes)/total.GrowthBytesPerSecond, longestSeconds)
+	if j.SecondsToLimit == 0 {
+		j.Summary += fmt.Sprintf("; the %s limit is reached", units.Bytes(nearest.Bytes))
+	} else {
+		j.Summary += fmt.Sprintf("; the %s limit is about %s away", units.Bytes(nearest.Bytes), units.Duration(time.Duration(j.SecondsToLimit)*time.Second))
+	}
 }
 
-func growthSummary(w *window, s Suspect) string { return "the top suspect " + grew(w, s) }
+func (j judgement) measureGrowth() {
+	switch {
+	case j.w.Delta():
+		j.GrowthBytes = new(j.w.Heap.Last())
+	case j.w.Size() > 1 && j.w.Basis != window.NoHeap:
+		// Suspects can see more: a buffer that fills, a native handle's own count.
+		var suspected int64
+		for _, s := range j.Suspects {
+			if s.Confidence != Low {
+				suspected += s.GrowthBytes
+			}
+		}
+		if j.GrowthBytes = new(j.balance.GrowthBytes); suspected > 0 {
+			j.GrowthBytes = new(max(j.balance.GrowthBytes, suspected))
+		}
+	}
+}
 
-func grew(w *window, s Suspect) string {
-	text := fmt.Sprintf("grew %s -> %s%s", units.Bytes(s.Bytes-s.GrowthBytes), units.Bytes(s.Bytes), during(w))
+func (j judgement) listGauges(gauges []books.Gauge) {
+	const mostListed = 5
+	var listed []string
+	for _, g := range gauges[:min(len(gauges), mostListed)] {
+		listed = append(listed, g.String())
+	}
+	if more := len(gauges) - len(listed); more > 0 {
+		listed = append(listed, fmt.Sprintf("and %d more", more))
+	}
+	if len(listed) > 0 {
+		j.note("gauges-climb", "These gauges climb: %s.", strings.Join(listed, ", "))
+	}
+}
+
+func (j judgement) grew(s Suspect) string {
+	text := fmt.Sprintf("grew %s -> %s%s", units.Bytes(s.Bytes-s.GrowthBytes), units.Bytes(s.Bytes), j.during())
 	if s.GrowthBytesPerSecond > 0 {
 		text += " (" + units.Rate(s.GrowthBytesPerSecond) + ")"
 	}
 	return text
 }
 
-func during(w *window) string {
-	if d := w.duration(); d > 0 {
+func (j judgement) during() string {
+	if d := j.w.Duration(); d > 0 {
 		return " in " + units.Duration(d)
 	}
 	return ""
-}
-
-// limitOf returns the limit that the process will meet first, and how much of
-// it is used. The runtime's own limit counts only what cannot be collected.
-func limitOf(w *window) (limitBytes, usedBytes int64) {
-	m := w.last().Memory
-	live := w.heap.last() + m.StackBytes
-	limitBytes, usedBytes = m.LimitBytes, max(m.AnonRSSBytes, live)
-	if m.AnonRSSBytes == 0 {
-		usedBytes = max(m.RSSBytes, live)
-	}
-	if m.RuntimeLimitBytes > 0 && (limitBytes == 0 || m.RuntimeLimitBytes-live < limitBytes-usedBytes) {
-		return m.RuntimeLimitBytes, live
-	}
-	return limitBytes, usedBytes
-}
-
-func (r *Result) timeLeft(w *window, bytesPerSecond int64) (time.Duration, bool) {
-	limitBytes, usedBytes := limitOf(w)
-	if limitBytes == 0 || bytesPerSecond <= 0 {
-		return 0, false
-	}
-	const longest = 10 * 365 * 24 * 3600 // far inside a Duration
-	r.SecondsToLimit = min(max(0, limitBytes-usedBytes)/bytesPerSecond, longest)
-	return time.Duration(r.SecondsToLimit) * time.Second, true
-}
-
-func captureCommand(w *window) string { return "leakhunt capture " + targetArguments(w) }
-
-// longerCommand looks at least twenty times as long.
-func longerCommand(w *window) string {
-	// A watch cannot start a program.
-	if w.duration() > time.Minute && !strings.Contains(w.arguments, "-- ") {
-		return "leakhunt watch " + targetArguments(w)
-	}
-	return fmt.Sprintf("leakhunt capture -n 20 --interval %dm %s", max(1, int(math.Ceil(w.duration().Minutes()))), targetArguments(w))
-}
-
-func targetArguments(w *window) string {
-	switch {
-	case w.arguments != "":
-		return w.arguments
-	case w.basis == BasisGraph && w.target.PID != 0 && w.last().Memory.RSSBytes > 0: // a live process, not a core
-		return fmt.Sprintf("--pid %d", w.target.PID)
-	case w.basis == BasisGraph:
-		return "--pid PID"
-	}
-	return "URL"
 }

@@ -35,6 +35,8 @@ type Snapshot struct {
 	// Incomplete is set when the input was cut short, so that counts and sizes
 	// may be too low.
 	Incomplete bool
+	// GraphFailed is set when a heap graph was asked for, and could not be taken.
+	GraphFailed bool
 	// Notes say what could not be seen.
 	Notes []Note
 }

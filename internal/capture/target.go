@@ -131,6 +131,7 @@ func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
 		return nil
 	case s.Heap != nil:
 		addNote(s, noteNoGraph, err.Error())
+		s.GraphFailed = true
 		return nil
 	case t.ended() != nil:
 		return t.ended()

@@ -70,3 +70,6 @@ func short(value float64) string {
 	}
 	return strconv.FormatFloat(value, 'f', 0, 64)
 }
+
+// Hourly writes a rate in words: "11 MiB an hour".
+func Hourly(bytesPerSecond int64) string { return Bytes(bytesPerSecond*3600) + " an hour" }

@@ -69,6 +69,8 @@ const (
 	// A rise must clear this many of the standard errors known beforehand. With a
 	// shape to pass as well, 3.5 keeps thousands of curves quiet; alone it takes 4.5.
 	knownSigmas, knownSigmasAlone = 3.5, 4.5
+	// measuredSigmas leaves out sureChance at each end.
+	measuredSigmas = 2.6
 
 	// A cache that fills exponentially halves its pace once the curve spans 1.4 of
 	// its time constants. It is then under evenShare within its later half too.
@@ -83,6 +85,15 @@ type judge struct {
 	least      float64
 	knownError float64
 	sureChance float64
+}
+
+// Measure estimates the rate of a curve that is already known to rise. Unlike Judge
+// it uses the known error only for the interval.
+func Measure(c Curve) Estimate {
+	spread := measuredSigmas * math.Sqrt(c.RiseVariance) / (c.Seconds[len(c.Seconds)-1] - c.Seconds[0])
+	c.RiseVariance = 0
+	e := Judge(c).Estimate
+	return Estimate{e.Rate, min(e.Low, e.Rate-spread), max(e.High, e.Rate+spread)}
 }
 
 // Judge estimates the curve's rate and course. One point is Flat, with no estimate.

@@ -1,10 +1,6 @@
-package analyze
+package kinds
 
-import (
-	"strings"
-
-	"github.com/leakhunt/leakhunt/profile"
-)
+import "github.com/leakhunt/leakhunt/analyze/internal/names"
 
 var goAdvice = map[Kind]string{
 	UnboundedChannel:  "Bound the queue, so that the producer waits or drops work when the consumer is behind. Then find out why the consumer is slow.",
@@ -26,16 +22,14 @@ var jvmAdvice = map[Kind]string{
 	HeapGrowth:        "Run inspect on these dumps to see which classes grew.",
 }
 
-func isJVM(target profile.Target) bool { return strings.HasPrefix(target.Runtime, profile.RuntimeJVM) }
-
-func adviceFor(kind Kind, target profile.Target) string {
-	if isJVM(target) {
+func adviceFor(kind Kind, language names.Language) string {
+	if language.Managed {
 		return jvmAdvice[kind]
 	}
 	return goAdvice[kind]
 }
 
-// Advice for faults of the standard library's own making, which have one fix.
+// Advice for faults that have one fix.
 const (
 	contextAdvice   = "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it."
 	httpBodyAdvice  = "Close every HTTP response body (defer resp.Body.Close()) and share one http.Transport: each open connection keeps two goroutines and their buffers."
@@ -43,14 +37,22 @@ const (
 	deferAdvice     = "Do not defer in a loop that runs on: deferred calls, and all that they capture, wait for the function to return. Move the loop's body into a function."
 	closeAdvice     = "Close each member, or whatever was opened on it, when it is done with (defer Close()), and see that closing removes it from the collection."
 	finalizerAdvice = "Look for a finalizer or cleanup that blocks, or whose func or argument points back at its own object: either keeps the memory for good."
+	pinnedAdvice    = "Copy the part that is kept (bytes.Clone, strings.Clone), so that it does not pin the whole buffer, and cap the collection."
+	acceptedAdvice  = "Close connections that stay idle (http.Server.IdleTimeout, or a read deadline), and find the clients that leave them open."
+	dialledAdvice   = "Open one client and share it, or close each one when its call is over: every open connection keeps goroutines and buffers."
 	lockAdvice      = "Find who holds the lock that they wait for: look for a path that does not unlock, or for slow work done while it is held."
 	timerAdvice     = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
 )
 
-var goroutineAdvice = map[string]string{
+// standardAdvice is for the goroutines that the standard library starts for its caller.
+var standardAdvice = map[string]string{
 	"http.(*persistConn).readLoop":  httpBodyAdvice,
 	"http.(*persistConn).writeLoop": httpBodyAdvice,
 	"sql.(*Rows).awaitDone":         "Close every sql.Rows (defer rows.Close()): until then it keeps its connection and a goroutine.",
 	"sql.(*Tx).awaitDone":           "End every sql.Tx (defer tx.Rollback()): until then it keeps its connection and a goroutine.",
 	"sql.(*DB).connectionOpener":    "Open one sql.DB and share it, or close each one: it is a pool, with a goroutine of its own.",
 }
+
+// HasKnownCause reports whether the standard library started the goroutines for
+// something that its caller must close.
+func (g *Goroutines) HasKnownCause() bool { return standardAdvice[g.Function] != "" }

@@ -1,0 +1,145 @@
+// Package candidate holds what the analyser's stages hand on: something that
+// grows, with the facts about it.
+package candidate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/internal/stackkey"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Candidate is one possible leak.
+type Candidate struct {
+	// Holder is empty when only allocation stacks or totals are known.
+	Holder                  string
+	Path, Holds, SharedWith []string
+	RetainedBytes           *int64
+	// Focus has its growing collections, the main one first.
+	Focus []profile.Focus
+	// Qualifier tells it from others with the same holder, in its ID.
+	Qualifier string
+
+	// Bytes is all its memory. The heap's totals see only HeapBytes of it, and
+	// RSS outside the heap only NativeBytes; either is nil for none.
+	Bytes, HeapBytes, NativeBytes trend.Series
+	// Members counts its entries as a user would, and Goroutines those that go with it.
+	Members, Goroutines trend.Series
+	// RiseVariance is the error of Bytes.Rise that sampling causes.
+	RiseVariance float64
+	Course       trend.Course
+	Sites        []Site
+
+	Facts    kinds.Facts
+	Evidence []string
+	// Doubted keeps it from making a verdict, and Indirect from being sure. Proved
+	// is set where structure shows the fault even without growth.
+	Doubted, Indirect, Proved bool
+	// Unexplained is set for the growth of a total that nothing else accounts for.
+	Unexplained bool
+}
+
+// A Site is an allocation stack, with how much it gained in the window.
+type Site struct {
+	profile.Site
+	GainBytes float64
+}
+
+// Found is what a stage saw.
+type Found struct {
+	Candidates []*Candidate
+	// Floor is the fastest growth, in bytes a second, that could hide in the rest.
+	Floor float64
+}
+
+// Clear records a curve that was looked at, and is no candidate.
+func (f *Found) Clear(t trend.Trend) { f.Floor = max(f.Floor, t.High) }
+
+// Include adds what another stage saw.
+func (f *Found) Include(other Found) {
+	f.Candidates, f.Floor = append(f.Candidates, other.Candidates...), max(f.Floor, other.Floor)
+}
+
+// Worth reports whether a curve deserves the reader's time. One that does not surely
+// grow must be large, for any real server has dozens of small ones that swing.
+func Worth(t trend.Trend, bytes trend.Series, heapBytes int64) bool {
+	const doubtfulBytes, heapParts = 256 << 10, 100
+	return t.Course >= trend.Brief || t.Rises() && bytes.Last()-slices.Min(bytes) >= max(doubtfulBytes, heapBytes/heapParts)
+}
+
+// Note adds a sentence of evidence.
+func (c *Candidate) Note(format string, args ...any) {
+	if line := fmt.Sprintf(format, args...); !slices.Contains(c.Evidence, line) {
+		c.Evidence = append(c.Evidence, line)
+	}
+}
+
+// Doubt says why the candidate must not make a verdict.
+func (c *Candidate) Doubt(format string, args ...any) {
+	c.Doubted = true
+	c.Note(format, args...)
+}
+
+// Absorb makes another candidate's memory a part of this one.
+func (c *Candidate) Absorb(other *Candidate) {
+	c.Bytes, c.HeapBytes = sum(c.Bytes, other.Bytes), sum(c.HeapBytes, other.HeapBytes)
+	c.NativeBytes, c.Goroutines = sum(c.NativeBytes, other.NativeBytes), sum(c.Goroutines, other.Goroutines)
+	c.Sites, c.RiseVariance = append(c.Sites, other.Sites...), c.RiseVariance+other.RiseVariance
+	c.Focus = append(c.Focus, other.Focus...)
+	// A small, regular companion must not vouch for a large, doubtful curve.
+	if 4*other.Bytes.Rise() >= c.Bytes.Rise() {
+		c.Course = max(c.Course, other.Course)
+	}
+}
+
+func sum(a, b trend.Series) trend.Series {
+	if a == nil {
+		return b
+	}
+	return a.Plus(b)
+}
+
+// ByGrowth orders candidates, largest growth first.
+func ByGrowth(a, b *Candidate) int {
+	if order := cmp.Or(cmp.Compare(b.Bytes.Rise(), a.Bytes.Rise()), cmp.Compare(b.Bytes.Last(), a.Bytes.Last())); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.Name(), b.Name())
+}
+
+// Name is the holder or, without one, the allocating function. It may be empty.
+func (c *Candidate) Name() string {
+	if c.Holder != "" || len(c.Sites) == 0 {
+		return c.Holder
+	}
+	return names.Leaf(c.TopSites()[0].Stack).Function
+}
+
+// MostSites is how many allocation stacks a report lists.
+const MostSites = 5
+
+// TopSites sums equal stacks, and returns those that gained most. The largest need
+// not be the leak's: a busy holder also keeps much that comes and goes.
+func (c *Candidate) TopSites() []Site {
+	var merged []Site
+	index := map[stackkey.Key]int{}
+	for _, site := range c.Sites {
+		key := stackkey.Of(site.Stack)
+		if i, ok := index[key]; ok {
+			merged[i].Bytes += site.Bytes
+			merged[i].Samples += site.Samples
+			merged[i].GainBytes += site.GainBytes
+		} else {
+			index[key], merged = len(merged), append(merged, site)
+		}
+	}
+	slices.SortStableFunc(merged, func(a, b Site) int {
+		return cmp.Or(cmp.Compare(b.GainBytes, a.GainBytes), cmp.Compare(b.Bytes, a.Bytes))
+	})
+	return merged[:min(len(merged), MostSites)]
+}

@@ -1,0 +1,193 @@
+// Package goroutines finds groups of goroutines, or threads, that grow in number.
+package goroutines
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// Least is the smallest gain that counts: a server's goroutines come and go by
+	// the handful with its connections.
+	Least = 10
+	// Without a clear shape to show that they stay, many more are asked for.
+	leastDoubtful = 100
+	// In one snapshot, a group is worth a look from this size.
+	leastAlone = 1000
+	// Go's smallest stack, assumed when the runtime's figure is missing.
+	leastStackBytes = 2 << 10
+)
+
+// A Group is the goroutines that were started with one function.
+type Group struct {
+	*candidate.Candidate
+	// Functions are the short names of this group and of those that joined it.
+	Functions []string
+	// Commonest is the stack and state that most of them have.
+	Commonest profile.GoroutineGroup
+	// inOwnCode is set when that stack passes through the user's code.
+	inOwnCode bool
+}
+
+// Judge judges a count of goroutines.
+func Judge(w *window.Window, count trend.Series) trend.Trend {
+	t := w.Judge(count, Least)
+	if !t.Grows() && t.Rises() && count.Rise() < leastDoubtful {
+		t.Course = trend.Flat
+	}
+	return t
+}
+
+// StackBytes estimates one goroutine's stack.
+func StackBytes(w *window.Window) int64 {
+	return max(leastStackBytes, w.Last().Memory.StackBytes/max(window.Goroutines(w.Last()), 1))
+}
+
+// Total counts all goroutines in each snapshot, or is nil without their profiles.
+func Total(w *window.Window) trend.Series {
+	return w.Measure(func(s *profile.Snapshot) (int64, bool) { return window.Goroutines(s), s.Goroutines != nil })
+}
+
+// Find returns the growing groups in the goroutine profiles, sized by their stacks.
+func Find(w *window.Window) []*Group {
+	profiled := Total(w) != nil
+	counts := make(map[*profile.Snapshot]map[string]int64, w.Size())
+	for _, s := range w.Snapshots {
+		if counts[s] = countByEntry(s.Goroutines); !profiled {
+			counts[s] = countByEntry(s.LeakedGoroutines)
+		}
+	}
+	proved := countByEntry(w.Last().LeakedGoroutines)
+	var groups []*Group
+	for _, function := range slices.Sorted(maps.Keys(counts[w.Last()])) {
+		count := w.Measure(func(s *profile.Snapshot) (int64, bool) { return counts[s][function], s.Goroutines != nil || !profiled })
+		t := Judge(w, count)
+		if large := count.Last() >= leastAlone || proved[function] >= Least; !t.Rises() && (w.Size() > 1 || !large) {
+			continue
+		}
+		c := &candidate.Candidate{Course: t.Course, Bytes: w.Zeros()}
+		for i, n := range count {
+			c.Bytes[i] = n * StackBytes(w)
+		}
+		groups = append(groups, New(w, c, symbol.Short(function), count))
+	}
+	return groups
+}
+
+func countByEntry(groups []profile.GoroutineGroup) map[string]int64 {
+	counts := map[string]int64{}
+	for _, g := range groups {
+		counts[names.Entry(g.Stack)] += g.Count
+	}
+	return counts
+}
+
+// New describes the goroutines that run a function, whose memory c has measured.
+func New(w *window.Window, c *candidate.Candidate, function string, count trend.Series) *Group {
+	g := &Group{Candidate: c, Functions: []string{function}}
+	runsIt := func(group profile.GoroutineGroup) bool { return symbol.Short(names.Entry(group.Stack)) == function }
+	var proved int64
+	for i, group := range slices.Concat(w.Last().LeakedGoroutines, w.Last().Goroutines) {
+		if !runsIt(group) {
+			continue
+		}
+		if group.Count > g.Commonest.Count {
+			g.Commonest = group
+		}
+		if i < len(w.Last().LeakedGoroutines) {
+			proved += group.Count
+		}
+	}
+	c.Holder, c.Path, c.Members, c.Goroutines = function, []string{function}, count, count
+	onNetwork := g.Commonest.State == profile.StateIO && names.OnNetwork(g.Commonest.Stack)
+	c.Facts = kinds.Facts{Language: w.Language, Goroutines: &kinds.Goroutines{
+		Function: function, State: g.Commonest.State,
+		Connections: onNetwork, Accepted: onNetwork && names.ServingVerbs.Starts(names.Method(function)),
+	}}
+	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, g.whereBlocked(w.Target))
+	own := slices.IndexFunc(g.Commonest.Stack, func(f *profile.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) })
+	// Every server's connections start in one function, which alone names no leak.
+	switch g.inOwnCode = own >= 0; {
+	case !names.ServingVerbs.Starts(names.Method(function)) || names.IsOwn(names.Package(names.Entry(g.Commonest.Stack)), w.Target):
+	case g.inOwnCode:
+		c.Qualifier = "in " + g.Commonest.Stack[own].Function
+	default:
+		c.Qualifier = "connections of " + w.Target.Program
+	}
+	if total := Total(w); total != nil && w.Offsets(total, count) {
+		c.Doubt("about as many ended elsewhere, so they may only be taking their place")
+	}
+	if proved > 0 {
+		c.Note("the runtime has proved that %s of them can never wake", units.Count(proved))
+		c.Proved = proved >= Least
+	}
+	return g
+}
+
+func (g *Group) whereBlocked(target profile.Target) string {
+	stack := g.Commonest.Stack
+	if len(stack) == 0 {
+		return ""
+	}
+	at := names.Leaf(stack)
+	if own := names.OwnFrame(stack, target); own >= 0 {
+		at = stack[own]
+	}
+	if g.Commonest.State == profile.StateOther {
+		return "; most are at " + names.Position(at)
+	}
+	return "; most are blocked (" + string(g.Commonest.State) + ") at " + names.Position(at)
+}
+
+// Connections reports whether each of the group stands for a network connection.
+func (g *Group) Connections() bool { return g.Facts.Goroutines.Connections }
+
+// Merge joins the groups that are one leak: those of one package that gain members
+// together, as a connection's reader and writer do, and then the connections that
+// do, as the two sides of a proxy.
+func Merge(groups []*Group) []*Group {
+	slices.SortFunc(groups, func(a, b *Group) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
+	groups = join(groups, (*Group).tellsCause, func(a, b *Group) bool {
+		bothSend := (a.Facts.Goroutines.Senders > 0) == (b.Facts.Goroutines.Senders > 0)
+		return names.Package(a.Functions[0]) == names.Package(b.Functions[0]) && bothSend && a.Members.SameGain(b.Members)
+	})
+	// The end that opened a connection is the one at fault.
+	dialled := func(g *Group) bool { return !g.Facts.Goroutines.Accepted }
+	return join(groups, dialled, func(a, b *Group) bool { return a.Connections() && b.Connections() && a.Members.InStep(b.Members) })
+}
+
+// tellsCause reports whether the group's name or place says why it stays.
+func (g *Group) tellsCause() bool { return g.inOwnCode || g.Facts.Goroutines.HasKnownCause() }
+
+// join merges the groups that belong together. The largest gives the name, unless another is preferred.
+func join(groups []*Group, preferred func(*Group) bool, together func(a, b *Group) bool) []*Group {
+	var joined []*Group
+	for _, g := range groups {
+		i := slices.IndexFunc(joined, func(j *Group) bool { return together(j, g) })
+		if i < 0 {
+			joined = append(joined, g)
+			continue
+		}
+		lead := joined[i]
+		if preferred(g) && !preferred(lead) {
+			lead, g, joined[i] = g, lead, g
+		}
+		if facts := lead.Facts.Goroutines; g.Connections() && !lead.inOwnCode {
+			facts.Connections, facts.Accepted = true, facts.Accepted || g.Facts.Goroutines.Accepted && !preferred(lead)
+		}
+		lead.Absorb(g.Candidate)
+		lead.RetainedBytes = nil // they keep each other's memory alive
+		lead.Functions = append(lead.Functions, g.Functions...)
+		lead.Note("%s more run %s, and are counted here", units.Count(g.Members.Last()), g.Holder)
+	}
+	return joined
+}

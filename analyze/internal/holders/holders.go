@@ -1,0 +1,206 @@
+// Package holders finds what grows in a series of heap graphs, and which field holds it.
+package holders
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// A leak of 50 MB an hour gains this much in 3 s. Healthy servers move less
+	// than this in any one field, steadily, over half a minute.
+	leastBytes = 32 << 10
+	// Without a shape to go by, a field must gain this much.
+	leastBriefBytes = 256 << 10
+	// The runtime's own records grow a little with any leak, and with none.
+	leastBookkeepingBytes = 1 << 20
+	// MAT's rule for one snapshot: a suspect holds a tenth of the heap.
+	suspectShare = 0.1
+)
+
+// A Result is what the graphs show.
+type Result struct {
+	candidate.Found
+	// Sizes has each holder's first and last size.
+	Sizes map[string][2]int64
+	// ExemptBytes is the heap that can be no leak: the collector may free it, or it
+	// is the runtime's own.
+	ExemptBytes trend.Series
+}
+
+// Find returns one candidate for each leak that the window's graphs show.
+func Find(w *window.Window) Result {
+	t := newTree(w)
+	result := Result{Sizes: map[string][2]int64{}, ExemptBytes: w.Zeros()}
+	all := t.regions()
+	rivals := -1
+	for _, r := range all {
+		size := result.Sizes[r.holder.String()]
+		result.Sizes[r.holder.String()] = [2]int64{size[0] + r.bytes.First(), size[1] + r.bytes.Last()}
+		// Only a curve that also falls can climb by chance.
+		if r.bytes.Range() >= t.least() && !slices.IsSorted(r.bytes) {
+			rivals++
+		}
+	}
+	var growing []*region
+	var groups []*group
+	for _, r := range all {
+		root := names.RootOf(r.top.Step)
+		if root == names.Collectable || root == names.Bookkeeping && r.bytes.Rise() < leastBookkeepingBytes {
+			result.ExemptBytes = result.ExemptBytes.Plus(r.sum(func(s sizes) int64 { return s.heap }))
+			continue
+		}
+		judged := t.judge(r, max(rivals, 0))
+		switch {
+		case r.Candidate == nil:
+			result.Clear(judged)
+		case t.moved(r, all):
+		case t.pilesUp(r.top):
+			groups = append(groups, t.groupOf(r))
+		default:
+			t.gatherFacts(r)
+			t.describe(r)
+			growing = append(growing, r)
+		}
+	}
+	result.Candidates = t.fold(merge(growing), groups)
+	return result
+}
+
+func (t *tree) least() int64 {
+	if t.w.Size() < trend.ShapePoints {
+		return leastBriefBytes
+	}
+	return leastBytes
+}
+
+// judge makes the region a candidate if it grows or, in one snapshot, is large.
+func (t *tree) judge(r *region, rivals int) trend.Trend {
+	w := t.w
+	if w.Size() == 1 {
+		t.judgeBySize(r)
+		return trend.Trend{}
+	}
+	judgeBytes := func(bytes trend.Series) trend.Trend {
+		curve := w.Curve(bytes, t.least())
+		curve.Rivals = rivals
+		return trend.Judge(curve)
+	}
+	judged, bytes := judgeBytes(r.bytes), r.bytes
+	// A buffer's capacity grows in rare steps, or was taken once and for all, and
+	// stays when the buffer is emptied. Its length tells what is going on.
+	if used, list := r.sum(func(s sizes) int64 { return s.used }), t.listOf(r); used.Range() >= t.least() && list != nil {
+		byLength, lengthens := judgeBytes(used), w.Judge(list.members, max(2, list.members.Last()/1000))
+		isCapacity := r.top.is(profile.ShapeSlice, profile.ShapeBytes) && 3*r.top.ShallowBytes >= 2*r.bytes.Last() && !list.isFull()
+		switch {
+		case lengthens.Rises() && byLength.Course > judged.Course:
+			if judged = byLength; 2*r.bytes.Rise() < used.Rise() {
+				bytes = used
+			}
+		case r.isMostlyTables(): // a table grows in steps, and deleted entries can make it double at one length
+			if judged.Course = lengthens.Course; r.bytes.Rise() < t.least() {
+				judged.Course = trend.Flat
+			}
+		case isCapacity && w.Size() >= trend.ShapePoints && byLength.Course < judged.Course:
+			judged = byLength
+		}
+	}
+	if t.pilesUp(r.top) {
+		judged.Course = goroutines.Judge(w, r.top.refs()).Course
+	} else if !candidate.Worth(judged, bytes, w.Heap.Last()) {
+		return judged
+	}
+	r.nominate(bytes, judged.Course)
+	if !slices.Equal(bytes, r.bytes) {
+		r.Note("it is filling %s that was already allocated; the sizes count the filled part", units.Bytes(r.bytes.Last()))
+	}
+	return judged
+}
+
+// isMostlyTables reports whether the region is little more than the tables of its maps.
+func (r *region) isMostlyTables() bool {
+	var tableBytes int64
+	for _, n := range r.nodes {
+		if n.is(profile.ShapeMap) && (n == r.top || n.isMember()) {
+			tableBytes += n.ShallowBytes
+		}
+	}
+	return 3*tableBytes >= 2*r.bytes.Last()
+}
+
+func (r *region) nominate(bytes trend.Series, course trend.Course) {
+	r.Candidate = &candidate.Candidate{
+		Bytes: bytes, Course: course,
+		HeapBytes:   r.sum(func(s sizes) int64 { return s.heap }),
+		NativeBytes: r.sum(func(s sizes) int64 { return s.native }),
+	}
+	for _, n := range r.nodes {
+		r.Sites = append(r.Sites, n.sites()...)
+	}
+}
+
+func (t *tree) judgeBySize(r *region) {
+	nativeBytes := r.sum(func(s sizes) int64 { return s.native })[0]
+	share := float64(r.bytes[0]) / float64(max(t.w.Heap[0]+nativeBytes, 1))
+	// Any JVM has its classes and loaders, and a few native references.
+	owner := t.types[r.top.Owner]
+	isRuntimes := t.types[r.top.Type].Role == profile.RoleMetadata ||
+		owner.Role == profile.RoleMetadata && names.IsStandard(owner.Package) ||
+		t.w.Language.Managed && r.top.Kind == profile.StepRuntime && r.bytes[0] < leastBookkeepingBytes
+	if share >= suspectShare && r.top.Kind != profile.StepOther && !isRuntimes {
+		r.nominate(r.bytes, trend.Flat)
+		r.Note("it holds %.0f%% of the memory; one snapshot cannot show whether that grows", 100*min(share, 1))
+	}
+}
+
+// moved reports whether the region only gained what another lost, snapshot by
+// snapshot: the same objects were then reached by another path.
+func (t *tree) moved(r *region, all []*region) bool {
+	gain := r.bytes.Rise()
+	// A path changes at a stroke. What moves little by little is being copied.
+	if gain <= 0 || 2*gain < r.Bytes.Rise() || r.Course >= trend.InSteps {
+		return false
+	}
+	cancels := func(lost trend.Series) bool { return lost.Rise() < 0 && 5*r.bytes.Plus(lost).Range() <= gain }
+	return cancels(t.goneBytes) || slices.ContainsFunc(all, func(other *region) bool { return cancels(other.bytes) })
+}
+
+// describe fills in what the tree says of any holder, whatever its kind.
+func (t *tree) describe(r *region) {
+	r.Holder, r.Path = r.holder.String(), r.holder.path()
+	if onStack := r.holder.Kind == profile.StepGoroutine && !t.pilesUp(r.holder); r.holder.isStandIn() || onStack && !t.w.Language.Managed {
+		r.Indirect = true
+		r.Note("the variable has no name in this binary; if it was built with -ldflags=-s or -w, a plain build names most")
+	}
+	// The way on from the holder follows the growth, while that keeps a third of it.
+	for n := r.holder; len(n.children) > 0; {
+		n = slices.MaxFunc(n.children, func(a, b *node) int { return cmp.Compare(weight(a.bytes()), weight(b.bytes())) })
+		if 3*weight(n.bytes()) < weight(r.Bytes) {
+			break
+		}
+		if n.isNamed() {
+			r.Holds = append(r.Holds, n.String())
+		}
+	}
+	const mostShared = 3
+	for _, step := range r.coHolders() {
+		if name := step.String(); name != r.Holder && len(r.SharedWith) < mostShared && !slices.Contains(r.SharedWith, name) {
+			r.SharedWith = append(r.SharedWith, name)
+		}
+	}
+	// The collector frees no native memory, and nobody can cut the runtime's roots.
+	// A small figure with nobody to share with only means a copy on a stack.
+	retained := min(r.top.RetainedBytes+r.top.StackBytes, r.Bytes.Last())
+	telling := 2*retained >= r.Bytes.Last() || len(r.SharedWith) > 0 || t.w.Language.Managed
+	if r.top.NativeBytes == 0 && r.top.Kind != profile.StepRuntime && telling {
+		r.RetainedBytes = &retained
+	}
+}

@@ -1,0 +1,196 @@
+package holders
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Only this many of the fastest growing regions are compared with each other.
+const mostCompared = 200
+
+// coHolders returns who else points at most of the region's members.
+func (r *region) coHolders() []profile.Step {
+	var steps []profile.Step
+	for _, n := range r.nodes {
+		members := n.Refs
+		if n.is(profile.ShapeList) {
+			members = max(members, n.Shape.Length)
+		}
+		for _, co := range n.CoHolders {
+			if members >= fanOut && 2*co.Refs >= members {
+				steps = append(steps, co.Step)
+			}
+		}
+	}
+	return steps
+}
+
+func (r *region) has(step profile.Step) bool {
+	return r.holder.Step == step || slices.ContainsFunc(r.nodes, func(n *node) bool { return n.Step == step })
+}
+
+func (r *region) shares(other *region) bool {
+	return slices.ContainsFunc(r.coHolders(), other.has) || slices.ContainsFunc(other.coHolders(), r.has)
+}
+
+func (r *region) kind() kinds.Kind { return kinds.Classify(r.Facts).Kind }
+
+// merge joins the regions that are one leak.
+func merge(regions []*region) []*region {
+	slices.SortFunc(regions, func(a, b *region) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
+	var merged []*region
+	for _, r := range regions[:min(len(regions), mostCompared)] {
+		i := slices.IndexFunc(merged, r.isPartOf)
+		if i < 0 {
+			merged = append(merged, r)
+			continue
+		}
+		lead := merged[i]
+		// Of two ways to the same members, the one that says why they stay gives the name.
+		if r.kind().Specific() && !lead.kind().Specific() && lead.shares(r) {
+			lead, r, merged[i] = r, lead, r
+		}
+		lead.Absorb(r.Candidate)
+		lead.nodes = append(lead.nodes, r.nodes...)
+		switch {
+		case r.Holder != lead.Holder:
+			lead.Note("%s grows with it, and is counted here", r.Holder)
+		case r.top.Step == lead.top.Step && lead.Members != nil && r.Members != nil && r.holder != lead.holder:
+			lead.Members = lead.Members.Plus(r.Members) // one field, reached by two paths
+			lead.Facts.Collection.Members = lead.Members
+			fallthrough
+		default:
+			if lead.RetainedBytes != nil && r.RetainedBytes != nil {
+				*lead.RetainedBytes += *r.RetainedBytes
+			}
+		}
+	}
+	return merged
+}
+
+// isPartOf reports whether r belongs to a larger leak: it is the same field, a
+// second way to the same members, or an index that is kept beside them.
+func (r *region) isPartOf(large *region) bool {
+	if r.Holder == large.Holder || r.shares(large) {
+		return true
+	}
+	if len(r.Bytes) == 1 {
+		return false
+	}
+	small := 10*r.Bytes.Rise() <= large.Bytes.Rise()
+	// The runtime's own index of timers or deferred calls is nobody's to change.
+	if r.holder.isField() && names.InRuntime(r.holder.Owner) && small {
+		return true
+	}
+	if r.holder.parent != large.holder.parent || r.holder.namedParent() == nil {
+		return false
+	}
+	// A map and a list of one length are one structure, and one commit releases
+	// all the columns of a batch. Any other two fields may be two faults.
+	kind := r.kind()
+	paired := r.top.lengths().SameGain(large.top.lengths()) &&
+		(kind == kinds.UncommittedBytes || r.top.is(profile.ShapeMap) != large.top.is(profile.ShapeMap))
+	return (kind == large.kind() || !kind.Specific()) && (small || paired)
+}
+
+// A group is goroutines that pile up, with their place in the tree.
+type group struct {
+	*goroutines.Group
+	region *region
+}
+
+func (t *tree) groupOf(r *region) *group {
+	t.describe(r)
+	g := &group{goroutines.New(t.w, r.Candidate, r.top.Name, r.top.refs()), r}
+	// Goroutines that pile up to send on one channel are that channel's backlog.
+	t.root.walk(func(n *node) {
+		if n.Shape == nil || g.Facts.Goroutines.Senders > 0 {
+			return
+		}
+		for _, w := range n.Shape.Waiters {
+			if !w.Sending || w.Function != r.top.Name || 2*w.Count < r.top.Refs || w.Count < fanOut*n.Shape.Count {
+				continue
+			}
+			g.Facts.Goroutines.Senders = w.Count
+			g.Proved = g.Proved || w.Count >= hugeBacklog && t.w.Size() == 1
+			if n.isVariable() {
+				g.Holder, g.Path, g.Holds = n.String(), n.path(), append([]string{g.Holder}, g.Holds...)
+			}
+		}
+	})
+	return g
+}
+
+// fold makes one candidate of a collection and the goroutines that its members run.
+func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
+	places := map[string]*region{}
+	var unmerged []*goroutines.Group
+	for _, g := range groups {
+		places[g.Functions[0]], unmerged = g.region, append(unmerged, g.Group)
+	}
+	var found []*candidate.Candidate
+	for _, g := range goroutines.Merge(unmerged) {
+		var owner *region
+		regions = slices.DeleteFunc(regions, func(r *region) bool {
+			isRecords := r.top.Kind == profile.StepRuntime && !r.kind().Specific() && r.Bytes.Rise() < g.Bytes.Rise()
+			switch {
+			case !isRecords && !r.runs(g, places):
+				return false
+			case isRecords || t.onlyTracks(r, g):
+				g.Absorb(r.Candidate)
+				if g.Qualifier != "" && !isRecords {
+					g.Qualifier = "connections under " + r.Path[0]
+				}
+				return true
+			case owner == nil:
+				owner = r
+			}
+			return false
+		})
+		if owner == nil {
+			found = append(found, g.Candidate)
+			continue
+		}
+		owner.Absorb(g.Candidate)
+		owner.Note("its members keep %s alive, which are counted here: %s", t.w.Language.Threads, g.Evidence[0])
+	}
+	for _, r := range regions {
+		found = append(found, r.Candidate)
+	}
+	return found
+}
+
+// onlyTracks reports whether a collection merely lists goroutines that stay for a
+// reason of their own, as a library's table of open connections does.
+func (t *tree) onlyTracks(r *region, g *goroutines.Group) bool {
+	pkg := t.types[r.holder.Owner].Package
+	switch {
+	case r.holder.Kind == profile.StepRuntime, g.Facts.Goroutines.Senders > 0:
+		return true
+	case g.Connections():
+		return !names.IsOwn(pkg, t.w.Target)
+	case r.Facts.Owner.Context: // it is the cause, unless the goroutines have a known one
+		return g.Facts.Goroutines.HasKnownCause()
+	}
+	return names.IsStandard(pkg)
+}
+
+// runs reports whether the group's goroutines hold or wait on the region's members.
+func (r *region) runs(g *goroutines.Group, places map[string]*region) bool {
+	isOne := func(s profile.Step) bool {
+		return s.Kind == profile.StepGoroutine && slices.Contains(g.Functions, s.Name)
+	}
+	if slices.ContainsFunc(r.coHolders(), isOne) || slices.ContainsFunc(g.Functions, func(f string) bool { return r.shares(places[f]) }) {
+		return true
+	}
+	return slices.ContainsFunc(r.nodes, func(n *node) bool {
+		return n.Shape != nil && slices.ContainsFunc(n.Shape.Waiters, func(w profile.Waiters) bool {
+			return slices.Contains(g.Functions, w.Function) && 2*w.Count >= g.Members.Rise()
+		})
+	})
+}

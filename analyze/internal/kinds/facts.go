@@ -1,0 +1,123 @@
+// Package kinds names the kind of a leak. Each rule is a pure function of typed
+// facts, and the first in the table that fits gives the answer.
+package kinds
+
+import (
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Facts are what the stages found out about one candidate. Their strings are only
+// ever shown. A zero field means that nothing was seen.
+type Facts struct {
+	Language names.Language
+	// Held is set when a heap graph named the holder, and Root if the runtime is that holder.
+	Held bool
+	Root names.Root
+	// Instances counts the timers, or other references, at such a root.
+	Instances trend.Series
+	// Native is set when most of the growth lies outside the heap.
+	Native     bool
+	Collection *Collection
+	Owner      Owner
+	Goroutines *Goroutines
+	// Hint is the kind that a name or a gauge speaks of.
+	Hint Hint
+}
+
+// A Collection is a container that gains members.
+type Collection struct {
+	Shape profile.ShapeKind
+	// Type is for display, as "map[int]string" or "list of Task".
+	Type    string
+	Members trend.Series
+	// Capacity is zero where none is set. Unlimited is set where it is set to no limit.
+	Capacity  int64
+	Unlimited bool
+	// Drains is set when members leave at the front while others join at the back.
+	Drains bool
+	// Chained is set for a linked list of arrays whose owner reads and writes it.
+	Chained bool
+	// Indexed is set for a list with a map of the same length beside it.
+	Indexed bool
+	Role    MemberRole
+	// UnreadItems counts what waits in the members' own queues, if nobody reads those.
+	UnreadItems trend.Series
+	// Closer is the members' type, if that has a Close method.
+	Closer string
+	// Deferred is set when the members are deferred calls.
+	Deferred bool
+	// UsedBytes of PinnedBytes are in use, where small slices keep large arrays.
+	UsedBytes, PinnedBytes int64
+}
+
+// A MemberRole is what a collection's members are for.
+type MemberRole int
+
+// The roles, from the least like a listener to the most.
+const (
+	Data MemberRole = iota
+	// Record has a func, channel or small interface among other things.
+	Record
+	// Wrapper is a record with little else.
+	Wrapper
+	// Interface has a few methods that act.
+	Interface
+	Channel
+	Func
+)
+
+// Owner describes the types around a collection by what they can do.
+type Owner struct {
+	// Consumer says in words what shows that something should take members out.
+	Consumer string
+	// Commit and Flush name the method that would release what is gathered.
+	Commit, Flush string
+	// Registry is set when the field, its members or its owner speak of listeners,
+	// and Lookup when the collection is there to be read by key.
+	Registry, Lookup bool
+	// Context is set for the children of a context.
+	Context bool
+}
+
+// Goroutines describes a growing group of them.
+type Goroutines struct {
+	// Function is the short name of the one that they were started with.
+	Function string
+	State    profile.State
+	// Senders counts those that wait to send on one and the same channel.
+	Senders int64
+	// Connections is set when each stands for a network connection, and Accepted if
+	// the peer opened it.
+	Connections, Accepted bool
+}
+
+// A Hint is a kind with the name that speaks of it.
+type Hint struct {
+	Kind Kind
+	// Source completes "judged by".
+	Source string
+}
+
+// Span writes a count that may have changed: "12 -> 214".
+func Span(s trend.Series) string { return span(s, units.Count) }
+
+// SpanBytes is Span for a size.
+func SpanBytes(s trend.Series) string { return span(s, units.Bytes) }
+
+func span(s trend.Series, format func(int64) string) string {
+	if s.Rise() == 0 {
+		return format(s.Last())
+	}
+	return format(s.First()) + " -> " + format(s.Last())
+}
+
+// count writes the length: "12 -> 214 entries".
+func (c *Collection) count(noun string) string {
+	if c.Shape == profile.ShapeBytes || c.Shape == profile.ShapeHandle {
+		return SpanBytes(c.Members)
+	}
+	return Span(c.Members) + " " + noun
+}

@@ -1,0 +1,78 @@
+package kinds
+
+import (
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+var nouns = []struct {
+	kind  Kind
+	words names.Vocabulary
+}{{RetainedListener, names.ListenerNouns}, {UnboundedChannel, names.QueueNouns}, {UncommittedBytes, names.BatchNouns}}
+
+// OfName returns the kind that a name speaks of, if it speaks of just one.
+func OfName(name string) Kind {
+	var found Kind
+	for _, n := range nouns {
+		if !n.words.In(name) {
+			continue
+		}
+		if found != "" {
+			return ""
+		}
+		found = n.kind
+	}
+	return found
+}
+
+// OfType returns the kind that a type's last word speaks of: a WriteBatch is a
+// batch, and a BatchProcessor is not.
+func OfType(typeName string) Kind {
+	for _, n := range nouns {
+		if n.words.Ends(names.Local(typeName)) {
+			return n.kind
+		}
+	}
+	return ""
+}
+
+// OfStack returns what the calls near an allocation speak of. A queue that is
+// filled by a listener belongs to the listener.
+func OfStack(stack profile.Stack) (h Hint, context bool) {
+	for _, f := range names.NearFunctions(stack) {
+		if kind := ofCall(f); kind != "" && (h.Kind == "" || kind == RetainedListener && h.Kind == UnboundedChannel) {
+			h, context = Hint{kind, "the call " + symbol.Short(f) + " that allocates it"}, names.IsContext(f)
+		}
+	}
+	return h, context
+}
+
+// ofCall asks for a verb that adds, beside the noun: (*Batch).Put counts, and processBatch does not.
+func ofCall(function string) Kind {
+	method := names.Method(function)
+	verb := strings.ToLower(method)
+	adds := names.AddVerbs.Starts(method)
+	switch {
+	case names.IsContext(function) && strings.Contains(verb, "cancel"): // a child registers with its parent
+		return RetainedListener
+	case names.IsStandard(names.Package(function)):
+		return ""
+	case strings.HasPrefix(verb, "subscribe"), names.ListenerNouns.In(method) && (adds || names.DeliveryVerbs.Starts(method)):
+		return RetainedListener
+	case strings.HasPrefix(verb, "enqueue"):
+		return UnboundedChannel
+	case !adds:
+		return ""
+	}
+	kind := OfType("." + method)
+	if kind == "" {
+		kind = OfType(strings.TrimSuffix(function, method))
+	}
+	if kind == RetainedListener { // a method of a listener adds something else
+		return ""
+	}
+	return kind
+}

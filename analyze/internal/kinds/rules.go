@@ -1,0 +1,234 @@
+package kinds
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Kind is the kind of a leak, as the report writes it.
+type Kind string
+
+// The kinds.
+const (
+	UnboundedChannel  Kind = "unbounded-channel"
+	RetainedListener  Kind = "retained-listener"
+	UncommittedBytes  Kind = "uncommitted-bytes"
+	GoroutineLeak     Kind = "goroutine-leak"
+	GrowingCollection Kind = "growing-collection"
+	NativeGrowth      Kind = "native-growth"
+	HeapGrowth        Kind = "heap-growth"
+)
+
+// Specific reports whether a kind says why the memory stays.
+func (k Kind) Specific() bool {
+	return k == UnboundedChannel || k == RetainedListener || k == UncommittedBytes || k == GoroutineLeak
+}
+
+// An Answer is a kind, with what it rests on.
+type Answer struct {
+	Kind Kind
+	// Certain is set when the evidence is one that no other kind shares.
+	Certain  bool
+	Evidence string
+	Advice   string
+}
+
+// A rule gives an answer without a kind if it does not fit.
+type rule struct {
+	name  string
+	apply func(Facts) Answer
+}
+
+// rules are in order of the strength of their evidence. docs/verdicts.md lists them.
+var rules = []rule{
+	{"timers", timers},
+	{"finalizers", finalizers},
+	{"blocked senders", blockedSenders},
+	{"goroutines", goroutines},
+	{"absent readers", absentReaders},
+	{"queue", queue},
+	{"listeners", listeners},
+	{"uncommitted", uncommitted},
+	{"hint", hint},
+	{"native", native},
+	{"collection", collection},
+}
+
+// Classify returns the answer of the first rule that fits.
+func Classify(f Facts) Answer {
+	answer := Answer{Kind: HeapGrowth, Certain: true}
+	for _, r := range rules {
+		if a := r.apply(f); a.Kind != "" {
+			answer = a
+			break
+		}
+	}
+	answer.Advice = cmp.Or(answer.Advice, adviceFor(answer.Kind, f.Language))
+	return answer
+}
+
+// timers are callbacks that are registered with the runtime's clock.
+func timers(f Facts) Answer {
+	if f.Root != names.Timers {
+		return Answer{}
+	}
+	return Answer{RetainedListener, true, Span(f.Instances) + " timers are waiting to fire", timerAdvice}
+}
+
+func finalizers(f Facts) Answer {
+	if f.Root != names.Finalizers || f.Language.Managed {
+		return Answer{}
+	}
+	return Answer{GrowingCollection, true, "only finalizers or cleanups keep it", finalizerAdvice}
+}
+
+// blockedSenders that pile up on one channel are that channel's backlog.
+func blockedSenders(f Facts) Answer {
+	if f.Goroutines == nil || f.Goroutines.Senders == 0 {
+		return Answer{}
+	}
+	return Answer{UnboundedChannel, true, units.Count(f.Goroutines.Senders) + " goroutines wait to send on the same channel", senderAdvice}
+}
+
+func goroutines(f Facts) Answer {
+	g := f.Goroutines
+	if g == nil {
+		return Answer{}
+	}
+	a := Answer{Kind: GoroutineLeak, Certain: true, Advice: standardAdvice[g.Function]}
+	switch {
+	case g.Connections && g.Accepted:
+		a.Evidence, a.Advice = "these are connections that were accepted, and that neither end closes", acceptedAdvice
+	case g.Connections:
+		a.Evidence, a.Advice = "these are connections that are opened and never closed", cmp.Or(a.Advice, dialledAdvice)
+	case g.State == profile.StateLock:
+		a.Advice = cmp.Or(a.Advice, lockAdvice)
+	}
+	return a
+}
+
+// absentReaders is a registry whose members each fill a queue that nobody reads.
+func absentReaders(f Facts) Answer {
+	c := f.Collection
+	if c == nil || c.UnreadItems == nil {
+		return Answer{}
+	}
+	return Answer{Kind: RetainedListener, Certain: true, Evidence: fmt.Sprintf(
+		"%s are registered, and their own queues fill with nobody reading: %s items in all", c.count("members"), Span(c.UnreadItems))}
+}
+
+// queue is a collection that is built to be read, and fills faster than it is.
+func queue(f Facts) Answer {
+	c := f.Collection
+	if c == nil || c.Shape == profile.ShapeMap || c.Indexed { // a list with an index is a cache's order of use
+		return Answer{}
+	}
+	a, waiting := Answer{Kind: UnboundedChannel, Certain: true}, c.count("items")+" wait"
+	switch isQueue := c.Shape == profile.ShapeChannel || c.Shape == profile.ShapeQueue; {
+	case isQueue && c.Unlimited && c.Capacity > 0:
+		a.Evidence = fmt.Sprintf("%s in a queue of unlimited capacity (%d)", waiting, c.Capacity)
+	case isQueue && c.Capacity > 0:
+		a.Evidence = fmt.Sprintf("%s in a %s with room for %s", waiting, c.Shape, units.Count(c.Capacity))
+	case isQueue:
+		a.Evidence = waiting + " in a queue"
+	case c.Drains:
+		a.Evidence = waiting + "; the front moves, so something reads them, but too slowly"
+	case c.Chained:
+		a.Evidence = waiting + " in a chain of arrays that is written at one end and read at the other"
+	case f.Owner.Consumer != "":
+		a.Evidence, a.Certain = waiting+" for a consumer: "+f.Owner.Consumer, false
+	default:
+		return Answer{}
+	}
+	return a
+}
+
+var memberNouns = map[MemberRole]string{
+	Func: "callbacks", Channel: "channels", Interface: "listeners", Wrapper: "listeners", Record: "listeners",
+}
+
+// listeners are things to call or signal. Queued tasks, open streams and pending
+// replies can be called or signalled too, so it takes a registry to be certain, and
+// a record with more to it counts only in one.
+func listeners(f Facts) Answer {
+	c, o := f.Collection, f.Owner
+	if c == nil || c.Role == Data {
+		return Answer{}
+	}
+	a := Answer{Kind: RetainedListener, Certain: o.Registry, Evidence: c.count(memberNouns[c.Role]) + " are registered"}
+	switch {
+	case o.Context:
+		return Answer{RetainedListener, true, c.count("contexts") + " wait for their parent to be cancelled", contextAdvice}
+	case c.Role >= Channel:
+		a.Certain = a.Certain && f.Hint.Kind != UnboundedChannel
+	case o.Registry:
+		a.Certain = c.Role > Record
+	case c.Role == Record, o.Lookup, o.Commit != "", o.Flush != "", f.Hint.Kind != "":
+		return Answer{}
+	}
+	return a
+}
+
+// uncommitted is data that gathers in something that can commit or flush it.
+func uncommitted(f Facts) Answer {
+	method := cmp.Or(f.Owner.Commit, f.Owner.Flush)
+	if method == "" || f.Collection == nil && !f.Native {
+		return Answer{}
+	}
+	gathered := "it has"
+	if f.Collection != nil {
+		gathered = f.Collection.count("writes")
+	}
+	// Clients, caches and loggers flush too, so a name must agree.
+	certain := f.Owner.Commit != "" || f.Hint.Kind == UncommittedBytes
+	return Answer{Kind: UncommittedBytes, Certain: certain, Evidence: gathered + " gathered, where " + method + " is there to release it"}
+}
+
+// hint lets a name decide where structure was silent.
+func hint(f Facts) Answer {
+	if f.Hint.Kind == "" {
+		return Answer{}
+	}
+	a := Answer{Kind: f.Hint.Kind, Evidence: "the kind is judged by " + f.Hint.Source + ", and not by structure"}
+	if f.Collection != nil {
+		a.Evidence = f.Collection.count("entries") + "; " + a.Evidence
+	}
+	if f.Owner.Context {
+		a.Advice = contextAdvice
+	}
+	return a
+}
+
+func native(f Facts) Answer {
+	if !f.Native {
+		return Answer{}
+	}
+	return Answer{Kind: NativeGrowth, Certain: true}
+}
+
+// collection is the general kind for any holder. It is certain only for a map of
+// data: a list may be a queue or a batch that gave no sign of it.
+func collection(f Facts) Answer {
+	c := f.Collection
+	switch {
+	case !f.Held:
+		return Answer{}
+	case c == nil:
+		return Answer{Kind: GrowingCollection}
+	}
+	a := Answer{Kind: GrowingCollection, Certain: c.Shape == profile.ShapeMap && c.Role == Data, Evidence: c.count("entries") + " in a " + c.Type}
+	switch {
+	case c.Deferred:
+		a.Evidence, a.Advice = c.count("deferred calls")+" are waiting", deferAdvice
+	case c.PinnedBytes > 0:
+		a.Evidence += fmt.Sprintf("; its slices use %s, but pin arrays of %s", units.Bytes(c.UsedBytes), units.Bytes(c.PinnedBytes))
+		a.Advice = pinnedAdvice
+	case c.Closer != "":
+		a.Evidence, a.Advice = a.Evidence+"; they are of type "+c.Closer+", which has a Close method", closeAdvice
+	}
+	return a
+}

@@ -1,0 +1,142 @@
+// Package names is the one place in the analyser that takes names apart. It turns
+// the conventions of Go and of the JVM into typed answers, so that no stage or rule
+// needs to know which language it is looking at.
+package names
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Package returns the package of a function or type.
+func Package(name string) string {
+	pkg, _ := symbol.Split(name)
+	return pkg
+}
+
+// The first path elements of Go's standard library, and of the JDK's packages.
+var standardRoots = newVocabulary(`archive bufio bytes cmp compress container context crypto database debug embed
+	encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path
+	plugin reflect regexp runtime slices sort strconv strings sync syscall testing text time unicode unique
+	vendor weak java javax jdk sun kotlin kotlinx`)
+
+// IsStandard reports whether a package comes with the language.
+func IsStandard(pkg string) bool {
+	root, _, _ := strings.Cut(pkg, "/")
+	if first, _, dotted := strings.Cut(root, "."); dotted {
+		return root == pkg && standardRoots[first]
+	}
+	return standardRoots[root]
+}
+
+// IsOwn reports whether a package is surely part of the user's program.
+func IsOwn(pkg string, target profile.Target) bool {
+	m := target.Module
+	return pkg == "main" || m != "" && (pkg == m || strings.HasPrefix(pkg, m+"/"))
+}
+
+// InRuntime reports whether a function or type is the Go runtime's.
+func InRuntime(name string) bool {
+	return strings.HasPrefix(name, "runtime.") || strings.HasPrefix(name, "internal/runtime/")
+}
+
+// OwnFrame returns the index of the call nearest the leaf that is in the user's
+// code or, failing that, outside the standard library. It is -1 if there is none.
+func OwnFrame(stack profile.Stack, target profile.Target) int {
+	own := slices.IndexFunc(stack, func(f *profile.Frame) bool {
+		pkg := Package(f.Function)
+		fetched := strings.Contains(f.File, "@") || strings.Contains(f.File, "/vendor/")
+		return IsOwn(pkg, target) || target.Module == "" && pkg != "" && !IsStandard(pkg) && !fetched
+	})
+	if own >= 0 {
+		return own
+	}
+	return slices.IndexFunc(stack, func(f *profile.Frame) bool { return !IsStandard(Package(f.Function)) })
+}
+
+// Leaf returns the call nearest the leaf that is outside the runtime.
+func Leaf(stack profile.Stack) *profile.Frame {
+	if len(stack) == 0 {
+		return &profile.Frame{Function: "(no stack)"}
+	}
+	return stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return !InRuntime(f.Function) }))]
+}
+
+// Entry returns the function that a goroutine was started with.
+func Entry(stack profile.Stack) string {
+	for _, f := range slices.Backward(stack) {
+		if !InRuntime(f.Function) && !strings.Contains(f.Function, ".gowrap") && !symbol.Launches(f.Function) {
+			return f.Function
+		}
+	}
+	return Leaf(stack).Function
+}
+
+// nearCalls is how far from the leaf a caller still says what the memory is
+// for. Registering one subscription in a real broker spreads over three calls.
+const nearCalls = 4
+
+// NearFunctions returns the calls near the leaf: those of the standard library,
+// which only does as it is asked, and nearCalls more. They end before a
+// goroutine's root or a dispatch loop, which all kinds of work pass through.
+func NearFunctions(stack profile.Stack) []string {
+	var near []string
+	root, left := Entry(stack), nearCalls
+	for i, f := range stack {
+		if i > 0 && (left == 0 || f.Function == root || dispatches(f.Function)) {
+			break
+		}
+		if left < nearCalls || !IsStandard(Package(f.Function)) {
+			left--
+		}
+		if !InRuntime(f.Function) {
+			near = append(near, f.Function)
+		}
+	}
+	return near
+}
+
+var dispatchWords = newVocabulary("loop dispatch run main mux route router worker")
+
+// dispatches reports whether a function hands out work of many kinds.
+func dispatches(function string) bool {
+	method := function[strings.LastIndexByte(function, '.')+1:]
+	return method == "ServeHTTP" || dispatchWords.In(method) && !ListenerNouns.In(method)
+}
+
+// Method returns "serve" for "http.(*conn).serve" and "http.(*conn).serve.func1".
+func Method(function string) string {
+	_, name := symbol.Split(function)
+	parts := strings.Split(strings.ReplaceAll(name, "[...]", ""), ".")
+	for len(parts) > 1 && strings.HasPrefix(parts[len(parts)-1], "func") {
+		parts = parts[:len(parts)-1]
+	}
+	return parts[len(parts)-1]
+}
+
+// Position writes a call as "main.serve (main.go:12)".
+func Position(f *profile.Frame) string {
+	if f.File == "" {
+		return symbol.Short(f.Function)
+	}
+	return fmt.Sprintf("%s (%s:%d)", symbol.Short(f.Function), path.Base(f.File), f.Line)
+}
+
+// OnNetwork reports whether a stack passes through a socket.
+func OnNetwork(stack profile.Stack) bool {
+	return slices.ContainsFunc(stack, func(f *profile.Frame) bool { return Package(f.Function) == "net" })
+}
+
+var eventVerbs = newVocabulary("on notify fire emit publish broadcast")
+
+// InCallback reports whether memory was allocated while an event was being delivered.
+func InCallback(stack profile.Stack) bool {
+	return slices.ContainsFunc(stack[:min(len(stack), nearCalls+1)], func(f *profile.Frame) bool {
+		return !IsStandard(Package(f.Function)) && eventVerbs.Starts(Method(f.Function))
+	})
+}

@@ -1,0 +1,110 @@
+package names
+
+import (
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Language has what differs between the runtimes that are read.
+type Language struct {
+	// Threads and Slice are its words for those things.
+	Threads, Slice string
+	// Managed is set for the JVM. Its dumps show no interfaces, all its library's
+	// objects are containers or plumbing, and its own roots lead to objects of all sorts.
+	Managed bool
+}
+
+// LanguageOf returns the target's language.
+func LanguageOf(target profile.Target) Language {
+	if strings.HasPrefix(target.Runtime, profile.RuntimeJVM) {
+		return Language{Threads: "threads", Slice: "list", Managed: true}
+	}
+	return Language{Threads: "goroutines", Slice: "slice"}
+}
+
+// A Root is what a path starts from, where the runtime keeps it.
+type Root int
+
+// The roots.
+const (
+	NoRuntimeRoot Root = iota
+	Timers
+	Finalizers  // and cleanups
+	Bookkeeping // nothing there is the user's to change
+	Collectable // the collector may free it
+)
+
+// RootOf says which of the runtime's roots a step is.
+func RootOf(s profile.Step) Root {
+	switch {
+	case s.Kind == profile.StepWeak:
+		return Collectable
+	case s.Kind != profile.StepRuntime:
+		return NoRuntimeRoot
+	}
+	return map[string]Root{
+		"runtime timers": Timers, "finalizers": Finalizers, "cleanups": Finalizers, "runtime": Bookkeeping,
+	}[s.Name]
+}
+
+// IsStandIn reports whether a step's name only describes a stripped variable.
+func IsStandIn(s profile.Step) bool {
+	return s.Kind != profile.StepRuntime && strings.Contains(s.Name, " ") || strings.HasPrefix(s.Name, "field+")
+}
+
+// IsUnnamedStruct reports whether a type is a struct that was declared in place.
+func IsUnnamedStruct(typeName string) bool { return typeName == "struct" }
+
+// IsLock reports whether a type is a lock, a condition or an atomic value.
+func IsLock(typeName string) bool {
+	return strings.HasPrefix(typeName, "sync.") || strings.HasPrefix(typeName, "atomic.")
+}
+
+// IsCondition reports whether a type lets goroutines sleep until there is work.
+func IsCondition(typeName string) bool { return typeName == "sync.Cond" }
+
+// IsSignal reports whether a channel of this element carries no data.
+func IsSignal(element string) bool { return element == "struct {}" }
+
+// IsDeferredCall reports whether a closure is one that a defer statement made.
+func IsDeferredCall(typeName string) bool { return strings.Contains(typeName, ".deferwrap") }
+
+// IsContext reports whether a type or function is package context's.
+func IsContext(name string) bool { return Package(name) == "context" }
+
+// Carried returns the element of a channel type.
+func Carried(channelType string) string {
+	_, element, _ := strings.Cut(channelType, " ")
+	return strings.TrimLeft(element, "*")
+}
+
+// Local drops a name's package.
+func Local(name string) string {
+	_, rest := symbol.Split(name)
+	return rest
+}
+
+// IsGeneric reports whether a type has type arguments.
+func IsGeneric(typeName string) bool { return strings.Contains(Local(typeName), "[") }
+
+// SameGeneric reports whether two names are of one generic type, of which one
+// leaves the arguments open, as "T[...]".
+func SameGeneric(a, b string) bool {
+	baseA, argsA, _ := strings.Cut(a, "[")
+	baseB, argsB, _ := strings.Cut(b, "[")
+	return baseA == baseB && (argsA == "...]" || argsB == "...]")
+}
+
+// IsContainer reports whether a type is named as a general-purpose container.
+func IsContainer(typeName string) bool {
+	name := Local(typeName)
+	return containerNouns.Ends(name) || linkNouns.Ends(name) || IsGeneric(typeName) && containerNouns.In(name)
+}
+
+// IsLink reports whether a type is named as a node of a list or tree.
+func IsLink(typeName string) bool { return linkNouns.In(Local(typeName)) }
+
+// IsCancelFunc reports whether a func type is one that cancels a context.
+func IsCancelFunc(typeName string) bool { return strings.HasPrefix(typeName, "context.Cancel") }

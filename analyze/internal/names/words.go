@@ -1,0 +1,97 @@
+package names
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A Vocabulary is a set of lower-case words. A plural counts as its singular.
+type Vocabulary map[string]bool
+
+// The vocabulary of the trade. A name is a hint, and never makes a kind certain alone.
+var (
+	ListenerNouns = newVocabulary("listener subscriber subscription sub observer watcher callback hook")
+	QueueNouns    = newVocabulary("queue deque backlog fifo inbox mailbox outbox")
+	BatchNouns    = newVocabulary("batch uncommitted unflushed")
+	WriterNouns   = newVocabulary("writer encoder")
+	CacheNouns    = newVocabulary("cache memo")
+	// RegistryWords are what a type says if it takes in listeners or calls them.
+	RegistryWords = newVocabulary(`listener subscriber subscribe unsubscribe observer watcher watch callback hook
+		handler notify fire emit publish broadcast broadcaster`)
+	// CountingWords name metrics that count or time events, and so climb in a healthy process.
+	CountingWords = newVocabulary("total sum second time timestamp uptime id index offset sequence max limit capacity sent processed")
+
+	AddVerbs      = newVocabulary("add append put set push insert write grow register offer send new store")
+	DeliveryVerbs = newVocabulary("on process handle notify fire emit publish broadcast dispatch deliver send receive")
+	LookupVerbs   = newVocabulary("get load lookup")
+	TakeVerbs     = newVocabulary("pop dequeue take poll")
+	PopVerbs      = newVocabulary("pop")
+	CommitVerbs   = newVocabulary("commit rollback")
+	// Together, one of each of these is a commit and a rollback by other names.
+	ApplyVerbs, DiscardVerbs = newVocabulary("exec execute apply send submit"), newVocabulary("discard abort")
+	FlushVerbs               = newVocabulary("flush")
+	// ServingVerbs start the functions that run the accepting end of a connection.
+	ServingVerbs = newVocabulary("serve handle accept")
+	// ValueVerbs start the methods of interfaces that describe a value or a
+	// resource, and are not there to be told of events.
+	ValueVerbs = newVocabulary(`error string less len size key id name type kind get is has hash equal compare marshal
+		encode proto reset read value deadline done err network close`)
+
+	// containerNouns name types that hold anything for anyone, and linkNouns their parts.
+	containerNouns = newVocabulary(`list deque queue ring heap tree btree rbtree trie skiplist set map mapping stack
+		vector buffer shard`)
+	linkNouns = newVocabulary("node element")
+)
+
+func newVocabulary(list string) Vocabulary {
+	v := Vocabulary{}
+	for word := range strings.FieldsSeq(list) {
+		v[word] = true
+	}
+	return v
+}
+
+func (v Vocabulary) has(word string) bool { return v[word] || v[strings.TrimSuffix(word, "s")] }
+
+// Is reports whether the name is just one of the words.
+func (v Vocabulary) Is(name string) bool { return v[strings.ToLower(name)] }
+
+// In reports whether the name has one of the words.
+func (v Vocabulary) In(name string) bool { return slices.ContainsFunc(words(name), v.has) }
+
+// Starts reports whether the name's first word is one of them.
+func (v Vocabulary) Starts(name string) bool {
+	w := words(name)
+	return len(w) > 0 && v[w[0]]
+}
+
+// Ends reports whether the name's last word is one of them. That word says what a
+// thing is: an ArrayList is a list, and a QueueClient no queue.
+func (v Vocabulary) Ends(name string) bool {
+	w := slices.DeleteFunc(words(name), func(word string) bool { return len(word) == 1 })
+	return len(w) > 0 && v.has(w[len(w)-1])
+}
+
+// words splits an identifier at punctuation and changes of case, and drops type arguments.
+func words(name string) []string {
+	var spaced strings.Builder
+	depth, runes := 0, []rune(name)
+	isLower := func(i int) bool { return i >= 0 && i < len(runes) && unicode.IsLower(runes[i]) }
+	for i, r := range runes {
+		switch {
+		case r == '[':
+			depth++
+		case r == ']':
+			depth--
+		case depth > 0:
+		case !unicode.IsLetter(r):
+			spaced.WriteByte(' ')
+		case unicode.IsUpper(r) && (isLower(i-1) || isLower(i+1)):
+			spaced.WriteString(" " + string(unicode.ToLower(r)))
+		default:
+			spaced.WriteRune(unicode.ToLower(r))
+		}
+	}
+	return strings.Fields(spaced.String())
+}

@@ -1,0 +1,127 @@
+package sites
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// The curve of fewer samples is too rough to be compared with another.
+	shapelessSamples = 20
+	// Only this many of the fastest growing groups are compared with each other.
+	mostCompared = 200
+)
+
+// merge joins the groups that are one leak: they grow together under one near caller.
+func (s *sampler) merge(groups []*group) []*group {
+	slices.SortFunc(groups, func(a, b *group) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
+	var merged []*group
+	for _, g := range groups[:min(len(groups), mostCompared)] {
+		g.takeHint(g.tracks[0])
+		i := slices.IndexFunc(merged, func(m *group) bool {
+			a, b := m.Facts.Hint.Kind, g.Facts.Hint.Kind
+			// The array that holds the leaked objects grows in steps of its own.
+			minor := g.Bytes.Rise() <= max(m.Bytes.Rise()/3, s.bytesOf(shapelessSamples))
+			return (a == b || a == "" || b == "") && (minor || m.Bytes.InStep(g.Bytes)) && m.sharesCaller(g.tracks[0])
+		})
+		if i < 0 {
+			merged = append(merged, g)
+			continue
+		}
+		merged[i].Absorb(g.Candidate)
+		merged[i].tracks = append(merged[i].tracks, g.tracks...)
+		merged[i].takeHint(g.tracks[0])
+		merged[i].Course = max(merged[i].Course, s.w.Judge(merged[i].Bytes, s.bytesOf(leastSamples)).Course)
+	}
+	// Maps that double at different times are out of step until their entries are added.
+	if len(merged) < len(groups) {
+		return s.merge(merged)
+	}
+	return merged
+}
+
+// takeHint gives a group without a hint the one that a stack speaks of.
+func (g *group) takeHint(t *track) {
+	if g.Facts.Hint.Kind == "" {
+		g.Facts.Hint, g.Facts.Owner.Context = kinds.OfStack(t.stack)
+	}
+}
+
+func (g *group) sharesCaller(other *track) bool {
+	return slices.ContainsFunc(g.tracks[:min(len(g.tracks), candidate.MostSites)], func(t *track) bool {
+		return slices.ContainsFunc(t.nearCallers(), func(f string) bool { return slices.Contains(other.nearCallers(), f) })
+	})
+}
+
+// absorbSmall adds to each leak the stacks beside it that only rose, but by too
+// little to count alone. It returns the others.
+func (s *sampler) absorbSmall(groups []*group, tracks []*track) []*track {
+	if len(groups) == 0 || s.w.Size() < trend.ShapePoints {
+		return tracks
+	}
+	return slices.DeleteFunc(tracks, func(t *track) bool {
+		if t.bytes.Rise() <= 0 || !slices.IsSorted(t.bytes) {
+			return false
+		}
+		i := slices.IndexFunc(groups, func(g *group) bool { return g.sharesCaller(t) })
+		if i >= 0 {
+			groups[i].Absorb(s.newGroup([]*track{t}, t.bytes, trend.Flat).Candidate)
+		}
+		return i >= 0
+	})
+}
+
+// joinGoroutines makes one candidate of goroutines and the heap growth that goes
+// with them. Profiles cannot show that a goroutine holds an object, so this asks for
+// a few objects for each new goroutine, in step.
+func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.Candidate {
+	var found []*candidate.Candidate
+	// The runtime's records of goroutines come first, before another group takes those.
+	groups = slices.DeleteFunc(groups, func(g *group) bool {
+		i := slices.IndexFunc(threads, func(c *goroutines.Group) bool { return c.Members.InStep(g.Bytes) })
+		if isRecords := i >= 0 && len(g.tracks) > 0 && names.InRuntime(g.tracks[0].leaf); !isRecords {
+			return false
+		}
+		threads[i].Absorb(g.Candidate)
+		return true
+	})
+	for _, g := range groups {
+		main := g.tracks[0]
+		i := slices.IndexFunc(threads, func(c *goroutines.Group) bool {
+			each := float64(main.objects[1]-main.objects[0]) / float64(max(c.Members.Rise(), 1))
+			// Across packages, only one object for one goroutine is no coincidence.
+			related := passesThrough(main.stack, c)
+			return c.Members.InStep(g.Bytes) && (each >= 0.5 && (each <= 1.5 || each <= 4 && related) || related && c.Connections())
+		})
+		switch {
+		case i < 0:
+			found = append(found, g.Candidate)
+		case g.Facts.Hint.Kind == "" && (passesThrough(main.stack, threads[i]) || threads[i].Bytes.Rise() > g.Bytes.Rise()/2):
+			threads[i].Absorb(g.Candidate)
+			threads[i].Indirect = threads[i].Indirect || !passesThrough(main.stack, threads[i])
+			threads[i].Note("memory from %s grows in step with them and is counted here, though only --pid can show that they hold it",
+				symbol.Short(main.leaf))
+		default:
+			g.Absorb(threads[i].Candidate)
+			g.Note("goroutines grow in step with it, and are counted here: %s", threads[i].Evidence[0])
+			found, threads = append(found, g.Candidate), slices.Delete(threads, i, i+1)
+		}
+	}
+	for _, c := range threads {
+		found = append(found, c.Candidate)
+	}
+	return found
+}
+
+// passesThrough reports whether a stack has a call in the package that the goroutines run.
+func passesThrough(stack profile.Stack, g *goroutines.Group) bool {
+	pkg := names.Package(names.Entry(g.Commonest.Stack))
+	return slices.ContainsFunc(stack, func(f *profile.Frame) bool { return names.Package(f.Function) == pkg })
+}

@@ -1,0 +1,114 @@
+package sites
+
+import (
+	"math"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/stackkey"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A track follows one allocation stack through the window.
+type track struct {
+	stack profile.Stack
+	bytes trend.Series
+	// objects and allocatedBytes are at the window's two ends.
+	objects, allocatedBytes [2]int64
+	// variance is that of its rise, if its true level were constant.
+	variance float64
+	// leaf is the allocating function, and caller the first above it outside the standard library.
+	leaf, caller string
+	near         []string
+}
+
+func newTracks(w *window.Window) []*track {
+	n, most := w.Size(), len(w.Last().Heap.Sites)
+	index, tracks := make(map[stackkey.Key]*track, most), make([]*track, 0, most)
+	var spare []track
+	var values trend.Series
+	for i, s := range slices.Backward(w.Snapshots) {
+		for j, key := range w.Keys.Sites(s.Heap) {
+			site := &s.Heap.Sites[j]
+			t := index[key]
+			if t == nil {
+				if site.Bytes == 0 {
+					continue
+				}
+				if len(spare) == 0 {
+					const batch = 256 // two allocations for each stack would dominate a large diff
+					spare, values = make([]track, batch), make(trend.Series, batch*n)
+				}
+				t, spare = &spare[0], spare[1:]
+				t.stack, t.bytes, values = site.Stack, values[:n:n], values[n:]
+				t.leaf, t.caller = names.Leaf(site.Stack).Function, callerOf(site.Stack)
+				index[key], tracks = t, append(tracks, t)
+			}
+			t.bytes[i] += site.Bytes
+			for end, at := range [2]int{0, n - 1} {
+				if i == at {
+					t.objects[end] += site.Objects
+					t.allocatedBytes[end] += site.AllocatedBytes
+				}
+			}
+		}
+	}
+	return tracks
+}
+
+// samplingVariance counts only the bytes that turned over, for a surviving object
+// keeps its sample. Without allocation totals, all of them may have.
+func (t *track) samplingVariance(periodBytes float64, counted bool) float64 {
+	turned := float64(t.bytes.First()+t.bytes.Last()) / 2
+	if counted && t.allocatedBytes[1] > 0 {
+		freed := t.allocatedBytes[1] - t.allocatedBytes[0] - t.bytes.Rise()
+		turned = min(turned, float64(max(freed, 0)))
+	}
+	// An object near the period's size is nearly always sampled.
+	if t.objects[1] > 0 && t.bytes.Last() > 0 {
+		size := float64(t.bytes.Last()) / float64(t.objects[1])
+		periodBytes = size / math.Expm1(size/periodBytes)
+	}
+	return 2 * turned * periodBytes
+}
+
+func isStandard(function string) bool { return names.IsStandard(names.Package(function)) }
+
+func callerOf(stack profile.Stack) string {
+	for _, f := range stack[min(1, len(stack)):] {
+		if !isStandard(f.Function) {
+			return f.Function
+		}
+	}
+	return names.Leaf(stack).Function
+}
+
+// nearCallers returns the functions that two sites of one leak may share. A
+// routine of the standard library that both happen to call ties nothing together.
+func (t *track) nearCallers() []string {
+	if t.near == nil {
+		t.near = append([]string{}, names.NearFunctions(t.stack)...)
+		if slices.ContainsFunc(t.stack, func(f *profile.Frame) bool { return !isStandard(f.Function) }) {
+			t.near = slices.DeleteFunc(t.near, isStandard)
+		}
+	}
+	return t.near
+}
+
+func groupBy(tracks []*track, key func(*track) string) [][]*track {
+	var sets [][]*track
+	index := map[string]int{}
+	for _, t := range tracks {
+		i, ok := index[key(t)]
+		if !ok {
+			i, index[key(t)], sets = len(sets), len(sets), append(sets, nil)
+		}
+		sets[i] = append(sets[i], t)
+	}
+	return sets
+}
+
+func byLeaf(t *track) string   { return t.leaf }
+func byCaller(t *track) string { return t.caller }

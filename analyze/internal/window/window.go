@@ -1,0 +1,209 @@
+// Package window chooses the snapshots that are judged together, and turns their
+// figures into curves.
+package window
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/internal/stackkey"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// EnoughSnapshots is the fewest that can make a verdict sure: chance alone puts
+// six values in rising order once in 720 times.
+const EnoughSnapshots = 6
+
+// A Basis is where the heap's size comes from. No trend is ever fitted across two.
+type Basis int
+
+// The bases.
+const (
+	NoHeap Basis = iota
+	Profiles
+	Graphs
+)
+
+// A Window is snapshots of one process, on one basis, in order.
+type Window struct {
+	Snapshots []*profile.Snapshot
+	// Indexes are their places among all snapshots.
+	Indexes []int
+	// Seconds counts from the first snapshot. If not Timed, it is just the order.
+	Seconds  []float64
+	Timed    bool
+	Basis    Basis
+	Target   profile.Target
+	Language names.Language
+	// Heap is the heap's size on that basis.
+	Heap trend.Series
+	Keys *stackkey.Cache
+}
+
+// Of returns the window over snapshots that are known to be of one process.
+func Of(snapshots []*profile.Snapshot) *Window {
+	return over(snapshots, run{0, len(snapshots)}, &stackkey.Cache{})
+}
+
+func over(all []*profile.Snapshot, r run, keys *stackkey.Cache) *Window {
+	w := &Window{Basis: chooseBasis(all[r.from:r.to]), Timed: true, Keys: keys}
+	for i := r.from; i < r.to; i++ {
+		s := all[i]
+		w.Target = merged(s.Target, w.Target)
+		bytes, ok := HeapBytes(s, w.Basis)
+		if !ok && w.Basis != NoHeap {
+			continue
+		}
+		if s.Time.IsZero() || w.Size() > 0 && !s.Time.After(w.Last().Time) {
+			w.Timed = false
+		}
+		w.Snapshots, w.Indexes, w.Heap = append(w.Snapshots, s), append(w.Indexes, i), append(w.Heap, bytes)
+	}
+	for i, s := range w.Snapshots {
+		seconds := float64(i)
+		if w.Timed {
+			seconds = s.Time.Sub(w.Snapshots[0].Time).Seconds()
+		}
+		w.Seconds = append(w.Seconds, seconds)
+	}
+	w.Language = names.LanguageOf(w.Target)
+	return w
+}
+
+// chooseBasis prefers graphs, unless the profiles show much more of the curve.
+func chooseBasis(snapshots []*profile.Snapshot) Basis {
+	var graphs []int
+	profiles := 0
+	for i, s := range snapshots {
+		if s.Graph != nil {
+			graphs = append(graphs, i)
+		}
+		if s.Heap != nil {
+			profiles++
+		}
+	}
+	switch {
+	case len(graphs) == 0 && profiles == 0:
+		return NoHeap
+	case len(graphs) >= profiles:
+		return Graphs
+	case len(graphs) >= EnoughSnapshots && 2*(graphs[len(graphs)-1]-graphs[0]+1) >= len(snapshots):
+		return Graphs
+	}
+	return Profiles
+}
+
+// HeapBytes returns a snapshot's heap on a basis, if it has that.
+func HeapBytes(s *profile.Snapshot, basis Basis) (int64, bool) {
+	switch {
+	case basis == Graphs && s.Graph != nil:
+		return s.Graph.ReachableBytes, true
+	case basis == Profiles && s.Heap != nil:
+		return s.Heap.InUseBytes(), true
+	}
+	return 0, false
+}
+
+// Goroutines counts a snapshot's goroutines.
+func Goroutines(s *profile.Snapshot) int64 {
+	var n int64
+	for _, g := range s.Goroutines {
+		n += g.Count
+	}
+	return n
+}
+
+// merged fills the gaps in t from what was known before.
+func merged(t, before profile.Target) profile.Target {
+	t.Program, t.Runtime = cmp.Or(t.Program, before.Program), cmp.Or(t.Runtime, before.Runtime)
+	t.Module, t.PID = cmp.Or(t.Module, before.Module), cmp.Or(t.PID, before.PID)
+	t.StartTime = cmp.Or(t.StartTime, before.StartTime)
+	return t
+}
+
+// Size counts the snapshots.
+func (w *Window) Size() int { return len(w.Snapshots) }
+
+// Last returns the latest snapshot.
+func (w *Window) Last() *profile.Snapshot { return w.Snapshots[w.Size()-1] }
+
+// Zeros returns an empty series for the window.
+func (w *Window) Zeros() trend.Series { return make(trend.Series, w.Size()) }
+
+// Delta reports whether the window is one profile that is itself a difference.
+func (w *Window) Delta() bool { return w.Basis == Profiles && w.Last().Heap.Delta }
+
+// Duration is zero when the snapshots carry no times.
+func (w *Window) Duration() time.Duration {
+	switch {
+	case w.Delta():
+		return w.Last().Heap.Duration
+	case w.Timed:
+		return w.Last().Time.Sub(w.Snapshots[0].Time)
+	}
+	return 0
+}
+
+// Age is how long the process had run by the last snapshot, or zero if that is unknown.
+func (w *Window) Age() time.Duration {
+	if w.Target.StartTime.IsZero() || w.Last().Time.IsZero() {
+		return 0
+	}
+	return max(0, w.Last().Time.Sub(w.Target.StartTime))
+}
+
+// Measure returns a figure of every snapshot, or nil if over a quarter lack it.
+// The others take their neighbour's.
+func (w *Window) Measure(figure func(*profile.Snapshot) (int64, bool)) trend.Series {
+	values, known := w.Zeros(), make([]bool, w.Size())
+	missing := 0
+	for i, s := range w.Snapshots {
+		if values[i], known[i] = figure(s); !known[i] {
+			missing++
+		}
+	}
+	if 4*missing > w.Size() {
+		return nil
+	}
+	value := values[slices.Index(known, true)]
+	for i := range values {
+		if known[i] {
+			value = values[i]
+		}
+		values[i] = value
+	}
+	return values
+}
+
+// Memory is Measure for a figure of which zero means unknown.
+func (w *Window) Memory(figure func(profile.Memory) int64) trend.Series {
+	return w.Measure(func(s *profile.Snapshot) (int64, bool) { return figure(s.Memory), figure(s.Memory) > 0 })
+}
+
+// ExactHeap returns the runtime's own count of the heap, or nil unless each was
+// taken just after a collection: otherwise it is mostly garbage.
+func (w *Window) ExactHeap() trend.Series {
+	return w.Measure(func(s *profile.Snapshot) (int64, bool) {
+		return s.Memory.HeapAllocBytes, s.Memory.HeapAllocBytes > 0 && s.Heap != nil && s.Heap.AfterGC && s.Graph == nil
+	})
+}
+
+// Curve lays values over the window's times. A rise under least does not matter.
+func (w *Window) Curve(values trend.Series, least int64) trend.Curve {
+	return trend.Curve{Seconds: w.Seconds, Values: values, Least: least}
+}
+
+// Judge judges a curve of which nothing more is known.
+func (w *Window) Judge(values trend.Series, least int64) trend.Trend {
+	return trend.Judge(w.Curve(values, least))
+}
+
+// Offsets reports whether the rest of a total fell, just as steadily, by most of
+// what one part gained. The part may then only be taking the rest's place, as a
+// batch job's output takes its input's.
+func (w *Window) Offsets(total, part trend.Series) bool {
+	return part.Rise() > 0 && w.Judge(part.Minus(total), 2*part.Rise()/3).Course >= trend.Brief
+}

@@ -1,0 +1,70 @@
+package analyze
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+)
+
+func (r *Result) note(code, format string, args ...any) {
+	r.Notes = append(r.Notes, Note{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// addNotes keeps the latest two notes of each code, since some recur with changing figures.
+func (r *Result) addNotes(notes []Note) {
+	const mostOfACode = 2
+	for _, n := range notes {
+		if slices.Contains(r.Notes, n) {
+			continue
+		}
+		var same []int
+		for i, old := range r.Notes {
+			if old.Code == n.Code {
+				same = append(same, i)
+			}
+		}
+		if len(same) == mostOfACode {
+			r.Notes = slices.Delete(r.Notes, same[0], same[0]+1)
+		}
+		r.Notes = append(r.Notes, n)
+	}
+}
+
+// commands writes the commands that notes suggest.
+type commands struct {
+	w *window.Window
+	// arguments are [Options.TargetArguments].
+	arguments string
+}
+
+func (c commands) target() string {
+	switch w := c.w; {
+	case c.arguments != "":
+		return c.arguments
+	case w.Basis == window.Graphs && w.Target.PID != 0 && w.Last().Memory.RSSBytes > 0: // a live process, not a core
+		return fmt.Sprintf("--pid %d", w.Target.PID)
+	case w.Basis == window.Graphs:
+		return "--pid PID"
+	}
+	return "URL"
+}
+
+func (c commands) capture() string { return "leakhunt capture " + c.target() }
+
+// lookFor returns a command whose window lasts at least that long.
+func (c commands) lookFor(d time.Duration) string {
+	const snapshots, longestCapture = 20, 30 * time.Minute
+	if startsProgram := strings.Contains(c.arguments, "-- "); d > longestCapture && !startsProgram {
+		return "leakhunt watch " + c.target()
+	}
+	seconds := max(1, int(math.Ceil(d.Seconds()/(snapshots-1))))
+	interval := fmt.Sprintf("%ds", seconds)
+	if seconds > 45 {
+		interval = fmt.Sprintf("%dm", (seconds+59)/60)
+	}
+	return fmt.Sprintf("leakhunt capture -n %d --interval %s %s", snapshots, interval, c.target())
+}

@@ -1,0 +1,182 @@
+package analyze
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+)
+
+const (
+	// Growth under this is real in a graph, but too little to be sure about.
+	sureBytes = 512 << 10
+	// Without a shape, it takes this much and a specific kind to make a verdict.
+	briefBytes = 1 << 20
+	// More than these is a list to search, not an answer.
+	mostSuspects = 10
+)
+
+var courseEvidence = map[trend.Course]string{
+	trend.Unclear: "it ends higher, but chance or one burst could do that",
+	trend.Slowing: "its growth is slowing, as a cache's does while it fills",
+	trend.Brief:   "so few snapshots cannot tell a leak from warm-up",
+	trend.InSteps: "it grows in ever larger steps, as a buffer that doubles does",
+	trend.Lately:  "it rose at an even rate in the later half of the window",
+	trend.Steady:  "it rose beyond doubt, with no sign of levelling off",
+}
+
+// A ranked suspect keeps the candidate that it was made of.
+type ranked struct {
+	Suspect
+	of *candidate.Candidate
+}
+
+// suspectsOf turns candidates, largest growth first, into the report's list.
+func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Options) []ranked {
+	var out []ranked
+	totalBytes := w.Heap.Last() + w.Last().Memory.StackBytes
+	var lead *candidate.Candidate
+	for _, c := range candidates {
+		if c.NativeBytes != nil {
+			totalBytes += c.NativeBytes.Last()
+		}
+		weigh(w, c)
+		s := suspectOf(w, c)
+		s.Ignored = isIgnored(&s, c, options.Ignore)
+		switch {
+		case !s.accused():
+		case lead == nil:
+			lead = c
+		case isMinor(c, lead):
+			s.Confidence = Low
+			s.Evidence = append(s.Evidence, "it is small beside the main suspect, and may be a part of it")
+		}
+		out = append(out, ranked{s, c})
+	}
+	for i := range out {
+		if totalBytes > 0 && !w.Delta() {
+			out[i].Share = min(1, float64(out[i].Bytes)/float64(totalBytes))
+		}
+	}
+	slices.SortStableFunc(out, func(a, b ranked) int { return cmp.Compare(b.standing(), a.standing()) })
+	return out[:min(len(out), mostSuspects)]
+}
+
+// weigh doubts a candidate for what the window as a whole shows.
+func weigh(w *window.Window, c *candidate.Candidate) {
+	if c.Facts.Goroutines == nil && c.HeapBytes != nil && 2*c.HeapBytes.Rise() >= c.Bytes.Rise() && w.Offsets(w.Heap, c.HeapBytes) {
+		c.Doubt("about as much was freed elsewhere, so it may only be taking that memory's place")
+	}
+	if w.Size() > 1 && w.Snapshots[0].Incomplete {
+		c.Proved = false
+		c.Doubt("the first snapshot is cut short, so this may have been there already")
+	}
+}
+
+// isMinor reports whether c is likely the bookkeeping of a larger leak: it gains a
+// twentieth as much, or a quarter as much with one member for each of that one's.
+func isMinor(c, lead *candidate.Candidate) bool {
+	oneForOne := c.Members != nil && lead.Members != nil && c.Members.SameGain(lead.Members)
+	return 20*c.Bytes.Rise() < lead.Bytes.Rise() || oneForOne && 4*c.Bytes.Rise() < lead.Bytes.Rise()
+}
+
+func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer) Confidence {
+	switch {
+	case c.Doubted:
+	case c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes && kind.Certain && !c.Indirect:
+		return High
+	case c.Course >= trend.InSteps, c.Course == trend.Brief && kind.Kind.Specific() && c.Bytes.Rise() >= briefBytes:
+		return Medium
+	}
+	if c.Proved {
+		return Medium
+	}
+	return Low
+}
+
+// standing orders suspects: those that make the verdict, those that may yet, those
+// with something against them, and the ignored.
+func (s ranked) standing() int {
+	switch {
+	case s.Ignored:
+		return 0
+	case s.accused():
+		return 3
+	case s.of.Doubted:
+		return 1
+	}
+	return 2
+}
+
+func (s *Suspect) accused() bool { return !s.Ignored && s.Confidence != Low }
+
+func idOf(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:4])
+}
+
+func suspectOf(w *window.Window, c *candidate.Candidate) Suspect {
+	kind := kinds.Classify(c.Facts)
+	s := Suspect{
+		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: Kind(kind.Kind), Confidence: confidenceOf(w, c, kind),
+		Holder: c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
+		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
+		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice,
+	}
+	if kind.Evidence != "" {
+		s.Evidence = append(s.Evidence, kind.Evidence)
+	}
+	s.Evidence = append(s.Evidence, c.Evidence...)
+	if remark := courseEvidence[c.Course]; remark != "" {
+		s.Evidence = append(s.Evidence, kinds.SpanBytes(c.Bytes)+"; "+remark)
+	}
+	switch {
+	case w.Delta():
+		if s.GrowthBytes = s.Bytes; w.Duration() > 0 {
+			s.GrowthBytesPerSecond = int64(float64(s.Bytes) / w.Duration().Seconds())
+		}
+	case w.Timed && w.Size() > 1:
+		curve := w.Curve(c.Bytes, 1)
+		curve.RiseVariance = c.RiseVariance
+		if e := trend.Measure(curve); e.Rate >= 1 {
+			s.GrowthBytesPerSecond, s.GrowthIntervalBytesPerSecond = int64(e.Rate), []int64{int64(e.Low), int64(e.High)}
+		}
+	}
+	for _, site := range c.TopSites() {
+		own, stack := names.OwnFrame(site.Stack, w.Target), make([]Frame, len(site.Stack))
+		for i, f := range site.Stack {
+			stack[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, Own: i == own}
+		}
+		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: stack})
+	}
+	return s
+}
+
+// isIgnored reports whether a pattern names the suspect's id, its holder, or an
+// allocating function of its main site.
+func isIgnored(s *Suspect, c *candidate.Candidate, patterns []string) bool {
+	known := []string{s.ID, idOf(c.Name())} // released versions knew no qualifier
+	if s.Holder != "" {
+		known = append(known, s.Holder)
+	}
+	if len(s.Sites) > 0 {
+		for i, f := range s.Sites[0].Stack {
+			if i == 0 || f.Own {
+				known = append(known, f.Function, symbol.Short(f.Function))
+			}
+		}
+	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		re, err := regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
+		return err == nil && slices.ContainsFunc(known, re.MatchString)
+	})
+}
