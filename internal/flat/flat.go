@@ -1,13 +1,10 @@
 // Package flat makes the large arrays of a heap graph.
 package flat
 
-import "unsafe"
-
 // Make is make for an array with an entry for each object or edge. Huge pages
 // spare it most page faults and, as it is read at random, most misses of the TLB.
 func Make[T any, N int | uint64](length, capacity N) []T {
 	s := make([]T, length, capacity)
-	var one T
-	PreferHugePages(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), int(unsafe.Sizeof(one))*cap(s)))
+	preferHugePages(bytesOf(s[:cap(s)]))
 	return s
 }

@@ -2,5 +2,10 @@
 
 package flat
 
-// PreferHugePages does nothing here.
-func PreferHugePages([]byte) {}
+func preferHugePages([]byte) {}
+
+func mapMemory(size int) ([]byte, error) { return make([]byte, size), nil }
+
+func unmapMemory([]byte) {}
+
+func discardMemory([]byte) {}

@@ -1,20 +1,67 @@
 package goheap
 
 import (
+	"github.com/leakhunt/leakhunt/internal/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
 )
 
-// neededBytes is the larger of two peaks: the copy with the walk's state, and
-// the graph with its dominators. The factors cover the peaks measured for
-// lists, maps, dense and random graphs, and goroutines.
-func neededBytes(s spans.Survey, edges uint64) int64 {
-	const baseBytes = 48 << 20
-	walk := s.PointerBytes + 20*s.Slots
-	summary := 32*s.Slots + 32*s.PointerSlots + 16*edges
-	return int64(baseBytes + max(walk, summary) + 256*s.Spans + s.StackBytes/2 + 1024*s.Goroutines)
+// work is the size of a snapshot's job, in the things that take memory. It starts
+// as a guess from a sample, and each step puts in what it has counted.
+type work struct {
+	spans.Survey
+	// executableBytes is what is still to be read of the executable.
+	executableBytes               int64
+	copyBytes                     uint64
+	edges, collections, variables uint64
+	specials                      uint64
+	// frugal is set where the summary should save memory and not time.
+	frugal bool
 }
 
-// likelyEdges guesses one pointer in each object that may have some, and one in
-// every fourth word.
-func likelyEdges(s spans.Survey) uint64 { return s.PointerSlots + s.PointerBytes/(4*mem.WordSize) }
+func likelyWork(p *heapcopy.Process, executableBytes int64) work {
+	// The margin is three standard errors of a sample of 256 pages that are either
+	// empty or full, for a heap that is half of each.
+	high := func(n uint64) uint64 { return n + n/5 }
+	w := work{
+		Survey: p.Survey, executableBytes: executableBytes,
+		copyBytes: min(high(p.Sample.KeptBytes), p.Survey.PointerBytes) + p.Survey.StackBytes + 2*(p.Binary.Data.Size()+p.Binary.BSS.Size()),
+		edges:     min(high(p.Sample.Pointers), p.Survey.PointerBytes/mem.WordSize),
+		variables: p.Sample.StackPointers + p.Survey.Goroutines, collections: high(p.Sample.Collections),
+	}
+	// Tiny objects or dense pointers make a graph as large as its heap.
+	const largeBytes = 64 << 20
+	graphBytes := 24*w.Slots + 8*p.Sample.Pointers
+	w.frugal = graphBytes > largeBytes && graphBytes > w.AllocatedBytes/2
+	return w
+}
+
+// neededBytes is a bound on a snapshot's peak, not a likely value. The small factors
+// are the sizes of the arrays' entries. The named ones were measured, and include
+// the garbage that our own collector leaves.
+func (w work) neededBytes() int64 {
+	const (
+		baseBytes = 40 << 20
+		spanBytes = 256
+		// A variable is a node with its root, and a special up to three roots.
+		goroutineBytes, variableBytes, specialBytes = 512, 400, 600
+		// A tangle of many types has a path for each object, up to the tree's limit.
+		pathBytes, maxPaths = 100, 1 << 19
+	)
+	always := baseBytes + spanBytes*w.Spans + goroutineBytes*w.Goroutines + variableBytes*w.variables +
+		specialBytes*w.specials + 40*w.collections
+
+	// Beside the copy and each object's state, there are first the two lists of
+	// untyped objects, and then the graph, whose edges take the copy's place.
+	walk := w.copyBytes + 5*w.Slots + max(16*w.PointerSlots, 4*w.Slots+w.copyBytes/8)
+
+	graph := 8*w.Slots + 8*w.edges
+	search := 8*w.Slots + 8*w.PointerSlots + pathBytes*min(w.PointerSlots, maxPaths)
+	// At worst every object is shared, and every edge is one too many for a tree.
+	dominators := 8*w.Slots + 16*min(w.Slots, w.edges) + 8*w.edges
+	summary := graph + search + dominators
+	if w.frugal { // one after the other, and the edges' labels go in between
+		summary = graph + max(search, dominators-4*w.edges)
+	}
+	return w.executableBytes + int64(always+max(walk, summary))
+}

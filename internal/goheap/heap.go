@@ -3,6 +3,7 @@ package goheap
 import (
 	"context"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/goheap/profiles"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -11,15 +12,18 @@ import (
 
 // A Heap is one reading of a process. It holds no value from the process's memory.
 type Heap struct {
-	// Graph has every object and pointer. It is valid until the Reader reads again.
+	// Graph has every object and pointer. It is valid until the heap is
+	// summarised or released, or the Reader reads again.
 	Graph *heapgraph.Graph
 
 	options  Options
+	pool     flat.Pool
 	copied   *heapcopy.Copy // released: only its figures and its spans are left
 	profiler *profiles.Profiler
 	memory   profile.Memory
 	coverage float64
 	closer   closerLook
+	frugal   bool
 	// ended is set if the process was gone before all had been read.
 	ended bool
 }
@@ -40,7 +44,13 @@ func (h *Heap) Address(o heapgraph.ObjectID) (uint64, bool) {
 	return h.copied.Heap.Address(uint32(o)), true
 }
 
-// Summarize reduces the heap to a snapshot.
+// Release gives the graph's memory back.
+func (h *Heap) Release() {
+	h.Graph = nil
+	h.pool.Release()
+}
+
+// Summarize reduces the heap to a snapshot. It can be called once.
 func (h *Heap) Summarize(ctx context.Context) (_ *profile.Snapshot, err error) {
 	defer catch(&err)
 	h.options.progress("finding the holders")
@@ -48,14 +58,18 @@ func (h *Heap) Summarize(ctx context.Context) (_ *profile.Snapshot, err error) {
 	if h.ended && c.Inexact == "" {
 		c.Inexact = "the process ended just after the copy, so some lengths, allocation sites and types made at run time may be missing"
 	}
-	g := heapgraph.Summarize(h.Graph)
+	g, err := heapgraph.SummarizeWith(ctx, h.Graph, heapgraph.Options{SkipDominators: h.options.SkipDominators, Frugal: h.frugal})
+	if err != nil {
+		return nil, err
+	}
+	checked := audit(c, uint64(g.ReachableBytes))
 	g.AllocatedBytes = max(h.memory.HeapAllocBytes, g.ReachableBytes)
-	g.Coverage, g.Approximate, g.Pause = h.coverage, c.Inexact != "", c.Pause
+	g.Coverage, g.Approximate, g.Pause = min(h.coverage, checked.coverage), c.Inexact != "", c.Pause
 	h.closer.addTo(g)
 	s := &profile.Snapshot{
 		Time: c.Time, Target: profile.Target{Runtime: c.Binary.Version, Module: c.Binary.Module}, Memory: h.memory,
 		Graph: g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
 	}
-	s.Notes = notes(s, c, h.ended)
+	s.Notes = notes(s, c, checked, h.ended)
 	return s, ctx.Err()
 }

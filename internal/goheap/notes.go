@@ -21,7 +21,7 @@ const (
 
 // notes says what the snapshot could not see. The messages avoid figures that
 // change, so that a series of snapshots repeats one note.
-func notes(s *profile.Snapshot, c *heapcopy.Copy, ended bool) []profile.Note {
+func notes(s *profile.Snapshot, c *heapcopy.Copy, checked finding, ended bool) []profile.Note {
 	var notes []profile.Note
 	add := func(code, format string, args ...any) {
 		notes = append(notes, profile.Note{Code: code, Message: fmt.Sprintf(format, args...)})
@@ -33,7 +33,14 @@ func notes(s *profile.Snapshot, c *heapcopy.Copy, ended bool) []profile.Note {
 	if g.Coverage < minCoverage {
 		add("coverage", "only about %.0f%% of the heap could be read, so a holder may be missing or too small", g.Coverage*100)
 	}
-	if gap := g.AllocatedBytes - g.ReachableBytes; gap > 8*minGapBytes && float64(g.ReachableBytes) < minReachedShare*float64(g.AllocatedBytes) {
+	mostlyGarbage := g.AllocatedBytes-g.ReachableBytes > 8*minGapBytes &&
+		float64(g.ReachableBytes) < minReachedShare*float64(g.AllocatedBytes)
+	switch {
+	case checked.misread != "":
+		add("misread", "the heap graph disagrees with the runtime's own count: %s; do not trust it, use the pprof URL, and report this as a bug in leakhunt", checked.misread)
+	case checked.dropped:
+		add("unreached", "most of what the last collection found live is not in the heap graph: the program has let go of it since, or holds it where leakhunt cannot see; give the pprof URL too, so that a collection runs first")
+	case mostlyGarbage:
 		add("unreached", "nothing points at most of the allocated heap: it is garbage that has not been collected yet; check GOGC")
 	}
 	if gap := g.ReachableBytes - g.TypedBytes; gap > minGapBytes && float64(g.TypedBytes) < minTypedShare*float64(g.ReachableBytes) {

@@ -17,6 +17,7 @@
 package goheap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/goheap/walk"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -72,12 +74,16 @@ type Options struct {
 	MaxPause time.Duration
 	// MaxObjects is [DefaultMaxObjects] if zero.
 	MaxObjects int64
-	// CheckRoom, if set, can end a snapshot before its peak, once the pointers have
-	// been counted: a dense heap needs more than [Reader.Estimate] can foresee.
+	// CheckRoom, if set, can end a snapshot before its peak. It is called after the
+	// copy and after the walk, each time with what [Reader.Estimate] had to guess
+	// now counted.
 	CheckRoom func(neededBytes int64) error
 	// Focus names the collections to look at more closely, most important first. For a
 	// core file without one, the reader picks the largest.
 	Focus []profile.Focus
+	// SkipDominators leaves out the dominator tree and the types' retained sizes,
+	// which no verdict reads.
+	SkipDominators bool
 	// Progress, if set, is told of each step as it starts, never during the pause.
 	Progress func(step string)
 }
@@ -86,6 +92,13 @@ func (o Options) progress(step string) {
 	if o.Progress != nil {
 		o.Progress(step)
 	}
+}
+
+func (o Options) checkRoom(w work) error {
+	if o.CheckRoom == nil {
+		return nil
+	}
+	return o.CheckRoom(w.neededBytes())
 }
 
 // A Reader takes snapshots of one process, one at a time.
@@ -99,6 +112,8 @@ type Reader struct {
 	catalog  *views.Catalog
 	unwinder *frames.Unwinder
 	names    walk.Names
+	// firstViews is the size of the catalog after its first snapshot.
+	firstViews int
 }
 
 // NewReader finds the runtime's structures, without stopping the process.
@@ -128,12 +143,13 @@ func (r *Reader) Estimate() int64 {
 	if r.process.TakeSurvey() != nil {
 		return 0
 	}
-	return r.binary.PendingBytes() + neededBytes(r.process.Survey, likelyEdges(r.process.Survey))
+	return likelyWork(r.process, r.binary.PendingBytes()).neededBytes()
 }
 
 // HeapRanges returns the Go arenas, which hold the heap and the goroutines'
-// stacks, as of the last estimate or snapshot. They are in rising order.
-func (r *Reader) HeapRanges() []Range { return r.process.Survey.Arenas }
+// stacks, as of the last estimate or snapshot. They are in rising order, and
+// include those that hold only free pages.
+func (r *Reader) HeapRanges() []Range { return r.process.Arenas }
 
 // Snapshot reads the heap graph, the heap profile and the goroutines.
 func (r *Reader) Snapshot(ctx context.Context, options Options) (*profile.Snapshot, error) {
@@ -141,12 +157,14 @@ func (r *Reader) Snapshot(ctx context.Context, options Options) (*profile.Snapsh
 	if err != nil {
 		return nil, err
 	}
+	defer heap.Release()
 	return heap.Summarize(ctx)
 }
 
-// Read returns the heap as a graph of objects.
+// Read returns the heap as a graph of objects. The caller must release it.
 func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error) {
 	defer catch(&err)
+	defer halt.Catch(&err)
 	if options.MaxObjects <= 0 {
 		options.MaxObjects = DefaultMaxObjects
 	}
@@ -160,34 +178,53 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 		return nil, err
 	}
 	defer copied.Release()
-	heap := newHeap(copied, options)
-
+	heap, done := newHeap(copied, options), false
+	defer func() {
+		if !done {
+			heap.Release()
+		}
+	}()
 	options.progress("following pointers")
-	samples := heap.profiler.Samples() // first: they are read from a process that may be dying
-	set := objects.NewSet(copied, r.catalog)
-	if err := walk.Run(ctx, set, r.unwinder, &r.names, heap.profiler.CountGoroutine); err != nil {
+	if err := r.build(ctx, heap, likelyWork(r.process, executableBytes)); err != nil {
 		return nil, err
 	}
-	collections, waits := measure.Collections(set), heap.profiler.Waits(set.Stacks)
-	heap.closer = r.lookCloser(set, collections, options.Focus)
-	heap.Graph, err = emit.Graph(set, func(edges uint64) error {
-		if options.CheckRoom == nil {
-			return nil
-		}
-		return options.CheckRoom(executableBytes + neededBytes(copied.Survey, edges))
+	done = true
+	return heap, nil
+}
+
+// build makes the graph of a heap that has been copied.
+func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
+	copied := heap.copied
+	work.specials = uint64(len(copied.Specials))
+	if err := heap.options.checkRoom(work); err != nil {
+		return err
+	}
+	samples := heap.profiler.Samples() // first: they are read from a process that may be dying
+	set := objects.NewSet(copied, r.catalog, &heap.pool)
+	walk.Run(ctx, set, r.unwinder, &r.names, heap.profiler.CountGoroutine)
+	collections, waits := measure.Collections(ctx, set), heap.profiler.Waits(set.Stacks)
+	heap.closer = r.lookCloser(set, collections, heap.options.Focus)
+	work.collections, work.variables = uint64(len(collections)), uint64(len(set.Nodes))
+	heap.Graph, err = emit.Graph(ctx, set, func(edges uint64) error {
+		work.edges = edges
+		return heap.options.checkRoom(work)
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	heap.Graph.Samples, heap.Graph.Collections, heap.Graph.Waits = samples, collections, waits
-	heap.coverage, heap.ended = copied.Coverage(set.UnreadBytes), copied.Memory.Explain(nil) != nil
-	return heap, nil
+	heap.coverage, heap.frugal = copied.Coverage(set.UnreadBytes), work.frugal
+	heap.ended = copied.Memory.Explain(nil) != nil
+	r.firstViews = cmp.Or(r.firstViews, len(r.catalog.All))
+	return nil
 }
 
 // learn reads what the first snapshot needs of the executable.
 func (r *Reader) learn(ctx context.Context) error {
 	r.binary.ForgetDynamicTypes()
-	if r.catalog != nil {
+	// Types that the program makes at run time get new views in every snapshot, so
+	// a long watch starts afresh now and then.
+	if r.catalog != nil && len(r.catalog.All) <= 2*r.firstViews {
 		return nil
 	}
 	debug, err := r.binary.Index(ctx)
@@ -195,6 +232,6 @@ func (r *Reader) learn(ctx context.Context) error {
 		return err
 	}
 	r.catalog = views.NewCatalog(r.binary, debug, &r.process.Layout)
-	r.unwinder = frames.NewUnwinder(r.catalog)
+	r.unwinder, r.names, r.firstViews = frames.NewUnwinder(r.catalog), walk.Names{}, 0
 	return nil
 }

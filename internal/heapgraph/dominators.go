@@ -1,9 +1,8 @@
 package heapgraph
 
 import (
-	"slices"
-
 	"github.com/leakhunt/leakhunt/internal/flat"
+	"github.com/leakhunt/leakhunt/internal/halt"
 )
 
 // Dominators are found with SEMI-NCA (Georgiadis, Tarjan and Werneck, "Finding
@@ -21,112 +20,143 @@ type join struct{ from, to vertex }
 type dominatorTree struct {
 	object []ObjectID
 	idom   []vertex
-	// spare is as long as idom, and free for the caller's use.
-	spare []vertex
 }
 
 func dominators(g *Graph) dominatorTree {
 	tree, joins := depthFirst(g)
+	if g.job.Frugal {
+		flat.Discard(g.FirstEdge)
+		flat.Discard(g.EdgeTo)
+	}
 	if len(joins) == 0 {
 		return tree
 	}
 	// Only the ends of joins and their ancestors take part. Any other object has
 	// one referrer, which dominates it, and lies on no path to a shared object.
-	parent, coreIndex := tree.idom, tree.spare
-	clear(coreIndex)
-	count := 1
-	for _, j := range joins {
+	parent, marked := tree.idom, newBitset(len(tree.idom))
+	marked.add(0)
+	for i, j := range joins {
+		halt.Poll(g.job.ctx, i)
 		for _, v := range [...]vertex{j.from, j.to} {
-			for ; v != 0 && coreIndex[v] == 0; v = parent[v] {
-				coreIndex[v] = 1
-				count++
+			for ; !marked.has(ObjectID(v)); v = parent[v] {
+				halt.Poll(g.job.ctx, v)
+				marked.add(ObjectID(v))
 			}
 		}
 	}
-	core := flat.Make[vertex](1, count)
-	for v, marked := range coreIndex {
-		if marked != 0 {
-			coreIndex[v] = vertex(len(core))
-			core = append(core, coreIndex[parent[v]])
-		}
+	inCore := newNumbering(marked)
+	coreIndex := func(v vertex) vertex { return vertex(inCore.of(ObjectID(v))) }
+	core := flat.Alloc[vertex](g.job.pool, 0, inCore.count)
+	for v := range marked.members() {
+		halt.Poll(g.job.ctx, len(core))
+		core = append(core, coreIndex(parent[v]))
 	}
 	for i, j := range joins {
-		joins[i] = join{coreIndex[j.from], coreIndex[j.to]}
+		halt.Poll(g.job.ctx, i)
+		joins[i] = join{coreIndex(j.from), coreIndex(j.to)}
 	}
-	original := semiNCA(core, joins)
-	original[0] = 0
-	for v, c := range coreIndex {
-		if c != 0 {
-			original[c] = vertex(v)
-			tree.idom[v] = original[core[c]]
-		}
+	original := g.job.semiNCA(core, joins)[:0]
+	for v := range marked.members() {
+		halt.Poll(g.job.ctx, len(original))
+		original = append(original, vertex(v))
+		tree.idom[v] = original[core[len(original)-1]]
 	}
+	flat.Discard(original)
+	flat.Discard(core)
 	return tree
 }
 
-// A search that gets this deep is in a list, and takes all the stack that it may
-// need at once: growing by steps would leave four times as much garbage.
-const deepStack = 1 << 16
+// sharedObjects returns the objects that have two references or more. A search
+// can meet only those again, so it need not remember the others.
+func sharedObjects(g *Graph) numbering {
+	once, twice := newBitset(len(g.Class)), newBitset(len(g.Class))
+	count := func(o ObjectID) {
+		if once.has(o) {
+			twice.add(o)
+		}
+		once.add(o)
+	}
+	for _, root := range g.Roots {
+		count(root.Object)
+	}
+	for i, to := range g.EdgeTo {
+		halt.Poll(g.job.ctx, i)
+		count(to)
+	}
+	return newNumbering(twice)
+}
 
 // depthFirst returns the depth-first tree, with each parent in idom, and the
 // edges that it left out.
 func depthFirst(g *Graph) (dominatorTree, []join) {
-	n := len(g.Class)
-	number := flat.Make[vertex](n+1, n+1)
-	object := flat.Make[ObjectID](1, n+1)
-	parent := flat.Make[vertex](1, n+1)
-	// Without garbage, every edge but one for each object is a join.
-	joins := flat.Make[join](0, max(0, len(g.EdgeTo)+len(g.Roots)-n)+n/16)
+	n, pool := len(g.Class), g.job.pool
+	shared := sharedObjects(g)
+	number := flat.Alloc[vertex](pool, shared.count, shared.count)
+	object, parent := flat.Alloc[ObjectID](pool, 1, n+1), flat.Alloc[vertex](pool, 1, n+1)
+	var joins []join
+	// A long slice may point at few objects over and over. One join stands for all.
+	recent := new([1 << 14]join)
 	type frame struct {
-		v         vertex
-		next, end uint32
+		v    vertex
+		next uint32
 	}
 	var stack []frame
+	steps := 0
 	for _, root := range g.Roots {
-		to, at := root.Object, frame{}
+		to, at, end := root.Object, frame{}, uint32(0)
 		for {
-			if seen := number[to]; seen == 0 {
-				v := vertex(len(object))
-				number[to] = v
-				object, parent = append(object, to), append(parent, at.v)
-				if first, end := g.FirstEdge[to], g.FirstEdge[to+1]; first < end {
-					if len(stack) == cap(stack) && len(stack) >= deepStack {
-						stack = slices.Grow(stack, n-len(object))
-					}
-					if at.next < at.end {
-						stack = append(stack, at)
-					}
-					at = frame{v, first, end}
+			steps++
+			halt.Poll(g.job.ctx, steps)
+			v := vertex(len(object))
+			if shared.has(to) {
+				known := &number[shared.of(to)]
+				if *known == 0 {
+					*known = v
 				}
-			} else if seen != at.v {
-				joins = append(joins, join{at.v, seen})
+				v = *known
 			}
-			if at.next == at.end {
+			if int(v) == len(object) {
+				object, parent = append(object, to), append(parent, at.v)
+				if first, last := g.FirstEdge[to], g.FirstEdge[to+1]; first < last {
+					if at.next < end {
+						stack = flat.Append(pool, stack, at)
+					}
+					at, end = frame{v, first}, last
+				}
+			} else if j, last := (join{at.v, v}), &recent[int(v)%len(recent)]; v != at.v && *last != j {
+				*last, joins = j, flat.Append(pool, joins, j)
+			}
+			if at.next == end {
 				if len(stack) == 0 {
 					break
 				}
 				at, stack = stack[len(stack)-1], stack[:len(stack)-1]
+				end = g.FirstEdge[object[at.v]+1]
 			}
-			if startsBlock(at.next, at.end) {
-				warmAhead(g, g.EdgeTo[at.next:at.end], number)
+			if startsBlock(at.next, end) {
+				warmAhead(g, g.EdgeTo[at.next:end], g.FirstEdge)
 			}
 			to = g.EdgeTo[at.next]
 			at.next++
 		}
 	}
-	return dominatorTree{object, parent, number[:len(object)]}, joins
+	flat.Discard(number)
+	flat.Discard(stack[:cap(stack)])
+	return dominatorTree{object, parent}, joins
 }
 
 // semiNCA turns each depth-first parent into the immediate dominator. It
 // returns a spare array of the same length.
-func semiNCA(parent []vertex, joins []join) []vertex {
-	semi, jump, depth := semidominators(parent, joins)
+func (j job) semiNCA(parent []vertex, joins []join) []vertex {
+	semi, jump, depth := j.semidominators(parent, joins)
+	flat.Discard(joins)
 	// The plain algorithm climbs one dominator at a time, which is quadratic when
 	// a long list's values are also in a map. Skew-binary jump pointers (Myers,
 	// "An applicative random-access stack", 1983) make each climb logarithmic.
 	idom := parent
 	jump[0], depth[0] = 0, 0
 	for v := 1; v < len(idom); v++ {
+		halt.Poll(j.ctx, v)
 		d := idom[v]
 		for d > semi[v] {
 			if jump[d] > semi[v] {
@@ -136,26 +166,31 @@ func semiNCA(parent []vertex, joins []join) []vertex {
 			}
 		}
 		idom[v], depth[v], jump[v] = d, depth[d]+1, d
-		if j := jump[d]; depth[d]-depth[j] == depth[j]-depth[jump[j]] {
-			jump[v] = jump[j]
+		if next := jump[d]; depth[d]-depth[next] == depth[next]-depth[jump[next]] {
+			jump[v] = jump[next]
 		}
 	}
+	flat.Discard(jump)
+	flat.Discard(depth)
 	return semi
 }
 
 // semidominators also returns its two work arrays, for reuse.
-func semidominators(parent []vertex, joins []join) (semi, ancestor, lowest []vertex) {
+func (j job) semidominators(parent []vertex, joins []join) (semi, ancestor, lowest []vertex) {
 	n := len(parent)
 	// The joins into each vertex form a list, threaded through their own targets.
 	// Its head lies in semi until that vertex's turn comes.
-	semi = flat.Make[vertex](n, n)
-	for i, j := range joins {
-		joins[i].to, semi[j.to] = semi[j.to], vertex(i+1)
+	semi = flat.Alloc[vertex](j.pool, n, n)
+	for i, edge := range joins {
+		halt.Poll(j.ctx, i)
+		joins[i].to, semi[edge.to] = semi[edge.to], vertex(i+1)
 	}
-	ancestor, lowest = flat.Make[vertex](n, n), flat.Make[vertex](n, n)
+	ancestor, lowest = flat.Alloc[vertex](j.pool, n, n), flat.Alloc[vertex](j.pool, n, n)
 	for v := vertex(n - 1); v > 0; v-- {
+		halt.Poll(j.ctx, v)
 		best := parent[v]
 		for next := semi[v]; next != 0; next = joins[next-1].to {
+			halt.Poll(j.ctx, next)
 			from := joins[next-1].from
 			if from > v {
 				compress(ancestor, lowest, from, v)

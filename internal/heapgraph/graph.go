@@ -30,7 +30,7 @@ const Huge = 1<<32 - 1
 type Graph struct {
 	Class []ClassID
 	// Size is in bytes. An object that does not fit has the size Huge here, and
-	// its real one in HugeSize.
+	// its real one in HugeSize. Without Size, each object has that of its class.
 	Size     []uint32
 	HugeSize map[ObjectID]int64
 	// Object o's edges are FirstEdge[o] up to FirstEdge[o+1].
@@ -53,6 +53,9 @@ type Graph struct {
 	// Identify returns a non-zero hash that stays the same for as long as the
 	// object lives, to tell whether a chain's ends move. It may be nil.
 	Identify func(ObjectID) uint32
+
+	// job is set in the copy of this struct that one summary works on.
+	job job
 }
 
 // A Class is a type of object.
@@ -65,6 +68,9 @@ type Class struct {
 	// Record is set for a named struct or class. A field that leads from one
 	// record to another of its class is a link of a chain.
 	Record bool
+	// Bytes is the size of each object, in a graph without Size. Classes that
+	// differ in nothing else count as one type.
+	Bytes int64
 }
 
 // Space is where an object lies.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -34,12 +36,14 @@ type groups []group
 // left out: what they dominate moves up.
 func groupDominators(g *Graph, names *typeNames) groups {
 	tree := dominators(g)
-	all, groupOf := groups{{name: noName}}, tree.spare
+	// Each vertex's group takes the place of its dominator, which is needed only once.
+	all, groupOf := groups{{name: noName}}, tree.idom
 	groupOf[0] = 0
 	var children pairTable[uint32]
 	for v := 1; v < len(tree.object); v++ {
 		if v%warmBlock == 0 {
-			warm(tree.object[v:min(v+warmBlock, len(tree.object))], g.Class, g.Size)
+			halt.Poll(g.job.ctx, v)
+			g.warmSizes(tree.object[v:min(v+warmBlock, len(tree.object))])
 		}
 		o, in := tree.object[v], uint32(groupOf[tree.idom[v]])
 		if class := g.Class[o]; g.Classes[class].Space == SpaceHeap {
@@ -60,6 +64,8 @@ func groupDominators(g *Graph, names *typeNames) groups {
 		}
 		groupOf[v] = vertex(in)
 	}
+	flat.Discard(tree.object)
+	flat.Discard(tree.idom)
 	for i := len(all) - 1; i > 0; i-- {
 		all[all[i].parent].retained += all[i].retained
 	}

@@ -3,6 +3,8 @@ package heapgraph
 import (
 	"math/bits"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -44,9 +46,12 @@ func measure(s *search) *census {
 // countObjects is the one pass over all objects.
 func (c *census) countObjects() {
 	var surviving pairTable[int64] // by node and depthSet
-	var last pair
+	// Neighbours mostly count under the same entries.
+	var last, lastSet pair
 	var u *usage
+	var survived *int64
 	for o, n := range c.at {
+		halt.Poll(c.g.job.ctx, o)
 		class, size := c.g.Class[o], c.g.size(ObjectID(o))
 		if key := (pair{uint32(n), uint32(class)}); u == nil || key != last {
 			u, last = c.usage.at(key.a, key.b), key
@@ -54,9 +59,13 @@ func (c *census) countObjects() {
 		u.objects++
 		u.bytes += size
 		if set := c.survives[o]; set != 0 && c.g.Classes[class].Space == SpaceHeap {
-			*surviving.at(uint32(n), uint32(set)) += size
+			if key := (pair{uint32(n), uint32(set)}); survived == nil || key != lastSet {
+				survived, lastSet = surviving.at(key.a, key.b), key
+			}
+			*survived += size
 		}
 	}
+	flat.Discard(c.survives)
 	for i, key := range surviving.keys {
 		shallowest := uint8(bits.TrailingZeros32(key.b))
 		for n := nodeID(key.a); c.nodes[n].depth > shallowest; n = c.nodes[n].parent {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/flat"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -37,11 +38,15 @@ type chain struct {
 // A search gives every reachable object to one node of the tree, breadth first.
 type search struct {
 	*tree
-	g     *Graph
-	kinds []labelKind
-	at    []nodeID // by object
-	queue []ObjectID
-	done  int // how much of the queue has been expanded
+	g      *Graph
+	kinds  []labelKind
+	family []ClassID // by class
+	at     []nodeID  // by object
+	queue  queue
+	// inside are the objects of the container or chain that is being claimed.
+	inside []ObjectID
+	// polls counts the edges looked at.
+	polls uint64
 	// postponed are the Last references, and late is set once their turn comes.
 	postponed []reference
 	late      bool
@@ -54,15 +59,15 @@ type search struct {
 func searchPaths(g *Graph) *search {
 	s := &search{
 		tree: newTree(g.Labels), g: g, kinds: labelKinds(g.Labels),
-		at: flat.Make[nodeID](len(g.Class), len(g.Class)), queue: flat.Make[ObjectID](0, len(g.Class)),
-		sharing: newSharing(g),
+		family: families(g.Classes), at: flat.Alloc[nodeID](g.job.pool, len(g.Class), len(g.Class)),
+		queue: newQueue(g), sharing: newSharing(g),
 	}
 	roots := slices.Clone(g.Roots)
 	slices.SortStableFunc(roots, func(a, b Root) int { return cmp.Compare(a.Rank, b.Rank) })
 	for i, root := range roots {
 		ref := reference{noObject, root.Object, s.route(top, root.Label), root.Uncounted}
 		if s.kinds[root.Label]&takenLast != 0 {
-			s.postponed = append(s.postponed, ref)
+			s.postponed = flat.Append(g.job.pool, s.postponed, ref)
 		} else {
 			s.follow(ref, false)
 		}
@@ -77,8 +82,11 @@ func searchPaths(g *Graph) *search {
 		}
 		s.drain()
 	}
-	s.spreadSurvival(s.queue[:0])
-	s.queue, s.postponed = nil, nil
+	flat.Discard(s.queue.objects)
+	flat.Discard(s.inside[:cap(s.inside)])
+	flat.Discard(s.postponed)
+	s.spreadSurvival(s.queue.objects[:0])
+	s.queue, s.inside, s.postponed = queue{}, nil, nil
 	return s
 }
 
@@ -112,22 +120,23 @@ func (s *search) label(class ClassID, edge uint32) LabelID {
 // drain expands the queue to its end.
 func (s *search) drain() {
 	g := s.g
-	for ; s.done < len(s.queue); s.done++ {
-		if s.done%warmBlock == 0 {
-			warmAhead(g, s.queue[s.done:], s.at)
+	for q := &s.queue; q.done < len(q.objects); {
+		from := q.pop()
+		if q.done%warmBlock == 0 {
+			warmAhead(g, q.objects[q.done:], s.at)
 		}
-		from := s.queue[s.done]
 		for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
 			if startsBlock(e, end) {
 				warmAhead(g, g.EdgeTo[e:end], s.at)
 			}
 			to, label := g.EdgeTo[e], s.label(g.Class[from], e)
 			if label == Inside && s.at[to] == s.at[from] {
+				s.poll()
 				continue
 			}
 			ref := reference{from: from, to: to, route: s.route(s.at[from], label)}
 			if last := s.kinds[g.EdgeLabel[e]]&takenLast != 0; last && s.at[to] == unreached {
-				s.postponed = append(s.postponed, ref)
+				s.postponed = flat.Append(g.job.pool, s.postponed, ref)
 			} else {
 				s.follow(ref, last || s.late)
 			}
@@ -138,6 +147,7 @@ func (s *search) drain() {
 // follow counts a reference, and claims its target if nothing else has. A poor
 // reference makes no co-holder.
 func (s *search) follow(ref reference, poor bool) {
+	s.poll()
 	r := &s.routes.values[ref.route]
 	if r.edges == 0 || r.lastSource != ref.from {
 		r.sources++
@@ -148,7 +158,7 @@ func (s *search) follow(ref reference, poor bool) {
 	}
 	claimed := s.at[ref.to] != unreached
 	if r.through != 0 && (!claimed || r.lastClass == 0) {
-		if class := s.g.Class[ref.to]; r.lastClass != class+1 {
+		if class := s.family[s.g.Class[ref.to]]; r.lastClass != class+1 {
 			r.lastClass = class + 1
 			r.targets, _ = s.targets.index(uint32(r.to), uint32(class))
 		}
@@ -176,16 +186,26 @@ func (s *search) claim(first ObjectID, n nodeID) {
 	if g.FirstEdge[first] == g.FirstEdge[first+1] {
 		return
 	}
-	s.queue = append(s.queue, first)
-	for i := len(s.queue) - 1; i < len(s.queue); i++ {
-		from := s.queue[i]
+	s.inside = append(s.inside[:0], first)
+	for i := 0; i < len(s.inside); {
+		from := s.inside[i]
+		if i++; 2*i >= len(s.inside) { // keeps the list short along a chain of any length
+			s.inside, i = s.inside[:copy(s.inside, s.inside[i:])], 0
+		}
+		leadsOut := false
 		for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
+			s.poll()
 			to, kind := g.EdgeTo[e], s.kinds[g.EdgeLabel[e]]
-			if kind != noSteps && kind != fieldsOnly || s.label(g.Class[from], e) != Inside || s.at[to] != unreached {
+			if kind != noSteps && kind != fieldsOnly || s.label(g.Class[from], e) != Inside {
+				leadsOut = true
+				continue
+			}
+			if s.at[to] != unreached {
+				leadsOut = leadsOut || s.at[to] != n
 				continue
 			}
 			s.at[to] = n
-			s.queue = append(s.queue, to)
+			s.inside = flat.Append(g.job.pool, s.inside, to)
 			if kind == fieldsOnly {
 				if links++; links == 1 {
 					front = from
@@ -193,8 +213,11 @@ func (s *search) claim(first ObjectID, n nodeID) {
 				back = to
 			} else if g.Classes[g.Class[from]].Space != SpaceHeap {
 				// A variable's type says less than what it points at.
-				*s.targets.at(uint32(n), uint32(g.Class[to])) += g.heapSize(to)
+				*s.targets.at(uint32(n), uint32(s.family[g.Class[to]])) += g.heapSize(to)
 			}
+		}
+		if leadsOut {
+			s.queue.push(from, n)
 		}
 	}
 	if links > 0 {
@@ -205,4 +228,10 @@ func (s *search) claim(first ObjectID, n nodeID) {
 			c.longest, c.front, c.back = links+1, front, back
 		}
 	}
+}
+
+// poll counts one step, and now and then looks whether the search was cancelled.
+func (s *search) poll() {
+	s.polls++
+	halt.Poll(s.g.job.ctx, s.polls)
 }

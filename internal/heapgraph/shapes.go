@@ -15,8 +15,9 @@ type shapeSum struct {
 	longest, lowest *Collection
 }
 
-// speaker returns the collection whose ends stand for all.
-func (sum *shapeSum) speaker() *Collection {
+// representative returns the one collection whose Front and Back are reported for
+// all of them: the longest if it has most of the members, and else a fixed one.
+func (sum *shapeSum) representative() *Collection {
 	if 2*sum.longest.Length > sum.length || sum.lowest == nil {
 		return sum.longest
 	}
@@ -28,7 +29,7 @@ func (s *search) shapes() []*profile.Shape {
 	aliases := newAliasIndex(s.aliases.keys, len(s.at))
 	sums := s.sumCollections(aliases)
 	shapes := make([]*profile.Shape, len(s.nodes))
-	// Where a field holds several forms, the one with the most members speaks.
+	// Where a field holds several forms, the one with the most members is shown.
 	order := make([]int, len(sums.keys))
 	for i := range order {
 		order[i] = i
@@ -39,7 +40,7 @@ func (s *search) shapes() []*profile.Shape {
 		if shapes[n] == nil {
 			shapes[n] = &profile.Shape{
 				Kind: form.Kind, Key: form.Key, Element: form.Element, Unlimited: form.Unlimited,
-				Front: sum.speaker().Front, Back: sum.speaker().Back,
+				Front: sum.representative().Front, Back: sum.representative().Back,
 			}
 		}
 		if shape := shapes[n]; shape.Kind == form.Kind {
@@ -75,6 +76,7 @@ func (s *search) sumCollections(aliases aliasIndex) *pairTable[shapeSum] {
 		}
 	}
 	for i := range s.g.Collections {
+		s.poll()
 		c := &s.g.Collections[i]
 		switch n := s.at[c.In]; {
 		case n == unreached:

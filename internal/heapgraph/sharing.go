@@ -36,7 +36,7 @@ type sharing struct {
 
 func newSharing(g *Graph) sharing {
 	n := len(g.Class)
-	s := sharing{survives: flat.Make[depthSet](n, n), changed: newBitset(n), isCollection: newBitset(n)}
+	s := sharing{survives: flat.Alloc[depthSet](g.job.pool, n, n), changed: newBitset(n), isCollection: newBitset(n)}
 	for i := range g.Collections {
 		if c := &g.Collections[i]; c.Label == Inside {
 			s.isCollection.add(c.In)
@@ -46,14 +46,19 @@ func newSharing(g *Graph) sharing {
 }
 
 func (s *search) crossing(route uint32, n nodeID) *crossing {
-	if c := s.crossings.find(route, uint32(n)); c != nil {
-		return c
+	r := &s.routes.values[route]
+	if r.crossed == n {
+		return &s.crossings.values[r.crossing]
 	}
 	c := &s.overflow
-	if len(s.crossings.keys) < maxCrossings {
-		c = s.crossings.at(route, uint32(n))
+	if len(s.crossings.keys) < maxCrossings || s.crossings.find(route, uint32(n)) != nil {
+		i, added := s.crossings.index(route, uint32(n))
+		r.crossed, r.crossing, c = n, i, &s.crossings.values[i]
+		if !added {
+			return c
+		}
 	}
-	r, from := &s.routes.values[route], nodeID(s.routes.keys[route].a)
+	from := nodeID(s.routes.keys[route].a)
 	cut := r.through & upTo(s.sharedDepth(r.to, n))
 	common := upTo(s.sharedDepth(from, n))
 	*c = crossing{bypassed: upTo(s.nodes[n].depth) &^ common &^ cut, inherited: common &^ cut}
@@ -107,6 +112,7 @@ func (s *search) passOn(from ObjectID, stack []ObjectID) []ObjectID {
 		if startsBlock(e, end) {
 			warm(g.EdgeTo[e:e+warmBlock], s.survives, s.at)
 		}
+		s.poll()
 		to := g.EdgeTo[e]
 		gained := s.survives[from] &^ s.survives[to]
 		if gained == 0 {
@@ -118,7 +124,7 @@ func (s *search) passOn(from ObjectID, stack []ObjectID) []ObjectID {
 		}
 		s.survives[to] |= gained
 		// A changed object is on the stack or, if it lies ahead, will get there.
-		if !s.changed.has(to) {
+		if hasEdges := g.FirstEdge[to] < g.FirstEdge[to+1]; hasEdges && !s.changed.has(to) {
 			s.changed.add(to)
 			stack = append(stack, to)
 		}

@@ -1,30 +1,85 @@
 package heapgraph
 
-import "github.com/leakhunt/leakhunt/profile"
+import (
+	"context"
 
-// Summarize reduces g to names, sizes and counts, and marks its reachable
+	"github.com/leakhunt/leakhunt/internal/flat"
+	"github.com/leakhunt/leakhunt/internal/halt"
+	"github.com/leakhunt/leakhunt/internal/parallel"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Options trade parts of a summary, or time, for memory.
+type Options struct {
+	// SkipDominators leaves out the dominator tree and the types' retained sizes.
+	// Holders keep theirs.
+	SkipDominators bool
+	// Frugal takes one step after the other, and not side by side, and gives up the
+	// graph's edges once they have been read. The graph is of no use afterwards.
+	Frugal bool
+}
+
+// A job is what all steps of one summary share. The zero job never ends early,
+// and takes its arrays from Go's heap.
+type job struct {
+	Options
+	ctx  context.Context
+	pool *flat.Pool
+}
+
+// Summarize is [SummarizeWith] for a whole summary that cannot be cancelled, with
+// its arrays on Go's heap.
+func Summarize(g *Graph) *profile.Graph { return summarize(g) }
+
+// SummarizeWith reduces g to names, sizes and counts, and marks its reachable
 // Samples. Equal graphs give equal summaries. The reader sets Coverage,
 // Approximate and Pause.
-func Summarize(g *Graph) *profile.Graph {
+func SummarizeWith(ctx context.Context, g *Graph, options Options) (_ *profile.Graph, err error) {
+	defer halt.Catch(&err)
+	working := *g
+	working.job = job{Options: options, ctx: ctx, pool: &flat.Pool{}}
+	defer working.job.pool.Release()
+	return summarize(&working), nil
+}
+
+func summarize(g *Graph) *profile.Graph {
 	names := newTypeNames(g.Classes)
-	dominated := make(chan groups)
-	go func() { dominated <- groupDominators(g, names) }()
-
-	c := measure(searchPaths(g))
-	out := &profile.Graph{AllocatedBytes: c.allocatedBytes}
-	out.Holders, out.CutoffBytes = c.holders()
-	if g.Describe != nil {
-		out.Types = describeTypes(out.Holders, g.Describe)
+	out := &profile.Graph{}
+	var c *census
+	var dominated groups
+	findHolders := func() {
+		c = measure(searchPaths(g))
+		out.AllocatedBytes = c.allocatedBytes
+		out.Holders, out.CutoffBytes = c.holders()
+		flat.Discard(c.at)
+		if g.Describe != nil {
+			out.Types = describeTypes(out.Holders, g.Describe)
+		}
 	}
-
-	groups := <-dominated
-	out.Dominators = groups.largest(names)
-	c.addHistogram(out, names, groups.retainedByType(names))
+	findDominators := func() { dominated = groupDominators(g, names) }
+	switch {
+	case g.job.SkipDominators:
+		findHolders()
+		c.addHistogram(out, names, nil)
+		return out
+	case g.job.Frugal:
+		findHolders()
+		flat.Discard(g.EdgeLabel)
+		flat.Discard(g.Collections)
+		findDominators()
+	default:
+		parallel.Do(findHolders, findDominators)
+	}
+	out.Dominators = dominated.largest(names)
+	c.addHistogram(out, names, dominated.retainedByType(names))
 	return out
 }
 
 // size returns an object's size in whatever space it lies.
 func (g *Graph) size(o ObjectID) int64 {
+	if g.Size == nil {
+		return g.Classes[g.Class[o]].Bytes
+	}
 	if size := g.Size[o]; size != 0 && size != Huge {
 		return int64(size)
 	}

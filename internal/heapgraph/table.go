@@ -98,3 +98,24 @@ func (b bitset) members() iter.Seq[ObjectID] {
 func (b bitset) has(o ObjectID) bool { return b[o/64]&(1<<(o%64)) != 0 }
 func (b bitset) add(o ObjectID)      { b[o/64] |= 1 << (o % 64) }
 func (b bitset) remove(o ObjectID)   { b[o/64] &^= 1 << (o % 64) }
+
+// A numbering gives the members of a bitset the numbers from zero, in order.
+type numbering struct {
+	bitset
+	// before counts the members in the words before each.
+	before []uint32
+	count  int
+}
+
+func newNumbering(members bitset) numbering {
+	n := numbering{bitset: members, before: make([]uint32, len(members))}
+	for i, word := range members {
+		n.before[i] = uint32(n.count)
+		n.count += bits.OnesCount64(word)
+	}
+	return n
+}
+
+func (n *numbering) of(member ObjectID) uint32 {
+	return n.before[member/64] + uint32(bits.OnesCount64(n.bitset[member/64]&(1<<(member%64)-1)))
+}

@@ -45,6 +45,9 @@ type route struct {
 	// targets indexes search.targets for the class last seen, lastClass-1.
 	targets   uint32
 	lastClass ClassID
+	// crossing indexes sharing.crossings for the node last crossed to.
+	crossing uint32
+	crossed  nodeID
 }
 
 // A tree holds every path that the search has met.
@@ -52,7 +55,8 @@ type tree struct {
 	labels     []Label
 	nodes      []node
 	steps      []profile.Step
-	labelSteps [][]stepID
+	stepIDs    map[profile.Step]stepID
+	labelSteps [][]stepID        // see stepsOf
 	children   pairTable[nodeID] // by parent and step
 	routes     pairTable[route]  // by node and label
 	// lastRoutes spares most references the table: a label mostly leads from the
@@ -66,25 +70,29 @@ type lastRoute struct {
 }
 
 func newTree(labels []Label) *tree {
-	t := &tree{
+	return &tree{
 		labels:     labels,
 		nodes:      make([]node, top+1),
 		steps:      []profile.Step{otherStep: {Kind: profile.StepOther}},
+		stepIDs:    make(map[profile.Step]stepID),
 		labelSteps: make([][]stepID, len(labels)),
 		lastRoutes: make([]lastRoute, len(labels)),
 	}
-	ids := make(map[profile.Step]stepID)
-	for i, label := range labels {
-		for _, step := range label.Steps {
-			id, ok := ids[step]
+}
+
+// stepsOf numbers a label's steps on first use. Most labels are never used.
+func (t *tree) stepsOf(label LabelID) []stepID {
+	if t.labelSteps[label] == nil {
+		for _, step := range t.labels[label].Steps {
+			id, ok := t.stepIDs[step]
 			if !ok {
 				id = stepID(len(t.steps))
-				ids[step], t.steps = id, append(t.steps, step)
+				t.stepIDs[step], t.steps = id, append(t.steps, step)
 			}
-			t.labelSteps[i] = append(t.labelSteps[i], id)
+			t.labelSteps[label] = append(t.labelSteps[label], id)
 		}
 	}
-	return t
+	return t.labelSteps[label]
 }
 
 func (t *tree) step(n nodeID) profile.Step { return t.steps[t.nodes[n].step] }
@@ -111,7 +119,7 @@ func (t *tree) newRoute(from nodeID, label LabelID) route {
 	if t.labels[label].Restart {
 		r.to = top
 	}
-	for _, step := range t.labelSteps[label] {
+	for _, step := range t.stepsOf(label) {
 		if r.to != top && t.nodes[r.to].step == otherStep {
 			break
 		}

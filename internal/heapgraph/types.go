@@ -39,7 +39,21 @@ func newTypeNames(classes []Class) *typeNames {
 	return names
 }
 
-// addHistogram fills in the histogram and the totals.
+// families returns, for each class, the first that differs from it only in size.
+func families(classes []Class) []ClassID {
+	family := make([]ClassID, len(classes))
+	first := make(map[Class]ClassID, len(classes))
+	for i, class := range classes {
+		class.Bytes = 0
+		if _, ok := first[class]; !ok {
+			first[class] = ClassID(i)
+		}
+		family[i] = first[class]
+	}
+	return family
+}
+
+// addHistogram fills in the histogram and the totals. Without dominators, retained is nil.
 func (c *census) addHistogram(out *profile.Graph, names *typeNames, retained []int64) {
 	totals := make([]usage, len(names.text))
 	var places pairTable[usage] // by name and node
@@ -70,9 +84,9 @@ func (c *census) addHistogram(out *profile.Graph, names *typeNames, retained []i
 	}
 	for _, name := range largestTypes(totals, names) {
 		total := totals[name]
-		row := profile.TypeUsage{
-			Type: names.text[name], Objects: total.objects, ShallowBytes: total.bytes,
-			RetainedBytes: max(retained[name], total.bytes),
+		row := profile.TypeUsage{Type: names.text[name], Objects: total.objects, ShallowBytes: total.bytes}
+		if retained != nil {
+			row.RetainedBytes = max(retained[name], total.bytes)
 		}
 		for _, i := range largest[name] {
 			u := places.values[i]

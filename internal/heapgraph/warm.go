@@ -38,7 +38,7 @@ func warmAhead[T ~uint32](g *Graph, objects []ObjectID, marks []T) {
 		return
 	}
 	warm(objects, marks, g.FirstEdge)
-	warm(objects, g.Class, g.Size)
+	g.warmSizes(objects)
 	ids := make([]ObjectID, 0, warmBlock*mostEdges)
 	for _, o := range objects {
 		if e := g.FirstEdge[o]; e < g.FirstEdge[o+1] {
@@ -52,8 +52,17 @@ func warmAhead[T ~uint32](g *Graph, objects []ObjectID, marks []T) {
 		ids = append(ids, g.EdgeTo[e:e+min(mostEdges, g.FirstEdge[o+1]-e)]...)
 	}
 	warm(ids, marks, g.FirstEdge)
-	warm(ids, g.Class, g.Size)
+	g.warmSizes(ids)
 }
 
 // startsBlock reports whether an object's edges from next to end are whole blocks.
 func startsBlock(next, end uint32) bool { return (end-next)%warmBlock == 0 }
+
+// warmSizes loads the objects' classes and sizes.
+func (g *Graph) warmSizes(objects []ObjectID) {
+	if g.Size == nil {
+		warm(objects, g.Class, g.Class)
+	} else {
+		warm(objects, g.Class, g.Size)
+	}
+}

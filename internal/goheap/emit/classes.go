@@ -3,12 +3,15 @@ package emit
 import (
 	"fmt"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 )
 
-// addClasses turns the walk's state into classes, in place.
+// addClasses turns the walk's state into classes, in place. A class is one view
+// in slots of one size, which spares the graph a size for each object.
 func (w *writer) addClasses(g *heapgraph.Graph) {
 	ids := map[heapgraph.Class]heapgraph.ClassID{}
 	classOf := func(class heapgraph.Class) heapgraph.ClassID {
@@ -19,35 +22,40 @@ func (w *writer) addClasses(g *heapgraph.Graph) {
 		}
 		return id
 	}
-	classOf(heapgraph.Class{Name: "garbage", Untyped: true})
-	g.Class, g.HugeSize = w.State, map[heapgraph.ObjectID]int64{}
-	byView := make([]heapgraph.ClassID, len(w.Views.All))
-	for _, s := range w.Heap.Order {
-		var untyped heapgraph.ClassID
-		if s.SlotBytes >= heapgraph.Huge && g.Class[s.First] != views.Unreached {
-			g.HugeSize[heapgraph.ObjectID(s.First)] = int64(s.SlotBytes)
-		}
+	classOf(heapgraph.Class{Name: "garbage", Untyped: true}) // its id is that of the state Unreached
+	// Each view remembers its class for the size that it had last.
+	type sized struct {
+		bytes uint64
+		class heapgraph.ClassID
+	}
+	byView := make([]sized, len(w.Views.All))
+	g.Class = w.State
+	for i, s := range w.Heap.Order {
+		halt.Poll(w.ctx, i<<8)
 		classes := g.Class[s.First:][:s.Slots]
 		for slot, state := range classes {
-			if state &^= views.Tentative; byView[state] != 0 || state == views.Unreached {
-				classes[slot] = byView[state]
-			} else if v := w.Views.All[state]; v.Name != "" {
-				byView[state] = classOf(heapgraph.Class{Name: v.Name, Record: v.Record})
-				classes[slot] = byView[state]
-			} else {
-				if untyped == 0 {
-					untyped = classOf(heapgraph.Class{Name: untypedName(s.SlotBytes), Untyped: true})
-				}
-				classes[slot] = untyped
+			if state == views.Unreached {
+				continue
 			}
+			last := &byView[state&^views.Tentative]
+			if last.bytes != s.SlotBytes {
+				*last = sized{s.SlotBytes, classOf(heapClass(w.Views.Of(state), s.SlotBytes))}
+			}
+			classes[slot] = last.class
 		}
 	}
 	for _, n := range w.Nodes {
-		if g.Size[w.IDOf(n)] = uint32(min(n.Size, heapgraph.Huge)); n.Size >= heapgraph.Huge {
-			g.HugeSize[w.IDOf(n)] = int64(n.Size)
-		}
-		g.Class = append(g.Class, classOf(heapgraph.Class{Name: n.View.Name, Space: n.Space, Record: n.View.Record, Untyped: n.View.Name == ""}))
+		g.Class = flat.Append(w.Pool, g.Class, classOf(heapgraph.Class{
+			Name: n.View.Name, Space: n.Space, Record: n.View.Record, Untyped: n.View.Name == "", Bytes: int64(n.Size),
+		}))
 	}
+}
+
+func heapClass(v *views.View, size uint64) heapgraph.Class {
+	if v.Name == "" {
+		return heapgraph.Class{Name: untypedName(size), Untyped: true, Bytes: int64(size)}
+	}
+	return heapgraph.Class{Name: v.Name, Record: v.Record, Bytes: int64(size)}
 }
 
 func untypedName(size uint64) string {

@@ -2,6 +2,7 @@
 package emit
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/bits"
@@ -14,6 +15,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/parallel"
 	"github.com/leakhunt/leakhunt/internal/units"
@@ -22,13 +24,14 @@ import (
 // A writer writes a set as a graph.
 type writer struct {
 	*objects.Set
+	ctx       context.Context
 	checkRoom func(edges uint64) error
 }
 
 // Graph returns the graph of a set that has been walked. It uses up the copy
 // of the heap. checkRoom can end it once the edges have been counted.
-func Graph(all *objects.Set, checkRoom func(edges uint64) error) (*heapgraph.Graph, error) {
-	return (&writer{all, checkRoom}).graph()
+func Graph(ctx context.Context, all *objects.Set, checkRoom func(edges uint64) error) (*heapgraph.Graph, error) {
+	return (&writer{all, ctx, checkRoom}).graph()
 }
 
 // graph writes out what the walk has found. It uses up the copy of the heap.
@@ -37,12 +40,13 @@ func (w *writer) graph() (*heapgraph.Graph, error) {
 	w.Roots = nil
 
 	count := w.Heap.Slots + uint64(len(w.Nodes))
-	g.Size, g.FirstEdge = flat.Make[uint32](count, count), flat.Make[uint32](count+1, count+1)
+	g.FirstEdge = flat.Alloc[uint32](w.Pool, count+1, count+1)
 	shards, err := w.addEdges(g)
 	if err != nil {
 		return nil, err
 	}
-	parallel.Do(func() { closeGaps(g, shards) }, func() { w.addClasses(g) })
+	parallel.Do(func() { w.closeGaps(g, shards) }, func() { w.addClasses(g) })
+	w.dropIdleRoots(g)
 	g.Labels, g.Forms = w.Views.Labels.All, w.Views.FormList
 	g.Describe = w.Views.Describe
 	g.Identify = func(o heapgraph.ObjectID) uint32 {
@@ -94,15 +98,17 @@ func (w *writer) addEdges(g *heapgraph.Graph) ([]shard, error) {
 	if err := w.checkRoom(room); err != nil {
 		return nil, err
 	}
-	g.EdgeTo, g.EdgeLabel = flat.Make[heapgraph.ObjectID](room, room), flat.Make[heapgraph.LabelID](room, room)
+	g.EdgeTo, g.EdgeLabel = flat.Alloc[heapgraph.ObjectID](w.Pool, room, room), flat.Alloc[heapgraph.LabelID](w.Pool, room, room)
 	parallel.ForEach(len(shards), func(_, i int) {
+		halt.IfDone(w.ctx)
 		sh := &shards[i]
 		sh.to, sh.labels = g.EdgeTo[sh.offset:sh.offset], g.EdgeLabel[sh.offset:sh.offset]
 		if sh.spans != nil {
 			w.writeSpans(g, sh)
 			return
 		}
-		for _, n := range w.Nodes {
+		for i, n := range w.Nodes {
+			halt.Poll(w.ctx, i)
 			o := n.Object()
 			g.FirstEdge[w.IDOf(n)] = uint32(len(sh.to))
 			w.writeObject(sh, w.IDOf(n), &o, n.View)
@@ -112,49 +118,69 @@ func (w *writer) addEdges(g *heapgraph.Graph) ([]shard, error) {
 }
 
 // closeGaps moves the shards' edges together.
-func closeGaps(g *heapgraph.Graph, shards []shard) {
+func (w *writer) closeGaps(g *heapgraph.Graph, shards []shard) {
 	var edges uint32
 	for _, sh := range shards {
-		copy(g.EdgeTo[edges:], sh.to)
-		copy(g.EdgeLabel[edges:], sh.labels)
+		halt.IfDone(w.ctx)
+		if uint64(edges) != sh.offset {
+			copy(g.EdgeTo[edges:], sh.to)
+			copy(g.EdgeLabel[edges:], sh.labels)
+		}
 		for id := sh.first; id < sh.end; id++ {
 			g.FirstEdge[id] += edges
 		}
 		edges += uint32(len(sh.to))
 	}
 	g.FirstEdge[len(g.FirstEdge)-1] = edges
+	flat.Discard(g.EdgeTo[edges:])
+	flat.Discard(g.EdgeLabel[edges:])
 	g.EdgeTo, g.EdgeLabel = g.EdgeTo[:edges], g.EdgeLabel[:edges]
 }
 
 func (w *writer) writeSpans(g *heapgraph.Graph, sh *shard) {
-	var done []byte
+	// Spans of small and of larger objects lie in different parts of the copy.
+	var small, larger spent
 	for _, s := range sh.spans {
-		firstEdges, sizes := g.FirstEdge[s.First:][:s.Slots], g.Size[s.First:][:s.Slots]
-		size := uint32(min(s.SlotBytes, heapgraph.Huge))
+		firstEdges := g.FirstEdge[s.First:][:s.Slots]
 		for slot, state := range w.State[s.First:][:s.Slots] {
-			firstEdges[slot] = uint32(len(sh.to))
-			if state == views.Unreached { // garbage gets no size
-				continue
-			}
-			if sizes[slot] = size; !s.Noscan {
+			if firstEdges[slot] = uint32(len(sh.to)); !s.Noscan && state != views.Unreached {
 				var o objects.Object
 				w.OpenInto(&o, s, uint32(slot))
 				w.writeObject(sh, heapgraph.ObjectID(s.First)+heapgraph.ObjectID(slot), &o, w.Views.Of(state))
 			}
 		}
-		// The graph takes the copy's place in memory as it grows.
-		if joined, ok := image.Join(done, s.Data); ok {
-			done = joined
-		} else if s.Data != nil {
-			heapcopy.DiscardMemory(done)
-			done = s.Data
+		if s.Bitmap != 0 {
+			small.add(s.Data)
+		} else if !s.Noscan {
+			larger.add(s.Data)
 		}
 	}
-	heapcopy.DiscardMemory(done)
+	flat.Discard(small)
+	flat.Discard(larger)
+}
+
+// spent is a stretch of the copy that has been written as edges. Giving it back
+// lets the graph take the copy's place in memory as it grows.
+type spent []byte
+
+// spentBytes is how much is given back at a time.
+const spentBytes = 4 << 20
+
+func (s *spent) add(data []byte) {
+	if joined, ok := image.Join(*s, data); ok && len(*s) < spentBytes {
+		*s = joined
+		return
+	}
+	flat.Discard(*s)
+	*s = data
 }
 
 func (w *writer) writeObject(sh *shard, id heapgraph.ObjectID, o *objects.Object, v *views.View) {
 	for first := uint64(0); first < uint64(len(o.Data))/mem.WordSize; first += 64 {
+		if at := first * mem.WordSize; at%spentBytes == 0 && at > 0 && o.Node == nil { // within a huge array
+			halt.IfDone(w.ctx)
+			flat.Discard(o.Data[at-spentBytes : at])
+		}
 		for set := o.Bits(first); set != 0; set &= set - 1 {
 			i := first + uint64(bits.TrailingZeros64(set))
 			pointer := mem.Word(o.Data, i)

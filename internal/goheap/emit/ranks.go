@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/parallel"
 )
@@ -65,7 +66,8 @@ func (w *writer) classifyRoots() [][]ranked {
 		depth uint32
 	}
 	lastFrame := map[heapgraph.LabelID]frameID{}
-	for _, r := range w.Roots {
+	for i, r := range w.Roots {
+		halt.Poll(w.ctx, i)
 		if r.Tier == objects.TierBare {
 			r.Label = w.Views.Labels.NameLast(r.Label, views.StrippedName(w.kindOf(r.Node)))
 		}

@@ -204,5 +204,5 @@ func (v *Variable) LabelIn(goroutineLabel heapgraph.LabelID, all *views.Labels) 
 }
 
 func (v *Variable) Object(g *objects.Goroutine, addr uint64) objects.Object {
-	return objects.Object{Data: g.Data[addr-g.Base:][:v.Size], Mask: v.mask, MaskAt: v.maskAt}
+	return objects.Object{Data: g.Data[addr-g.Base:][:v.Size], Size: v.Size, Mask: v.mask, MaskAt: v.maskAt}
 }

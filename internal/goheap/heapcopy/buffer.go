@@ -1,21 +1,28 @@
 package heapcopy
 
-import "github.com/leakhunt/leakhunt/internal/parallel"
+import (
+	"context"
 
-// A buffer holds the copy of the heap. Where the system allows, it lies outside
-// our own heap, so that it can be given back at once.
+	"github.com/leakhunt/leakhunt/internal/flat"
+	"github.com/leakhunt/leakhunt/internal/halt"
+	"github.com/leakhunt/leakhunt/internal/parallel"
+)
+
+// A buffer holds a part of the copy, outside our own heap.
 type buffer struct {
-	blocks [][]byte
-	free   []byte
+	pool flat.Pool
+	free []byte
 }
 
-// reserve makes room for size bytes and touches it: page faults would triple
-// the time of a copy.
-func (b *buffer) reserve(size uint64) {
+// reserve makes room for size bytes, and touches the first likelyBytes of them:
+// page faults would triple the time of a copy.
+func (b *buffer) reserve(ctx context.Context, size, likelyBytes uint64) {
 	const pageBytes, stepBytes = 4096, 4 << 20
 	b.grow(size)
-	parallel.ForEach(int((size+stepBytes-1)/stepBytes), func(_, i int) {
-		for at := uint64(i) * stepBytes; at < min(size, uint64(i+1)*stepBytes); at += pageBytes {
+	likelyBytes = min(likelyBytes, size)
+	parallel.ForEach(int((likelyBytes+stepBytes-1)/stepBytes), func(_, i int) {
+		halt.IfDone(ctx)
+		for at := uint64(i) * stepBytes; at < min(likelyBytes, uint64(i+1)*stepBytes); at += pageBytes {
 			b.free[at] = 1
 		}
 	})
@@ -23,8 +30,7 @@ func (b *buffer) reserve(size uint64) {
 
 func (b *buffer) grow(size uint64) {
 	const spareBytes = 4 << 20
-	b.free = mapMemory(size + spareBytes)
-	b.blocks = append(b.blocks, b.free)
+	b.free = flat.Alloc[byte](&b.pool, size+spareBytes, size+spareBytes)
 }
 
 // take returns size bytes. Successive results adjoin as long as there is room,
@@ -39,8 +45,6 @@ func (b *buffer) take(size uint64) []byte {
 }
 
 func (b *buffer) release() {
-	for _, block := range b.blocks {
-		unmapMemory(block)
-	}
-	*b = buffer{}
+	b.pool.Release()
+	b.free = nil
 }

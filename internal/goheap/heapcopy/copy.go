@@ -1,9 +1,9 @@
 package heapcopy
 
 import (
+	"context"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
@@ -21,6 +21,7 @@ type Limits struct {
 // A Copy is the copy of all that may hold pointers.
 type Copy struct {
 	*Process
+	ctx     context.Context
 	options Limits
 
 	Time       time.Time
@@ -34,6 +35,8 @@ type Copy struct {
 	// Mapped is all of the address space, and the others are parts of it.
 	Mapped, writable, Fileless mem.RangeSet
 
+	// Count is what the runtime itself said of its heap.
+	Count RuntimeCount
 	Pause time.Duration
 	// Inexact says why the copy is not of one moment, if it is not.
 	Inexact string
@@ -58,13 +61,15 @@ func newSection(r mem.Range, mask []byte) Section {
 	return Section{Range: r, Data: touched[byte](r.Size())[:r.Size()], Mask: mask}
 }
 
+// Release gives the copied memory back. The figures and the list of spans stay.
 func (c *Copy) Release() {
 	for i := range c.Heap.Spans {
 		c.Heap.Spans[i].Data = nil
 	}
 	c.buffer.release()
 	c.stacks.release()
-	c.Goroutines, c.Globals, c.spanReader, c.chunks, c.allocBits = nil, [2]Section{}, spanReader{}, nil, nil
+	c.Goroutines, c.Globals, c.spanReader, c.chunks = nil, [2]Section{}, spanReader{}, nil
+	c.allocBits, c.Specials = nil, nil
 }
 
 // Coverage returns the share of the heap that was read, given the bytes that
@@ -75,17 +80,16 @@ func (c *Copy) Coverage(unreadBytes uint64) float64 {
 	return max(0, 1-float64(c.lostBytes+unreadBytes)/total-damaged)
 }
 
-// Load returns a word of the heap, even one that was not copied.
+// Load returns a word of the heap. One that was not copied is read from the
+// process, which may have changed it since.
 func (c *Copy) Load(addr uint64) uint64 {
-	s := c.Heap.SpanAt(addr)
-	switch {
-	case s == nil:
-		return 0
-	case s.Noscan:
-		return c.Memory.Peek(addr)
-	default:
-		return gobin.Word(s.Data, addr-s.Start)
+	if data := c.Heap.Bytes(addr, mem.WordSize); data != nil {
+		return mem.Word(data, 0)
 	}
+	if c.Heap.SpanAt(addr) == nil {
+		return 0
+	}
+	return c.Memory.Peek(addr)
 }
 
 // NewBudget returns as many steps as a loop that is linear in the heap can need.

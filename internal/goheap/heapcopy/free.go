@@ -21,7 +21,7 @@ func (c *Copy) copyAllocBits() {
 			}
 		}
 	}
-	c.Memory.ReadAll(chunks)
+	c.Memory.ReadAll(c.ctx, chunks)
 }
 
 // IsFree reports whether a word that may be a stale pointer leads to a free slot.

@@ -40,12 +40,12 @@ const (
 )
 
 // goroutineList returns the longest of the candidates for runtime.allgs.
-func (c *Copy) goroutineList() []byte {
+func (r *Process) goroutineList(writable mem.RangeSet) []byte {
 	var longest []byte
-	for _, addr := range c.allGoroutines {
-		list := c.sliceAt(addr, c.writable)
+	for _, addr := range r.allGoroutines {
+		list := r.sliceAt(addr, writable)
 		// A new goroutine is listed just before it is set up.
-		if n := uint64(len(list)) / mem.WordSize; len(list) > len(longest) && (c.isGoroutine(mem.Word(list, n-1)) || c.isGoroutine(mem.Word(list, n/2))) {
+		if n := uint64(len(list)) / mem.WordSize; len(list) > len(longest) && (r.isGoroutine(mem.Word(list, n-1)) || r.isGoroutine(mem.Word(list, n/2))) {
 			longest = list
 		}
 	}
@@ -53,7 +53,7 @@ func (c *Copy) goroutineList() []byte {
 }
 
 func (c *Copy) readGoroutines(heapIsCurrent bool) {
-	list, size := c.goroutineList(), c.Layout.G.Type.Size
+	list, size := c.goroutineList(c.writable), c.Layout.G.Type.Size
 	count := min(uint64(len(list))/mem.WordSize, 2*c.Survey.PointerBytes/size)
 	records := make([][]byte, count)
 	var chunks []image.Chunk
@@ -66,7 +66,7 @@ func (c *Copy) readGoroutines(heapIsCurrent bool) {
 			chunks = image.AppendChunk(chunks, mem.Word(list, i), records[i])
 		}
 	}
-	c.Memory.ReadAll(chunks)
+	c.Memory.ReadAll(c.ctx, chunks)
 
 	room := 2*c.Survey.StackBytes + spans.ArenaBytes // damaged records could claim any amount
 	for i, record := range records {

@@ -29,7 +29,11 @@ type Process struct {
 	Layout layout.Layout
 	anchors
 	// Survey describes the heap as it was last seen.
-	Survey     spans.Survey
+	Survey spans.Survey
+	// Sample says what its spans and stacks held then.
+	Sample Sample
+	// Arenas are all that the runtime has reserved for its heap, used or free.
+	Arenas     mem.RangeSet
 	spanReader spanReader
 }
 
@@ -54,8 +58,8 @@ type anchors struct {
 	allGoroutines     []uint64
 	dataMask, bssMask []byte
 	// These are zero or empty if they were not found.
-	ProfileRate, gcController, cleanupQueue uint64
-	finalizerQueues                         []uint64
+	ProfileRate, gcController, cleanupQueue, allArenas uint64
+	finalizerQueues                                    []uint64
 }
 
 func (r *Process) discover(mappings []image.Mapping) (err error) {
@@ -146,17 +150,4 @@ func (r *Process) sliceAt(addr uint64, writable mem.RangeSet) []byte {
 		return nil
 	}
 	return r.Memory.Bytes(list, length*mem.WordSize)
-}
-
-// MemoryLimit returns GOMEMLIMIT, or zero.
-func (r *Process) MemoryLimit() int64 {
-	const limitOffset = 8 // in runtime.gcControllerState, after gcPercent
-	if r.gcController == 0 {
-		return 0
-	}
-	limit := int64(gobin.Word(r.Memory.Bytes(r.gcController+limitOffset, mem.WordSize), 0))
-	if limit < 0 || limit == math.MaxInt64 {
-		return 0
-	}
-	return limit
 }

@@ -1,9 +1,13 @@
 package heapcopy
 
 import (
+	"encoding/binary"
+
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/halt"
 )
 
 // A Special is the runtime's note on one object: a finalizer, a cleanup, a weak
@@ -20,7 +24,10 @@ type specialLink struct {
 	addr   uint64
 	span   mem.Range
 	offset uint64 // of the last object; lists are sorted
-	length int
+	// length counts the specials read. landmark is one of them, which the list
+	// must not lead back to; it moves on whenever length has doubled.
+	length   int
+	landmark uint64
 }
 
 const (
@@ -28,8 +35,9 @@ const (
 	// when a list may lose its end to the sweeper.
 	maxStoppedSpecials = 1 << 15
 	maxSpecials        = 1 << 26
-	// maxSpanSpecials ends a damaged list. A span has up to 1,024 objects.
-	maxSpanSpecials = 1 << 13
+	// Up to fewLists are followed one by one. One object can have any number of
+	// cleanups, and a system call for each would take seconds.
+	fewLists = 16
 )
 
 func (c *Copy) findSpecials() {
@@ -44,33 +52,51 @@ func (c *Copy) findSpecials() {
 // readSpecials follows all lists side by side, until it has limit specials.
 func (c *Copy) readSpecials(limit int) {
 	size := c.Layout.SpecialBytes + 3*mem.WordSize
-	var raw []byte
-	for len(c.unread) > 0 && len(c.Specials)+len(c.unread) <= limit {
-		if raw == nil {
-			raw = make([]byte, uint64(len(c.unread))*size)
-		}
-		chunks := c.chunks[:0]
+	raw := make([]byte, uint64(len(c.unread))*size)
+	// Specials that were made one after the other share a page.
+	pages := image.NewMemory(c.image)
+	var chunks []image.Chunk
+	for round := 0; len(c.unread) > 0 && len(c.Specials)+len(c.unread) <= limit; round++ {
+		halt.Poll(c.ctx, round)
+		chunks = chunks[:0]
 		for i, link := range c.unread {
 			chunks = append(chunks, image.Chunk{Addr: link.addr, Data: raw[uint64(i)*size:][:size]})
 		}
-		c.Memory.ReadAll(chunks)
+		if len(chunks) > fewLists {
+			c.Memory.ReadAll(c.ctx, chunks)
+		} else {
+			for _, chunk := range chunks {
+				for at := uint64(0); at+mem.WordSize <= size; at += mem.WordSize {
+					binary.LittleEndian.PutUint64(chunk.Data[at:], pages.Peek(chunk.Addr+at))
+				}
+			}
+		}
 		rest := c.unread[:0]
 		for i, link := range c.unread {
-			data := chunks[i].Data
-			offset, body := c.Layout.Special.Offset.In(data), data[c.Layout.SpecialBytes:]
-			if offset < link.offset || offset >= link.span.Size() {
-				continue
-			}
-			c.Specials = append(c.Specials, Special{
-				Object: link.span.Start + offset, Kind: uint8(c.Layout.Special.Kind.In(data)),
-				Words: [3]uint64{mem.Word(body, 0), mem.Word(body, 1), mem.Word(body, 2)},
-			})
-			if next := mem.Word(data, 0); next != 0 && next != link.addr && link.length < maxSpanSpecials {
-				rest = append(rest, specialLink{addr: next, span: link.span, offset: offset, length: link.length + 1})
+			if c.addSpecial(&link, chunks[i].Data) {
+				rest = append(rest, link)
 			}
 		}
 		c.unread = rest
 	}
+}
+
+// addSpecial adds the special at a link, moves the link on, and reports whether
+// the list has more.
+func (c *Copy) addSpecial(link *specialLink, data []byte) bool {
+	offset, body := c.Layout.Special.Offset.In(data), data[c.Layout.SpecialBytes:]
+	if offset < link.offset || offset >= link.span.Size() {
+		return false
+	}
+	c.Specials = flat.Append(&c.stacks.pool, c.Specials, Special{
+		Object: link.span.Start + offset, Kind: uint8(c.Layout.Special.Kind.In(data)),
+		Words: [3]uint64{mem.Word(body, 0), mem.Word(body, 1), mem.Word(body, 2)},
+	})
+	if link.length++; link.length&(link.length-1) == 0 {
+		link.landmark = link.addr
+	}
+	link.addr, link.offset = mem.Word(data, 0), offset
+	return link.addr != 0 && link.addr != link.landmark
 }
 
 // A Finalizer is one that is due and has not run yet. Its fields are addresses.

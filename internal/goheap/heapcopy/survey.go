@@ -1,6 +1,7 @@
 package heapcopy
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/flat"
@@ -19,11 +20,38 @@ type spanReader struct {
 	surveyTime time.Duration
 }
 
-// readSpans lists all spans, in any state. The next call reuses the result.
-func (r *Process) readSpans(writable mem.RangeSet) []spans.Span {
+// listSpans lists all spans, in any state, and sums them in r.Survey. The next
+// call reuses the list.
+//
+// A process that runs may move its list of spans to a larger mapping, and unmap
+// the old one, between any two of our reads. The list then seems to lie nowhere,
+// or reads as zeros. That passes, so it is tried again.
+func (r *Process) listSpans() (listed []spans.Span, mappings []image.Mapping, err error) {
+	const tries = 4
+	for range tries {
+		if mappings, err = r.image.Mappings(); err != nil {
+			return nil, nil, err
+		}
+		writable := image.WritableRanges(mappings)
+		where := r.Memory.Bytes(r.allSpans, mem.WordSize)
+		list := r.sliceAt(r.allSpans, writable)
+		if moved := !bytes.Equal(where, r.Memory.Bytes(r.allSpans, mem.WordSize)); moved {
+			continue
+		}
+		listed = r.readSpans(list, writable)
+		if sum := spans.Sum(listed); sum.Objects > 0 {
+			sum.Goroutines = r.countGoroutines(sum)
+			r.Survey = sum
+			return listed, mappings, nil
+		}
+	}
+	return nil, nil, errNoHeap
+}
+
+func (r *Process) readSpans(list []byte, writable mem.RangeSet) []spans.Span {
 	const batch = 1024 // fits a core's cache
 	sr := &r.spanReader
-	list, size := r.sliceAt(r.allSpans, writable), r.Layout.Span.Size
+	size := r.Layout.Span.Size
 	count := len(list) / mem.WordSize
 	if cap(sr.spans) < count {
 		sr.spans = flat.Make[spans.Span](uint64(count), uint64(count+count/8))
@@ -54,19 +82,21 @@ func (r *Process) TakeSurvey() error {
 	if started.Sub(r.spanReader.surveyed) < maxAge {
 		return nil
 	}
-	mappings, err := r.image.Mappings()
+	listed, mappings, err := r.listSpans()
 	if err != nil {
 		return err
 	}
-	sum := spans.Sum(r.readSpans(image.WritableRanges(mappings)))
-	if sum.Objects == 0 {
-		return errNoHeap
-	}
-	for _, addr := range r.allGoroutines {
-		sum.Goroutines = max(sum.Goroutines, mem.Word(r.Memory.Bytes(addr, 2*mem.WordSize), 1))
-	}
-	sum.Goroutines = min(sum.Goroutines, sum.PointerBytes/r.Layout.G.Type.Size)
-	r.Survey = sum
-	r.spanReader.surveyed, r.spanReader.surveyTime = time.Now(), time.Since(started)
+	r.spanReader.surveyTime = time.Since(started)
+	writable := image.WritableRanges(mappings)
+	r.Arenas, r.Sample = r.readArenas(writable), r.takeSample(listed, writable)
+	r.spanReader.surveyed = time.Now()
 	return nil
+}
+
+// countGoroutines counts the dead ones too.
+func (r *Process) countGoroutines(sum spans.Survey) (count uint64) {
+	for _, addr := range r.allGoroutines {
+		count = max(count, mem.Word(r.Memory.Bytes(addr, 2*mem.WordSize), 1))
+	}
+	return min(count, sum.PointerBytes/r.Layout.G.Type.Size)
 }

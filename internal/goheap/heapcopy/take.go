@@ -3,24 +3,25 @@ package heapcopy
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
 // Copy copies the process. The caller must release the copy.
-func (r *Process) Copy(ctx context.Context, options Limits) (*Copy, error) {
+func (r *Process) Copy(ctx context.Context, options Limits) (_ *Copy, err error) {
+	defer halt.Catch(&err)
 	r.Memory.Forget()
-	c, taken := &Copy{Process: r, options: options}, false
+	c, taken := &Copy{Process: r, ctx: ctx, options: options}, false
 	defer func() {
 		if !taken {
 			c.Release()
 		}
 	}()
-	if err := c.take(ctx); err != nil {
+	if err := c.take(); err != nil {
 		return nil, r.Memory.Explain(err)
 	}
 	taken = true
@@ -28,7 +29,7 @@ func (r *Process) Copy(ctx context.Context, options Limits) (*Copy, error) {
 }
 
 // take makes the copy: all of it in the pause if that fits, and else only the roots.
-func (c *Copy) take(ctx context.Context) error {
+func (c *Copy) take() error {
 	if err := c.TakeSurvey(); err != nil {
 		return err
 	}
@@ -36,7 +37,7 @@ func (c *Copy) take(ctx context.Context) error {
 		return err
 	}
 	c.prepare()
-	if err := ctx.Err(); err != nil {
+	if err := c.ctx.Err(); err != nil {
 		return err
 	}
 	var err error
@@ -57,6 +58,9 @@ func (c *Copy) take(ctx context.Context) error {
 		return err
 	}
 	c.readSpecials(maxSpecials)
+	if len(c.unread) > 0 {
+		return fmt.Errorf("%w: over %s have finalizers, cleanups or samples", ErrTooManyObjects, units.Count(maxSpecials))
+	}
 	c.Heap.Number()
 	if err := c.checkSize(); err != nil {
 		return err
@@ -64,7 +68,7 @@ func (c *Copy) take(ctx context.Context) error {
 	if len(c.Goroutines) == 0 {
 		return errNoHeap
 	}
-	return c.Memory.Explain(ctx.Err())
+	return c.Memory.Explain(c.ctx.Err())
 }
 
 func (c *Copy) checkSize() error {
@@ -85,10 +89,10 @@ func (c *Copy) checkSize() error {
 
 // prepare does all that can be done before the pause.
 func (c *Copy) prepare() {
-	c.buffer.reserve(c.Survey.PointerBytes + c.Survey.PointerBytes/64)
-	c.stacks.reserve(c.Survey.StackBytes / 4) // stacks double when full, and most are nearly empty
+	c.buffer.reserve(c.ctx, c.Survey.PointerBytes+c.Survey.PointerBytes/64, c.Sample.KeptBytes+c.Sample.KeptBytes/64)
+	c.stacks.reserve(c.ctx, c.Survey.StackBytes, c.Survey.StackBytes/4) // stacks double when full, and most are nearly empty
 	c.Heap.Cover(c.Survey.Arenas)
-	c.chunks = touched[image.Chunk](max(c.Survey.Spans/2, c.Survey.Goroutines*9/8))
+	c.chunks = touched[image.Chunk](c.Survey.Goroutines * 9 / 8)
 	c.Goroutines = touched[Stack](c.Survey.Goroutines * 9 / 8)
 	c.Globals = [2]Section{newSection(c.Binary.Data, c.dataMask), newSection(c.Binary.BSS, c.bssMask)}
 }
@@ -121,7 +125,7 @@ func (c *Copy) predictPause() time.Duration {
 			}
 		}
 		started := time.Now()
-		if c.Memory.ReadAll(chunks); size > 0 {
+		if c.Memory.ReadAll(c.ctx, chunks); size > 0 {
 			best = min(best, float64(time.Since(started))/float64(size))
 		}
 	}
@@ -143,6 +147,7 @@ func (c *Copy) copyStopped() error {
 		c.copyRoots(true)
 		c.copyAllocBits()
 		c.findSpecials()
+		c.Count = c.runtimeCount()
 		c.readSpecials(maxStoppedSpecials)
 	})
 	if err != nil || whole {
@@ -196,6 +201,7 @@ func (c *Copy) catchUp() error {
 		}
 	}
 	c.lostBytes += changedBytes // about as much will have been missed
+	c.Count = c.runtimeCount()
 	c.Specials = nil
 	c.findSpecials()
 	return nil
@@ -212,32 +218,15 @@ func (c *Copy) copyChanges() (changedBytes uint64, err error) {
 }
 
 func (c *Copy) resurvey() ([]spans.Span, error) {
-	mappings, err := c.image.Mappings()
+	listed, mappings, err := c.listSpans()
 	if err != nil {
 		return nil, err
 	}
 	c.writable = image.WritableRanges(mappings)
 	c.Mapped = image.MappedRanges(mappings, func(image.Mapping) bool { return true })
 	c.Fileless = image.MappedRanges(mappings, func(m image.Mapping) bool { return m.Anonymous })
-	listed := c.readSpans(c.writable)
-	if !slices.ContainsFunc(listed, func(s spans.Span) bool { return s.Allocated > 0 && s.State == spans.InUse }) {
-		return nil, errNoHeap
-	}
-	c.Survey = spans.Sum(listed)
 	c.Heap.Cover(c.Survey.Arenas)
 	return listed, c.checkSize()
-}
-
-// copySpans copies the spans with pointers that have no copy yet.
-func (c *Copy) copySpans() {
-	chunks := c.chunks[:0]
-	for s := range c.Heap.All() {
-		if !s.Noscan && s.Data == nil {
-			s.Data = c.buffer.take(s.Bytes())
-			chunks = image.AppendChunk(chunks, s.Start, s.Data)
-		}
-	}
-	c.lostBytes += c.Memory.ReadAll(chunks)
 }
 
 // copyRoots copies globals and stacks. If the heap's copy is current, the
@@ -253,5 +242,5 @@ func (c *Copy) copyRoots(heapIsCurrent bool) {
 		g.Data = c.stacks.take(g.Extent.End - g.Base)
 		chunks = image.AppendChunk(chunks, g.Base, g.Data)
 	}
-	c.lostBytes += c.Memory.ReadAll(chunks)
+	c.lostBytes += c.Memory.ReadAll(c.ctx, chunks)
 }

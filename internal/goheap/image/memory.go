@@ -1,9 +1,11 @@
 package image
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/internal/parallel"
 )
 
@@ -67,8 +69,9 @@ func (m *Memory) Bytes(addr, size uint64) []byte {
 // keep all workers busy to the end.
 const batchBytes = 1 << 20
 
-// ReadAll reads many chunks on all cores.
-func (m *Memory) ReadAll(chunks []Chunk) (missingBytes uint64) {
+// ReadAll reads many chunks on all cores. A cancelled context ends it through
+// package halt.
+func (m *Memory) ReadAll(ctx context.Context, chunks []Chunk) (missingBytes uint64) {
 	var batches [][]Chunk
 	start, size := 0, 0
 	for i, chunk := range chunks {
@@ -77,7 +80,10 @@ func (m *Memory) ReadAll(chunks []Chunk) (missingBytes uint64) {
 		}
 	}
 	var missing atomic.Uint64
-	parallel.ForEach(len(batches), func(_, i int) { missing.Add(m.Read(batches[i])) })
+	parallel.ForEach(len(batches), func(_, i int) {
+		halt.IfDone(ctx)
+		missing.Add(m.Read(batches[i]))
+	})
 	return missing.Load()
 }
 

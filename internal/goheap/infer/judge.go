@@ -71,7 +71,7 @@ func (j *Judge) fit(s *spans.Span, slot uint32, pointer uint64, v *views.View, e
 func (j *Judge) bitsAgreeInHeap(s *spans.Span, slot uint32, offset uint64, v *views.View, extent uint64) bool {
 	var have uint64
 	if s.Bitmap != 0 {
-		have = mem.BitsAt(s.Data[s.Bitmap:], (uint64(slot)*s.SlotBytes+offset)/mem.WordSize)
+		have = mem.BitsAt(s.PointerBits(), (uint64(slot)*s.SlotBytes+offset)/mem.WordSize)
 	} else {
 		o := j.Open(s, slot)
 		have = o.Bits(offset / mem.WordSize)

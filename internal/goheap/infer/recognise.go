@@ -79,7 +79,7 @@ func (j *Judge) recogniseMap(o *objects.Object) *views.View {
 
 // firstGroup returns where the groups of a map start, if o looks like a map's header.
 func (j *Judge) firstGroup(o *objects.Object) (addr uint64, ok bool) {
-	if len(o.Data) != views.MapHeaderBytes {
+	if o.Size != views.MapHeaderBytes {
 		return 0, false
 	}
 	const slotsPerGroup = 8

@@ -3,6 +3,7 @@
 package measure
 
 import (
+	"context"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/flat"
@@ -10,6 +11,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/parallel"
 )
@@ -17,17 +19,19 @@ import (
 // A measurer reads the lengths and ends of collections.
 type measurer struct {
 	*objects.Set
+	ctx         context.Context
 	collections []heapgraph.Collection
 	// entryMaps wait to see whether they are among measuredMaps.
 	entryMaps    []entryMap
 	measuredMaps map[uint64]bool
 	budget       mem.Budget
+	padded       [spans.MaxBitmapBytes]byte
 }
 
 // Collections measures the collections in all reachable objects. As it
 // meets running timers and the caches of pools, it adds them to the roots.
-func Collections(all *objects.Set) []heapgraph.Collection {
-	m := &measurer{Set: all, measuredMaps: map[uint64]bool{}, budget: all.Copy.NewBudget()}
+func Collections(ctx context.Context, all *objects.Set) []heapgraph.Collection {
+	m := &measurer{Set: all, ctx: ctx, measuredMaps: map[uint64]bool{}, budget: all.Copy.NewBudget()}
 	m.measureAll()
 	return m.collections
 }
@@ -41,6 +45,7 @@ type entryMap struct {
 // runtime's own.
 func (m *measurer) measureAll() {
 	for _, s := range m.notableSpans() {
+		halt.IfDone(m.ctx)
 		for slot, state := range m.State[s.First:][:s.Slots] {
 			v := m.Views.Of(state)
 			if !v.IsNotable() {
@@ -60,7 +65,7 @@ func (m *measurer) measureAll() {
 	m.measureNodes()
 	for _, e := range m.entryMaps {
 		if !m.measuredMaps[e.addr] { // its sync.Map has no type
-			m.collections = append(m.collections, e.Collection)
+			m.collections = flat.Append(m.Pool, m.collections, e.Collection)
 		}
 	}
 }
@@ -72,6 +77,7 @@ func (m *measurer) notableSpans() []*spans.Span {
 	notable := slices.Clone(m.Heap.Order)
 	runs := slices.Collect(slices.Chunk(notable, runSpans))
 	parallel.ForEach(len(runs), func(_, run int) {
+		halt.IfDone(m.ctx)
 		for i, s := range runs[run] {
 			if !m.isNotable(s) {
 				runs[run][i] = nil
@@ -90,7 +96,7 @@ func (m *measurer) isNotable(s *spans.Span) bool {
 		v := m.Views.Of(state)
 		if !v.IsNotable() {
 			dull = state
-		} else if s.Noscan || v.Fill != nil || v.IsOwned() || !m.hasOnlySmallBytes(v, s.Data[s.Object(uint32(slot))-s.Start:][:s.Room()]) {
+		} else if s.Noscan || v.Fill != nil || v.IsOwned() || !m.hasOnlySmallBytes(v, s.ObjectData(uint32(slot)), s.Room()) {
 			return true
 		}
 	}
@@ -98,8 +104,9 @@ func (m *measurer) isNotable(s *spans.Span) bool {
 }
 
 // hasOnlySmallBytes reports whether measuring an object would come to nothing.
-func (m *measurer) hasOnlySmallBytes(v *views.View, data []byte) bool {
-	for base := uint64(0); ; base += v.Size {
+func (m *measurer) hasOnlySmallBytes(v *views.View, data []byte, size uint64) bool {
+	for base, n := uint64(0), 1; ; base, n = base+v.Size, n+1 {
+		halt.Poll(m.ctx, n)
 		for i := range v.Gauges {
 			g := &v.Gauges[i]
 			switch at := (base + g.Offset) / mem.WordSize; {
@@ -109,7 +116,7 @@ func (m *measurer) hasOnlySmallBytes(v *views.View, data []byte) bool {
 				return false
 			}
 		}
-		if !v.Repeat || base+2*v.Size > uint64(len(data)) {
+		if !v.Repeat || base+2*v.Size > size {
 			return true
 		}
 	}
@@ -124,7 +131,8 @@ func isSmallBytes(s *spans.Span, elem *views.View) bool {
 func (m *measurer) measureNodes() {
 	var owner *objects.Goroutine
 	seen := map[uint64]bool{}
-	for _, n := range slices.Backward(m.Nodes) {
+	for i, n := range slices.Backward(m.Nodes) {
+		halt.Poll(m.ctx, i)
 		if n.Data == nil || n.Runtime {
 			continue
 		}
@@ -144,15 +152,16 @@ func (m *measurer) measureNodes() {
 }
 
 func (m *measurer) measure(id heapgraph.ObjectID, addr uint64, v *views.View, o *objects.Object) {
-	for base := uint64(0); len(v.Gauges) > 0; base += v.Size {
+	for base, n := uint64(0), 1; len(v.Gauges) > 0; base, n = base+v.Size, n+1 {
+		halt.Poll(m.ctx, n)
 		for i := range v.Gauges {
 			g := &v.Gauges[i]
 			c := heapgraph.Collection{In: id, Label: g.Label, Form: g.Form}
 			if m.read(g, &c, o, addr, (base+g.Offset)/mem.WordSize) && c.Length >= 0 && c.Length < mem.MaxAddress {
-				m.collections = flat.Push(m.collections, c)
+				m.collections = flat.Append(m.Pool, m.collections, c)
 			}
 		}
-		if !v.Repeat || base+2*v.Size > uint64(len(o.Data)) {
+		if !v.Repeat || base+2*v.Size > o.Size {
 			return
 		}
 	}
@@ -167,5 +176,5 @@ func (m *measurer) addOwnedRoot(id uint32, v *views.View, o *objects.Object) {
 			return
 		}
 	}
-	m.Roots = append(m.Roots, objects.Root{Object: heapgraph.ObjectID(id), Label: m.Views.RuntimeLabel(v.Owner), Tier: objects.TierOwned})
+	m.Roots = flat.Push(m.Roots, objects.Root{Object: heapgraph.ObjectID(id), Label: m.Views.RuntimeLabel(v.Owner), Tier: objects.TierOwned})
 }

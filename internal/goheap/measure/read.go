@@ -6,7 +6,9 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/halt"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -75,7 +77,9 @@ func (m *measurer) readSlice(c *heapgraph.Collection, o *objects.Object, elem *v
 		if offset != 0 && m.Views.Of(m.State[s.First+slot]).Repeat && !elem.Vague {
 			c.Consumed = uint32(min(offset/elem.Size, math.MaxUint32))
 		}
-		members = m.Heap.Bytes(pointer, length*elem.Size)
+		if elem.HasPointers && !s.Noscan {
+			members = m.untrimmed(s, slot)[offset:]
+		}
 	}
 	if elem.HasPointers && length > 0 && length <= uint64(len(members))/elem.Size && m.budget.Spend(length) {
 		m.readMembers(c, members[:length*elem.Size], elem)
@@ -102,7 +106,7 @@ func (m *measurer) readMembers(c *heapgraph.Collection, data []byte, elem *views
 		back, occupied = front, 1
 		beforeGap := front
 		for i := front + 1; i < length; i++ {
-			if isZero(at(i)) {
+			if halt.Poll(m.ctx, i); isZero(at(i)) {
 				continue
 			}
 			if i != back+1 {
@@ -204,4 +208,15 @@ func (m *measurer) countTrie(t *views.TrieLayout, branch uint64, depth int) (ent
 		}
 	}
 	return entries
+}
+
+// untrimmed returns an object with zeros for the end that its copy has left out.
+// The result is valid until the next call.
+func (m *measurer) untrimmed(s *spans.Span, slot uint32) []byte {
+	data := s.ObjectData(slot)
+	if uint64(len(data)) == s.Room() {
+		return data
+	}
+	clear(m.padded[copy(m.padded[:], data):s.Room()])
+	return m.padded[:s.Room()]
 }

@@ -38,7 +38,9 @@ type Node struct {
 	Named *gobin.Type
 }
 
-func (n *Node) Object() Object { return Object{Data: n.Data, Mask: n.Mask, MaskAt: n.MaskAt, Node: n} }
+func (n *Node) Object() Object {
+	return Object{Data: n.Data, Size: uint64(len(n.Data)), Mask: n.Mask, MaskAt: n.MaskAt, Node: n}
+}
 
 // StackObject returns the variable on n's stack that a pointer leads into, or
 // nil. The receiver may be nil.
@@ -84,7 +86,7 @@ func (set *Set) NodeAt(from *Node, pointer uint64) *Node {
 		if i := s.Nodes[(pointer-s.Start)/mem.WordSize]; i != 0 && !set.Nodes[i-1].IsRoot {
 			return set.Nodes[i-1]
 		}
-	} else if i := set.Natives.Find(pointer); i >= 0 {
+	} else if i := set.Natives.Find(pointer); i >= 0 && set.firstNative != 0 {
 		return set.Nodes[set.firstNative+uint32(i)]
 	}
 	return nil

@@ -8,7 +8,9 @@ import (
 
 // An Object is some memory and its pointer bits.
 type Object struct {
+	// Data has all of its pointers, but may end before its Size.
 	Data []byte
+	Size uint64
 	Mask []byte
 	// The bits start at maskAt, or if period is set they repeat.
 	MaskAt, period uint64

@@ -19,6 +19,8 @@ type Set struct {
 	Heap   *spans.Heap
 	Binary *gobin.Binary
 	Views  *views.Catalog
+	// Pool holds the large arrays of the set, and of the graph that it becomes.
+	Pool *flat.Pool
 
 	// State has each heap object's view, by id.
 	State []views.ID
@@ -39,16 +41,17 @@ type Set struct {
 }
 
 // NewSet returns the objects of a copy, all unreached.
-func NewSet(c *heapcopy.Copy, types *views.Catalog) *Set {
+func NewSet(c *heapcopy.Copy, types *views.Catalog, pool *flat.Pool) *Set {
 	const typicalGlobals, typicalVariables = 1 << 14, 6
 	nodes := typicalGlobals + typicalVariables*uint64(len(c.Goroutines))
 	all := &Set{
-		Copy: c, Heap: &c.Heap, Binary: c.Binary, Views: types, headers: map[uint64]*Header{},
-		State: flat.Make[views.ID](c.Heap.Slots, c.Heap.Slots+nodes), Roots: make([]Root, 0, nodes),
+		Copy: c, Heap: &c.Heap, Binary: c.Binary, Views: types, Pool: pool, headers: map[uint64]*Header{},
+		State: flat.Alloc[views.ID](pool, c.Heap.Slots, c.Heap.Slots+c.Heap.Slots/8+nodes), Roots: make([]Root, 0, nodes),
 		Stacks: make([]Goroutine, len(c.Goroutines)),
 	}
 	for i := range c.Globals {
-		all.Globals[i] = Segment{Section: &c.Globals[i], Nodes: make([]uint32, c.Globals[i].Size()/mem.WordSize+1)}
+		words := c.Globals[i].Size()/mem.WordSize + 1
+		all.Globals[i] = Segment{Section: &c.Globals[i], Nodes: flat.Alloc[uint32](pool, words, words)}
 	}
 	for i := range c.Goroutines {
 		all.Stacks[i].Stack = &c.Goroutines[i]
@@ -112,10 +115,9 @@ func (set *Set) Open(s *spans.Span, slot uint32) (o Object) {
 // OpenInto fills in a zero object. It is for the loops over the whole heap,
 // where the copying of open's result would show.
 func (set *Set) OpenInto(o *Object, s *spans.Span, slot uint32) {
-	offset := uint64(slot) * s.SlotBytes
-	o.Data = s.Data[offset+uint64(s.Header) : offset+s.SlotBytes]
+	o.Data, o.Size = s.ObjectData(slot), s.Room()
 	if s.Bitmap != 0 {
-		o.Mask, o.MaskAt = s.Data[s.Bitmap:], offset/mem.WordSize
+		o.Mask, o.MaskAt = s.PointerBits(), uint64(slot)*s.SlotBytes/mem.WordSize
 	} else if h := set.HeaderOf(s, slot); h != nil {
 		o.Mask, o.period = h.mask, h.Type.Size/mem.WordSize
 	}

@@ -34,11 +34,12 @@ func (h *Heap) PageAt(addr uint64) Page {
 	return 0
 }
 
-func (h *Heap) spanOf(p Page) *Span { return &h.Spans[p/2-1] }
+// SpanOf returns the span of a page that is not zero.
+func (h *Heap) SpanOf(p Page) *Span { return &h.Spans[p/2-1] }
 
 func (h *Heap) SpanAt(addr uint64) *Span {
 	if p := h.PageAt(addr); p != 0 {
-		return h.spanOf(p)
+		return h.SpanOf(p)
 	}
 	return nil
 }
@@ -48,8 +49,8 @@ func (h *Heap) Find(addr uint64) (*Span, uint32) { return h.FindIn(h.PageAt(addr
 
 func (h *Heap) FindIn(p Page, addr uint64) (*Span, uint32) {
 	if p != 0 {
-		s := h.spanOf(p)
-		if slot := uint32((addr - s.Start) * uint64(s.divider) >> 32); slot < s.Slots {
+		s := h.SpanOf(p)
+		if slot := s.slotAt(addr); slot < s.Slots {
 			return s, slot
 		}
 	}
@@ -62,10 +63,12 @@ func (h *Heap) InArena(addr uint64) bool {
 	return a < uint64(len(h.arenas)) && h.arenas[a] != nil
 }
 
-// Bytes returns part of the copy, or nil.
+// Bytes returns part of the copy, or nil if it is not all there.
 func (h *Heap) Bytes(addr, size uint64) []byte {
-	if s := h.SpanAt(addr); s != nil && size <= uint64(len(s.Data)) && addr-s.Start <= uint64(len(s.Data))-size {
-		return s.Data[addr-s.Start:][:size]
+	if s := h.SpanAt(addr); s != nil {
+		if data := s.from(addr); size <= uint64(len(data)) {
+			return data[:size]
+		}
 	}
 	return nil
 }
@@ -104,7 +107,7 @@ func (h *Heap) setPages(s *Span, value Page) {
 	for addr := s.Start; addr < s.Start+s.Bytes(); addr += PageBytes {
 		p := &h.arenas[addr/ArenaBytes-h.firstArena][addr%ArenaBytes/PageBytes]
 		if old := *p; old != 0 && value != 0 {
-			h.setPages(h.spanOf(old), 0) // its pages have been used again
+			h.setPages(h.SpanOf(old), 0) // its pages have been used again
 		}
 		*p = value
 	}
@@ -135,13 +138,13 @@ func (h *Heap) Update(spans []Span) (changedBytes uint64) {
 			changedBytes += s.Bytes()
 			continue
 		}
-		data := old.Data
+		data, kept := old.Data, old.kept
 		if s.Allocated > old.Allocated || s.FreeIndex > old.FreeIndex {
-			data = nil
+			data, kept = nil, 0
 			changedBytes += uint64(max(s.Allocated, old.Allocated+1)-old.Allocated) * s.SlotBytes
 		}
 		*old = *s
-		old.Data = data
+		old.Data, old.kept = data, kept
 	}
 	return changedBytes
 }
@@ -155,7 +158,7 @@ func (h *Heap) All() iter.Seq[*Span] {
 				continue
 			}
 			for _, p := range arena {
-				if p != 0 && p != last && !yield(h.spanOf(p)) {
+				if p != 0 && p != last && !yield(h.SpanOf(p)) {
 					return
 				}
 				last = p

@@ -51,16 +51,21 @@ type Span struct {
 	// Header is the size of the type word that starts each slot, if any.
 	Header uint8
 	Noscan bool
-	// Data is the copy. Spans without pointers have none.
+	// Data is the copy, which [Span.Trim] may have shortened. Spans without
+	// pointers have none.
 	Data []byte
-	// Bitmap is where the pointer bits start, or zero for larger objects.
-	Bitmap uint32
-	pages  uint32
+	// Bitmap is where in the span the pointer bits start, or zero for larger objects.
+	Bitmap uint16
+	// kept is how many bytes of each slot a trimmed copy has, and else zero.
+	kept  uint16
+	pages uint32
 	// Edges is at least the number of pointers in the reachable objects.
 	Edges                          uint64
 	largeType, AllocBits, Specials uint64
 	Allocated, FreeIndex           uint16
 	State                          State
+	// Queued is for the walk: it is set while the span waits to be scanned.
+	Queued bool
 }
 
 func (s *Span) Bytes() uint64 { return uint64(s.pages) * PageBytes }
@@ -130,12 +135,14 @@ func (s *Span) shape(sizeClass uint64, greenTea bool) bool {
 	case s.Noscan:
 	case s.SlotBytes > MaxBitmapBytes:
 		s.Header = mem.WordSize
+	case s.pages != 1:
+		return false
 	default:
 		end -= end / 64
 		if greenTea && s.SlotBytes >= 16 {
 			end -= inlineMarkBytes
 		}
-		s.Bitmap = uint32(end)
+		s.Bitmap = uint16(end)
 	}
 	return s.Slots > 0 && uint64(s.Slots)*s.SlotBytes <= end && uint32(s.Allocated) <= s.Slots
 }

@@ -8,10 +8,13 @@ import (
 
 // A Survey sums the spans.
 type Survey struct {
-	AllocatedBytes, PointerBytes, StackBytes uint64
-	Objects, Slots, PointerSlots             uint64
-	Spans, DamagedSpans, Goroutines          uint64
-	Arenas                                   mem.RangeSet
+	// AllocatedBytes counts the slots in use. The others count whole spans: all
+	// that hold objects, those whose objects may have pointers, and those of stacks.
+	AllocatedBytes, SpanBytes, PointerBytes, StackBytes uint64
+	Objects, Slots, PointerSlots                        uint64
+	Spans, DamagedSpans, Goroutines                     uint64
+	// Arenas are those that hold a span.
+	Arenas mem.RangeSet
 }
 
 func Sum(spans []Span) Survey {
@@ -30,6 +33,7 @@ func Sum(spans []Span) Survey {
 			sum.StackBytes += s.Bytes()
 		case InUse:
 			sum.AllocatedBytes += uint64(s.Allocated) * s.SlotBytes
+			sum.SpanBytes += s.Bytes()
 			sum.Objects += uint64(s.Allocated)
 			sum.Slots += uint64(s.Slots)
 			if !s.Noscan {

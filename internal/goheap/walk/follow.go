@@ -61,9 +61,9 @@ func (m *marker) point(from *objects.Node, pointer uint64, v *views.View, extent
 	}
 	if better, ok := m.judge.Improve(objects.Ref{Span: s, Slot: slot}, *state, m.Views.All, pointer, v, extent); ok {
 		if *state = better; better&views.Tentative == 0 {
-			m.typed = flat.Push(m.typed, objects.Ref{Span: s, Slot: slot})
+			m.typed.push(s, slot)
 		} else {
-			m.pending = flat.Push(m.pending, objects.Ref{Span: s, Slot: slot})
+			m.pending = flat.Append(m.Pool, m.pending, packedRef{page, slot})
 		}
 	}
 	return true
@@ -100,7 +100,7 @@ func (m *marker) typeNode(n *objects.Node, v *views.View, extent uint64) {
 	}
 	if n.Sure = !v.Vague; n.Sure || n.View == m.Views.Untyped || n.View == m.Views.Variable {
 		n.View = v
-		m.typed = append(m.typed, objects.Ref{Slot: n.Index})
+		m.typedNodes = append(m.typedNodes, n)
 	}
 }
 

@@ -4,10 +4,12 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -18,11 +20,25 @@ type globalRoots struct {
 	*Names
 }
 
-// Names remembers the names of an executable's globals from one snapshot
-// to the next. The zero value is ready for use.
+// Names remembers what has been worked out about an executable's globals from one
+// snapshot to the next. The zero value is ready for use.
 type Names struct {
-	// ordinals numbers the uses of stripped globals.
+	// declared has an entry for each global of the debug information.
+	declared []declaredGlobal
+	// ordinals numbers the uses of stripped globals, and standIns names them.
 	ordinals []int
+	standIns []string
+	// inferred has, by address, the last search for the type of a struct.
+	inferred map[uint64]inference
+}
+
+// A declaredGlobal is a variable that the symbols or DWARF name.
+type declaredGlobal struct {
+	addr, size uint64
+	view       *views.View
+	sure       bool
+	label      heapgraph.LabelID
+	tier       objects.Tier
 }
 
 func (gr *globalRoots) addStatic(s *objects.Segment, n objects.Node) *objects.Node {
@@ -34,14 +50,20 @@ func (gr *globalRoots) addStatic(s *objects.Segment, n objects.Node) *objects.No
 // addGlobalRoot roots a global. Its full name, or its user's, may show that it
 // is the runtime's.
 func (gr *globalRoots) addGlobalRoot(n *objects.Node, fullName string, steps ...profile.Step) {
-	r := objects.Root{Object: gr.IDOf(n)}
+	label, tier := gr.rootLabel(fullName, steps...)
+	gr.addRoot(n, label, tier)
+}
+
+func (gr *globalRoots) rootLabel(fullName string, steps ...profile.Step) (heapgraph.LabelID, objects.Tier) {
 	if owner := runtimeOwner(fullName); owner != "" {
-		r.Label, r.Tier, n.Runtime = gr.Views.RuntimeLabel(owner), objects.TierRuntime, true
-	} else {
-		r.Label = gr.Views.Labels.Extend(0, steps...)
+		return gr.Views.RuntimeLabel(owner), objects.TierRuntime
 	}
-	n.IsRoot = true
-	gr.Roots = append(gr.Roots, r)
+	return gr.Views.Labels.Extend(0, steps...), objects.TierGlobal
+}
+
+func (gr *globalRoots) addRoot(n *objects.Node, label heapgraph.LabelID, tier objects.Tier) {
+	n.IsRoot, n.Runtime = true, tier == objects.TierRuntime
+	gr.Roots = flat.Push(gr.Roots, objects.Root{Object: gr.IDOf(n), Label: label, Tier: tier})
 }
 
 func runtimeOwner(name string) string {
@@ -55,26 +77,44 @@ func runtimeOwner(name string) string {
 	}
 }
 
-// addGlobals adds the globals that have names and are not all zero.
+// addGlobals adds the globals that have names.
 func (gr *globalRoots) addGlobals() {
-	for _, g := range gr.Views.Debug.Globals() {
-		s, t, size := gr.SegmentAt(g.Addr), gr.Views.Debug.TypeOf(g), g.Size
-		if t != nil {
-			size = t.Size
+	if gr.declared == nil {
+		gr.declared = gr.declaredGlobals()
+	}
+	for _, g := range gr.declared {
+		if s := gr.SegmentAt(g.addr); s.IsFree(g.addr, g.size) {
+			n := s.Node(g.addr, g.size)
+			n.View, n.Sure = g.view, g.sure
+			gr.addRoot(gr.addStatic(s, n), g.label, g.tier)
 		}
-		if s == nil || !s.IsFree(g.Addr, size) {
+	}
+}
+
+// declaredGlobals must run while the segments have no nodes.
+func (gr *globalRoots) declaredGlobals() []declaredGlobal {
+	var declared []declaredGlobal
+	for _, g := range gr.Views.Debug.Globals() {
+		gr.poll()
+		s, t, d := gr.SegmentAt(g.Addr), gr.Views.Debug.TypeOf(g), declaredGlobal{addr: g.Addr, size: g.Size}
+		if t != nil {
+			d.size = t.Size
+		}
+		if s == nil || !s.IsFree(g.Addr, d.size) {
 			continue
 		}
-		n, name := s.Node(g.Addr, size), symbol.Short(g.Name)
+		n, name := s.Node(g.Addr, d.size), symbol.Short(g.Name)
 		if views.Known(t) {
-			n.View, n.Sure = gr.Views.ViewOf(t), true
-		} else if o := n.Object(); size <= 3*mem.WordSize && bits.OnesCount64(o.Bits(0)) == 1 {
-			n.View = gr.Views.Lone(o.Bits(0))
+			d.view, d.sure = gr.Views.ViewOf(t), true
+		} else if o := n.Object(); d.size <= 3*mem.WordSize && bits.OnesCount64(o.Bits(0)) == 1 {
+			d.view = gr.Views.Lone(o.Bits(0))
 		} else {
-			n.View = gr.judge.Shapeless(name, nil, &o)
+			d.view = gr.judge.Shapeless(name, nil, &o)
 		}
-		gr.addGlobalRoot(gr.addStatic(s, n), g.Name, profile.Step{Kind: profile.StepGlobal, Name: name})
+		d.label, d.tier = gr.rootLabel(g.Name, profile.Step{Kind: profile.StepGlobal, Name: name})
+		declared = append(declared, d)
 	}
+	return declared
 }
 
 // claim makes a node of the nameless static memory that a typed pointer leads to.
@@ -104,7 +144,7 @@ func (gr *globalRoots) claim(s *objects.Segment, addr uint64, v *views.View, ext
 	}
 	// The compiler laid out a literal here. It lives by itself, but the variable
 	// that points at it makes the better path.
-	gr.Roots = append(gr.Roots, objects.Root{Object: gr.IDOf(added), Label: gr.Views.Labels.Extend(0, staticData) | views.TakenLast, Tier: objects.TierRuntime})
+	gr.Roots = flat.Push(gr.Roots, objects.Root{Object: gr.IDOf(added), Label: gr.Views.Labels.Extend(0, staticData) | views.TakenLast, Tier: objects.TierRuntime})
 }
 
 // releaseParts gives up the nodes that were claimed for a struct's fields before

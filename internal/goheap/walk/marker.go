@@ -10,6 +10,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
+	"github.com/leakhunt/leakhunt/internal/halt"
 )
 
 // A marker follows pointers, and passes views along them.
@@ -20,18 +21,20 @@ type marker struct {
 	// claimStatic is told of each pointer into the globals.
 	claimStatic func(s *objects.Segment, addr uint64, v *views.View, extent uint64)
 
-	// typed objects wait to be scanned; pending ones wait in case a typed
-	// pointer turns up; unknown ones were scanned without a type.
-	typed, pending, unknown []objects.Ref
-	leaves                  leafQueue
+	// typed objects and typedNodes wait to be scanned. Pending ones wait in case a
+	// typed pointer turns up. Unknown ones were scanned without a type.
+	typed            scanQueue
+	typedNodes       []*objects.Node
+	pending, unknown []packedRef
+	leaves           leafQueue
 	// counted has a bit for each heap object whose pointers its span has counted.
 	counted []uint64
-	scans   int
+	polls   int
 	warmed  views.ID // keeps the loads of warm from being optimised away
 }
 
 func newMarker(ctx context.Context, all *objects.Set) *marker {
-	m := &marker{Set: all, ctx: ctx, counted: make([]uint64, all.Heap.Slots/64+1)}
+	m := &marker{Set: all, ctx: ctx, typed: newScanQueue(all.Heap), counted: make([]uint64, all.Heap.Slots/64+1)}
 	m.judge = infer.NewJudge(all, m.stateOf)
 	return m
 }
@@ -40,37 +43,36 @@ func newMarker(ctx context.Context, all *objects.Set) *marker {
 func (m *marker) addNode(n objects.Node) *objects.Node {
 	added := m.NewNode(n)
 	if n.Sure {
-		m.typed = flat.Push(m.typed, objects.Ref{Slot: added.Index})
+		m.typedNodes = flat.Push(m.typedNodes, added)
 	} else if n.Data != nil {
-		m.pending = flat.Push(m.pending, objects.Ref{Slot: added.Index})
+		m.pending = flat.Append(m.Pool, m.pending, packedRef{slot: added.Index})
 	}
 	return added
 }
 
 // scanTyped scans objects until none with a sure type is left.
 func (m *marker) scanTyped() {
-	for n := len(m.typed); n > 0 && !m.cancelled(); n = len(m.typed) {
-		r := m.typed[n-1]
-		m.typed = m.typed[:n-1]
-		m.scan(r)
+	for m.typed.drain(m.scan); len(m.typedNodes) > 0; m.typed.drain(m.scan) {
+		last := len(m.typedNodes) - 1
+		n := m.typedNodes[last]
+		m.typedNodes = m.typedNodes[:last]
+		m.scan(objects.Ref{Slot: n.Index})
 	}
 }
 
-func (m *marker) cancelled() bool {
-	const checkEvery = 1 << 16
-	if m.scans++; m.scans%checkEvery != 0 || m.ctx.Err() == nil {
-		return false
-	}
-	m.typed, m.pending, m.unknown = nil, nil, nil
-	return true
+// poll counts one step, and now and then looks whether the walk was cancelled.
+func (m *marker) poll() {
+	m.polls++
+	halt.Poll(m.ctx, m.polls<<4) // a step is up to 64 pointers
 }
 
 // settle scans all that has been reached. Objects without a type take their
 // turn only when no typed pointer is left to give them one.
 func (m *marker) settle() {
 	m.scanTyped()
-	for n := len(m.pending); n > 0 && !m.cancelled(); n = len(m.pending) {
-		r := m.pending[n-1]
+	for n := len(m.pending); n > 0; n = len(m.pending) {
+		packed := m.pending[n-1]
+		r := packed.unpack(m.Heap)
 		m.pending = m.pending[:n-1]
 		if r.Span == nil {
 			m.settleNode(r)
@@ -81,7 +83,7 @@ func (m *marker) settle() {
 				if v != nil {
 					*state = v.ID | views.Tentative
 				}
-				m.unknown = flat.Push(m.unknown, r)
+				m.unknown = flat.Append(m.Pool, m.unknown, packed)
 			}
 			m.scan(r)
 		}
@@ -105,19 +107,21 @@ func (m *marker) settleNode(r objects.Ref) {
 
 // inferHeap tries the objects that are still untyped, referrers first.
 func (m *marker) inferHeap() {
-	for i := 0; i < len(m.unknown) && !m.cancelled(); i++ {
-		r := m.unknown[i]
+	for i := 0; i < len(m.unknown); i++ {
+		m.poll()
+		r := m.unknown[i].unpack(m.Heap)
 		state := &m.State[r.Span.First+r.Slot]
 		if *state&views.Tentative == 0 {
 			continue
 		}
 		if v := m.judge.Object(r, m.Views.Of(*state)); v != nil {
 			*state = v.ID
-			m.typed = append(m.typed, r)
+			m.typed.push(r.Span, r.Slot)
 			m.settle()
 		}
 	}
-	m.unknown = nil
+	flat.Discard(m.unknown)
+	m.unknown = m.unknown[:0]
 }
 
 func (m *marker) scan(r objects.Ref) {
@@ -133,6 +137,7 @@ func (m *marker) scan(r objects.Ref) {
 	v.Ready()
 	var edges uint64
 	for first := uint64(0); first < uint64(len(o.Data))/mem.WordSize; first += 64 {
+		m.poll()
 		set := o.Bits(first)
 		if set&(set-1) != 0 {
 			m.warm(o.Data[first*mem.WordSize:], set)
@@ -170,9 +175,9 @@ func (m *marker) warm(data []byte, set uint64) {
 		}
 		last = p
 		if s, slot := h.FindIn(p, pointer); s != nil {
-			sum += m.State[s.First+slot] + views.ID(m.counted[(s.First+slot)/64]+s.Edges)
-			if offset := uint64(slot) * s.SlotBytes; offset < uint64(len(s.Data)) {
-				sum += views.ID(s.Data[offset]) + views.ID(s.Data[uint64(s.Bitmap)+offset/64])
+			sum += m.State[s.First+slot]
+			if s.Bitmap != 0 {
+				sum += views.ID(s.PointerBits()[uint64(slot)*s.SlotBytes/64])
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -13,6 +14,7 @@ type specialRoots struct{ *marker }
 func (r *specialRoots) addSpecialRoots() {
 	release := r.Binary.Release
 	for _, s := range r.Copy.Specials {
+		r.poll()
 		switch s.Kind {
 		case 0:
 		case release.Finalizer:
@@ -51,7 +53,7 @@ func (r *specialRoots) addFinalizedObjects() {
 func (r *specialRoots) addRuntimeRoot(name string, pointer uint64) {
 	if s, slot := r.Heap.Find(pointer); s != nil {
 		r.point(nil, pointer, r.Views.Untyped, 0)
-		r.Roots = append(r.Roots, objects.Root{Object: heapgraph.ObjectID(s.First + slot), Label: r.Views.RuntimeLabel(name), Tier: objects.TierRuntime})
+		r.Roots = flat.Push(r.Roots, objects.Root{Object: heapgraph.ObjectID(s.First + slot), Label: r.Views.RuntimeLabel(name), Tier: objects.TierRuntime})
 	}
 }
 

@@ -32,7 +32,8 @@ type placed struct {
 // addGoroutines adds every goroutine, and shows each one's frames to visit.
 func (sr *stackRoots) addGoroutines(visit func(*objects.Goroutine, []frames.Frame)) {
 	gView := sr.Views.ViewOf(sr.Copy.Layout.G.Type)
-	for i := 0; i < len(sr.Stacks) && !sr.cancelled(); i++ {
+	for i := range sr.Stacks {
+		sr.poll()
 		g := &sr.Stacks[i]
 		trace := sr.unwinder.Trace(g)
 		visit(g, trace.Calls)

@@ -28,7 +28,7 @@ func firstUse(uses []gobin.Use, addr uint64) int {
 func (gr *globalRoots) usedBy(use int) profile.Step {
 	uses := gr.Binary.Uses()
 	if gr.ordinals == nil {
-		gr.ordinals = make([]int, len(uses))
+		gr.ordinals, gr.standIns = make([]int, len(uses)), make([]string, len(uses))
 		counts := map[string]int{}
 		for i, u := range uses {
 			if s := gr.SegmentAt(u.Addr); s != nil && (u.Address || mem.BitsAt(s.Mask, (u.Addr-s.Start)/mem.WordSize)&1 != 0) {
@@ -37,11 +37,13 @@ func (gr *globalRoots) usedBy(use int) profile.Step {
 			gr.ordinals[i] = counts[u.Function]
 		}
 	}
-	name := "global used by " + symbol.Short(uses[use].Function)
-	if gr.ordinals[use] > 1 {
-		name += fmt.Sprintf(" (%d)", gr.ordinals[use])
+	if gr.standIns[use] == "" {
+		gr.standIns[use] = "global used by " + symbol.Short(uses[use].Function)
+		if gr.ordinals[use] > 1 {
+			gr.standIns[use] += fmt.Sprintf(" (%d)", gr.ordinals[use])
+		}
 	}
-	return profile.Step{Kind: profile.StepGlobal, Name: name}
+	return profile.Step{Kind: profile.StepGlobal, Name: gr.standIns[use]}
 }
 
 // guessGlobals follows the pointers that belong to no known global. They get
@@ -50,6 +52,9 @@ func (gr *globalRoots) guessGlobals() {
 	for i := range gr.Globals {
 		s := &gr.Globals[i]
 		for addr, pointer := range s.Pointers() {
+			if gr.isConstant(pointer) {
+				continue
+			}
 			n := s.Node(addr, mem.WordSize)
 			n.Runtime = true // keeps it from adding native memory before it has a name
 			o := n.Object()
@@ -57,6 +62,12 @@ func (gr *globalRoots) guessGlobals() {
 			gr.scanTyped()
 		}
 	}
+}
+
+// isConstant reports whether a pointer leads to code, a string or other data of the
+// executable that can hold no pointer into the heap. Most of a large program's do.
+func (gr *globalRoots) isConstant(pointer uint64) bool {
+	return gr.Binary.Image.Contains(pointer) && gr.SegmentAt(pointer) == nil
 }
 
 // A start is where a global or a literal is known to begin.
@@ -126,6 +137,9 @@ func origin(starts []start, i int) int {
 // inferGlobals looks for structs where an address is taken.
 func (gr *globalRoots) inferGlobals() {
 	starts, uses := gr.starts(), gr.Binary.Uses()
+	if gr.inferred == nil {
+		gr.inferred = map[uint64]inference{}
+	}
 	whole := slices.DeleteFunc(slices.Clone(starts), func(st start) bool { return st.use >= 0 && !uses[st.use].Address })
 	for i, st := range whole {
 		s, use := gr.SegmentAt(st.addr), origin(starts, startBefore(starts, st.addr))
@@ -146,11 +160,31 @@ func (gr *globalRoots) inferGlobals() {
 		if !gr.pointsIntoHeap(&o) {
 			continue
 		}
-		if v := gr.judge.Outside(gr.Views.PrefixCandidates(size, o.Bits(0)), &o, uses[use].Function); v != nil {
+		if v := gr.inferStruct(&o, uses[use].Function); v != nil {
 			gr.claim(s, st.addr, v, v.Size)
 			gr.settle()
 		}
 	}
+}
+
+// An inference is the type that was found for a global, if any, when its pointers
+// had this hash.
+type inference struct {
+	pointers uint64
+	view     *views.View
+}
+
+// inferStruct searches again only when a global's pointers have changed.
+func (gr *globalRoots) inferStruct(o *objects.Object, function string) *views.View {
+	const prime = 0x100000001b3 // FNV's
+	pointers := o.Size
+	o.AnyPointer(func(pointer uint64) bool { pointers = (pointers ^ pointer) * prime; return false })
+	last, ok := gr.inferred[o.Node.Addr]
+	if !ok || last.pointers != pointers {
+		last = inference{pointers, gr.judge.Outside(gr.Views.PrefixCandidates(o.Size, o.Bits(0)), o, function)}
+		gr.inferred[o.Node.Addr] = last
+	}
+	return last.view
 }
 
 func (gr *globalRoots) pointsIntoHeap(o *objects.Object) bool {
@@ -167,7 +201,10 @@ func (gr *globalRoots) addOtherGlobals() {
 	starts, uses := gr.starts(), gr.Binary.Uses()
 	for i := range gr.Globals {
 		s := &gr.Globals[i]
-		for addr := range s.Pointers() {
+		for addr, pointer := range s.Pointers() {
+			if gr.Binary.Image.Contains(pointer) && gr.NodeAt(nil, pointer) == nil { // it would have no edge
+				continue
+			}
 			n := s.Node(addr, mem.WordSize)
 			n.View = gr.Views.Variable
 			at := startBefore(starts, addr)

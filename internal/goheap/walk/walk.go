@@ -5,16 +5,18 @@ package walk
 import (
 	"context"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/frames"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 )
 
 // Run visits all that is reachable, gives each object a view, and lists the roots.
-// It shows each goroutine's frames to visit.
+// It shows each goroutine's frames to visit. A cancelled context ends it through
+// package halt.
 //
 // The first sure view that an object gets mostly stands, and spreads to all that
 // the object points at. So the steps go from the surest evidence to the least sure.
-func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *Names, visit func(*objects.Goroutine, []frames.Frame)) error {
+func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *Names, visit func(*objects.Goroutine, []frames.Frame)) {
 	m := newMarker(ctx, all)
 	defer m.leaves.finishHanded() // the copy must outlive the second core's work
 	unwind.Begin(all.Copy)
@@ -53,5 +55,5 @@ func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *
 
 	m.finishLeaves()
 	all.AddNativeNodes()
-	return ctx.Err()
+	flat.Discard(m.pending[:cap(m.pending)])
 }
