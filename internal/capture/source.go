@@ -85,7 +85,7 @@ func mergeGraph(s, read *profile.Snapshot) {
 	m := &s.Memory
 	m.HeapAllocBytes = cmp.Or(m.HeapAllocBytes, read.Memory.HeapAllocBytes)
 	m.StackBytes = cmp.Or(m.StackBytes, read.Memory.StackBytes)
-	m.AnonOutsideHeapBytes = read.Memory.AnonOutsideHeapBytes
+	m.AnonOutsideHeapBytes = cmp.Or(read.Memory.AnonOutsideHeapBytes, m.AnonOutsideHeapBytes)
 	// The program may have changed the limit that its environment gave it.
 	m.RuntimeLimitBytes = cmp.Or(read.Memory.RuntimeLimitBytes, m.RuntimeLimitBytes)
 }

@@ -37,7 +37,9 @@ type target struct {
 func openTarget(o Options) (t *target, err error) {
 	t = &target{options: o}
 	if o.URL != "" {
-		t.endpoint, err = endpoint.New(endpoint.Options{URL: o.URL, MetricsURL: o.MetricsURL, Access: o.Access, NoGC: o.NoGC})
+		t.endpoint, err = endpoint.New(endpoint.Options{
+			URL: o.URL, MetricsURL: o.MetricsURL, Access: o.Access, NoGC: o.NoGC, CountHeap: !o.readsGraphs(),
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -164,6 +166,7 @@ func (t *target) takeProfiles(ctx context.Context, step func(string)) (*profile.
 	}
 	if t.process != nil {
 		t.describeProcess(s, memory)
+		s.Memory.AnonOutsideHeapBytes = anonBytesOutsideGoHeap(t.process, s.Memory)
 	}
 	return s, nil
 }

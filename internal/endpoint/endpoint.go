@@ -38,6 +38,8 @@ type Options struct {
 	Access     Access
 	// NoGC takes heap profiles as they are, without forcing a collection.
 	NoGC bool
+	// CountHeap asks for the live heap's exact size, where no heap graph will give it.
+	CountHeap bool
 }
 
 // An Endpoint is one server. It is not safe for concurrent use.
@@ -46,6 +48,7 @@ type Endpoint struct {
 	// metricsClient is client, unless the metrics are on another server.
 	metricsClient *client
 	noGC          bool
+	countHeap     bool
 	// folder is the route above the profiles, once found is set.
 	folder string
 	found  bool
@@ -77,7 +80,7 @@ func New(o Options) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{client: c, metricsClient: c, noGC: o.NoGC}
+	e := &Endpoint{client: c, metricsClient: c, noGC: o.NoGC, countHeap: o.CountHeap && !o.NoGC}
 	if o.MetricsURL != "" {
 		if e.metricsClient, err = newMetricsClient(c, o); err != nil {
 			return nil, err

@@ -22,7 +22,12 @@ func (e *Endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure 
 		// The runtime reads its figures before it writes the text, so RSS is
 		// read before too.
 		measure()
-		stats = e.readHeapText(ctx)
+		stats = e.readHeapText(ctx, url.Values{"debug": {"1"}})
+	}
+	if e.countHeap && stats.HeapAllocBytes > 0 && stats.HeapAllocBytes < smallHeapBytes {
+		if fresh := e.readHeapText(ctx, url.Values{"debug": {"1"}, "gc": {"1"}}); fresh.HeapAllocBytes > 0 {
+			stats.HeapAllocBytes = min(stats.HeapAllocBytes, fresh.HeapAllocBytes)
+		}
 	}
 	stats.RSSBytes, stats.RuntimeLimitBytes = page.memory.RSSBytes, page.memory.RuntimeLimitBytes
 	s.Memory, s.Gauges = stats, page.gauges
@@ -50,7 +55,7 @@ func (e *Endpoint) readMetrics(ctx context.Context) (m metrics) {
 	return m
 }
 
-func (e *Endpoint) readHeapText(ctx context.Context) (m profile.Memory) {
+func (e *Endpoint) readHeapText(ctx context.Context, params url.Values) (m profile.Memory) {
 	e.ask(ctx, &e.heapText, func() error {
 		s, err := e.client.profile(ctx, e.folder+"/heap", url.Values{"debug": {"1"}})
 		if err != nil {
