@@ -6,8 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/steer"
 )
 
 func newCaptureCommand() *cobra.Command {
@@ -74,7 +76,7 @@ func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
 	}
 	out.targetArguments = o.Arguments()
 	view := newView(cmd)
-	o.Progress = view.ForCapture()
+	o.Progress, o.Next = view.ForCapture(), steer.New(analyze.Options{Ignore: out.ignore}).Next
 	if o.Program != nil {
 		o.Program.Stdout, o.Program.Stderr = view, view
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/gate"
 	"github.com/leakhunt/leakhunt/internal/progress"
+	"github.com/leakhunt/leakhunt/internal/steer"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -60,13 +61,11 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	if err := out.checkFiles(); err != nil {
 		return err
 	}
-	judge := func(snapshots []*profile.Snapshot) *analyze.Result {
-		return analyze.Analyze(snapshots, analyze.Options{Ignore: out.ignore})
-	}
+	guide := steer.New(analyze.Options{Ignore: out.ignore})
 	view, everyProcess := newView(cmd), gate.Watch{Gate: out.gate()}
-	o.Progress = view.ForWatch(o.Dir, judge)
+	o.Progress, o.Next = view.ForWatch(o.Dir, guide.Judge), guide.Next
 	o.Describe = func(snapshots []*profile.Snapshot) string {
-		result := judge(snapshots)
+		result := guide.Judge(snapshots)
 		everyProcess.ProcessEnded(result)
 		return progress.VerdictLine(result)
 	}

@@ -53,9 +53,11 @@ type Options struct {
 	Dir string
 	// KeepDumps keeps a JVM's heap dumps in Dir. They hold the application's data.
 	KeepDumps bool
-	// GoOn is asked after each snapshot that was tried whether to take another. If
-	// it is nil, Count are tried.
-	GoOn func(Progress) bool
+	// NoTrace rules out watchpoints and page-fault samples, as a MaxPause of zero does.
+	NoTrace bool
+	// Next is asked after each snapshot that was tried whether to take another, and
+	// what to look at more closely. If it is nil, Count are tried.
+	Next func(Progress) Plan
 	// Progress, if set, is called on the caller's goroutine at each change.
 	Progress func(Progress)
 
@@ -127,9 +129,6 @@ func CutShort(snapshots []*profile.Snapshot) bool {
 // note on the last snapshot.
 func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 	o.Count, o.Interval = cmp.Or(o.Count, DefaultCount), cmp.Or(o.Interval, DefaultInterval)
-	if o.GoOn == nil {
-		o.GoOn = func(p Progress) bool { return p.Done < p.Total }
-	}
 	r := &run{options: o}
 	if err := r.open(o, createHistory); err != nil {
 		return nil, err
@@ -203,7 +202,7 @@ func (r *run) series(ctx context.Context) error {
 			r.progress.Done++
 			r.noteSkipped(err)
 		}
-		if r.progress.Snapshots = r.history.snapshots; !r.options.GoOn(r.progress) {
+		if !r.ask(r.options.Next) {
 			return nil
 		}
 	}

@@ -225,8 +225,8 @@ func TestArgumentsNameTheTargetWithoutItsSecrets(t *testing.T) {
 
 func TestTheCallerDecidesWhetherToGoOn(t *testing.T) {
 	for _, want := range []int{2, 5} {
-		goOn := func(p Progress) bool { return len(p.Snapshots) < want }
-		if CutShort(mustRun(t, Options{URL: endpointtest.Serve(t, endpointtest.New()), Count: 3, GoOn: goOn}, want)) {
+		next := func(p Progress) Plan { return Plan{GoOn: len(p.Snapshots) < want} }
+		if CutShort(mustRun(t, Options{URL: endpointtest.Serve(t, endpointtest.New()), Count: 3, Next: next}, want)) {
 			t.Errorf("a capture of %d counts as cut short", want)
 		}
 	}

@@ -53,9 +53,9 @@ func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
 
 // read leaves the work behind at an interrupt, since some of its steps take long
 // between looks at the context. No more is read after that.
-func (g *grapher) read(ctx context.Context, tell reporter) (*profile.Snapshot, error) {
+func (g *grapher) read(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error) {
 	return await.Result(ctx, func() (*profile.Snapshot, error) {
-		s, err := g.snapshot(ctx, tell)
+		s, err := g.snapshot(ctx, look, tell)
 		return s, g.explain(err)
 	})
 }
@@ -76,7 +76,7 @@ func (g *grapher) explain(err error) error {
 	return passingError{err}
 }
 
-func (g *grapher) snapshot(ctx context.Context, tell reporter) (*profile.Snapshot, error) {
+func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error) {
 	if err := g.discover(ctx); err != nil {
 		return nil, err
 	}
@@ -101,7 +101,9 @@ func (g *grapher) snapshot(ctx context.Context, tell reporter) (*profile.Snapsho
 	if err := checkRoom(neededBytes); err != nil {
 		return partial, err
 	}
-	s, err := g.reader.Snapshot(ctx, goheap.Options{MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Progress: tell.step})
+	s, err := g.reader.Snapshot(ctx, goheap.Options{
+		MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Focus: look.Focus, Progress: tell.step,
+	})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
 	} else {

@@ -76,11 +76,11 @@ func (s *session) startGraph(ctx context.Context, snapshot *profile.Snapshot, re
 	}
 	s.pending = p
 	s.step(p.step)
-	source, mayRetry := s.target.graphs, !s.target.graphFailed
+	source, look, mayRetry := s.target.graphs, s.look, !s.target.graphFailed
 	go func() {
 		defer close(p.done)
-		if p.read, p.err = source.read(ctx, tell); isPassing(p.err) && mayRetry && ctx.Err() == nil {
-			p.read, p.err = source.read(ctx, tell)
+		if p.read, p.err = source.read(ctx, look, tell); isPassing(p.err) && mayRetry && ctx.Err() == nil {
+			p.read, p.err = source.read(ctx, look, tell)
 		}
 	}()
 }

@@ -23,6 +23,8 @@ type session struct {
 	// pending is the graph that is being read, if one is.
 	pending  *pendingGraph
 	patience time.Duration
+	// look is what the caller last asked the graphs to look at.
+	look     Look
 	progress Progress
 	listener func(Progress)
 }

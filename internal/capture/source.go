@@ -18,7 +18,7 @@ import (
 type graphSource interface {
 	// read returns at once when ctx ends. After a failure its snapshot is nil, or
 	// holds what could be learnt without a graph.
-	read(ctx context.Context, tell reporter) (*profile.Snapshot, error)
+	read(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error)
 }
 
 // A reporter hears from a graph that is being read. Any goroutine may call it.
@@ -59,7 +59,7 @@ type jvmSource struct {
 	dumper *jvm.Dumper
 }
 
-func (j jvmSource) read(ctx context.Context, tell reporter) (*profile.Snapshot, error) {
+func (j jvmSource) read(ctx context.Context, _ Look, tell reporter) (*profile.Snapshot, error) {
 	available, _ := proc.AvailableBytes() // zero stands for the default
 	s, err := j.dumper.Snapshot(ctx, int64(graphShareOfFree*float64(available)), tell.warn)
 	if err != nil {

@@ -25,7 +25,7 @@ const (
 	DefaultRestartWait = 30 * time.Second
 )
 
-// WatchOptions say what to watch. Of [Options], Count, GoOn, Program and Warmup
+// WatchOptions say what to watch. Of [Options], Count, Program and Warmup
 // do not apply, and Dir is needed: a capture that is already there is continued.
 type WatchOptions struct {
 	Options
@@ -151,6 +151,7 @@ func (w *watch) record(s taken) {
 	w.history.add(s)
 	w.progress.Done++
 	w.show(s.reason)
+	w.ask(w.options.Next)
 }
 
 // show tells of the latest reading, and of a snapshot if there is a reason for one.

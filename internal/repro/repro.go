@@ -12,8 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/progress"
+	"github.com/leakhunt/leakhunt/internal/steer"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -35,6 +37,7 @@ type Options struct {
 	// ProfilesOnly takes no heap graphs.
 	ProfilesOnly bool
 	MaxPause     time.Duration
+	NoTrace      bool
 	// Dir is the capture folder. If it is empty, nothing is saved.
 	Dir string
 }
@@ -77,6 +80,7 @@ func observe(ctx context.Context, o Options, stderr io.Writer, show func(capture
 	defer child.Stop(pipelineGrace)
 	target := capture.Options{
 		URL: child.url, MaxPause: o.MaxPause, Count: Count, Interval: interval, Warmup: warmup, Dir: o.Dir, Progress: show,
+		Next: steer.New(analyze.Options{}).Next, NoTrace: o.NoTrace,
 	}
 	if canOpenProcesses && !o.ProfilesOnly {
 		target.PID = child.PID()

@@ -1,0 +1,29 @@
+package capture
+
+import "github.com/leakhunt/leakhunt/profile"
+
+// A Plan is the caller's answer after a snapshot.
+type Plan struct {
+	// GoOn asks for another snapshot. A watch goes on regardless.
+	GoOn bool
+	Look Look
+}
+
+// A Look says what the next heap graphs should look at more closely, and what should
+// be traced between them. The zero Look asks for nothing.
+type Look struct {
+	// Focus comes most important first.
+	Focus  []profile.Focus
+	Native bool
+}
+
+// ask has the caller plan what follows the latest snapshot, and reports whether to go on.
+func (s *session) ask(next func(Progress) Plan) bool {
+	if next == nil {
+		return s.progress.Done < s.progress.Total
+	}
+	s.progress.Snapshots = s.history.snapshots
+	plan := next(s.progress)
+	s.look = plan.Look
+	return plan.GoOn
+}
