@@ -8,6 +8,11 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
+// By the time the figures are read, the heap has gained some megabytes of garbage,
+// which hide a slow leak. Only the text profile reads them at the very end of a
+// collection. That takes a second one, which costs milliseconds under this size.
+const smallHeapBytes = 32 << 20
+
 // addFigures adds the runtime's memory figures and the gauges. It runs right
 // after the collection and reads RSS with them, because the gap between the
 // two is what shows native growth.
@@ -22,10 +27,10 @@ func (e *Endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure 
 		// The runtime reads its figures before it writes the text, so RSS is
 		// read before too.
 		measure()
-		stats = e.readHeapText(ctx, url.Values{"debug": {"1"}})
+		stats = e.readHeapText(ctx, false)
 	}
 	if e.countHeap && stats.HeapAllocBytes > 0 && stats.HeapAllocBytes < smallHeapBytes {
-		if fresh := e.readHeapText(ctx, url.Values{"debug": {"1"}, "gc": {"1"}}); fresh.HeapAllocBytes > 0 {
+		if fresh := e.readHeapText(ctx, true); fresh.HeapAllocBytes > 0 {
 			stats.HeapAllocBytes = min(stats.HeapAllocBytes, fresh.HeapAllocBytes)
 		}
 	}
@@ -55,9 +60,13 @@ func (e *Endpoint) readMetrics(ctx context.Context) (m metrics) {
 	return m
 }
 
-func (e *Endpoint) readHeapText(ctx context.Context, params url.Values) (m profile.Memory) {
+func (e *Endpoint) readHeapText(ctx context.Context, collect bool) (m profile.Memory) {
+	params := url.Values{"debug": {"1"}}
+	if collect {
+		params.Set("gc", "1")
+	}
 	e.ask(ctx, &e.heapText, func() error {
-		s, err := e.client.profile(ctx, e.folder+"/heap", url.Values{"debug": {"1"}})
+		s, err := e.client.profile(ctx, e.folder+"/heap", params)
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func (e *Endpoint) alternates(ctx context.Context, s *profile.Snapshot) bool {
 		case e.expvar.worked:
 			m = e.readExpvar(ctx)
 		case e.heapText.worked:
-			m = e.readHeapText(ctx)
+			m = e.readHeapText(ctx, false)
 		default:
 			m = e.readMetrics(ctx).memory
 		}
