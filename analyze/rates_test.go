@@ -71,6 +71,9 @@ func TestErrorRates(t *testing.T) {
 	} {
 		for _, n := range []int{12, 20, 24, 100} {
 			t.Run(fmt.Sprintf("%s in %d snapshots", test.name, n), func(t *testing.T) {
+				if testing.Short() && n != 12 {
+					t.Skip("the longer series take some seconds")
+				}
 				t.Parallel()
 				r := rand.New(rand.NewPCG(10, uint64(n)))
 				counts, aboveFloor := map[Verdict]float64{}, 0.0

@@ -29,7 +29,7 @@ var courseEvidence = map[trend.Course]string{
 	trend.Unclear: "it ends higher, but chance or one burst could do that",
 	trend.Slowing: "its growth is slowing, as a cache's does while it fills",
 	trend.Brief:   "so few snapshots cannot tell a leak from warm-up",
-	trend.InSteps: "it grows in ever larger steps, as a buffer that doubles does",
+	trend.InSteps: "it grows in steps, as a buffer that is enlarged does, and the next is not overdue",
 	trend.Lately:  "it rose at an even rate in the later half of the window",
 	trend.Steady:  "it rose beyond doubt, with no sign of levelling off",
 }
@@ -73,7 +73,7 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 
 // weigh doubts a candidate for what the window as a whole shows.
 func weigh(w *window.Window, c *candidate.Candidate) {
-	if c.Facts.Goroutines == nil && c.HeapBytes != nil && 2*c.HeapBytes.Rise() >= c.Bytes.Rise() && w.Offsets(w.Heap, c.HeapBytes) {
+	if !c.Unexplained && c.Facts.Goroutines == nil && c.HeapBytes != nil && 2*c.HeapBytes.Rise() >= c.Bytes.Rise() && w.Offsets(w.Heap, c.HeapBytes) {
 		c.Doubt("about as much was freed elsewhere, so it may only be taking that memory's place")
 	}
 	if w.Size() > 1 && w.Snapshots[0].Incomplete {

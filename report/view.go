@@ -102,6 +102,9 @@ func aboutTarget(t analyze.Target) []string {
 	if t.PID != 0 {
 		parts = append(parts, fmt.Sprintf("pid %d", t.PID))
 	}
+	if t.AgeSeconds > 0 {
+		parts = append(parts, "up "+units.Duration(time.Duration(t.AgeSeconds)*time.Second))
+	}
 	return present(parts)
 }
 

@@ -35,7 +35,10 @@ func (p points) lastSteps() (previous, last step, ok bool) {
 	previous, last = steps[1], steps[0]
 	// An array that grows by a factor gains a good part of its whole size each time.
 	geometric := last.height >= leastStepRatio*previous.height && 6*last.height >= p.rise()
-	return previous, last, previous.height > 0 && geometric && previous.to < last.from
+	// Batches of one size count too, once a third has come before these.
+	const equalRatio = 0.9
+	repeated := last.height >= equalRatio*previous.height && p.rise()-last.height >= 1.5*previous.height && 8*last.height >= p.rise()
+	return previous, last, previous.height > 0 && (geometric || repeated) && previous.to < last.from
 }
 
 // judgeSteps reads a series as the capacity of a buffer, and judges the length

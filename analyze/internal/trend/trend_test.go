@@ -42,6 +42,7 @@ func TestCourses(t *testing.T) {
 		"one peak on a flat line":    {curveOf(9, 9, 9, 9, 9, 9, 33, 9), Flat},
 		"a doubling buffer":          {curveOf(8, 16, 16, 32, 32, 32, 64, 64, 64, 64, 64, 64), InSteps},
 		"two doublings":              {curveOf(16, 16, 32, 32, 32, 32, 32, 64, 64, 64, 64, 64), InSteps},
+		"steps that stay the same":   {curveOf(16, 16, 32, 32, 64, 64, 64, 64, 64, 64, 96, 96), InSteps},
 		"a doubling that is due":     {curveOf(2, 10, 20, 20, 40, 40, 40, 40, 40, 40, 40), Unclear},
 		"a doubling long overdue":    {curveOf(2, 10, 20, 20, 40, 40, 40, 40, 40, 40, 40, 40, 40), Levelled},
 		"a leak after a warm-up":     {curveOf(0, 60, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109), Lately},
