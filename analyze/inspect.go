@@ -105,6 +105,9 @@ func Inspect(snapshots []*profile.Snapshot, o InspectOptions) (*Inspection, erro
 		}
 	}
 	in := newInspector(o)
+	if in.wants(ViewDominators) || in.wants(ViewHistogram) {
+		graphs = in.withDominators(graphs)
+	}
 	switch {
 	case len(graphs) > 0:
 		in.describe(graphs, BasisGraph)
@@ -140,6 +143,23 @@ func (s inspected) earlier() *profile.Snapshot {
 		return &profile.Snapshot{}
 	}
 	return s[0]
+}
+
+// withDominators leaves out the graphs that were saved without dominators. One of
+// those is the last only if the capture of a large heap was cut short.
+func (in *inspector) withDominators(graphs inspected) inspected {
+	lacks := func(s *profile.Snapshot) bool { return s.Graph.NoDominators }
+	whole := slices.DeleteFunc(slices.Clone(graphs), lacks)
+	switch {
+	case len(graphs) == 0 || !lacks(graphs.last()):
+	case len(whole) == 0:
+		in.note("no-dominators", "These snapshots were saved without retained sizes by type; inspect the whole capture for them.")
+		return graphs
+	default:
+		in.note("no-dominators", "The capture stopped early, and its last snapshots have no retained sizes by type, "+
+			"so an earlier one is shown. The holders, paths and goroutines of the last one can be shown on their own.")
+	}
+	return whole
 }
 
 // An inspector fills in one Inspection.

@@ -30,6 +30,9 @@ type Graph struct {
 	// Dominators is the dominator tree with siblings of one type merged,
 	// largest first.
 	Dominators []*Dominator `json:"dominators,omitempty"`
+	// NoDominators is set when Dominators and the histogram's retained sizes were
+	// left out to save time, as in the middle of a series of large heaps.
+	NoDominators bool `json:"no_dominators,omitempty"`
 	// Histogram lists memory by type, largest first.
 	Histogram []TypeUsage `json:"histogram,omitempty"`
 	// Types describes by name the types that Holders mention, and the types of

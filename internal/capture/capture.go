@@ -215,6 +215,7 @@ func (r *run) next(ctx context.Context) (taken, error) {
 		if err := await.Time(ctx, time.Until(r.due)); err != nil {
 			return taken{}, err
 		}
+		r.interim = r.graphs > 0 && r.progress.Done+1 < r.options.Count
 		if s, err := r.take(ctx, true); r.pending == nil {
 			return s, err
 		}

@@ -24,6 +24,8 @@ const (
 	graphShareOfFree = 0.75
 	// largeGraphBytes is where giving memory back is worth faulting it in again.
 	largeGraphBytes = 128 << 20
+	// The dominators of manyObjects take a core for about a twentieth of a second.
+	manyObjects = 1_000_000
 	// A process younger than startUpTime may not have set up its heap yet, and is
 	// looked at again, up to startUpTries times.
 	startUpTime, startUpPoll, startUpTries = 10 * time.Second, 50 * time.Millisecond, 40
@@ -39,6 +41,8 @@ type grapher struct {
 	availableBytes func() (int64, error)
 
 	reader *goheap.Reader
+	// objects is the size of the last graph.
+	objects int64
 	// hopeless is a failure that another try would only repeat.
 	hopeless error
 	// noRoom is kept so that a series of snapshots repeats one note.
@@ -101,8 +105,12 @@ func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*prof
 	if err := checkRoom(neededBytes); err != nil {
 		return partial, err
 	}
+	// Only inspect reads dominators, in the first graph and the last. A small heap
+	// has them always, so that an interrupt seldom costs the latest.
+	skipDominators := tell.interim && g.objects > manyObjects
 	s, err := g.reader.Snapshot(ctx, goheap.Options{
-		MaxPause: g.maxPause, MaxObjects: g.maxObjects, CheckRoom: checkRoom, Focus: look.Focus, Progress: tell.step,
+		SkipDominators: skipDominators, MaxPause: g.maxPause, MaxObjects: g.maxObjects,
+		CheckRoom: checkRoom, Focus: look.Focus, Progress: tell.step,
 	})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
@@ -112,6 +120,7 @@ func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*prof
 	if err != nil {
 		return partial, err
 	}
+	g.objects = s.Graph.Objects
 	s.Memory.AnonOutsideHeapBytes = partial.Memory.AnonOutsideHeapBytes
 	return s, nil
 }

@@ -73,6 +73,8 @@ func (s *session) startGraph(ctx context.Context, snapshot *profile.Snapshot, re
 		step:  func(name string) { send(func() { p.step = name; s.step(name) }) },
 		warn:  func(code, message string) { send(func() { s.history.note(code, message) }) },
 		needs: func(bytes int64) { send(func() { s.progress.GraphNeedsBytes = bytes }) },
+
+		interim: s.interim,
 	}
 	s.pending = p
 	s.step(p.step)

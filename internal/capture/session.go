@@ -18,6 +18,8 @@ const enoughGraphs = 6
 
 // A session is what a capture and a watch share.
 type session struct {
+	// interim is passed on to the next graph. See reporter.
+	interim bool
 	target  *target
 	history *history
 	// pending is the graph that is being read, if one is.

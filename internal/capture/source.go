@@ -27,6 +27,8 @@ type reporter struct {
 	warn func(code, message string)
 	// needs is told each estimate of the memory that the graph will take.
 	needs func(bytes int64)
+	// interim is set for a graph that is neither the first nor meant to be the last.
+	interim bool
 }
 
 // A passingError is a failure of a graph that the next try may not meet, as when

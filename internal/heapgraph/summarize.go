@@ -61,6 +61,7 @@ func summarize(g *Graph) *profile.Graph {
 	case g.job.SkipDominators:
 		findHolders()
 		c.addHistogram(out, names, nil)
+		out.NoDominators = true
 		return out
 	case g.job.Frugal:
 		findHolders()
