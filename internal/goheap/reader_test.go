@@ -210,3 +210,36 @@ func TestOtherProgramsAreRefusedWithTheReason(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisreadHeapIsNeverSilent(t *testing.T) {
+	reader, err := goheap.NewReader(stripped.start(t).image)
+	must(t, err)
+	_, err = reader.Snapshot(t.Context(), exact) // uses up the survey that was read rightly
+	must(t, err)
+	reader.MistakeCollector()
+	s, err := reader.Snapshot(t.Context(), exact)
+	must(t, err)
+	if s.Graph.Coverage > 0.8 || !hasNote(s, "misread") {
+		t.Errorf("%d bytes reached: coverage %v, notes %v", s.Graph.ReachableBytes, s.Graph.Coverage, s.Notes)
+	}
+}
+
+func TestASnapshotThatIsCancelledInAnyStepLeavesTheReaderSound(t *testing.T) {
+	zoo := stripped.start(t)
+	reader, err := goheap.NewReader(zoo.image)
+	must(t, err)
+	for _, at := range []string{"copying the heap", "following pointers", "finding the holders"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		_, err := reader.Snapshot(ctx, goheap.Options{MaxPause: time.Minute, Progress: func(step string) {
+			if step == at {
+				cancel()
+			}
+		}})
+		if cancel(); !errors.Is(err, context.Canceled) {
+			t.Errorf("cancelled while %s: %v", at, err)
+		}
+	}
+	s, err := reader.Snapshot(t.Context(), exact)
+	must(t, err)
+	wantNear(t, "reachable bytes", s.Graph.ReachableBytes, zoo.heapAllocBytes, 0.01)
+}

@@ -34,7 +34,6 @@ func Graph(ctx context.Context, all *objects.Set, checkRoom func(edges uint64) e
 	return (&writer{all, ctx, checkRoom}).graph()
 }
 
-// graph writes out what the walk has found. It uses up the copy of the heap.
 func (w *writer) graph() (*heapgraph.Graph, error) {
 	g := &heapgraph.Graph{Roots: w.rankRoots()}
 	w.Roots = nil

@@ -203,6 +203,7 @@ func (v *Variable) LabelIn(goroutineLabel heapgraph.LabelID, all *views.Labels) 
 	return v.label
 }
 
+// Object returns the variable as it lies at addr in a goroutine's stack.
 func (v *Variable) Object(g *objects.Goroutine, addr uint64) objects.Object {
 	return objects.Object{Data: g.Data[addr-g.Base:][:v.Size], Size: v.Size, Mask: v.mask, MaskAt: v.maskAt}
 }

@@ -59,13 +59,13 @@ type Frame struct {
 
 // A Trace is one goroutine's stack, taken apart. It is valid until the next one.
 type Trace struct {
-	// Calls are the frames that were found, innermost first. frames also has a
+	// Calls are the frames that were found, innermost first. Frames also has a
 	// stand-in for the rest of a stack that could not be unwound.
 	Calls, Frames []Frame
 	// Slots are the variables whose address is taken, by address.
 	Slots []StackSlot
 	// Hidden has, as words, the pointers outside the frames. Those of deferred
-	// calls start at word firstDeferred.
+	// calls start at word FirstDeferred.
 	Hidden        []byte
 	FirstDeferred uint64
 }
@@ -139,6 +139,7 @@ func (u *Unwinder) addUnknownFrame(g *objects.Goroutine) {
 	u.frames = slices.Insert(u.frames, 0, Frame{p, g.Base})
 }
 
+// OnePointer is the mask of a single word that is a pointer.
 var OnePointer = []byte{1}
 
 // nameGoroutine names g after the function that its go statement called.

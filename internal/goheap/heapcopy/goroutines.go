@@ -14,11 +14,11 @@ type Stack struct {
 	Addr, ID, Entry uint64
 	// Extent is the whole stack, used or not.
 	Extent mem.Range
-	// data is the stack from base on.
+	// data is the stack from Base on.
 	Base uint64
 	Data []byte
-	// PC is where the goroutine is, with base as its stack pointer, or zero if
-	// that is not known. It is a return address unless interrupted is set.
+	// PC is where the goroutine is, with Base as its stack pointer, or zero if
+	// that is not known. It is a return address unless Interrupted is set.
 	PC          uint64
 	Interrupted bool
 	// Registers are those of an interrupted goroutine.

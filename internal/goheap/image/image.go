@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// An Image is the memory of one linux/amd64 process.
+// An Image is the memory of one Linux process.
 type Image interface {
 	// Executable returns the program's ELF file.
 	Executable() io.ReaderAt
@@ -52,7 +52,6 @@ type Pause interface {
 type Thread struct {
 	ID     int
 	PC, SP uint64
-	// Registers are the general-purpose ones, in DWARF's order for amd64: RAX,
-	// RDX, RCX, RBX, RSI, RDI, RBP, RSP, then R8 to R15.
+	// Registers are the general-purpose ones, by their numbers in package arch.
 	Registers [16]uint64
 }

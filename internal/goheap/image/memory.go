@@ -14,22 +14,32 @@ import (
 type Memory struct {
 	image  Image
 	failed atomic.Pointer[error]
-	// cache serves peek, and misses counts the reads behind it.
-	cache  [256]*cachedPage
+	// cache serves Peek, and misses counts the reads behind it.
+	cache  [1024]*cachedPage
 	misses int
 }
 
+// CachePageBytes is the system's smallest page: if any of it is mapped, all is.
 const CachePageBytes = 4096
+
+// noPage is an address at which no page starts.
+const noPage = 1
 
 type cachedPage struct {
 	addr uint64
 	data [CachePageBytes]byte
 }
 
+// NewMemory returns a reader with an empty cache.
 func NewMemory(image Image) *Memory { return &Memory{image: image} }
 
+// Forget empties the cache and clears the error, for a new snapshot.
 func (m *Memory) Forget() {
-	clear(m.cache[:])
+	for _, page := range m.cache {
+		if page != nil {
+			page.addr = noPage
+		}
+	}
 	m.misses = 0
 	m.failed.Store(nil)
 }
@@ -57,8 +67,10 @@ func (m *Memory) Read(chunks []Chunk) (missingBytes uint64) {
 	return uint64(missing)
 }
 
+// Fill reads len(data) bytes at addr.
 func (m *Memory) Fill(addr uint64, data []byte) { m.Read([]Chunk{{Addr: addr, Data: data}}) }
 
+// Bytes returns size bytes at addr.
 func (m *Memory) Bytes(addr, size uint64) []byte {
 	data := make([]byte, size)
 	m.Fill(addr, data)
@@ -92,7 +104,7 @@ func (m *Memory) Peek(addr uint64) uint64 {
 	start := addr &^ (CachePageBytes - 1)
 	entry := &m.cache[start/CachePageBytes%uint64(len(m.cache))]
 	if *entry == nil {
-		*entry = &cachedPage{addr: 1}
+		*entry = &cachedPage{addr: noPage}
 	}
 	page := *entry
 	if page.addr != start {

@@ -13,6 +13,7 @@ func MappedRanges(mappings []Mapping, keep func(Mapping) bool) mem.RangeSet {
 	return set
 }
 
+// WritableRanges returns the addresses that the process can write to.
 func WritableRanges(mappings []Mapping) mem.RangeSet {
 	return MappedRanges(mappings, func(m Mapping) bool { return m.Writable })
 }

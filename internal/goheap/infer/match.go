@@ -120,6 +120,7 @@ func (j *Judge) matchChannel(s *spans.Span, pointer uint64, v *views.View) int {
 	}
 }
 
+// CouldBeArgument reports whether a go statement's argument could point at an object.
 func (j *Judge) CouldBeArgument(arg *views.Slot, s *spans.Span, index uint32, pointer uint64) bool {
 	switch arg.Kind {
 	case views.SlotPointer:

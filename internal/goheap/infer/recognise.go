@@ -53,6 +53,7 @@ func (j *Judge) RecognisePlain(s *spans.Span, slot uint32) *views.View {
 	return j.Views.Untyped
 }
 
+// RecogniseChannel returns the view of the channel at addr, or nil if it is none.
 func (j *Judge) RecogniseChannel(addr uint64) *views.View {
 	l := &j.Copy.Layout.Channel
 	elem := j.Binary.StaticType(j.Copy.Load(addr + l.Elem.Offset))

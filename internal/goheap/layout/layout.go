@@ -13,6 +13,7 @@ import (
 // A Member is an integer or pointer in one of the runtime's structs.
 type Member struct{ Offset, Size uint64 }
 
+// In returns the member's value, given the bytes of its struct.
 func (m Member) In(data []byte) uint64 {
 	if m.Size == mem.WordSize {
 		return gobin.Word(data, m.Offset)
@@ -42,7 +43,7 @@ type Layout struct {
 		Length, Capacity, Buffer, ElemBytes, Elem   Member
 		SendIndex, ReceiveIndex, Senders, Receivers Member
 	}
-	Sudog    struct{ Channel, Next, Link, isSelect Member }
+	Sudog    struct{ Channel, Next, Link Member }
 	Deferred struct{ Func, Link Member }
 }
 
@@ -73,6 +74,7 @@ func (r *layoutReader) of(name string) (*gobin.Type, func(paths ...string) Membe
 	}
 }
 
+// Read finds the layout. Its error names the first member that is missing.
 func Read(binary *gobin.Binary) (Layout, error) {
 	var l Layout
 	r := layoutReader{binary: binary}
@@ -103,7 +105,7 @@ func Read(binary *gobin.Binary) (Layout, error) {
 
 	_, at = r.of("sudog")
 	l.Sudog.Channel, l.Sudog.Next = at("c.maybeTraceablePtr.vu", "c"), at("next")
-	l.Sudog.Link, l.Sudog.isSelect = at("waitlink"), at("isSelect")
+	l.Sudog.Link = at("waitlink")
 
 	_, at = r.of("_defer")
 	l.Deferred.Func, l.Deferred.Link = at("fn"), at("link")

@@ -30,6 +30,7 @@ func (s RangeSet) Find(addr uint64) int {
 	return i
 }
 
+// Holds reports whether size bytes at addr lie in one range.
 func (s RangeSet) Holds(addr, size uint64) bool {
 	i := s.Find(addr)
 	return i >= 0 && size <= s[i].End-addr

@@ -38,6 +38,7 @@ type Node struct {
 	Named *gobin.Type
 }
 
+// Object returns the node's memory and pointer bits.
 func (n *Node) Object() Object {
 	return Object{Data: n.Data, Size: uint64(len(n.Data)), Mask: n.Mask, MaskAt: n.MaskAt, Node: n}
 }
@@ -56,6 +57,7 @@ func (n *Node) StackObject(pointer uint64) *Node {
 	return objects[i]
 }
 
+// BitsAgree reports whether the node has pointers just where a view says.
 func (n *Node) BitsAgree(v *views.View) bool {
 	o := n.Object()
 	return v.HasPointers && o.Bits(0) == v.Ready().Bits&mem.LowBits(uint64(len(n.Data))/mem.WordSize)
@@ -73,6 +75,7 @@ func (set *Set) NewNode(n Node) *Node {
 	return set.Nodes[n.Index]
 }
 
+// IDOf returns a node's id in the graph.
 func (set *Set) IDOf(n *Node) heapgraph.ObjectID {
 	return heapgraph.ObjectID(set.Heap.Slots) + heapgraph.ObjectID(n.Index)
 }
@@ -137,6 +140,7 @@ type Root struct {
 // in every snapshot, whichever locals happen to point there too.
 type Tier uint8
 
+// The tiers, from the best holder to the worst.
 const (
 	TierGlobal  Tier = iota
 	TierRecord       // a stack variable that is, or points at, a named struct or a closure

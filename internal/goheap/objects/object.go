@@ -12,7 +12,7 @@ type Object struct {
 	Data []byte
 	Size uint64
 	Mask []byte
-	// The bits start at maskAt, or if period is set they repeat.
+	// The bits start at MaskAt, or if period is set they repeat.
 	MaskAt, period uint64
 	// Node is nil in the heap.
 	Node *Node
@@ -27,6 +27,7 @@ func (o *Object) Bits(firstWord uint64) uint64 {
 	return mem.BitsAt(o.Mask, at) & mem.LowBits(uint64(len(o.Data))/mem.WordSize-firstWord)
 }
 
+// HasPointers reports whether any word is a pointer, nil or not.
 func (o *Object) HasPointers() bool {
 	for first := uint64(0); first < uint64(len(o.Data))/mem.WordSize; first += 64 {
 		if o.Bits(first) != 0 {
@@ -48,8 +49,8 @@ func (o *Object) AnyPointer(f func(pointer uint64) bool) bool {
 	return false
 }
 
-// From these sizes on, an untyped variable is more likely an array than a
-// struct, even if a method has been called on it.
+// MaxAnonymousWords is the size from which an untyped variable is more likely an
+// array than a struct. MaxNamedWords is that for one on which a method was called.
 const MaxAnonymousWords, MaxNamedWords = 64, 1024
 
 // LooksLikeArray reports whether an untyped variable is very long, or long and

@@ -17,6 +17,7 @@ type Segment struct {
 	Nodes []uint32
 }
 
+// SegmentAt returns the segment that holds addr, or nil.
 func (set *Set) SegmentAt(addr uint64) *Segment {
 	for i := range set.Globals {
 		if set.Globals[i].Contains(addr) {
@@ -26,6 +27,7 @@ func (set *Set) SegmentAt(addr uint64) *Segment {
 	return nil
 }
 
+// Node returns a node for size bytes at addr, without adding it.
 func (s *Segment) Node(addr, size uint64) Node {
 	offset := addr - s.Start
 	return Node{Space: heapgraph.SpaceStatic, Addr: addr, Data: s.Data[offset:][:size], Mask: s.Mask, MaskAt: offset / mem.WordSize}
@@ -53,6 +55,7 @@ func (s *Segment) Pointers() iter.Seq2[uint64, uint64] {
 	}
 }
 
+// Assign marks a node's words as its own.
 func (s *Segment) Assign(n *Node) {
 	for i := range uint64(len(n.Data)) / mem.WordSize {
 		s.Nodes[n.MaskAt+i] = n.Index + 1

@@ -42,7 +42,7 @@ type Set struct {
 
 // NewSet returns the objects of a copy, all unreached.
 func NewSet(c *heapcopy.Copy, types *views.Catalog, pool *flat.Pool) *Set {
-	const typicalGlobals, typicalVariables = 1 << 14, 6
+	const typicalGlobals, typicalVariables = 1 << 15, 8
 	nodes := typicalGlobals + typicalVariables*uint64(len(c.Goroutines))
 	all := &Set{
 		Copy: c, Heap: &c.Heap, Binary: c.Binary, Views: types, Pool: pool, headers: map[uint64]*Header{},
@@ -62,7 +62,7 @@ func NewSet(c *heapcopy.Copy, types *views.Catalog, pool *flat.Pool) *Set {
 // A Goroutine is a stack with what has been found out about it.
 type Goroutine struct {
 	*heapcopy.Stack
-	// Name is that of the function that it runs. entryName is the full name of
+	// Name is that of the function that it runs. EntryName is the full name of
 	// the one that its go statement called, if the binary tells.
 	Name, EntryName string
 	// System is set for the runtime's own goroutines.
@@ -113,7 +113,7 @@ func (set *Set) Open(s *spans.Span, slot uint32) (o Object) {
 }
 
 // OpenInto fills in a zero object. It is for the loops over the whole heap,
-// where the copying of open's result would show.
+// where the copying of Open's result would show.
 func (set *Set) OpenInto(o *Object, s *spans.Span, slot uint32) {
 	o.Data, o.Size = s.ObjectData(slot), s.Room()
 	if s.Bitmap != 0 {

@@ -94,6 +94,7 @@ func stateOfStack(stack profile.Stack) profile.State {
 	return profile.State(waitstate.OfStack(stack, func(f *profile.Frame) string { return f.Function }))
 }
 
+// GoroutineGroups returns the goroutines that were counted, largest group first.
 func (p *Profiler) GoroutineGroups() []profile.GoroutineGroup {
 	slices.SortStableFunc(p.groups, func(a, b profile.GoroutineGroup) int { return cmp.Compare(b.Count, a.Count) })
 	return p.groups

@@ -14,7 +14,7 @@ type Heap struct {
 	// arenas has the pages from firstArena on.
 	arenas     []*arena
 	firstArena uint64
-	// Order lists the spans by address, and slots counts theirs. See number.
+	// Order lists the spans by address, and Slots counts theirs. See Number.
 	Order []*Span
 	Slots uint64
 }
@@ -25,8 +25,10 @@ type arena [ArenaBytes / PageBytes]Page
 // more says that the span has no pointers, which spares a look at it.
 type Page uint32
 
+// IsPlain reports whether the page's objects have no pointers.
 func (p Page) IsPlain() bool { return p&1 != 0 }
 
+// PageAt returns the page that holds addr, or zero.
 func (h *Heap) PageAt(addr uint64) Page {
 	if a := addr/ArenaBytes - h.firstArena; a < uint64(len(h.arenas)) && h.arenas[a] != nil {
 		return h.arenas[a][addr%ArenaBytes/PageBytes]
@@ -37,6 +39,7 @@ func (h *Heap) PageAt(addr uint64) Page {
 // SpanOf returns the span of a page that is not zero.
 func (h *Heap) SpanOf(p Page) *Span { return &h.Spans[p/2-1] }
 
+// SpanAt returns the span that holds addr, or nil.
 func (h *Heap) SpanAt(addr uint64) *Span {
 	if p := h.PageAt(addr); p != 0 {
 		return h.SpanOf(p)
@@ -47,6 +50,7 @@ func (h *Heap) SpanAt(addr uint64) *Span {
 // Find returns the slot that addr points into, or a nil span.
 func (h *Heap) Find(addr uint64) (*Span, uint32) { return h.FindIn(h.PageAt(addr), addr) }
 
+// FindIn is Find for an address whose page is known.
 func (h *Heap) FindIn(p Page, addr uint64) (*Span, uint32) {
 	if p != 0 {
 		s := h.SpanOf(p)

@@ -12,7 +12,7 @@ import (
 const (
 	PageBytes  = 8 << 10
 	ArenaBytes = 64 << 20
-	// Up to maxBitmapBytes, objects have their pointer bits at the end of their
+	// Up to MaxBitmapBytes, objects have their pointer bits at the end of their
 	// span. Larger ones start with their type, unless they have a span to themselves.
 	MaxBitmapBytes = 512
 	MaxSmallBytes  = 32 << 10
@@ -29,8 +29,10 @@ var sizeClasses = []uint64{
 	20480, 21760, 24576, 27264, 28672, 32768,
 }
 
+// A State says what a span is used for.
 type State uint8
 
+// The first three states are the runtime's own. Damaged is ours.
 const (
 	Free State = iota
 	InUse
@@ -68,6 +70,7 @@ type Span struct {
 	Queued bool
 }
 
+// Bytes returns the size of the whole span.
 func (s *Span) Bytes() uint64 { return uint64(s.pages) * PageBytes }
 
 // Object returns the address of the object in a slot.
@@ -81,6 +84,8 @@ func (s *Span) Room() uint64 { return s.SlotBytes - uint64(s.Header) }
 // Fills reports whether the allocator would give an object of size bytes a slot here.
 func (s *Span) Fills(size uint64) bool { return size <= s.Room() && size+uint64(s.Slack) > s.Room() }
 
+// TypeWord returns the address of the descriptor that the allocator stored with an
+// object, or zero. Small objects and those without pointers have none.
 func (s *Span) TypeWord(slot uint32) uint64 {
 	if s.Header != 0 {
 		return gobin.Word(s.Data, uint64(slot)*s.SlotBytes)
@@ -91,7 +96,7 @@ func (s *Span) TypeWord(slot uint32) uint64 {
 	return s.largeType
 }
 
-// Parse fills in s from the bytes of a runtime.mspan. A span that makes no sense gets the state spanDamaged.
+// Parse fills in s from the bytes of a runtime.mspan. A span that makes no sense gets the state Damaged.
 func (s *Span) Parse(raw []byte, structs *layout.Layout, writable mem.RangeSet, greenTea bool) {
 	l := &structs.Span
 	*s = Span{State: State(l.State.In(raw))}

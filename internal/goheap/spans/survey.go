@@ -17,6 +17,7 @@ type Survey struct {
 	Arenas mem.RangeSet
 }
 
+// Sum surveys a list of spans in any state.
 func Sum(spans []Span) Survey {
 	var sum Survey
 	var arenas []uint64

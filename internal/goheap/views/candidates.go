@@ -32,6 +32,7 @@ func isSliceHeader(t *gobin.Type) bool {
 		t.Fields()[1].Type.Kind == reflect.Int && t.Fields()[2].Type.Kind == reflect.Int
 }
 
+// ExactCandidates returns the structs of one size that have the given pointer bits.
 func (c *Catalog) ExactCandidates(size, pointerBits uint64) []*View {
 	return c.Candidates(size-1, size, pointerBits)
 }

@@ -21,8 +21,10 @@ type Gauge struct {
 	Trie *TrieLayout
 }
 
+// A GaugeKind says how a collection keeps its length.
 type GaugeKind uint8
 
+// The kinds of gauge.
 const (
 	GaugeSlice GaugeKind = iota
 	GaugeBuffer
@@ -37,6 +39,7 @@ const (
 	GaugeGuess // an untyped pointer that may be a slice's
 )
 
+// A TrieLayout locates the fields of a sync.Map's nodes. Fanout counts a branch's children.
 type TrieLayout struct{ Parent, Children, Fanout, Overflow uint64 }
 
 // MinMeasuredBytes leaves out the strings and byte slices that are too small to
@@ -52,6 +55,7 @@ func (c *Catalog) formOf(form heapgraph.Form) heapgraph.FormID {
 	return id
 }
 
+// Form returns the form of a collection. Either type may be nil.
 func (c *Catalog) Form(kind profile.ShapeKind, key, elem *gobin.Type) heapgraph.FormID {
 	return c.formOf(heapgraph.Form{Kind: kind, Key: c.mention(key), Element: c.mention(elem)})
 }
@@ -65,6 +69,7 @@ func (c *Catalog) anyForm(kind profile.ShapeKind) heapgraph.FormID {
 	return c.formOf(form)
 }
 
+// SliceForm returns the form of a slice, whose element type may be nil.
 func (c *Catalog) SliceForm(elem *gobin.Type) heapgraph.FormID {
 	switch {
 	case !Known(elem):

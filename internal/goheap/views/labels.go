@@ -17,6 +17,7 @@ type Labels struct {
 	children map[labelKey]heapgraph.LabelID
 }
 
+// TakenLast is the bit that turns a label into its twin for a poor holder.
 const TakenLast heapgraph.LabelID = 1
 
 type labelKey struct {

@@ -25,6 +25,7 @@ func (c *Catalog) Anonymous(owner string, named *gobin.Type, words uint64) *View
 	})
 }
 
+// OffsetStep names a field of which only the offset is known.
 func OffsetStep(owner string, offset uint64) profile.Step {
 	return profile.Step{Kind: profile.StepField, Owner: owner, Name: "field+" + strconv.FormatUint(offset, 10)}
 }

@@ -69,6 +69,7 @@ var bookkeeping = map[string]string{
 	"sync.poolLocal": RootPools,
 }
 
+// RuntimeLabel returns the label of one of the runtime's roots.
 func (c *Catalog) RuntimeLabel(name string) heapgraph.LabelID {
 	if name == RootPools {
 		return c.Labels.Extend(0, profile.Step{Kind: profile.StepWeak, Name: name})

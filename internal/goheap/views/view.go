@@ -18,7 +18,8 @@ type View struct {
 	Type *gobin.Type
 	Size uint64
 	// Shift is the word at which typ starts, where only a part is known.
-	Shift       uint64
+	Shift uint64
+	// Repeat is set for an array of any length. Size is then that of one element.
 	Repeat      bool
 	HasPointers bool
 	// Trusted views are not checked against the object's size and pointer bits.
@@ -36,7 +37,7 @@ type View struct {
 
 	// Rest labels the pointers that have no slot.
 	Rest heapgraph.LabelID
-	// Fill makes the slots, by word, and the gauges. See ready.
+	// Fill makes the slots, by word, and the gauges. See Ready.
 	Fill   func(*View)
 	Slots  []*Slot
 	Gauges []Gauge
@@ -47,12 +48,14 @@ type View struct {
 // A ID is what the walk knows of an object.
 type ID = heapgraph.ClassID
 
+// An object's state is the ID of its view, or Unreached.
 const (
 	Unreached ID = 0
 	// Tentative is set beside an id for as long as a better view may turn up.
 	Tentative ID = 1 << 31
 )
 
+// IsSure reports whether an object has a view that is not tentative.
 func IsSure(state ID) bool { return state != Unreached && state&Tentative == 0 }
 
 // Ready fills the view in. That takes memory in proportion to its size, so it
@@ -65,6 +68,7 @@ func (v *View) Ready() *View {
 	return v
 }
 
+// SlotAt returns the slot for a word of an object, or nil. The view must be ready.
 func (v *View) SlotAt(word uint64) *Slot {
 	switch word, n := word-v.Shift, uint64(len(v.Slots)); {
 	case word < n:
@@ -96,8 +100,10 @@ type Slot struct {
 	lastSlot *Slot
 }
 
+// A SlotKind says how to find the view of what a pointer leads to.
 type SlotKind uint8
 
+// The kinds of slot.
 const (
 	SlotUnknown   SlotKind = iota
 	SlotPointer            // also a map or a channel
@@ -111,6 +117,7 @@ const (
 	SlotTrie      // a node of a sync.Map: an entry, or else a branch
 )
 
+// Either returns the first or the second target of a slot that has two.
 func Either(first bool, s *Slot) *View {
 	if first {
 		return s.Target
@@ -142,8 +149,10 @@ func (v *View) Outranks(old *View) bool {
 	return old.Vague && !v.Vague
 }
 
+// IsOwned reports whether the view is of a timer or a pool's cache, which get roots of their own.
 func (v *View) IsOwned() bool { return v.Owner != "" && v.Owner != RootRuntime }
 
+// IsNotable reports whether objects with this view may have something to measure or to root.
 func (v *View) IsNotable() bool {
 	return len(v.Gauges) > 0 || v.Fill != nil && v.Trusted || v.IsOwned()
 }

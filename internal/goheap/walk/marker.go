@@ -35,6 +35,8 @@ type marker struct {
 
 func newMarker(ctx context.Context, all *objects.Set) *marker {
 	m := &marker{Set: all, ctx: ctx, typed: newScanQueue(all.Heap), counted: make([]uint64, all.Heap.Slots/64+1)}
+	m.leaves.filling = flat.Alloc[leaf](all.Pool, 0, leafBatch)
+	m.leaves.handed = flat.Alloc[leaf](all.Pool, 0, leafBatch)
 	m.judge = infer.NewJudge(all, m.stateOf)
 	return m
 }

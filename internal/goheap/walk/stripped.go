@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/leakhunt/leakhunt/internal/flat"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
@@ -89,8 +90,8 @@ func (gr *globalRoots) starts() []start {
 			}
 		}
 	}
-	var all []start
 	uses := gr.Binary.Uses()
+	all := flat.Alloc[start](gr.Pool, 0, len(uses)+len(referrers))
 	for i, use := range uses {
 		if !use.Initial {
 			delete(referrers, use.Addr)
