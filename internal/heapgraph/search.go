@@ -16,6 +16,7 @@ const (
 	noSteps    labelKind = 1 << iota
 	fieldsOnly           // it may be a link of a chain
 	takenLast
+	linking // somewhere in the graph it is a link
 )
 
 // noObject is the source of a root's reference.
@@ -41,8 +42,10 @@ type search struct {
 	g      *Graph
 	kinds  []labelKind
 	family []ClassID // by class
-	at     []nodeID  // by object
-	queue  queue
+	// outlines says, by class, what edges its objects can have.
+	outlines []outline
+	at       []nodeID // by object
+	queue    queue
 	// inside are the objects of the container or chain that is being claimed.
 	inside []ObjectID
 	// polls counts the edges looked at.
@@ -62,6 +65,7 @@ func searchPaths(g *Graph) *search {
 		family: families(g.Classes), at: flat.Alloc[nodeID](g.job.pool, len(g.Class), len(g.Class)),
 		queue: newQueue(g), sharing: newSharing(g),
 	}
+	s.findOutlines()
 	roots := slices.Clone(g.Roots)
 	slices.SortStableFunc(roots, func(a, b Root) int { return cmp.Compare(a.Rank, b.Rank) })
 	for i, root := range roots {
@@ -105,13 +109,43 @@ func labelKinds(labels []Label) []labelKind {
 	return kinds
 }
 
+// An outline is the most that claiming an object of some class can lead to.
+type outline uint8
+
+const (
+	noEdges     outline = iota
+	onlyOutward         // all its edges lead to other holders
+	hasInsides          // some may lead on within a container or a chain
+)
+
+// findOutlines looks at all edges in the order in which they lie, which is quick.
+// The search meets objects in no order, and is then spared most looks at their edges.
+func (s *search) findOutlines() {
+	g := s.g
+	s.outlines = make([]outline, len(g.Classes))
+	for o, class := range g.Class {
+		for e, end := g.FirstEdge[o], g.FirstEdge[o+1]; e < end; e++ {
+			halt.Poll(g.job.ctx, e)
+			kind, found := &s.kinds[g.EdgeLabel[e]], onlyOutward
+			mayLink := *kind&fieldsOnly != 0 && g.Classes[class].Record
+			if mayLink && *kind&linking == 0 && g.Class[g.EdgeTo[e]] == class {
+				*kind |= linking
+			}
+			if *kind&(noSteps|linking) != 0 {
+				found = hasInsides
+			}
+			s.outlines[class] = max(s.outlines[class], found)
+		}
+	}
+}
+
 // label returns the label of an edge from an object of the given class, which
 // for a link of a chain is Inside.
 func (s *search) label(class ClassID, edge uint32) LabelID {
 	g := s.g
 	label := g.EdgeLabel[edge]
 	kind := s.kinds[label]
-	if kind&noSteps != 0 || kind&fieldsOnly != 0 && g.Classes[class].Record && g.Class[g.EdgeTo[edge]] == class {
+	if kind&noSteps != 0 || kind&linking != 0 && g.Classes[class].Record && g.Class[g.EdgeTo[edge]] == class {
 		return Inside
 	}
 	return label
@@ -127,7 +161,7 @@ func (s *search) drain() {
 		}
 		for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
 			if startsBlock(e, end) {
-				warmAhead(g, g.EdgeTo[e:end], s.at)
+				warm(g.EdgeTo[e:e+warmBlock], s.at, g.Class)
 			}
 			to, label := g.EdgeTo[e], s.label(g.Class[from], e)
 			if label == Inside && s.at[to] == s.at[from] {
@@ -183,7 +217,11 @@ func (s *search) claim(first ObjectID, n nodeID) {
 	var links int64
 	var front, back ObjectID
 	s.at[first] = n
-	if g.FirstEdge[first] == g.FirstEdge[first+1] {
+	switch s.outlines[g.Class[first]] {
+	case noEdges:
+		return
+	case onlyOutward:
+		s.queue.push(first, n)
 		return
 	}
 	s.inside = append(s.inside[:0], first)
@@ -196,7 +234,7 @@ func (s *search) claim(first ObjectID, n nodeID) {
 		for e, end := g.FirstEdge[from], g.FirstEdge[from+1]; e < end; e++ {
 			s.poll()
 			to, kind := g.EdgeTo[e], s.kinds[g.EdgeLabel[e]]
-			if kind != noSteps && kind != fieldsOnly || s.label(g.Class[from], e) != Inside {
+			if kind&takenLast != 0 || s.label(g.Class[from], e) != Inside {
 				leadsOut = true
 				continue
 			}
@@ -206,7 +244,7 @@ func (s *search) claim(first ObjectID, n nodeID) {
 			}
 			s.at[to] = n
 			s.inside = flat.Append(g.job.pool, s.inside, to)
-			if kind == fieldsOnly {
+			if kind&linking != 0 {
 				if links++; links == 1 {
 					front = from
 				}

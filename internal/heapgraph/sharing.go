@@ -124,7 +124,7 @@ func (s *search) passOn(from ObjectID, stack []ObjectID) []ObjectID {
 		}
 		s.survives[to] |= gained
 		// A changed object is on the stack or, if it lies ahead, will get there.
-		if hasEdges := g.FirstEdge[to] < g.FirstEdge[to+1]; hasEdges && !s.changed.has(to) {
+		if !s.changed.has(to) {
 			s.changed.add(to)
 			stack = append(stack, to)
 		}

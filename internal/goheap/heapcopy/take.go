@@ -112,6 +112,8 @@ func (c *Copy) predictPause() time.Duration {
 		goroutineTime = 3 * time.Microsecond / 2
 		// The margin allows for stopping the threads and for a busier moment.
 		margin = 1.25
+		// Trimming the spans adds about a fifth to the time of reading them.
+		trimming = 1.2
 	)
 	listed, surveyTime := c.spanReader.spans, c.spanReader.surveyTime
 	room := c.buffer.free[:min(len(c.buffer.free), trials*trialBytes)]
@@ -130,7 +132,7 @@ func (c *Copy) predictPause() time.Duration {
 		}
 	}
 	stacks := time.Duration(c.Survey.Goroutines) * goroutineTime
-	return time.Duration(margin * (float64(surveyTime+stacks) + best*float64(c.Survey.PointerBytes)))
+	return time.Duration(margin * (float64(surveyTime+stacks) + trimming*best*float64(c.Survey.PointerBytes)))
 }
 
 // copyStopped copies everything in one pause.

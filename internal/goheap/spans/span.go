@@ -40,7 +40,8 @@ const (
 	Damaged
 )
 
-// A Span is a run of pages, cut into slots of one size.
+// A Span is a run of pages, cut into slots of one size. It fills two cache lines,
+// and the first has all that following a pointer needs.
 type Span struct {
 	Start, SlotBytes uint64
 	// divider turns an offset into a slot's index with a multiplication.
@@ -59,15 +60,17 @@ type Span struct {
 	// Bitmap is where in the span the pointer bits start, or zero for larger objects.
 	Bitmap uint16
 	// kept is how many bytes of each slot a trimmed copy has, and else zero.
-	kept  uint16
-	pages uint32
+	kept uint16
+	// Queued is for the walk: it is set while the span waits to be scanned.
+	Queued bool
+
 	// Edges is at least the number of pointers in the reachable objects.
 	Edges                          uint64
 	largeType, AllocBits, Specials uint64
+	pages                          uint32
 	Allocated, FreeIndex           uint16
 	State                          State
-	// Queued is for the walk: it is set while the span waits to be scanned.
-	Queued bool
+	_                              [16]byte
 }
 
 // Bytes returns the size of the whole span.
