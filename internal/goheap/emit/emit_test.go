@@ -11,7 +11,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 )
 
-type fork struct{ left, right, self *fork }
+type fork struct{ _, right, self *fork }
 
 var kept any
 

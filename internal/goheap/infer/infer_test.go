@@ -12,11 +12,11 @@ import (
 )
 
 type parcel struct {
-	weight [5]int
-	label  *string
-	sizes  [7]int
-	route  []int
-	codes  [2]int
+	_     [5]int
+	_     *string
+	_     [7]int
+	route []int
+	_     [2]int
 }
 
 var kept *parcel

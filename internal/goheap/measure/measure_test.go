@@ -14,7 +14,7 @@ import (
 // A job's last words are trimmed from the copy.
 type job struct {
 	name *string
-	data [19]int
+	_    [19]int
 }
 
 type desk struct {

@@ -49,9 +49,12 @@ func (o *Object) AnyPointer(f func(pointer uint64) bool) bool {
 	return false
 }
 
-// MaxAnonymousWords is the size from which an untyped variable is more likely an
-// array than a struct. MaxNamedWords is that for one on which a method was called.
-const MaxAnonymousWords, MaxNamedWords = 64, 1024
+// From these sizes on, an untyped variable is more likely an array than a struct.
+const (
+	MaxAnonymousWords = 64
+	// MaxNamedWords is for one on which a method has been called.
+	MaxNamedWords = 1024
+)
 
 // LooksLikeArray reports whether an untyped variable is very long, or long and
 // with pointer bits that repeat.

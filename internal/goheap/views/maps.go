@@ -13,10 +13,17 @@ import (
 const (
 	MapHeaderBytes = 48
 
-	SwissSeed, SwissDirectory, SwissTables, SwissDepths = 1, 2, 3, 4
-	SwissTableGroups, SwissTableBytes                   = 2, 32
+	SwissSeed        = 1
+	SwissDirectory   = 2
+	SwissTables      = 3
+	SwissDepths      = 4
+	SwissTableGroups = 2
+	SwissTableBytes  = 32
 
-	BucketFlags, BucketArray, BucketOldArray, BucketExtra = 1, 2, 3, 5
+	BucketFlags    = 1
+	BucketArray    = 2
+	BucketOldArray = 3
+	BucketExtra    = 5
 )
 
 // MapOf returns the view of a map's header. With a nil type it is vague.

@@ -13,10 +13,10 @@ import (
 )
 
 type order struct {
-	id    int
-	notes []string
-	inner struct{ next *order }
-	log   bytes.Buffer
+	ID    int
+	Notes []string
+	Inner struct{ next *order }
+	Log   bytes.Buffer
 }
 
 func TestAViewNamesEachPointerAndHidesTheInsidesOfContainers(t *testing.T) {
@@ -29,9 +29,9 @@ func TestAViewNamesEachPointerAndHidesTheInsidesOfContainers(t *testing.T) {
 		}
 	}
 	want := []string{
-		"1 [views_test.order.notes] []string",
-		"4 [views_test.order.inner views_test.order.inner.next] views_test.order",
-		"5 [views_test.order.log] []uint8",
+		"1 [views_test.order.Notes] []string",
+		"4 [views_test.order.Inner views_test.order.Inner.next] views_test.order",
+		"5 [views_test.order.Log] []uint8",
 	}
 	if !slices.Equal(got, want) || v.SlotAt(4).Target != v {
 		t.Errorf("slots = %q, want %q", got, want)
