@@ -25,7 +25,8 @@ func likelyWork(p *heapcopy.Process, executableBytes int64) work {
 	high := func(n uint64) uint64 { return n + n/5 }
 	w := work{
 		Survey: p.Survey, executableBytes: executableBytes,
-		copyBytes: min(high(p.Sample.KeptBytes), p.Survey.PointerBytes) + p.Survey.StackBytes + 2*(p.Binary.Data.Size()+p.Binary.BSS.Size()),
+		copyBytes: min(high(p.Sample.KeptBytes), p.Survey.PointerBytes) + p.Survey.StackBytes +
+			2*(p.Binary.Data.Size()+p.Binary.BSS.Size()),
 		edges:     min(high(p.Sample.Pointers), p.Survey.PointerBytes/mem.WordSize),
 		variables: p.Sample.StackPointers + p.Survey.Goroutines, collections: high(p.Sample.Collections),
 	}

@@ -58,7 +58,8 @@ func (h *Heap) Summarize(ctx context.Context) (_ *profile.Snapshot, err error) {
 	if h.ended && c.Inexact == "" {
 		c.Inexact = "the process ended just after the copy, so some lengths, allocation sites and types made at run time may be missing"
 	}
-	g, err := heapgraph.SummarizeWith(ctx, h.Graph, heapgraph.Options{SkipDominators: h.options.SkipDominators, Frugal: h.frugal})
+	g, err := heapgraph.SummarizeWith(ctx, h.Graph,
+		heapgraph.Options{SkipDominators: h.options.SkipDominators, Frugal: h.frugal})
 	if err != nil {
 		return nil, err
 	}

@@ -37,18 +37,24 @@ func notes(s *profile.Snapshot, c *heapcopy.Copy, checked finding, ended bool) [
 		float64(g.ReachableBytes) < minReachedShare*float64(g.AllocatedBytes)
 	switch {
 	case checked.misread != "":
-		add("misread", "the heap graph disagrees with the runtime's own count: %s; do not trust it, use the pprof URL, and report this as a bug in leakhunt", checked.misread)
+		add("misread", "the heap graph disagrees with the runtime's own count: %s; "+
+			"do not trust it, use the pprof URL, and report this as a bug in leakhunt", checked.misread)
 	case checked.dropped:
-		add("unreached", "most of what the last collection found live is not in the heap graph: the program has let go of it since, or holds it where leakhunt cannot see; give the pprof URL too, so that a collection runs first")
+		add("unreached", "most of what the last collection found live is not in the heap graph: "+
+			"the program has let go of it since, or holds it where leakhunt cannot see; "+
+			"give the pprof URL too, so that a collection runs first")
 	case mostlyGarbage:
 		add("unreached", "nothing points at most of the allocated heap: it is garbage that has not been collected yet; check GOGC")
 	}
-	if gap := g.ReachableBytes - g.TypedBytes; gap > minGapBytes && float64(g.TypedBytes) < minTypedShare*float64(g.ReachableBytes) {
-		add("untyped", "more than %s of the heap has no known type, so some paths show ? for a field; a build with DWARF (go build without -s or -w) names more",
+	if gap := g.ReachableBytes - g.TypedBytes; gap > minGapBytes &&
+		float64(g.TypedBytes) < minTypedShare*float64(g.ReachableBytes) {
+		add("untyped", "more than %s of the heap has no known type, so some paths show ? for a field; "+
+			"a build with DWARF (go build without -s or -w) names more",
 			units.Bytes(minGapBytes))
 	}
 	if s.Heap == nil && !ended {
-		add("no-sites", "allocation sites are missing because the program's heap profiling is off; import net/http/pprof, and leave runtime.MemProfileRate above 0")
+		add("no-sites", "allocation sites are missing because the program's heap profiling is off; "+
+			"import net/http/pprof, and leave runtime.MemProfileRate above 0")
 	}
 	if c.Binary.HasPlugins() {
 		add("plugins", "the program has loaded Go plugins; memory that only their globals hold is not counted")

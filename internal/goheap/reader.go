@@ -173,7 +173,8 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 	if err := r.learn(ctx); err != nil {
 		return nil, err
 	}
-	copied, err := r.process.Copy(ctx, heapcopy.Limits{MaxPause: options.MaxPause, Frozen: r.frozen, MaxObjects: options.MaxObjects})
+	copied, err := r.process.Copy(ctx, heapcopy.Limits{MaxPause: options.MaxPause, Frozen: r.frozen,
+		MaxObjects: options.MaxObjects})
 	if err != nil {
 		return nil, err
 	}

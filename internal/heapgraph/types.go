@@ -90,7 +90,8 @@ func (c *census) addHistogram(out *profile.Graph, names *typeNames, retained []i
 		}
 		for _, i := range largest[name] {
 			u := places.values[i]
-			row.Paths = append(row.Paths, profile.TypePath{Steps: c.path(nodeID(places.keys[i].b)), Objects: u.objects, ShallowBytes: u.bytes})
+			row.Paths = append(row.Paths, profile.TypePath{Steps: c.path(nodeID(places.keys[i].b)), Objects: u.objects,
+				ShallowBytes: u.bytes})
 		}
 		out.Histogram = append(out.Histogram, row)
 	}

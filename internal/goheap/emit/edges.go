@@ -76,7 +76,8 @@ type shard struct {
 func (w *writer) shards() (shards []shard, edges uint64) {
 	for spans := range slices.Chunk(w.Heap.Order, shardSpans) {
 		last := spans[len(spans)-1]
-		shards = append(shards, shard{spans: spans, first: uint64(spans[0].First), end: uint64(last.First + last.Slots), offset: edges})
+		shards = append(shards, shard{spans: spans, first: uint64(spans[0].First), end: uint64(last.First + last.Slots),
+			offset: edges})
 		for _, s := range spans {
 			edges += s.Edges
 		}

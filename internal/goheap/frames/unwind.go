@@ -130,7 +130,8 @@ func (u *Unwinder) searchFrames(g *objects.Goroutine) {
 // addUnknownFrame adds the whole stack as the innermost frame, in which any
 // word may be a pointer, so that nothing is lost with a frame that was not found.
 func (u *Unwinder) addUnknownFrame(g *objects.Goroutine) {
-	p := &Plan{Frame: gobin.Frame{Size: g.Extent.End - g.Base}, Conservative: true, InRuntime: true, Fleeting: true, Name: g.Name}
+	p := &Plan{Frame: gobin.Frame{Size: g.Extent.End - g.Base}, Conservative: true, InRuntime: true, Fleeting: true,
+		Name: g.Name}
 	for offset := uint64(0); offset < p.Size; offset += mem.WordSize {
 		if u.heap.SpanAt(g.Word(g.Base+offset)) != nil {
 			p.Variables = append(p.Variables, Variable{Plan: p, Offset: offset, Size: mem.WordSize, mask: OnePointer})

@@ -45,7 +45,8 @@ func (r *Process) goroutineList(writable mem.RangeSet) []byte {
 	for _, addr := range r.allGoroutines {
 		list := r.sliceAt(addr, writable)
 		// A new goroutine is listed just before it is set up.
-		if n := uint64(len(list)) / mem.WordSize; len(list) > len(longest) && (r.isGoroutine(mem.Word(list, n-1)) || r.isGoroutine(mem.Word(list, n/2))) {
+		if n := uint64(len(list)) / mem.WordSize; len(list) > len(longest) &&
+			(r.isGoroutine(mem.Word(list, n-1)) || r.isGoroutine(mem.Word(list, n/2))) {
 			longest = list
 		}
 	}
@@ -87,7 +88,8 @@ func (c *Copy) parseGoroutine(addr uint64, record []byte) (Stack, bool) {
 		Deferred: l.Deferred.In(record), Panicking: l.Panicking.In(record),
 	}
 	if status == statusIdle || status == statusDead || status == statusDeadExtra || l.Self.In(record) != addr ||
-		g.Extent.Start >= g.Extent.End || (g.Extent.Start|g.Extent.End)%mem.WordSize != 0 || !c.writable.Holds(g.Extent.Start, g.Extent.Size()) {
+		g.Extent.Start >= g.Extent.End || (g.Extent.Start|g.Extent.End)%mem.WordSize != 0 ||
+		!c.writable.Holds(g.Extent.Start, g.Extent.Size()) {
 		return g, false
 	}
 	g.Base, g.PC = l.SP.In(record), l.PC.In(record)

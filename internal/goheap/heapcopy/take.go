@@ -49,7 +49,8 @@ func (c *Copy) take() error {
 		c.Inexact = "the process was never stopped; allow a pause with --max-pause for an exact one"
 		err = c.copyRunning()
 	case c.predictPause() > budget:
-		c.Inexact = fmt.Sprintf("a full copy would not fit into a pause of %s; raise --max-pause for an exact one", units.Duration(budget))
+		c.Inexact = fmt.Sprintf("a full copy would not fit into a pause of %s; raise --max-pause for an exact one",
+			units.Duration(budget))
 		err = c.copyRunning()
 	default:
 		err = c.copyStopped()
@@ -74,7 +75,8 @@ func (c *Copy) take() error {
 func (c *Copy) checkSize() error {
 	const maxSlots = 1 << 31 // ids have 32 bits, and variables need some too
 	if objects := int64(c.Survey.Objects); objects > c.options.MaxObjects || max(c.Survey.Slots, c.Heap.Slots) > maxSlots {
-		return fmt.Errorf("%w: %s, and the limit is %s; for a core file, raise it with --raise-limits", ErrTooManyObjects, units.Count(objects), units.Count(min(c.options.MaxObjects, maxSlots)))
+		return fmt.Errorf("%w: %s, and the limit is %s; for a core file, raise it with --raise-limits", ErrTooManyObjects,
+			units.Count(objects), units.Count(min(c.options.MaxObjects, maxSlots)))
 	}
 	// Spans that overlap could claim any amount of memory.
 	var arenaBytes uint64
@@ -122,7 +124,8 @@ func (c *Copy) predictPause() time.Duration {
 		var chunks []image.Chunk
 		var size uint64
 		for ; len(listed) > 0 && size < trialBytes; listed = listed[1:] {
-			if n := min(listed[0].Bytes(), trialBytes, uint64(len(room))); listed[0].State == spans.InUse && !listed[0].Noscan && n > 0 {
+			if n := min(listed[0].Bytes(), trialBytes, uint64(len(room))); listed[0].State == spans.InUse &&
+				!listed[0].Noscan && n > 0 {
 				chunks, room, size = image.AppendChunk(chunks, listed[0].Start, room[:n]), room[n:], size+n
 			}
 		}
@@ -156,7 +159,8 @@ func (c *Copy) copyStopped() error {
 		return err
 	}
 	if c.Inexact == "" {
-		c.Inexact = fmt.Sprintf("the copy took longer than the pause of %s; raise --max-pause for an exact one", units.Duration(c.options.MaxPause))
+		c.Inexact = fmt.Sprintf("the copy took longer than the pause of %s; raise --max-pause for an exact one",
+			units.Duration(c.options.MaxPause))
 	}
 	return c.catchUp()
 }

@@ -81,13 +81,15 @@ func (j *Judge) bitsAgreeInHeap(s *spans.Span, slot uint32, offset uint64, v *vi
 
 // Improve returns an object's state after a pointer with the view v, and
 // whether it must be scanned for that.
-func (j *Judge) Improve(r objects.Ref, old views.ID, all []*views.View, pointer uint64, v *views.View, extent uint64) (views.ID, bool) {
+func (j *Judge) Improve(r objects.Ref, old views.ID, all []*views.View, pointer uint64, v *views.View,
+	extent uint64) (views.ID, bool) {
 	f := j.fit(r.Span, r.Slot, pointer, v, extent)
 	if f == fitWhole && !v.Vague {
 		return v.ID, true
 	}
 	if !views.IsSure(old) {
-		if hint := j.hint(r.Span, pointer-r.Span.Object(r.Slot), v, f); old == views.Unreached || hint.Outranks(all[old&^views.Tentative]) {
+		if hint := j.hint(r.Span, pointer-r.Span.Object(r.Slot), v, f); old == views.Unreached ||
+			hint.Outranks(all[old&^views.Tentative]) {
 			return hint.ID | views.Tentative, true
 		}
 	}

@@ -35,7 +35,8 @@ func (j *Judge) matchSlot(s *views.Slot, o *objects.Object, i uint64, depth int)
 		}
 		return j.matchTarget(pointer, s.Target, capacity*s.Target.Size, depth)
 	case views.SlotString:
-		if length >= mem.MaxAddress || pointer == 0 && length != 0 || pointer != 0 && length == 0 && s.Target == j.Views.Text && j.Heap.SpanAt(pointer) != nil {
+		if length >= mem.MaxAddress || pointer == 0 && length != 0 ||
+			pointer != 0 && length == 0 && s.Target == j.Views.Text && j.Heap.SpanAt(pointer) != nil {
 			return impossible
 		}
 		return min(j.matchTarget(pointer, s.Target, length*s.Target.Size, depth), pointsSize)

@@ -95,7 +95,8 @@ func (j *Judge) firstGroup(o *objects.Object) (addr uint64, ok bool) {
 	if o.Bits(0) != 1<<views.SwissDirectory || mem.Word(o.Data, views.SwissSeed) < 1<<40 {
 		return 0, false
 	}
-	directory, tables, depth := mem.Word(o.Data, views.SwissDirectory), mem.Word(o.Data, views.SwissTables), mem.Word(o.Data, views.SwissDepths)&0xff
+	directory, tables, depth := mem.Word(o.Data, views.SwissDirectory), mem.Word(o.Data, views.SwissTables),
+		mem.Word(o.Data, views.SwissDepths)&0xff
 	if tables == 0 {
 		return directory, length <= slotsPerGroup && depth == 0
 	}
@@ -155,7 +156,8 @@ func (j *Judge) GuessArray(s *spans.Span, slot uint32, pointer, length, capacity
 	if h := j.HeaderOf(s, slot); isSlice && h != nil && s.Fills(offset+capacity*h.Type.Size) {
 		return j.Views.ArrayOf(h.Type), capacity * h.Type.Size
 	}
-	if isSlice && s.Bitmap != 0 && offset == 0 && s.Fills(s.Room()/capacity&^(mem.WordSize-1)*capacity) && j.repeats(s, slot, capacity) {
+	if isSlice && s.Bitmap != 0 && offset == 0 && s.Fills(s.Room()/capacity&^(mem.WordSize-1)*capacity) &&
+		j.repeats(s, slot, capacity) {
 		return j.Views.Elements, 0
 	}
 	return j.Views.Untyped, 0

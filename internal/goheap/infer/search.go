@@ -105,7 +105,8 @@ func (j *Judge) inferMap(header *objects.Object) *views.View {
 	if sh == nil {
 		sh = &shape{}
 		for _, t := range j.Binary.Maps() {
-			if g := t.Group(); s.Fills(g.Size) && mem.BitsAt(g.Mask(), 0) == key.bits && !j.Views.MapOf(t).Vague && !slices.Contains(sh.candidates, j.Views.MapOf(t)) {
+			if g := t.Group(); s.Fills(g.Size) && mem.BitsAt(g.Mask(), 0) == key.bits && !j.Views.MapOf(t).Vague &&
+				!slices.Contains(sh.candidates, j.Views.MapOf(t)) {
 				sh.candidates = append(sh.candidates, j.Views.MapOf(t))
 			}
 		}
@@ -161,7 +162,8 @@ func (j *Judge) Local(n *objects.Node, function gobin.Func, fullName string) *vi
 func (j *Judge) inferInlined(n *objects.Node, function gobin.Func, o *objects.Object) *views.View {
 	var expected []*views.View
 	expect := func(t *gobin.Type) {
-		if views.Known(t) && t.Kind == reflect.Struct && t.Size == uint64(len(n.Data)) && n.BitsAgree(j.Views.ViewOf(t)) && !slices.Contains(expected, j.Views.ViewOf(t)) {
+		if views.Known(t) && t.Kind == reflect.Struct && t.Size == uint64(len(n.Data)) && n.BitsAgree(j.Views.ViewOf(t)) &&
+			!slices.Contains(expected, j.Views.ViewOf(t)) {
 			expected = append(expected, j.Views.ViewOf(t))
 		}
 	}

@@ -111,7 +111,8 @@ func Read(binary *gobin.Binary) (Layout, error) {
 	l.Deferred.Func, l.Deferred.Link = at("fn"), at("link")
 
 	if r.missing != "" {
-		return l, fmt.Errorf("%w: it does not describe %s, as an obfuscated or patched build may not", gobin.ErrUnsupported, r.missing)
+		return l, fmt.Errorf("%w: it does not describe %s, as an obfuscated or patched build may not", gobin.ErrUnsupported,
+			r.missing)
 	}
 	return l, nil
 }

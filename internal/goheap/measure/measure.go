@@ -176,5 +176,6 @@ func (m *measurer) addOwnedRoot(id uint32, v *views.View, o *objects.Object) {
 			return
 		}
 	}
-	m.Roots = flat.Push(m.Roots, objects.Root{Object: heapgraph.ObjectID(id), Label: m.Views.RuntimeLabel(v.Owner), Tier: objects.TierOwned})
+	m.Roots = flat.Push(m.Roots, objects.Root{Object: heapgraph.ObjectID(id), Label: m.Views.RuntimeLabel(v.Owner),
+		Tier: objects.TierOwned})
 }

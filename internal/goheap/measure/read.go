@@ -56,7 +56,8 @@ func (m *measurer) read(g *views.Gauge, c *heapgraph.Collection, o *objects.Obje
 	return true
 }
 
-func (m *measurer) readSlice(c *heapgraph.Collection, o *objects.Object, elem *views.View, pointer, length, capacity uint64) bool {
+func (m *measurer) readSlice(c *heapgraph.Collection, o *objects.Object, elem *views.View, pointer, length,
+	capacity uint64) bool {
 	if length > capacity || capacity >= mem.MaxAddress {
 		return false
 	}
@@ -174,7 +175,8 @@ func (m *measurer) readChannel(c *heapgraph.Collection, addr uint64) bool {
 	l := &m.Copy.Layout.Channel
 	c.Length, c.Capacity = int64(m.Copy.Load(addr+l.Length.Offset)), int64(m.Copy.Load(addr+l.Capacity.Offset))
 	if c.Length > 0 {
-		c.Front, c.Back = mem.Hash(addr+m.Copy.Load(addr+l.ReceiveIndex.Offset)), mem.Hash(addr+m.Copy.Load(addr+l.SendIndex.Offset))
+		c.Front, c.Back = mem.Hash(addr+m.Copy.Load(addr+l.ReceiveIndex.Offset)),
+			mem.Hash(addr+m.Copy.Load(addr+l.SendIndex.Offset))
 	}
 	return c.Length <= c.Capacity
 }

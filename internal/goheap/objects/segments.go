@@ -30,7 +30,8 @@ func (set *Set) SegmentAt(addr uint64) *Segment {
 // Node returns a node for size bytes at addr, without adding it.
 func (s *Segment) Node(addr, size uint64) Node {
 	offset := addr - s.Start
-	return Node{Space: heapgraph.SpaceStatic, Addr: addr, Data: s.Data[offset:][:size], Mask: s.Mask, MaskAt: offset / mem.WordSize}
+	return Node{Space: heapgraph.SpaceStatic, Addr: addr, Data: s.Data[offset:][:size], Mask: s.Mask,
+		MaskAt: offset / mem.WordSize}
 }
 
 // IsFree reports whether size bytes at addr are in the segment and in no node.

@@ -136,7 +136,8 @@ func (h *Heap) Update(spans []Span) (changedBytes uint64) {
 			continue
 		}
 		old := h.SpanAt(s.Start)
-		if old == nil || old.Start != s.Start || old.pages != s.pages || old.SlotBytes != s.SlotBytes || old.Noscan != s.Noscan || old.largeType != s.largeType {
+		if old == nil || old.Start != s.Start || old.pages != s.pages || old.SlotBytes != s.SlotBytes ||
+			old.Noscan != s.Noscan || old.largeType != s.largeType {
 			h.Spans = append(h.Spans, *s)
 			h.enter(len(h.Spans) - 1)
 			changedBytes += s.Bytes()

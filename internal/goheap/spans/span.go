@@ -107,7 +107,8 @@ func (s *Span) Parse(raw []byte, structs *layout.Layout, writable mem.RangeSet, 
 		return
 	}
 	start, pages := l.Start.In(raw), l.Pages.In(raw)
-	if s.State > Stacks || start%PageBytes != 0 || start >= mem.MaxAddress || pages == 0 || pages >= 1<<32 || !writable.Holds(start, pages*PageBytes) {
+	if s.State > Stacks || start%PageBytes != 0 || start >= mem.MaxAddress || pages == 0 || pages >= 1<<32 ||
+		!writable.Holds(start, pages*PageBytes) {
 		s.State = Damaged
 		return
 	}

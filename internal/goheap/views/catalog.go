@@ -50,8 +50,9 @@ type Catalog struct {
 func NewCatalog(binary *gobin.Binary, debug *gobin.Debug, structs *layout.Layout) *Catalog {
 	c := &Catalog{
 		Binary: binary, Debug: debug, layout: structs, Labels: newLabels(), All: []*View{Unreached: {}},
-		glossary: glossary{binary: binary, types: map[string]*gobin.Type{}, roles: map[string]profile.Role{}, packages: map[string]string{}},
-		forms:    map[heapgraph.Form]heapgraph.FormID{}, viewsByKey: map[viewKey]*View{},
+		glossary: glossary{binary: binary, types: map[string]*gobin.Type{}, roles: map[string]profile.Role{},
+			packages: map[string]string{}},
+		forms: map[heapgraph.Form]heapgraph.FormID{}, viewsByKey: map[viewKey]*View{},
 		boxes: map[*gobin.Type]*Slot{}, closures: map[uint64]*View{}, receivers: map[gobin.Method]*gobin.Type{},
 		mapsByElems: map[[2]*gobin.Type]*gobin.Type{}, MapsByGroup: map[*gobin.Type]*gobin.Type{},
 		lookalikes: map[candidatesKey][]*View{},
@@ -153,7 +154,8 @@ func (c *Catalog) ArrayOf(elem *gobin.Type) *View {
 // PartOf returns the view of an object of which only the part at offset is known.
 func (c *Catalog) PartOf(whole *View, offset uint64) *View {
 	return c.memo(viewKey{role: "part", typ: whole.Type, number: offset}, func() View {
-		part := View{Type: whole.Type, Size: whole.Size, Shift: offset / mem.WordSize, Owner: whole.Owner, Rest: c.unknownLabel, Slots: whole.Ready().Slots}
+		part := View{Type: whole.Type, Size: whole.Size, Shift: offset / mem.WordSize, Owner: whole.Owner,
+			Rest: c.unknownLabel, Slots: whole.Ready().Slots}
 		for _, g := range whole.Gauges {
 			g.Offset += offset
 			part.Gauges = append(part.Gauges, g)

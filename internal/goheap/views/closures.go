@@ -34,7 +34,8 @@ func (c *Catalog) layCaptures(v *View, f gobin.Func) {
 	}
 	for _, field := range captures {
 		if field.Offset+field.Type.Size <= maxBytes {
-			c.layType(c.inside(place{view: v}, field.Offset, profile.Step{Kind: profile.StepCapture, Owner: v.Name, Name: field.Name}), field.Type)
+			c.layType(c.inside(place{view: v}, field.Offset,
+				profile.Step{Kind: profile.StepCapture, Owner: v.Name, Name: field.Name}), field.Type)
 		}
 	}
 }

@@ -28,7 +28,8 @@ func init() {
 	}
 	for _, name := range []string{
 		"strings.Builder", "sync/atomic.Value", "container/list.Element", "container/ring.Ring",
-		"sync.readOnly", "sync.entry", "sync.poolLocal", "sync.poolLocalInternal", "sync.poolChain", "sync.poolChainElt", "sync.poolDequeue",
+		"sync.readOnly", "sync.entry", "sync.poolLocal", "sync.poolLocalInternal", "sync.poolChain", "sync.poolChainElt",
+		"sync.poolDequeue",
 	} {
 		containers[name] = (*Catalog).layMembers
 	}
@@ -90,7 +91,8 @@ func (c *Catalog) laySyncMap(p place, t *gobin.Type) {
 	c.layMembers(p, t)
 	read, _ := t.Field("read")
 	if dirty, ok := t.Field("dirty"); ok {
-		c.inside(p, read.Offset).measure(Gauge{Kind: GaugeSyncMap, LengthOffset: dirty.Offset - read.Offset, Form: c.anyForm(profile.ShapeMap)})
+		c.inside(p, read.Offset).measure(Gauge{Kind: GaugeSyncMap, LengthOffset: dirty.Offset - read.Offset,
+			Form: c.anyForm(profile.ShapeMap)})
 	}
 }
 
@@ -109,7 +111,8 @@ func (c *Catalog) layTrieBranch(p place, t *gobin.Type) {
 	overflow, _ := entry.Field("overflow")
 	p.measure(Gauge{
 		Kind: GaugeTrie, Form: c.Form(profile.ShapeMap, key.Type, value.Type),
-		Trie: &TrieLayout{Parent: parent.Offset, Children: children.Offset, Fanout: children.Type.Size / mem.WordSize, Overflow: overflow.Offset},
+		Trie: &TrieLayout{Parent: parent.Offset, Children: children.Offset, Fanout: children.Type.Size / mem.WordSize,
+			Overflow: overflow.Offset},
 	})
 }
 

@@ -120,7 +120,8 @@ func (m *marker) guess(o *objects.Object, i, pointer uint64) {
 	length, capacity := m.Neighbour(o, i, 1), m.Neighbour(o, i, 2)
 	s, slot := m.Heap.Find(pointer)
 	if s == nil {
-		if !m.pointOutside(o.Node, pointer, m.Views.Untyped, 0) && o.Node != nil && looksNative(length, capacity) && m.Copy.Mapped.Holds(pointer, capacity) {
+		if !m.pointOutside(o.Node, pointer, m.Views.Untyped, 0) && o.Node != nil && looksNative(length, capacity) &&
+			m.Copy.Mapped.Holds(pointer, capacity) {
 			m.AddNative(o.Node, pointer, length)
 		}
 		return

@@ -144,7 +144,8 @@ func (gr *globalRoots) claim(s *objects.Segment, addr uint64, v *views.View, ext
 	}
 	// The compiler laid out a literal here. It lives by itself, but the variable
 	// that points at it makes the better path.
-	gr.Roots = flat.Push(gr.Roots, objects.Root{Object: gr.IDOf(added), Label: gr.Views.Labels.Extend(0, staticData) | views.TakenLast, Tier: objects.TierRuntime})
+	gr.Roots = flat.Push(gr.Roots, objects.Root{Object: gr.IDOf(added),
+		Label: gr.Views.Labels.Extend(0, staticData) | views.TakenLast, Tier: objects.TierRuntime})
 }
 
 // releaseParts gives up the nodes that were claimed for a struct's fields before
@@ -160,7 +161,8 @@ func (gr *globalRoots) releaseParts(s *objects.Segment, addr uint64, v *views.Vi
 		}
 		n := gr.Nodes[i-1]
 		size := uint64(len(n.Data))
-		if !n.Claimed || n.Addr < addr || n.View.Type == v.Type || n.Addr+size > addr+extent || !views.Contains(v.Type, n.Addr-addr, n.View.Type) {
+		if !n.Claimed || n.Addr < addr || n.View.Type == v.Type || n.Addr+size > addr+extent ||
+			!views.Contains(v.Type, n.Addr-addr, n.View.Type) {
 			return
 		}
 	}

@@ -42,7 +42,8 @@ func (r *specialRoots) addSpecialRoots() {
 func (r *specialRoots) addFinalizedObjects() {
 	const parameterWord = 2 // of runtime.specialfinalizer, counted from fn
 	for _, s := range r.Copy.Specials {
-		if span, slot := r.Heap.Find(s.Object); s.Kind == r.Binary.Finalizer && span != nil && r.stateOf(span, slot) == views.Unreached {
+		if span, slot := r.Heap.Find(s.Object); s.Kind == r.Binary.Finalizer && span != nil &&
+			r.stateOf(span, slot) == views.Unreached {
 			r.addRuntimeRoot(views.RootFinalizers, span.Object(slot))
 			r.pointAs(span.Object(slot), s.Words[parameterWord])
 		}
@@ -53,7 +54,8 @@ func (r *specialRoots) addFinalizedObjects() {
 func (r *specialRoots) addRuntimeRoot(name string, pointer uint64) {
 	if s, slot := r.Heap.Find(pointer); s != nil {
 		r.point(nil, pointer, r.Views.Untyped, 0)
-		r.Roots = flat.Push(r.Roots, objects.Root{Object: heapgraph.ObjectID(s.First + slot), Label: r.Views.RuntimeLabel(name), Tier: objects.TierRuntime})
+		r.Roots = flat.Push(r.Roots, objects.Root{Object: heapgraph.ObjectID(s.First + slot),
+			Label: r.Views.RuntimeLabel(name), Tier: objects.TierRuntime})
 	}
 }
 

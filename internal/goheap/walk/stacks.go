@@ -77,8 +77,10 @@ func (sr *stackRoots) addStack(g *objects.Goroutine, t frames.Trace) {
 	}
 	for i := range uint64(len(t.Hidden)) / mem.WordSize {
 		if sr.Heap.SpanAt(mem.Word(t.Hidden, i)) != nil {
-			n := sr.addNode(objects.Node{Space: heapgraph.SpaceStack, Data: t.Hidden[i*mem.WordSize:][:mem.WordSize], Mask: frames.OnePointer, View: sr.Views.Variable, Owner: g})
-			sr.addStackRoot(g, n, label, &frames.Variable{Plan: &frames.Plan{Name: g.Name, InRuntime: true, Fleeting: i < t.FirstDeferred}}, 0, false)
+			n := sr.addNode(objects.Node{Space: heapgraph.SpaceStack, Data: t.Hidden[i*mem.WordSize:][:mem.WordSize],
+				Mask: frames.OnePointer, View: sr.Views.Variable, Owner: g})
+			sr.addStackRoot(g, n, label, &frames.Variable{Plan: &frames.Plan{Name: g.Name, InRuntime: true,
+				Fleeting: i < t.FirstDeferred}}, 0, false)
 		}
 	}
 }
@@ -119,8 +121,10 @@ func (sr *stackRoots) addVariable(g *objects.Goroutine, v *frames.Variable, addr
 
 // addStackRoot roots a variable. One that is a part of another, as a slice's
 // array is, is a root only if it turns out to be a record.
-func (sr *stackRoots) addStackRoot(g *objects.Goroutine, n *objects.Node, label heapgraph.LabelID, v *frames.Variable, depth uint32, isPart bool) {
-	r := objects.Root{Object: sr.IDOf(n), Label: label, Tier: objects.TierRuntime, Node: n, Owner: g, Depth: depth, Fleeting: v.Plan.Fleeting}
+func (sr *stackRoots) addStackRoot(g *objects.Goroutine, n *objects.Node, label heapgraph.LabelID, v *frames.Variable,
+	depth uint32, isPart bool) {
+	r := objects.Root{Object: sr.IDOf(n), Label: label, Tier: objects.TierRuntime, Node: n, Owner: g, Depth: depth,
+		Fleeting: v.Plan.Fleeting}
 	if !g.System {
 		r.Label = v.LabelIn(label, &sr.Views.Labels)
 		if r.Tier = objects.TierBare; v.Plan.InRuntime {

@@ -108,7 +108,8 @@ func (gr *globalRoots) starts() []start {
 	starts := all[:0]
 	for _, st := range all {
 		n := len(starts) - 1
-		if st.use < 0 || !uses[st.use].Initial || n < 0 || starts[n].use >= 0 || st.addr-starts[n].addr >= objects.MaxAnonymousWords*mem.WordSize {
+		if st.use < 0 || !uses[st.use].Initial || n < 0 || starts[n].use >= 0 ||
+			st.addr-starts[n].addr >= objects.MaxAnonymousWords*mem.WordSize {
 			starts = append(starts, st)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 //
 // The first sure view that an object gets mostly stands, and spreads to all that
 // the object points at. So the steps go from the surest evidence to the least sure.
-func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *Names, visit func(*objects.Goroutine, []frames.Frame)) {
+func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *Names,
+	visit func(*objects.Goroutine, []frames.Frame)) {
 	m := newMarker(ctx, all)
 	defer m.leaves.finishHanded() // the copy must outlive the second core's work
 	unwind.Begin(all.Copy)
