@@ -66,6 +66,7 @@ func newReproCommand() *cobra.Command {
 	flags.BoolVar(&r.compare, "compare", false, "run with and without the fixes, and show both side by side")
 	flags.BoolVar(&r.options.ProfilesOnly, "profiles-only", false, "take no heap graphs: see what a pprof URL alone shows")
 	flags.DurationVar(&r.options.MaxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
+	flags.BoolVar(&r.options.NoTrace, "no-trace", false, noTraceHelp)
 	flags.StringVarP(&r.options.Dir, "output", "o", "", "save the snapshots in `DIR`; with --compare, in DIR/before and DIR/after")
 	_ = cmd.MarkFlagDirname("output") // fails only for a flag that does not exist
 	r.out.addFlags(cmd)

@@ -24,6 +24,8 @@ as long as its heap dump takes.
 
 ` + endpoint.TokenVariable + " and " + endpoint.UserVariable + " stand in for --token and --user."
 
+const noTraceHelp = "set no watchpoints and sample no page faults to see who adds to what grows"
+
 // largestMaxReply is more than fits in memory, and keeps the limits that are
 // derived from it clear of overflow.
 const largestMaxReply = 1 << 40
@@ -42,6 +44,7 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 	flags.IntVar(&o.PID, "pid", 0, "read the heap graph of the local process `PID`, pausing it briefly")
 	flags.DurationVar(&o.Interval, "interval", interval, "time between snapshots, give or take a fifth")
 	flags.DurationVar(&o.MaxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
+	flags.BoolVar(&o.NoTrace, "no-trace", false, noTraceHelp)
 	flags.StringVarP(&o.Dir, "output", "o", "", "save the snapshots in `DIR` (default leakhunt-DATE-TIME)")
 	flags.BoolVar(&o.KeepDumps, "keep-dumps", false, "keep a JVM's heap dumps, which hold the application's data, in DIR/dumps")
 	flags.Uint16Var(&o.LimitFactor, raiseLimitsFlag, 1, "multiply the limit on the objects of a Go heap by `N`")

@@ -40,7 +40,8 @@ type grapher struct {
 	maxObjects     int64 // zero stands for the default
 	availableBytes func() (int64, error)
 
-	reader *goheap.Reader
+	reader  *goheap.Reader
+	tracing tracing
 	// objects is the size of the last graph.
 	objects int64
 	// hopeless is a failure that another try would only repeat.
@@ -108,7 +109,7 @@ func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*prof
 	// Only inspect reads dominators, in the first graph and the last. A small heap
 	// has them always, so that an interrupt seldom costs the latest.
 	skipDominators := tell.interim && g.objects > manyObjects
-	s, err := g.reader.Snapshot(ctx, goheap.Options{
+	s, err := g.readAndTrace(ctx, look, tell, goheap.Options{
 		SkipDominators: skipDominators, MaxPause: g.maxPause, MaxObjects: g.maxObjects,
 		CheckRoom: checkRoom, Focus: look.Focus, Progress: tell.step,
 	})

@@ -47,6 +47,7 @@ func newGraphSource(p *proc.Process, o Options) graphSource {
 	if !p.Info().JVM {
 		g := newGrapher(p, o.MaxPause)
 		g.maxObjects = int64(o.LimitFactor) * goheap.DefaultMaxObjects
+		g.tracing.isOff = o.NoTrace || o.MaxPause == 0
 		return g
 	}
 	options := jvm.Options{MayPause: o.MaxPause > 0}
@@ -77,7 +78,7 @@ func mergeGraph(s, read *profile.Snapshot) {
 	if s.Goroutines == nil {
 		s.Goroutines = read.Goroutines
 	}
-	s.Incomplete = s.Incomplete || read.Incomplete
+	s.Incomplete, s.Traces = s.Incomplete || read.Incomplete, read.Traces
 	for _, note := range read.Notes {
 		addNote(s, note.Code, note.Message)
 	}

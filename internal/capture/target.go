@@ -62,6 +62,9 @@ func (t *target) attach(p *proc.Process) {
 
 // detach forgets all that was learnt about the current process.
 func (t *target) detach() {
+	if g, ok := t.graphs.(*grapher); ok {
+		g.tracing.close()
+	}
 	if t.process != nil {
 		_ = t.process.Close()
 	}

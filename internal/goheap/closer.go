@@ -1,6 +1,7 @@
 package goheap
 
 import (
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -34,3 +35,6 @@ func (look closerLook) addTo(*profile.Graph) {}
 // Found returns where the collections in focus lie in the process, in the order of
 // Options.Focus.
 func (h *Heap) Found() []locate.Found { return h.closer.found }
+
+// Binary returns the executable, to name the addresses of its code.
+func (r *Reader) Binary() *gobin.Binary { return r.binary }

@@ -21,7 +21,7 @@ func (s *search) describe(e end) Instance {
 		in.Kind = profile.ShapeSlice
 	}
 	if offset, ok := s.lengthOffset(e); ok && !e.in.isOnStack() {
-		in.LengthAddress = in.Address + offset
+		in.LengthAddress, in.LengthBytes, in.Pointers = in.Address+offset, mem.WordSize, pointers(e.trail.before)
 	}
 	return in
 }

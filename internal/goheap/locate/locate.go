@@ -23,6 +23,9 @@ type Found struct {
 	Instances []Instance
 	// Count and Length sum all that were met, also those left out of Instances.
 	Count, Length int64
+	// IsOneStructure is set if they are parts of something larger, such as the arrays
+	// of a B-tree or of a chain of buffers. Their own lengths then mean little.
+	IsOneStructure bool
 	// Partial is set if the path leads through too many objects to meet them all.
 	Partial bool
 }
@@ -41,10 +44,17 @@ type Instance struct {
 	Address uint64
 	// Length counts members as [profile.Shape] does: a ring's empty slots are left out.
 	Length, Capacity int64
-	// LengthAddress is that of the word that holds Length, or zero if there is none:
-	// for a ring, a chain or a sync.Map, and on a stack, where nothing stays in place.
+	// LengthAddress is that of the word that counts the members, which has LengthBytes.
+	// For a ring, a chain or a tree it is a field beside them. It is zero if there is
+	// no such word, and on a stack, where nothing stays in place.
 	LengthAddress uint64
+	LengthBytes   uint8
+	// Pointers lead to that word, last first.
+	Pointers []Pointer
 }
+
+// A Pointer is a word of the heap or of a global, as it was in the snapshot.
+type Pointer struct{ Address, Value uint64 }
 
 // A Hop is one step of a path, as taken to one instance. What is not known is zero.
 type Hop struct {
@@ -78,5 +88,16 @@ func Find(set *objects.Set, focus profile.Focus) Found {
 		}
 	}
 	found.Count, found.Partial = int64(len(ends)), s.budget < 0
+	found.IsOneStructure = s.isLinked && len(s.measured) > 0
+	for i := range found.Instances {
+		switch in := &found.Instances[i]; {
+		case found.IsOneStructure:
+			if in.LengthAddress = 0; i == 0 {
+				s.findCounter(in, ends[i].trail, found.Length)
+			}
+		case in.LengthAddress == 0:
+			s.findCounter(in, ends[i].trail, in.Length)
+		}
+	}
 	return found
 }

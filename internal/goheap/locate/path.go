@@ -21,6 +21,9 @@ type path profile.Focus
 
 func (p path) end() position { return position(len(p.Path)) }
 
+// isBelowHolder reports whether the holder's own step has been taken.
+func (p path) isBelowHolder(at position) bool { return int(at) > p.Holder }
+
 // follow returns where the steps of one label lead.
 func (p path) follow(at position, steps []profile.Step) position {
 	for _, step := range steps {

@@ -78,6 +78,8 @@ type search struct {
 	// can form chains of any length, so they are not made by recursion.
 	waiting          []visit
 	measured, chains []end
+	// isLinked is set once a link or a repeated step has been met below the holder.
+	isLinked bool
 }
 
 func newSearch(set *objects.Set, focus profile.Focus) *search {
@@ -236,12 +238,14 @@ func (s *search) follow(v visit, word uint64) {
 	switch {
 	case to == nil:
 	case mayLink && to.view == v.view: // the links of a chain count at one holder
+		s.isLinked = s.isLinked || s.path.isBelowHolder(v.at)
 		s.waiting = append(s.waiting, visit{to, v.at, v.trail, v.chain})
 	case at != astray:
 		next := visit{to, at, &trail{before: v.trail, from: v.object, offset: word * mem.WordSize, label: label, start: v.at}, -1}
 		if at > v.at {
 			s.visit(next)
 		} else {
+			s.isLinked = s.isLinked || len(steps) > 0 && s.path.isBelowHolder(at-1)
 			s.waiting = append(s.waiting, next)
 		}
 	}

@@ -1,0 +1,59 @@
+package capture
+
+import (
+	"context"
+	"sync"
+
+	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/trace"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// tracing holds a Go process's tracer. It has a lock because a graph that was left behind
+// at an interrupt may still be running when the target is closed.
+type tracing struct {
+	mu     sync.Mutex
+	isOff  bool
+	tracer *trace.Tracer
+}
+
+func (t *tracing) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.isOff = true; t.tracer != nil {
+		t.tracer.Close()
+	}
+}
+
+// readAndTrace takes a snapshot, gives it what was traced since the one before, and
+// has the tracer go on with the collections where this one found them.
+func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, options goheap.Options) (*profile.Snapshot, error) {
+	heap, err := g.reader.Read(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	var traces []profile.Trace
+	if tracer := g.tracerFor(look); tracer != nil {
+		mappings, _ := g.process.Mappings() // without them, only arenas in use count as heap
+		if traces, err = tracer.Collect(wholeHeap(g.reader.HeapRanges(), mappings)); err != nil {
+			tell.warn("no-trace", "who adds to what grows could not be watched: "+err.Error())
+		}
+		tracer.Follow(heap.Found(), look.Native)
+	}
+	s, err := heap.Summarize(ctx)
+	if err == nil {
+		s.Traces = traces
+	}
+	return s, err
+}
+
+// tracerFor returns nil if tracing is off, or has never been asked for.
+func (g *grapher) tracerFor(look Look) *trace.Tracer {
+	t := &g.tracing
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tracer == nil && !t.isOff && (len(look.Focus) > 0 || look.Native) {
+		t.tracer = trace.New(g.process, g.reader.Binary())
+	}
+	return t.tracer
+}

@@ -1,0 +1,21 @@
+//go:build !(linux && amd64)
+
+package perf
+
+// A Probe cannot be opened on this platform.
+type Probe struct{}
+
+// Now returns zero.
+func Now() Time { return 0 }
+
+// Open returns [ErrUnsupported].
+func Open([]int, Spec) (*Probe, error) { return nil, ErrUnsupported }
+
+// Renew does nothing.
+func (*Probe) Renew() {}
+
+// Drain returns nothing.
+func (*Probe) Drain() (samples []Sample, gap Time) { return nil, 0 }
+
+// Close does nothing.
+func (*Probe) Close() {}

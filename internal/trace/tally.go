@@ -1,0 +1,54 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/trace/perf"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// maxStacks keeps a snapshot's figures small. Rarer stacks are left out.
+const maxStacks = 32
+
+// A tally counts equal stacks.
+type tally map[string]*profile.TracedStack
+
+func (t tally) add(stack profile.Stack, count, bytes int64) {
+	var key strings.Builder
+	for _, f := range stack {
+		fmt.Fprintln(&key, f.Function, f.Line)
+	}
+	sum := t[key.String()]
+	if sum == nil {
+		sum = &profile.TracedStack{Stack: stack}
+		t[key.String()] = sum
+	}
+	sum.Count += count
+	sum.Bytes += bytes
+}
+
+// largest returns the stacks, most frequent first.
+func (t tally) largest() []profile.TracedStack {
+	var stacks []profile.TracedStack
+	for _, key := range slices.Sorted(maps.Keys(t)) {
+		stacks = append(stacks, *t[key])
+	}
+	slices.SortStableFunc(stacks, func(a, b profile.TracedStack) int { return cmp.Compare(b.Count, a.Count) })
+	return slices.Clone(stacks[:min(len(stacks), maxStacks)])
+}
+
+// cover adds a time in which nothing was missed to a trace.
+func cover(trace *profile.Trace, from, until perf.Time) {
+	if until <= from {
+		return
+	}
+	if trace.Start.IsZero() {
+		trace.Start = time.Now().Add(time.Duration(from - perf.Now())).Round(0)
+	}
+	trace.Duration += time.Duration(until - from)
+}
