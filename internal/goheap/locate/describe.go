@@ -40,7 +40,11 @@ func (s *search) lengthOffset(e end) (offset uint64, ok bool) {
 		// members, or the bytes that were read from a buffer, make no ring.
 		word := e.offset / mem.WordSize
 		length, capacity := s.Neighbour(&e.in.Object, word, 1), s.Neighbour(&e.in.Object, word, 2)
-		return mem.WordSize, length == uint64(e.length) || length > uint64(e.length) && length < capacity
+		if e.gauge.Kind == views.GaugeString || length < capacity {
+			return mem.WordSize, length >= uint64(e.length)
+		}
+		// Empty slots of plain values do not show, but such a ring has a power of two.
+		return mem.WordSize, length == uint64(e.length) && (length < minCounted || length&(length-1) != 0)
 	default:
 		return 0, false
 	}
