@@ -13,7 +13,8 @@ const maxFoci = 8
 
 // A closerLook is what a snapshot learns about the collections in focus.
 type closerLook struct {
-	found []locate.Found
+	found      []locate.Found
+	mechanisms []profile.Mechanism
 }
 
 // lookCloser runs after the pause, while the copy and the views are still there.
@@ -26,11 +27,14 @@ func (r *Reader) lookCloser(set *objects.Set, collections []heapgraph.Collection
 	for _, focus := range foci[:min(len(foci), maxFoci)] {
 		look.found = append(look.found, locate.Find(set, focus))
 	}
+	look.mechanisms = r.code.Mechanisms(set, look.found)
 	return look
 }
 
 // addTo puts what may be saved into the summary.
-func (look closerLook) addTo(*profile.Graph) {}
+func (look closerLook) addTo(g *profile.Graph) {
+	g.Mechanisms = look.mechanisms
+}
 
 // Found returns where the collections in focus lie in the process, in the order of
 // Options.Focus.

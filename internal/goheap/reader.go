@@ -23,6 +23,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/code"
 	"github.com/leakhunt/leakhunt/internal/goheap/corefile"
 	"github.com/leakhunt/leakhunt/internal/goheap/emit"
 	"github.com/leakhunt/leakhunt/internal/goheap/frames"
@@ -112,6 +113,7 @@ type Reader struct {
 	catalog  *views.Catalog
 	unwinder *frames.Unwinder
 	names    walk.Names
+	code     *code.Reader
 	// firstViews is the size of the catalog after its first snapshot.
 	firstViews int
 }
@@ -234,5 +236,6 @@ func (r *Reader) learn(ctx context.Context) error {
 	}
 	r.catalog = views.NewCatalog(r.binary, debug, &r.process.Layout)
 	r.unwinder, r.names, r.firstViews = frames.NewUnwinder(r.catalog), walk.Names{}, 0
+	r.code = code.NewReader(r.binary, debug)
 	return nil
 }

@@ -68,6 +68,8 @@ type ABI struct {
 	// Closure points at the closure that is being called, and Goroutine at the running g.
 	Closure, Goroutine         Register
 	StackPointer, FramePointer Register
+	// Barrier is where a write barrier returns its buffer. It keeps the other registers.
+	Barrier Register
 }
 
 // A Frame says where the parts of a stack frame lie, in bytes above the stack pointer.

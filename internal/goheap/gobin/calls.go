@@ -53,17 +53,9 @@ func (f Func) Calls(pc uint64) []Call {
 
 // Inlined returns the names of the functions that were inlined into f.
 func (f Func) Inlined() []string {
-	const maxEntries = 1 << 12
-	// The tree does not give its length: its last entry is the highest in use.
-	last := int64(-1)
-	for _, index := range f.steps(f.valueTable(valueInline)) {
-		last = max(last, index)
-	}
 	var names []string
-	for i := range min(last+1, maxEntries) {
-		if call, ok := f.inlinedCall(i); ok {
-			names = append(names, f.binary.funcName(call.nameOffset))
-		}
+	for call := range f.inlinedCalls() {
+		names = append(names, f.binary.funcName(call.nameOffset))
 	}
 	return names
 }

@@ -1,0 +1,121 @@
+// Package code finds, in an executable, what can add to a collection, what can remove
+// from it, and which limits its size is compared with.
+//
+// It works in these steps, a file each:
+//
+//  1. route names the fields and variables that lead to the collection: its anchors.
+//  2. candidates picks the functions that could touch those, and package flow reads them.
+//  3. scope gives their values types, from receivers, allocations, loads and callers.
+//  4. changes, containers and variables find the instructions that change the collection.
+//  5. sites ranks them, and follows them out to the holder's code.
+//  6. limits finds the comparisons on the way to them, and reads their operands.
+//
+// All but the last are done once for a focus.
+package code
+
+import (
+	"fmt"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/flow"
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/goheap/locate"
+	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// maxStudies bounds what a long watch keeps, whose foci come and go.
+const maxStudies = 16
+
+// A Reader reads the code of one executable. It is not safe for concurrent use.
+type Reader struct {
+	binary  *gobin.Binary
+	debug   *gobin.Debug
+	flow    *flow.Reader
+	studies map[string]*study
+}
+
+// NewReader does no work until it is asked about a focus.
+func NewReader(binary *gobin.Binary, debug *gobin.Debug) *Reader {
+	return &Reader{binary: binary, debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}}
+}
+
+// Mechanisms says what the code does to each collection that it names at all.
+func (r *Reader) Mechanisms(set *objects.Set, all []locate.Found) []profile.Mechanism {
+	var mechanisms []profile.Mechanism
+	for _, found := range all {
+		if m, ok := r.mechanism(set, found); ok {
+			mechanisms = append(mechanisms, m)
+		}
+	}
+	return mechanisms
+}
+
+func (r *Reader) mechanism(set *objects.Set, found locate.Found) (profile.Mechanism, bool) {
+	found = withOwners(set, found)
+	if len(found.Instances) == 0 {
+		return profile.Mechanism{}, false
+	}
+	key := fmt.Sprint(found.Focus, found.Instances[0].Hops[0].Step)
+	s, ok := r.studies[key]
+	if !ok {
+		if len(r.studies) == maxStudies {
+			clear(r.studies)
+		}
+		s = r.study(found)
+		r.studies[key] = s
+	}
+	if s == nil {
+		return profile.Mechanism{}, false
+	}
+	return profile.Mechanism{
+		Focus: found.Focus, Adders: stacksOf(s.adders), Removers: stacksOf(s.removers), NeverRemoved: s.neverRemoved(),
+		Limits: s.limits(set, found),
+	}, true
+}
+
+// A study is the work on one focus.
+type study struct {
+	*route
+	debug     *gobin.Debug
+	flow      *flow.Reader
+	functions map[uint64]*function
+	// candidates are the functions that are searched. Others are read when they are called.
+	candidates []*function
+	// budget is how many more calls may be followed.
+	budget int
+
+	adders, removers []*site
+	// doubted is set once anything is seen that might remove members unnoticed.
+	doubted bool
+}
+
+// maxCallsFollowed bounds a search through callees to a few tenths of a second.
+const maxCallsFollowed = 20_000
+
+func (r *Reader) study(found locate.Found) *study {
+	s := &study{debug: r.debug, flow: r.flow, route: newRoute(r.binary, found), functions: map[uint64]*function{}}
+	if s.route == nil {
+		return nil
+	}
+	s.readCandidates()
+	s.search()
+	if len(s.adders) == 0 && s.route.retry() {
+		s.search()
+	}
+	s.rankSites()
+	s.forget()
+	return s
+}
+
+func (s *study) search() {
+	s.adders, s.removers, s.budget = nil, nil, maxCallsFollowed
+	s.inferArguments()
+	for _, f := range s.candidates {
+		s.findChanges(s.scopeOf(f))
+	}
+	s.doubted = s.doubted || s.budget < 0
+}
+
+func (s *study) neverRemoved() bool {
+	return !s.doubted && s.canBeSure() && len(s.adders) > 0 && len(s.removers) == 0
+}

@@ -1,0 +1,116 @@
+package code
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/flow"
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// This file has the reasons not to say that nothing removes from a collection.
+
+// escapes reports whether whoever gets a value could remove members with it.
+func (c *scope) escapes(v flow.Value) bool {
+	p := c.pointer(v)
+	given := c.cellAt(p)
+	switch {
+	case given.anchor == nil || !given.anchor.inner:
+		return false
+	case p.anchor == nil: // the owner itself has the address of its first field
+		return p.offset != 0
+	default:
+		return c.form == builtIn || sameType(p.typ, c.collection)
+	}
+}
+
+// checkReturns looks for a getter. A register that is left over looks like a result, so
+// only the first is taken for one.
+func (c *scope) checkReturns() {
+	for _, r := range c.Returns {
+		c.doubted = c.doubted || c.escapes(r.Results[0])
+	}
+}
+
+func (c *scope) doubtStore(store flow.Store, to cell, at int64) {
+	if c.doubted {
+		return
+	}
+	inner, value := c.anchors[0], c.pointer(store.Value)
+	switch base, offset := c.Split(store.Address); {
+	case to.anchor != inner && c.escapes(store.Value):
+		c.doubted = c.entryAt(store.PC) == ""
+	case to.anchor == inner && to.typ != nil && isReference(to) && !c.isContained(to.pointer):
+		// Whoever made the map or channel may have kept it.
+		c.doubted = value.fresh == 0 && value.anchor != inner && !c.IsZero(store.Value)
+	case to.anchor != nil || c.isSettingUp(to.pointer, store.Place):
+	case to.typ == nil:
+		c.doubted = c.mayBeAnchor(base, offset+at) && store.Bytes >= gobin.WordSize && c.isOwnersCode(store.PC)
+	case to.isLength():
+		c.doubted = to.owner == nil && c.isCollection(to.typ) && !to.elements
+	case to.owner != nil && to.typ.Kind == reflect.Pointer && sameType(to.typ.Elem(), inner.owner):
+		// The owner itself is swapped, in a field that the path did not take.
+		c.doubted = to.owner.Named && (value.fresh > 0 || c.IsZero(store.Value))
+	}
+}
+
+// mayBeAnchor reports whether an address of unknown type could be that of the word by
+// which the inner anchor is emptied.
+func (c *scope) mayBeAnchor(base flow.Value, offset int64) bool {
+	inner := c.anchors[0]
+	if inner.owner == nil || c.Term(base).Op == flow.Constant {
+		return false
+	}
+	if inner.typ.Kind == reflect.Slice || inner.typ.Kind == reflect.String {
+		offset -= gobin.WordSize
+	}
+	// Inlined code adds the place of the owner in the structs around it.
+	field := c.hops[inner.hop].Address
+	for _, hop := range c.hops[:inner.hop+1] {
+		if hop.Owner != nil && field-hop.OwnerAddress < hop.Owner.Size && uint64(offset) == field-hop.OwnerAddress {
+			return true
+		}
+	}
+	return false
+}
+
+// isOwnersCode reports whether an instruction comes from the package of the collection's owner.
+func (c *scope) isOwnersCode(pc uint64) bool {
+	owner := c.anchors[0].owner
+	return slices.ContainsFunc(c.Func.Calls(pc), func(call gobin.Call) bool {
+		pkg, _ := symbol.Split(call.Function)
+		return pkg == owner.Package || strings.Contains(call.Function, "(*"+bareName(owner))
+	})
+}
+
+// doubtMap is for a removal from a map that was not traced to any field.
+func (c *scope) doubtMap(call *flow.Call, m pointer) {
+	if call.Routine == flow.MapAssign || m.fresh > 0 || m.inField && c.parent != nil {
+		return
+	}
+	if t := c.Term(call.Arguments[1]); t.Op == flow.Load && c.cell(t.A).owner != nil && c.cell(t.A).owner.Named {
+		return // it is another field's
+	}
+	for t := c.anchors[0].typ; t != nil && t.Kind != reflect.Struct && !c.doubted; t = t.Elem() {
+		c.doubted = t.Kind == reflect.Map && (m.typ == nil || t.Elem() == nil || sameType(t.Elem(), m.typ.Elem()))
+		if c.isCollection(t) || t.Named {
+			break
+		}
+	}
+}
+
+// doubtVariable is for a local variable that leads to the collection. Its function may
+// make another owner each time round a loop, or each time that it is called.
+func (c *scope) doubtVariable() {
+	outermost, root := c.anchors[len(c.anchors)-1].owner, c.found.Focus.Path[0]
+	runsOnce := root.Kind == profile.StepGoroutine && root.Name == symbol.Short(c.name)
+	for i := range c.Calls {
+		call := &c.Calls[i]
+		if p := c.result(call, 0); p.fresh > 0 && sameType(p.typ, outermost) && (p.fresh > 1 || !runsOnce) {
+			c.doubted = true
+		}
+	}
+}

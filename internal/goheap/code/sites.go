@@ -1,0 +1,179 @@
+package code
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/flow"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// maxSites is more than a report shows, so that a timer can still be tied to a rare remover.
+const maxSites = 24
+
+// A rank orders sites, likeliest first. The parts of one add up.
+type rank int
+
+const (
+	certain rank = 0
+	// empties is for what removes all members, and replaces for what drops the whole collection.
+	empties, replaces rank = 2, 3
+	// unlikely is for code that may only move members about, or set up the collection.
+	unlikely rank = 8
+
+	// guessed is for an owner whose type is known only from its use.
+	guessed rank = 1
+	// apart is for code that was not seen to be called on the holder's field.
+	apart rank = 1
+	// outer is for a change to what holds the collection.
+	outer rank = 16
+)
+
+// A site is an instruction that changes the collection.
+type site struct {
+	// root is the candidate in which it was found, and at is the instruction there that leads to it.
+	root *function
+	at   flow.Place
+	// stack ends in root, or in the holder's code that calls root.
+	stack   profile.Stack
+	rank    rank
+	through anchorSet
+}
+
+func (c *scope) add(at flow.Place, to pointer, r rank) {
+	if c.isSettingUp(to, at) {
+		r += unlikely
+	}
+	c.adders = append(c.adders, c.siteAt(at, to, r))
+}
+
+func (c *scope) remove(at flow.Place, from pointer, r rank) {
+	if !from.anchor.inner {
+		r += outer
+	}
+	c.removers = append(c.removers, c.siteAt(at, from, r))
+}
+
+func (c *scope) siteAt(at flow.Place, on pointer, r rank) *site {
+	s := &site{stack: c.stackAt(at.PC), rank: r, through: on.through}
+	for ; c.parent != nil; c = c.parent {
+		at = c.call.Place
+	}
+	if s.root, s.at = c.function, at; on.guessed {
+		s.rank += guessed
+	}
+	return s
+}
+
+// stackAt returns the calls that lead to an instruction, from the first that is no helper.
+func (c *scope) stackAt(pc uint64) profile.Stack {
+	stack := c.frames(pc)
+	for in := c; in.parent != nil; in = in.parent {
+		stack = append(stack, in.parent.frames(in.call.PC)...)
+	}
+	if user := slices.IndexFunc(stack, func(f *profile.Frame) bool { return !c.isHelper(f.Function) }); user > 0 {
+		return stack[user:]
+	}
+	return stack
+}
+
+func (f *function) frames(pc uint64) profile.Stack {
+	var stack profile.Stack
+	for _, call := range f.Func.Calls(pc) {
+		if !call.Wrapper {
+			stack = append(stack, &profile.Frame{Function: symbol.WithoutShapes(call.Function), File: call.File, Line: call.Line})
+		}
+	}
+	return stack
+}
+
+// isHelper reports whether a function changes whichever collection it is given, so that its caller says more.
+func (r *route) isHelper(function string) bool {
+	pkg, _ := symbol.Split(function)
+	return pkg == "slices" || pkg == "maps" || pkg == "sync/atomic" || r.isContainerCode(function)
+}
+
+func (s *study) rankSites() {
+	s.removers = slices.DeleteFunc(s.removers, s.isConstruction)
+	// A container that never changes is replaced by its next version each time that it is added to.
+	s.removers = slices.DeleteFunc(s.removers, func(r *site) bool {
+		return s.form == library && r.rank == replaces && slices.ContainsFunc(s.adders, func(a *site) bool {
+			return a.root == r.root && len(a.stack) > 0 && len(r.stack) > 0 && *a.stack[0] == *r.stack[0]
+		})
+	})
+	for _, sites := range []*[]*site{&s.adders, &s.removers} {
+		*sites = slices.DeleteFunc(*sites, func(site *site) bool { return len(site.stack) == 0 })
+		for _, site := range *sites {
+			s.leadToHolder(site)
+		}
+		slices.SortStableFunc(*sites, func(a, b *site) int {
+			return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(len(a.stack), len(b.stack)))
+		})
+	}
+}
+
+// isConstruction reports whether a site runs only on objects that have just been made.
+func (s *study) isConstruction(site *site) bool {
+	// An exported method may have callers that were not read.
+	if len(site.root.callers) == 0 || !site.root.isMethod() || isExported(site.root.name) {
+		return false
+	}
+	return !slices.ContainsFunc(site.root.callers, func(c caller) bool {
+		in := s.scopeOf(c.function)
+		return !c.IsWrapper() && !in.isSettingUp(in.pointer(c.call.Arguments[0]), c.call.Place)
+	}) && slices.ContainsFunc(site.root.callers, func(c caller) bool { return !c.IsWrapper() })
+}
+
+// leadToHolder lengthens a site's stack by the shortest chain of callers that gets its
+// arguments from the holder's field.
+func (s *study) leadToHolder(site *site) {
+	holder := s.bit(s.holder)
+	isAbove := slices.ContainsFunc(s.anchors, func(a *anchor) bool { return a.hop == s.holder && !a.inner })
+	if !isAbove || site.through&holder != 0 || site.rank >= outer {
+		return
+	}
+	type chain struct {
+		*function
+		stack profile.Stack
+	}
+	level, seen := []chain{{site.root, site.stack}}, map[*function]bool{site.root: true}
+	for range maxCallerDepth {
+		var next []chain
+		for _, callee := range level {
+			for _, c := range callee.callers {
+				stack := slices.Concat(callee.stack, c.frames(c.call.PC))
+				if in := s.scopeOf(c.function); in.cell(c.call.Arguments[0]).through&holder != 0 {
+					site.stack = stack
+					return
+				}
+				if !seen[c.function] {
+					seen[c.function], next = true, append(next, chain{c.function, stack})
+				}
+			}
+		}
+		level = next
+	}
+	site.rank += apart
+}
+
+// stacksOf returns each function's best site before any function's second, and no line twice
+// unless it was inlined into different places.
+func stacksOf(sites []*site) []profile.Stack {
+	var firsts, others []profile.Stack
+	for _, s := range sites {
+		startsAlike := func(other profile.Stack) bool {
+			n := min(len(other), len(s.stack))
+			return slices.EqualFunc(other[:n], s.stack[:n], func(a, b *profile.Frame) bool { return *a == *b })
+		}
+		switch {
+		case slices.ContainsFunc(firsts, startsAlike) || slices.ContainsFunc(others, startsAlike):
+		case slices.ContainsFunc(firsts, func(other profile.Stack) bool { return other[0].Function == s.stack[0].Function }):
+			others = append(others, s.stack)
+		default:
+			firsts = append(firsts, s.stack)
+		}
+	}
+	all := append(firsts, others...)
+	return all[:min(len(all), maxSites)]
+}
