@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/books"
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
@@ -49,6 +50,9 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 	balance := books.Check(w, found.Candidates, exemptBytes)
 	found.Include(balance.Found)
 	slices.SortFunc(found.Candidates, candidate.ByGrowth)
+	for _, c := range found.Candidates {
+		c.Facts.Mechanism = cause.Of(w, c).Facts()
+	}
 	gauges := books.ClimbingGauges(w)
 	books.Attach(gauges, found.Candidates)
 	suspects := suspectsOf(w, found.Candidates, options)
@@ -97,6 +101,7 @@ func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
 		h := owners[0]
 		held = slices.DeleteFunc(held, func(other *candidate.Candidate) bool { return other == h })
 		c.Facts, c.Evidence, c.Holder, c.Path, c.Holds, c.SharedWith = h.Facts, h.Evidence, h.Holder, h.Path, h.Holds, h.SharedWith
+		c.Steps, c.Focus = h.Steps, h.Focus
 		c.Note("the holder and the kind come from the %d snapshots that have a heap graph", len(graphs))
 	}
 }

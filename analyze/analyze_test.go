@@ -78,7 +78,7 @@ func TestAlternatingReplicasAreNotGrowth(t *testing.T) {
 
 func TestNoLeakStatesItsFloor(t *testing.T) {
 	r := expect(t, snapshots(12, func(s *profile.Snapshot, _ int64) { s.Heap = heapOf(site("main.static main.main", 1<<30)) }), "")
-	if r.DetectionFloorBytesPerSecond == 0 || !strings.Contains(r.Summary, "an hour would not show") || !hasNote(r, "native-unseen") {
+	if r.DetectionFloorBytesPerSecond == 0 || !strings.Contains(r.Summary, "/h would not show") || !hasNote(r, "native-unseen") {
 		t.Errorf("result: %+v", r)
 	}
 	if want := []Usage{{"main.static", 1 << 30}}; !slices.Equal(r.Largest, want) {

@@ -134,7 +134,18 @@ type Suspect struct {
 	// SeriesMembers counts its entries or goroutines, beside SeriesBytes.
 	SeriesMembers []int64 `json:"series_members,omitempty"`
 	// Sites are the allocation stacks, those that gained most first.
-	Sites    []Site   `json:"sites"`
+	Sites []Site `json:"sites"`
+	// Module declares the holder. OwnedBy is the user's own field above a library's holder.
+	Module  *Module `json:"module,omitempty"`
+	OwnedBy string  `json:"owned_by,omitempty"`
+	// AddedBy and RemovedBy come most frequent first. RemovedBy is nil without a
+	// trace, and empty if one of TracedSeconds saw no removal.
+	AddedBy       []Activity `json:"added_by,omitempty"`
+	RemovedBy     []Activity `json:"removed_by,omitzero"`
+	TracedSeconds float64    `json:"traced_seconds,omitempty"`
+	// Removers is the code that could remove members, likeliest first. It is nil
+	// when that is not known, and empty when the program has none.
+	Removers []Frame  `json:"removers,omitzero"`
 	Evidence []string `json:"evidence"`
 	Advice   string   `json:"advice"`
 }
@@ -180,6 +191,11 @@ type Frame struct {
 	// Own marks the call nearest the leaf that is in the user's own code or,
 	// failing that, outside the standard library. A stack has at most one.
 	Own bool `json:"own,omitempty"`
+	// Key marks the line that changes the holder, in an [Activity]. The calls before
+	// it are a container's or C's.
+	Key bool `json:"key,omitempty"`
+	// Package is the name in the package's source, where its import path suggests another.
+	Package string `json:"package,omitempty"`
 	// Source is the line's text, when the file was on disk.
 	Source string `json:"source,omitempty"`
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
-	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/symbol"
@@ -152,12 +152,9 @@ func suspectOf(w *window.Window, c *candidate.Candidate) Suspect {
 		}
 	}
 	for _, site := range c.TopSites() {
-		own, stack := names.OwnFrame(site.Stack, w.Target), make([]Frame, len(site.Stack))
-		for i, f := range site.Stack {
-			stack[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, Own: i == own}
-		}
-		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: stack})
+		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: framesOf(w, site.Stack)})
 	}
+	s.explain(w, cause.Of(w, c), kind)
 	return s
 }
 

@@ -114,7 +114,7 @@ func (j judgement) clear(floor float64) {
 		j.Summary += " but what is ignored"
 	}
 	if w.Timed {
-		j.Summary += fmt.Sprintf("; a leak under %s would not show", units.Hourly(j.DetectionFloorBytesPerSecond))
+		j.Summary += fmt.Sprintf("; a leak under %s would not show", units.Rate(j.DetectionFloorBytesPerSecond))
 	} else {
 		j.Summary += fmt.Sprintf("; a leak under %s would not show", units.Bytes(int64(floor*w.Seconds[w.Size()-1])))
 	}

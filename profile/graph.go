@@ -38,9 +38,19 @@ type Graph struct {
 	// Types describes by name the types that Holders mention, and the types of
 	// their fields.
 	Types map[string]Type `json:"types,omitempty"`
+	// Modules are those that a Go program was built from.
+	Modules []Module `json:"modules,omitempty"`
+	// Starts has the go statement that started most of a [StepGoroutine]'s goroutines, by its Name.
+	Starts map[string]Stack `json:"starts,omitempty"`
 
 	// Mechanisms has an entry for each [Focus] whose code was read.
 	Mechanisms []Mechanism `json:"mechanisms,omitempty"`
+}
+
+// A Module is a Go module at one version.
+type Module struct {
+	Path    string `json:"path"`
+	Version string `json:"version,omitempty"`
 }
 
 // A Step is one hop of a path, with indexes and keys erased. Steps never name

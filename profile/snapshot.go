@@ -51,6 +51,8 @@ type Target struct {
 	Module  string `json:"module,omitempty"`
 	BuildID string `json:"build_id,omitempty"`
 	PID     int    `json:"pid,omitempty"`
+	// Race is set for a build with the race detector, which has native memory of its own.
+	Race bool `json:"race,omitempty"`
 	// StartTime tells one run of a program from the next.
 	StartTime time.Time `json:"start_time,omitzero"`
 }

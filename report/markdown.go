@@ -133,9 +133,18 @@ func (d *document) suspect(s suspectView) {
 			facts = append(facts, "- **"+label+":** "+strings.Join(values, ", "))
 		}
 	}
-	add("Held by", code(s.Holder))
+	add("Held by", code(s.Holder), sentence(s.Whose))
 	add("Size", s.Size, sentence(s.ShareText()), s.Alone())
 	add("Growth", s.Growth, s.Rate, sparkline(s.SeriesBytes, sparklineCells))
+	for _, a := range s.Activities {
+		between := " ← "
+		if a.Alternatives {
+			between = " or "
+		}
+		calls := mapSlice(a.Calls, func(f frameView) string { return strings.TrimSpace(code(f.Function) + " " + code(f.Place)) })
+		add(a.Title(), strings.TrimSpace(sentence(a.Lead)+" "+strings.Join(calls, between)))
+	}
+	add("Allocated", s.NoStack)
 	if route := s.Route(); len(route) > 1 {
 		add("Path", strings.Join(mapSlice(route, code), " → "))
 	}

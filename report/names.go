@@ -55,6 +55,3 @@ func shortNames(names []string) []string {
 	}
 	return short
 }
-
-// baseName is the last element of a path from any operating system.
-func baseName(file string) string { return file[strings.LastIndexAny(file, `/\`)+1:] }

@@ -137,7 +137,7 @@ func TestImportPathsAreShortened(t *testing.T) {
 		"github.com/a/b/cache.(*LRU).Add":            "cache.(*LRU).Add",
 		"github.com/a/lru/v2.New":                    "lru.New",
 		"k8s.io/api/core/v1.Pod":                     "v1.Pod",
-		"gopkg.in/yaml%2ev3.Marshal":                 "yaml.v3.Marshal",
+		"gopkg.in/yaml%2ev3.Marshal":                 "yaml.Marshal",
 		"map[a.org/x/id.Key][]*a.org/x/row.Row":      "map[id.Key][]*row.Row",
 		"main.main":                                  "main.main",
 		"a.org/q.(*Ring[go.shape.[4]uint8]).grow":    "q.(*Ring[...]).grow",

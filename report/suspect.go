@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
@@ -27,8 +28,11 @@ type suspectView struct {
 	Share                   float64
 	SeriesBytes             []int64
 	Sites                   []siteView
-	Evidence                []string
-	Advice                  string
+	// Whose names the holder's module, and NoStack says why there is no stack.
+	Whose, NoStack string
+	Activities     []activityView
+	Evidence       []string
+	Advice         string
 }
 
 type siteView struct {
@@ -87,6 +91,9 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Size:        units.Bytes(s.Bytes),
 		Share:       s.Share,
 		SeriesBytes: s.SeriesBytes,
+		Whose:       whoseCode(s),
+		NoStack:     noStack(s, target),
+		Activities:  activityViews(s),
 		Evidence:    mapSlice(s.Evidence, prose),
 		Advice:      prose(s.Advice),
 	}
@@ -134,22 +141,25 @@ func (s suspectView) Alone() string {
 
 func newSiteView(site analyze.Site) siteView {
 	stack := mapSlice(site.Stack, newFrameView)
-	own := max(slices.IndexFunc(stack, func(f frameView) bool { return f.Own }), 0)
+	own := slices.IndexFunc(stack, func(f frameView) bool { return f.Own })
+	if own < 0 { // the runtime allocates for everyone
+		own = max(0, slices.IndexFunc(site.Stack, func(f analyze.Frame) bool { return !isRuntime(f) }))
+	}
 	v := siteView{bytes: site.Bytes, Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
-	if own > 0 {
+	if own > 0 && !isRuntime(site.Stack[own-1]) {
 		v.Callee = stack[own-1].Function
 	}
 	return v
 }
 
 func newFrameView(f analyze.Frame) frameView {
-	v := frameView{Function: shortName(f.Function), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own}
+	v := frameView{Function: functionName(f), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own}
 	if f.File != "" {
 		v.FullPlace = inert(f.File)
 		if f.Line > 0 {
 			v.FullPlace += fmt.Sprintf(":%d", f.Line)
 		}
-		v.Place = inert(baseName(f.File)) + strings.TrimPrefix(v.FullPlace, inert(f.File))
+		v.Place = inert(symbol.ShortFile(f.File)) + strings.TrimPrefix(v.FullPlace, inert(f.File))
 	}
 	return v
 }

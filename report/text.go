@@ -73,21 +73,53 @@ func (p *printer) suspect(s suspectView) {
 	if s.Holder != "" {
 		p.hang(p.label("held by"), s.Holder, p.name)
 	}
-	p.size(s)
-	if route := s.Route(); len(route) > 1 {
-		p.hangWords(p.label("path"), separated(route, " ->"), p.plain)
+	if s.Whose != "" {
+		p.hang(p.label(""), s.Whose, p.faint)
 	}
-	if len(s.SharedWith) > 0 {
-		p.hangWords(p.label("also held"), separated(s.SharedWith, ","), p.plain)
+	p.size(s)
+	for _, a := range s.Activities {
+		p.activity(a)
+	}
+	if len(s.Activities) == 0 {
+		p.sites(s.Sites)
+	}
+	if s.NoStack != "" {
+		p.hang(p.label("allocated"), s.NoStack, p.faint)
+	}
+	if s.Advice != "" {
+		p.hang(p.label("fix"), s.Advice, p.strong)
 	}
 	label := "evidence"
 	for _, sentence := range s.Evidence {
 		p.hang(p.label(label)+"- ", sentence, p.plain)
 		label = ""
 	}
-	p.sites(s.Sites)
-	if s.Advice != "" {
-		p.hang(p.label("fix"), s.Advice, p.strong)
+	if route := s.Route(); len(route) > 1 {
+		p.hangWords(p.label("path"), separated(route, " ->"), p.plain)
+	}
+	if len(s.SharedWith) > 0 {
+		p.hangWords(p.label("also held"), separated(s.SharedWith, ","), p.plain)
+	}
+	if len(s.Activities) > 0 && len(s.Sites) > 0 {
+		p.hangWords(p.label("allocated"), s.Sites[0].Line.words(), p.plain)
+	}
+}
+
+func (f frameView) words() []string { return separated(present([]string{f.Function, f.Place}), " ") }
+
+func (p *printer) activity(a activityView) {
+	label, lead := p.label(a.Label), strings.Fields(a.Lead)
+	if len(a.Calls) == 0 {
+		p.hangWords(label, lead, p.plain)
+	}
+	for i, f := range a.Calls {
+		p.hangWords(label, append(lead, f.words()...), p.plain)
+		if i == 0 && f.Source != "" {
+			p.hang(p.label("")+p.faint.Render("│ "), f.Source, p.plain)
+		}
+		if label, lead = p.label(""), []string{"<-"}; a.Alternatives {
+			lead = []string{"or"}
+		}
 	}
 }
 
@@ -109,7 +141,7 @@ func (p *printer) sites(sites []siteView) {
 		return
 	}
 	top := sites[0]
-	p.hangWords(p.label("allocated"), separated(present([]string{top.Line.Function, top.Line.Place}), " "), p.plain)
+	p.hangWords(p.label("allocated"), top.Line.words(), p.plain)
 	if top.Line.Source != "" {
 		p.hang(p.label("")+p.faint.Render("│ "), top.Line.Source, p.plain)
 	} else if top.Callee != "" {
@@ -128,7 +160,7 @@ func (p *printer) sites(sites []siteView) {
 	}
 	next := slices.IndexFunc(sites, func(s siteView) bool { return s.Line != top.Line })
 	if next >= 0 && share(sites[next].bytes, top.bytes) >= secondSiteShare {
-		p.hangWords(p.label("and at"), separated(present([]string{sites[next].Line.Function, sites[next].Line.Place}), " "), p.plain)
+		p.hangWords(p.label("and at"), sites[next].Line.words(), p.plain)
 	}
 }
 

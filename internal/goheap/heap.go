@@ -1,9 +1,12 @@
 package goheap
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/flat"
+	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/goheap/profiles"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -67,10 +70,24 @@ func (h *Heap) Summarize(ctx context.Context) (_ *profile.Snapshot, err error) {
 	g.AllocatedBytes = max(h.memory.HeapAllocBytes, g.ReachableBytes)
 	g.Coverage, g.Approximate, g.Pause = min(h.coverage, checked.coverage), c.Inexact != "", c.Pause
 	h.closer.addTo(g)
+	g.Starts, g.Modules = h.profiler.Starts(), modulesOf(c.Binary)
 	s := &profile.Snapshot{
 		Time: c.Time, Target: profile.Target{Runtime: c.Binary.Version, Module: c.Binary.Module}, Memory: h.memory,
 		Graph: g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
 	}
 	s.Notes = notes(s, c, checked, h.ended)
 	return s, ctx.Err()
+}
+
+func modulesOf(b *gobin.Binary) []profile.Module {
+	var modules []profile.Module
+	for _, m := range b.Dependencies {
+		// A replacement keeps the path. One from a folder has no version to speak of.
+		version := cmp.Or(m.Replace, m).Version
+		if !strings.HasPrefix(version, "v") {
+			version = ""
+		}
+		modules = append(modules, profile.Module{Path: m.Path, Version: version})
+	}
+	return modules
 }

@@ -21,7 +21,7 @@ const maxFileBytes = 16 << 20
 
 var extensions = []string{".go", ".java", ".kt", ".scala", ".c", ".cc", ".cpp", ".h", ".hpp", ".rs", ".js", ".mjs", ".ts", ".cs"}
 
-// Annotate fills in Source for each stack's Own frame whose file it finds under
+// Annotate fills in Source for each stack's Own and Key frames whose file it finds under
 // one of the roots, GOROOT or the module cache. With no roots it uses the
 // current directory. A frame whose file is missing, or is plainly another
 // version, is left as it is.
@@ -32,15 +32,22 @@ func Annotate(r *analyze.Result, roots []string) {
 	f := finder{roots: roots, goroot: build.Default.GOROOT, modules: moduleCache()}
 	lines := map[analyze.Frame]string{}
 	for _, suspect := range r.Suspects {
+		var stacks [][]analyze.Frame
 		for _, site := range suspect.Sites {
-			for i, frame := range site.Stack {
-				if !frame.Own || frame.Source != "" {
+			stacks = append(stacks, site.Stack)
+		}
+		for _, activity := range slices.Concat(suspect.AddedBy, suspect.RemovedBy) {
+			stacks = append(stacks, activity.Stack)
+		}
+		for _, stack := range stacks {
+			for i, frame := range stack {
+				if !frame.Own && !frame.Key || frame.Source != "" {
 					continue
 				}
 				if _, known := lines[frame]; !known {
 					lines[frame] = f.line(frame)
 				}
-				site.Stack[i].Source = lines[frame]
+				stack[i].Source = lines[frame]
 			}
 		}
 	}

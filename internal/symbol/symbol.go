@@ -4,6 +4,7 @@ package symbol
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -21,37 +22,45 @@ func Split(name string) (pkg, rest string) {
 // unescape undoes the linker's escape of dots in a path's last element.
 func unescape(name string) string { return strings.ReplaceAll(name, "%2e", ".") }
 
-var majorVersion = regexp.MustCompile(`/v[0-9]+\.`)
+// importPath matches a path with a slash, or one element with an escaped dot, and the dot after it.
+var importPath = regexp.MustCompile(`(?:^|[\s\[\](){}*,;"]|\.\.\.)((?:\w[\w.~%+-]*/)+[\w%~+-]+|[\w-]+%2e[\w%-]+)\.`)
 
-// TrimPaths cuts every import path in a name down to its last element, not
-// counting a major version.
+var majorVersion = regexp.MustCompile(`^v[0-9]+$`)
+
+// PackageName returns the name that a package's source most likely gives it. A path's
+// last element often has more than that: a version, or words such as "go" that tell
+// repositories apart.
+func PackageName(path string) string {
+	folder, name := "", path
+	if i := strings.LastIndexByte(path, '/'); i >= 0 {
+		folder, name = path[:i], path[i+1:]
+	}
+	// No module's path ends in v1, so that is a package's own name.
+	if majorVersion.MatchString(name) && name != "v1" && folder != "" {
+		return PackageName(folder)
+	}
+	words := strings.FieldsFunc(unescape(name), func(r rune) bool { return r == '.' || r == '-' })
+	for _, word := range slices.Backward(words) {
+		if word != "go" && word != "golang" && !majorVersion.MatchString(word) {
+			return word
+		}
+	}
+	return name
+}
+
+// TrimPaths replaces every import path in a name by its package's name.
 func TrimPaths(name string) string {
 	// In the name of a JVM's lambda, a slash comes before an address.
 	if !strings.ContainsAny(name, "/%") || strings.Contains(name, "$$Lambda") {
 		return name
 	}
-	if strings.Contains(name, "/v") {
-		name = majorVersion.ReplaceAllStringFunc(name, func(version string) string {
-			if version == "/v1." { // a package's own name: no module ends in it
-				return version
-			}
-			return "."
-		})
+	var short strings.Builder
+	from := 0
+	for _, match := range importPath.FindAllStringSubmatchIndex(name, -1) {
+		short.WriteString(name[from:match[2]] + PackageName(name[match[2]:match[3]]))
+		from = match[3]
 	}
-	short := make([]byte, 0, len(name))
-	start := 0 // where the current word starts in short
-	for i := range len(name) {
-		c := name[i]
-		if c == '/' {
-			short = short[:start]
-			continue
-		}
-		short = append(short, c)
-		if strings.IndexByte("[](){}*,; \"", c) >= 0 || string(short[start:]) == "..." {
-			start = len(short)
-		}
-	}
-	return unescape(string(short))
+	return short.String() + name[from:]
 }
 
 // Short is TrimPaths and WithoutShapes.
@@ -89,4 +98,12 @@ func Launches(function string) bool {
 		}
 	}
 	return false
+}
+
+var moduleVersion = regexp.MustCompile(`(?:/v[0-9]+)?@[^/]*`)
+
+// ShortFile returns a file's name with its folder, which is enough to find it in its module.
+func ShortFile(file string) string {
+	parts := strings.Split(moduleVersion.ReplaceAllString(strings.ReplaceAll(file, `\`, "/"), ""), "/")
+	return strings.TrimLeft(strings.Join(parts[max(0, len(parts)-2):], "/"), "./")
 }

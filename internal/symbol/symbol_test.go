@@ -6,7 +6,11 @@ func TestShortNamesKeepTheLastElementOfEveryPath(t *testing.T) {
 	for name, want := range map[string]string{
 		"main.cache":                                 "main.cache",
 		"net/http.(*persistConn).readLoop":           "http.(*persistConn).readLoop",
-		"gopkg.in/yaml%2ev3.parse":                   "yaml.v3.parse",
+		"gopkg.in/yaml%2ev3.parse":                   "yaml.parse",
+		"a.io/b/nats%2ego.(*Conn).Fetch":             "nats.(*Conn).Fetch",
+		"a.io/b/quic-go.(*Stream).Read":              "quic.(*Stream).Read",
+		"a.io/b/paho%2emqtt%2egolang.keepalive":      "mqtt.keepalive",
+		"</script></title>.x":                        "</script></title>.x",
 		"example.com/lru/v2.New":                     "lru.New",
 		"example.com/api/core/v1.Pod":                "v1.Pod",
 		"lru.Cache[int,*example.com/a/b.T]":          "lru.Cache[int,*b.T]",

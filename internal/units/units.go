@@ -30,13 +30,8 @@ func Change(bytes int64) string {
 	return Bytes(bytes)
 }
 
-// Rate writes a growth rate, by the hour when it is slow.
-func Rate(bytesPerSecond int64) string {
-	if bytesPerSecond > -100<<10 && bytesPerSecond < 100<<10 {
-		return Bytes(bytesPerSecond*3600) + "/h"
-	}
-	return Bytes(bytesPerSecond) + "/s"
-}
+// Rate writes a growth rate. It is always by the hour, so that any two compare at a glance.
+func Rate(bytesPerSecond int64) string { return Bytes(bytesPerSecond*3600) + "/h" }
 
 // Count writes a number with its thousands set apart: "12,400".
 func Count(n int64) string {
@@ -70,6 +65,3 @@ func short(value float64) string {
 	}
 	return strconv.FormatFloat(value, 'f', 0, 64)
 }
-
-// Hourly writes a rate in words: "11 MiB an hour".
-func Hourly(bytesPerSecond int64) string { return Bytes(bytesPerSecond*3600) + " an hour" }

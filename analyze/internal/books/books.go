@@ -25,6 +25,8 @@ const (
 	leastNativeBytes, leastStackBytes = 1 << 20, 1 << 20
 	// Where native memory is inferred, it swings with the heap's returned pages.
 	leastInferredBytes = 4 << 20
+	// The race detector fills its history of accesses by some 10 MiB a minute.
+	leastRaceBytes = 32 << 20
 	// No warm-up lasts this long, so a total that still grows is a leak.
 	longLook = time.Hour
 )
@@ -137,6 +139,15 @@ func (a *auditor) checkNative() {
 	least := int64(leastNativeBytes)
 	if !measured {
 		least = leastInferredBytes
+	}
+	if a.w.Target.Race {
+		least = leastRaceBytes
+	}
+	// The runtime keeps records off the heap for each leaked goroutine, timer or finalizer.
+	for _, c := range a.known {
+		if c.NativeBytes == nil || c.NativeBytes.Rise() == 0 {
+			least += max(0, c.Bytes.Rise()) / 4
+		}
 	}
 	curve := a.unexplained(native, least, func(c *candidate.Candidate) trend.Series { return c.NativeBytes })
 	t := trend.Judge(curve)

@@ -20,6 +20,8 @@ type Candidate struct {
 	Holder                  string
 	Path, Holds, SharedWith []string
 	RetainedBytes           *int64
+	// Steps lead from a root to the holder, in a graph.
+	Steps []profile.Step
 	// Focus has its growing collections, the main one first.
 	Focus []profile.Focus
 	// Qualifier tells it from others with the same holder, in its ID.

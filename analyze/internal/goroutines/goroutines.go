@@ -3,6 +3,7 @@ package goroutines
 
 import (
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
@@ -94,7 +95,11 @@ func countByEntry(groups []profile.GoroutineGroup) map[string]int64 {
 // New describes the goroutines that run a function, whose memory c has measured.
 func New(w *window.Window, c *candidate.Candidate, function string, count trend.Series) *Group {
 	g := &Group{Candidate: c, Functions: []string{function}}
-	runsIt := func(group profile.GoroutineGroup) bool { return symbol.Short(names.Entry(group.Stack)) == function }
+	runsIt := func(group profile.GoroutineGroup) bool {
+		// Early captures name a package by its path's last element.
+		entry := names.Entry(group.Stack)
+		return symbol.Short(entry) == function || path.Base(names.Package(entry))+"."+names.Local(entry) == function
+	}
 	var proved int64
 	for i, group := range slices.Concat(w.Last().LeakedGoroutines, w.Last().Goroutines) {
 		if !runsIt(group) {

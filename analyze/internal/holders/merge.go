@@ -113,6 +113,9 @@ func (t *tree) groupOf(r *region) *group {
 			return
 		}
 		for _, w := range n.Shape.Waiters {
+			if w.Function == r.top.Name && 2*w.Count >= r.top.Refs && n.isVariable() {
+				g.Note("they wait on the channel %s", n)
+			}
 			if !w.Sending || w.Function != r.top.Name || 2*w.Count < r.top.Refs || w.Count < fanOut*n.Shape.Count {
 				continue
 			}

@@ -23,6 +23,7 @@ type Facts struct {
 	Collection *Collection
 	Owner      Owner
 	Goroutines *Goroutines
+	Mechanism  Mechanism
 	// Hint is the kind that a name or a gauge speaks of.
 	Hint Hint
 }
@@ -80,6 +81,16 @@ type Owner struct {
 	Registry, Lookup bool
 	// Context is set for the children of a context.
 	Context bool
+}
+
+// A Mechanism is what the code that changes a holder shows.
+type Mechanism struct {
+	// Consumer is the function that was seen to take members one by one, on another goroutine.
+	Consumer string
+	// Registers is set when the adder says that it takes in a listener.
+	Registers bool
+	// Batch is the function of a write batch or transaction that touches new native memory.
+	Batch string
 }
 
 // Goroutines describes a growing group of them.

@@ -37,6 +37,11 @@ type Answer struct {
 	Advice   string
 }
 
+// Particular reports whether the advice is for this very fault, and not for its whole kind.
+func (a Answer) Particular() bool {
+	return a.Advice != goAdvice[a.Kind] && a.Advice != jvmAdvice[a.Kind]
+}
+
 // A rule gives an answer without a kind if it does not fit.
 type rule struct {
 	name  string
@@ -53,6 +58,7 @@ var rules = []rule{
 	{"queue", queue},
 	{"listeners", listeners},
 	{"uncommitted", uncommitted},
+	{"native batch", nativeBatch},
 	{"hint", hint},
 	{"native", native},
 	{"collection", collection},
@@ -139,6 +145,10 @@ func queue(f Facts) Answer {
 		a.Evidence = waiting + "; the front moves, so something reads them, but too slowly"
 	case c.Chained:
 		a.Evidence = waiting + " in a chain of arrays that is written at one end and read at the other"
+	case f.Mechanism.Consumer != "" && !f.Owner.Registry && !f.Mechanism.Registers:
+		// Tasks that end in any order are taken out by other goroutines too.
+		a.Evidence = waiting + " for " + f.Mechanism.Consumer + ", which takes them too slowly"
+		a.Certain = f.Owner.Consumer != "" || f.Hint.Kind == UnboundedChannel
 	case f.Owner.Consumer != "":
 		a.Evidence, a.Certain = waiting+" for a consumer: "+f.Owner.Consumer, false
 	default:
@@ -159,6 +169,7 @@ func listeners(f Facts) Answer {
 	if c == nil || c.Role == Data {
 		return Answer{}
 	}
+	o.Registry = o.Registry || f.Mechanism.Registers
 	a := Answer{Kind: RetainedListener, Certain: o.Registry, Evidence: c.count(memberNouns[c.Role]) + " are registered"}
 	switch {
 	case o.Context:
@@ -186,6 +197,14 @@ func uncommitted(f Facts) Answer {
 	// Clients, caches and loggers flush too, so a name must agree.
 	certain := f.Owner.Commit != "" || f.Hint.Kind == UncommittedBytes
 	return Answer{Kind: UncommittedBytes, Certain: certain, Evidence: gathered + " gathered, where " + method + " is there to release it"}
+}
+
+// nativeBatch is native memory that a write batch or a transaction is seen to fill.
+func nativeBatch(f Facts) Answer {
+	if !f.Native || f.Mechanism.Batch == "" {
+		return Answer{}
+	}
+	return Answer{Kind: UncommittedBytes, Certain: true, Evidence: "its pages are first touched under " + f.Mechanism.Batch}
 }
 
 // hint lets a name decide where structure was silent.

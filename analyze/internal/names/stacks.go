@@ -5,7 +5,6 @@ package names
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -124,7 +123,7 @@ func Position(f *profile.Frame) string {
 	if f.File == "" {
 		return symbol.Short(f.Function)
 	}
-	return fmt.Sprintf("%s (%s:%d)", symbol.Short(f.Function), path.Base(f.File), f.Line)
+	return fmt.Sprintf("%s (%s:%d)", symbol.Short(f.Function), symbol.ShortFile(f.File), f.Line)
 }
 
 // OnNetwork reports whether a stack passes through a socket.
@@ -139,4 +138,34 @@ func InCallback(stack profile.Stack) bool {
 	return slices.ContainsFunc(stack[:min(len(stack), nearCalls+1)], func(f *profile.Frame) bool {
 		return !IsStandard(Package(f.Function)) && eventVerbs.Starts(Method(f.Function))
 	})
+}
+
+// IsGoSource reports whether a function is one that someone wrote in Go: not C, the
+// runtime's, or the glue that cgo makes.
+func IsGoSource(function string) bool {
+	pkg, name := symbol.Split(function)
+	return pkg != "" && !strings.ContainsAny(pkg, ": +") && !InRuntime(function) && !strings.HasPrefix(name, "_C") &&
+		!strings.HasPrefix(name, "_cgo") && !cloneSuffixes[strings.Split(name, ".")[0]]
+}
+
+// cloneSuffixes follow a dot in the names of a C compiler's copies of a function.
+var cloneSuffixes = Vocabulary{"isra": true, "constprop": true, "part": true, "cold": true, "so": true}
+
+var (
+	registeringVerbs = newVocabulary("subscribe listen watch observe on")
+	transactionNouns = newVocabulary("batch writebatch transaction txn")
+)
+
+// Registers reports whether a function's name says that it takes in a listener.
+func Registers(function string) bool {
+	method := Method(function)
+	return registeringVerbs.Starts(method) || AddVerbs.Starts(method) && RegistryWords.In(method)
+}
+
+// InBatch reports whether a function, in Go or C, belongs to a write batch or a transaction.
+func InBatch(function string) bool {
+	if IsGoSource(function) { // its package's path may say anything
+		function = strings.TrimSuffix(Local(function), Method(function))
+	}
+	return transactionNouns.In(function)
 }

@@ -1,6 +1,7 @@
 package names
 
 import (
+	"go/token"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/symbol"
@@ -108,3 +109,6 @@ func IsLink(typeName string) bool { return linkNouns.In(Local(typeName)) }
 
 // IsCancelFunc reports whether a func type is one that cancels a context.
 func IsCancelFunc(typeName string) bool { return strings.HasPrefix(typeName, "context.Cancel") }
+
+// IsNamedType reports whether a type was declared in a package, unlike a slice or map of one.
+func IsNamedType(typeName string) bool { return token.IsIdentifier(Package(typeName)) }

@@ -41,6 +41,8 @@ type Window struct {
 	// Heap is the heap's size on that basis.
 	Heap trend.Series
 	Keys *stackkey.Cache
+	// Traces are those of the whole run, whatever the basis.
+	Traces []profile.Trace
 }
 
 // Of returns the window over snapshots that are known to be of one process.
@@ -52,7 +54,7 @@ func over(all []*profile.Snapshot, r run, keys *stackkey.Cache) *Window {
 	w := &Window{Basis: chooseBasis(all[r.from:r.to]), Timed: true, Keys: keys}
 	for i := r.from; i < r.to; i++ {
 		s := all[i]
-		w.Target = merged(s.Target, w.Target)
+		w.Target, w.Traces = merged(s.Target, w.Target), append(w.Traces, s.Traces...)
 		bytes, ok := HeapBytes(s, w.Basis)
 		if !ok && w.Basis != NoHeap {
 			continue
@@ -120,7 +122,7 @@ func Goroutines(s *profile.Snapshot) int64 {
 func merged(t, before profile.Target) profile.Target {
 	t.Program, t.Runtime = cmp.Or(t.Program, before.Program), cmp.Or(t.Runtime, before.Runtime)
 	t.Module, t.PID = cmp.Or(t.Module, before.Module), cmp.Or(t.PID, before.PID)
-	t.StartTime = cmp.Or(t.StartTime, before.StartTime)
+	t.StartTime, t.Race = cmp.Or(t.StartTime, before.StartTime), t.Race || before.Race
 	return t
 }
 

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/arch"
@@ -61,6 +62,8 @@ type Binary struct {
 	Release
 	// Version is "go1.26.8", and Module the main module's path.
 	Version, Module string
+	// Dependencies are the other modules that it was built from.
+	Dependencies []*debug.Module
 	// GreenTea and SwissMaps say which collector and which maps were linked in.
 	GreenTea, SwissMaps bool
 	// Image spans all segments.
@@ -108,7 +111,7 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	if !ok {
 		return nil, fmt.Errorf("%w: it is built for %s and only amd64 can be read", ErrUnsupported, file.Machine)
 	}
-	b := &Binary{exe: exe, file: file, Arch: processor, Module: info.Main.Path}
+	b := &Binary{exe: exe, file: file, Arch: processor, Module: info.Main.Path, Dependencies: info.Deps}
 	b.Release, b.Version, err = lookupRelease(info.GoVersion)
 	if err != nil {
 		return nil, err

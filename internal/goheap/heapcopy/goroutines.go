@@ -12,6 +12,8 @@ import (
 // A Stack is a runtime.g and the part of its stack that is in use.
 type Stack struct {
 	Addr, ID, Entry uint64
+	// Creator is the return address of its go statement.
+	Creator uint64
 	// Extent is the whole stack, used or not.
 	Extent mem.Range
 	// data is the stack from Base on.
@@ -82,7 +84,7 @@ func (c *Copy) parseGoroutine(addr uint64, record []byte) (Stack, bool) {
 	l := &c.Layout.G
 	status := l.Status.In(record) &^ statusScanning
 	g := Stack{
-		Addr: addr, ID: l.ID.In(record), Entry: l.Entry.In(record),
+		Addr: addr, ID: l.ID.In(record), Entry: l.Entry.In(record), Creator: l.Creator.In(record),
 		Extent:  mem.Range{Start: l.Low.In(record), End: l.High.In(record)},
 		Context: l.Context.In(record), waiting: l.Waiting.In(record),
 		Deferred: l.Deferred.In(record), Panicking: l.Panicking.In(record),

@@ -30,10 +30,10 @@ type Layout struct {
 		Allocated, FreeIndex, AllocBits, Specials, Large Member
 	}
 	G struct {
-		Type                                         *gobin.Type
-		Low, High, SP, PC, Self, Context, ID         Member
-		Status, SyscallSP, SyscallPC, Entry, M       Member
-		Waiting, Deferred, Panicking, VDSOSP, VDSOPC Member
+		Type                                            *gobin.Type
+		Low, High, SP, PC, Self, Context, ID            Member
+		Status, SyscallSP, SyscallPC, Entry, Creator, M Member
+		Waiting, Deferred, Panicking, VDSOSP, VDSOPC    Member
 	}
 	Special struct{ Offset, Kind Member }
 	// SpecialBytes is where the fields of each kind of special start.
@@ -90,7 +90,7 @@ func Read(binary *gobin.Binary) (Layout, error) {
 	g.Type, g.Low, g.High, g.ID, g.Status = t, at("stack.lo"), at("stack.hi"), at("goid"), at("atomicstatus")
 	g.SP, g.PC, g.Self, g.Context = at("sched.sp"), at("sched.pc"), at("sched.g"), at("sched.ctxt")
 	g.SyscallSP, g.SyscallPC, g.Entry, g.M = at("syscallsp"), at("syscallpc"), at("startpc"), at("m")
-	g.Waiting, g.Deferred, g.Panicking = at("waiting"), at("_defer"), at("_panic")
+	g.Waiting, g.Deferred, g.Panicking, g.Creator = at("waiting"), at("_defer"), at("_panic"), at("gopc")
 	_, at = r.of("m")
 	g.VDSOSP, g.VDSOPC = at("vdsoSP"), at("vdsoPC")
 

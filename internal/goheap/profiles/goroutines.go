@@ -28,6 +28,7 @@ type Profiler struct {
 	groups       []profile.GoroutineGroup
 	groupsByKey  map[string]int
 	key          []byte
+	starts       map[start]int
 
 	rateBytes int64
 	// sites has one entry for each stack, and siteOf that of each sample.
@@ -39,7 +40,7 @@ type Profiler struct {
 func New(c *heapcopy.Copy) *Profiler {
 	return &Profiler{
 		copy: c, heap: &c.Heap, binary: c.Binary,
-		framesByCall: map[gobin.Call]*profile.Frame{}, groupsByKey: map[string]int{},
+		framesByCall: map[gobin.Call]*profile.Frame{}, groupsByKey: map[string]int{}, starts: map[start]int{},
 	}
 }
 
@@ -60,6 +61,7 @@ func (p *Profiler) CountGoroutine(g *objects.Goroutine, calls []frames.Frame) {
 	if g.System {
 		return
 	}
+	p.starts[start{g.Name, g.Creator}]++
 	calls = calls[:min(len(calls), maxProfileFrames)]
 	p.key = p.key[:0]
 	for _, f := range calls {

@@ -1,0 +1,75 @@
+package analyze
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/cause"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Module is a Go module of the program.
+type Module struct {
+	// Path is "std" for the standard library.
+	Path    string `json:"path"`
+	Version string `json:"version,omitempty"`
+	// Main is set for the user's own module.
+	Main bool `json:"main"`
+}
+
+// An Activity is one stack that adds to a suspect, or removes from it.
+type Activity struct {
+	// Observed is set when a trace saw it, Count times. Otherwise it comes from the code.
+	Observed  bool    `json:"observed"`
+	Count     int64   `json:"count,omitempty"`
+	PerSecond float64 `json:"per_second,omitempty"`
+	// Bytes is the native memory that it touched first.
+	Bytes int64 `json:"bytes,omitempty"`
+	// Stack is leaf first.
+	Stack []Frame `json:"stack"`
+}
+
+// explain adds to a suspect who adds, who removes, whose code that is, and what to change.
+func (s *Suspect) explain(w *window.Window, c cause.Cause, kind kinds.Answer) {
+	s.Advice, s.OwnedBy = c.Advice(w, kind), c.OwnedBy
+	if m := c.Module; m != nil {
+		s.Module = &Module{Path: m.Path, Version: m.Version, Main: m.Main}
+	}
+	activities := func(list []cause.Activity) []Activity {
+		if list == nil {
+			return nil
+		}
+		out := []Activity{}
+		for _, a := range list {
+			activity := Activity{Observed: a.Observed, Count: a.Count, Bytes: a.Bytes, Stack: framesOf(w, a.Stack)}
+			if activity.Stack[a.Key].Key = true; c.Traced > 0 {
+				activity.PerSecond = float64(a.Count) / c.Traced.Seconds()
+			}
+			out = append(out, activity)
+		}
+		return out
+	}
+	s.AddedBy, s.RemovedBy, s.TracedSeconds = activities(c.Added), activities(c.Removed), c.Traced.Seconds()
+	if c.Removers != nil {
+		s.Removers = framesOf(w, c.Removers)
+		for i := range s.Removers {
+			s.Removers[i].Own = false
+		}
+	}
+}
+
+func framesOf(w *window.Window, stack profile.Stack) []Frame {
+	goFrom := max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.IsGoSource(f.Function) }))
+	own := names.OwnFrame(stack[goFrom:], w.Target)
+	frames, sourceNames := make([]Frame, len(stack)), map[string]string{}
+	for i, f := range stack {
+		pkg := names.Package(f.Function)
+		if _, known := sourceNames[pkg]; !known {
+			sourceNames[pkg] = cause.SourceName(w, pkg)
+		}
+		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, Own: own >= 0 && i == goFrom+own, Package: sourceNames[pkg]}
+	}
+	return frames
+}

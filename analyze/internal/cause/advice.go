@@ -1,0 +1,100 @@
+package cause
+
+import (
+	"fmt"
+	"go/token"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Advice says what to change, by name. Without an adder it is the kind's own advice.
+func (cause Cause) Advice(w *window.Window, kind kinds.Answer) string {
+	if len(cause.Added) == 0 {
+		return kind.Advice
+	}
+	adder := cause.Added[0]
+	// The standard library only does as it is asked, so the fault lies with its caller.
+	stack := adder.Stack[adder.Key:]
+	stack = stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return !names.IsStandard(names.Package(f.Function)) })):]
+	place, module := names.Position(stack[0]), moduleOf(w, names.Package(stack[0].Function))
+	var sentences []string
+	switch {
+	case kind.Kind == kinds.NativeGrowth && adder.Bytes > 0:
+		sentences = append(sentences, "Free what the C call at "+place+" allocates.")
+	case kind.Kind == kinds.GoroutineLeak && module.isDependency():
+		sentences = append(sentences, "They are started at "+place+": close or stop what that belongs to, when its work is over.")
+	case kind.Particular() || kind.Kind == kinds.GoroutineLeak || kind.Kind == kinds.NativeGrowth:
+		sentences = append(sentences, kind.Advice)
+		if !names.IsStandard(names.Package(stack[0].Function)) {
+			sentences = append(sentences, "The place is "+place+".")
+		}
+	default:
+		sentences = append(sentences, cause.remedy(kind.Kind, place, module.isDependency()))
+	}
+	if module.isDependency() {
+		sentences = append(sentences, libraryAdvice(w, kind.Kind, module, stack))
+	}
+	return strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " ")
+}
+
+// remedy says what should have happened to the members. Only the user's own code is
+// theirs to bound.
+func (cause Cause) remedy(kind kinds.Kind, adder string, inLibrary bool) string {
+	var state string
+	switch {
+	case Count(cause.Removed) > 0 && kind == kinds.UnboundedChannel:
+		state = "Find out why " + names.Position(cause.Removed[0].Line()) + " takes them more slowly than they come."
+	case Count(cause.Removed) > 0:
+		state = names.Position(cause.Removed[0].Line()) + " removes some but not all: find the paths that miss it."
+	case cause.Removers != nil && len(cause.Removers) == 0:
+		state = "Nothing in this program ever removes from it."
+	case len(cause.Removers) > 0:
+		state = cause.callRemover(kind)
+	}
+	if inLibrary {
+		return state
+	}
+	change := map[kinds.Kind]string{
+		kinds.UnboundedChannel: "Bound the queue at %s, so that the producer waits or drops work when the consumer is behind.",
+		kinds.RetainedListener: "Undo each registration at %s when its task ends.",
+		kinds.UncommittedBytes: "Commit or flush at a size limit in %s, and take no writes while over it.",
+	}[kind]
+	if change == "" {
+		change = "Delete what %s adds when it is done with, or cap the collection there by size or age."
+	}
+	return strings.TrimSpace(state + " " + fmt.Sprintf(change, adder))
+}
+
+// callRemover names the code that should have run. An exported one is the user's to call.
+func (cause Cause) callRemover(kind kinds.Kind) string {
+	remover := cause.Removers[0]
+	verb := "should remove them"
+	if cause.Removed != nil {
+		verb += ", but never did"
+	}
+	if kind != kinds.UnboundedChannel && token.IsExported(names.Method(remover.Function)) {
+		return fmt.Sprintf("%s %s: see that it is called, and that it works.", names.Position(remover), verb)
+	}
+	return fmt.Sprintf("%s %s: find what keeps it from doing so.", names.Position(remover), verb)
+}
+
+// libraryAdvice is for an adder that the user cannot edit.
+func libraryAdvice(w *window.Window, kind kinds.Kind, module *Module, stack profile.Stack) string {
+	advice := fmt.Sprintf("This is inside %s %s: look for a newer version", module.Path, module.Version)
+	own := slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) })
+	switch {
+	case kind == kinds.UnboundedChannel:
+		return advice + ", or for an option that limits the queue."
+	case kind == kinds.UncommittedBytes:
+		return advice + ", or flush it sooner and check the error."
+	case own > 0 && kind != kinds.NativeGrowth && moduleOf(w, names.Package(stack[own-1].Function)).isDependency():
+		return advice + ", or for a call that undoes " + symbol.Short(stack[own-1].Function) + "."
+	}
+	return advice + "."
+}

@@ -1,0 +1,193 @@
+// Package cause answers the questions that follow "held by X": who adds to it, who
+// should remove from it, and whose code that is.
+package cause
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/stackkey"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Cause is what the code and the traces say of one candidate.
+type Cause struct {
+	// Added comes from a trace or, failing that, the code or an allocation stack.
+	// Removed is nil without a trace that could tell.
+	Added, Removed []Activity
+	// Traced is how long every change was seen.
+	Traced time.Duration
+	// Removers is the code that could remove members: nil if that is not known, and
+	// empty if there is none.
+	Removers []*profile.Frame
+	// Module declares the holder. OwnedBy is the user's own field above it, if it is not the user's.
+	Module  *Module
+	OwnedBy string
+}
+
+// An Activity is one stack that changes the holder.
+type Activity struct {
+	profile.TracedStack
+	Observed bool
+	// Key is the index of the line to look at: the first outside a general container, or C.
+	Key int
+}
+
+// Line returns the frame at Key.
+func (a Activity) Line() *profile.Frame { return a.Stack[a.Key] }
+
+// mostStacks is how many of each list are kept.
+const mostStacks = 5
+
+// Of gathers the cause from the whole window.
+func Of(w *window.Window, c *candidate.Candidate) Cause {
+	var cause Cause
+	var code profile.Mechanism
+	if len(c.Focus) > 0 {
+		code = mechanismOf(w, c.Focus[0])
+	}
+	cause.addTraces(w, c)
+	if len(cause.Added) == 0 {
+		for _, stack := range adders(w, c, code) {
+			cause.Added = append(cause.Added, Activity{TracedStack: profile.TracedStack{Stack: stack}})
+		}
+	}
+	pkg := holderPackage(w, c, cause.Added)
+	for _, list := range [][]Activity{cause.Added, cause.Removed} {
+		for i := range list {
+			list[i].Key = keyFrame(list[i].Stack, pkg)
+		}
+	}
+	// What was seen to remove is the likeliest remover.
+	for _, a := range cause.Removed {
+		cause.addRemover(a.Line())
+	}
+	for _, stack := range code.Removers {
+		cause.addRemover(stack[keyFrame(stack, pkg)])
+	}
+	if code.NeverRemoved && cause.Removers == nil {
+		cause.Removers = []*profile.Frame{}
+	}
+	if cause.Module = moduleOf(w, pkg); cause.Module != nil && !cause.Module.Main {
+		cause.OwnedBy = ownerOf(w, c)
+	}
+	return cause
+}
+
+func (cause *Cause) addRemover(f *profile.Frame) {
+	known := slices.ContainsFunc(cause.Removers, func(other *profile.Frame) bool { return other.Function == f.Function })
+	if !known && len(cause.Removers) < mostStacks {
+		cause.Removers = append(cause.Removers, f)
+	}
+}
+
+// sameFocus compares by the holder and the collection, since the way to them can change.
+func sameFocus(a, b profile.Focus) bool {
+	if len(a.Path) == 0 || len(b.Path) == 0 {
+		return false
+	}
+	same := func(x, y profile.Step) bool { return x == y || x.Name == y.Name && names.SameGeneric(x.Owner, y.Owner) }
+	return same(a.Path[len(a.Path)-1], b.Path[len(b.Path)-1]) && same(a.Path[a.Holder], b.Path[b.Holder])
+}
+
+// mechanismOf returns the latest reading of the code.
+func mechanismOf(w *window.Window, focus profile.Focus) profile.Mechanism {
+	for _, s := range slices.Backward(w.Snapshots) {
+		if s.Graph == nil {
+			continue
+		}
+		for _, m := range s.Graph.Mechanisms {
+			if sameFocus(m.Focus, focus) {
+				return m
+			}
+		}
+	}
+	return profile.Mechanism{}
+}
+
+// addTraces sums the traces of the candidate's collection or, for native memory
+// without one, those of page faults.
+func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
+	var added, removed []profile.TracedStack
+	decided := true
+	for _, native := range []bool{false, true} {
+		for _, t := range w.Traces {
+			isIts := t.Focus != nil && len(c.Focus) > 0 && sameFocus(*t.Focus, c.Focus[0])
+			if native && t.Focus == nil && c.Facts.Native || !native && isIts {
+				added, removed = append(added, t.Added...), append(removed, t.Removed...)
+				cause.Traced, decided = cause.Traced+t.Duration, decided && t.Undecided == 0 && !native
+			}
+		}
+		if len(added) > 0 {
+			break
+		}
+		// A trace that saw nothing added to what grows was not looking at it.
+		cause.Traced, removed = 0, nil
+	}
+	if cause.Added = summed(added); len(added) > 0 && (decided || len(removed) > 0) {
+		cause.Removed = append([]Activity{}, summed(removed)...)
+	}
+}
+
+func summed(stacks []profile.TracedStack) []Activity {
+	var out []Activity
+	index := map[stackkey.Key]int{}
+	for _, s := range stacks {
+		key := stackkey.Of(s.Stack)
+		if i, ok := index[key]; ok {
+			out[i].Count, out[i].Bytes = out[i].Count+s.Count, out[i].Bytes+s.Bytes
+		} else if len(s.Stack) > 0 {
+			index[key], out = len(out), append(out, Activity{TracedStack: s, Observed: true})
+		}
+	}
+	slices.SortStableFunc(out, func(a, b Activity) int { return cmp.Compare(b.Count, a.Count) })
+	return out[:min(len(out), mostStacks)]
+}
+
+// adders returns the stacks that can add, without a trace: a group's go statement,
+// or the code's answer. An allocation stack that passes through an adder shows that
+// it runs, and who calls it.
+func adders(w *window.Window, c *candidate.Candidate, code profile.Mechanism) []profile.Stack {
+	if g := c.Facts.Goroutines; g != nil && w.Last().Graph != nil && len(w.Last().Graph.Starts[g.Function]) > 0 {
+		return []profile.Stack{w.Last().Graph.Starts[g.Function]}
+	}
+	var confirmed, others []profile.Stack
+	for _, stack := range code.Adders {
+		if callers := callersIn(c.Sites, stack); callers != nil {
+			confirmed = append(confirmed, slices.Concat(stack, callers))
+		} else if len(stack) > 0 {
+			others = append(others, stack)
+		}
+	}
+	all := slices.Concat(confirmed, others)
+	return all[:min(len(all), mostStacks)]
+}
+
+// callersIn returns what lies above the stack's outermost function in one of the sites.
+func callersIn(sites []candidate.Site, stack profile.Stack) profile.Stack {
+	for _, site := range sites {
+		at := slices.IndexFunc(site.Stack, func(f *profile.Frame) bool {
+			return len(stack) > 0 && f.Function == stack[len(stack)-1].Function
+		})
+		if at >= 0 {
+			return site.Stack[at+1:]
+		}
+	}
+	return nil
+}
+
+// keyFrame returns the line of a stack that a reader should look at. A container's
+// own code, like C's allocator, only does as it is asked.
+func keyFrame(stack profile.Stack, holderPackage string) int {
+	first := max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.IsGoSource(f.Function) }))
+	inner := names.Package(stack[first].Function)
+	if holderPackage == "" || inner == holderPackage {
+		return first
+	}
+	outer := slices.IndexFunc(stack[first:], func(f *profile.Frame) bool { return names.Package(f.Function) != inner })
+	return first + max(outer, 0)
+}

@@ -1,0 +1,45 @@
+package cause
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Count sums the changes.
+func Count(list []Activity) int64 {
+	var n int64
+	for _, a := range list {
+		n += a.Count
+	}
+	return n
+}
+
+// Facts returns what the cause says about the kind.
+func (cause Cause) Facts() kinds.Mechanism {
+	var m kinds.Mechanism
+	if len(cause.Added) == 0 {
+		return m
+	}
+	adder := cause.Added[0]
+	// A consumer takes members one by one, on a goroutine of its own. A sweep or a
+	// flush takes many in one write, and so makes few.
+	const leastTakes, addsPerTake = 10, 50
+	if takes := Count(cause.Removed); takes >= leastTakes && addsPerTake*takes >= Count(cause.Added) {
+		if taker := cause.Removed[0]; names.Entry(taker.Stack) != names.Entry(adder.Stack) {
+			m.Consumer = symbol.Short(taker.Line().Function)
+		}
+	}
+	const nearCallers = 3
+	near := adder.Stack[adder.Key:min(len(adder.Stack), adder.Key+nearCallers)]
+	m.Registers = slices.ContainsFunc(near, func(f *profile.Frame) bool { return names.Registers(f.Function) })
+	for _, f := range adder.Stack {
+		if adder.Bytes > 0 && m.Batch == "" && names.InBatch(f.Function) {
+			m.Batch = symbol.Short(f.Function)
+		}
+	}
+	return m
+}

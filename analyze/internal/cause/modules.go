@@ -1,0 +1,103 @@
+package cause
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Module is a Go module of the program. Main is set for the user's own.
+type Module struct {
+	profile.Module
+	Main bool
+}
+
+// StandardPath stands for the standard library, which has no module path.
+const StandardPath = "std"
+
+// isDependency reports whether a newer version could be had.
+func (m *Module) isDependency() bool { return m != nil && !m.Main && m.Path != StandardPath }
+
+// holderPackage returns the import path of the package that declares the holder, if it is known.
+func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) string {
+	g := w.Last().Graph
+	if g == nil || c.Holder == "" {
+		return ""
+	}
+	if len(c.Steps) > 0 {
+		if pkg := g.Types[c.Steps[len(c.Steps)-1].Owner].Package; pkg != "" {
+			return pkg
+		}
+	}
+	// A global, a local or a goroutine has only a short name. A stack that goes with it has the whole one.
+	var stacks []profile.Stack
+	for _, a := range added {
+		stacks = append(stacks, a.Stack)
+	}
+	for _, site := range c.Sites {
+		stacks = append(stacks, site.Stack)
+	}
+	for _, group := range w.Last().Goroutines {
+		stacks = append(stacks, group.Stack)
+	}
+	short := names.Package(c.Holder[strings.LastIndexByte(c.Holder, ' ')+1:])
+	for _, f := range slices.Concat(stacks...) {
+		if pkg := names.Package(f.Function); short != "" && (symbol.PackageName(pkg) == short || SourceName(w, pkg) == short) {
+			return pkg
+		}
+	}
+	return ""
+}
+
+// SourceName returns the name by which a package's own source calls it, if its import
+// path suggests another and one of its types shows the right one.
+func SourceName(w *window.Window, pkg string) string {
+	if g := w.Last().Graph; g != nil && !w.Language.Managed && strings.Contains(pkg, "/") {
+		for name, t := range g.Types {
+			if t.Package == pkg && names.IsNamedType(name) && names.Package(name) != symbol.PackageName(pkg) {
+				return names.Package(name)
+			}
+		}
+	}
+	return ""
+}
+
+// moduleOf returns the module that has a package, or nil.
+func moduleOf(w *window.Window, pkg string) *Module {
+	if pkg == "" || w.Last().Graph == nil || w.Language.Managed {
+		return nil
+	}
+	// Modules nest, so the longest path wins.
+	var best profile.Module
+	for _, m := range w.Last().Graph.Modules {
+		if (pkg == m.Path || strings.HasPrefix(pkg, m.Path+"/")) && len(m.Path) > len(best.Path) {
+			best = m
+		}
+	}
+	switch {
+	case names.IsOwn(pkg, w.Target) && len(best.Path) <= len(w.Target.Module):
+		return &Module{profile.Module{Path: cmp.Or(w.Target.Module, "main"), Version: best.Version}, true}
+	case best.Path != "":
+		return &Module{Module: best}
+	case names.IsStandard(pkg):
+		return &Module{Module: profile.Module{Path: StandardPath, Version: w.Target.Runtime}}
+	}
+	return nil
+}
+
+// ownerOf returns the user's own field or global that is nearest above the holder.
+func ownerOf(w *window.Window, c *candidate.Candidate) string {
+	for _, step := range slices.Backward(c.Steps) {
+		isField := step.Kind == profile.StepField && names.IsOwn(w.Last().Graph.Types[step.Owner].Package, w.Target)
+		if isField || step.Kind == profile.StepGlobal && names.Package(step.Name) == "main" {
+			return step.String()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,145 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// An activityView says who adds to a suspect, or removes from it.
+type activityView struct {
+	// Label is "added", "started" or "removed", and Lead the words before the first call.
+	Label, Lead string
+	// Calls are the few that lead from the line to the user's code. Stack is all of them.
+	Calls, Stack []frameView
+	// Alternatives is set when Calls are separate places, and no chain of callers.
+	Alternatives bool
+}
+
+// whoseCode says which module declares the holder.
+func whoseCode(s analyze.Suspect) string {
+	m := s.Module
+	if m == nil {
+		return ""
+	}
+	text := "in " + strings.TrimSpace(m.Path+" "+m.Version) + ", a dependency"
+	switch {
+	case m.Main:
+		text = "in your own code"
+	case m.Path == "std":
+		text = "in the standard library"
+	}
+	if s.OwnedBy != "" {
+		text += "; yours through " + symbol.Short(s.OwnedBy)
+	}
+	return inert(text)
+}
+
+func perSecond(list []analyze.Activity) string {
+	var rate float64
+	for _, a := range list {
+		rate += a.PerSecond
+	}
+	if rate < 9.95 {
+		return fmt.Sprintf("%.1f/s", rate)
+	}
+	return units.Count(int64(rate+0.5)) + "/s"
+}
+
+func activityViews(s analyze.Suspect) []activityView {
+	var views []activityView
+	if len(s.AddedBy) > 0 && len(s.AddedBy[0].Stack) > 0 {
+		top := s.AddedBy[0]
+		v := activityView{Label: "added", Lead: "by", Calls: mainCalls(top.Stack), Stack: mapSlice(top.Stack, newFrameView)}
+		switch {
+		case top.Bytes > 0 && !top.Stack[0].Key:
+			v.Lead = "in " + inert(top.Stack[0].Function) + ", for"
+		case top.Observed && top.Bytes == 0:
+			v.Lead = perSecond(s.AddedBy) + " by"
+		case s.Kind == analyze.GoroutineLeak:
+			v.Label = "started"
+		}
+		views = append(views, v)
+	}
+	v := activityView{Label: "removed"}
+	never := "never, in " + units.Duration(time.Duration(s.TracedSeconds*float64(time.Second))) + " of tracing. "
+	if s.RemovedBy == nil {
+		never = ""
+	}
+	const mostRemovers = 2
+	switch {
+	case len(s.RemovedBy) > 0 && len(s.RemovedBy[0].Stack) > 0:
+		top := s.RemovedBy[0].Stack
+		v.Lead, v.Calls, v.Stack = perSecond(s.RemovedBy)+" by", mainCalls(top)[:1], mapSlice(top, newFrameView)
+	case len(s.Removers) > 0:
+		v.Lead, v.Alternatives = never+"It can be, by", true
+		v.Calls = mapSlice(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
+	case s.Removers != nil:
+		v.Lead = "never: this program has no code that does"
+	case never != "":
+		v.Lead = strings.TrimSuffix(never, ". ")
+	default:
+		return views
+	}
+	return append(views, v)
+}
+
+// mainCalls picks a stack's key line, the line at which each further package calls
+// in, the library call that the user's code made, and that line of the user's.
+func mainCalls(stack []analyze.Frame) []frameView {
+	const mostCalls, plainCallers = 5, 2
+	stack = stack[max(0, slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Key })):]
+	stack = slices.DeleteFunc(slices.Clone(stack), func(f analyze.Frame) bool { return !f.Key && isRuntime(f) })
+	if len(stack) == 0 {
+		return []frameView{{}}
+	}
+	own := slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Own })
+	if own <= 0 {
+		return mapSlice(stack[:min(len(stack), 1+plainCallers)], newFrameView)
+	}
+	var calls []analyze.Frame
+	for i, f := range stack[:own-1] {
+		if len(calls) < mostCalls-2 && (i == 0 || packageOf(f) != packageOf(stack[i-1])) {
+			calls = append(calls, f)
+		}
+	}
+	return mapSlice(append(calls, stack[own-1], stack[own]), newFrameView)
+}
+
+func packageOf(f analyze.Frame) string {
+	pkg, _ := symbol.Split(f.Function)
+	return pkg
+}
+
+func isRuntime(f analyze.Frame) bool {
+	return packageOf(f) == "runtime" || strings.HasPrefix(f.Function, "internal/runtime/")
+}
+
+// functionName shortens a frame's function, with its package as its source names it.
+func functionName(f analyze.Frame) string {
+	if _, rest := symbol.Split(f.Function); f.Package != "" {
+		return shortName(f.Package + "." + rest)
+	}
+	return shortName(f.Function)
+}
+
+// noStack says why a suspect has no stack to show, if it has none.
+func noStack(s analyze.Suspect, target analyze.Target) string {
+	switch {
+	case len(s.Sites) > 0 || len(s.AddedBy) > 0 || s.Kind == analyze.GoroutineLeak:
+		return ""
+	case s.Kind == analyze.NativeGrowth:
+		return "not known: only a trace of page faults, with --pid, gives native memory a stack"
+	}
+	return cmp.Or(inTermsOf(target, "", "not known: a heap dump has no allocation stacks"),
+		"not known: the heap profile, which takes one sample in 512 KiB, has none of it")
+}
+
+// Title is the label as a heading.
+func (a activityView) Title() string { return strings.ToUpper(a.Label[:1]) + a.Label[1:] }
