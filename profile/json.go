@@ -99,6 +99,11 @@ func (d *Decoder) readGraph(r io.Reader) (*Graph, error) {
 	if g == nil || !plausible(g.AllocatedBytes, g.ReachableBytes, g.TypedBytes, g.Objects) || !soundDominators(g.Dominators) || !d.adoptHolders(g.Holders) {
 		return nil, errBadGraph
 	}
+	for _, stack := range g.Starts {
+		if slices.Contains(stack, nil) {
+			return nil, errBadGraph
+		}
+	}
 	return g, nil
 }
 

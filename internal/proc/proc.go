@@ -43,6 +43,8 @@ type Info struct {
 	// GoVersion and Module, the main module's path, are empty unless the
 	// executable can be read and was built by Go.
 	GoVersion, Module string
+	// Race is set for a Go program that was built with the race detector.
+	Race bool
 	// JVM is set for a Java virtual machine.
 	JVM bool
 	// GoMemLimitBytes is GOMEMLIMIT as the process was started with it, or zero.

@@ -11,6 +11,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -76,6 +78,7 @@ func (p *Process) describe(stat procfs.ProcStat, status procfs.ProcStatus) Info 
 		if build, err := buildinfo.Read(p.exe); err == nil {
 			info.GoVersion, _, _ = strings.Cut(build.GoVersion, " ")
 			info.Module = build.Main.Path
+			info.Race = slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 		}
 	}
 	if info.GoVersion == "" {
