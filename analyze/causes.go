@@ -6,7 +6,9 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -52,12 +54,27 @@ func (s *Suspect) explain(w *window.Window, c cause.Cause, kind kinds.Answer) {
 		return out
 	}
 	s.AddedBy, s.RemovedBy, s.TracedSeconds = activities(c.Added), activities(c.Removed), c.Traced.Seconds()
+	if len(s.Sites)+len(s.AddedBy) == 0 && s.Kind != GoroutineLeak && (s.Holder != "" || s.Kind == NativeGrowth) {
+		s.Evidence = append(s.Evidence, "it has no stack: "+whyNoStack(w, s.Kind))
+	}
 	if c.Removers != nil {
 		s.Removers = framesOf(w, c.Removers)
 		for i := range s.Removers {
 			s.Removers[i].Own = false
 		}
 	}
+}
+
+func whyNoStack(w *window.Window, kind Kind) string {
+	switch {
+	case kind == NativeGrowth:
+		return "only a trace of page faults, with --pid, gives native memory one"
+	case w.Language.Managed:
+		return "a heap dump does not record where objects were made"
+	case w.Last().Heap == nil || len(w.Last().Heap.Sites) == 0:
+		return "the program's heap profile is empty or turned off"
+	}
+	return "the heap profile samples once in " + units.Bytes(sites.PeriodBytes(w)) + ", and caught none of it"
 }
 
 func framesOf(w *window.Window, stack profile.Stack) []Frame {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -127,18 +126,6 @@ func functionName(f analyze.Frame) string {
 		return shortName(f.Package + "." + rest)
 	}
 	return shortName(f.Function)
-}
-
-// noStack says why a suspect has no stack to show, if it has none.
-func noStack(s analyze.Suspect, target analyze.Target) string {
-	switch {
-	case len(s.Sites) > 0 || len(s.AddedBy) > 0 || s.Kind == analyze.GoroutineLeak:
-		return ""
-	case s.Kind == analyze.NativeGrowth:
-		return "not known: only a trace of page faults, with --pid, gives native memory a stack"
-	}
-	return cmp.Or(inTermsOf(target, "", "not known: a heap dump has no allocation stacks"),
-		"not known: the heap profile, which takes one sample in 512 KiB, has none of it")
 }
 
 // Title is the label as a heading.

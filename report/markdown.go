@@ -144,7 +144,6 @@ func (d *document) suspect(s suspectView) {
 		calls := mapSlice(a.Calls, func(f frameView) string { return strings.TrimSpace(code(f.Function) + " " + code(f.Place)) })
 		add(a.Title(), strings.TrimSpace(sentence(a.Lead)+" "+strings.Join(calls, between)))
 	}
-	add("Allocated", s.NoStack)
 	if route := s.Route(); len(route) > 1 {
 		add("Path", strings.Join(mapSlice(route, code), " → "))
 	}

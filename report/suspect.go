@@ -28,11 +28,11 @@ type suspectView struct {
 	Share                   float64
 	SeriesBytes             []int64
 	Sites                   []siteView
-	// Whose names the holder's module, and NoStack says why there is no stack.
-	Whose, NoStack string
-	Activities     []activityView
-	Evidence       []string
-	Advice         string
+	// Whose names the holder's module.
+	Whose      string
+	Activities []activityView
+	Evidence   []string
+	Advice     string
 }
 
 type siteView struct {
@@ -50,7 +50,7 @@ type frameView struct {
 	Function, FullFunction string
 	Place, FullPlace       string
 	Source                 string
-	Own                    bool
+	Own, inRuntime         bool
 }
 
 var kindTitles = map[analyze.Kind]string{
@@ -92,7 +92,6 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Share:       s.Share,
 		SeriesBytes: s.SeriesBytes,
 		Whose:       whoseCode(s),
-		NoStack:     noStack(s, target),
 		Activities:  activityViews(s),
 		Evidence:    mapSlice(s.Evidence, prose),
 		Advice:      prose(s.Advice),
@@ -153,7 +152,7 @@ func newSiteView(site analyze.Site) siteView {
 }
 
 func newFrameView(f analyze.Frame) frameView {
-	v := frameView{Function: functionName(f), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own}
+	v := frameView{Function: functionName(f), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own, inRuntime: isRuntime(f)}
 	if f.File != "" {
 		v.FullPlace = inert(f.File)
 		if f.Line > 0 {

@@ -83,9 +83,6 @@ func (p *printer) suspect(s suspectView) {
 	if len(s.Activities) == 0 {
 		p.sites(s.Sites)
 	}
-	if s.NoStack != "" {
-		p.hang(p.label("allocated"), s.NoStack, p.faint)
-	}
 	if s.Advice != "" {
 		p.hang(p.label("fix"), s.Advice, p.strong)
 	}
@@ -150,6 +147,9 @@ func (p *printer) sites(sites []siteView) {
 	// As many callers as fit on one line, and always the first.
 	var callers []string
 	for i, f := range top.Callers {
+		if i > 0 && f.inRuntime {
+			break
+		}
 		if i > 0 && lipgloss.Width(p.label("")+strings.Join(callers, " ")+" <- "+f.Function) > p.width {
 			break
 		}

@@ -45,7 +45,9 @@ type sampler struct {
 func PeriodBytes(w *window.Window) int64 {
 	var period int64
 	for _, s := range w.Snapshots {
-		period = max(period, cmp.Or(s.Heap.PeriodBytes, defaultPeriodBytes))
+		if s.Heap != nil {
+			period = max(period, cmp.Or(s.Heap.PeriodBytes, defaultPeriodBytes))
+		}
 	}
 	return period
 }

@@ -29,6 +29,17 @@ func (p points) rate() float64 {
 	return fitDrift(p).rate
 }
 
+// chanceOfRun is how often a level without drift would rise in every interval, or 1
+// if these points do not. It needs no even pace, which a load that varies never gives.
+func (p points) chanceOfRun() float64 {
+	for i := 1; i < len(p); i++ {
+		if p[i].value <= p[i-1].value {
+			return 1
+		}
+	}
+	return math.Exp2(-float64(len(p) - 1))
+}
+
 func (p points) extremes() (lowest, highest float64) {
 	lowest, highest = p[0].value, p[0].value
 	for _, q := range p {

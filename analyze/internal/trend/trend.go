@@ -185,7 +185,7 @@ func (j judge) judgeDrift(p points, sureChance float64) Course {
 		return Flat
 	}
 	switch chance := f.chanceBelow(0); {
-	case chance < sureChance:
+	case chance < sureChance, p.chanceOfRun() < sureChance/2:
 		return Steady
 	case chance < doubtChance:
 		return Unclear

@@ -34,6 +34,7 @@ func TestCourses(t *testing.T) {
 		"a ramp":                     {curveOf(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12), Steady},
 		"a ramp on a large base":     {curveOf(901, 902, 903, 904, 905, 906, 907, 908), Steady},
 		"a ramp that starts late":    {curveOf(5, 5, 5, 5, 5, 5, 5, 8, 11, 14, 17, 20), Lately},
+		"a ramp at an uneven pace":   {curveOf(0, 1, 20, 21, 22, 23, 24, 25, 60, 61, 62, 75), Steady},
 		"a ramp with dips":           {curveOf(0, 3, 6, 4, 7, 10, 8, 11, 14, 12, 15, 18), Steady},
 		"a ramp under a sawtooth":    {curveOf(0, 22, 6, 28, 12, 34, 18, 40, 24, 46, 30, 52), Unclear},
 		"a ramp with one peak":       {curveOf(2, 6, 8, 11, 13, 16, 33, 20), Steady},

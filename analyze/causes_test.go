@@ -1,0 +1,101 @@
+package analyze
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// closelyWatched is a library's slice that grows under the user's field. The last
+// snapshot has what the code says of it, and a trace unless that is nil.
+func closelyWatched(code profile.Mechanism, trace *profile.Trace) []*profile.Snapshot {
+	all := withTypes(map[string]profile.Type{
+		"main.a": {Package: "main"}, "bus.Conn": {Package: "x.io/bus/v2"},
+	}, func(step int64) *profile.Holder {
+		return holder("main.a.conn", 1, 8, container("bus.Conn.held", profile.ShapeSlice, "main.item", 100*step))
+	})
+	last := all[len(all)-1]
+	last.Graph.Modules = []profile.Module{{Path: "x.io/bus", Version: "v1.0.0"}, {Path: "x.io/bus/v2", Version: "v2.1.0"}}
+	code.Focus = Analyze(all, Options{}).Focus[0]
+	last.Graph.Mechanisms = []profile.Mechanism{code}
+	if trace != nil {
+		trace.Focus, trace.Duration = &code.Focus, 2*time.Second
+		last.Traces = []profile.Trace{*trace}
+	}
+	return all
+}
+
+func TestTheCauseSaysOnlyWhatIsKnown(t *testing.T) {
+	adder := stack("container/list.(*List).insert x.io/bus/v2.(*Conn).keep x.io/bus/v2.(*Conn).Fetch main.poll main.main")
+	remover := stack("container/list.(*List).remove x.io/bus/v2.(*Conn).drop")
+	added := []profile.TracedStack{{Stack: adder, Count: 200}}
+	for name, test := range map[string]struct {
+		code       profile.Mechanism
+		trace      *profile.Trace
+		has, lacks []string
+	}{
+		"nothing": {lacks: []string{"added_by", "removed_by", "removers", "newer version"}},
+		"the code has no remover": {
+			code: profile.Mechanism{Adders: []profile.Stack{adder}, NeverRemoved: true},
+			has:  []string{`"removers":[]`, `"observed":false`, "Nothing in this program ever removes"}, lacks: []string{"removed_by"},
+		},
+		"a remover that never ran": {
+			code: profile.Mechanism{Removers: []profile.Stack{remover}}, trace: &profile.Trace{Added: added},
+			has: []string{
+				`"removed_by":[]`, `"count":200,"per_second":100`, `"removers":[{"function":"x.io/bus/v2.(*Conn).drop"`, "but never did",
+				"inside x.io/bus/v2 v2.1.0: look for a newer version, or for a call that undoes bus.(*Conn).Fetch",
+			},
+		},
+		"writes of unknown direction": {trace: &profile.Trace{Added: added, Undecided: 1}, lacks: []string{"removed_by"}},
+		"a trace that saw nothing":    {trace: &profile.Trace{}, lacks: []string{"added_by", "removed_by"}},
+	} {
+		s := Analyze(closelyWatched(test.code, test.trace), Options{}).Suspects[0]
+		text, err := json.Marshal(s)
+		shown := func(part string) bool { return strings.Contains(string(text), part) }
+		if err != nil || slices.ContainsFunc(test.lacks, shown) || slices.ContainsFunc(test.has, func(part string) bool { return !shown(part) }) {
+			t.Errorf("%s: %s", name, text)
+		}
+		if *s.Module != (Module{Path: "x.io/bus/v2", Version: "v2.1.0"}) || s.OwnedBy != "main.a.conn" {
+			t.Errorf("%s: module %v, owned by %q", name, s.Module, s.OwnedBy)
+		}
+		if len(s.AddedBy) > 0 && !s.AddedBy[0].Stack[1].Key {
+			t.Errorf("%s: the key line is not the container's caller: %v", name, s.AddedBy[0].Stack)
+		}
+	}
+}
+
+func TestATraceSettlesAQueue(t *testing.T) {
+	for taker, want := range map[string]Kind{"main.take main.work": UnboundedChannel, "main.take main.main": GrowingCollection} {
+		expect(t, closelyWatched(profile.Mechanism{}, &profile.Trace{
+			Added:   []profile.TracedStack{{Stack: stack("main.put main.main"), Count: 200}},
+			Removed: []profile.TracedStack{{Stack: stack(taker), Count: 50}},
+		}), string(want)+" bus.Conn.held")
+	}
+}
+
+func TestNativeMemoryTakesItsKindFromItsStack(t *testing.T) {
+	for function, want := range map[string]string{"db::WriteBatch::Put": "uncommitted-bytes", "strdup": "native-growth"} {
+		r := expect(t, steadyHeap(func(s *profile.Snapshot, step int64) {
+			s.Memory = profile.Memory{AnonOutsideHeapBytes: step * mib, AnonRSSBytes: (8 + step) * mib}
+			touched := stack(function + " runtime.cgocall main._Cfunc_put main.save main.main")
+			s.Traces = []profile.Trace{{Duration: time.Second, Added: []profile.TracedStack{{Stack: touched, Count: 256, Bytes: mib}}}}
+		}), want)
+		if line := r.Suspects[0].AddedBy[0].Stack[3]; !line.Key || !line.Own {
+			t.Errorf("the Go line is not marked: %+v", r.Suspects[0].AddedBy)
+		}
+	}
+}
+
+func TestLeakedGoroutinesSayWhereTheyWereStarted(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = graphOf(holder("go:main.wait", 100*step, mib*step))
+		s.Graph.Starts = map[string]profile.Stack{"main.wait": stack("main.launch")}
+	}), "goroutine-leak main.wait")
+	if s := r.Suspects[0]; s.AddedBy[0].Stack[0].Function != "main.launch" || !strings.Contains(s.Advice, "main.launch") {
+		t.Errorf("%+v", s)
+	}
+}

@@ -1,0 +1,39 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/analyze"
+)
+
+func TestEveryFormatLeadsFromTheAddingLineToTheUsersOwn(t *testing.T) {
+	const library = "x.io/bus-go@v1.2.0/"
+	r := &analyze.Result{Verdict: analyze.Leak, Suspects: []analyze.Suspect{{
+		Kind: analyze.RetainedListener, Confidence: analyze.High, Holder: "gobus.Conn.held",
+		Module: &analyze.Module{Path: "x.io/bus-go", Version: "v1.2.0"}, OwnedBy: "main.worker.conn",
+		AddedBy: []analyze.Activity{{Observed: true, Count: 240, PerSecond: 120, Stack: []analyze.Frame{
+			{Function: "container/list.(*List).insert", File: "container/list/list.go", Line: 1},
+			{Function: "x.io/bus-go.(*Conn).keep", File: library + "conn.go", Line: 2, Key: true, Package: "gobus"},
+			{Function: "x.io/bus-go.(*Conn).between", File: library + "conn.go", Line: 3, Package: "gobus"},
+			{Function: "x.io/bus-go.(*Conn).Fetch", File: library + "fetch.go", Line: 4, Package: "gobus"},
+			{Function: "main.poll", File: "/src/app/main.go", Line: 5, Own: true},
+		}}},
+		RemovedBy: []analyze.Activity{}, TracedSeconds: 2,
+		Removers: []analyze.Frame{{Function: "x.io/bus-go.(*Conn).drop", File: library + "conn.go", Line: 6}},
+	}}}
+	for _, format := range []Format{Text, Markdown, HTML} {
+		got := strings.Join(strings.Fields(strings.ReplaceAll(render(t, r, Options{Format: format}), "<wbr>", "")), " ")
+		for _, want := range []string{
+			"120/s by", "gobus.(*Conn).keep", "bus-go/conn.go:2", "bus-go/fetch.go:4", "app/main.go:5",
+			"never, in 2.0 s", "bus-go/conn.go:6", "v1.2.0, a dependency", "main.worker.conn",
+		} {
+			if !strings.Contains(got, want) {
+				t.Errorf("%v lacks %q", format, want)
+			}
+		}
+		if format == Text && (strings.Contains(got, "between") || strings.Contains(got, "list.go")) {
+			t.Errorf("the text shows calls that lead nowhere: %s", got)
+		}
+	}
+}
