@@ -143,7 +143,9 @@ func (g *Group) whereBlocked(target profile.Target) string {
 	if len(stack) == 0 {
 		return ""
 	}
-	at := names.Leaf(stack)
+	// Without code of the user's or a library's, the package that started them says most.
+	pkg := names.Package(names.Entry(stack))
+	at := stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.Package(f.Function) == pkg }))]
 	if own := names.OwnFrame(stack, target); own >= 0 {
 		at = stack[own]
 	}

@@ -98,6 +98,9 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 			each := float64(main.objects[1]-main.objects[0]) / float64(max(c.Members.Rise(), 1))
 			// Across packages, only one object for one goroutine is no coincidence.
 			related := passesThrough(main.stack, c)
+			if slices.Contains(c.Functions, symbol.Short(names.Entry(main.stack))) && c.Connections() {
+				return true // a connection's own buffers, however few were sampled
+			}
 			return c.Members.InStep(g.Bytes) && (each >= 0.5 && (each <= 1.5 || each <= 4 && related) || related && c.Connections())
 		})
 		switch {
@@ -106,8 +109,7 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 		case g.Facts.Hint.Kind == "" && (passesThrough(main.stack, threads[i]) || threads[i].Bytes.Rise() > g.Bytes.Rise()/2):
 			threads[i].Absorb(g.Candidate)
 			threads[i].Indirect = threads[i].Indirect || !passesThrough(main.stack, threads[i])
-			threads[i].Note("memory from %s grows in step with them and is counted here, though only --pid can show that they hold it",
-				symbol.Short(main.leaf))
+			threads[i].Note("heap that grows in step with them is counted here, though only --pid can show that they hold it")
 		default:
 			g.Absorb(threads[i].Candidate)
 			g.Note("goroutines grow in step with it, and are counted here: %s", threads[i].Evidence[0])
