@@ -27,7 +27,8 @@ func (t *tree) ownerFacts(r *region, l *list) kinds.Owner {
 	}
 	role, member := t.roleOf(l.node)
 	o.Registry = t.isRegistry(r.holder, member)
-	o.Lookup = isMap && (names.CacheNouns.In(r.holder.String()) || t.method(r.holder.Owner, names.LookupVerbs) != "")
+	// Nobody looks up the members of a set.
+	o.Lookup = isMap && member != l.Shape.Key && (names.CacheNouns.In(r.holder.String()) || t.method(r.holder.Owner, names.LookupVerbs) != "")
 	// A hub has channels too, to register its listeners, and a batch a condition to wait for its commit.
 	if o.Commit+o.Flush == "" && (role == kinds.Data || !o.Registry) && !l.Recursive {
 		o.Consumer = t.consumer(r, l)
