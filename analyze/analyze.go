@@ -19,6 +19,11 @@ import (
 // Analyze judges the snapshots. It orders them by time if all have one, and
 // does not change them.
 func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
+	return examine(snapshots, options).Result
+}
+
+// examine keeps what the verdict rests on. Where nothing could be judged, that is only the result.
+func examine(snapshots []*profile.Snapshot, options Options) judgement {
 	r := &Result{
 		Schema: Schema, Verdict: Inconclusive,
 		Snapshots: []Point{}, Suspects: []Suspect{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
@@ -27,7 +32,7 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 	if len(all) == 0 {
 		r.Summary = "no snapshot was taken"
 		r.note("few-snapshots", "There is nothing to judge. Capture again while the process runs.")
-		return r
+		return judgement{Result: r}
 	}
 	w, usable, notes := window.Choose(all)
 	for _, s := range all {
@@ -35,7 +40,7 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 	}
 	r.addNotes(notes)
 	r.Snapshots = pointsOf(all, w, usable)
-	r.Target = Target{Program: w.Target.Program, Runtime: w.Target.Runtime, PID: w.Target.PID, AgeSeconds: int64(w.Age().Seconds())}
+	r.Target = targetOf(w)
 	r.LimitBytes = limit.Nearest(w.Last().Memory, w.Heap.Last()).Bytes
 	if !usable {
 		r.Summary = "the snapshots come from different processes"
@@ -43,7 +48,7 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 			_, sizes, _ := search(ends)
 			r.Changes, r.Largest = sizes.changes(), sizes.largest()
 		}
-		return r
+		return judgement{Result: r}
 	}
 
 	found, sizes, exemptBytes := search(w)
@@ -63,8 +68,9 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 		}
 	}
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
-	judgement{r, w, suspects, balance, commands{w, options.TargetArguments}}.conclude(found.Floor, gauges)
-	return r
+	j := judgement{r, w, suspects, balance, commands{w, options.TargetArguments}}
+	j.conclude(found.Floor, gauges)
+	return j
 }
 
 // search returns what grows on the heap and among goroutines, the sizes to

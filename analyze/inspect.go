@@ -197,7 +197,7 @@ func (in *inspector) kept(rows int, noun string) int {
 
 func (in *inspector) describe(s inspected, basis Basis) {
 	r, first, last := in.result, s[0], s.last()
-	r.Target = Target{Program: last.Target.Program, Runtime: last.Target.Runtime, PID: last.Target.PID}
+	r.Target = targetOf(window.Of([]*profile.Snapshot{last}))
 	r.Time, r.Since, r.Snapshots, r.Basis = last.Time, s.earlier().Time, len(s), basis
 	r.Notes = append(r.Notes, last.Notes...)
 	if why := restart.Reason(first, last, &stackkey.Cache{}); why != "" {

@@ -57,6 +57,8 @@ const (
 // Target identifies the process.
 type Target struct {
 	Program string `json:"program,omitempty"`
+	// Version is the program's own version or, without one, its commit.
+	Version string `json:"version,omitempty"`
 	Runtime string `json:"runtime,omitempty"`
 	PID     int    `json:"pid,omitempty"`
 	// AgeSeconds is how long it had run by the last judged snapshot.

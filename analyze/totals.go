@@ -17,6 +17,11 @@ const (
 	mostLargest = 5
 )
 
+func targetOf(w *window.Window) Target {
+	t := w.Target
+	return Target{Program: t.Program, Version: t.Version, Runtime: t.Runtime, PID: t.PID, AgeSeconds: int64(w.Age().Seconds())}
+}
+
 // pointsOf returns each snapshot's totals.
 func pointsOf(all []*profile.Snapshot, w *window.Window, usable bool) []Point {
 	var points []Point

@@ -48,7 +48,9 @@ type Target struct {
 	// Runtime is "go1.26.8", or starts with [RuntimeJVM].
 	Runtime string `json:"runtime,omitempty"`
 	// Module is the import path of a Go program's main module.
-	Module  string `json:"module,omitempty"`
+	Module string `json:"module,omitempty"`
+	// Version is that module's version or, without one, its commit.
+	Version string `json:"version,omitempty"`
 	BuildID string `json:"build_id,omitempty"`
 	PID     int    `json:"pid,omitempty"`
 	// Race is set for a build with the race detector, which has native memory of its own.

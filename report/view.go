@@ -98,7 +98,7 @@ func present(facts []string) []string {
 }
 
 func aboutTarget(t analyze.Target) []string {
-	parts := []string{inert(t.Program), inert(t.Runtime)}
+	parts := []string{inert(strings.TrimSpace(t.Program + " " + t.Version)), inert(t.Runtime)}
 	if t.PID != 0 {
 		parts = append(parts, fmt.Sprintf("pid %d", t.PID))
 	}

@@ -60,7 +60,7 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 	switch {
 	case o.Program != nil && len(o.Program.Args) == 0:
 		return usageErrorf("-- must be followed by the program to start")
-	case o.Program != nil && o.PID != 0:
+	case o.Program != nil && cmd.Flags().Changed("pid"):
 		return usageErrorf("give --pid or a program to start, not both")
 	case o.Count < 1:
 		return usageErrorf("--count must be at least 1")

@@ -47,6 +47,9 @@ func TestMessagesNameOnlyFlagsThatExist(t *testing.T) {
 		if err == nil && (entry.Name() == "testdata" || strings.HasSuffix(filepath.ToSlash(path), "internal/cmd")) {
 			return fs.SkipDir
 		}
+		if strings.HasSuffix(filepath.ToSlash(path), "proc/list.go") { // it has java's
+			return err
+		}
 		for _, match := range flagName.FindAllStringSubmatch(stringsOf(path), -1) {
 			if !slices.Contains(known, match[1]) {
 				t.Errorf("%s names --%s", path, match[1])

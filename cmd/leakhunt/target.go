@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -12,8 +11,6 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/wording"
 )
 
 const targetHelp = `A URL is :6060, host:6060, a base URL, a custom prefix, the /debug/pprof/heap URL
@@ -41,7 +38,7 @@ type targetFlags struct {
 
 func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 	flags, o := cmd.Flags(), &t.options
-	flags.IntVar(&o.PID, "pid", 0, "read the heap graph of the local process `PID`, pausing it briefly")
+	addPIDFlag(cmd, "read the heap graph of the local process `PID|NAME`, pausing it briefly")
 	flags.DurationVar(&o.Interval, "interval", interval, "time between snapshots, give or take a fifth")
 	flags.DurationVar(&o.MaxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
 	flags.BoolVar(&o.NoTrace, "no-trace", false, noTraceHelp)
@@ -63,23 +60,16 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 	t.maxReply = sizeFlag{bytes: endpoint.DefaultMaxReplyBytes, set: true}
 	flags.Var(&t.maxReply, "max-reply", "refuse a reply longer than SIZE")
 
-	// These fail only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("pid", completePIDs)
-	_ = cmd.MarkFlagDirname("output")
-}
-
-func completePIDs(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	var pids []cobra.Completion
-	for _, info := range proc.GoProcesses() {
-		pids = append(pids, cobra.CompletionWithDesc(strconv.Itoa(info.PID), wording.OneLine(info.Program+" "+info.GoVersion)))
-	}
-	return pids, cobra.ShellCompDirectiveNoFileComp
+	_ = cmd.MarkFlagDirname("output") // fails only for a flag that does not exist
 }
 
 // parse completes the options from the arguments before any "--". Its errors
 // quote no argument, since a misplaced one may be a secret.
-func (t *targetFlags) parse(cmd *cobra.Command, args []string) error {
+func (t *targetFlags) parse(cmd *cobra.Command, args []string) (err error) {
 	o := &t.options
+	if o.PID, err = pidOf(cmd); err != nil {
+		return err
+	}
 	switch {
 	case len(args) > 1:
 		return usageErrorf("%s takes one URL, not %d arguments", cmd.Name(), len(args))
@@ -108,8 +98,6 @@ func (t *targetFlags) parse(cmd *cobra.Command, args []string) error {
 func (t *targetFlags) check(cmd *cobra.Command) error {
 	o := &t.options
 	switch {
-	case o.PID <= 0 && cmd.Flags().Changed("pid"):
-		return usageErrorf("--pid must be a process id, above 0")
 	case o.URL == "" && o.PID == 0 && o.Program == nil:
 		return usageErrorf("%s needs a target: a pprof URL such as :6060, or --pid PID", cmd.Name())
 	case o.URL == "" && o.MetricsURL != "":

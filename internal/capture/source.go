@@ -85,6 +85,7 @@ func mergeGraph(s, read *profile.Snapshot) {
 	s.Target.Program = cmp.Or(read.Target.Program, s.Target.Program) // a JVM's main class
 	s.Target.Runtime = cmp.Or(s.Target.Runtime, read.Target.Runtime)
 	s.Target.Module = cmp.Or(s.Target.Module, read.Target.Module)
+	s.Target.Version = cmp.Or(s.Target.Version, read.Target.Version)
 	m := &s.Memory
 	m.HeapAllocBytes = cmp.Or(m.HeapAllocBytes, read.Memory.HeapAllocBytes)
 	m.StackBytes = cmp.Or(m.StackBytes, read.Memory.StackBytes)

@@ -186,7 +186,7 @@ func (t *target) measure() (m proc.Memory) {
 func (t *target) describeProcess(s *profile.Snapshot, m proc.Memory) *profile.Snapshot {
 	info := t.process.Info()
 	s.Source = cmp.Or(s.Source, fmt.Sprintf("pid %d", info.PID))
-	s.Target.PID, s.Target.Module, s.Target.Race = info.PID, info.Module, info.Race
+	s.Target.PID, s.Target.Module, s.Target.Version, s.Target.Race = info.PID, info.Module, info.Version, info.Race
 	s.Target.StartTime = cmp.Or(info.StartTime, s.Target.StartTime)
 	s.Target.Runtime = cmp.Or(info.GoVersion, s.Target.Runtime)
 	if !info.ProgramIsGuess || s.Target.Program == "" {

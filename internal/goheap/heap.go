@@ -72,8 +72,9 @@ func (h *Heap) Summarize(ctx context.Context) (_ *profile.Snapshot, err error) {
 	h.closer.addTo(g)
 	g.Starts, g.Modules = h.profiler.Starts(), modulesOf(c.Binary)
 	s := &profile.Snapshot{
-		Time: c.Time, Target: profile.Target{Runtime: c.Binary.Version, Module: c.Binary.Module}, Memory: h.memory,
-		Graph: g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
+		Time: c.Time, Memory: h.memory,
+		Target: profile.Target{Runtime: c.Binary.Version, Module: c.Binary.Module, Version: c.Binary.ModuleVersion},
+		Graph:  g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
 	}
 	s.Notes = notes(s, c, checked, h.ended)
 	return s, ctx.Err()

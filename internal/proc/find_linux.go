@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"debug/buildinfo"
 	"fmt"
 	"net"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/leakhunt/leakhunt/internal/gobuild"
 )
 
 // GoProcesses lists the other Go processes that leakhunt may look at, by pid.
@@ -37,10 +38,7 @@ func processes(wanted func(pid int) bool) []Info {
 	return found
 }
 
-func isGo(pid int) bool {
-	_, err := buildinfo.ReadFile(procPath(pid, "exe"))
-	return err == nil
-}
+func isGo(pid int) bool { return gobuild.ReadFile(procPath(pid, "exe")) != nil }
 
 // FindListener opens the process that listens on addr: a loopback "host:port",
 // or the path of a Unix socket. It neither pauses it nor connects to it. That
@@ -83,13 +81,10 @@ func listeningSockets(addr string) ([]uint64, error) {
 	if !ips[0].IsLoopback() {
 		return nil, nil
 	}
-	v4, _ := fs.NetTCP()  //nolint:staticcheck // Netlink is faster, but sandboxes lack it and this is read once.
-	v6, _ := fs.NetTCP6() //nolint:staticcheck // The same. It is missing where IPv6 is off.
-	const listening = 0x0a
 	var exact, wildcard []uint64
-	for _, socket := range slices.Concat(v4, v6) {
+	for _, socket := range tcpListeners(fs) {
 		switch {
-		case socket.St != listening || socket.LocalPort != port:
+		case socket.LocalPort != port:
 		case slices.ContainsFunc(ips, socket.LocalAddr.Equal):
 			exact = append(exact, socket.Inode)
 		case socket.LocalAddr.Equal(net.IPv6unspecified), socket.LocalAddr.IsUnspecified() && ips[0].To4() != nil:
@@ -101,6 +96,22 @@ func listeningSockets(addr string) ([]uint64, error) {
 	}
 	return wildcard, nil
 }
+
+func tcpListeners(fs procfs.FS) procfs.NetTCP {
+	v4, _ := fs.NetTCP()  //nolint:staticcheck // Netlink is faster, but sandboxes lack it and this is read once.
+	v6, _ := fs.NetTCP6() //nolint:staticcheck // The same. It is missing where IPv6 is off.
+	const listening = 0x0a
+	var listeners procfs.NetTCP
+	for _, socket := range slices.Concat(v4, v6) {
+		if socket.St == listening {
+			listeners = append(listeners, socket)
+		}
+	}
+	return listeners
+}
+
+// socketLink is what a socket's entry in a process's fd folder points at.
+func socketLink(inode uint64) string { return fmt.Sprintf("socket:[%d]", inode) }
 
 // unixSockets reads the table itself, since procfs cuts paths at a space.
 func unixSockets(path string) []uint64 {
@@ -137,7 +148,7 @@ func ownersOf(sockets []uint64) []int {
 	}
 	links := make(map[string]bool)
 	for _, inode := range sockets {
-		links[fmt.Sprintf("socket:[%d]", inode)] = true
+		links[socketLink(inode)] = true
 	}
 	all, _ := procfs.AllProcs()
 	var owners []int

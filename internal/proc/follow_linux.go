@@ -2,11 +2,12 @@ package proc
 
 import (
 	"context"
-	"debug/buildinfo"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/gobuild"
 )
 
 const (
@@ -86,9 +87,9 @@ func roleOf(pid int) role {
 		}
 		return roleProgram
 	}
-	build, err := buildinfo.ReadFile(procPath(pid, "exe"))
+	build := gobuild.ReadFile(procPath(pid, "exe"))
 	switch {
-	case err != nil:
+	case build == nil:
 		return roleOther
 	case strings.HasPrefix(build.Path, "cmd/") && (build.Main.Path == "" || build.Main.Path == "cmd"):
 		return roleWrapper // The go command, or one of its tools.

@@ -43,6 +43,8 @@ type Info struct {
 	// GoVersion and Module, the main module's path, are empty unless the
 	// executable can be read and was built by Go.
 	GoVersion, Module string
+	// Version is that module's version or commit, if the build recorded one.
+	Version string
 	// Race is set for a Go program that was built with the race detector.
 	Race bool
 	// JVM is set for a Java virtual machine.

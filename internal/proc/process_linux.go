@@ -3,7 +3,6 @@ package proc
 import (
 	"bytes"
 	"cmp"
-	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +19,8 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/leakhunt/leakhunt/internal/gobuild"
 )
 
 // A Process is one run of one program. It never comes to mean another process
@@ -75,9 +76,9 @@ func (p *Process) describe(stat procfs.ProcStat, status procfs.ProcStatus) Info 
 		info.StartTime = time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
 	}
 	if p.exe != nil {
-		if build, err := buildinfo.Read(p.exe); err == nil {
+		if build := gobuild.Read(p.exe); build != nil {
 			info.GoVersion, _, _ = strings.Cut(build.GoVersion, " ")
-			info.Module = build.Main.Path
+			info.Module, info.Version = build.Main.Path, gobuild.Version(build)
 			info.Race = slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 		}
 	}

@@ -20,6 +20,9 @@ func FindListener(string) (*Process, error) { return nil, ErrUnsupported }
 // GoProcesses returns none.
 func GoProcesses() []Info { return nil }
 
+// List returns [ErrUnsupported].
+func List(string) ([]Listing, error) { return nil, ErrUnsupported }
+
 // Running returns none.
 func Running(string) []Info { return nil }
 

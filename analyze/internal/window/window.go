@@ -123,6 +123,7 @@ func merged(t, before profile.Target) profile.Target {
 	t.Program, t.Runtime = cmp.Or(t.Program, before.Program), cmp.Or(t.Runtime, before.Runtime)
 	t.Module, t.PID = cmp.Or(t.Module, before.Module), cmp.Or(t.PID, before.PID)
 	t.StartTime, t.Race = cmp.Or(t.StartTime, before.StartTime), t.Race || before.Race
+	t.Version = cmp.Or(t.Version, before.Version)
 	return t
 }
 

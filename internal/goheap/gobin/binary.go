@@ -15,6 +15,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/gobuild"
 	"github.com/leakhunt/leakhunt/internal/goheap/arch"
 )
 
@@ -59,6 +60,8 @@ type Memory func(addr uint64, data []byte)
 
 // A Binary is an executable as one process has loaded it.
 type Binary struct {
+	// ModuleVersion is the program's own version, if its build recorded one.
+	ModuleVersion string
 	Release
 	// Version is "go1.26.8", and Module the main module's path.
 	Version, Module string
@@ -92,8 +95,8 @@ type Binary struct {
 
 // IsGo reports whether file is a Linux program or library with a Go runtime, of any version.
 func IsGo(file io.ReaderAt) bool {
-	parsed, err := elf.NewFile(file)
-	return err == nil && readBuildInfo(file, parsed) != nil
+	_, err := elf.NewFile(file)
+	return err == nil && gobuild.Read(file) != nil
 }
 
 // Open checks that exe is a program or library that can be read. Call Load next.
@@ -102,7 +105,7 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: it is not a Linux executable", ErrUnsupported)
 	}
-	info := readBuildInfo(exe, file)
+	info := gobuild.Read(exe)
 	if info == nil {
 		return nil, fmt.Errorf("%w: it is not a Go program; a Go library in it can be read only while it runs, with --pid",
 			ErrUnsupported)
@@ -111,7 +114,8 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	if !ok {
 		return nil, fmt.Errorf("%w: it is built for %s and only amd64 can be read", ErrUnsupported, file.Machine)
 	}
-	b := &Binary{exe: exe, file: file, Arch: processor, Module: info.Main.Path, Dependencies: info.Deps}
+	b := &Binary{exe: exe, file: file, Arch: processor, Dependencies: info.Deps}
+	b.Module, b.ModuleVersion = info.Main.Path, gobuild.Version(info)
 	b.Release, b.Version, err = lookupRelease(info.GoVersion)
 	if err != nil {
 		return nil, err

@@ -1,14 +1,9 @@
 package gobin
 
 import (
-	"bytes"
-	"debug/buildinfo"
-	"debug/elf"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
-	"runtime/debug"
 	"strconv"
 	"strings"
 )
@@ -69,29 +64,4 @@ func lookupRelease(version string) (Release, string, error) {
 		return releases[minor-oldestMinor], match[0], nil
 	}
 	return Release{}, "", fmt.Errorf("%w: it was built with %s%s", ErrUnsupported, match[0], problem)
-}
-
-// readBuildInfo returns nil if exe is not a Go program. Package buildinfo is
-// misled by the headers that patchelf leaves, as in conda's and Nix's builds.
-func readBuildInfo(exe io.ReaderAt, file *elf.File) *debug.BuildInfo {
-	if info, err := buildinfo.Read(exe); err == nil {
-		return info
-	}
-	const magic, headerBytes, sentinelBytes, maxBytes = "\xff Go buildinf:\x08\x02", 32, 16, 1 << 20
-	section := file.Section(".go.buildinfo")
-	if section == nil || section.Type == elf.SHT_NOBITS {
-		return nil
-	}
-	data, _ := io.ReadAll(io.LimitReader(section.Open(), maxBytes)) // a short read fails below
-	if !bytes.HasPrefix(data, []byte(magic)) {
-		return nil
-	}
-	c := cursor(tail(data, headerBytes))
-	info := &debug.BuildInfo{GoVersion: string(c.take(c.unsigned()))}
-	if modules := c.take(c.unsigned()); len(modules) > 2*sentinelBytes {
-		if parsed, err := debug.ParseBuildInfo(string(modules[sentinelBytes : len(modules)-sentinelBytes])); err == nil {
-			info.Main = parsed.Main
-		}
-	}
-	return info
 }
