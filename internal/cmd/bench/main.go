@@ -44,6 +44,7 @@ var rows = []row{
 	{"servers", (*bench).serversRow},
 	{"dense", (*bench).denseRow},
 	{"pause", (*bench).pauseRow},
+	{"trace", (*bench).traceRow},
 	{"diff-large", (*bench).largeDiffRow},
 	{"diff-small", (*bench).smallDiffRow},
 	{"objects", (*bench).objectsRow},

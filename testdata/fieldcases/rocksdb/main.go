@@ -16,7 +16,6 @@ import "C"
 import (
 	"fmt"
 	"log"
-	"os"
 	"strings"
 	"time"
 	"unsafe"
@@ -39,16 +38,17 @@ func check(failure *C.char) {
 	}
 }
 
-// open keeps the database's files in memory, and its memtables small.
+// open keeps the memtables small, so that the twin levels off at once.
 func open() *store {
 	options := C.rocksdb_options_create()
 	C.rocksdb_options_set_create_if_missing(options, 1)
-	C.rocksdb_options_set_env(options, C.rocksdb_create_mem_env())
-	C.rocksdb_options_set_write_buffer_size(options, 1<<20)
+	C.rocksdb_options_set_write_buffer_size(options, 256<<10)
 	var failure *C.char
-	db := C.rocksdb_open(options, C.CString(fmt.Sprint("/state-", os.Getpid())), &failure)
+	db := C.rocksdb_open(options, C.CString(harness.TempDir()), &failure)
 	check(failure)
-	return &store{db: db, batch: C.rocksdb_writebatch_create(), writing: C.rocksdb_writeoptions_create(), since: time.Now()}
+	writing := C.rocksdb_writeoptions_create()
+	C.rocksdb_writeoptions_disable_WAL(writing, 1)
+	return &store{db: db, batch: C.rocksdb_writebatch_create(), writing: writing, since: time.Now()}
 }
 
 func text(s string) (*C.char, C.size_t) {
