@@ -26,6 +26,8 @@ type Limit struct {
 	// Exact is set for a test of equality, which a size can step over or start beyond.
 	Exact  bool        `json:"exact,omitempty"`
 	Effect LimitEffect `json:"effect"`
+	// Partial is set if some code adds without passing the comparison.
+	Partial bool `json:"partial,omitempty"`
 	// Stack is where the comparison is. It tells one limit from another across snapshots.
 	Stack Stack `json:"stack"`
 }

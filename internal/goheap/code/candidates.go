@@ -39,6 +39,10 @@ type function struct {
 	callers   []caller
 	// ownsVariable is set if it is, or is written in, the function of a local variable on the route.
 	ownsVariable bool
+	// lengths are the values that the length of a local slice in focus takes.
+	lengths map[flow.Value]bool
+	// adds and removes are set if it leads to an adder or a remover.
+	adds, removes bool
 }
 
 // A caller is a direct call of a function.
@@ -127,7 +131,7 @@ func (s *study) rankCandidates() []gobin.Match {
 				usersOf(t.Addr, 1, rankOuterPackage)
 			}
 			patterns = append(patterns, pattern{prefix: []byte("main."), receiver: []byte("main.")})
-			s.doubted = s.doubted || unnamed
+			s.doubtIf(unnamed)
 		}
 	}
 	if hop := s.hops[s.anchors[0].hop]; hop.Owner != nil && s.binary.IsGlobal(hop.Address) {
@@ -167,7 +171,7 @@ func (s *study) readCandidates() {
 		if bytesRead += m.Size(); bytesRead <= maxCandidateBytes {
 			f = s.functionAt(m.Start)
 		}
-		s.doubted = s.doubted || (f == nil || f.Flawed) && m.Rank != rankOuterPackage
+		s.doubtIf((f == nil || f.Flawed) && m.Rank != rankOuterPackage)
 		if f != nil {
 			f.ownsVariable = s.ownsVariable(f.name) || m.Rank == rankOwner && slices.ContainsFunc(m.Inlined(), s.ownsVariable)
 			s.candidates = append(s.candidates, f)
@@ -182,6 +186,8 @@ func (s *study) readCandidates() {
 		}
 	}
 }
+
+var otherType = &gobin.Type{Name: "other"}
 
 // receiverOf returns the struct that a method's first argument points at, or nil.
 func (s *study) receiverOf(name string) *gobin.Type {
@@ -199,7 +205,8 @@ func (s *study) receiverOf(name string) *gobin.Type {
 	if isReceiver(s.collection) {
 		return s.collection
 	}
-	return s.debug.Struct(m.Package, m.Receiver)
+	// A type that is not described is at least none of the route's.
+	return cmp.Or(s.debug.Struct(m.Package, m.Receiver), otherType)
 }
 
 // inferArguments gives each candidate the types of what its callers pass, and each
@@ -251,10 +258,12 @@ func (c *scope) handOn() {
 
 // forget lets go of all functions but those on the way to a change, which limits need.
 func (s *study) forget() {
-	keep := s.reaching(slices.Concat(s.adders, s.removers))
-	maps.DeleteFunc(s.functions, func(_ uint64, f *function) bool { return !keep[f] })
-	for f := range keep {
-		f.callers = slices.DeleteFunc(f.callers, func(c caller) bool { return !keep[c.function] })
+	for _, f := range s.reaching(s.removers) {
+		f.removes = true
+	}
+	maps.DeleteFunc(s.functions, func(_ uint64, f *function) bool { return f == nil || !f.adds && !f.removes })
+	for _, f := range s.functions {
+		f.callers = slices.DeleteFunc(f.callers, func(c caller) bool { return !c.adds && !c.removes })
 	}
 	s.candidates = nil
 }
@@ -262,18 +271,18 @@ func (s *study) forget() {
 // maxCallerDepth is how many calls may lie between a change and the code that decides on it.
 const maxCallerDepth = 4
 
-// reaching returns the functions that have one of the sites, or call one that does.
-func (s *study) reaching(sites []*site) map[*function]bool {
-	all := map[*function]bool{}
-	var level []*function
+// reaching returns the functions that have one of the sites or call one that does, nearest first.
+func (s *study) reaching(sites []*site) []*function {
+	var all, level []*function
 	for _, site := range sites {
 		level = append(level, site.root)
 	}
+	seen := map[*function]bool{}
 	for range maxCallerDepth + 1 {
 		var next []*function
 		for _, f := range level {
-			if !all[f] {
-				all[f] = true
+			if !seen[f] {
+				seen[f], all = true, append(all, f)
 				for _, c := range f.callers {
 					next = append(next, c.function)
 				}

@@ -2,10 +2,13 @@ package code
 
 import (
 	"reflect"
+	"regexp"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/arch"
 	"github.com/leakhunt/leakhunt/internal/goheap/flow"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 )
 
 // findChanges notes what a function does to the anchors, and follows the calls that
@@ -64,10 +67,13 @@ func isReference(c cell) bool {
 func (c *scope) checkReplacement(at flow.Place, to pointer, value flow.Value) {
 	switch given := c.pointer(value); {
 	case c.isFirstValue(to, at) || given.anchor == to.anchor:
+	case c.isSettingUp(to, at):
+		c.remove(at, to, replaces)
+	case !to.isAnchor && c.calls(flow.GrowSlice): // the element that has just been appended
 	case !to.isAnchor, given.fresh > 0 && c.isLazySetUp(at.Block, to.anchor):
-		c.doubted = true
+		c.doubtIf(true)
 	case to.anchor.hop < c.holder && given.fresh == 0 && !c.IsZero(value): // a setter, far from the collection
-		c.doubted = true
+		c.doubtIf(true)
 	default:
 		c.remove(at, to, replaces)
 	}
@@ -78,8 +84,19 @@ func (c *scope) isFirstValue(to pointer, at flow.Place) bool {
 	if !to.isAnchor {
 		return c.followsLookUp(at.Block)
 	}
-	return c.isSettingUp(to, at) || c.isKnownEmpty(at.Block, to.anchor)
+	return c.isKnownEmpty(at.Block, to.anchor) || c.isAtStart(at)
 }
+
+// isAtStart reports whether code runs only once, as the program starts.
+func (c *scope) isAtStart(at flow.Place) bool {
+	if c.parent != nil {
+		return c.parent.isAtStart(c.call.Place)
+	}
+	_, name := symbol.Split(c.name)
+	return initializer.MatchString(name) || c.name == "main.main" && c.Blocks[at.Block].LoopDepth == 0
+}
+
+var initializer = regexp.MustCompile(`^(map\.)?init(\.[0-9]+)?$`)
 
 // isLazySetUp reports whether a block runs only if some pointer or map of an anchor's owner is nil.
 func (c *scope) isLazySetUp(block int, a *anchor) bool {
@@ -132,6 +149,10 @@ func (c *scope) checkLength(store flow.Store, to cell) {
 		return from.anchor == to.anchor && from.isLength() && sameType(from.typ, to.typ)
 	}
 	change := c.changeOf(store.Value, isOld)
+	if c.onlyMakesRoom(store, change) {
+		c.doubtIf(true)
+		return
+	}
 	if change&grows != 0 && to.anchor.inner && c.isCollection(to.typ) {
 		c.add(store.Place, to.pointer, certain)
 	}
@@ -142,8 +163,18 @@ func (c *scope) checkLength(store flow.Store, to cell) {
 	case change&resets != 0 || change&grows == 0:
 		c.remove(store.Place, c.level(to.pointer, to.typ), replaces)
 	case change&unknown != 0:
-		c.doubted = true
+		c.doubtIf(true)
 	}
+}
+
+// onlyMakesRoom reports whether a slice is copied into a new one for the sake of later
+// members. A copy that is longer by a fixed number takes them at once.
+func (c *scope) onlyMakesRoom(store flow.Store, change change) bool {
+	return change&^(stays|grows) == 0 && c.Term(store.Value).Op != flow.Offset && c.calls(flow.MakeSlice) && !c.calls(flow.GrowSlice)
+}
+
+func (f *function) calls(r flow.Routine) bool {
+	return slices.ContainsFunc(f.Calls, func(call flow.Call) bool { return call.Routine == r })
 }
 
 // level marks a pointer to a collection that only holds the one in focus.
@@ -218,7 +249,7 @@ func (c *scope) assignsNil(call *flow.Call, m pointer) bool {
 func (c *scope) checkChannel(at flow.Place, channel flow.Value, sends bool) {
 	switch p := c.pointer(channel); {
 	case p.anchor == nil:
-		c.doubted = c.doubted || c.kind == reflect.Chan && !sends && (p.typ == nil || !p.inField && c.isCollection(p.typ))
+		c.doubtIf(c.kind == reflect.Chan && !sends && (p.typ == nil || !p.inField && c.isCollection(p.typ)))
 	case c.isContained(p):
 	case !sends:
 		c.remove(at, c.level(p, p.typ), certain)
@@ -237,7 +268,7 @@ func (c *scope) checkOverwrite(call *flow.Call) {
 		if field := c.cellAt(to.plus(int64(a.offset))); field.anchor == a {
 			c.checkReplacement(call.Place, field.pointer, 0)
 		} else if to.fresh == 0 && a.inner {
-			c.doubted = true
+			c.doubtIf(true)
 		}
 	}
 }
@@ -260,7 +291,7 @@ func (c *scope) follow(call *flow.Call) {
 		if child := c.enter(call); child != nil {
 			c.findChanges(child)
 		} else if c.escapes(v) {
-			c.doubted = true
+			c.doubtIf(true)
 		}
 		return
 	}

@@ -113,8 +113,10 @@ func (s *study) search() {
 	for _, f := range s.candidates {
 		s.findChanges(s.scopeOf(f))
 	}
-	s.doubted = s.doubted || s.budget < 0
+	s.doubtIf(s.budget < 0)
 }
+
+func (s *study) doubtIf(reason bool) { s.doubted = s.doubted || reason }
 
 func (s *study) neverRemoved() bool {
 	return !s.doubted && s.canBeSure() && len(s.adders) > 0 && len(s.removers) == 0

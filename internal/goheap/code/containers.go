@@ -112,8 +112,13 @@ func (c *scope) findContainerChanges() {
 		}
 	}
 	for _, store := range c.Stores {
-		if to := c.cell(store.Address); c.isContained(to.pointer) && !c.isSettingUp(to.pointer, store.Place) && c.deedOf(store, to) != 0 {
+		switch to := c.cell(store.Address); {
+		case c.form == linked && c.isSettingUp(to.pointer, store.Place):
+		case c.isContained(to.pointer) && c.deedOf(store, to) != 0:
 			note(store.Place, to.pointer, "", func() deeds { return c.deedOf(store, to) })
+		case c.isRingIndex(to):
+			to.anchor = c.anchors[0]
+			note(store.Place, to.pointer, "", func() deeds { return verbOf(c.Func.Calls(store.PC)[0].Function) })
 		}
 	}
 	for i := range c.Calls {
@@ -125,6 +130,11 @@ func (c *scope) findContainerChanges() {
 	for _, op := range operations {
 		c.judge(op)
 	}
+}
+
+// isRingIndex reports whether a cell may say which part of a slice is in use.
+func (r *route) isRingIndex(c cell) bool {
+	return r.form == linked && r.kind == reflect.Slice && r.link == nil && c.isInteger() && sameType(c.owner, r.anchors[0].owner)
 }
 
 // containerArgument returns the part of the container that a call is given.
@@ -143,11 +153,12 @@ func (c *scope) judge(op *operation) {
 		op.deeds |= c.ownCount(op) | verbOf(op.name)
 	}
 	isStandard := c.form == library && slices.Contains(standardContainers, c.collection.Package)
+	if isStandard && c.collection.Package != "container/list" { // the others also count for their locks
+		op.deeds &= namedAdd | namedRemove
+	}
 	switch did := op.deeds; {
 	case did&namedRemove != 0, did&(namedAdd|countsUp) == 0 && did&countsDown != 0:
-		if !c.isSettingUp(op.on, op.at) {
-			c.remove(op.at, op.on, certain)
-		}
+		c.remove(op.at, op.on, certain)
 	case did&namedAdd != 0, did&countsUp != 0 && did&linksIn != 0:
 		c.add(op.at, op.on, certain)
 	case isStandard: // its other methods only read, or move members

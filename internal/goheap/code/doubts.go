@@ -31,7 +31,7 @@ func (c *scope) escapes(v flow.Value) bool {
 // only the first is taken for one.
 func (c *scope) checkReturns() {
 	for _, r := range c.Returns {
-		c.doubted = c.doubted || c.escapes(r.Results[0])
+		c.doubtIf(c.escapes(r.Results[0]))
 	}
 }
 
@@ -42,18 +42,19 @@ func (c *scope) doubtStore(store flow.Store, to cell, at int64) {
 	inner, value := c.anchors[0], c.pointer(store.Value)
 	switch base, offset := c.Split(store.Address); {
 	case to.anchor != inner && c.escapes(store.Value):
-		c.doubted = c.entryAt(store.PC) == ""
+		c.doubtIf(c.entryAt(store.PC) == "")
 	case to.anchor == inner && to.typ != nil && isReference(to) && !c.isContained(to.pointer):
 		// Whoever made the map or channel may have kept it.
-		c.doubted = value.fresh == 0 && value.anchor != inner && !c.IsZero(store.Value)
+		c.doubtIf(value.fresh == 0 && value.anchor != inner && !c.IsZero(store.Value))
 	case to.anchor != nil || c.isSettingUp(to.pointer, store.Place):
+	case c.pointer(base).typ == otherType:
 	case to.typ == nil:
-		c.doubted = c.mayBeAnchor(base, offset+at) && store.Bytes >= gobin.WordSize && c.isOwnersCode(store.PC)
-	case to.isLength():
-		c.doubted = to.owner == nil && c.isCollection(to.typ) && !to.elements
+		c.doubtIf(c.mayBeAnchor(base, offset+at) && c.mayBeEmpty(store) && c.isOwnersCode(store.PC))
+	case to.isLength(): // a pointer to a first field cannot be told from one to its owner, so it escapes unseen
+		c.doubtIf(inner.offset == 0 && to.owner == nil && c.isCollection(to.typ) && !to.elements)
 	case to.owner != nil && to.typ.Kind == reflect.Pointer && sameType(to.typ.Elem(), inner.owner):
 		// The owner itself is swapped, in a field that the path did not take.
-		c.doubted = to.owner.Named && (value.fresh > 0 || c.IsZero(store.Value))
+		c.doubtIf(to.owner.Named && (value.fresh > 0 || c.IsZero(store.Value)))
 	}
 }
 
@@ -61,7 +62,15 @@ func (c *scope) doubtStore(store flow.Store, to cell, at int64) {
 // which the inner anchor is emptied.
 func (c *scope) mayBeAnchor(base flow.Value, offset int64) bool {
 	inner := c.anchors[0]
+	if inputs := c.Inputs(base); len(inputs) > 0 { // a loop that zeroes a large variable
+		if first, _ := c.Split(inputs[0].Value); c.Term(first).Op == flow.Frame {
+			return false
+		}
+	}
 	if inner.owner == nil || c.Term(base).Op == flow.Constant {
+		return false
+	}
+	if isElement := inner.hop > 0 && !isNamed(c.hops[inner.hop-1].Step); c.Term(base).Op == flow.Sum && !isElement {
 		return false
 	}
 	if inner.typ.Kind == reflect.Slice || inner.typ.Kind == reflect.String {
@@ -75,6 +84,15 @@ func (c *scope) mayBeAnchor(base flow.Value, offset int64) bool {
 		}
 	}
 	return false
+}
+
+// mayBeEmpty reports whether what is stored could be a collection or its length.
+func (c *scope) mayBeEmpty(store flow.Store) bool {
+	n, isConstant := c.Constant(store.Value)
+	isAddress := isConstant && c.binary.Image.Contains(uint64(n))
+	value := c.pointer(store.Value)
+	isOther := value.typ != nil && !value.header && c.form == builtIn && c.anchors[0].typ.Kind != reflect.Pointer
+	return store.Bytes >= gobin.WordSize && !isAddress && !isOther
 }
 
 // isOwnersCode reports whether an instruction comes from the package of the collection's owner.
@@ -91,11 +109,13 @@ func (c *scope) doubtMap(call *flow.Call, m pointer) {
 	if call.Routine == flow.MapAssign || m.fresh > 0 || m.inField && c.parent != nil {
 		return
 	}
-	if t := c.Term(call.Arguments[1]); t.Op == flow.Load && c.cell(t.A).owner != nil && c.cell(t.A).owner.Named {
-		return // it is another field's
+	if t := c.Term(call.Arguments[1]); t.Op == flow.Load {
+		if owner := c.cell(t.A).owner; owner != nil && owner.Named || c.pointer(t.A).typ == otherType {
+			return // it is another field's
+		}
 	}
 	for t := c.anchors[0].typ; t != nil && t.Kind != reflect.Struct && !c.doubted; t = t.Elem() {
-		c.doubted = t.Kind == reflect.Map && (m.typ == nil || t.Elem() == nil || sameType(t.Elem(), m.typ.Elem()))
+		c.doubtIf(t.Kind == reflect.Map && (m.typ == nil || t.Elem() == nil || sameType(t.Elem(), m.typ.Elem())))
 		if c.isCollection(t) || t.Named {
 			break
 		}
@@ -110,7 +130,7 @@ func (c *scope) doubtVariable() {
 	for i := range c.Calls {
 		call := &c.Calls[i]
 		if p := c.result(call, 0); p.fresh > 0 && sameType(p.typ, outermost) && (p.fresh > 1 || !runsOnce) {
-			c.doubted = true
+			c.doubtIf(true)
 		}
 	}
 }

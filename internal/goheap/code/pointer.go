@@ -20,14 +20,17 @@ type pointer struct {
 	// header is set for a map or a channel, whose own type typ then is. elements is set
 	// if more values of the type follow, as in a slice.
 	header, elements bool
+	// indexed is set if a variable index went into it.
+	indexed bool
 	// anchor is set if it points into what that holds, and isAnchor if at the variable itself.
 	anchor   *anchor
 	isAnchor bool
 	// through has the anchors by which it was reached.
 	through anchorSet
 	// fresh is one more than the loop depth at which the object was allocated, if that was
-	// in this function.
-	fresh int
+	// in this function. It is one, and inherited is set, if a caller has just allocated it.
+	fresh     int
+	inherited bool
 	// inField is set if it was read from a named struct, and guessed if only its use gave its type.
 	inField, guessed bool
 }
@@ -48,6 +51,9 @@ type cell struct {
 	// owner and field say where it lies, if in a struct. The wrappers of sync/atomic do not count.
 	owner *gobin.Type
 	field string
+	// It lies at nearOffset in the owner of the anchor near, if that is set.
+	near       *anchor
+	nearOffset int64
 }
 
 // isLength reports whether the cell is the length of a slice or a string.
@@ -93,7 +99,10 @@ func (r *route) enterStruct(c *cell) {
 		c.anchor, c.isAnchor = nil, false
 	}
 	for _, a := range r.anchors {
-		if uint64(c.offset)-a.offset < a.typ.Size && sameType(a.owner, c.typ) {
+		if !sameType(a.owner, c.typ) {
+			continue
+		}
+		if c.near, c.nearOffset = a, c.offset; uint64(c.offset)-a.offset < a.typ.Size {
 			c.anchor, c.isAnchor, c.through = a, true, c.through|r.bit(a.hop)
 		}
 	}

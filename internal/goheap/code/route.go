@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -275,7 +276,9 @@ func (r *route) newAnchor(i int, inner bool) *anchor {
 	}
 	switch {
 	case a.typ != nil && !(a.isVariable() && isLast):
-	case a.leadsTo != nil:
+	case !inner && (a.leadsTo == nil || r.anchors[len(r.anchors)-1].hop != i+1):
+		return nil // a stripped global that is some kind of collection
+	case !inner:
 		a.typ = gobin.PointerTo(a.leadsTo)
 	case isLast:
 		a.typ = r.standIn(false)
@@ -330,6 +333,13 @@ func (r *route) isCollection(t *gobin.Type) bool {
 func (r *route) isInside(a *anchor, t *gobin.Type) bool {
 	return t.Package == "sync/atomic" || a.inner && r.form != builtIn && slices.Contains(r.packages, t.Package) &&
 		(r.form == library || r.link == nil || sameType(t, r.link) || leadsTo(t, r.link, 0))
+}
+
+// isNearby reports whether a function is in the package of an anchor's owner, or of the container.
+func (r *route) isNearby(function string) bool {
+	pkg, _ := symbol.Split(function)
+	isOwners := func(a *anchor) bool { return a.owner != nil && a.owner.Package == pkg }
+	return pkg == "container/list" || slices.ContainsFunc(r.anchors, isOwners) || r.isContainerCode(function)
 }
 
 // canBeSure reports whether all code that may change the collection can be found. That

@@ -112,10 +112,12 @@ func (c *scope) origin(v flow.Value) pointer {
 	case flow.Offset:
 		return c.pointer(t.A).plus(t.N)
 	case flow.Sum: // of a pointer and an index, either way round
-		if p := c.pointer(t.A); p.isKnown() {
-			return p
+		p := c.pointer(t.A)
+		if !p.isKnown() {
+			p = c.pointer(t.B)
 		}
-		return c.pointer(t.B)
+		p.indexed = true
+		return p
 	case flow.Load:
 		base, offset := c.Split(t.A)
 		if p, ok := c.captures[offset]; ok && c.Term(base) == (flow.Term{Op: flow.Argument, N: flow.ClosureArgument}) {
@@ -149,17 +151,15 @@ func (c *scope) argument(i int) pointer {
 		return c.arguments[i]
 	}
 	if p.fresh = 0; c.parent.isSettingUp(c.parent.pointer(c.call.Arguments[i]), c.call.Place) {
-		p.fresh = setUpByCaller
+		p.fresh, p.inherited = 1, true
 	}
 	return p
 }
 
-// setUpByCaller is a freshness that no loop in a callee outlasts.
-const setUpByCaller = 1 << 10
-
-// isSettingUp reports whether code at a place fills in an object that has just been made.
+// isSettingUp reports whether code at a place fills in an object that has just been
+// made. A loop may do so too, if it goes through the object's elements.
 func (c *scope) isSettingUp(p pointer, at flow.Place) bool {
-	return p.fresh > c.Blocks[at.Block].LoopDepth
+	return p.fresh > c.Blocks[at.Block].LoopDepth || p.fresh > 0 && p.indexed
 }
 
 func (c *scope) result(call *flow.Call, i int) pointer {
@@ -172,6 +172,8 @@ func (c *scope) result(call *flow.Call, i int) pointer {
 		return pointer{typ: c.descriptor(call.Arguments[0]), fresh: fresh}
 	case flow.Allocate:
 		return pointer{typ: c.descriptor(call.Arguments[1]), fresh: fresh}
+	case flow.MakeSlice:
+		return pointer{typ: c.descriptor(call.Arguments[0]), elements: true, fresh: fresh}
 	case flow.MakeMap, flow.MakeChannel:
 		p := pointer{header: true, fresh: fresh}
 		if t := c.descriptor(call.Arguments[0]); t != nil && (t.Kind == reflect.Map || t.Kind == reflect.Chan) {
@@ -221,7 +223,7 @@ func (c *scope) returned(call *flow.Call, i int) pointer {
 	}
 	var first pointer
 	for _, r := range child.Returns {
-		if p := child.pointer(r.Results[i]); p.isKnown() && (p.fresh == 0 || p.fresh == setUpByCaller) {
+		if p := child.pointer(r.Results[i]); p.isKnown() && (p.fresh == 0 || p.inherited) {
 			p.fresh = 0
 			return p
 		} else if !first.isKnown() {
@@ -241,7 +243,7 @@ func (c *scope) guess() {
 		}
 		base, offset := c.Split(c.Term(collection).A)
 		for _, a := range c.anchors {
-			if a.owner != nil && uint64(offset) == a.offset && sameType(mentioned(a.typ), t) {
+			if a.owner != nil && c.Term(base).Op != flow.Constant && uint64(offset) == a.offset && sameType(mentioned(a.typ), t) {
 				c.guesses[base] = pointer{typ: a.owner, guessed: true}
 			}
 		}

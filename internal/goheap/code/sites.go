@@ -39,6 +39,8 @@ type site struct {
 	stack   profile.Stack
 	rank    rank
 	through anchorSet
+	// fresh is that of the owner, if the site seems to set it up.
+	fresh int
 }
 
 func (c *scope) add(at flow.Place, to pointer, r rank) {
@@ -57,6 +59,9 @@ func (c *scope) remove(at flow.Place, from pointer, r rank) {
 
 func (c *scope) siteAt(at flow.Place, on pointer, r rank) *site {
 	s := &site{stack: c.stackAt(at.PC), rank: r, through: on.through}
+	if c.isSettingUp(on, at) {
+		s.fresh = on.fresh
+	}
 	for ; c.parent != nil; c = c.parent {
 		at = c.call.Place
 	}
@@ -70,6 +75,9 @@ func (c *scope) siteAt(at flow.Place, on pointer, r rank) *site {
 func (c *scope) stackAt(pc uint64) profile.Stack {
 	stack := c.frames(pc)
 	for in := c; in.parent != nil; in = in.parent {
+		if isFarOff := len(stack) > 0 && !c.isNearby(stack[0].Function); isFarOff && c.form == library {
+			stack = nil // such as fmt.Fprintf, on its way to a buffer
+		}
 		stack = append(stack, in.parent.frames(in.call.PC)...)
 	}
 	if user := slices.IndexFunc(stack, func(f *profile.Frame) bool { return !c.isHelper(f.Function) }); user > 0 {
@@ -95,6 +103,9 @@ func (r *route) isHelper(function string) bool {
 }
 
 func (s *study) rankSites() {
+	for _, f := range s.reaching(s.adders) {
+		f.adds = true
+	}
 	s.removers = slices.DeleteFunc(s.removers, s.isConstruction)
 	// A container that never changes is replaced by its next version each time that it is added to.
 	s.removers = slices.DeleteFunc(s.removers, func(r *site) bool {
@@ -113,16 +124,58 @@ func (s *study) rankSites() {
 	}
 }
 
-// isConstruction reports whether a site runs only on objects that have just been made.
+// isConstruction reports whether a site only sets up objects that have just been made.
 func (s *study) isConstruction(site *site) bool {
+	f := site.root
+	if site.fresh > 0 {
+		return !s.followsAdding(f, site.at, site.fresh)
+	}
 	// An exported method may have callers that were not read.
-	if len(site.root.callers) == 0 || !site.root.isMethod() || isExported(site.root.name) {
+	mayBeHelper := len(f.callers) > 0 && f.isMethod() && !isExported(f.name) && !f.adds && f.Blocks[site.at.Block].LoopDepth == 0
+	if !mayBeHelper || site.rank%outer < replaces {
 		return false
 	}
-	return !slices.ContainsFunc(site.root.callers, func(c caller) bool {
+	s.doubtIf(true)
+	return !slices.ContainsFunc(f.callers, func(c caller) bool {
 		in := s.scopeOf(c.function)
-		return !c.IsWrapper() && !in.isSettingUp(in.pointer(c.call.Arguments[0]), c.call.Place)
-	}) && slices.ContainsFunc(site.root.callers, func(c caller) bool { return !c.IsWrapper() })
+		receiver := in.pointer(c.call.Arguments[0])
+		return !in.isSettingUp(receiver, c.call.Place) || s.followsAdding(c.function, c.call.Place, receiver.fresh)
+	})
+}
+
+// addingPlaces returns where a function may add, itself or by a call.
+func (s *study) addingPlaces(f *function) []flow.Place {
+	var places []flow.Place
+	for _, site := range s.adders {
+		if site.root == f {
+			places = append(places, site.at)
+		}
+	}
+	for _, call := range f.Calls {
+		if entry, _ := f.Constant(call.Target); s.functions[uint64(entry)] != nil && s.functions[uint64(entry)].adds {
+			places = append(places, call.Place)
+		}
+	}
+	return places
+}
+
+// followsAdding reports whether a function may have added before it gets to a place. Going
+// round a loop that is less than minDepth deep makes another object.
+func (s *study) followsAdding(f *function, at flow.Place, minDepth int) bool {
+	seen := make([]bool, len(f.Blocks))
+	var leaves func(from int) bool
+	leaves = func(from int) bool {
+		return slices.ContainsFunc(f.Blocks[from].Next, func(to int) bool {
+			if seen[to] || to <= from && f.Blocks[to].LoopDepth < minDepth {
+				return false
+			}
+			seen[to] = true
+			return to == at.Block || leaves(to)
+		})
+	}
+	return slices.ContainsFunc(s.addingPlaces(f), func(p flow.Place) bool {
+		return p.Block == at.Block && p.PC <= at.PC || leaves(p.Block)
+	})
 }
 
 // leadToHolder lengthens a site's stack by the shortest chain of callers that gets its

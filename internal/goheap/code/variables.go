@@ -37,14 +37,14 @@ func (c *scope) findVariableChanges() {
 		return
 	}
 	variable := pointer{anchor: a, through: c.bit(a.hop)}
-	seen := map[flow.Value]bool{}
+	c.lengths = map[flow.Value]bool{}
 	for i := range c.Calls {
 		switch call := &c.Calls[i]; {
 		case call.Routine == flow.GrowSlice && a.typ.Kind == reflect.Slice:
 			isOurs := a.typ.Elem() == nil || c.descriptor(call.Arguments[4]) == nil || sameType(a.typ.Elem(), c.descriptor(call.Arguments[4]))
 			if old := c.lengthBefore(call.Arguments[1]); isOurs && old != 0 {
 				c.add(call.Place, variable, certain)
-				c.findShrinking(old, variable, seen)
+				c.findShrinking(old, variable)
 			}
 		case call.Routine == flow.MapAssign && c.mapOf(call).anchor == a:
 			for _, in := range c.Inputs(call.Arguments[1]) {
@@ -75,11 +75,11 @@ func (c *scope) lengthBefore(after flow.Value) flow.Value {
 }
 
 // findShrinking goes through all the values that a length takes in its loops.
-func (c *scope) findShrinking(length flow.Value, variable pointer, seen map[flow.Value]bool) {
-	if seen[length] {
+func (c *scope) findShrinking(length flow.Value, variable pointer) {
+	if c.lengths[length] {
 		return
 	}
-	seen[length] = true
+	c.lengths[length] = true
 	for _, in := range c.Inputs(length) {
 		inLoop := c.Blocks[in.From.Block].LoopDepth > 0
 		switch t := c.Term(in.Value); {
@@ -89,7 +89,7 @@ func (c *scope) findShrinking(length flow.Value, variable pointer, seen map[flow
 			c.remove(in.From, variable, replaces)
 		}
 		if before := c.lengthBefore(in.Value); before != 0 {
-			c.findShrinking(before, variable, seen)
+			c.findShrinking(before, variable)
 		}
 	}
 }

@@ -89,9 +89,10 @@ type Place struct {
 type Block struct {
 	// Next has the blocks that may follow, other than those that only panic.
 	Next, Previous []int
-	// Test is not zero if the block ends in a choice at TestPC: Next[0] if it holds, else Next[1].
-	Test   Value
-	TestPC uint64
+	// Test is not zero if the block ends in a choice: Next[0] if it holds, else Next[1].
+	Test Value
+	// TestsFlag is set if what is compared is one byte, as a bool is.
+	TestsFlag bool
 	// Dominator is the last block through which every way to this one leads.
 	Dominator int
 	// LoopDepth counts the loops around the block.

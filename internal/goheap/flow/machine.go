@@ -157,10 +157,11 @@ func (m *machine) run(inst arch.Inst) {
 		result = m.test(inst.Condition)
 	case arch.Compare:
 		m.now[flagsCell] = m.term(Term{Op: Test, A: m.read(inst.Dst), B: m.read(inst.Src)})
+		m.comparedBytes = inst.Dst.Bytes
 		return
 	case arch.Branch:
 		if b := &m.Blocks[m.here.Block]; len(b.Next) == 2 {
-			b.Test, b.TestPC = m.test(inst.Condition), inst.PC
+			b.Test, b.TestsFlag = m.test(inst.Condition), m.comparedBytes == 1
 		}
 		return
 	case arch.Jump:

@@ -57,6 +57,8 @@ type machine struct {
 	shared []int
 	now    state
 	here   Place
+	// comparedBytes is the size of what was last compared.
+	comparedBytes uint8
 	// frameStores are kept only to find closures.
 	frameStores []Store
 }

@@ -19,6 +19,7 @@ const (
 	Allocate    // size, type
 	MakeMap     //
 	MakeChannel //
+	MakeSlice   // element type
 	MapAccess   // type, map; returns a pointer to the element
 	MapAssign   // type, map; returns a pointer to the element
 	MapDelete   // type, map
@@ -43,6 +44,7 @@ var routines = []struct {
 	routine Routine
 }{
 	{"newobject", New}, {"mallocgc", Allocate}, {"makemap", MakeMap}, {"makechan", MakeChannel},
+	{"makeslice", MakeSlice},
 	{"mapaccess", MapAccess}, {"mapassign", MapAssign}, {"mapdelete", MapDelete}, {"mapclear", MapClear},
 	{"mapIterStart", MapIterate}, {"mapiterinit", MapIterate},
 	{"growslice", GrowSlice}, {"moveSlice", moveSlice}, {"concatstring", Concatenate},

@@ -1,0 +1,124 @@
+package code
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/goheap/arch"
+	"github.com/leakhunt/leakhunt/internal/goheap/flow"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// effect says what a branch does once a limit is reached, that it does not do before. It is
+// empty if that is neither removing nor refusing to add.
+func (l *limitSearch) effect(c *scope, branch, full, other int) profile.LimitEffect {
+	below := l.reach(c, other, branch)
+	for _, block := range l.removingBlocks(c) {
+		if !below[block] && l.leadsSurely(c, branch, block)[full] {
+			return profile.LimitEvicts
+		}
+	}
+	adding, above := l.addingPlaces(c.function), l.reach(c, full, branch)
+	in := func(blocks []bool) bool {
+		return slices.ContainsFunc(adding, func(at flow.Place) bool { return blocks[at.Block] })
+	}
+	if in(below) && !in(above) {
+		return profile.LimitRefuses
+	}
+	return ""
+}
+
+// reach returns the blocks that can follow start, without making the same comparison again.
+func (l *limitSearch) reach(c *scope, start, branch int) []bool {
+	seen := make([]bool, len(c.Blocks))
+	var visit func(int)
+	visit = func(block int) {
+		if seen[block] {
+			return
+		}
+		seen[block] = true
+		for _, next := range c.Blocks[block].Next {
+			if c.Blocks[block].Test != c.Blocks[branch].Test && l.now.isTaken(c, block, next) {
+				visit(next)
+			}
+		}
+	}
+	visit(start)
+	return seen
+}
+
+// leadsSurely returns the blocks from which the code gets to goal, whatever the members are.
+// A sweep that takes only those that have expired does not.
+func (l *limitSearch) leadsSurely(c *scope, branch, goal int) []bool {
+	leads := make([]bool, len(c.Blocks))
+	leads[goal] = true
+	for again := true; again; {
+		again = false
+		for i, block := range slices.Backward(c.Blocks) {
+			if leads[i] || i == branch {
+				continue
+			}
+			good := 0
+			for _, next := range block.Next {
+				if leads[next] && l.open.isTaken(c, i, next) {
+					good++
+				}
+			}
+			if good > 0 && (good == len(block.Next) || !l.dependsOnData(c, i)) {
+				leads[i], again = true, true
+			}
+		}
+	}
+	return leads
+}
+
+// dependsOnData reports whether a block ends in a test of something that cannot be
+// foreseen. Checks for nil, for a key and for the end of a loop all pass sooner or later.
+func (l *limitSearch) dependsOnData(c *scope, block int) bool {
+	test := c.Blocks[block].Test
+	t := c.Term(test)
+	if test == 0 || l.now.value(c, test).known || len(l.outcomes(c, test, 0)) > 0 {
+		return false
+	}
+	if condition := arch.Condition(t.N); condition != arch.Equal && condition != arch.NotEqual {
+		return !slices.ContainsFunc([]flow.Value{t.A, t.B}, func(v flow.Value) bool { return l.sizeIn(c, v) != nil || c.isLoopCounter(v) })
+	}
+	isOK := c.Term(t.A).Op == flow.Result && c.Term(t.A).A > 0
+	return c.Blocks[block].TestsFlag && !isOK
+}
+
+func (c *scope) isLoopCounter(v flow.Value) bool {
+	base, _ := c.Split(v)
+	return slices.ContainsFunc(c.Inputs(base), func(in flow.Input) bool {
+		from, _ := c.Split(in.Value)
+		return from == base || c.Term(from).Op == flow.Difference && c.Term(from).A == base
+	})
+}
+
+// towardRemover returns the scope of a call that may lead to a remover, or nil.
+func (l *limitSearch) towardRemover(c *scope, call *flow.Call) *scope {
+	if entry, _ := c.Constant(call.Target); c.functions[uint64(entry)] == nil || !c.functions[uint64(entry)].removes {
+		return nil
+	}
+	return c.enter(call)
+}
+
+// removingBlocks returns the blocks of a function that surely remove, themselves or by a call.
+func (l *limitSearch) removingBlocks(c *scope) []int {
+	blocks, ok := l.removing[c]
+	if ok {
+		return blocks
+	}
+	for _, site := range c.removers {
+		if site.root == c.function && site.rank%outer < unlikely {
+			blocks = append(blocks, site.at.Block)
+		}
+	}
+	for i := range c.Calls {
+		child := l.towardRemover(c, &c.Calls[i])
+		if child != nil && slices.ContainsFunc(l.removingBlocks(child), func(block int) bool { return l.leadsSurely(child, -1, block)[0] }) {
+			blocks = append(blocks, c.Calls[i].Block)
+		}
+	}
+	l.removing[c] = blocks
+	return blocks
+}
