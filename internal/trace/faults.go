@@ -18,8 +18,8 @@ const (
 	// The buffers take 4 MiB, unless there are very many threads.
 	faultBufferBytes, minFaultBufferBytes, maxFaultBufferBytes = 4 << 20, 16 << 10, 512 << 10
 	// When faults come too fast, only every fourth is sampled from then on, and so on
-	// up to one for each 4 MiB.
-	periodStep, maxPeriod = 4, 1024
+	// up to one for each 4 MiB. That is undone when a snapshot finds fewer than fewTouches.
+	periodStep, maxPeriod, fewTouches = 4, 1024, 16
 	// settleTime is how long a page must stay to count. Scratch memory is gone by then.
 	settleTime = perf.Time(500 * time.Millisecond)
 )
@@ -36,6 +36,7 @@ type faults struct {
 
 	code    *native.Code
 	callers callers
+	keepers keepers
 	// touches has the latest one of each page, and spells the times covered, until
 	// both are old enough to be judged.
 	touches map[uint64]touch
@@ -48,6 +49,7 @@ type touch struct {
 	// pages is how many faults it stands for.
 	pages int64
 	stack profile.Stack
+	isInC bool
 	// entry is set if the stack is C's, and the Go code that called it is still to be added.
 	entry entry
 }
@@ -61,7 +63,7 @@ type spell struct {
 func newFaults(t target) faults {
 	return faults{
 		target: t, samples: newAllowance(burstFaults, faultsPerSecond), period: 1,
-		code: native.New(t.process), callers: newCallers(t), touches: map[uint64]touch{},
+		code: native.New(t.process), callers: newCallers(t), keepers: newKeepers(), touches: map[uint64]touch{},
 	}
 }
 
@@ -69,6 +71,7 @@ func (f *faults) follow(wanted bool) {
 	if f.wanted = wanted; !wanted {
 		f.endStretch()
 		f.callers.stop()
+		f.keepers.stop()
 	}
 }
 
@@ -85,6 +88,7 @@ func (f *faults) step(now perf.Time, tids []int) (err error) {
 		f.advance(now, tids)
 	}
 	f.callers.step(now, tids)
+	f.keepers.step(now, f.describe, f.callerOf)
 	if f.stretch != nil || !f.samples.isLeft(now) {
 		return nil
 	}
@@ -107,6 +111,9 @@ func (f *faults) advance(now perf.Time, tids []int) {
 		delete(f.touches, page) // whoever touched it before did not keep it
 		if t := f.describe(&h.Sample); len(t.stack) > 0 {
 			f.touches[page] = t
+			if t.isInC && i == len(b.hits)-1 {
+				f.keepers.try(page, t, now, tids)
+			}
 		}
 	}
 	cutOff := b.cutOff || !f.samples.isLeft(now)
@@ -132,7 +139,7 @@ func (f *faults) describe(s *perf.Sample) touch {
 		}
 	default:
 		unwound := f.code.Unwind(s, f.target.code.has)
-		t.stack = unwound.Stack
+		t.stack, t.isInC = unwound.Stack, true
 		if f.target.code.has(unwound.Return) {
 			t.entry = entryOf(unwound.Entry, unwound.Above)
 		}
@@ -143,6 +150,20 @@ func (f *faults) describe(s *perf.Sample) touch {
 		}
 	}
 	return t
+}
+
+func (f *faults) wholeStack(t touch) profile.Stack {
+	return slices.Concat(t.stack, f.callers.of(t.entry))
+}
+
+// callerOf tells touches apart by their Go frames or, without any, by their outermost in C.
+func (f *faults) callerOf(t touch) string {
+	stack := f.wholeStack(t)
+	inC := 0
+	for inC < len(stack)-1 && stack[inC].Line == 0 {
+		inC++
+	}
+	return keyOf(stack[inC:])
 }
 
 // isNoCopy reports whether a function of the runtime does more than write memory for its caller.
@@ -161,6 +182,10 @@ func (f *faults) collect(heap []proc.Range) (profile.Trace, bool) {
 	}
 	if trace.Duration == 0 {
 		return trace, false
+	}
+	if len(f.touches) < fewTouches && f.period > 1 && !trace.CutOff { // the burst is over
+		f.period /= periodStep
+		f.endStretch()
 	}
 	mappings, err := f.process.Mappings()
 	var pages []uint64
@@ -181,7 +206,7 @@ func (f *faults) collect(heap []proc.Range) (profile.Trace, bool) {
 	kept := tally{}
 	for i, t := range touches {
 		if resident[i] {
-			kept.add(slices.Concat(t.stack, f.callers.of(t.entry)), t.pages, t.pages*pageBytes)
+			kept.add(f.wholeStack(f.keepers.of(t, f.callerOf)), t.pages, t.pages*pageBytes)
 		}
 	}
 	trace.Added = kept.largest()

@@ -18,15 +18,20 @@ const maxStacks = 32
 // A tally counts equal stacks.
 type tally map[string]*profile.TracedStack
 
-func (t tally) add(stack profile.Stack, count, bytes int64) {
+func keyOf(stack profile.Stack) string {
 	var key strings.Builder
 	for _, f := range stack {
 		fmt.Fprintln(&key, f.Function, f.Line)
 	}
-	sum := t[key.String()]
+	return key.String()
+}
+
+func (t tally) add(stack profile.Stack, count, bytes int64) {
+	key := keyOf(stack)
+	sum := t[key]
 	if sum == nil {
 		sum = &profile.TracedStack{Stack: stack}
-		t[key.String()] = sum
+		t[key] = sum
 	}
 	sum.Count += count
 	sum.Bytes += bytes

@@ -77,11 +77,11 @@ func (t *Tracer) Follow(found []locate.Found, native bool) {
 		return
 	}
 	found = slices.DeleteFunc(slices.Clone(found), func(f locate.Found) bool { return !slices.ContainsFunc(f.Instances, hasLengthWord) })
-	found = found[:min(len(found), maxWatches)]
 	registers := debugRegisters
 	if native {
-		registers-- // see callers
+		registers -= 2 // for callers and keepers
 	}
+	found = found[:min(len(found), maxWatches, registers)]
 	for rank := range t.watches {
 		if rank < len(found) {
 			// Each later focus is left one register.
