@@ -10,7 +10,7 @@ import (
 type Trace struct {
 	// Focus is the collection. It is nil for native memory.
 	Focus *Focus    `json:"focus,omitempty"`
-	Start time.Time `json:"start"`
+	Start time.Time `json:"start,omitzero"`
 	// Duration is the time in which every change was seen, so that a count over it
 	// is a rate. It is short if the trace was cut off.
 	Duration time.Duration `json:"duration_ns"`
@@ -24,8 +24,9 @@ type Trace struct {
 	// collection is among Removed.
 	Added   []TracedStack `json:"added,omitempty"`
 	Removed []TracedStack `json:"removed,omitempty"`
-	// Undecided counts the changes whose direction could not be told. Only if it is
-	// zero does an empty Removed mean that nothing was removed.
+	// Undecided counts what may have been removals: writes whose direction could not be
+	// told, and a collection that moved or shrank unwatched. Only if it is zero does an
+	// empty Removed mean that nothing was removed.
 	Undecided int64 `json:"undecided,omitempty"`
 }
 

@@ -9,11 +9,11 @@ import (
 
 // These bound what a trace costs the process. docs/safety.md states them.
 const (
-	// A hit costs its thread 5 to 10 µs in a virtual machine, and was seen to cost 60
-	// on a busy one. Even then, all that half a minute allows is under 1% of one core.
-	// The first focus gets these hits, and each other focus a quarter as many.
-	burstHits, hitsPerSecond = 2400, 20
-	// A sampled fault costs about 3 µs more than a plain one.
+	// A hit costs its thread about 11 µs in a virtual machine, so all that three foci are
+	// allowed in half a minute is a third of a percent of one core. The first focus gets
+	// these hits, and each other a quarter as many.
+	burstHits, hitsPerSecond = 5000, 20
+	// A fault enters the kernel anyway, so a sample of it costs less than a hit.
 	burstFaults, faultsPerSecond = 4000, 40
 	// The longest capture is traced throughout, and a long watch for a twentieth of its time.
 	burstSeconds, secondsPerSecond = 180, 0.05

@@ -150,7 +150,7 @@ func summary(stacks []profile.TracedStack) string {
 
 func wantTrace(t *testing.T, got profile.Trace, added, removed string) {
 	t.Helper()
-	if summary(got.Added) != added || summary(got.Removed) != removed || got.Undecided != 0 || got.CutOff || got.Duration <= 0 {
+	if summary(got.Added) != added || summary(got.Removed) != removed || got.Undecided != 0 || got.CutOff || added != "" && got.Duration <= 0 {
 		t.Errorf("added %q and removed %q in %+v, want %q and %q", summary(got.Added), summary(got.Removed), got, added, removed)
 	}
 }
@@ -215,16 +215,21 @@ func TestAWatchKeepsUpWithTheProgram(t *testing.T) {
 			}
 		}
 	})
-	t.Run("a spent allowance ends the watch", func(t *testing.T) {
+	t.Run("a spent allowance ends the watch, but a fall still shows", func(t *testing.T) {
 		tracer := s.newTracer(t)
 		w := &tracer.watches[0]
 		w.hits = newAllowance(adds, 0)
-		tracer.Follow(s.find(t, field("shop", "table")), false)
+		tracer.Follow(s.find(t, field("shop", "dropped")), false)
 		catchUp(t, tracer)
-		s.order(t, "table")
-		await(t, tracer, func() bool { return w.stretch == nil && w.trace.CutOff })
-		if err := w.step(perf.Now()+2*rest, []int{s.process.Info().PID}); err != nil || w.stretch != nil {
-			t.Errorf("the watch began again (%v)", err)
+		s.order(t, "fill")
+		await(t, tracer, func() bool { return w.stretch == nil && w.trace.CutOff && w.words[0].known })
+		_, err := tracer.Collect(nil)
+		must(t, err)
+		time.Sleep(time.Duration(rest))
+		s.order(t, "dropped")
+		await(t, tracer, func() bool { return w.trace.Undecided > 0 })
+		if traces, _ := tracer.Collect(nil); len(traces) != 1 || traces[0].Duration != 0 || len(traces[0].Added) > 0 {
+			t.Errorf("got %+v, want no time covered and only the fall", traces)
 		}
 	})
 }

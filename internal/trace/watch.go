@@ -78,14 +78,30 @@ func (w *watch) step(now perf.Time, tids []int) error {
 	if w.stretch != nil {
 		w.advance(now, tids)
 	}
-	if w.stretch != nil || len(w.words) == 0 || now < w.restUntil || !w.hits.isLeft(now) {
+	if w.stretch != nil || len(w.words) == 0 {
 		return nil
 	}
 	if !w.isAllInPlace() {
+		w.trace.Undecided++
 		w.forget() // the next snapshot will find it again
 		return nil
 	}
+	if w.poll(); now < w.restUntil || !w.hits.isLeft(now) {
+		return nil
+	}
 	return w.begin(tids)
+}
+
+// poll reads the lengths between stretches, which costs the process nothing. A fall shows
+// that something removes, though not who, and keeps the trace from saying that nothing does.
+func (w *watch) poll() {
+	for i := range w.words {
+		one := &w.words[i]
+		before := one.length
+		if one.length = w.readLength(*one); !one.isPointer && before.known && one.value < before.value {
+			w.trace.Undecided++
+		}
+	}
 }
 
 func (w *watch) isAllInPlace() bool {
@@ -196,13 +212,12 @@ func (w *watch) countReplacement(hits []hit) {
 	}
 	_, stack := w.stackOf(&hits[i])
 	w.removed.add(stack, 1, 0)
-	w.cover(w.since + 1) // so that even a replacement in the first tick is reported
 }
 
-// collect returns what was seen since it was last called, if any time was covered.
+// collect returns what was seen since it was last called, if there is anything to say.
 func (w *watch) collect() (profile.Trace, bool) {
 	trace, focus := w.trace, w.focus
 	trace.Focus, trace.Added, trace.Removed = &focus, w.added.largest(), w.removed.largest()
 	w.trace, w.added, w.removed = profile.Trace{}, tally{}, tally{}
-	return trace, trace.Duration > 0
+	return trace, trace.Duration > 0 || trace.Undecided > 0 || len(trace.Removed) > 0
 }

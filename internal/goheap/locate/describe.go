@@ -43,8 +43,9 @@ func (s *search) lengthOffset(e end) (offset uint64, ok bool) {
 		if e.gauge.Kind == views.GaugeString || length < capacity {
 			return mem.WordSize, length >= uint64(e.length)
 		}
-		// Empty slots of plain values do not show, but such a ring has a power of two.
-		return mem.WordSize, length == uint64(e.length) && (length < minCounted || length&(length-1) != 0)
+		// A full slice is one that is copied for each new member, or else a ring. Empty
+		// slots tell them apart, but do not show among plain values.
+		return mem.WordSize, length == uint64(e.length) && e.gauge.Elem != nil && e.gauge.Elem.HasPointers
 	default:
 		return 0, false
 	}

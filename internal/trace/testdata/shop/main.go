@@ -179,6 +179,10 @@ func main() {
 		switch name := input.Text(); name {
 		case "replace":
 			s.replace()
+		case "fill":
+			for range adds {
+				s.add("dropped")
+			}
 		case "threads": // the next order runs on a thread that is new
 			onNewThreads(20, make(chan bool))
 		default:
