@@ -3,6 +3,7 @@ package analyze
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
@@ -34,8 +35,9 @@ type Activity struct {
 }
 
 // explain adds to a suspect who adds, who removes, whose code that is, and what to change.
-func (s *Suspect) explain(w *window.Window, c cause.Cause, kind kinds.Answer) {
-	s.Advice, s.OwnedBy = c.Advice(w, kind), c.OwnedBy
+func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.Answer) {
+	c := cause.Of(w, of)
+	s.Advice, s.OwnedBy = c.Advice(w, of.Facts, kind), c.OwnedBy
 	if m := c.Module; m != nil {
 		s.Module = &Module{Path: m.Path, Version: m.Version, Main: m.Main}
 	}

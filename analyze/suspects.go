@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -154,7 +153,7 @@ func suspectOf(w *window.Window, c *candidate.Candidate) Suspect {
 	for _, site := range c.TopSites() {
 		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: framesOf(w, site.Stack)})
 	}
-	s.explain(w, cause.Of(w, c), kind)
+	s.explain(w, c, kind)
 	return s
 }
 

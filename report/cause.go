@@ -77,7 +77,7 @@ func activityViews(s analyze.Suspect) []activityView {
 		top := s.RemovedBy[0].Stack
 		v.Lead, v.Calls, v.Stack = perSecond(s.RemovedBy)+" by", mainCalls(top)[:1], mapSlice(top, newFrameView)
 	case len(s.Removers) > 0:
-		v.Lead, v.Alternatives = never+"It can be, by", true
+		v.Lead, v.Alternatives = never+"Code that can:", true
 		v.Calls = mapSlice(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
 	case s.Removers != nil:
 		v.Lead = "never: this program has no code that does"

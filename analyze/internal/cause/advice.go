@@ -14,7 +14,7 @@ import (
 )
 
 // Advice says what to change, by name. Without an adder it is the kind's own advice.
-func (cause Cause) Advice(w *window.Window, kind kinds.Answer) string {
+func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer) string {
 	if len(cause.Added) == 0 {
 		return kind.Advice
 	}
@@ -22,11 +22,16 @@ func (cause Cause) Advice(w *window.Window, kind kinds.Answer) string {
 	// The standard library only does as it is asked, so the fault lies with its caller.
 	stack := adder.Stack[adder.Key:]
 	stack = stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return !names.IsStandard(names.Package(f.Function)) })):]
+	// A library's container in the user's own field is theirs to bound.
+	if own := slices.IndexFunc(stack, isOwn(w)); own > 0 && cause.Module != nil && cause.Module.Main {
+		stack = stack[own:]
+	}
 	place, module := names.Position(stack[0]), moduleOf(w, names.Package(stack[0].Function))
 	var sentences []string
 	switch {
 	case kind.Kind == kinds.NativeGrowth && adder.Bytes > 0:
-		sentences = append(sentences, "Free what the C call at "+place+" allocates.")
+		sentences = append(sentences, "Look for a missing free behind "+strings.Join(cause.cLines(), " or ")+
+			". Since malloc reuses pages, not each of them need be at fault.")
 	case kind.Kind == kinds.GoroutineLeak && module.isDependency():
 		sentences = append(sentences, "They are started at "+place+": close or stop what that belongs to, when its work is over.")
 	case kind.Particular() || kind.Kind == kinds.GoroutineLeak || kind.Kind == kinds.NativeGrowth:
@@ -35,17 +40,17 @@ func (cause Cause) Advice(w *window.Window, kind kinds.Answer) string {
 			sentences = append(sentences, "The place is "+place+".")
 		}
 	default:
-		sentences = append(sentences, cause.remedy(kind.Kind, place, module.isDependency()))
+		sentences = append(sentences, cause.remedy(kind.Kind, facts.Collection, place, module.isDependency()))
 	}
 	if module.isDependency() {
-		sentences = append(sentences, libraryAdvice(w, kind.Kind, module, stack))
+		sentences = append(sentences, libraryAdvice(w, kind, module, stack))
 	}
 	return strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " ")
 }
 
 // remedy says what should have happened to the members. Only the user's own code is
 // theirs to bound.
-func (cause Cause) remedy(kind kinds.Kind, adder string, inLibrary bool) string {
+func (cause Cause) remedy(kind kinds.Kind, c *kinds.Collection, adder string, inLibrary bool) string {
 	var state string
 	switch {
 	case Count(cause.Removed) > 0 && kind == kinds.UnboundedChannel:
@@ -54,6 +59,8 @@ func (cause Cause) remedy(kind kinds.Kind, adder string, inLibrary bool) string 
 		state = names.Position(cause.Removed[0].Line()) + " removes some but not all: find the paths that miss it."
 	case cause.Removers != nil && len(cause.Removers) == 0:
 		state = "Nothing in this program ever removes from it."
+	case cause.Removed == nil && kind == kinds.UnboundedChannel && c != nil && (c.Drains || c.Chained):
+		state = "Find out why its consumer is behind."
 	case len(cause.Removers) > 0:
 		state = cause.callRemover(kind)
 	}
@@ -84,16 +91,33 @@ func (cause Cause) callRemover(kind kinds.Kind) string {
 	return fmt.Sprintf("%s %s: find what keeps it from doing so.", names.Position(remover), verb)
 }
 
+// cLines returns the Go lines whose C calls touched most new pages.
+func (cause Cause) cLines() []string {
+	const mostLines = 3
+	var lines []string
+	for _, a := range cause.Added {
+		if line := names.Position(a.Line()); !slices.Contains(lines, line) && len(lines) < mostLines {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func isOwn(w *window.Window) func(*profile.Frame) bool {
+	return func(f *profile.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) }
+}
+
 // libraryAdvice is for an adder that the user cannot edit.
-func libraryAdvice(w *window.Window, kind kinds.Kind, module *Module, stack profile.Stack) string {
-	advice := fmt.Sprintf("This is inside %s %s: look for a newer version", module.Path, module.Version)
-	own := slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) })
-	switch {
-	case kind == kinds.UnboundedChannel:
+func libraryAdvice(w *window.Window, kind kinds.Answer, module *Module, stack profile.Stack) string {
+	advice := fmt.Sprintf("This is inside %s: look for a newer version", strings.TrimSpace(module.Path+" "+module.Version))
+	// Further down than this, the user's call has little to do with the addition.
+	const nearCalls = 4
+	switch own := slices.IndexFunc(stack, isOwn(w)); {
+	case kind.Kind == kinds.UnboundedChannel:
 		return advice + ", or for an option that limits the queue."
-	case kind == kinds.UncommittedBytes:
+	case kind.Kind == kinds.UncommittedBytes:
 		return advice + ", or flush it sooner and check the error."
-	case own > 0 && kind != kinds.NativeGrowth && moduleOf(w, names.Package(stack[own-1].Function)).isDependency():
+	case own > 0 && own <= nearCalls && kind.Kind != kinds.NativeGrowth && !kind.Particular():
 		return advice + ", or for a call that undoes " + symbol.Short(stack[own-1].Function) + "."
 	}
 	return advice + "."

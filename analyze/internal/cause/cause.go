@@ -57,9 +57,10 @@ func Of(w *window.Window, c *candidate.Candidate) Cause {
 		}
 	}
 	pkg := holderPackage(w, c, cause.Added)
+	isContainer := containerTest(w, c, pkg)
 	for _, list := range [][]Activity{cause.Added, cause.Removed} {
 		for i := range list {
-			list[i].Key = keyFrame(list[i].Stack, pkg)
+			list[i].Key = keyFrame(list[i].Stack, isContainer)
 		}
 	}
 	// What was seen to remove is the likeliest remover.
@@ -67,7 +68,7 @@ func Of(w *window.Window, c *candidate.Candidate) Cause {
 		cause.addRemover(a.Line())
 	}
 	for _, stack := range code.Removers {
-		cause.addRemover(stack[keyFrame(stack, pkg)])
+		cause.addRemover(stack[keyFrame(stack, isContainer)])
 	}
 	if code.NeverRemoved && cause.Removers == nil {
 		cause.Removers = []*profile.Frame{}
@@ -180,14 +181,21 @@ func callersIn(sites []candidate.Site, stack profile.Stack) profile.Stack {
 	return nil
 }
 
+// containerTest returns a test for the packages of the general containers under the
+// holder: the standard library's, and that of the collection itself.
+func containerTest(w *window.Window, c *candidate.Candidate, holderPackage string) func(pkg string) bool {
+	innermost := holderPackage
+	if g := w.Last().Graph; g != nil && len(c.Focus) > 0 {
+		for _, step := range c.Focus[0].Path[c.Focus[0].Holder:] {
+			innermost = cmp.Or(g.Types[step.Owner].Package, innermost)
+		}
+	}
+	return func(pkg string) bool { return pkg != holderPackage && (pkg == innermost || names.IsStandard(pkg)) }
+}
+
 // keyFrame returns the line of a stack that a reader should look at. A container's
 // own code, like C's allocator, only does as it is asked.
-func keyFrame(stack profile.Stack, holderPackage string) int {
+func keyFrame(stack profile.Stack, isContainer func(pkg string) bool) int {
 	first := max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.IsGoSource(f.Function) }))
-	inner := names.Package(stack[first].Function)
-	if holderPackage == "" || inner == holderPackage {
-		return first
-	}
-	outer := slices.IndexFunc(stack[first:], func(f *profile.Frame) bool { return names.Package(f.Function) != inner })
-	return first + max(outer, 0)
+	return first + max(0, slices.IndexFunc(stack[first:], func(f *profile.Frame) bool { return !isContainer(names.Package(f.Function)) }))
 }
