@@ -13,7 +13,7 @@ import (
 func (l *limitSearch) effect(c *scope, branch, full, other int) profile.LimitEffect {
 	below := l.reach(c, other, branch)
 	for _, block := range l.removingBlocks(c) {
-		if !below[block] && l.leadsSurely(c, branch, block)[full] {
+		if !below[block] && !l.removesAnyway(c, other, branch) && l.leadsSurely(c, branch, block)[full] {
 			return profile.LimitEvicts
 		}
 	}
@@ -25,6 +25,34 @@ func (l *limitSearch) effect(c *scope, branch, full, other int) profile.LimitEff
 		return profile.LimitRefuses
 	}
 	return ""
+}
+
+// removesAnyway reports whether every way on from start passes a remover. The comparison
+// then only picks how to remove.
+func (l *limitSearch) removesAnyway(c *scope, start, branch int) bool {
+	seen := make([]bool, len(c.Blocks))
+	var escapes func(int) bool
+	escapes = func(block int) bool {
+		if seen[block] || slices.Contains(l.removingBlocks(c), block) {
+			return false
+		}
+		seen[block] = true
+		next := c.Blocks[block].Next
+		return block == branch || len(next) == 0 || slices.ContainsFunc(next, escapes)
+	}
+	return !escapes(start)
+}
+
+// comesWithAdding reports whether a block runs each time that the function adds, before
+// or after. In a callee that does not add, it must run each time that it is called.
+func (l *limitSearch) comesWithAdding(c *scope, block int) bool {
+	if !l.open.isLive(c, block) {
+		return false
+	}
+	leads := l.leadsSurely(c, -1, block)
+	return leads[0] || slices.ContainsFunc(l.addingPlaces(c.function), func(at flow.Place) bool {
+		return leads[at.Block] || leads[c.CommonDominator(at.Block, block)]
+	})
 }
 
 // reach returns the blocks that can follow start, without making the same comparison again.

@@ -1,6 +1,7 @@
 package code
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/flow"
 	"github.com/leakhunt/leakhunt/internal/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -56,7 +58,7 @@ func (s *study) limits(set *objects.Set, found locate.Found) []profile.Limit {
 	}
 	var limits []profile.Limit
 	for _, limit := range l.all[:min(len(l.all), maxLimits)] {
-		limit.Partial = slices.ContainsFunc(s.adders, func(a *site) bool { return a.rank < unlikely && !limit.covers(a.root, 0) })
+		limit.Partial = limit.missesOneOf(s.adders)
 		limits = append(limits, limit.Limit)
 	}
 	return limits
@@ -65,6 +67,17 @@ func (s *study) limits(set *objects.Set, found locate.Found) []profile.Limit {
 func (l *limitSearch) isAboutLimit(c *scope, a, b flow.Value) bool {
 	_, ok := l.compare(l.now, c, a, b, arch.Unordered)
 	return ok
+}
+
+// missesOneOf takes the copies of a generic function for one.
+func (l *limit) missesOneOf(adders []*site) bool {
+	covered := map[string]bool{}
+	for _, a := range adders {
+		if name := symbol.WithoutShapes(a.root.name); a.rank < unlikely {
+			covered[name] = covered[name] || l.covers(a.root, 0)
+		}
+	}
+	return slices.Contains(slices.Collect(maps.Values(covered)), false)
 }
 
 // covers reports whether a function passes the limit, or all its known callers do.
@@ -80,7 +93,7 @@ func (l *limitSearch) search(c *scope, root *function) {
 		block := &c.Blocks[i]
 		for _, o := range l.outcomes(c, block.Test, 0) {
 			// A comparison that cannot run now is no limit, but one that is set to zero says why.
-			if !l.open.isLive(c, i) && l.now.value(o.max.scope, o.max.Value).n > 0 {
+			if !l.comesWithAdding(c, i) && l.now.value(o.max.scope, o.max.Value).n > 0 {
 				continue
 			}
 			full, other := block.Next[0], block.Next[1]
@@ -93,7 +106,7 @@ func (l *limitSearch) search(c *scope, root *function) {
 		}
 	}
 	for i := range c.Calls {
-		if child := l.towardRemover(c, &c.Calls[i]); child != nil && l.open.isLive(c, c.Calls[i].Block) {
+		if child := l.towardRemover(c, &c.Calls[i]); child != nil && l.comesWithAdding(c, c.Calls[i].Block) {
 			l.search(child, root)
 		}
 	}

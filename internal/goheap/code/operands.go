@@ -131,7 +131,7 @@ func (l *limitSearch) operandAt(c *scope, load flow.Value) *operand {
 
 func (c cell) name() string {
 	if c.owner == nil || !c.owner.Named {
-		return ""
+		return c.field
 	}
 	return c.owner.Name + "." + c.field
 }

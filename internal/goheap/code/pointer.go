@@ -84,6 +84,8 @@ func (r *route) cellAt(p pointer) cell {
 		}
 		if t.Kind == reflect.Struct {
 			r.enterStruct(&c)
+		} else if c.indexed { // which element is not known
+			c.near = nil
 		}
 		part, within := views.PartAt(t, uint64(c.offset))
 		c.typ, c.offset = part, int64(within)

@@ -335,11 +335,20 @@ func (r *route) isInside(a *anchor, t *gobin.Type) bool {
 		(r.form == library || r.link == nil || sameType(t, r.link) || leadsTo(t, r.link, 0))
 }
 
-// isNearby reports whether a function is in the package of an anchor's owner, or of the container.
+// isNearby reports whether a function is in the package of an anchor's owner, or in that
+// of one of the owner's fields, such as the list beside a cache's map.
 func (r *route) isNearby(function string) bool {
 	pkg, _ := symbol.Split(function)
-	isOwners := func(a *anchor) bool { return a.owner != nil && a.owner.Package == pkg }
-	return pkg == "container/list" || slices.ContainsFunc(r.anchors, isOwners) || r.isContainerCode(function)
+	declares := func(f gobin.Field) bool {
+		t := f.Type
+		if t.Kind == reflect.Pointer && t.Elem() != nil {
+			t = t.Elem()
+		}
+		return t.Kind == reflect.Struct && t.Package == pkg && pkg != "sync" && pkg != "time"
+	}
+	return r.isContainerCode(function) || slices.ContainsFunc(r.anchors, func(a *anchor) bool {
+		return a.owner != nil && (a.owner.Package == pkg || slices.ContainsFunc(a.owner.Fields(), declares))
+	})
 }
 
 // canBeSure reports whether all code that may change the collection can be found. That

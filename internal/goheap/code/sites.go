@@ -54,7 +54,14 @@ func (c *scope) remove(at flow.Place, from pointer, r rank) {
 	if !from.anchor.inner {
 		r += outer
 	}
-	c.removers = append(c.removers, c.siteAt(at, from, r))
+	inHelper := c.siteAt(at, from, r)
+	c.removers = append(c.removers, inHelper)
+	// Reports name a remover by its first frame, and a helper's name may say little without its caller's.
+	if caller := inHelper.root.frames(inHelper.at.PC); c.parent != nil && len(caller) > 0 && len(caller) < len(inHelper.stack) {
+		inCaller := *inHelper
+		inCaller.stack = c.withoutHelpers(caller)
+		c.removers = append(c.removers, &inCaller)
+	}
 }
 
 func (c *scope) siteAt(at flow.Place, on pointer, r rank) *site {
@@ -80,7 +87,11 @@ func (c *scope) stackAt(pc uint64) profile.Stack {
 		}
 		stack = append(stack, in.parent.frames(in.call.PC)...)
 	}
-	if user := slices.IndexFunc(stack, func(f *profile.Frame) bool { return !c.isHelper(f.Function) }); user > 0 {
+	return c.withoutHelpers(stack)
+}
+
+func (r *route) withoutHelpers(stack profile.Stack) profile.Stack {
+	if user := slices.IndexFunc(stack, func(f *profile.Frame) bool { return !r.isHelper(f.Function) }); user > 0 {
 		return stack[user:]
 	}
 	return stack
@@ -99,7 +110,7 @@ func (f *function) frames(pc uint64) profile.Stack {
 // isHelper reports whether a function changes whichever collection it is given, so that its caller says more.
 func (r *route) isHelper(function string) bool {
 	pkg, _ := symbol.Split(function)
-	return pkg == "slices" || pkg == "maps" || pkg == "sync/atomic" || r.isContainerCode(function)
+	return pkg == "slices" || pkg == "container/heap" || pkg == "maps" || pkg == "sync/atomic" || r.isContainerCode(function)
 }
 
 func (s *study) rankSites() {
@@ -113,6 +124,9 @@ func (s *study) rankSites() {
 			return a.root == r.root && len(a.stack) > 0 && len(r.stack) > 0 && *a.stack[0] == *r.stack[0]
 		})
 	})
+	if s.form != builtIn && slices.ContainsFunc(s.adders, func(a *site) bool { return a.rank < unlikely }) {
+		s.adders = slices.DeleteFunc(s.adders, func(a *site) bool { return a.rank >= unlikely && a.fresh == 0 }) // they only move members
+	}
 	for _, sites := range []*[]*site{&s.adders, &s.removers} {
 		*sites = slices.DeleteFunc(*sites, func(site *site) bool { return len(site.stack) == 0 })
 		for _, site := range *sites {

@@ -110,17 +110,23 @@ func findDominators(blocks []Block) {
 	for i := 1; i < len(blocks); i++ {
 		common := blocks[i].Previous[0]
 		for _, other := range blocks[i].Previous[1:] {
-			for other < i && other != common {
-				if other > common {
-					other = blocks[other].Dominator
-				} else {
-					common = blocks[common].Dominator
-				}
+			if other < i {
+				common = commonDominator(blocks, common, other)
 			}
 		}
 		blocks[i].Dominator = common
 	}
 }
+
+func commonDominator(blocks []Block, a, b int) int {
+	for a != b {
+		a, b = min(a, b), blocks[max(a, b)].Dominator
+	}
+	return a
+}
+
+// CommonDominator returns the last block through which every way to a, and to b, leads.
+func (f *Function) CommonDominator(a, b int) int { return commonDominator(f.Blocks, a, b) }
 
 // findLoops counts, for each block, the loops whose end it can reach without passing their start.
 func findLoops(blocks []Block) {

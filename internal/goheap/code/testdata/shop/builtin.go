@@ -51,8 +51,8 @@ func (l *ledger) tidy(stop chan int) {
 	maps.DeleteFunc(l.open, func(id int, _ *item) bool { return id < 0 })      // ledger.open removes
 	l.undo = slices.DeleteFunc(l.undo, func(i *item) bool { return i.id < 0 }) // ledger.undo removes
 	l.topics["all"] = l.topics["all"][1:]                                      // ledger.topics removes
-	heap.Pop(&l.due)
-	select { // ledger.inbox removes
+	heap.Pop(&l.due)                                                           // ledger.due removes
+	select {                                                                   // ledger.inbox removes
 	case <-l.inbox:
 	case <-stop:
 	}
@@ -63,8 +63,8 @@ func (l *ledger) tidy(stop chan int) {
 //go:noinline
 func startOver(reason string, l *ledger) {
 	l.name = reason
-	l.open = map[int]*item{} // ledger.open removes
-	shift(&l.undo)
+	l.open = map[int]*item{}              // ledger.open removes
+	shift(&l.undo)                        // ledger.undo removes
 	func() { delete(l.topics, reason) }() // ledger.topics removes
 }
 

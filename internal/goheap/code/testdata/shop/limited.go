@@ -160,6 +160,33 @@ func (g *gate) pass(id int) {
 	}
 }
 
+// batch compares its length only to pick how to empty itself, and does so only when it is due.
+type batch struct {
+	reused, rare []*item
+	max          int
+}
+
+//go:noinline
+func (b *batch) put(i *item) {
+	b.reused = append(b.reused, i) // batch.reused adds
+	if time.Now().IsZero() {
+		b.clear()
+	}
+	b.rare = append(b.rare, i) // batch.rare adds
+	if time.Now().Unix() < i.expiry && len(b.rare) > b.max {
+		b.rare = nil // batch.rare removes
+	}
+}
+
+//go:noinline
+func (b *batch) clear() {
+	if len(b.reused) <= b.max {
+		b.reused = b.reused[:0] // batch.reused removes
+	} else {
+		b.reused = nil // batch.reused removes
+	}
+}
+
 //go:noinline
 func (g *gate) force(id int) {
 	g.bypassed = append(g.bypassed, newItem(id)) // gate.bypassed adds
@@ -169,6 +196,7 @@ func fillLimited() {
 	c := keep(&counted{max: 5000, order: list.New(), byCount: map[int]*list.Element{}, pin: 48151623, attempt: 1})
 	w, s := keep(&wrapper{budget: 1 << 20, store: &plain{}}), keep(&sharded{perShard: 1000})
 	g := keep(&gate{max: 9000, swept: map[int]*item{}})
+	b := keep(&batch{max: 6000})
 	for i := range s.shards {
 		s.shards[i].byShard = map[int]*item{}
 	}
@@ -176,6 +204,7 @@ func fillLimited() {
 		c.add(newItem(id))
 		w.put(newItem(id))
 		s.put(newItem(id))
+		b.put(newItem(id))
 		g.admit(id)
 		g.pass(id)
 	}
