@@ -92,3 +92,25 @@ func (p points) withoutOddest() points {
 	}
 	return slices.Delete(slices.Clone(p), oddest, oddest+1)
 }
+
+// withoutDeepestFall gives the interval that fell most the pace of the others, and
+// lifts the later points to match.
+func (p points) withoutDeepestFall() points {
+	gain := func(i int) float64 { return p[i].value - p[i-1].value }
+	deepest := 1
+	for i := 2; i < len(p); i++ {
+		if gain(i) < gain(deepest) {
+			deepest = i
+		}
+	}
+	if gain(deepest) >= 0 {
+		return p
+	}
+	interval := p[deepest].at - p[deepest-1].at
+	lift := (p.rise()-gain(deepest))/(p.seconds()-interval)*interval - gain(deepest)
+	lifted := slices.Clone(p)
+	for i := deepest; i < len(p); i++ {
+		lifted[i].value += lift
+	}
+	return lifted
+}

@@ -116,8 +116,11 @@ func Judge(c Curve) Trend {
 	}
 	course, present := j.judgeShape(p.condensed())
 	if course < InSteps {
-		if other, rest := j.judgeWithoutOutlier(p.condensed()); other > course {
-			course, present = other, rest
+		whole := p.condensed()
+		for _, mended := range []points{whole.withoutOddest(), whole.withoutDeepestFall()} {
+			if other, rest := j.judgeMended(whole, mended); other > course {
+				course, present = other, rest
+			}
 		}
 		if stepped := j.judgeSteps(p); stepped.Course > course {
 			return stepped
@@ -228,23 +231,22 @@ func stopped(p points) bool {
 	return tail.rise() < slowedShare*expected && expected-tail.rise() > sigmas*scatter
 }
 
-// judgeWithoutOutlier looks for growth that one odd point hides, as when a snapshot
-// caught a buffer beside its own copy. It can only add growth, so that no point is
-// ever dropped to clear a curve.
-func (j judge) judgeWithoutOutlier(p points) (Course, points) {
+// judgeMended looks for growth that one odd event hides: a snapshot that caught a
+// buffer beside its own copy, or a queue that let go of one chunk. The event must be
+// most of the scatter. This can only add growth, so that nothing is dropped to clear a curve.
+func (j judge) judgeMended(p, mended points) (Course, points) {
 	if len(p) <= halfPoints {
 		return Flat, p
 	}
-	rest := p.withoutOddest()
-	all, _ := fitWith(p, 0)
-	without, _ := fitWith(rest, 0)
-	if 2*without.stdErr > all.stdErr {
+	before, _ := fitWith(p, 0)
+	after, _ := fitWith(mended, 0)
+	if 2*after.stdErr > before.stdErr {
 		return Flat, p
 	}
-	switch course, present := j.judgeShape(rest); {
+	switch course, present := j.judgeShape(mended); {
 	case course < InSteps:
 		return Flat, p
-	case 2*p.rise() < rest.rise(): // the odd point gave most of the growth back
+	case p.rise() < 0.6*mended.rise(): // it gave much of the growth back
 		return Unclear, present
 	default:
 		return course, present
