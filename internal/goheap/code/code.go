@@ -28,7 +28,6 @@ const maxStudies = 16
 
 // A Reader reads the code of one executable. It is not safe for concurrent use.
 type Reader struct {
-	binary  *gobin.Binary
 	debug   *gobin.Debug
 	flow    *flow.Reader
 	studies map[string]*study
@@ -36,7 +35,7 @@ type Reader struct {
 
 // NewReader does no work until it is asked about a focus.
 func NewReader(binary *gobin.Binary, debug *gobin.Debug) *Reader {
-	return &Reader{binary: binary, debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}}
+	return &Reader{debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}}
 }
 
 // Mechanisms says what the code does to each collection that it names at all.
@@ -61,7 +60,7 @@ func (r *Reader) mechanism(set *objects.Set, found locate.Found) (profile.Mechan
 		if len(r.studies) == maxStudies {
 			clear(r.studies)
 		}
-		s = r.study(found)
+		s = r.study(set, found)
 		r.studies[key] = s
 	}
 	if s == nil {
@@ -92,8 +91,8 @@ type study struct {
 // maxCallsFollowed bounds a search through callees to a few tenths of a second.
 const maxCallsFollowed = 20_000
 
-func (r *Reader) study(found locate.Found) *study {
-	s := &study{debug: r.debug, flow: r.flow, route: newRoute(r.binary, found), functions: map[uint64]*function{}}
+func (r *Reader) study(set *objects.Set, found locate.Found) *study {
+	s := &study{debug: r.debug, flow: r.flow, route: newRoute(set, found), functions: map[uint64]*function{}}
 	if s.route == nil {
 		return nil
 	}

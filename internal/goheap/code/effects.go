@@ -17,7 +17,7 @@ func (l *limitSearch) effect(c *scope, branch, full, other int) profile.LimitEff
 			return profile.LimitEvicts
 		}
 	}
-	adding, above := l.addingPlaces(c.function), l.reach(c, full, branch)
+	adding, above := c.addingPlacesHere(), l.reach(c, full, branch)
 	in := func(blocks []bool) bool {
 		return slices.ContainsFunc(adding, func(at flow.Place) bool { return blocks[at.Block] })
 	}
@@ -50,7 +50,7 @@ func (l *limitSearch) comesWithAdding(c *scope, block int) bool {
 		return false
 	}
 	leads := l.leadsSurely(c, -1, block)
-	return leads[0] || slices.ContainsFunc(l.addingPlaces(c.function), func(at flow.Place) bool {
+	return leads[0] || slices.ContainsFunc(c.addingPlacesHere(), func(at flow.Place) bool {
 		return leads[at.Block] || leads[c.CommonDominator(at.Block, block)]
 	})
 }
@@ -122,12 +122,28 @@ func (c *scope) isLoopCounter(v flow.Value) bool {
 	})
 }
 
+// addingPlacesHere also has those that add only because of what the scope is given.
+func (c *scope) addingPlacesHere() []flow.Place {
+	places := c.addingPlaces(c.function)
+	for _, site := range c.adders {
+		if at, _, ok := site.placeIn(c); ok {
+			places = append(places, at)
+		}
+	}
+	return places
+}
+
 // towardRemover returns the scope of a call that may lead to a remover, or nil.
 func (l *limitSearch) towardRemover(c *scope, call *flow.Call) *scope {
-	if entry, _ := c.Constant(call.Target); c.functions[uint64(entry)] == nil || !c.functions[uint64(entry)].removes {
-		return nil
+	leadsOn := func(s *site) bool {
+		at, isChange, ok := s.placeIn(c)
+		return ok && !isChange && at.PC == call.PC
 	}
-	return c.enter(call)
+	entry, _ := c.Constant(call.Target)
+	if callee := c.functions[uint64(entry)]; callee != nil && callee.removes || slices.ContainsFunc(c.removers, leadsOn) {
+		return c.enter(call)
+	}
+	return nil
 }
 
 // removingBlocks returns the blocks of a function that surely remove, themselves or by a call.
@@ -137,8 +153,8 @@ func (l *limitSearch) removingBlocks(c *scope) []int {
 		return blocks
 	}
 	for _, site := range c.removers {
-		if site.root == c.function && site.rank%outer < unlikely {
-			blocks = append(blocks, site.at.Block)
+		if at, isChange, _ := site.placeIn(c); isChange && site.rank%outer < unlikely {
+			blocks = append(blocks, at.Block)
 		}
 	}
 	for i := range c.Calls {

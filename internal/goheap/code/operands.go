@@ -179,20 +179,13 @@ func (l *limitSearch) compare(p *present, c *scope, a, b flow.Value, condition a
 	}
 	for _, pair := range pairs {
 		if size := l.sizeIn(c, pair[0]); size != nil {
-			if limit := l.maxIn(p, c, pair[1], 0); limit != nil && !size.isPartOf(limit) {
+			if limit := l.maxIn(p, c, pair[1], 0); limit != nil && limit.scopedValue != (scopedValue{size.scope, size.less}) {
 				return comparison{size, limit, condition}, true
 			}
 		}
 		condition = condition.Swapped()
 	}
 	return comparison{}, false
-}
-
-// isPartOf reports whether what looks like a limit belongs to the size: as the count of
-// removals, or as the capacity of a slice whose type is not known.
-func (size *operand) isPartOf(limit *operand) bool {
-	isCapacity := size.name == "" && limit.name == "" && size.address != 0 && limit.address == size.address+gobin.WordSize
-	return isCapacity || limit.scopedValue == scopedValue{size.scope, size.less}
 }
 
 // meansFull reports whether the comparison holds once the size has reached the limit.

@@ -65,6 +65,8 @@ type route struct {
 	link     *gobin.Type
 	// local is the variable that the hops start from, if they do.
 	local profile.Step
+	// isOnStack is set if the collection's owner is itself a local variable.
+	isOnStack bool
 }
 
 // standardContainers are the packages whose containers a path does not look into.
@@ -95,9 +97,9 @@ func isNamed(step profile.Step) bool {
 }
 
 // newRoute returns nil if the path ends in something that the code does not name.
-func newRoute(binary *gobin.Binary, found locate.Found) *route {
+func newRoute(set *objects.Set, found locate.Found) *route {
 	in := found.Instances[0]
-	r := &route{binary: binary, found: found, hops: in.Hops}
+	r := &route{binary: set.Binary, found: found, hops: slices.Clone(in.Hops)}
 	r.holder = found.Focus.Holder - (len(found.Focus.Path) - len(in.Hops))
 	last := r.namedBefore(len(r.hops))
 	switch {
@@ -118,6 +120,8 @@ func newRoute(binary *gobin.Binary, found locate.Found) *route {
 	if len(r.anchors) == 0 {
 		return nil
 	}
+	owner := r.hops[last].OwnerAddress
+	r.isOnStack = owner != 0 && set.Heap.SpanAt(owner) == nil && !r.binary.Image.Contains(owner)
 	return r
 }
 
@@ -213,10 +217,10 @@ func (r *route) isUsedFromOutside(user locate.Hop, header *gobin.Type) bool {
 // storage of a ring or a chain, and an owner on a stack is as good as a variable.
 func (r *route) retry() bool {
 	inner := r.anchors[0]
-	switch in := r.found.Instances[0]; {
+	switch {
 	case inner.owner == nil:
 		return false
-	case r.local.Owner != "" && r.form != linked && in.LengthAddress == 0 && r.namedBefore(inner.hop) >= 0 && r.isOnStack():
+	case r.local.Owner != "" && r.form != linked && r.isOnStack:
 		r.anchors = []*anchor{{hop: inner.hop, typ: inner.typ, function: enclosing(r.local.Owner), inner: true}}
 	case r.form == builtIn && r.kind == reflect.Slice:
 		if leadsTo(inner.owner, inner.owner, 0) {
@@ -228,14 +232,6 @@ func (r *route) retry() bool {
 		return false
 	}
 	return len(r.anchors) > 0
-}
-
-// isOnStack reports whether the collection's owner lies in a local variable.
-func (r *route) isOnStack() bool {
-	owner := r.hops[r.anchors[0].hop].OwnerAddress
-	return slices.ContainsFunc(r.hops, func(h locate.Hop) bool {
-		return h.Step.Kind == profile.StepLocal && h.Type != nil && owner-h.Address < h.Type.Size
-	})
 }
 
 // anchorAt makes a hop the inner anchor, and adds those above it.
@@ -256,12 +252,20 @@ func (r *route) anchorAt(inner int) {
 const maxAnchors = 8
 
 func (r *route) newAnchor(i int, inner bool) *anchor {
-	hop, in := r.hops[i], r.found.Instances[0]
-	a := &anchor{hop: i, typ: hop.Type, inner: inner, exported: isExported(hop.Step.Name)}
+	hop, in := &r.hops[i], r.found.Instances[0]
+	isBare := hop.Owner == nil && hop.OwnerAddress != 0
+	a := &anchor{hop: i, inner: inner, exported: isBare || isExported(hop.Step.Name)}
 	if !inner {
 		a.leadsTo = r.hops[r.anchors[len(r.anchors)-1].hop].Owner
 	}
 	isLast := i == len(r.hops)-1
+	switch {
+	case isBare && isLast:
+		r.describeOwner(hop, r.standIn(hop.Address == in.Address))
+	case isBare && a.leadsTo != nil && r.hops[i+1].Owner == a.leadsTo:
+		r.describeOwner(hop, gobin.PointerTo(a.leadsTo))
+	}
+	a.typ = hop.Type
 	switch kind := hop.Step.Kind; {
 	case hop.Owner != nil && hop.Type != nil:
 		a.owner, a.offset = hop.Owner, hop.Offset
@@ -358,5 +362,5 @@ func (r *route) canBeSure() bool {
 	isStandard := r.form == library && slices.Contains(standardContainers, r.collection.Package)
 	inMain := inner.owner != nil && inner.owner.Package == "main"
 	return (r.form == builtIn || isStandard) && !inner.isVariable() && (!inner.exported || inMain || inner.address != 0) &&
-		!r.isOnStack()
+		!r.isOnStack
 }

@@ -35,6 +35,8 @@ type site struct {
 	// root is the candidate in which it was found, and at is the instruction there that leads to it.
 	root *function
 	at   flow.Place
+	// deeper has the instruction in each further callee, if the change is not in root itself.
+	deeper []flow.Place
 	// stack ends in root, or in the holder's code that calls root.
 	stack   profile.Stack
 	rank    rank
@@ -70,12 +72,23 @@ func (c *scope) siteAt(at flow.Place, on pointer, r rank) *site {
 		s.fresh = on.fresh
 	}
 	for ; c.parent != nil; c = c.parent {
-		at = c.call.Place
+		s.deeper, at = slices.Insert(s.deeper, 0, at), c.call.Place
 	}
 	if s.root, s.at = c.function, at; on.guessed {
 		s.rank += guessed
 	}
 	return s
+}
+
+// placeIn returns where a scope leads to the site, and whether that is the change itself.
+func (s *site) placeIn(c *scope) (at flow.Place, isChange, ok bool) {
+	places := append([]flow.Place{s.at}, s.deeper...)
+	for i, at := range places {
+		if c.Contains(at.PC) && (i == 0 || c.parent != nil && c.call.PC == places[i-1].PC) {
+			return at, i == len(places)-1, true
+		}
+	}
+	return flow.Place{}, false, false
 }
 
 // stackAt returns the calls that lead to an instruction, from the first that is no helper.

@@ -5,6 +5,22 @@ import (
 	"iter"
 )
 
+// FuncNames yields the names of all functions, inlined or not. Each is good only until the next.
+func (b *Binary) FuncNames() iter.Seq[[]byte] {
+	const maxNameBytes = 16 << 10 // type arguments can run to pages
+	return func(yield func([]byte) bool) {
+		next := b.names.Start
+		for addr, chunk := range b.scan(b.names, maxNameBytes) {
+			for next < addr+min(chunkBytes, uint64(len(chunk))) {
+				name, _, _ := bytes.Cut(chunk[next-addr:], []byte{0})
+				if next += uint64(len(name)) + 1; !yield(name) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // A Match is a function that has code of a wanted name.
 type Match struct {
 	Func
@@ -16,18 +32,14 @@ type Match struct {
 // function was inlined. A name's two ranks are for these two cases. One is the best,
 // and zero is for a name that is not wanted. It reads the tables of the whole program.
 func (b *Binary) FuncsWith(rank func(name []byte) (own, inlined int)) []Match {
-	const maxNameBytes = 16 << 10 // type arguments can run to pages
 	type ranks struct{ own, inlined int }
 	names := map[uint64]ranks{}
-	next := b.names.Start
-	for addr, chunk := range b.scan(b.names, maxNameBytes) {
-		for next < addr+min(chunkBytes, uint64(len(chunk))) {
-			name, _, _ := bytes.Cut(chunk[next-addr:], []byte{0})
-			if own, inlined := rank(name); own > 0 {
-				names[next-b.names.Start] = ranks{own, inlined}
-			}
-			next += uint64(len(name)) + 1
+	var offset uint64
+	for name := range b.FuncNames() {
+		if own, inlined := rank(name); own > 0 {
+			names[offset] = ranks{own, inlined}
 		}
+		offset += uint64(len(name)) + 1
 	}
 	var matches []Match
 	for i := 0; i < b.funcCount() && len(names) > 0; i++ {

@@ -116,6 +116,8 @@ func (s *search) hops(t *trail) []Hop {
 			switch i := slices.IndexFunc(inside, func(p Hop) bool { return p.Owner != nil && p.Step.Name == step.Name }); {
 			case step.Kind == profile.StepField && i >= 0:
 				hop, inside = inside[i], inside[i+1:]
+			case step == views.OffsetStep(t.from.view.Name, t.offset):
+				hop = Hop{OwnerAddress: t.from.addr, Offset: t.offset, Address: t.from.addr + t.offset}
 			case step.Kind == profile.StepGlobal || step.Kind == profile.StepLocal:
 				hop = Hop{Type: t.from.view.Type, Address: t.from.addr}
 			}

@@ -32,7 +32,30 @@ func relay(in, out chan *item) {
 	}
 }
 
+// A desk stays on its goroutine's stack, so a stripped executable has no type for it.
+type desk struct {
+	name   string
+	papers []*item
+	keep   int
+}
+
+//go:noinline
+func (d *desk) work(done chan bool) {
+	for id := 0; id < members; id++ {
+		d.papers = append(d.papers, newItem(id)) // desk adds
+		if len(d.papers) > d.keep {              // desk limit
+			d.papers = d.papers[1:] // desk removes
+		}
+	}
+	done <- true
+	<-done
+	println(d.name)
+}
+
 func fillVariables() {
+	done := make(chan bool)
+	go func() { (&desk{keep: 800}).work(done) }()
+	<-done
 	in := make(chan *item)
 	keep(&in)
 	go relay(in, nil)
