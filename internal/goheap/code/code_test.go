@@ -71,9 +71,9 @@ var wantLimits = func() map[string]profile.Limit {
 
 func TestTheCodeSaysWhatChangesEachCollection(t *testing.T) {
 	marks := markedLines(t)
-	for name, flags := range map[string][]string{"plain": nil, "stripped": {"-ldflags=-s -w", "-buildmode=pie"}} {
-		t.Run(name, func(t *testing.T) {
-			reader := startShop(t, flags...)
+	for _, b := range builds() {
+		t.Run(b.name, func(t *testing.T) {
+			reader := b.startShop(t)
 			first := snapshot(t, reader)
 			if len(first.Mechanisms) > 0 {
 				t.Error("the code was read without a focus")
@@ -137,11 +137,26 @@ func markedLines(t *testing.T) map[string]map[string][]string {
 	return marks
 }
 
-func startShop(t *testing.T, flags ...string) *goheap.Reader {
+// A build is one way to compile the shop.
+type build struct {
+	name, toolchain string
+	flags           []string
+}
+
+// builds has two for the local toolchain, and two for each one in LEAKHUNT_TOOLCHAINS.
+func builds() []build {
+	var all []build
+	for toolchain := range strings.FieldsSeq("local " + os.Getenv("LEAKHUNT_TOOLCHAINS")) {
+		all = append(all, build{toolchain, toolchain, nil}, build{toolchain + "-stripped", toolchain, []string{"-ldflags=-s -w", "-buildmode=pie"}})
+	}
+	return all
+}
+
+func (b build) startShop(t *testing.T) *goheap.Reader {
 	exe := filepath.Join(t.TempDir(), "shop")
-	build := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", exe}, flags)...)
-	build.Dir, build.Env = "testdata/shop", append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=")
-	if out, err := build.CombinedOutput(); err != nil {
+	compile := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", exe}, b.flags)...)
+	compile.Dir, compile.Env = "testdata/shop", append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=", "GOROOT=", "GOTOOLCHAIN="+b.toolchain)
+	if out, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	cmd := exec.Command(exe)

@@ -74,7 +74,8 @@ func (l *limitSearch) reach(c *scope, start, branch int) []bool {
 	return seen
 }
 
-// leadsSurely returns the blocks from which the code gets to goal, whatever the members are.
+// leadsSurely returns the blocks from which the code gets to goal, whatever the members are
+// and without making the comparison of branch again, if there is one.
 // A sweep that takes only those that have expired does not.
 func (l *limitSearch) leadsSurely(c *scope, branch, goal int) []bool {
 	leads := make([]bool, len(c.Blocks))
@@ -82,7 +83,7 @@ func (l *limitSearch) leadsSurely(c *scope, branch, goal int) []bool {
 	for again := true; again; {
 		again = false
 		for i, block := range slices.Backward(c.Blocks) {
-			if leads[i] || i == branch {
+			if isRepeat := branch >= 0 && block.Test == c.Blocks[branch].Test; leads[i] || isRepeat {
 				continue
 			}
 			good := 0
