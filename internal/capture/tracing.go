@@ -9,6 +9,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
+const noteNoTrace = "no-trace"
+
 // tracing holds a Go process's tracer. It has a lock because a graph that was left behind
 // at an interrupt may still be running when the target is closed.
 type tracing struct {
@@ -36,7 +38,7 @@ func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, op
 	if tracer := g.tracerFor(look); tracer != nil {
 		mappings, _ := g.process.Mappings() // without them, only arenas in use count as heap
 		if traces, err = tracer.Collect(wholeHeap(g.reader.HeapRanges(), mappings)); err != nil {
-			tell.warn("no-trace", "who adds to what grows could not be watched: "+err.Error())
+			tell.warn(noteNoTrace, "who adds to what grows could not be watched: "+err.Error())
 		}
 		tracer.Follow(heap.Found(), look.Native)
 	}

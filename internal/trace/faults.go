@@ -13,6 +13,8 @@ import (
 
 const (
 	pageBytes = 4096
+	// faultRegisters are the debug registers for faults in C: one for callers, and one for keepers.
+	faultRegisters = 2
 	// faultStackBytes of stack reach from malloc to Go in SQLite and RocksDB, with room to spare.
 	faultStackBytes = 8 << 10
 	// The buffers take 4 MiB, unless there are very many threads.
@@ -29,6 +31,8 @@ type faults struct {
 	target
 	samples allowance
 	wanted  bool
+	// sawC is set once a fault was in C, and hasRegisters while it may use faultRegisters.
+	sawC, hasRegisters bool
 	// period is how many faults there are to a sample.
 	period  uint64
 	stretch *stretch
@@ -70,6 +74,8 @@ func newFaults(t target) faults {
 func (f *faults) follow(wanted bool) {
 	if f.wanted = wanted; !wanted {
 		f.endStretch()
+	}
+	if !wanted || !f.hasRegisters {
 		f.callers.stop()
 		f.keepers.stop()
 	}
@@ -87,8 +93,10 @@ func (f *faults) step(now perf.Time, tids []int) (err error) {
 	if f.stretch != nil {
 		f.advance(now, tids)
 	}
-	f.callers.step(now, tids)
-	f.keepers.step(now, f.describe, f.callerOf)
+	if f.hasRegisters {
+		f.callers.step(now, tids)
+		f.keepers.step(now, f.describe, f.callerOf)
+	}
 	if f.stretch != nil || !f.samples.isLeft(now) {
 		return nil
 	}
@@ -111,7 +119,7 @@ func (f *faults) advance(now perf.Time, tids []int) {
 		delete(f.touches, page) // whoever touched it before did not keep it
 		if t := f.describe(&h.Sample); len(t.stack) > 0 {
 			f.touches[page] = t
-			if t.isInC && i == len(b.hits)-1 {
+			if f.sawC = f.sawC || t.isInC; t.isInC && f.hasRegisters && i == len(b.hits)-1 {
 				f.keepers.try(page, t, now, tids)
 			}
 		}

@@ -78,8 +78,10 @@ func (t *Tracer) Follow(found []locate.Found, native bool) {
 	}
 	found = slices.DeleteFunc(slices.Clone(found), func(f locate.Found) bool { return !slices.ContainsFunc(f.Instances, hasLengthWord) })
 	registers := debugRegisters
-	if native {
-		registers -= 2 // for callers and keepers
+	// Faults in Go need no registers, so until one is seen in C the foci come first.
+	t.faults.hasRegisters = native && (t.faults.sawC || len(found) <= debugRegisters-faultRegisters)
+	if t.faults.hasRegisters {
+		registers -= faultRegisters
 	}
 	found = found[:min(len(found), maxWatches, registers)]
 	for rank := range t.watches {
