@@ -45,7 +45,7 @@ func TestAFocusIsTracedAndSavedUnlessTracingIsOff(t *testing.T) {
 		}
 		_, err := Run(t.Context(), o)
 		mustSucceed(t, err)
-		saved, err := profile.Open(o.Dir)
+		saved, err := profile.Open(o.Dir, profile.Limits{})
 		mustSucceed(t, err)
 		return saved
 	}
