@@ -54,6 +54,7 @@ func examine(snapshots []*profile.Snapshot, options Options) judgement {
 	found, sizes, exemptBytes := search(w)
 	balance := books.Check(w, found.Candidates, exemptBytes)
 	found.Include(balance.Found)
+	found.Candidates = books.TieToHandles(found.Candidates, found.Handles)
 	slices.SortFunc(found.Candidates, candidate.ByGrowth)
 	for _, c := range found.Candidates {
 		c.Facts.Mechanism = cause.Of(w, c).Facts()

@@ -69,7 +69,7 @@ func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.
 
 func whyNoStack(w *window.Window, kind Kind) string {
 	switch {
-	case kind == NativeGrowth:
+	case kind == NativeGrowth && !w.Language.Managed:
 		return "only a trace of page faults, with --pid, gives native memory one"
 	case w.Language.Managed:
 		return "a heap dump does not record where objects were made"

@@ -62,3 +62,47 @@ func TestAJVMListenerIsKnownByItsClass(t *testing.T) {
 		}
 	}
 }
+
+// withHandles is a JVM whose native memory grows, beside a database and a batch.
+func withHandles(batchBytes int64, iterators func(step int64) int64) []*profile.Snapshot {
+	all := dumps(12, func(step int64) *profile.Graph {
+		handle := func(field, class string, count, bytes int64) *profile.Holder {
+			h := holder(field, 1, 64)
+			h.Type, h.Shape = class, &profile.Shape{Kind: profile.ShapeHandle, Count: count, Length: bytes}
+			return h
+		}
+		return app(handle("main.a.db", "kv.DB", 1, 0), handle("main.a.x", "kv.WriteBatch", 1, batchBytes),
+			handle("main.a.cursors", "kv.Iterator", iterators(step), 0))
+	})
+	for i, s := range all {
+		outside := int64(30+20*i) * mib
+		s.Memory = profile.Memory{
+			RSSBytes: outside + 100*mib, AnonRSSBytes: outside + 100*mib, AnonOutsideHeapBytes: outside, RuntimeAreaBytes: 10 * mib,
+			RuntimeLimitBytes: 256 * mib, LimitBytes: 4096 * mib,
+		}
+	}
+	return all
+}
+
+func TestAJVMsNativeGrowthIsTiedToAHandleByElimination(t *testing.T) {
+	one := func(int64) int64 { return 1 }
+	r := expect(t, withHandles(0, one), "uncommitted-bytes main.a.x")
+	if r.Suspects[0].Confidence != Medium || r.LimitBytes != 4096*mib {
+		t.Errorf("%s, against a limit of %d", r.Suspects[0].Confidence, r.LimitBytes)
+	}
+	expect(t, withHandles(0, func(step int64) int64 { return 10 * step }), "native-growth main.a.cursors")
+	// A batch that was read, and is small, is not the cause.
+	if s := Analyze(withHandles(200, one), Options{}).Suspects; len(s) != 1 || s[0].Kind != NativeGrowth || s[0].Holder != "" {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestAJVMsOwnAreasAreNoNativeGrowth(t *testing.T) {
+	all := withHandles(0, func(int64) int64 { return 1 })
+	for _, s := range all {
+		s.Memory.RuntimeAreaBytes = s.Memory.AnonOutsideHeapBytes - 20*mib
+	}
+	if r := Analyze(all, Options{}); r.Verdict != NoLeak {
+		t.Errorf("%s: %s", r.Verdict, r.Summary)
+	}
+}

@@ -158,6 +158,8 @@ type Shape struct {
 	Capacity int64 `json:"capacity,omitempty"`
 	// Unlimited is set for a queue whose own capacity says that it has no bound.
 	Unlimited bool `json:"unlimited,omitempty"`
+	// Limited is set for a slice whose Capacity is the most that its owner allows.
+	Limited bool `json:"limited,omitempty"`
 	// Consumed counts slots before the first element: those that a slice has
 	// moved past, or that a ring has emptied.
 	Consumed int64 `json:"consumed,omitempty"`
@@ -217,7 +219,9 @@ const (
 	RoleFunc      Role = "func" // func types, closures, method values, lambdas
 	RoleChannel   Role = "channel"
 	RoleInterface Role = "interface" // with at least one method: `any` is data
-	RoleMetadata  Role = "metadata"  // class objects and class loaders
+	RoleMetadata  Role = "metadata"  // class objects
+	RoleLoader    Role = "class-loader"
+	RolePerThread Role = "per-thread" // a thread-local variable, or a thread's table of them
 )
 
 // A Dominator stands for the objects of one type whose immediate dominators

@@ -84,6 +84,9 @@ type Memory struct {
 	// neither the managed heap nor goroutine stacks. It includes the runtime's
 	// metadata.
 	AnonOutsideHeapBytes int64 `json:"anon_outside_heap_bytes,omitempty"`
+	// RuntimeAreaBytes is the part of AnonOutsideHeapBytes that is known to be the
+	// runtime's own: a JVM's classes, compiled code and threads.
+	RuntimeAreaBytes int64 `json:"runtime_area_bytes,omitempty"`
 
 	// LimitBytes is the tightest cgroup limit above the process.
 	LimitBytes int64 `json:"limit_bytes,omitempty"`

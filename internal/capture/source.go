@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 
 	"github.com/leakhunt/leakhunt/internal/goheap"
@@ -90,6 +91,11 @@ func mergeGraph(s, read *profile.Snapshot) {
 	m.HeapAllocBytes = cmp.Or(m.HeapAllocBytes, read.Memory.HeapAllocBytes)
 	m.StackBytes = cmp.Or(m.StackBytes, read.Memory.StackBytes)
 	m.AnonOutsideHeapBytes = cmp.Or(read.Memory.AnonOutsideHeapBytes, m.AnonOutsideHeapBytes)
+	m.RuntimeAreaBytes = read.Memory.RuntimeAreaBytes
+	if len(read.Gauges) > 0 { // a JVM's own counters
+		maps.Copy(read.Gauges, s.Gauges)
+		s.Gauges = read.Gauges
+	}
 	// The program may have changed the limit that its environment gave it.
 	m.RuntimeLimitBytes = cmp.Or(read.Memory.RuntimeLimitBytes, m.RuntimeLimitBytes)
 }

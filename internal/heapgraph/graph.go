@@ -92,6 +92,9 @@ type Label struct {
 	// the runtime's bookkeeping, a weak reference. Paths take it only to reach
 	// what nothing else reaches.
 	Last bool
+	// Weak marks a Last edge that does not keep its target alive. It is taken only
+	// after all that the other Last edges lead to.
+	Weak bool
 	// Restart makes the steps a path of their own, like a root's: what the edge
 	// claims does not count under its source.
 	Restart bool
@@ -114,9 +117,9 @@ type Root struct {
 
 // A Form is what collections of one type have in common.
 type Form struct {
-	Kind         profile.ShapeKind
-	Key, Element string
-	Unlimited    bool
+	Kind               profile.ShapeKind
+	Key, Element       string
+	Unlimited, Limited bool
 }
 
 // A Collection measures one slice, map, channel or library container. It is

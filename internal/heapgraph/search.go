@@ -16,6 +16,7 @@ const (
 	noSteps    labelKind = 1 << iota
 	fieldsOnly           // it may be a link of a chain
 	takenLast
+	weak
 	linking // somewhere in the graph it is a link
 )
 
@@ -53,6 +54,8 @@ type search struct {
 	// postponed are the Last references, and late is set once their turn comes.
 	postponed []reference
 	late      bool
+	// weak are those of them that wait until no other is left.
+	weak []reference
 
 	targets pairTable[int64] // bytes pointed at, by node and class
 	chains  pairTable[chain] // by node and class
@@ -80,11 +83,16 @@ func searchPaths(g *Graph) *search {
 		}
 	}
 	s.late = true
-	for i := 0; i < len(s.postponed); {
+	for i := 0; i < len(s.postponed) || len(s.weak) > 0; {
 		for end := len(s.postponed); i < end; i++ {
 			s.follow(s.postponed[i], true)
 		}
-		s.drain()
+		if s.drain(); i == len(s.postponed) {
+			for _, ref := range s.weak {
+				s.postponed = flat.Append(g.job.pool, s.postponed, ref)
+			}
+			s.weak = nil
+		}
 	}
 	flat.Discard(s.queue.objects)
 	flat.Discard(s.inside[:cap(s.inside)])
@@ -104,6 +112,9 @@ func labelKinds(labels []Label) []labelKind {
 		}
 		if label.Last {
 			kinds[i] |= takenLast
+		}
+		if label.Weak {
+			kinds[i] |= weak
 		}
 	}
 	return kinds
@@ -169,10 +180,13 @@ func (s *search) drain() {
 				continue
 			}
 			ref := reference{from: from, to: to, route: s.route(s.at[from], label)}
-			if last := s.kinds[g.EdgeLabel[e]]&takenLast != 0; last && s.at[to] == unreached {
+			switch kind := s.kinds[g.EdgeLabel[e]]; {
+			case kind&takenLast == 0 || s.at[to] != unreached:
+				s.follow(ref, kind&takenLast != 0 || s.late)
+			case kind&weak != 0:
+				s.weak = append(s.weak, ref)
+			default:
 				s.postponed = flat.Append(g.job.pool, s.postponed, ref)
-			} else {
-				s.follow(ref, last || s.late)
 			}
 		}
 	}

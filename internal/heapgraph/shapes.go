@@ -39,7 +39,7 @@ func (s *search) shapes() []*profile.Shape {
 		n, form, sum := sums.keys[i].a, s.g.Forms[sums.keys[i].b], sums.values[i]
 		if shapes[n] == nil {
 			shapes[n] = &profile.Shape{
-				Kind: form.Kind, Key: form.Key, Element: form.Element, Unlimited: form.Unlimited,
+				Kind: form.Kind, Key: form.Key, Element: form.Element, Unlimited: form.Unlimited, Limited: form.Limited,
 				Front: sum.representative().Front, Back: sum.representative().Back,
 			}
 		}

@@ -113,7 +113,31 @@ func (d *dump) resolveClasses() error {
 		}
 		c.role = c.findRole()
 	}
+	if d.compactHeaders = (d.narrowHeaders || d.narrowRefs) && d.instancesOverlap(); d.compactHeaders {
+		for _, c := range d.classes {
+			if c.fields != nil || c.bodyBytes == 0 {
+				c.heapBytes = d.instanceBytes(c)
+			}
+		}
+	}
 	return nil
+}
+
+// instancesOverlap reports whether an instance ends sooner than its size allows,
+// which shows the 8-byte headers of -XX:+UseCompactObjectHeaders.
+func (d *dump) instancesOverlap() bool {
+	// About half of all instances are smaller that way, so the JVM's own first objects tell.
+	const sample = 10_000
+	if d.idBytes == 4 || d.padsClasses {
+		return false
+	}
+	for o := range min(d.addresses.n-1, len(d.classes)+sample) {
+		address, next := *d.addresses.at(o), *d.addresses.at(o + 1)
+		if next > address && next < address+id(d.classes[*d.classOf.at(o)].heapBytes) {
+			return true
+		}
+	}
+	return false
 }
 
 // classNamed returns a class that has a record, or nil.
@@ -136,6 +160,10 @@ func (d *dump) layout() (ref, header, arrayHeader int64) {
 	switch {
 	case d.idBytes == 4:
 		return 4, 8, 12
+	case d.compactHeaders && d.narrowRefs:
+		return 4, 8, 12
+	case d.compactHeaders:
+		return 8, 8, 12
 	case d.narrowRefs:
 		return 4, 12, 16
 	case d.narrowHeaders:
@@ -194,12 +222,18 @@ func (c *class) extends(name string) bool {
 
 func (c *class) findRole() profile.Role {
 	switch {
-	case c.form == classObjectForm, c.name == "java.lang.Class", c.extends("java.lang.ClassLoader"):
+	case c.form == classObjectForm, c.name == "java.lang.Class":
 		return profile.RoleMetadata
+	case c.extends("java.lang.ClassLoader"):
+		return profile.RoleLoader
 	case c.form != instanceForm:
 		return profile.RoleData
 	case strings.Contains(c.name, "$$Lambda"), c.extends("kotlin.jvm.internal.Lambda"), c.extends("kotlin.jvm.internal.FunctionReference"):
 		return profile.RoleFunc
+	case c.name == sharedFlowSlot: // it stands for one collector
+		return profile.RoleFunc
+	case c.extends("java.lang.ThreadLocal"), c.name == "java.lang.ThreadLocal$ThreadLocalMap":
+		return profile.RolePerThread
 	case c.extends(bufferedChannel):
 		return profile.RoleChannel
 	}

@@ -2,6 +2,7 @@ package hprof
 
 import (
 	"math"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/profile"
@@ -16,7 +17,6 @@ type gauge struct {
 }
 
 const (
-	bufferedChannel = "kotlinx.coroutines.channels.BufferedChannel"
 	// unlimited is the capacity of Channel.UNLIMITED and of a new LinkedBlockingQueue().
 	unlimited = math.MaxInt32
 
@@ -115,6 +115,8 @@ func (b *builder) addCollections() {
 		}
 	}
 	c.measureSubscriptions()
+	c.measureLinkedQueues()
+	c.measureLimitedArrays()
 	for o := range objectID(b.addresses.n) {
 		switch class := b.g.Class[o]; {
 		case c.gauges[class].kind != "":
@@ -128,17 +130,75 @@ func (b *builder) addCollections() {
 // measureSubscriptions makes a queue of each subscriber's buffer. The
 // subscription itself is a link in its publisher's list of listeners.
 func (c *collector) measureSubscriptions() {
-	class := c.classNamed(subscription)
-	for o := objectID(0); class != nil && int(o) < c.addresses.n; o++ {
-		if c.g.Class[o] != class.id {
-			continue
-		}
+	for o := range c.instances(extending(subscription)) {
 		if buffer := c.refNamed(o, "array"); buffer != none && c.marks[buffer]&measured == 0 {
 			c.marks[buffer] |= measured
 			_, items := c.members(buffer)
 			capacity := c.numberNamed(o, "maxCapacity")
 			form := heapgraph.Form{Kind: profile.ShapeQueue, Element: items.name(), Unlimited: capacity >= unlimitedBuffer}
 			c.addCollection(buffer, form, items.count, capacity)
+		}
+	}
+}
+
+// measureLinkedQueues finds the queues that programs write for themselves: a chain
+// that is linked one way, whose owner keeps its tail, can only be added to at one
+// end and taken from at the other.
+func (c *collector) measureLinkedQueues() {
+	isTail := func(f field) bool { return !f.owner.library && says(f.name, []string{"tail"}) }
+	leadsBack := func(f field) bool { return says(f.name, []string{"prev", "previous", "before"}) }
+	tails, oneWay := make([]int, len(c.classes)), make([]bool, len(c.classes))
+	for _, class := range c.classes {
+		tails[class.id], oneWay[class.id] = slices.IndexFunc(class.refs, isTail), !slices.ContainsFunc(class.refs, leadsBack)
+	}
+	for o := range c.instances(func(class *class) bool { return tails[class.id] >= 0 }) {
+		owner := c.class(o)
+		tail := c.ref(c.body(o), owner.refs[tails[owner.id]])
+		if tail == none || !oneWay[c.class(tail).id] {
+			continue
+		}
+		for _, f := range owner.refs {
+			head := c.ref(c.body(o), f)
+			// What has not been flushed waits for its writer, and not for a reader.
+			if head == none || head == tail || c.class(head) != c.class(tail) || says(f.name, uncommittedWords) {
+				continue
+			}
+			var length int64
+			for link := head; link != none && c.marks[link]&measured == 0; link = c.refNamed(link, "next") {
+				c.marks[link] |= measured
+				length++
+			}
+			if length > 1 {
+				c.addCollection(head, heapgraph.Form{Kind: profile.ShapeQueue, Element: c.class(head).short}, length, 0)
+			}
+		}
+	}
+}
+
+// measureLimitedArrays finds the arrays whose owner has a size and a greatest one, as a
+// pool of objects does. The array is enlarged up to that limit, and no further.
+func (c *collector) measureLimitedArrays() {
+	limits := make([][]field, len(c.classes))
+	for _, class := range c.classes {
+		has := func(names ...string) int {
+			return slices.IndexFunc(class.fields, func(f field) bool { return f.typ == typeInt && slices.Contains(names, f.name) })
+		}
+		if size, limit := has("size"), has("maxCapacity", "maxSize"); !class.library && size >= 0 && limit >= 0 {
+			limits[class.id] = []field{class.fields[size], class.fields[limit]}
+		}
+	}
+	for o := range c.instances(func(class *class) bool { return limits[class.id] != nil }) {
+		body, fields := c.body(o), limits[c.class(o).id]
+		size, limit := number(body, fields[0]), number(body, fields[1])
+		for _, f := range c.class(o).refs {
+			array := c.ref(body, f)
+			if array == none || c.class(array).form != objectArrayForm || c.marks[array]&measured != 0 {
+				continue
+			}
+			if _, members := c.members(array); members.count == size && c.arrayLength(array) <= limit {
+				c.marks[array] |= measured
+				c.addCollection(array, heapgraph.Form{Kind: profile.ShapeSlice, Element: members.name(), Limited: true}, size, limit)
+			}
 		}
 	}
 }
@@ -150,8 +210,7 @@ func (c *collector) measure(o objectID, g gauge) {
 	case g.length != "":
 		length = c.numberNamed(o, g.length)
 	case g.capacity != "" && c.class(o).role == profile.RoleChannel:
-		const counterBits = 60 // the rest is the close status
-		length = c.numberNamed(o, "sendersAndCloseStatus")&(1<<counterBits-1) - c.numberNamed(o, "receivers")
+		length = c.backlog(o)
 	}
 	if g.capacity != "" {
 		capacity = c.numberNamed(o, g.capacity)

@@ -3,6 +3,7 @@ package hprof
 import (
 	"context"
 	"encoding/binary"
+	"iter"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -43,9 +44,12 @@ type builder struct {
 	implied map[objectID][]impliedEdge
 	// weakEntry is the class of a WeakHashMap's entries, or nil.
 	weakEntry *class
+	// stackChunk is the class whose instances are followed by a virtual thread's frames, or nil.
+	stackChunk *class
+	options    Options
 }
 
-func (d *dump) graph(ctx context.Context) (*heapgraph.Graph, error) {
+func (d *dump) graph(ctx context.Context, o Options) (*heapgraph.Graph, error) {
 	if err := d.resolveClasses(); err != nil {
 		return nil, err
 	}
@@ -56,11 +60,11 @@ func (d *dump) graph(ctx context.Context) (*heapgraph.Graph, error) {
 	b := &builder{
 		dump: d, g: &heapgraph.Graph{}, index: index, labels: newLabels(), marks: make([]mark, d.addresses.n),
 		native: map[objectID]int64{}, forms: map[heapgraph.Form]heapgraph.FormID{}, implied: map[objectID][]impliedEdge{},
-		weakEntry: d.classNamed(weakMapEntry),
+		weakEntry: d.classNamed(weakMapEntry), stackChunk: d.classNamed("jdk.internal.vm.StackChunk"), options: o,
 	}
 	for _, step := range []func(){
-		b.addClasses, b.findPermanentClasses, b.addRoots, b.linkThreadLocals, b.findNativeMemory,
-		b.addObjects, b.addCollections, b.addOrphans,
+		b.addClasses, b.findPermanentClasses, b.addRoots, b.linkThreadLocals, b.linkClassValues, b.addCoroutineChannels,
+		b.findNativeMemory, b.readCounters, b.addObjects, b.addCollections, b.addOrphans, b.addSurvivors,
 	} {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -73,6 +77,30 @@ func (d *dump) graph(ctx context.Context) (*heapgraph.Graph, error) {
 
 func (b *builder) class(o objectID) *class { return b.classes[*b.classOf.at(int(o))] }
 func (b *builder) body(o objectID) []byte  { return b.bodies.at(*b.positions.at(int(o))) }
+
+// instances yields the instances of the classes that match.
+func (b *builder) instances(match func(*class) bool) iter.Seq[objectID] {
+	matches, first := make([]bool, len(b.classes)), objectID(b.addresses.n)
+	for _, c := range b.classes {
+		if matches[c.id] = c.form == instanceForm && c.bodyBytes >= 0 && match(c); matches[c.id] {
+			first = min(first, c.example)
+		}
+	}
+	return func(yield func(objectID) bool) {
+		for start := int(first) / pageLength * pageLength; start < b.addresses.n && int(first) < b.addresses.n; start += pageLength {
+			for i, class := range b.classOf.pages[start/pageLength][:min(pageLength, b.addresses.n-start)] {
+				if matches[class] && !yield(objectID(start+i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// extending matches a class and its subclasses.
+func extending(name string) func(*class) bool {
+	return func(c *class) bool { return c.extends(name) }
+}
 
 func (b *builder) ref(body []byte, f field) objectID {
 	return b.index.find(decodeID(body[f.offset:], b.idBytes))
@@ -228,6 +256,9 @@ func (b *builder) addContents(o objectID, c *class, arrayLabel labelID) int64 {
 			}
 			b.addEdge(decodeID(body[c.refs[i].offset:], b.idBytes), label)
 		}
+		if c == b.stackChunk {
+			return c.heapBytes + 8*max(b.numberNamed(o, "size"), 0)
+		}
 		return c.heapBytes
 	case objectArrayForm:
 		for i := range int(*b.elements.at(int(position) + 1)) {
@@ -253,6 +284,18 @@ func (b *builder) arrayLength(o objectID) int64 {
 	default:
 		return 0
 	}
+}
+
+// elementsOf returns what an array of objects refers to.
+func (b *builder) elementsOf(array objectID) (elements []objectID) {
+	if array == none || b.class(array).form != objectArrayForm {
+		return nil
+	}
+	position := int(*b.positions.at(int(array)))
+	for i := range int(*b.elements.at(position + 1)) {
+		elements = append(elements, b.index.find(*b.elements.at(position + 2 + i)))
+	}
+	return elements
 }
 
 func (b *builder) addClassEdges(c *class) {

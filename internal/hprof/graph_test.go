@@ -158,7 +158,7 @@ func TestReloadedClassesCountUnderWhatHoldsTheirLoaders(t *testing.T) {
 	w.global("plugins", w.array(object, plugins[:2]...))
 	s := mustRead(t, w.dump())
 	expect(t, "caches", "2048", holderAt(t, s, "app.Main.plugins", "[]", "lang.Object.<class>", "Plugin.cache").Bytes)
-	expect(t, "role", "metadata", s.Graph.Types["PluginLoader"].Role)
+	expect(t, "role", "class-loader", s.Graph.Types["PluginLoader"].Role)
 }
 
 func TestDirectBuffersCountOnceAsNativeMemory(t *testing.T) {

@@ -23,10 +23,15 @@ const Magic = "JAVA PROFILE 1.0."
 // DefaultMemoryBytes is enough for about 80 million objects.
 const DefaultMemoryBytes = 8 << 30
 
-// Options bound the work.
+// Options bound the work, and add what a running JVM can tell.
 type Options struct {
 	// MemoryBytes is about how much memory reading may take. Zero means 8 GiB.
 	MemoryBytes int64
+	// Collected is set when a full collection is known to have come just before the dump.
+	Collected bool
+	// NativeBytes looks into the running JVM, and returns the memory behind each of
+	// its handles' addresses, or zero where it cannot tell. It is nil for a file.
+	NativeBytes func(addresses []uint64) []int64
 }
 
 // Read summarises the uncompressed dump in r. A dump that is cut short gives
@@ -36,7 +41,7 @@ func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Sn
 	d, err := parse(ctx, r, limit)
 	var g *heapgraph.Graph
 	if err == nil {
-		g, err = d.graph(ctx)
+		g, err = d.graph(ctx, o)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -47,7 +52,7 @@ func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Sn
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	s := &profile.Snapshot{
-		Source: name, Time: d.time, Goroutines: d.threadGroups(), Incomplete: d.cut, Notes: d.notes(name),
+		Source: name, Time: d.time, Goroutines: d.threadGroups(), Incomplete: d.cut, Notes: d.notes(name), Gauges: d.counters,
 		Target: profile.Target{Program: d.mainClass(), Runtime: profile.RuntimeJVM},
 	}
 	coverage, cut := d.coverage(), d.cut

@@ -49,6 +49,11 @@ func (l *labels) under(name string) labelID {
 	return l.intern(true, []profile.Step{{Kind: profile.StepWeak, Name: name}}) | lastTwin
 }
 
+// global returns a label whose targets count under a static field, wherever the edge starts.
+func (l *labels) global(c *class, name string) labelID {
+	return l.intern(true, []profile.Step{{Kind: profile.StepGlobal, Name: c.short + "." + name}})
+}
+
 func (l *labels) intern(restart bool, steps []profile.Step) labelID {
 	key := labelKey{restart: restart}
 	copy(key.steps[:], steps)
@@ -56,7 +61,9 @@ func (l *labels) intern(restart bool, steps []profile.Step) labelID {
 	if !ok {
 		label, steps = labelID(len(l.all)), slices.Clone(steps)
 		l.ids[key] = label
-		l.all = append(l.all, heapgraph.Label{Steps: steps, Restart: restart}, heapgraph.Label{Steps: steps, Restart: restart, Last: true})
+		weak := len(steps) > 0 && steps[0].Kind == profile.StepWeak
+		l.all = append(l.all, heapgraph.Label{Steps: steps, Restart: restart},
+			heapgraph.Label{Steps: steps, Restart: restart, Last: true, Weak: weak})
 	}
 	return label
 }
@@ -117,6 +124,9 @@ func (l *labels) ofField(c *class, f field) labelID {
 	case f.owner.library && c.extends("java.lang.ref.Reference") && slices.Contains([]string{"next", "prev", "discovered", "list", "queue"}, f.name):
 		return named() | lastTwin
 	case f.name == "this$0" && packageOf(f.owner.name) == "java.util.concurrent.locks":
+		return named() | lastTwin
+	case f.owner.name == jobSupport && (f.name == "_state" || f.name == "_parentHandle"):
+		// A scope lists all its coroutines. What they wait for says more about why they stay.
 		return named() | lastTwin
 	case isCapture && c.role == profile.RoleFunc:
 		return l.of(profile.Step{Kind: profile.StepCapture, Owner: c.short, Name: captured})

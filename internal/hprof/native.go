@@ -8,6 +8,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
+const directBuffer = "java.nio.DirectByteBuffer"
+
 // maxNativeBytes is just under the milliseconds since 1970, which are no size.
 const maxNativeBytes = 1 << 40
 
@@ -27,21 +29,18 @@ var (
 		count num number id seq sequence serial version epoch offset position index hash seed records rows calls
 		puts gets reads writes ops hits misses errors events messages requests`)
 	// bufferWords pick, of several handles, the one that a count is about.
-	bufferWords = strings.Fields("batch transaction txn tx buffer buf")
+	bufferWords      = strings.Fields("batch transaction txn tx buffer buf")
+	uncommittedWords = strings.Fields("uncommitted unflushed")
 )
 
 // nativeFields are the fields of one class that may speak of native memory.
 type nativeFields struct {
-	direct bool // it is a direct byte buffer
-	image  bool // it reads the JDK's module image
 	// named and unnamed may hold an address, with or without saying so.
 	named, unnamed []field
 	sizes          []field
 }
 
 func findNativeFields(c *class) (n nativeFields) {
-	n.direct = c.fields != nil && c.extends("java.nio.DirectByteBuffer")
-	n.image = c.extends("jdk.internal.jimage.BasicImageReader")
 	for _, f := range c.fields {
 		switch {
 		case f.owner.library || f.typ != typeLong && f.typ != typeInt && f.typ != typeObject:
@@ -59,58 +58,150 @@ func findNativeFields(c *class) (n nativeFields) {
 	return n
 }
 
-func (n *nativeFields) holdAddress(body []byte) bool {
+// address returns the first of the fields' values that can be one, or zero.
+func (n *nativeFields) address(body []byte) uint64 {
 	for _, f := range n.named {
 		if v := number(body, f); v >= 1<<16 && v%8 == 0 {
-			return true
+			return uint64(v)
 		}
 	}
 	// Without a name, only where malloc puts things on 64-bit Linux and macOS.
 	for _, f := range n.unnamed {
 		if v := number(body, f); v >= 1<<46 && v < 1<<48 && v%16 == 0 {
-			return true
+			return uint64(v)
 		}
 	}
-	return false
+	return 0
 }
 
 func (b *builder) findNativeMemory() {
+	b.findDirectBuffers()
+	b.findCompressors()
+	leaseLengths := b.findLeases()
 	byClass := make([]nativeFields, len(b.classes))
 	for _, c := range b.classes {
-		byClass[c.id] = findNativeFields(c)
+		if leaseLengths[c.id] == nil { // a lease's address is its pool's, and stays when it is given back
+			byClass[c.id] = findNativeFields(c)
+		}
 	}
-	handles := false
-	var mapped []objectID
-	for o := range objectID(b.addresses.n) {
-		switch n := &byClass[*b.classOf.at(int(o))]; {
-		case n.direct:
-			// A view has its memory from another buffer, and a mapping from a file.
-			if b.refNamed(o, "att") == none && b.refNamed(o, "viewedBuffer") == none && b.refNamed(o, "fd") == none {
-				b.addNative(o, b.numberNamed(o, "capacity"))
-			}
-		case n.image:
-			// The JVM maps this file itself, so the buffer has no descriptor.
-			view := b.refNamed(o, "memoryMap")
-			mapped = append(mapped, view, b.refNamed(view, "att"))
-		case len(n.named)+len(n.unnamed) > 0 && n.holdAddress(b.body(o)):
+	var handles []objectID
+	for o := range b.instances(func(c *class) bool { return len(byClass[c.id].named)+len(byClass[c.id].unnamed) > 0 }) {
+		if byClass[b.class(o).id].address(b.body(o)) != 0 {
 			b.marks[o] |= isHandle
-			handles = true
+			handles = append(handles, o)
 		}
 	}
-	for _, o := range mapped {
-		if o != none {
-			b.marks[o] &^= ownsNative
-			delete(b.native, o)
-		}
-	}
-	if !handles {
+	if len(handles) == 0 {
 		return
 	}
 	// A handle's own count goes before its owner's.
 	for _, own := range []bool{true, false} {
-		for o := range objectID(b.addresses.n) {
-			if n := &byClass[*b.classOf.at(int(o))]; len(n.sizes)+len(n.unnamed) > 0 && own == (b.marks[o]&isHandle != 0) {
-				b.countHandle(o, n)
+		for o := range b.instances(func(c *class) bool { return len(byClass[c.id].sizes)+len(byClass[c.id].unnamed) > 0 }) {
+			if own == (b.marks[o]&isHandle != 0) {
+				b.countHandle(o, &byClass[b.class(o).id])
+			}
+		}
+	}
+	if b.options.NativeBytes == nil {
+		return
+	}
+	// The handles that nothing counts are looked into. One of no length could not be.
+	handles = slices.DeleteFunc(handles, func(o objectID) bool { return b.marks[o]&isHandle == 0 })
+	addresses := make([]uint64, len(handles))
+	for i, o := range handles {
+		addresses[i] = byClass[b.class(o).id].address(b.body(o))
+	}
+	for i, bytes := range b.options.NativeBytes(addresses) {
+		b.addCollection(handles[i], heapgraph.Form{Kind: profile.ShapeHandle}, bytes, 0)
+		b.addNative(handles[i], bytes)
+	}
+}
+
+func (b *builder) findDirectBuffers() {
+	for o := range b.instances(extending(directBuffer)) {
+		// A view has its memory from another buffer, and a mapping from a file.
+		if b.refNamed(o, "att") == none && b.refNamed(o, "viewedBuffer") == none && b.refNamed(o, "fd") == none {
+			b.addNative(o, b.numberNamed(o, "capacity"))
+		}
+	}
+	// The JVM maps its module image itself, so that buffer has no descriptor.
+	for o := range b.instances(extending("jdk.internal.jimage.BasicImageReader")) {
+		view := b.refNamed(o, "memoryMap")
+		b.dropNative(view)
+		b.dropNative(b.refNamed(view, "att"))
+	}
+}
+
+// zlibBytes is what zlib allocates for a stream, by the formulas in its zconf.h.
+var zlibBytes = map[string]int64{"java.util.zip.Deflater": (128 + 128 + 6) << 10, "java.util.zip.Inflater": (32 + 7) << 10}
+
+// findCompressors sizes the zlib streams that have not been ended.
+func (b *builder) findCompressors() {
+	for name, bytes := range zlibBytes {
+		for o := range b.instances(extending(name)) {
+			if b.numberNamed(b.refNamed(o, "zsRef"), "address") != 0 {
+				b.addNative(o, bytes)
+			}
+		}
+	}
+	// Each open jar keeps a few for reuse. They come and go as classes are loaded.
+	for jar := range b.instances(extending("java.util.zip.ZipFile$CleanableResource")) {
+		for _, inflater := range b.elementsOf(b.refNamed(b.refNamed(jar, "inflaterCache"), "elements")) {
+			b.dropNative(inflater)
+		}
+	}
+}
+
+// findLeases moves the bytes of a pool's direct buffers to the objects that have a part
+// of one, by an offset and a length. A pool holds what it lends out, but is not why that
+// stays. It returns the fields of that length, by class.
+func (b *builder) findLeases() (lengths [][]field) {
+	lengths = make([][]field, len(b.classes))
+	for _, c := range b.classes {
+		if c.library || !slices.ContainsFunc(c.fields, func(f field) bool { return f.name == "offset" }) {
+			continue
+		}
+		for _, f := range c.fields {
+			if f.typ == typeInt && (f.name == "length" || f.name == "maxLength") {
+				lengths[c.id] = append(lengths[c.id], f)
+			}
+		}
+	}
+	for o := range b.instances(func(c *class) bool { return lengths[c.id] != nil }) {
+		c := b.class(o)
+		for _, f := range c.refs {
+			pool := b.ref(b.body(o), f)
+			if pool == none || b.marks[pool]&ownsNative == 0 || !b.class(pool).extends(directBuffer) {
+				continue
+			}
+			bytes := min(slices.Max(append(b.counts(o, lengths[c.id]), 0)), b.native[pool])
+			b.native[pool] -= bytes
+			b.addNative(o, bytes)
+			break
+		}
+	}
+	return lengths
+}
+
+// readCounters sums each field that is named as a count of uncommitted bytes. The
+// analyser takes it as a gauge, and looks for what grows by as much.
+func (b *builder) readCounters() {
+	fields := make([][]field, len(b.classes))
+	for _, c := range b.classes {
+		for _, f := range c.fields {
+			if isNumber := f.typ == typeInt || f.typ == typeLong || f.typ == typeObject; isNumber && !f.owner.library &&
+				says(f.name, uncommittedWords) && says(f.name, []string{"bytes"}) && !says(f.name, otherWords) {
+				fields[c.id] = append(fields[c.id], f)
+			}
+		}
+	}
+	for o := range b.instances(func(c *class) bool { return fields[c.id] != nil }) {
+		for _, f := range fields[b.class(o).id] {
+			for _, bytes := range b.counts(o, []field{f}) {
+				if b.counters == nil {
+					b.counters = map[string]float64{}
+				}
+				b.counters[f.owner.short+"."+f.name] += float64(bytes)
 			}
 		}
 	}
@@ -178,5 +269,12 @@ func (b *builder) addNative(o objectID, bytes int64) {
 	if bytes > 0 && bytes < maxNativeBytes {
 		b.marks[o] |= ownsNative
 		b.native[o] = bytes
+	}
+}
+
+func (b *builder) dropNative(o objectID) {
+	if o != none {
+		b.marks[o] &^= ownsNative
+		delete(b.native, o)
 	}
 }

@@ -44,6 +44,8 @@ type dump struct {
 	traces     map[uint32]trace
 	threads    []*thread
 	roots      []root
+	// unlistedThreads counts, by function, the virtual threads that are not among threads.
+	unlistedThreads map[string]int64
 
 	classes []*class
 	classAt map[id]classID
@@ -59,8 +61,13 @@ type dump struct {
 	hasArrays [len(primitives)]bool
 	// narrowRefs and narrowHeaders are set once objects lie too close for wide ones.
 	narrowRefs, narrowHeaders bool
+	// compactHeaders is set when a header is one word.
+	compactHeaders bool
 	// padsClasses is set when each class's fields start at a multiple of a reference.
 	padsClasses bool
+
+	// counters are the program's own counts of uncommitted bytes, by field.
+	counters map[string]float64
 
 	cut, moreHeaps     bool
 	readBytes          int64

@@ -1,7 +1,6 @@
 package hprof
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
@@ -116,6 +115,7 @@ func (b *builder) addRoots() {
 			b.addRoot(o, b.labels.of(t.step()), b.threadRank(o))
 		}
 	}
+	b.addVirtualThreads()
 	for _, r := range b.roots {
 		o := b.index.find(r.address)
 		switch t := bySerial[r.thread]; {
@@ -129,6 +129,25 @@ func (b *builder) addRoots() {
 		default:
 			b.addLocal(o, t, r.depth)
 		}
+	}
+}
+
+// addVirtualThreads makes threads of those that a dump before JDK 22 does not list.
+// It has no stack for them either, so they go by the class of their task.
+func (b *builder) addVirtualThreads() {
+	const unstarted, terminated = 0, 99 // VirtualThread's own constants
+	b.unlistedThreads = map[string]int64{}
+	for o := range b.instances(extending("java.lang.VirtualThread")) {
+		if state := b.numberNamed(o, "state"); b.marks[o]&rooted != 0 || state == unstarted || state == terminated {
+			continue
+		}
+		task := b.refNamed(b.refNamed(b.refNamed(o, "cont"), "target"), "val$task")
+		if task == none {
+			task = o
+		}
+		b.marks[o] |= rooted
+		b.unlistedThreads[b.class(task).name+".run"]++
+		b.addRoot(o, b.labels.of(profile.Step{Kind: profile.StepGoroutine, Name: b.class(task).short + ".run"}), rankOwnObject)
 	}
 }
 
@@ -168,11 +187,33 @@ func (b *builder) addLocal(o objectID, t *thread, depth uint32) {
 // linkThreadLocals puts each thread's value under its ThreadLocal, whose field
 // says more than the thread's own table does.
 func (b *builder) linkThreadLocals() {
-	i := slices.IndexFunc(b.classes, func(c *class) bool { return c.name == threadLocalEntry })
-	for o := 0; i >= 0 && o < b.addresses.n; o++ {
-		if entry := objectID(o); b.class(entry) == b.classes[i] {
-			b.imply(b.refNamed(entry, "referent"), b.refNamed(entry, "value"), elementLabel)
+	// A reloaded class's static field is no root: it is the value that keeps the
+	// class, and so the ThreadLocal. The field still gives the name.
+	reloaded := map[objectID]labelID{}
+	for _, c := range b.classes {
+		if c.record == nil || c.permanent {
+			continue
 		}
+		for _, f := range c.record.statics {
+			if o := b.index.find(f.value); o != none && b.class(o).role == profile.RolePerThread {
+				reloaded[o] = b.labels.global(c, b.strings[f.name])
+			}
+		}
+	}
+	for entry := range b.instances(extending(threadLocalEntry)) {
+		key := b.refNamed(entry, "referent")
+		b.imply(key, b.refNamed(entry, "value"), elementLabel)
+		if label, ok := reloaded[key]; ok {
+			b.imply(entry, key, label)
+		}
+	}
+}
+
+// linkClassValues puts each class's value under its ClassValue. The JVM keeps it in
+// a field of the class object, which a dump leaves out.
+func (b *builder) linkClassValues() {
+	for entry := range b.instances(extending("java.lang.ClassValue$Entry")) {
+		b.imply(b.refNamed(b.refNamed(entry, "referent"), "classValue"), b.refNamed(entry, "value"), elementLabel)
 	}
 }
 

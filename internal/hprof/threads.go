@@ -1,6 +1,7 @@
 package hprof
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -47,9 +48,23 @@ func (d *dump) resolveThreads() {
 				stacks[t.trace] = append(stacks[t.trace], frames[name])
 			}
 		}
-		t.stack, t.lostFrames = stacks[t.trace], d.traces[t.trace].lost
+		t.stack, t.lostFrames = withoutCarriage(stacks[t.trace]), d.traces[t.trace].lost
 		t.function = entry(t.stack)
 	}
+}
+
+// withoutCarriage cuts a virtual thread's stack down to the application's outermost
+// call. Such a thread runs one task, and all of them start in the same calls.
+func withoutCarriage(stack profile.Stack) profile.Stack {
+	if !slices.ContainsFunc(stack, func(f *profile.Frame) bool { return f.Function == "java.lang.VirtualThread.run" }) {
+		return stack
+	}
+	for i, f := range slices.Backward(stack) {
+		if !isLibrary(f.Function) && !strings.Contains(f.Function, "$$Lambda") {
+			return stack[:i+1]
+		}
+	}
+	return stack
 }
 
 // entry returns the outermost call that is more than a way to start a thread.
@@ -97,6 +112,9 @@ func (d *dump) threadGroups() []profile.GoroutineGroup {
 			groupOf[n], groups = len(groups), append(groups, profile.GoroutineGroup{Stack: t.stack})
 		}
 		groups[groupOf[n]].Count++
+	}
+	for _, function := range slices.Sorted(maps.Keys(d.unlistedThreads)) {
+		groups = append(groups, profile.GoroutineGroup{Stack: profile.Stack{{Function: function}}, Count: d.unlistedThreads[function]})
 	}
 	return groups
 }

@@ -66,7 +66,7 @@ type dumpFolder struct {
 	name string // within root
 }
 
-func newDumpFolder(p *proc.Process) (*dumpFolder, error) {
+func newDumpFolder(p *proc.Process, style dumpStyle, heap heapInfo) (*dumpFolder, error) {
 	info, temp := p.Info(), os.TempDir()
 	root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", info.PID))
 	if err != nil {
@@ -82,7 +82,7 @@ func newDumpFolder(p *proc.Process) (*dumpFolder, error) {
 	}
 	if err == nil {
 		memory, _ := p.Memory()
-		err = room.check(memory)
+		err = room.check(style.mostBytes(heap, memory), memory)
 	}
 	if err != nil {
 		f.remove()
@@ -101,15 +101,52 @@ func (f *dumpFolder) remove() {
 	_ = f.root.Close()
 }
 
+// A dumpStyle is what a JVM's version and flags say of its dumps.
+type dumpStyle struct {
+	// version is zero if it is not known.
+	version        int
+	compactHeaders bool
+	// collects is unset for the collector that frees nothing.
+	collects bool
+}
+
+// styleOf reads the replies to VM.version and VM.flags.
+func styleOf(reply string) dumpStyle {
+	s := dumpStyle{
+		compactHeaders: strings.Contains(reply, "+UseCompactObjectHeaders"),
+		collects:       !strings.Contains(reply, "+UseEpsilonGC"),
+	}
+	if match := jdkVersion.FindStringSubmatch(reply); match != nil {
+		s.version, _ = strconv.Atoi(match[1])
+	}
+	return s
+}
+
+// mostBytes is the most that a dump can take on disk.
+func (s dumpStyle) mostBytes(heap heapInfo, m proc.Memory) int64 {
+	// An instance's record has 25 bytes and wide references. At worst, then, 16 bytes
+	// of heap take 33, and with a compact header 8 bytes take 25.
+	heapBytes := cmp.Or(heap.usedBytes, m.AnonRSSBytes)
+	bytes := heapBytes * 33 / 16
+	if s.compactHeaders {
+		bytes = heapBytes * 25 / 8
+	}
+	// From JDK 22 the heap is written in segments, which are then copied into the file.
+	if s.version == 0 || s.version >= 22 {
+		bytes *= 2
+	}
+	// The names of classes, fields and methods come on top. The JDK's own take about 3 MB.
+	const sharedNameBytes = 8 << 20
+	return bytes + heap.metaspaceBytes + sharedNameBytes
+}
+
 type diskRoom struct {
 	freeBytes int64
 	// inMemory is set for a tmpfs, whose files count as their writer's memory.
 	inMemory bool
 }
 
-func (r diskRoom) check(m proc.Memory) error {
-	// A dump has wider headers and references than the heap, but no garbage.
-	need := m.AnonRSSBytes * 3 / 2
+func (r diskRoom) check(need int64, m proc.Memory) error {
 	usedBytes := cmp.Or(m.ChargedBytes, m.RSSBytes)
 	switch {
 	case r.freeBytes < need:

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,8 +26,12 @@ import (
 // jcmdTimeout allows for a heap of a hundred gigabytes on a slow disk.
 const jcmdTimeout = 30 * time.Minute
 
+// quickStart keeps jcmd, which lives for a fraction of a second, from optimising its code.
+const quickStart = "-J-XX:TieredStopAtLevel=1"
+
 var (
 	maxHeapFlag = regexp.MustCompile(`-XX:MaxHeapSize=(\d+)`)
+	jdkVersion  = regexp.MustCompile(`(?m)^JDK (\d+)`)
 	dumpCreated = regexp.MustCompile(`Heap dump file created(?: \[\d+ bytes in ([\d.]+) secs\])?`)
 )
 
@@ -45,6 +50,7 @@ type Dumper struct {
 	// jcmd is set once the JVM has answered it.
 	jcmd         string
 	maxHeapBytes int64
+	style        dumpStyle
 }
 
 // NewDumper does not yet touch the process.
@@ -58,15 +64,23 @@ func (j *Dumper) Snapshot(ctx context.Context, memoryBytes int64, warn func(code
 	if err := j.connect(ctx, warn); err != nil {
 		return nil, err
 	}
+	heap, err := j.askHeap(ctx)
+	if err != nil {
+		return nil, err
+	}
 	taken := time.Now()
-	file, pause, err := j.dump(ctx)
+	file, pause, err := j.dump(ctx, heap)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	outsideBytes, ownBytes := outsideHeap(j.process, heap)
 	// Only now may an interrupt leave work behind: the dump is off the disk.
 	s, err := await.Result(ctx, func() (*profile.Snapshot, error) {
-		return hprof.Read(ctx, file, "its heap dump", hprof.Options{MemoryBytes: memoryBytes})
+		return hprof.Read(ctx, file, "its heap dump", hprof.Options{
+			MemoryBytes: memoryBytes, Collected: j.style.collects,
+			NativeBytes: func(addresses []uint64) []int64 { return measureHandles(j.process, addresses) },
+		})
 	})
 	if j.options.KeepDir != "" && ctx.Err() == nil {
 		if err := keepDump(file, j.options.KeepDir, taken); err != nil {
@@ -77,6 +91,7 @@ func (j *Dumper) Snapshot(ctx context.Context, memoryBytes int64, warn func(code
 		return nil, err
 	}
 	s.Time, s.Graph.Pause, s.Memory.RuntimeLimitBytes = taken, pause, j.maxHeapBytes
+	s.Memory.AnonOutsideHeapBytes, s.Memory.RuntimeAreaBytes = outsideBytes, ownBytes
 	return s, nil
 }
 
@@ -96,20 +111,33 @@ func (j *Dumper) connect(ctx context.Context, warn func(code, message string)) e
 	if err := awaitAttachable(ctx, j.process.Info()); err != nil {
 		return err
 	}
-	flags, err := j.ask(ctx, jcmd, "VM.flags")
+	flags, err := j.ask(ctx, jcmd, "VM.version\nVM.flags") // jcmd runs a command for each line
 	if err != nil {
 		return err
 	}
 	if match := maxHeapFlag.FindStringSubmatch(flags); match != nil {
 		j.maxHeapBytes, _ = strconv.ParseInt(match[1], 10, 64)
 	}
-	j.jcmd = jcmd
+	j.jcmd, j.style = jcmd, styleOf(flags)
 	return nil
 }
 
+// askHeap does not stop the JVM. One that does not know the command gives no figures.
+func (j *Dumper) askHeap(ctx context.Context) (heapInfo, error) {
+	command := "GC.heap_info"
+	if j.style.version >= 25 { // it no longer lists the metaspace there
+		command += "\nVM.metaspace basic"
+	}
+	reply, err := j.ask(ctx, j.jcmd, command)
+	if _, refused := errors.AsType[jcmdError](err); refused {
+		return heapInfo{}, nil
+	}
+	return parseHeapInfo(reply), err
+}
+
 // dump returns a new dump that has no name on disk any more.
-func (j *Dumper) dump(ctx context.Context) (*os.File, time.Duration, error) {
-	folder, err := newDumpFolder(j.process)
+func (j *Dumper) dump(ctx context.Context, heap heapInfo) (*os.File, time.Duration, error) {
+	folder, err := newDumpFolder(j.process, j.style, heap)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -138,14 +166,26 @@ func (j *Dumper) ask(ctx context.Context, jcmd string, command ...string) (strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, jcmdTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, jcmd, append([]string{strconv.Itoa(j.process.Info().PID)}, command...)...)
+	cmd := exec.CommandContext(ctx, jcmd, append([]string{quickStart, strconv.Itoa(j.process.Info().PID)}, command...)...)
 	cmd.WaitDelay = time.Second
+	// jcmd is a JVM too, and would take on options that are meant for the application,
+	// such as an agent that listens on a port.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return name == "JAVA_TOOL_OPTIONS" || name == "_JAVA_OPTIONS" || name == "JDK_JAVA_OPTIONS"
+	})
 	reply, err := cmd.CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("jcmd failed (%s); run leakhunt as the JVM's user, and the JVM without -XX:+DisableAttachMechanism",
-			cmp.Or(lastLine(string(reply)), err.Error()))
+		return "", jcmdError(cmp.Or(lastLine(string(reply)), err.Error()))
 	}
 	return string(reply), nil
+}
+
+// A jcmdError is the last that jcmd said before it failed.
+type jcmdError string
+
+func (e jcmdError) Error() string {
+	return "jcmd failed (" + string(e) + "); run leakhunt as the JVM's user, and the JVM without -XX:+DisableAttachMechanism"
 }
 
 // lastLine returns the last line that is not part of a Java stack trace.

@@ -1,5 +1,4 @@
 import java.io.BufferedReader;
-import java.io.IOException;
 import java.io.InputStreamReader;
 import java.util.Arrays;
 import java.util.Random;
@@ -22,13 +21,23 @@ public final class Steps {
         return b;
     }
 
+    /** One step of a program's work. */
+    public interface Step {
+        void run() throws Exception;
+    }
+
     /** Prints READY, then takes one step for each line of input. Exits when the input ends. */
-    public static void run(Runnable step) throws IOException {
+    public static void run(Step step) throws Exception {
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
         System.out.println("READY " + ProcessHandle.current().pid());
-        for (int n = 1; in.readLine() != null; n++) {
-            step.run();
-            System.out.println("OK " + n);
+        try {
+            for (int n = 1; in.readLine() != null; n++) {
+                step.run();
+                System.out.println("OK " + n);
+            }
+        } catch (Exception e) {
+            e.printStackTrace();
+            System.exit(1); // a library's threads would keep the program running
         }
         System.exit(0);
     }

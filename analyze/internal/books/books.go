@@ -27,6 +27,8 @@ const (
 	leastInferredBytes = 4 << 20
 	// The race detector fills its history of accesses by some 10 MiB a minute.
 	leastRaceBytes = 32 << 20
+	// A JVM's compilers and collector allocate as C code does, and keep some 10 MiB of it as they warm up.
+	leastManagedBytes = 16 << 20
 	// No warm-up lasts this long, so a total that still grows is a leak.
 	longLook = time.Hour
 )
@@ -137,7 +139,9 @@ func (a *auditor) checkNative() {
 		return
 	}
 	least := int64(leastNativeBytes)
-	if !measured {
+	if a.w.Language.Managed {
+		least = leastManagedBytes
+	} else if !measured {
 		least = leastInferredBytes
 	}
 	if a.w.Target.Race {

@@ -38,7 +38,7 @@ func ClimbingGauges(w *window.Window) []Gauge {
 	return climbing
 }
 
-func (g Gauge) inBytes() bool { return strings.Contains(g.Name, "bytes") }
+func (g Gauge) inBytes() bool { return strings.Contains(strings.ToLower(g.Name), "bytes") }
 
 func (g Gauge) String() string {
 	if g.inBytes() {

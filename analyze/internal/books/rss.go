@@ -47,7 +47,7 @@ func (sp *Splitter) Split(s *profile.Snapshot) (Parts, bool) {
 		*sp = Splitter{started: true, runtimeBytes: min(outside, mapped), heapBytes: heap}
 	}
 	sp.peakHeapBytes = max(sp.peakHeapBytes, heap)
-	p.RuntimeBytes = min(outside, sp.runtimeBytes+(sp.peakHeapBytes-sp.heapBytes)/heapPerMetadataByte)
+	p.RuntimeBytes = min(outside, m.RuntimeAreaBytes+sp.runtimeBytes+(sp.peakHeapBytes-sp.heapBytes)/heapPerMetadataByte)
 	if m.AnonOutsideHeapBytes == 0 {
 		p.RuntimeBytes = min(outside, mapped)
 	}

@@ -57,6 +57,17 @@ type Found struct {
 	Candidates []*Candidate
 	// Floor is the fastest growth, in bytes a second, that could hide in the rest.
 	Floor float64
+	// Handles may explain native memory that no candidate does.
+	Handles []Handle
+}
+
+// A Handle is the objects of one holder that own native memory.
+type Handle struct {
+	Holder, Type string
+	Path         []string
+	Count        trend.Series
+	// Batch is set if they are named as something to commit, and Measured if their size is known.
+	Batch, Measured bool
 }
 
 // Clear records a curve that was looked at, and is no candidate.

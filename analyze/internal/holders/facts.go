@@ -21,6 +21,7 @@ func (t *tree) gatherFacts(r *region) {
 	l := t.listOf(r)
 	r.Facts = kinds.Facts{
 		Language: t.w.Language, Held: true, Root: names.RootOf(r.top.Step), Instances: r.top.refs(),
+		PerThread: t.isPerThread(r), Loaders: t.loaders(r) != nil,
 		Native: weight(r.NativeBytes) > 0 && 2*weight(r.NativeBytes) >= weight(r.Bytes),
 	}
 	if l.grows() {
@@ -108,6 +109,11 @@ func (t *tree) registryAbove(r *region, l *list) *node {
 
 // hint returns the kind that the holder's names speak of, the innermost first.
 func (t *tree) hint(r *region, l *list) kinds.Hint {
+	if t.w.Language.Managed {
+		if hint := t.managedHint(r); hint.Kind != "" {
+			return hint
+		}
+	}
 	for n := r.top; n != nil && n != r.holder.namedParent(); n = n.namedParent() {
 		if n.Kind == profile.StepGoroutine || n.Kind == profile.StepRuntime || n.isStandIn() {
 			continue
@@ -147,7 +153,7 @@ func (t *tree) weighStructure(r *region, l *list) {
 	switch isQueue := l.grows() && l.is(profile.ShapeChannel, profile.ShapeQueue); {
 	case isQueue && l.Shape.Unlimited:
 		r.Proved = t.w.Size() == 1 && l.Shape.Length >= hugeBacklog && r.Bytes.Last() >= hugeBacklogBytes
-	case isQueue && l.Shape.Capacity > 0:
+	case (isQueue || l.grows() && l.Shape.Limited) && l.Shape.Capacity > 0:
 		if full := int64(float64(r.Bytes.Last()) * float64(l.Shape.Capacity) / float64(max(l.Shape.Length, 1))); full < harmlessQueueBytes {
 			r.Doubt("it will hold only about %s when it is full", units.Bytes(full))
 		}

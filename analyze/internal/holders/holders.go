@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -41,6 +42,7 @@ func Find(w *window.Window) Result {
 	t := newTree(w)
 	result := Result{Sizes: map[string][2]int64{}, ExemptBytes: w.Zeros()}
 	all := t.regions()
+	result.Handles = t.handles(all)
 	rivals := -1
 	for _, r := range all {
 		size := result.Sizes[r.holder.String()]
@@ -152,8 +154,8 @@ func (t *tree) judgeBySize(r *region) {
 	share := float64(r.bytes[0]) / float64(max(t.w.Heap[0]+nativeBytes, 1))
 	// Any JVM has its classes and loaders, and a few native references.
 	owner := t.types[r.top.Owner]
-	isRuntimes := t.types[r.top.Type].Role == profile.RoleMetadata ||
-		owner.Role == profile.RoleMetadata && names.IsStandard(owner.Package) ||
+	isMetadata := func(t profile.Type) bool { return t.Role == profile.RoleMetadata || t.Role == profile.RoleLoader }
+	isRuntimes := isMetadata(t.types[r.top.Type]) || isMetadata(owner) && names.IsStandard(owner.Package) ||
 		t.w.Language.Managed && r.top.Kind == profile.StepRuntime && r.bytes[0] < leastBookkeepingBytes
 	if share >= suspectShare && r.top.Kind != profile.StepOther && !isRuntimes {
 		r.nominate(r.bytes, trend.Flat)
@@ -179,6 +181,9 @@ func (t *tree) describe(r *region) {
 	if onStack := r.holder.Kind == profile.StepGoroutine && !t.pilesUp(r.holder); r.holder.isStandIn() || onStack && !t.w.Language.Managed {
 		r.Indirect = true
 		r.Note("the variable has no name in this binary; if it was built with -ldflags=-s or -w, a plain build names most")
+	}
+	if loaders := t.loaders(r); loaders != nil {
+		r.Note("it keeps %s class loaders, each with all its classes and their static fields", kinds.Span(loaders))
 	}
 	// The way on from the holder follows the growth, while that keeps a third of it.
 	for n := r.holder; len(n.children) > 0; {

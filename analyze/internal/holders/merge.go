@@ -140,7 +140,8 @@ func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 	for _, g := range goroutines.Merge(unmerged) {
 		var owner *region
 		regions = slices.DeleteFunc(regions, func(r *region) bool {
-			isRecords := r.top.Kind == profile.StepRuntime && !r.kind().Specific() && r.Bytes.Rise() < g.Bytes.Rise()
+			isRecords := r.top.Kind == profile.StepRuntime && !r.kind().Specific() && r.Bytes.Rise() < g.Bytes.Rise() ||
+				t.w.Language.Managed && r.goesWithThreads(g, places[g.Functions[0]])
 			switch {
 			case !isRecords && !r.runs(g, places):
 				return false

@@ -34,6 +34,9 @@ func (t *tree) regions() []*region {
 		amongMembers = amongMembers || in != nil && n.isMultiplied()
 		if in == nil || n.isNamed() && !amongMembers {
 			in = &region{top: n, holder: t.aboveContainers(n)}
+			if t.w.Language.Managed {
+				in.holder = t.aboveLibraryContainers(in.holder)
+			}
 			all = append(all, in)
 		}
 		in.nodes = append(in.nodes, n)

@@ -151,7 +151,7 @@ func (t *tree) closest(path []profile.Step) *node {
 // spare returns the bytes of a collection's own memory that hold nothing yet.
 func spare(h *profile.Holder) int64 {
 	s := h.Shape
-	if s == nil || s.Unlimited || s.Capacity <= s.Length || s.Kind == profile.ShapeMap {
+	if s == nil || s.Unlimited || s.Limited || s.Capacity <= s.Length || s.Kind == profile.ShapeMap {
 		return 0
 	}
 	return int64(float64(h.ShallowBytes) * float64(s.Capacity-s.Length) / float64(s.Capacity))

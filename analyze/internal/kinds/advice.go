@@ -44,10 +44,17 @@ const (
 	timerAdvice     = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
 )
 
+// Advice for a JVM's faults that have one fix.
+const (
+	threadLocalAdvice = "Call remove() on the ThreadLocal when each task ends, in a finally block: a pooled thread never ends, and keeps its value."
+	loaderAdvice      = "When an application or plug-in is unloaded, drop every reference to its objects: one is enough to keep all its classes."
+)
+
 // standardAdvice is for the goroutines that the standard library starts for its caller.
 var standardAdvice = map[string]string{
 	"http.(*persistConn).readLoop":  httpBodyAdvice,
 	"http.(*persistConn).writeLoop": httpBodyAdvice,
+	"util.TimerThread.run":          "Call cancel() on each Timer when its owner stops, or share one: its thread keeps its tasks, and the class loader that made it.",
 	"sql.(*Rows).awaitDone":         "Close every sql.Rows (defer rows.Close()): until then it keeps its connection and a goroutine.",
 	"sql.(*Tx).awaitDone":           "End every sql.Tx (defer tx.Rollback()): until then it keeps its connection and a goroutine.",
 	"sql.(*DB).connectionOpener":    "Open one sql.DB and share it, or close each one: it is a pool, with a goroutine of its own.",

@@ -19,11 +19,13 @@ type Facts struct {
 	// Instances counts the timers, or other references, at such a root.
 	Instances trend.Series
 	// Native is set when most of the growth lies outside the heap.
-	Native     bool
-	Collection *Collection
-	Owner      Owner
-	Goroutines *Goroutines
-	Mechanism  Mechanism
+	Native bool
+	// PerThread is set for the values of a thread-local variable, and Loaders where class loaders multiply.
+	PerThread, Loaders bool
+	Collection         *Collection
+	Owner              Owner
+	Goroutines         *Goroutines
+	Mechanism          Mechanism
 	// Hint is the kind that a name or a gauge speaks of.
 	Hint Hint
 }

@@ -54,12 +54,14 @@ var rules = []rule{
 	{"finalizers", finalizers},
 	{"blocked senders", blockedSenders},
 	{"goroutines", goroutines},
+	{"thread-locals", threadLocals},
 	{"absent readers", absentReaders},
 	{"queue", queue},
 	{"listeners", listeners},
 	{"uncommitted", uncommitted},
 	{"native batch", nativeBatch},
 	{"hint", hint},
+	{"class loaders", classLoaders},
 	{"native", native},
 	{"collection", collection},
 }
@@ -115,6 +117,24 @@ func goroutines(f Facts) Answer {
 		a.Advice = cmp.Or(a.Advice, lockAdvice)
 	}
 	return a
+}
+
+// threadLocals stay for as long as their thread does, which in a pool is for good.
+func threadLocals(f Facts) Answer {
+	switch {
+	case !f.PerThread:
+		return Answer{}
+	case f.Loaders:
+		return Answer{GrowingCollection, true, "a class-loader leak, through a thread-local that is left set", threadLocalAdvice + " " + loaderAdvice}
+	}
+	return Answer{GrowingCollection, true, "these are the values of a thread-local, which live as long as their threads", threadLocalAdvice}
+}
+
+func classLoaders(f Facts) Answer {
+	if !f.Loaders {
+		return Answer{}
+	}
+	return Answer{GrowingCollection, true, "a class-loader leak", loaderAdvice}
 }
 
 // absentReaders is a registry whose members each fill a queue that nobody reads.
@@ -236,6 +256,8 @@ func collection(f Facts) Answer {
 	switch {
 	case !f.Held:
 		return Answer{}
+	case f.Root == names.Unseen:
+		return Answer{Kind: HeapGrowth, Evidence: "these objects survived a full collection, but the dump has no path to them"}
 	case c == nil:
 		return Answer{Kind: GrowingCollection}
 	}

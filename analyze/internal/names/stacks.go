@@ -24,11 +24,14 @@ var standardRoots = newVocabulary(`archive bufio bytes cmp compress container co
 	plugin reflect regexp runtime slices sort strconv strings sync syscall testing text time unicode unique
 	vendor weak java javax jdk sun kotlin kotlinx`)
 
+// Many of a JVM's libraries start with "io" or "net".
+var jvmRoots = newVocabulary("java javax jdk sun kotlin kotlinx")
+
 // IsStandard reports whether a package comes with the language.
 func IsStandard(pkg string) bool {
 	root, _, _ := strings.Cut(pkg, "/")
 	if first, _, dotted := strings.Cut(root, "."); dotted {
-		return root == pkg && standardRoots[first]
+		return root == pkg && jvmRoots[first]
 	}
 	return standardRoots[root]
 }

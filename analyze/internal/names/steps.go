@@ -35,6 +35,7 @@ const (
 	Finalizers  // and cleanups
 	Bookkeeping // nothing there is the user's to change
 	Collectable // the collector may free it
+	Unseen      // something holds it, and the dump does not show what
 )
 
 // RootOf says which of the runtime's roots a step is.
@@ -47,6 +48,7 @@ func RootOf(s profile.Step) Root {
 	}
 	return map[string]Root{
 		"runtime timers": Timers, "finalizers": Finalizers, "cleanups": Finalizers, "runtime": Bookkeeping,
+		"references that the dump leaves out": Unseen,
 	}[s.Name]
 }
 
@@ -112,3 +114,12 @@ func IsCancelFunc(typeName string) bool { return strings.HasPrefix(typeName, "co
 
 // IsNamedType reports whether a type was declared in a package, unlike a slice or map of one.
 func IsNamedType(typeName string) bool { return token.IsIdentifier(Package(typeName)) }
+
+// IsBuffer reports whether a type is named as a buffer, which is seldom for general use.
+func IsBuffer(typeName string) bool { return bufferNouns.Ends(Local(typeName)) }
+
+// Library returns the start of a JVM package, which one maker's packages share: "org.h2".
+func Library(pkg string) string {
+	parts := strings.SplitN(pkg, ".", 3)
+	return strings.Join(parts[:min(len(parts), 2)], ".")
+}

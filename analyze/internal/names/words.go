@@ -16,6 +16,9 @@ var (
 	BatchNouns    = newVocabulary("batch uncommitted unflushed")
 	WriterNouns   = newVocabulary("writer encoder")
 	CacheNouns    = newVocabulary("cache memo")
+	// UncommittedWords name a class whose instances wait for a commit, and HandleBatchNouns a native handle that does.
+	UncommittedWords = newVocabulary("uncommitted")
+	HandleBatchNouns = newVocabulary("batch transaction txn")
 	// RegistryWords are what a type says if it takes in listeners or calls them.
 	RegistryWords = newVocabulary(`listener subscriber subscribe unsubscribe observer watcher watch callback hook
 		handler notify fire emit publish broadcast broadcaster`)
@@ -41,7 +44,8 @@ var (
 	// containerNouns name types that hold anything for anyone, and linkNouns their parts.
 	containerNouns = newVocabulary(`list deque queue ring heap tree btree rbtree trie skiplist set map mapping stack
 		vector buffer shard`)
-	linkNouns = newVocabulary("node element")
+	bufferNouns = newVocabulary("buffer")
+	linkNouns   = newVocabulary("node element")
 )
 
 func newVocabulary(list string) Vocabulary {
