@@ -50,7 +50,7 @@ func pickWords(instances []locate.Instance, before map[uint64]int64, registers i
 			}
 		}
 	}
-	all := append(lengths, pointers...)
+	all := slices.Concat(lengths, pointers)
 	return all[:min(len(all), registers)]
 }
 
