@@ -20,11 +20,11 @@ func TestTheStatusStaysBelowOutputAndIsErasedAtTheEnd(t *testing.T) {
 	v := NewView(&screen, nil)
 	v.timer.Stop()
 	v.size = func() (int, int) { return 11, 5 }
-	v.show("", "a line that is too long", "bar")
+	v.show("", "a line that is too long")
 	_, _ = v.Write([]byte("half"))
 	_, _ = v.Write([]byte(" a line\n"))
 	v.Close()
-	const status, erase = "a line th…\nbar  ", "\r\x1b[A\x1b[J"
+	const status, erase = "a line th…", "\r\x1b[J"
 	if want := status + erase + "half a line\n" + status + erase; screen.String() != want {
 		t.Errorf("got %q, want %q", screen.String(), want)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,7 +29,7 @@ const (
 )
 
 // A View owns standard error while a target is watched. On a terminal it
-// keeps some lines of status below whatever is logged.
+// keeps a line of status, or a watch's panel, below whatever is logged.
 type View struct {
 	out io.Writer
 	// size is nil unless out is a terminal.
@@ -39,8 +40,10 @@ type View struct {
 	// step is the work in hand, which follows the last line.
 	step                string
 	stepStart, stepSaid time.Time
-	// drawn counts the lines on the screen.
-	drawn int
+	// panel is set while it has the terminal. Without one, only the last line is shown.
+	panel *panel
+	// drawn is set while that line is on the screen.
+	drawn bool
 	// midLine is set while a program's output ends without a newline.
 	midLine bool
 	timer   *time.Timer
@@ -68,6 +71,9 @@ func (v *View) show(step string, lines ...string) {
 	v.lines = lines
 	v.redraw(nil)
 }
+
+// Step shows the work in hand, and nothing else.
+func (v *View) Step(name string) { v.show(name, "leakhunt:") }
 
 // Logf prints a line that stays.
 func (v *View) Logf(format string, args ...any) {
@@ -129,27 +135,28 @@ func (v *View) stepText() string {
 
 // redraw erases the status, prints text, and draws the status again, in one write.
 func (v *View) redraw(text []byte) {
-	var screen bytes.Buffer
-	if v.drawn > 0 {
-		screen.WriteString("\r" + strings.Repeat(ansi.CUU1, v.drawn-1) + ansi.EraseScreenBelow)
+	lines := slices.Clone(v.lines)
+	if len(lines) > 0 {
+		lines[len(lines)-1] += "  " + v.stepText()
 	}
-	v.drawn = 0
+	if v.panel != nil {
+		if len(text) > 0 {
+			v.panel.log(strings.TrimSuffix(string(text), "\n"))
+		}
+		v.panel.show(lines)
+		return
+	}
+	var screen bytes.Buffer
+	if v.drawn {
+		screen.WriteString("\r" + ansi.EraseScreenBelow)
+	}
 	if len(text) > 0 {
 		screen.Write(text)
 		v.midLine = text[len(text)-1] != '\n'
 	}
-	if v.isTerminal() && !v.midLine && !v.closed {
-		// A line that wrapped or scrolled away could not be erased.
-		columns, rows := v.size()
-		shown := v.lines[max(0, len(v.lines)-rows):]
-		for i, line := range shown {
-			end := "\n"
-			if i == len(shown)-1 {
-				line, end = line+"  "+v.stepText(), ""
-			}
-			screen.WriteString(ansi.Truncate(line, columns-1, "…") + end)
-		}
-		v.drawn = len(shown)
+	if v.drawn = v.isTerminal() && !v.midLine && !v.closed && len(lines) > 0; v.drawn {
+		columns, _ := v.size() // a line that wrapped could not be erased
+		screen.WriteString(ansi.Truncate(lines[len(lines)-1], columns-1, "…"))
 	}
 	if screen.Len() > 0 {
 		_, _ = v.out.Write(screen.Bytes()) // progress is not worth failing for
@@ -162,6 +169,10 @@ func (v *View) Close() {
 	defer v.mu.Unlock()
 	v.closed = true
 	v.timer.Stop()
+	if v.panel != nil {
+		v.panel.close()
+		v.panel = nil
+	}
 	if v.midLine {
 		v.redraw([]byte("\n"))
 	}

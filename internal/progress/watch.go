@@ -23,6 +23,11 @@ const (
 
 // ForWatch shows a watch that saves in dir as a panel, or as a line for each snapshot.
 func (v *View) ForWatch(dir string, judge func([]*profile.Snapshot) *analyze.Result) func(capture.Progress) {
+	if v.isTerminal() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.panel = startPanel(v.out)
+	}
 	return (&watchProgress{view: v, dir: dir, judge: judge}).update
 }
 
