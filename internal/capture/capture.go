@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/await"
+	"github.com/leakhunt/leakhunt/internal/contents"
 	"github.com/leakhunt/leakhunt/internal/endpoint"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
@@ -55,6 +56,8 @@ type Options struct {
 	KeepDumps bool
 	// NoTrace rules out watchpoints and page-fault samples, as a MaxPause of zero does.
 	NoTrace bool
+	// Visitor is shown each heap, on any goroutine. Nothing that it sees is saved.
+	Visitor contents.Visitor
 	// Next is asked after each snapshot that was tried whether to take another, and
 	// what to look at more closely. If it is nil, Count are tried.
 	Next func(Progress) Plan

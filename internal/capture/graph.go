@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/await"
+	"github.com/leakhunt/leakhunt/internal/contents"
 	"github.com/leakhunt/leakhunt/internal/goheap"
 	"github.com/leakhunt/leakhunt/internal/goheap/live"
 	"github.com/leakhunt/leakhunt/internal/proc"
@@ -39,6 +40,7 @@ type grapher struct {
 	maxPause       time.Duration
 	maxObjects     int64 // zero stands for the default
 	availableBytes func() (int64, error)
+	visitor        contents.Visitor
 
 	reader  *goheap.Reader
 	tracing tracing
@@ -111,7 +113,7 @@ func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*prof
 	skipDominators := tell.interim && g.objects > manyObjects
 	s, err := g.readAndTrace(ctx, look, tell, goheap.Options{
 		SkipDominators: skipDominators, MaxPause: g.maxPause, MaxObjects: g.maxObjects,
-		CheckRoom: checkRoom, Focus: look.Focus, Progress: tell.step,
+		CheckRoom: checkRoom, Focus: look.Focus, Progress: tell.step, Visitor: g.visitor,
 	})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.

@@ -49,9 +49,10 @@ func newGraphSource(p *proc.Process, o Options) graphSource {
 		g := newGrapher(p, o.MaxPause)
 		g.maxObjects = int64(o.LimitFactor) * goheap.DefaultMaxObjects
 		g.tracing.isOff = o.NoTrace || o.MaxPause == 0
+		g.visitor = o.Visitor
 		return g
 	}
-	options := jvm.Options{MayPause: o.MaxPause > 0}
+	options := jvm.Options{MayPause: o.MaxPause > 0, Visitor: o.Visitor}
 	if o.KeepDumps && o.Dir != "" {
 		options.KeepDir = filepath.Join(o.Dir, "dumps")
 	}

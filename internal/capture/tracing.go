@@ -44,7 +44,7 @@ func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, op
 	}
 	s, err := heap.Summarize(ctx)
 	if err == nil {
-		s.Traces = traces
+		s.Traces, err = traces, heap.Visit(ctx, s)
 	}
 	return s, err
 }

@@ -15,6 +15,8 @@ type work struct {
 	copyBytes                     uint64
 	edges, collections, variables uint64
 	specials                      uint64
+	// visitBytes is what a visitor and its values take.
+	visitBytes uint64
 	// frugal is set where the summary should save memory and not time.
 	frugal bool
 }
@@ -64,5 +66,5 @@ func (w work) neededBytes() int64 {
 	if w.frugal { // one after the other, and the edges' labels go in between
 		summary = graph + max(search, dominators-4*w.edges)
 	}
-	return w.executableBytes + int64(always+max(walk, summary))
+	return w.executableBytes + int64(always+w.visitBytes+max(walk, summary))
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// A Heap is one reading of a process. It holds no value from the process's memory.
+// A Heap is one reading of a process. It holds no value from the process's memory,
+// unless Options.Visitor wants them.
 type Heap struct {
 	// Graph has every object and pointer. It is valid until the heap is
 	// summarised or released, or the Reader reads again.
@@ -26,6 +27,7 @@ type Heap struct {
 	memory   profile.Memory
 	coverage float64
 	closer   closerLook
+	opened   opened
 	frugal   bool
 	// ended is set if the process was gone before all had been read.
 	ended bool

@@ -23,6 +23,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/contents"
 	"github.com/leakhunt/leakhunt/internal/goheap/code"
 	"github.com/leakhunt/leakhunt/internal/goheap/corefile"
 	"github.com/leakhunt/leakhunt/internal/goheap/emit"
@@ -85,6 +86,8 @@ type Options struct {
 	// SkipDominators leaves out the dominator tree and the types' retained sizes,
 	// which no verdict reads.
 	SkipDominators bool
+	// Visitor is for [Heap.Visit].
+	Visitor contents.Visitor
 	// Progress, if set, is told of each step as it starts, never during the pause.
 	Progress func(step string)
 }
@@ -199,6 +202,7 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	copied := heap.copied
 	work.specials = uint64(len(copied.Specials))
+	heap.prepareVisit(ctx, r.frozen, &work)
 	if err := heap.options.checkRoom(work); err != nil {
 		return err
 	}
@@ -208,6 +212,7 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	collections, waits := measure.Collections(ctx, set), heap.profiler.Waits(set.Stacks)
 	heap.closer = r.lookCloser(set, collections, heap.options.Focus)
 	work.collections, work.variables = uint64(len(collections)), uint64(len(set.Nodes))
+	heap.keepTypes(set)
 	heap.Graph, err = emit.Graph(ctx, set, func(edges uint64) error {
 		work.edges = edges
 		return heap.options.checkRoom(work)

@@ -49,7 +49,7 @@ type builder struct {
 	options    Options
 }
 
-func (d *dump) graph(ctx context.Context, o Options) (*heapgraph.Graph, error) {
+func (d *dump) graph(ctx context.Context, o Options) (*builder, error) {
 	if err := d.resolveClasses(); err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (d *dump) graph(ctx context.Context, o Options) (*heapgraph.Graph, error) {
 		step()
 	}
 	b.g.Labels = b.labels.all
-	return b.g, nil
+	return b, nil
 }
 
 func (b *builder) class(o objectID) *class { return b.classes[*b.classOf.at(int(o))] }

@@ -174,7 +174,7 @@ func (p *parser) primitiveArray() {
 		return
 	}
 	bytes := int64(length) * int64(t.bytes(0))
-	p.skip(bytes)
+	p.skip(bytes - p.keepArray(bytes))
 	p.hasArrays[t] = true
 	p.addObject(address, primitiveArrayClass(t), uint64(length))
 	p.array, p.wideRefsEnd, p.wideHeaderEnd = address, 0, address+24+id(bytes)

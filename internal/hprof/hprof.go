@@ -1,7 +1,8 @@
 // Package hprof reads a Java virtual machine's heap dump into a snapshot.
 //
 // The dump is read once, front to back, so it may come from a pipe. The contents
-// of primitive arrays, and so of all strings, are skipped unseen.
+// of primitive arrays, and so of all strings, are skipped unseen, unless a visitor
+// wants values.
 package hprof
 
 import (
@@ -12,6 +13,7 @@ import (
 	"io"
 	"runtime"
 
+	"github.com/leakhunt/leakhunt/internal/contents"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
@@ -32,16 +34,18 @@ type Options struct {
 	// NativeBytes looks into the running JVM, and returns the memory behind each of
 	// its handles' addresses, or zero where it cannot tell. It is nil for a file.
 	NativeBytes func(addresses []uint64) []int64
+	// Visitor is shown the heap once it has been summarised.
+	Visitor contents.Visitor
 }
 
 // Read summarises the uncompressed dump in r. A dump that is cut short gives
 // what it holds, with a note. Errors start with name.
 func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Snapshot, error) {
 	limit := cmp.Or(o.MemoryBytes, DefaultMemoryBytes)
-	d, err := parse(ctx, r, limit)
-	var g *heapgraph.Graph
+	d, err := parse(ctx, r, limit, o.Visitor.WantsValues)
+	var b *builder
 	if err == nil {
-		g, err = d.graph(ctx, o)
+		b, err = d.graph(ctx, o)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -55,12 +59,19 @@ func Read(ctx context.Context, r io.Reader, name string, o Options) (*profile.Sn
 		Source: name, Time: d.time, Goroutines: d.threadGroups(), Incomplete: d.cut, Notes: d.notes(name), Gauges: d.counters,
 		Target: profile.Target{Program: d.mainClass(), Runtime: profile.RuntimeJVM},
 	}
-	coverage, cut := d.coverage(), d.cut
+	g, coverage, cut := b.g, d.coverage(), d.cut
+	var heap *contents.Heap // it keeps the whole dump alive
+	if o.Visitor.Visit != nil {
+		heap = b.heap()
+	}
 	if len(g.Class) > 1<<20 {
 		runtime.GC() // so that the summary reuses the dump's memory
 	}
 	s.Graph = heapgraph.Summarize(g)
 	s.Graph.Coverage, s.Graph.Approximate = coverage, cut
+	if heap != nil {
+		return s, o.Visitor.Visit(ctx, s, heap)
+	}
 	return s, nil
 }
 

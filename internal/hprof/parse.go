@@ -59,6 +59,9 @@ type dump struct {
 	// elements has for each array its length, its number of non-null elements, and those.
 	elements  paged[id]
 	hasArrays [len(primitives)]bool
+	// arrays is filled only if keepsValues is set.
+	arrays      paged[keptArray]
+	keepsValues bool
 	// narrowRefs and narrowHeaders are set once objects lie too close for wide ones.
 	narrowRefs, narrowHeaders bool
 	// compactHeaders is set when a header is one word.
@@ -89,11 +92,11 @@ type parser struct {
 	array, wideRefsEnd, wideHeaderEnd id
 }
 
-func parse(ctx context.Context, r io.Reader, memoryBytes int64) (*dump, error) {
+func parse(ctx context.Context, r io.Reader, memoryBytes int64, keepsValues bool) (*dump, error) {
 	p := &parser{scanner: scanner{ctx: ctx, r: r, buf: make([]byte, maxRecordBytes)}, dump: &dump{
 		budget:  budget(min(memoryBytes, maxMemoryBytes)),
 		strings: map[id]string{}, classNames: map[id]id{}, serials: map[uint32]id{}, frames: map[id]frame{},
-		traces: map[uint32]trace{}, classes: builtinClasses(), classAt: map[id]classID{},
+		traces: map[uint32]trace{}, classes: builtinClasses(), classAt: map[id]classID{}, keepsValues: keepsValues,
 	}}
 	p.header()
 	for p.err == nil && p.has(1) {

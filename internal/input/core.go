@@ -81,7 +81,14 @@ func (l *loader) summarizeCore(ctx context.Context, core *corefile.Core, s *stre
 	if err := checkRoom(reader.Estimate()); err != nil {
 		return nil, err
 	}
-	snapshot, err := reader.Snapshot(ctx, goheap.Options{MaxObjects: l.raised() * goheap.DefaultMaxObjects, CheckRoom: checkRoom})
+	heap, err := reader.Read(ctx, goheap.Options{
+		MaxObjects: l.raised() * goheap.DefaultMaxObjects, CheckRoom: checkRoom, Visitor: l.Visitor,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer heap.Release()
+	snapshot, err := heap.Summarize(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +100,7 @@ func (l *loader) summarizeCore(ctx context.Context, core *corefile.Core, s *stre
 		snapshot.Notes[i].Message = wording.Sentence(note.Message)
 	}
 	dateCore(snapshot, s.modified, image.LastGC())
-	return snapshot, nil
+	return snapshot, heap.Visit(ctx, snapshot)
 }
 
 // findExecutable takes the one that was named, or else looks where the program

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/leakhunt/leakhunt/internal/contents"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -31,6 +32,8 @@ type Options struct {
 	Executable string
 	// Fetch takes one snapshot from a URL.
 	Fetch func(ctx context.Context, url string) (*profile.Snapshot, error)
+	// Visitor is shown the heap of each core file and JVM dump, in the order given.
+	Visitor contents.Visitor
 }
 
 // parallelInputs keeps a pair of bombs under 1 GB, and a diff on two cores.
@@ -55,13 +58,14 @@ func LoadEach(ctx context.Context, names []string, o Options) ([][]*profile.Snap
 	if first := slices.Index(names, "-"); first >= 0 && slices.Contains(names[first+1:], "-") {
 		return nil, errors.New("standard input (-) can be read only once; save one of the profiles to a file")
 	}
-	o.Limits.Bytes = cmp.Or(o.Limits.Bytes, profile.DefaultLimits().Bytes)
-	l := &loader{Options: o, decoder: profile.NewDecoder(o.Limits)}
+	l := newLoader(o)
 	each := make([][]*profile.Snapshot, len(names))
 	done := make(chan error, 1)
 	go func() {
 		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(parallelInputs)
+		if group.SetLimit(parallelInputs); o.Visitor.Visit != nil {
+			group.SetLimit(1)
+		}
 		for i, name := range names {
 			group.Go(func() (err error) {
 				if err = ctx.Err(); err == nil {
@@ -82,6 +86,16 @@ func LoadEach(ctx context.Context, names []string, o Options) ([][]*profile.Snap
 		}
 		return each, nil
 	}
+}
+
+// LoadOne is [Load] for one input. It returns only once Options.Visitor has, even if ctx ends.
+func LoadOne(ctx context.Context, name string, o Options) ([]*profile.Snapshot, error) {
+	return newLoader(o).load(ctx, name)
+}
+
+func newLoader(o Options) *loader {
+	o.Limits.Bytes = cmp.Or(o.Limits.Bytes, profile.DefaultLimits().Bytes)
+	return &loader{Options: o, decoder: profile.NewDecoder(o.Limits)}
 }
 
 type loader struct {

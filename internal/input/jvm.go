@@ -22,5 +22,7 @@ func (l *loader) readJVMDump(ctx context.Context, s *stream) (*profile.Snapshot,
 	}
 	debug.FreeOSMemory()                  // what an earlier dump took is free again
 	available, _ := proc.AvailableBytes() // zero where that is unknown
-	return hprof.Read(ctx, plain, s.name, hprof.Options{MemoryBytes: l.raised() * cmp.Or(available, hprof.DefaultMemoryBytes)})
+	return hprof.Read(ctx, plain, s.name, hprof.Options{
+		MemoryBytes: l.raised() * cmp.Or(available, hprof.DefaultMemoryBytes), Visitor: l.Visitor,
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/await"
+	"github.com/leakhunt/leakhunt/internal/contents"
 	"github.com/leakhunt/leakhunt/internal/hprof"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
@@ -41,6 +42,8 @@ type Options struct {
 	MayPause bool
 	// KeepDir is where dumps are kept. If it is empty, none is.
 	KeepDir string
+	// Visitor is shown each dump's heap.
+	Visitor contents.Visitor
 }
 
 // A Dumper takes heap dumps of one JVM, one at a time.
@@ -78,7 +81,7 @@ func (j *Dumper) Snapshot(ctx context.Context, memoryBytes int64, warn func(code
 	// Only now may an interrupt leave work behind: the dump is off the disk.
 	s, err := await.Result(ctx, func() (*profile.Snapshot, error) {
 		return hprof.Read(ctx, file, "its heap dump", hprof.Options{
-			MemoryBytes: memoryBytes, Collected: j.style.collects,
+			MemoryBytes: memoryBytes, Collected: j.style.collects, Visitor: j.options.Visitor,
 			NativeBytes: func(addresses []uint64) []int64 { return measureHandles(j.process, addresses) },
 		})
 	})

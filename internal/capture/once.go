@@ -1,0 +1,37 @@
+package capture
+
+import (
+	"context"
+
+	"github.com/leakhunt/leakhunt/internal/contents"
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Once reads one heap graph of o.PID, under the same guards as a capture, for o.Visitor.
+// It saves nothing. If ctx ends during the visit, it waits for that to return.
+func Once(ctx context.Context, o Options, warn func(message string)) error {
+	p, err := proc.Open(o.PID)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	visit, t := o.Visitor.Visit, &target{process: p}
+	// visiting is taken by the visit, or by an interrupt that comes before it.
+	visiting := make(chan struct{}, 1)
+	o.Visitor.Visit = func(ctx context.Context, s *profile.Snapshot, heap *contents.Heap) error {
+		select {
+		case visiting <- struct{}{}:
+			defer func() { <-visiting }()
+		default:
+			return ctx.Err()
+		}
+		budget{}.lift() // it was for the graph alone
+		return visit(ctx, t.describeProcess(s, t.measure()), heap)
+	}
+	_, err = newGraphSource(p, o).read(ctx, Look{}, reporter{
+		step: func(string) {}, needs: func(int64) {}, warn: func(_, message string) { warn(message) },
+	})
+	visiting <- struct{}{}
+	return err
+}

@@ -1,0 +1,93 @@
+package contents
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Located holder has its whole path, which ends with its own step.
+type Located struct {
+	*profile.Holder
+	Path []profile.Step
+}
+
+// Locate returns the children of a holder with their paths.
+func Locate(children []*profile.Holder, above []profile.Step) []Located {
+	located := make([]Located, len(children))
+	for i, h := range children {
+		located[i] = Located{h, append(slices.Clip(above), h.Step)}
+	}
+	return located
+}
+
+// AllHolders lists a tree's holders, each before its children.
+func AllHolders(g *profile.Graph) []Located {
+	var all []Located
+	var add func([]Located)
+	add = func(holders []Located) {
+		for _, h := range holders {
+			all = append(all, h)
+			add(Locate(h.Children, h.Path))
+		}
+	}
+	add(Locate(g.Holders, nil))
+	return all
+}
+
+// HolderName returns the last field or variable of a path.
+func HolderName(path []profile.Step) string {
+	for _, step := range slices.Backward(path) {
+		if step.Name != "" {
+			return step.String()
+		}
+	}
+	return StepsName(path)
+}
+
+// MembersPath returns the path to a suspect's members, or nil if g does not have it. Goroutines, and
+// structs that lie within others, are no objects, so for them it goes on to the largest thing they hold.
+func MembersPath(g *profile.Graph, path []profile.Step) []profile.Step {
+	h := &profile.Holder{Children: g.Holders}
+	for _, step := range path {
+		i := slices.IndexFunc(h.Children, func(child *profile.Holder) bool { return child.Step == step })
+		if i < 0 {
+			return nil
+		}
+		h = h.Children[i]
+	}
+	for len(path) > 0 && h.Objects == 0 && len(h.Children) > 0 {
+		h = h.Children[0]
+		path = append(slices.Clip(path), h.Step)
+	}
+	return path
+}
+
+// LargestCollections returns the collections that keep most memory, largest first. It leaves
+// out the runtime's own, and a short one that is large only for a long one within it.
+func LargestCollections(g *profile.Graph) []Located {
+	all := slices.DeleteFunc(AllHolders(g), func(h Located) bool {
+		isRuntimes := h.Path[0].Kind == profile.StepRuntime || h.Path[0].Kind == profile.StepWeak
+		return isRuntimes || !isCollection(h.Holder) || isWrapper(h.Holder)
+	})
+	slices.SortStableFunc(all, func(a, b Located) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return all
+}
+
+// A collection is worth a look from fewMembers on, and is a program's fixed parts up to someMembers.
+const fewMembers, someMembers = 8, 64
+
+func isCollection(h *profile.Holder) bool {
+	s := h.Shape
+	return s != nil && s.Kind != profile.ShapeBytes && s.Kind != profile.ShapeHandle && s.Length >= max(fewMembers, 2*s.Count)
+}
+
+func isWrapper(outer *profile.Holder) bool {
+	for h := outer; outer.Shape.Length <= someMembers && len(h.Children) > 0; {
+		if h = h.Children[0]; 2*h.Bytes > outer.Bytes && isCollection(h) && h.Shape.Length > someMembers*h.Shape.Count/2 {
+			return true
+		}
+	}
+	return false
+}
