@@ -39,7 +39,9 @@ type Inspection struct {
 	Goroutines  []GoroutineUsage `json:"goroutines,omitzero"`
 	Allocations *Tree            `json:"allocations,omitempty"`
 	Functions   []FunctionUsage  `json:"functions,omitzero"`
-	Notes       []Note           `json:"notes"`
+	// Values is set only by leakhunt's --show-values. It is application data.
+	Values []Values `json:"values,omitzero"`
+	Notes  []Note   `json:"notes"`
 }
 
 // View names one part of an [Inspection].

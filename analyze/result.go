@@ -150,6 +150,10 @@ type Suspect struct {
 	Removers []Frame  `json:"removers,omitzero"`
 	Evidence []string `json:"evidence"`
 	Advice   string   `json:"advice"`
+	// Values is set only by leakhunt's --show-values. It is application data.
+	Values *Values `json:"values,omitempty"`
+	// Steps lead from a root of the last graph to its main collection or, without one, to its holder.
+	Steps []profile.Step `json:"-"`
 }
 
 // Kind is the kind of a leak. Later versions may add more.

@@ -129,7 +129,7 @@ func suspectOf(w *window.Window, c *candidate.Candidate) Suspect {
 		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: Kind(kind.Kind), Confidence: confidenceOf(w, c, kind),
 		Holder: c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
 		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
-		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice,
+		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice, Steps: stepsOf(c),
 	}
 	if kind.Evidence != "" {
 		s.Evidence = append(s.Evidence, kind.Evidence)

@@ -30,6 +30,9 @@ func (p *printer) inspection(in *analyze.Inspection) {
 	if about := aboutTarget(in.Target); len(about) > 0 {
 		p.hangWords("", separated(about, ","), p.faint)
 	}
+	if len(in.Values) > 0 {
+		p.hang("", "This report "+dataWarning, p.unsure)
+	}
 	if in.Snapshots > 1 {
 		p.hang("", changeSentence(in), p.faint)
 	}
@@ -40,6 +43,7 @@ func (p *printer) inspection(in *analyze.Inspection) {
 	p.goroutines(in.Goroutines, in.Target)
 	p.tree("Allocation tree: the calls that allocated what is in use", "size", in.Allocations)
 	p.functions(in.Functions)
+	p.collectionValues(in.Values)
 	p.notes(noteViews(in.Notes))
 }
 

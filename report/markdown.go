@@ -160,6 +160,7 @@ func (d *document) suspect(s suspectView) {
 	if s.Advice != "" {
 		d.block("**Fix:** " + sentence(s.Advice))
 	}
+	d.values(s.Values)
 	d.stacks(s.Sites[:min(len(s.Sites), markdownSites)])
 }
 

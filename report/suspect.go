@@ -33,6 +33,7 @@ type suspectView struct {
 	Activities []activityView
 	Evidence   []string
 	Advice     string
+	Values     *valuesView
 }
 
 type siteView struct {
@@ -95,6 +96,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Activities:  activityViews(s),
 		Evidence:    mapSlice(s.Evidence, prose),
 		Advice:      prose(s.Advice),
+		Values:      newValuesView(s.Values),
 	}
 	if s.Ignored {
 		v.Standing = "ignored"

@@ -77,6 +77,7 @@ func (p *printer) suspect(s suspectView) {
 		p.hang(p.label(""), s.Whose, p.faint)
 	}
 	p.size(s)
+	p.inCommon(s.Values)
 	for _, a := range s.Activities {
 		p.activity(a)
 	}
@@ -100,6 +101,7 @@ func (p *printer) suspect(s suspectView) {
 	if len(s.Activities) > 0 && len(s.Sites) > 0 {
 		p.hangWords(p.label("allocated"), s.Sites[0].Line.words(), p.plain)
 	}
+	p.examples(s.Values)
 }
 
 func (f frameView) words() []string { return separated(present([]string{f.Function, f.Place}), " ") }
@@ -172,6 +174,7 @@ func (p *printer) brief(suspects []suspectView) {
 	for _, s := range suspects {
 		facts := present([]string{s.Title, s.Name, s.Size, s.Rate, s.Standing, "id " + s.ID})
 		p.hangWords(fmt.Sprintf("%-2d ", s.Rank), separated(facts, ","), p.plain)
+		p.inCommon(s.Values)
 	}
 }
 

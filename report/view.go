@@ -54,6 +54,9 @@ func newView(r *analyze.Result) *view {
 		RSS:      newRSSView(judged(r)),
 		Notes:    noteViews(r.Notes),
 	}
+	if hasValues(r) {
+		v.About = append(v.About, dataWarning)
+	}
 	v.LargestTitle, v.Largest = largest(r)
 	anyStrong := slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool {
 		return !s.Ignored && s.Confidence != analyze.Low

@@ -35,7 +35,10 @@ heap profile that it was taken with.
 			return cmp.Or(out.check(), in.protect(cmd, args, &out))
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			snapshots, err := input.Load(cmd.Context(), args, in.options(cmd))
+			options := in.options(cmd)
+			out.values = newCollector(cmd)
+			options.Visitor = out.values.Visitor()
+			snapshots, err := input.Load(cmd.Context(), args, options)
 			if err != nil {
 				return err
 			}
@@ -44,5 +47,6 @@ heap profile that it was taken with.
 	}
 	in.addFlags(cmd)
 	out.addFlags(cmd)
+	addShowValuesFlag(cmd)
 	return cmd
 }

@@ -49,6 +49,7 @@ The program's output goes to standard error.`,
 	cmd.Flags().DurationVar(&target.options.Warmup, "warmup", 0, "wait this long before the first snapshot")
 	target.addFlags(cmd, capture.DefaultInterval)
 	out.addFlags(cmd)
+	addShowValuesFlag(cmd)
 	return cmd
 }
 
@@ -71,7 +72,9 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 }
 
 func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
-	if err := out.checkFiles(); err != nil {
+	out.values = newCollector(cmd)
+	o.Visitor = out.values.Visitor()
+	if err := cmp.Or(out.keepValuesOut(o.Dir), out.checkFiles()); err != nil {
 		return err
 	}
 	out.targetArguments = o.Arguments()

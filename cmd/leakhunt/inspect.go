@@ -40,7 +40,9 @@ The views allocations and functions need only a heap profile.`,
 			return flags.check(cmd)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			snapshots, err := input.Load(cmd.Context(), args, in.options(cmd))
+			files, values := in.options(cmd), newCollector(cmd)
+			files.Visitor = values.Visitor()
+			snapshots, err := input.Load(cmd.Context(), args, files)
 			if err != nil {
 				return err
 			}
@@ -48,6 +50,7 @@ The views allocations and functions need only a heap profile.`,
 			if err != nil {
 				return explainInspectError(err, snapshots)
 			}
+			values.AnnotateInspection(inspection)
 			options := terminalOptions(cmd.OutOrStdout())
 			options.Format = report.Format(flags.format)
 			if err := report.WriteInspection(cmd.OutOrStdout(), inspection, options); err != nil && !isClosedPipe(err) {
@@ -58,6 +61,7 @@ The views allocations and functions need only a heap profile.`,
 	}
 	in.addFlags(cmd)
 	flags.add(cmd)
+	addShowValuesFlag(cmd)
 	return cmd
 }
 

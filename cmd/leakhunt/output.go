@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/digest"
 	"github.com/leakhunt/leakhunt/internal/gate"
 	"github.com/leakhunt/leakhunt/internal/source"
 	"github.com/leakhunt/leakhunt/profile"
@@ -41,6 +42,8 @@ type output struct {
 	changes bool
 	// targetArguments name the target in the commands that the report suggests.
 	targetArguments string
+	// values is nil without --show-values.
+	values *digest.Collector
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
@@ -108,6 +111,7 @@ func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *ana
 	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments})
 	result.Notes = append(result.Notes, notes...)
 	source.Annotate(result, o.sourceRoots)
+	o.values.Annotate(result)
 	return result
 }
 

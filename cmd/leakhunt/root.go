@@ -38,7 +38,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 	}
 	root.AddCommand(
 		newAnalyzeCommand(), newCaptureCommand(), newWatchCommand(), newDiffCommand(), newInspectCommand(),
-		newPsCommand(), newReproCommand(), newPipelineCommand(), newManCommand(),
+		newExploreCommand(), newPsCommand(), newReproCommand(), newPipelineCommand(), newManCommand(),
 	)
 	addCompletionCommand(root)
 	return root

@@ -52,6 +52,7 @@ var rows = []row{
 	{"snapshots", (*bench).snapshotsRow},
 	{"shapes", (*bench).shapesRow},
 	{"jvm", (*bench).jvmRow},
+	{"explore", (*bench).exploreRow},
 }
 
 type bench struct {

@@ -1,6 +1,6 @@
 import java.util.*;
 
-/** Keeps its first argument, a secret, in every place where a program can. Ends with its input. */
+/** Keeps its first argument, a secret, in every place where a program can. With -Dgrow=true it leaks. Ends with its input. */
 public class Vault {
     static final class Item {
         String text;
@@ -20,15 +20,23 @@ public class Vault {
         System.setProperty(secret, secret);
         local.set(secret);
         for (int i = 0; i < 500; i++) {
-            Item item = new Item();
-            item.text = secret + "!";
-            item.bytes = secret.getBytes();
-            item.chars = secret.toCharArray();
-            item.inline = java.nio.ByteBuffer.wrap(item.bytes).getLong();
-            item.error = new Exception(secret);
-            items.put(secret + i, item);
+            add(secret);
         }
         System.out.println("ready");
+        while (Boolean.getBoolean("grow") && items.size() < 20_000) {
+            add(secret);
+            Thread.sleep(5);
+        }
         System.in.read();
+    }
+
+    static void add(String secret) {
+        Item item = new Item();
+        item.text = secret + "!";
+        item.bytes = secret.getBytes();
+        item.chars = secret.toCharArray();
+        item.inline = java.nio.ByteBuffer.wrap(item.bytes).getLong();
+        item.error = new Exception(secret);
+        items.put(secret + items.size(), item);
     }
 }

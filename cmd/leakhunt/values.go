@@ -1,0 +1,50 @@
+package main
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leakhunt/leakhunt/internal/digest"
+)
+
+const showValuesFlag = "show-values"
+
+func addShowValuesFlag(cmd *cobra.Command) {
+	cmd.Flags().Bool(showValuesFlag, false, "show keys, strings and other values from the heap, which may be secret; no capture folder gets any")
+}
+
+func showsValues(cmd *cobra.Command) bool {
+	shown, _ := cmd.Flags().GetBool(showValuesFlag) // false for a command without the flag
+	return shown
+}
+
+// newCollector returns nil without --show-values.
+func newCollector(cmd *cobra.Command) *digest.Collector {
+	if !showsValues(cmd) {
+		return nil
+	}
+	return &digest.Collector{}
+}
+
+// keepValuesOut refuses a report with values inside the capture folder, which is safe to pass on.
+func (o *output) keepValuesOut(dir string) error {
+	for _, file := range o.files {
+		if inner, err := filepath.Rel(resolved(dir), resolved(file)); o.values != nil && err == nil && filepath.IsLocal(inner) {
+			return usageErrorf("with --show-values, --report %s would put application data in the capture folder; write it elsewhere", file)
+		}
+	}
+	return nil
+}
+
+// resolved returns an absolute path, without the links in the part of it that exists.
+func resolved(name string) string {
+	name, _ = filepath.Abs(name)
+	if real, err := filepath.EvalSymlinks(name); err == nil {
+		return real
+	}
+	if parent := filepath.Dir(name); parent != name {
+		return filepath.Join(resolved(parent), filepath.Base(name))
+	}
+	return name
+}

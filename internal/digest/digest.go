@@ -1,0 +1,157 @@
+// Package digest says what the members of a suspect have in common, for --show-values. It sees
+// each heap as it is read, and hands its findings to the report alone, never to a snapshot.
+package digest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/contents"
+	"github.com/leakhunt/leakhunt/internal/heapgraph"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// The largest collections are read in every heap, suspect or not: inspect shows them, and
+// a suspect's first members are known only if they were read before it was one.
+const largestRead, largestShown = 12, 5
+
+// NoteData is the code of the note that a report holds application data.
+const NoteData = "application-data"
+
+// A Collector reads the heaps of one run of a command. Its methods do nothing on a nil
+// Collector, which stands for a run without the flag.
+type Collector struct {
+	mu        sync.Mutex
+	snapshots []*profile.Snapshot
+	// collections are those read so far, by path.
+	collections map[string]*collection
+	largest     []*collection
+	// caveat is a sentence on what is missing or doubtful.
+	caveat string
+}
+
+type collection struct {
+	// first is from the first heap of the process in which the collection was read.
+	first  census
+	values analyze.Values
+}
+
+// Visitor is for a reader's options.
+func (c *Collector) Visitor() contents.Visitor {
+	if c == nil {
+		return contents.Visitor{}
+	}
+	return contents.Visitor{WantsValues: true, Visit: c.visit}
+}
+
+// visit never fails: values are not worth a snapshot.
+func (c *Collector) visit(ctx context.Context, s *profile.Snapshot, heap *contents.Heap) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.caveat = "Some values could not be read: the memory is damaged, or this is a bug in leakhunt."
+		}
+	}()
+	if n := len(c.snapshots); n > 0 && s.Time.Before(c.snapshots[n-1].Time) {
+		c.caveat = "The inputs were not in order of time; give the oldest first to see which members are new."
+		return nil
+	} else if n == 0 || s.Target.PID != c.snapshots[n-1].Target.PID {
+		c.snapshots, c.collections = nil, map[string]*collection{}
+	}
+	own := *s // the reader's caller goes on to change s
+	own.Notes = nil
+	c.snapshots = append(c.snapshots, &own)
+	if heap.Caveat != "" {
+		c.caveat = heap.Caveat
+	}
+	if places, err := heapgraph.FindPlaces(ctx, heap.Graph); err == nil {
+		c.readHeap(ctx, &own, heap, places)
+	}
+	return nil
+}
+
+func (c *Collector) readHeap(ctx context.Context, s *profile.Snapshot, heap *contents.Heap, places *heapgraph.Places) {
+	flattener, done := contents.NewFlattener(heap, places), map[*collection]bool{}
+	read := func(path []profile.Step) *collection {
+		at, ok := places.Find(path)
+		if !ok || len(path) == 0 || ctx.Err() != nil {
+			return nil
+		}
+		known := c.collections[keyOf(path)]
+		if known == nil {
+			known = &collection{}
+			c.collections[keyOf(path)] = known
+		}
+		if !done[known] {
+			var now census
+			known.values, now = reading{flattener, at}.read(heap.MembersAt(places.Objects(at)), known.first)
+			known.values.Holder, done[known] = contents.HolderName(path), true
+			if known.first == nil {
+				known.first = now
+			}
+		}
+		return known
+	}
+	for _, suspect := range analyze.Analyze(c.snapshots, analyze.Options{}).Suspects {
+		read(contents.MembersPath(s.Graph, suspect.Steps))
+	}
+	c.largest = nil
+	for _, h := range first(contents.LargestCollections(s.Graph), largestRead) {
+		if found := read(h.Path); found != nil && len(found.values.Examples) > 0 {
+			c.largest = append(c.largest, found)
+		}
+	}
+}
+
+func keyOf(path []profile.Step) string { return fmt.Sprintf("%#v", path) }
+
+// Annotate gives each suspect its values, and says what the report now holds.
+func (c *Collector) Annotate(r *analyze.Result) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	shown := false
+	for i := 0; i < len(r.Suspects) && len(c.snapshots) > 0; i++ {
+		found := c.collections[keyOf(contents.MembersPath(c.snapshots[len(c.snapshots)-1].Graph, r.Suspects[i].Steps))]
+		if found != nil && len(found.values.Examples) > 0 {
+			r.Suspects[i].Values, shown = new(found.values), true
+		}
+	}
+	r.Notes = slices.Concat(c.notes(shown, "no suspect has members that could be read"), r.Notes)
+}
+
+// AnnotateInspection adds the values of the largest collections.
+func (c *Collector) AnnotateInspection(in *analyze.Inspection) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	in.Values = []analyze.Values{}
+	for _, found := range first(c.largest, largestShown) {
+		in.Values = append(in.Values, found.values)
+	}
+	in.Notes = slices.Concat(c.notes(len(in.Values) > 0, "no collection has members that could be read"), in.Notes)
+}
+
+func (c *Collector) notes(shown bool, whyNot string) []profile.Note {
+	if len(c.snapshots) == 0 {
+		whyNot = "they are read from a live process (capture --pid), a core file or a JVM heap dump. " +
+			"Profiles and capture folders hold none"
+	}
+	notes := []profile.Note{{Code: "no-values", Message: "No values are shown: " + whyNot + "."}}
+	if shown {
+		notes[0] = profile.Note{Code: NoteData, Message: "This report holds application data, as --show-values asked: " +
+			"it may include secrets and personal data. No capture folder has any."}
+	}
+	if c.caveat != "" {
+		notes = append(notes, profile.Note{Code: "values-in-doubt", Message: c.caveat})
+	}
+	return notes
+}

@@ -1,0 +1,197 @@
+package digest
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/contents"
+)
+
+const (
+	mask = "*"
+	// A word that takes more than manyWords forms in one place, and is mostly new each
+	// time, is an id. Methods, statuses and regions have fewer forms, or repeat.
+	manyWords = 12
+	// patternBytes of a text are enough to know it by.
+	patternBytes = 120
+)
+
+// Expressions are compiled on first use, since most runs have none for them.
+func lazily(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+var (
+	// token matches a UUID, a word, or any other single character.
+	token  = lazily(`(?s)[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[\pL\pN]+|.`)
+	isWord = lazily(`^[\pL\pN]`)
+	// numbered matches "shard12" and "12ms", but not "a3f09c" or "x7Kq2".
+	numbered = lazily(`^(\pL*)\d+(\pL*)$`)
+	hexID    = lazily(`^[[:xdigit:]]{6,}$`)
+	// maskRun is what an address, a date or a long id leaves.
+	maskRun = lazily(`\*(?:[-.:_+]?\*)+`)
+)
+
+// A text is one string of one member.
+type text struct {
+	member int
+	raw    string
+	// tokens add up to raw, and masked has each without what varies.
+	tokens, masked []string
+}
+
+func newText(member int, raw string) *text {
+	t := &text{member: member, raw: raw}
+	if len(raw) > patternBytes {
+		t.tokens = append(token().FindAllString(strings.ToValidUTF8(raw[:patternBytes], ""), -1), "...")
+	} else {
+		t.tokens = token().FindAllString(raw, -1)
+	}
+	for _, word := range t.tokens {
+		t.masked = append(t.masked, maskDigits(word))
+	}
+	return t
+}
+
+func maskDigits(word string) string {
+	if !strings.ContainsAny(word, "0123456789") {
+		return word
+	}
+	if parts := numbered().FindStringSubmatch(word); parts != nil && !hexID().MatchString(word) {
+		return parts[1] + mask + parts[2]
+	}
+	return mask
+}
+
+func groupBy(texts []*text, key func(*text) string) map[string][]*text {
+	groups := map[string][]*text{}
+	for _, t := range texts {
+		groups[key(t)] = append(groups[key(t)], t)
+	}
+	return groups
+}
+
+// skeleton is the same for texts that differ only in their words.
+func (t *text) skeleton() string {
+	parts := slices.Clone(t.tokens)
+	for i, part := range parts {
+		if isWord().MatchString(part) {
+			parts[i] = "w"
+		}
+	}
+	return strings.Join(parts, "\x00")
+}
+
+// maskIDs masks the words that are ids although they have no digit, in texts of one skeleton.
+// A word that many texts share stays, as "GET" does beside a thousand tokens in one list.
+func maskIDs(texts []*text) {
+	for i := range texts[0].masked {
+		counts := map[string]int{}
+		for _, t := range texts {
+			counts[t.masked[i]]++
+		}
+		isRare := func(word string) bool { return counts[word] <= max(2, len(texts)/100) }
+		rare := slices.DeleteFunc(slices.Sorted(maps.Keys(counts)), func(word string) bool { return !isRare(word) })
+		if len(rare) == 0 || len(rare) <= manyWords && counts[mask] < len(texts)/2+1 {
+			continue
+		}
+		prefix := ""
+		if len(rare) > manyWords {
+			prefix = commonPrefix(rare[0], rare[len(rare)-1])
+		}
+		for _, t := range texts {
+			if isRare(t.masked[i]) {
+				t.masked[i] = prefix + mask
+			}
+		}
+	}
+}
+
+func commonPrefix(a, b string) string {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return strings.ToValidUTF8(a[:n], "")
+}
+
+// patternsOf groups the texts of one field.
+func patternsOf(field string, texts []*text) []analyze.Pattern {
+	for _, alike := range groupBy(texts, (*text).skeleton) {
+		maskIDs(alike)
+	}
+	var patterns []analyze.Pattern
+	for _, group := range groupBy(texts, func(t *text) string { return strings.Join(t.masked, "\x00") }) {
+		// What is the same in all of them is no id: a port, a status, a version.
+		shown := slices.Clone(group[0].masked)
+		for i, word := range group[0].tokens {
+			if !slices.ContainsFunc(group, func(t *text) bool { return i >= len(t.tokens) || t.tokens[i] != word }) {
+				shown[i] = word
+			}
+		}
+		patterns = append(patterns, counted(field, maskRun().ReplaceAllString(strings.Join(shown, ""), mask), group))
+	}
+	return patterns
+}
+
+func counted(field, pattern string, texts []*text) analyze.Pattern {
+	members, distinct := map[int]bool{}, map[string]bool{}
+	for _, t := range texts {
+		members[t.member], distinct[t.raw] = true, true
+	}
+	return analyze.Pattern{
+		Field: contents.Printable(field), Pattern: contents.Printable(pattern), Count: int64(len(members)), Distinct: int64(len(distinct)),
+	}
+}
+
+// peersOf groups addresses by host. The port is masked if it varies, as a client's does.
+func peersOf(texts []*text) []analyze.Pattern {
+	var peers []analyze.Pattern
+	host := func(t *text) string { return t.raw[:strings.LastIndexByte(t.raw, ':')+1] }
+	for name, group := range groupBy(texts, host) {
+		byPort := groupBy(group, func(t *text) string { return t.raw })
+		if len(byPort) > 1 && 2*len(byPort) > len(group) {
+			byPort = map[string][]*text{name + mask: group}
+		}
+		for address, same := range byPort {
+			peers = append(peers, counted("", address, same))
+		}
+	}
+	slices.SortFunc(peers, byCount)
+	return peers
+}
+
+func byCount(a, b analyze.Pattern) int {
+	return cmp.Or(
+		cmp.Compare(b.Count, a.Count), cmp.Compare(a.Pattern, b.Pattern),
+		cmp.Compare(len(a.Field), len(b.Field)), cmp.Compare(a.Field, b.Field),
+	)
+}
+
+// commonest orders patterns by what they tell, and drops those that few of the members have.
+// A text that differs from member to member is why there are so many members.
+func commonest(patterns []analyze.Pattern, members int64) []analyze.Pattern {
+	const rarest = 20 // one in so many members
+	patterns = slices.DeleteFunc(patterns, func(p analyze.Pattern) bool { return p.Count*rarest < members })
+	telling := func(p analyze.Pattern) int {
+		switch {
+		case p.Distinct == 1:
+			return 0
+		case p.Pattern == mask:
+			return 1
+		}
+		return 2
+	}
+	slices.SortFunc(patterns, func(a, b analyze.Pattern) int {
+		return cmp.Or(cmp.Compare(telling(b), telling(a)), byCount(a, b))
+	})
+	// A member often reaches one string by two fields.
+	return slices.CompactFunc(patterns, func(a, b analyze.Pattern) bool {
+		return a.Pattern == b.Pattern && a.Count == b.Count && a.Distinct == b.Distinct && a.Pattern != mask
+	})
+}

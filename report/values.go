@@ -1,0 +1,138 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// What text shows of a suspect's values. The other formats have the rest.
+const textPatterns, textExamples, textFields = 3, 2, 12
+
+// dataWarning is in the head of a report that has values, where nobody can miss it.
+const dataWarning = "holds application data"
+
+// A valuesView is what a collection's members have in common, as inert text.
+type valuesView struct {
+	Holder string
+	// Members is "150 new members", with how many were read if not all.
+	Members         string
+	Patterns, Peers []patternView
+	// Examples have "field=value" for each field.
+	Examples [][]string
+}
+
+type patternView struct{ Field, Text, Count string }
+
+func newValuesView(v *analyze.Values) *valuesView {
+	if v == nil {
+		return nil
+	}
+	noun := "member"
+	if v.New {
+		noun = "new member"
+	}
+	view := &valuesView{Holder: shortName(v.Holder), Members: counted(v.Members, noun)}
+	if v.Read < v.Members {
+		view.Members = fmt.Sprintf("a sample of %s from %s", units.Count(v.Read), view.Members)
+	}
+	pattern := func(p analyze.Pattern) patternView {
+		count := fmt.Sprintf("%s of %s", units.Count(p.Count), units.Count(v.Read))
+		if p.Distinct > 1 {
+			count += fmt.Sprintf(", %s different", units.Count(p.Distinct))
+		}
+		return patternView{Field: inert(p.Field), Text: `"` + inert(p.Pattern) + `"`, Count: count}
+	}
+	view.Patterns, view.Peers = mapSlice(v.Patterns, pattern), mapSlice(v.Peers, pattern)
+	for _, member := range v.Examples {
+		view.Examples = append(view.Examples, mapSlice(member, func(f analyze.FieldValue) string {
+			if f.Field == "" {
+				return inert(f.Value)
+			}
+			return inert(f.Field + "=" + f.Value)
+		}))
+	}
+	return view
+}
+
+func hasValues(r *analyze.Result) bool {
+	return slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool { return s.Values != nil })
+}
+
+// Where says which field has the text, unless the member is the text.
+func (p patternView) Where() string {
+	if p.Field == "" {
+		return ""
+	}
+	return "in " + p.Field
+}
+
+// inCommon prints the patterns and the peers.
+func (p *printer) inCommon(v *valuesView) {
+	if v == nil {
+		return
+	}
+	if len(v.Patterns)+len(v.Peers) == 0 {
+		p.hang(p.label("values"), "no text in common among "+v.Members, p.plain)
+		return
+	}
+	p.hang(p.label("values"), "in common among "+v.Members+":", p.plain)
+	list := func(label string, patterns []patternView) {
+		for _, one := range patterns[:min(len(patterns), textPatterns)] {
+			p.hangWords(p.label(label), separated(present([]string{one.Text, one.Count, one.Where()}), " "), p.name)
+			label = ""
+		}
+	}
+	list("", v.Patterns)
+	list("peers", v.Peers)
+}
+
+func (p *printer) examples(v *valuesView) {
+	for i := 0; v != nil && i < min(len(v.Examples), textExamples); i++ {
+		fields := v.Examples[i]
+		if len(fields) > textFields {
+			fields = append(fields[:textFields:textFields], fmt.Sprintf("(%d more in the JSON)", len(fields)-textFields))
+		}
+		p.hangWords(p.label("a member"), fields, p.plain)
+	}
+}
+
+// collectionValues is the part of an inspection that has values.
+func (p *printer) collectionValues(all []analyze.Values) {
+	for _, v := range all {
+		view := newValuesView(&v)
+		p.heading("Values in " + cmp.Or(view.Holder, "a collection"))
+		p.inCommon(view)
+		p.examples(view)
+	}
+}
+
+// values sets every value as code, so that none can be markup, a link or a mention.
+func (d *document) values(v *valuesView) {
+	if v == nil {
+		return
+	}
+	d.block("**Values** of " + v.Members)
+	var lines []string
+	for _, p := range v.Patterns {
+		lines = append(lines, "- "+strings.Join(present([]string{code(p.Text) + ": " + p.Count, code(p.Field)}), ", in "))
+	}
+	for _, p := range v.Peers {
+		lines = append(lines, "- Peer "+code(p.Text)+": "+p.Count)
+	}
+	d.block(lines...)
+	// Whole members would soon fill the 65,536 characters of a comment.
+	const memberRunes = 1000
+	for _, member := range v.Examples[:min(len(v.Examples), textExamples)] {
+		text := []rune(strings.Join(member, "\n"))
+		if len(text) > memberRunes {
+			text = append(text[:memberRunes], []rune("...")...)
+		}
+		f := fence(string(text), 3)
+		d.block(f+"text", string(text), f)
+	}
+}
