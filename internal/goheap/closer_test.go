@@ -95,6 +95,9 @@ func checkFound(t *testing.T, image goheap.Image, h *profile.Holder, found locat
 	if h.Owner != "main.zoo" {
 		return
 	}
+	if found.Count != 1 {
+		t.Errorf("%v: found %d collections, want 1", path, found.Count)
+	}
 	hop := in.Hops[0]
 	field, _ := hop.Owner.Field(h.Name)
 	if hop.Step != h.Step || field.Offset != hop.Offset || hop.Address != hop.OwnerAddress+hop.Offset || hop.Type != field.Type {

@@ -236,12 +236,15 @@ func (s *search) follow(v visit, word uint64) {
 	}
 	to := s.objectAt(v.Node, pointer)
 	switch {
-	case to == nil:
+	case to == nil, to.id == v.id:
 	case mayLink && to.view == v.view: // the links of a chain count at one holder
 		s.isLinked = s.isLinked || s.path.isBelowHolder(v.at)
 		s.waiting = append(s.waiting, visit{to, v.at, v.trail, v.chain})
 	case at != astray:
 		next := visit{to, at, &trail{before: v.trail, from: v.object, offset: word * mem.WordSize, label: label, start: v.at}, -1}
+		if at == s.path.end() && at > v.at && isInlineList(v.view, label) {
+			return // it has been measured, and its elements would lead back here
+		}
 		if at > v.at {
 			s.visit(next)
 		} else {
@@ -249,6 +252,11 @@ func (s *search) follow(v visit, word uint64) {
 			s.waiting = append(s.waiting, next)
 		}
 	}
+}
+
+// isInlineList reports whether a label leads to a list that lies in the view itself.
+func isInlineList(v *views.View, label heapgraph.LabelID) bool {
+	return slices.ContainsFunc(v.Gauges, func(g views.Gauge) bool { return g.Label == label && g.Kind == views.GaugeList })
 }
 
 func isNoField(step profile.Step) bool { return step.Kind != profile.StepField }
