@@ -29,6 +29,9 @@ import (
 
 const secret = "s3cr3t-0f-the-target"
 
+// secretDigits start the numbers that the Go vault keeps beside a holder.
+const secretDigits = "481516234"
+
 func mustSucceed(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -94,15 +97,15 @@ func holdsSecret(t *testing.T, content []byte) bool {
 	content, err = io.ReadAll(plain)
 	mustSucceed(t, err)
 	start := []byte(secret[:6])
-	return slices.ContainsFunc([]string{string(start), hex.EncodeToString(start), base64.StdEncoding.EncodeToString(start)},
+	return slices.ContainsFunc([]string{string(start), hex.EncodeToString(start), base64.StdEncoding.EncodeToString(start), secretDigits},
 		func(form string) bool { return bytes.Contains(content, []byte(form)) })
 }
 
 // wantNoSecret runs each command line, then searches all that was printed or
 // written. Every report must name the holder, which shows that it saw the heap.
-func wantNoSecret(t *testing.T, holder string, lines ...string) {
+func wantNoSecret(t *testing.T, holder string, lines ...string) (dir string) {
 	t.Helper()
-	dir := t.TempDir()
+	dir = t.TempDir()
 	for i, line := range append(lines, "inspect saved --format json", "inspect saved") {
 		if !strings.HasPrefix(line, "inspect") {
 			line += fmt.Sprintf(" --report %[1]d.html --report %[1]d.md --report %[1]d.json", i)
@@ -124,6 +127,7 @@ func wantNoSecret(t *testing.T, holder string, lines ...string) {
 		}
 		return nil
 	}))
+	return dir
 }
 
 func TestAJVMsSecretReachesNoFileOrReport(t *testing.T) {
@@ -143,6 +147,7 @@ func TestALiveGoProcess(t *testing.T) {
 	runIn(t, ".", "go", "build", "-o", vault, "./testdata/vault")
 	for name, test := range map[string]func(t *testing.T, pid, url string){
 		"gives its secret to no file or report":      testSecret,
+		"gives only a limit, of its numbers":         testSecretNumbers,
 		"has a graph that is saved whole":            testSavedGraph,
 		"outlives a full disk":                       testFullDisk,
 		"outlives closed output":                     testClosedOutput,
@@ -170,6 +175,22 @@ func testSecret(t *testing.T, pid, url string) {
 	wantNoSecret(t, "main.",
 		"capture -n 2 -o saved"+briefly+url+" --pid "+pid, "capture -n 2 -o alone"+briefly+"--pid "+pid, "diff saved alone",
 		"analyze saved "+url+"/debug/pprof/goroutine?debug=1 "+url+"/debug/pprof/goroutine?debug=2")
+}
+
+// The capture is long enough to look closely at what grows, and so to read integers.
+func testSecretNumbers(t *testing.T, pid, _ string) {
+	saved := filepath.Join(wantNoSecret(t, "main.", "capture -n 12 -o saved --interval 300ms --max-pause 1m --pid "+pid), "saved")
+	snapshots, err := profile.Open(saved, profile.Limits{})
+	mustSucceed(t, err)
+	want := profile.Quantity{Kind: profile.QuantityField, Name: "main.drawer.max", Value: 7_654_321}
+	for _, s := range snapshots {
+		if s.Graph != nil && slices.ContainsFunc(s.Graph.Mechanisms, func(m profile.Mechanism) bool {
+			return len(m.Limits) == 1 && m.Limits[0].Max == want
+		}) {
+			return
+		}
+	}
+	t.Errorf("no snapshot has just the limit %v, so the numbers beside it may not have been looked at", want)
 }
 
 // The target also starts and ends threads all the time.

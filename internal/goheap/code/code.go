@@ -1,14 +1,16 @@
 // Package code finds, in an executable, what can add to a collection, what can remove
 // from it, and which limits its size is compared with.
 //
-// It works in these steps, a file each:
+// It works in these steps, named after their files:
 //
 //  1. route names the fields and variables that lead to the collection: its anchors.
 //  2. candidates picks the functions that could touch those, and package flow reads them.
 //  3. scope gives their values types, from receivers, allocations, loads and callers.
 //  4. changes, containers and variables find the instructions that change the collection.
 //  5. sites ranks them, and follows them out to the holder's code.
-//  6. limits finds the comparisons on the way to them, and reads their operands.
+//     doubts has the reasons not to be sure that they are all.
+//  6. limits finds the comparisons on the way to them. operands says what they compare,
+//     effects what they lead to, and present how they would come out now.
 //
 // All but the last are done once for a focus.
 package code
@@ -49,17 +51,20 @@ func (r *Reader) Mechanisms(set *objects.Set, all []locate.Found) []profile.Mech
 	return mechanisms
 }
 
-func (r *Reader) mechanism(set *objects.Set, found locate.Found) (profile.Mechanism, bool) {
+func (r *Reader) mechanism(set *objects.Set, found locate.Found) (_ profile.Mechanism, ok bool) {
+	// Code that no check foresaw leaves the mechanism unknown. It must not cost the snapshot its graph.
+	defer func() { _ = recover() }()
 	found = withOwners(set, found)
 	if len(found.Instances) == 0 {
 		return profile.Mechanism{}, false
 	}
 	key := fmt.Sprint(found.Focus, found.Instances[0].Hops[0].Step)
-	s, ok := r.studies[key]
-	if !ok {
+	s, studied := r.studies[key]
+	if !studied {
 		if len(r.studies) == maxStudies {
 			clear(r.studies)
 		}
+		r.studies[key] = nil // so that a failure is not tried again
 		s = r.study(set, found)
 		r.studies[key] = s
 	}

@@ -11,13 +11,18 @@ import (
 // effect says what a branch does once a limit is reached, that it does not do before. It is
 // empty if that is neither removing nor refusing to add.
 func (l *limitSearch) effect(c *scope, branch, full, other int) profile.LimitEffect {
-	below := l.reach(c, other, branch)
+	below := l.reach(c, other, func(block int) bool { return block == branch })
 	for _, block := range l.removingBlocks(c) {
-		if !below[block] && !l.removesAnyway(c, other, branch) && l.leadsSurely(c, branch, block)[full] {
+		if !below[block] && !l.removesAnyway(c, other, branch) && l.leadsSurely(c, block, below)[full] {
 			return profile.LimitEvicts
 		}
 	}
-	adding, above := c.addingPlacesHere(), l.reach(c, full, branch)
+	// An adder that waits for room makes the same comparison again, perhaps in a loop of its own.
+	above := l.reach(c, full, func(block int) bool {
+		this, first := &c.Blocks[block], &c.Blocks[branch]
+		return block == branch || this.Test == first.Test && this.LoopDepth > first.LoopDepth
+	})
+	adding := c.addingPlacesHere()
 	in := func(blocks []bool) bool {
 		return slices.ContainsFunc(adding, func(at flow.Place) bool { return blocks[at.Block] })
 	}
@@ -49,14 +54,14 @@ func (l *limitSearch) comesWithAdding(c *scope, block int) bool {
 	if !l.open.isLive(c, block) {
 		return false
 	}
-	leads := l.leadsSurely(c, -1, block)
+	leads := l.leadsSurely(c, block, nil)
 	return leads[0] || slices.ContainsFunc(c.addingPlacesHere(), func(at flow.Place) bool {
 		return leads[at.Block] || leads[c.CommonDominator(at.Block, block)]
 	})
 }
 
-// reach returns the blocks that can follow start, without making the same comparison again.
-func (l *limitSearch) reach(c *scope, start, branch int) []bool {
+// reach returns the blocks that can follow start, up to those at which it stops.
+func (l *limitSearch) reach(c *scope, start int, stops func(int) bool) []bool {
 	seen := make([]bool, len(c.Blocks))
 	var visit func(int)
 	visit = func(block int) {
@@ -65,7 +70,7 @@ func (l *limitSearch) reach(c *scope, start, branch int) []bool {
 		}
 		seen[block] = true
 		for _, next := range c.Blocks[block].Next {
-			if c.Blocks[block].Test != c.Blocks[branch].Test && l.now.isTaken(c, block, next) {
+			if !stops(block) && l.now.isTaken(c, block, next) {
 				visit(next)
 			}
 		}
@@ -74,21 +79,24 @@ func (l *limitSearch) reach(c *scope, start, branch int) []bool {
 	return seen
 }
 
-// leadsSurely returns the blocks from which the code gets to goal, whatever the members are
-// and without making the comparison of branch again, if there is one.
-// A sweep that takes only those that have expired does not.
-func (l *limitSearch) leadsSurely(c *scope, branch, goal int) []bool {
+// leadsSurely returns the blocks from which the code gets to goal, whatever the members are.
+// A sweep that takes only those that have expired does not. Limits are taken to be reached
+// as the way needs, except in the blocks that are shared with a way on which none was.
+func (l *limitSearch) leadsSurely(c *scope, goal int, shared []bool) []bool {
 	leads := make([]bool, len(c.Blocks))
 	leads[goal] = true
 	for again := true; again; {
 		again = false
 		for i, block := range slices.Backward(c.Blocks) {
-			if isRepeat := branch >= 0 && block.Test == c.Blocks[branch].Test; leads[i] || isRepeat {
+			if leads[i] {
 				continue
 			}
-			good := 0
+			good, p := 0, l.open
+			if shared != nil && shared[i] {
+				p = l.now
+			}
 			for _, next := range block.Next {
-				if leads[next] && l.open.isTaken(c, i, next) {
+				if leads[next] && p.isTaken(c, i, next) {
 					good++
 				}
 			}
@@ -160,7 +168,7 @@ func (l *limitSearch) removingBlocks(c *scope) []int {
 	}
 	for i := range c.Calls {
 		child := l.towardRemover(c, &c.Calls[i])
-		if child != nil && slices.ContainsFunc(l.removingBlocks(child), func(block int) bool { return l.leadsSurely(child, -1, block)[0] }) {
+		if child != nil && slices.ContainsFunc(l.removingBlocks(child), func(block int) bool { return l.leadsSurely(child, block, nil)[0] }) {
 			blocks = append(blocks, c.Calls[i].Block)
 		}
 	}

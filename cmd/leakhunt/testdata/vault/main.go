@@ -29,6 +29,35 @@ type record struct {
 
 var records = map[string]*record{}
 
+// A drawer keeps secret numbers beside its notes and their limit. The code that adds and
+// removes compares them and counts with them, but never as a size against a limit.
+type drawer struct {
+	pin     int
+	notes   [][]byte
+	max     int
+	attempt int
+	serial  int
+}
+
+const secretNumber = 4815162342_000_000
+
+var desk = &drawer{pin: secretNumber, max: 7_654_321, attempt: secretNumber - 1, serial: secretNumber}
+
+//go:noinline
+func (d *drawer) put(note []byte) {
+	d.notes = append(d.notes, note)
+	d.serial++
+	if d.attempt > d.pin {
+		d.notes = nil
+	}
+	if len(d.notes) > d.pin {
+		println("so many")
+	}
+	if len(d.notes) > d.max {
+		d.notes = d.notes[1:]
+	}
+}
+
 func main() {
 	syscall.RawSyscall(syscall.SYS_PRCTL, 0x59616d61, ^uintptr(0), 0) // PR_SET_PTRACER_ANY
 	runtime.MemProfileRate = 4096
@@ -57,6 +86,7 @@ func leak(secret string) {
 	for i := 0; ; i++ {
 		r := &record{text: secret + "!", bytes: []byte(secret), inline: onStack, boxed: secret, err: errors.New(secret), pad: make([]byte, 8<<10)}
 		records[fmt.Sprint(secret, i%10_000)] = r
+		desk.put(make([]byte, 4<<10))
 		go runtime.LockOSThread() // A thread ends with it, so another must start.
 		time.Sleep(2 * time.Millisecond)
 	}

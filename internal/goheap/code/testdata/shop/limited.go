@@ -131,7 +131,10 @@ func (g *gate) trim(id, keep int) {
 func (g *gate) pass(id int) {
 	g.trim(id, 4096)
 	g.exact = append(g.exact, newItem(id)) // gate.exact adds
-	if len(g.exact) == g.max {             // gate.exact limit
+	if len(g.exact) > maxWaiting {
+		println("a warning is no limit")
+	}
+	if len(g.exact) == g.max { // gate.exact limit
 		g.exact = nil // gate.exact removes
 	}
 	g.off = append(g.off, newItem(id)) // gate.off adds
