@@ -6,12 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/profile/internal/bounds"
 )
-
-// maxTotal keeps every later sum and difference clear of overflow.
-const maxTotal = 1 << 58
-
-var errAbsurd = errors.New("the profile is damaged (its values are impossible); take it again")
 
 // A builder sums the samples of one profile by stack, within the limits.
 type builder struct {
@@ -41,15 +38,15 @@ func (b *builder) admit(depth int, values ...int64) error {
 		b.magnitude += math.Abs(float64(v))
 	}
 	if b.magnitude > maxTotal {
-		return errAbsurd
+		return bounds.ErrAbsurd
 	}
-	if err := b.limits.checkDepth(depth); err != nil {
+	if err := b.limits.Depth(depth); err != nil {
 		return err
 	}
-	if err := b.limits.checkTotalFrames(b.frames); err != nil {
+	if err := b.limits.TotalFrames(b.frames); err != nil {
 		return err
 	}
-	return b.limits.checkObjects(b.samples)
+	return b.limits.Records(b.samples)
 }
 
 func (b *builder) addSite(frames []hashedFrame, s Site) error {
@@ -124,14 +121,4 @@ func hasSymbols(sites []Site) bool {
 		}
 	}
 	return frames == 0
-}
-
-// unsample estimates real values from sampled ones: an object of a given size
-// is sampled with probability 1 - e^(-size/period).
-func unsample(objects, bytes, periodBytes int64) (int64, int64) {
-	if objects <= 0 || bytes <= 0 || periodBytes <= 1 {
-		return objects, bytes
-	}
-	scale := 1 / (1 - math.Exp(-float64(bytes)/float64(objects)/float64(periodBytes)))
-	return int64(min(float64(objects)*scale, 2*maxTotal)), int64(min(float64(bytes)*scale, 2*maxTotal))
 }

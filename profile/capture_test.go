@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/profile/internal/saved"
+
 	pprof "github.com/google/pprof/profile"
 )
 
@@ -129,7 +131,7 @@ func TestSavedFilesArePrivateAndHoldNoLabels(t *testing.T) {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
 		raw, _ := os.ReadFile(path)
-		data, err := readAll(bytes.NewReader(raw), 1<<20)
+		data, err := saved.ReadAll(bytes.NewReader(raw), 1<<20)
 		if bytes.Contains(data, []byte("secret")) || bytes.Contains(data, []byte("0x5ec2e7")) {
 			t.Errorf("%s holds a label or an argument", path)
 		}

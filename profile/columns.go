@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	pprof "github.com/google/pprof/profile"
+
+	"github.com/leakhunt/leakhunt/profile/internal/bounds"
 )
 
 // columns says which of a sample's values is which. A missing one is -1.
@@ -21,17 +25,15 @@ var unitBytes = map[string]int64{
 const (
 	columnSamples = "inuse_samples"
 	columnLeaked  = "goroutineleak"
-	takeHeap      = "save /debug/pprof/heap?gc=1 instead"
 )
 
-// columns selects by name: Go's come first, then those of C++ and Node, then
+// columnsOf selects by name: Go's come first, then those of C++ and Node, then
 // those of Java and .NET agents.
-func (f *protoFile) columns() (columns, error) {
-	names := make([]string, len(f.sampleTypes))
-	for i, data := range f.sampleTypes {
+func columnsOf(types []*pprof.ValueType) (columns, error) {
+	names := make([]string, len(types))
+	for i, t := range types {
 		// No known name is near this long.
-		name := f.text(f.scalars(data)[valueTypeName])
-		names[i] = strings.ReplaceAll(strings.ToLower(name[:min(len(name), 40)]), "-", "_")
+		names[i] = strings.ReplaceAll(strings.ToLower(t.Type[:min(len(t.Type), 40)]), "-", "_")
 	}
 	find := func(wanted ...string) int {
 		for _, name := range wanted {
@@ -49,23 +51,21 @@ func (f *protoFile) columns() (columns, error) {
 		goroutines:     -1,
 	}
 	switch {
-	case f.bad:
-		return c, errMalformed
 	case c.bytes >= 0:
-		unit := f.text(f.scalars(f.sampleTypes[c.bytes])[valueTypeUnit])
+		unit := types[c.bytes].Unit
 		if c.unitBytes = unitBytes[strings.ToLower(unit)]; c.unitBytes == 0 {
 			return c, fmt.Errorf("the profile measures memory in %.40q, an unknown unit; export it in bytes", unit)
 		}
 		return c, nil
 	case find("cpu", "cpu_time", "cpu_samples") >= 0:
-		return c, wrongProfile("a CPU profile")
+		return c, bounds.WrongProfile("a CPU profile")
 	case find("contentions", "delay") >= 0:
-		return c, wrongProfile("a block or mutex (contention) profile")
+		return c, bounds.WrongProfile("a block or mutex (contention) profile")
 	case find("alloc_space", "alloc_size", "alloc_objects", "alloc_in_new_tlab_bytes", "alloc_outside_tlab_bytes", "allocations") >= 0:
-		return c, wrongProfile("an allocation profile (it lacks what is still in use)")
+		return c, bounds.WrongProfile("an allocation profile (it lacks what is still in use)")
 	}
 	if c.goroutines = find("goroutine", "goroutines", columnLeaked); c.goroutines < 0 {
-		return c, wrongProfile(fmt.Sprintf("a %.80q profile", strings.Join(names[:min(len(names), 4)], ", ")))
+		return c, bounds.WrongProfile(fmt.Sprintf("a %.80q profile", strings.Join(names[:min(len(names), 4)], ", ")))
 	}
 	c.leaked = names[c.goroutines] == columnLeaked
 	return c, nil
@@ -75,8 +75,4 @@ func (f *protoFile) columns() (columns, error) {
 func (c *columns) inBytes(value int64) int64 {
 	bound := 2 * maxTotal / c.unitBytes
 	return max(-bound, min(value, bound)) * c.unitBytes
-}
-
-func wrongProfile(what string) error {
-	return fmt.Errorf("this is %s, not a heap or goroutine profile; %s", what, takeHeap)
 }

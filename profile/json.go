@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/profile/internal/saved"
 )
 
 // maxJSONDepth allows a holder tree of 1,000 levels, at two brackets a level,
@@ -18,12 +20,14 @@ var errBadJSON = errors.New("the JSON is cut short or damaged")
 
 // readJSON returns r's JSON as UTF-8, once it is known to be within the limits.
 func (d *Decoder) readJSON(r io.Reader) ([]byte, error) {
-	data, err := readAll(r, d.limits.Bytes)
+	data, err := saved.ReadAll(r, d.limits.Bytes)
 	if err != nil {
 		return nil, err
 	}
-	data, _ = decodeUTF16(data)
-	data = bytes.TrimRight(bytes.TrimPrefix(data, []byte("\ufeff")), "\x1a")
+	if data, err = saved.UTF8(data); err != nil {
+		return nil, err
+	}
+	data = bytes.TrimRight(data, "\x1a") // DOS's end of file
 	return data, d.checkJSON(data)
 }
 
@@ -54,7 +58,7 @@ func (d *Decoder) checkJSON(data []byte) error {
 			}
 		}
 	}
-	return d.limits.checkObjects(members / membersPerRecord)
+	return d.limits.Records(members / membersPerRecord)
 }
 
 func unmarshal(data []byte, into any) error {

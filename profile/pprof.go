@@ -3,9 +3,12 @@ package profile
 import (
 	"cmp"
 	"path"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"time"
+
+	pprof "github.com/google/pprof/profile"
 )
 
 // What a pprof file has no field for, leakhunt's own files say in comments and
@@ -18,37 +21,60 @@ const (
 	stateLabelNone = "other"
 )
 
-// readProto reads an uncompressed profile.proto. It does without google/pprof's
-// parser, which allocates for every sample and refuses functions without ids.
-func (d *Decoder) readProto(data []byte) (*Snapshot, error) {
-	f, err := scanProto(data, d.limits)
+// fromPprof makes a snapshot of what google/pprof has parsed.
+func (d *Decoder) fromPprof(p *pprof.Profile) (*Snapshot, error) {
+	c, err := columnsOf(p.SampleType)
 	if err != nil {
 		return nil, err
 	}
-	cols, err := f.columns()
-	if err != nil {
+	for _, f := range p.Function {
+		if err := d.limits.Name(cmp.Or(f.Name, f.SystemName), f.Filename); err != nil {
+			return nil, err
+		}
+	}
+	notes := dropFrames(p)
+	b := d.newBuilder(len(p.Sample))
+	if err := b.addSamples(p, c); err != nil {
 		return nil, err
 	}
-	locations, err := d.resolveLocations(f)
-	if err != nil {
-		return nil, err
+	var s *Snapshot
+	if c.goroutines >= 0 {
+		s = b.goroutineSnapshot(c.leaked)
+	} else {
+		s = b.heapSnapshot(p.Period)
+		describeHeap(s.Heap, p, c)
 	}
-	r := &sampleReader{builder: d.newBuilder(f.samples), file: f, columns: cols, locations: locations}
-	if err := r.readAll(); err != nil {
-		return nil, err
+	if s.Notes = notes; p.TimeNanos > 0 {
+		s.Time = time.Unix(0, p.TimeNanos).UTC()
 	}
-	s := r.snapshot()
-	if f.timeNanos > 0 {
-		s.Time = time.Unix(0, f.timeNanos).UTC()
-	}
-	mapping := f.scalars(f.firstMapping)
-	if program := programName(f.text(mapping[mappingFile])); program != "" {
-		s.Target = Target{Program: program, BuildID: f.text(mapping[mappingBuildID])}
-	}
-	if f.bad {
-		return nil, errMalformed
+	if len(p.Mapping) > 0 && programName(p.Mapping[0].File) != "" {
+		s.Target = Target{Program: programName(p.Mapping[0].File), BuildID: p.Mapping[0].BuildID}
 	}
 	return s, nil
+}
+
+// dropFrames obeys drop_frames and keep_frames, with which a profiler names its
+// allocator's own calls, or says why it does not.
+func dropFrames(p *pprof.Profile) []Note {
+	if isModest(p.DropFrames) && isModest(p.KeepFrames) && p.RemoveUninteresting() == nil {
+		return nil
+	}
+	return []Note{{"drop-frames", "The profile's drop_frames pattern is invalid or too large, so its stacks keep the allocator's frames."}}
+}
+
+// isModest reports whether a pattern can be tried on every name. pprof's own, for
+// all the allocators that it knows, has about a tenth of these steps.
+func isModest(pattern string) bool {
+	const mostSteps = 10_000
+	if len(pattern) > mostSteps {
+		return false
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return false
+	}
+	program, err := syntax.Compile(parsed.Simplify())
+	return err == nil && len(program.Inst) <= mostSteps
 }
 
 // programName returns the base name of a mapping, if it can be an executable.
@@ -60,180 +86,83 @@ func programName(file string) string {
 	return name
 }
 
-// A locationTable gives each location's frames, inlined calls first.
-type locationTable struct {
-	dense  [][]hashedFrame // by id, since most writers count from 1
-	sparse map[uint64][]hashedFrame
-}
-
-func (t *locationTable) frames(id uint64) []hashedFrame {
-	if id < uint64(len(t.dense)) {
-		return t.dense[id]
-	}
-	return t.sparse[id]
-}
-
-func (d *Decoder) resolveFunctions(f *protoFile) (map[uint64]Frame, error) {
-	functions := make(map[uint64]Frame, len(f.functions))
-	for i, data := range f.functions {
-		s := f.scalars(data)
-		frame := Frame{Function: cmp.Or(f.text(s[functionName]), f.text(s[functionSystemName])), File: f.text(s[functionFile])}
-		if err := d.limits.checkName(frame.Function, frame.File); err != nil {
-			return nil, err
-		}
-		id := s[functionID]
-		if _, taken := functions[uint64(i+1)]; id == 0 && !taken {
-			// .NET's profiler writes no ids, and refers to functions by position.
-			functions[uint64(i+1)] = frame
-		}
-		if id != 0 || i == 0 {
-			functions[id] = frame
-		}
-	}
-	return functions, nil
-}
-
-func (d *Decoder) resolveLocations(f *protoFile) (*locationTable, error) {
-	if err := d.limits.checkDistinctFrames(max(len(f.locations), len(f.functions))); err != nil {
-		return nil, err
-	}
-	functions, err := d.resolveFunctions(f)
-	if err != nil {
-		return nil, err
-	}
-	t := &locationTable{make([][]hashedFrame, len(f.locations)+1), map[uint64][]hashedFrame{}}
-	records := 0
+// framesOf returns each location's frames, inlined calls first. It numbers the
+// locations anew, so that an id is an index.
+func (d *Decoder) framesOf(locations []*pprof.Location) [][]hashedFrame {
+	byID := make([][]hashedFrame, len(locations))
 	// Every sample looks up its locations, so their frames lie together.
-	room := make([]hashedFrame, 0, 2*len(f.locations))
-	for _, data := range f.locations {
-		s := f.scalars(data)
-		frames := room[len(room):]
-		for m := (message{rest: data}); m.next(); {
-			if m.number != locationLine {
-				continue
+	frames := make([]hashedFrame, 0, 2*len(locations))
+	for i, location := range locations {
+		frames = frames[len(frames):]
+		for _, line := range location.Line {
+			frame := Frame{Line: int(line.Line)}
+			if f := line.Function; f != nil {
+				frame.Function, frame.File = cmp.Or(f.Name, f.SystemName), f.Filename
 			}
-			if err := d.limits.checkDistinctFrames(records + len(frames)); err != nil {
-				return nil, err
-			}
-			line := f.scalars(m.data)
-			frame, ok := functions[line[lineFunction]]
-			f.bad = f.bad || !ok && line[lineFunction] != 0
-			if frame.Line = int(line[lineNumber]); frame.Function == "" {
-				frame.Function = addressName(s[locationAddress])
+			if frame.Function == "" {
+				frame.Function = addressName(location.Address)
 			}
 			frames = append(frames, d.table.frame(frame))
 		}
 		if len(frames) == 0 {
-			frames = append(frames, d.table.frame(Frame{Function: addressName(s[locationAddress])}))
+			frames = append(frames, d.table.frame(Frame{Function: addressName(location.Address)}))
 		}
-		records, room = records+len(frames), frames
-		if id := s[locationID]; id < uint64(len(t.dense)) {
-			t.dense[id] = frames
+		location.ID, byID[i] = uint64(i), frames
+	}
+	return byID
+}
+
+func (b *builder) addSamples(p *pprof.Profile, c columns) (err error) {
+	if c.bytes >= 0 {
+		b.sites = make([]Site, 0, len(p.Sample))
+	}
+	frames := b.framesOf(p.Location)
+	var stack []hashedFrame
+	for _, sample := range p.Sample {
+		stack = stack[:0]
+		for _, location := range sample.Location {
+			if stack = append(stack, frames[location.ID]...); len(stack) > b.limits.StackDepth {
+				break
+			}
+		}
+		value := func(column int) int64 {
+			if column < 0 {
+				return 0
+			}
+			return sample.Value[column]
+		}
+		if c.goroutines >= 0 {
+			err = b.addGoroutines(stack, value(c.goroutines), stateOf(sample, stack))
 		} else {
-			t.sparse[id] = frames
+			err = b.addSite(stack, Site{
+				Bytes: c.inBytes(value(c.bytes)), AllocatedBytes: c.inBytes(value(c.allocatedBytes)),
+				Objects: value(c.objects), Samples: value(c.samples),
+			})
 		}
-	}
-	return t, nil
-}
-
-// A sampleReader feeds a file's samples to a builder, reusing its buffers.
-type sampleReader struct {
-	*builder
-	file      *protoFile
-	columns   columns
-	locations *locationTable
-
-	ids, values []uint64
-	stack       []hashedFrame
-}
-
-func (r *sampleReader) readAll() error {
-	if r.columns.bytes >= 0 {
-		r.sites = make([]Site, 0, r.file.samples)
-	}
-	for m := (message{rest: r.file.data}); m.next(); {
-		if m.number != profileSample {
-			continue
-		}
-		if err := r.readSample(m.data); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *sampleReader) readSample(data []byte) error {
-	r.ids, r.values, r.stack = r.ids[:0], r.values[:0], r.stack[:0]
-	savedState := ""
-	m := message{rest: data}
-	for m.next() {
-		switch {
-		case m.number == sampleLocations:
-			r.ids = m.appendNumbers(r.ids, r.limits.StackDepth)
-		case m.number == sampleValues:
-			r.values = m.appendNumbers(r.values, len(r.file.sampleTypes))
-		case m.number == sampleLabel && r.columns.goroutines >= 0:
-			if label := r.file.scalars(m.data); r.file.text(label[labelKey]) == stateLabel {
-				savedState = r.file.text(label[labelText])
-			}
-		}
+func stateOf(sample *pprof.Sample, stack []hashedFrame) State {
+	if saved := sample.Label[stateLabel]; len(saved) > 0 {
+		return states[max(slices.Index(states, State(saved[0])), 0)]
 	}
-	if m.bad || len(r.values) != len(r.file.sampleTypes) {
-		return errMalformed
-	}
-	for _, id := range r.ids {
-		frames := r.locations.frames(id)
-		if frames == nil {
-			return errMalformed
-		}
-		if r.stack = append(r.stack, frames...); len(r.stack) > r.limits.StackDepth {
-			break
-		}
-	}
-	c := &r.columns
-	if c.goroutines >= 0 {
-		return r.addGoroutines(r.stack, r.value(c.goroutines), r.state(savedState))
-	}
-	return r.addSite(r.stack, Site{
-		Bytes: c.inBytes(r.value(c.bytes)), AllocatedBytes: c.inBytes(r.value(c.allocatedBytes)),
-		Objects: r.value(c.objects), Samples: r.value(c.samples),
-	})
+	return stateOfFrames(stack)
 }
 
-func (r *sampleReader) value(column int) int64 {
-	if column < 0 {
-		return 0
+func describeHeap(h *Heap, p *pprof.Profile, c columns) {
+	if p.PeriodType != nil && unitBytes[strings.ToLower(p.PeriodType.Unit)] != 1 {
+		h.PeriodBytes = 0
 	}
-	return int64(r.values[column])
-}
-
-func (r *sampleReader) state(saved string) State {
-	if saved == "" {
-		return stateOfFrames(r.stack)
+	if !slices.Contains(p.Comments, commentOwn) {
+		detectDelta(h, time.Duration(p.DurationNanos), c.allocatedBytes >= 0)
+		return
 	}
-	return states[max(slices.Index(states, State(saved)), 0)]
-}
-
-func (r *sampleReader) snapshot() *Snapshot {
-	if r.columns.goroutines >= 0 {
-		return r.goroutineSnapshot(r.columns.leaked)
-	}
-	f := r.file
-	s := r.heapSnapshot(f.period)
-	if unit := f.text(f.scalars(f.periodType)[valueTypeUnit]); unit != "" && unitBytes[strings.ToLower(unit)] != 1 {
-		s.Heap.PeriodBytes = 0
-	}
-	if f.hasComment(commentOwn) {
-		s.Heap.Delta, s.Heap.AfterGC = f.hasComment(commentDelta), f.hasComment(commentAfterGC)
-		s.Heap.Duration = time.Duration(f.durationNanos)
-	} else {
-		detectDelta(s.Heap, time.Duration(f.durationNanos), r.columns.allocatedBytes >= 0)
-	}
-	return s
-}
-
-func (f *protoFile) hasComment(comment string) bool {
-	return slices.ContainsFunc(f.comments, func(i uint64) bool { return f.text(i) == comment })
+	h.Delta, h.AfterGC = slices.Contains(p.Comments, commentDelta), slices.Contains(p.Comments, commentAfterGC)
+	h.Duration = time.Duration(p.DurationNanos)
 }
 
 // detectDelta tells three kinds of profile apart. Go's ?seconds= subtracts

@@ -30,6 +30,9 @@ type Snapshot struct {
 	Gauges map[string]float64
 	// Graph says who holds the memory in use.
 	Graph *Graph
+	// Classes is a JVM's class histogram, largest first: every object is counted,
+	// but nothing says who holds it. It is not saved.
+	Classes []TypeUsage
 	// Traces say who changed what grows, since an earlier snapshot.
 	Traces []Trace
 	// Incomplete is set when the input was cut short, so that counts and sizes

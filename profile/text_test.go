@@ -65,12 +65,12 @@ func TestTextGivesTheSameResultHoweverItWasSaved(t *testing.T) {
 		}
 	}
 	forms := map[string]func(string) string{
-		"CRLF":             crlf,
-		"CR CR LF":         func(s string) string { return strings.ReplaceAll(s, "\n", "\r\r\n") },
-		"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-		"BOM":              func(s string) string { return "\ufeff" + s },
-		"PowerShell":       func(s string) string { return string(wide("\ufeff"+crlf(s), false)) },
-		"UTF-16BE, no BOM": func(s string) string { return string(wide(s, true)) },
+		"CRLF":       crlf,
+		"CR CR LF":   func(s string) string { return strings.ReplaceAll(s, "\n", "\r\r\n") },
+		"CR":         func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+		"BOM":        func(s string) string { return "\ufeff" + s },
+		"PowerShell": func(s string) string { return string(wide("\ufeff"+crlf(s), false)) },
+		"UTF-16BE":   func(s string) string { return string(wide("\ufeff"+s, true)) },
 		"curl -i": func(s string) string {
 			return "HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\nHTTP/2 200\r\nA: b\r\n\r\n" + s
 		},

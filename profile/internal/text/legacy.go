@@ -1,16 +1,16 @@
-package profile
+package text
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	pprof "github.com/google/pprof/profile"
+
+	"github.com/leakhunt/leakhunt/profile/internal/bounds"
 )
 
 // legacyCost is how many records one line or address counts as, for the memory
@@ -18,27 +18,24 @@ import (
 const legacyCost = 2
 
 // readLegacy reads the text profiles of gperftools, tcmalloc and Java's heapz.
-func (d *Decoder) readLegacy(text string) (*Snapshot, error) {
-	if err := d.limits.checkObjects(legacyCost * (strings.Count(text, "\n") + strings.Count(text, "0x"))); err != nil {
-		return nil, err
+func (r *reader) readLegacy(text string) error {
+	if err := r.limits.Records(legacyCost * (strings.Count(text, "\n") + strings.Count(text, "0x"))); err != nil {
+		return err
 	}
 	first, body, _ := strings.Cut(text, "\n")
 	if strings.Contains(body, "heap profile:") || strings.Contains(body, "--- heapz 1 ---") {
-		return nil, errJoined
+		return bounds.ErrJoined
 	}
 	if err := checkLegacyWhole(first, body); err != nil {
-		return nil, err
+		return err
 	}
 	p, err := pprof.ParseData([]byte(strings.TrimSpace(text) + "\n"))
 	if err != nil {
 		// The library's message can quote a whole line of the file.
-		return nil, errMalformed
+		return bounds.ErrMalformed
 	}
-	var encoded bytes.Buffer
-	if err := p.WriteUncompressed(&encoded); err != nil {
-		return nil, fmt.Errorf("converting the profile: %w", err)
-	}
-	return d.readProto(encoded.Bytes())
+	r.Kind, r.Legacy = Legacy, p
+	return nil
 }
 
 var (
@@ -51,7 +48,7 @@ func checkLegacyWhole(first, body string) error {
 	header := legacyBytes.FindStringSubmatch(first)
 	if header == nil {
 		if !javaSymbol.MatchString(body) {
-			return errCut
+			return bounds.ErrCut
 		}
 		return nil
 	}
@@ -74,49 +71,44 @@ var symbolAddress = regexp.MustCompile(`<[0-9a-f]{8,16}>`)
 
 // readSymbolized reads what jeprof --raw writes: a table of symbols, and then
 // the profile.
-func (d *Decoder) readSymbolized(text string) (*Snapshot, error) {
-	symbols, program := map[uint64]string{}, ""
+func (r *reader) readSymbolized(text string) error {
+	symbols := map[uint64]string{}
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(strings.TrimSpace(line), "heap_v2/") {
-			s, err := d.readJemallocWith(text, symbols)
-			if err == nil {
-				s.Target.Program = cmp.Or(program, s.Target.Program)
-			}
-			return s, err
+			return r.readJemallocWith(text, symbols)
 		}
 		if strings.HasPrefix(strings.TrimSpace(line), "heap profile:") {
-			return d.readLegacy(text)
+			return r.readLegacy(text)
 		}
 		text = text[len(line):]
 		field, name := cutField(line)
 		if binary, ok := strings.CutPrefix(strings.TrimSpace(line), "binary="); ok {
-			program = strings.Clone(programName(binary))
+			r.Executable = binary
 		} else if address, err := strconv.ParseUint(field, 0, 64); err == nil {
 			symbols[address] = symbolAddress.ReplaceAllString(name, "")
 		}
-		if err := cmp.Or(d.limits.checkObjects(len(symbols)), d.limits.checkName(name, "")); err != nil {
-			return nil, err
+		if err := cmp.Or(r.limits.Records(len(symbols)), r.limits.Name(name, "")); err != nil {
+			return err
 		}
 	}
-	return nil, errors.New("this is a table of symbols with no heap profile after it; append the profile to it with cat")
+	return errors.New("this is a table of symbols with no heap profile after it; append the profile to it with cat")
 }
 
 var jemallocCounts = regexp.MustCompile(`^t\*: *(\d+): *(\d+) *\[ *(\d+): *(\d+) *\]`)
 
-func (d *Decoder) readJemalloc(text string) (*Snapshot, error) {
-	return d.readJemallocWith(text, nil)
+func (r *reader) readJemalloc(text string) error {
+	return r.readJemallocWith(text, nil)
 }
 
 // readJemallocWith reads heap_v2: each stack is a line "@ addresses", and then
 // its counts for all threads ("t*") and for each. The first counts are totals.
-func (d *Decoder) readJemallocWith(text string, symbols map[uint64]string) (*Snapshot, error) {
+func (r *reader) readJemallocWith(text string, symbols map[uint64]string) error {
 	first, body, _ := strings.Cut(text, "\n")
 	period := parseNumbers([]string{strings.TrimPrefix(strings.TrimSpace(first), "heap_v2/")})[0]
 	if strings.Contains(body, "heap_v2/") {
-		return nil, errJoined
+		return bounds.ErrJoined
 	}
 	body, maps, whole := strings.Cut(body, "MAPPED_LIBRARIES:")
-	b, frames := d.newBuilder(0), textFrames{Decoder: d}
 	addresses, total, sum := "", int64(-1), int64(0)
 	for line := range strings.Lines(body) {
 		line = strings.TrimSpace(line)
@@ -133,35 +125,32 @@ func (d *Decoder) readJemallocWith(text string, symbols map[uint64]string) (*Sna
 			continue
 		}
 		sum += numbers[1]
-		var site Site
-		site.Objects, site.Bytes = unsample(numbers[0], numbers[1], period)
-		_, site.AllocatedBytes = unsample(numbers[2], numbers[3], period)
-		stack, err := frames.ofAddresses(addresses, symbols)
+		stack, err := r.ofAddresses(addresses, symbols)
 		if err == nil {
-			err = b.addSite(withoutAllocator(stack), site)
+			err = r.add(unsampled(r.withoutAllocator(stack), numbers, period))
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	// Each line is rounded by itself, so the totals only nearly add up.
 	if total < 0 || !whole && sum < total-total/100 {
-		return nil, errCut
+		return bounds.ErrCut
 	}
-	s := b.heapSnapshot(period)
+	r.Kind, r.PeriodBytes = Heap, period
 	firstMapping, _, _ := strings.Cut(strings.TrimSpace(maps), "\n")
 	if slash := strings.IndexByte(firstMapping, '/'); slash >= 0 {
-		s.Target.Program = strings.Clone(programName(strings.TrimSpace(firstMapping[slash:])))
+		r.Executable = cmp.Or(r.Executable, strings.TrimSpace(firstMapping[slash:]))
 	}
-	return s, nil
+	return nil
 }
 
 var allocatorEntries = []string{"malloc", "calloc", "realloc", "mallocx", "rallocx", "memalign", "posix_memalign", "aligned_alloc", "valloc"}
 
 // withoutAllocator drops jemalloc's own frames, which start every stack.
-func withoutAllocator(stack []hashedFrame) []hashedFrame {
+func (r *reader) withoutAllocator(stack Stack) Stack {
 	for i := len(stack) - 2; i >= 0; i-- {
-		name := strings.TrimPrefix(strings.TrimPrefix(stack[i].frame.Function, "_rjem_"), "je_")
+		name := strings.TrimPrefix(strings.TrimPrefix(r.Frames[stack[i]].Function, "_rjem_"), "je_")
 		if slices.Contains(allocatorEntries, name) || strings.HasPrefix(name, "operator new") {
 			return stack[i+1:]
 		}

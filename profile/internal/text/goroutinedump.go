@@ -1,4 +1,4 @@
-package profile
+package text
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/waitstate"
+	"github.com/leakhunt/leakhunt/profile/internal/bounds"
 )
 
 // goroutineHeader starts each goroutine of a debug=2 profile, a panic or a
@@ -15,42 +16,35 @@ var goroutineHeader = regexp.MustCompile(`goroutine (\d+) (?:gp=\S+ m=\S+ (?:mp=
 // A dumpReader reads goroutines, each a header and then two lines a frame: the
 // call with its arguments, and its position.
 type dumpReader struct {
-	frames      textFrames
-	all, leaked *builder
-	ids         map[string]bool
+	*reader
+	ids map[string]bool
 
 	reason string // of the current goroutine; empty between goroutines
-	stack  []hashedFrame
+	stack  Stack
 	call   string // the last line, if it can be a call
 }
 
-func (d *Decoder) readGoroutineDump(text string) (*Snapshot, error) {
-	r := &dumpReader{frames: textFrames{Decoder: d}, all: d.newBuilder(0), leaked: d.newBuilder(0), ids: map[string]bool{}}
+func (r *reader) readGoroutineDump(text string) error {
+	dump := &dumpReader{reader: r, ids: map[string]bool{}}
 	last := ""
 	for line := range strings.Lines(text) {
 		if last = line; strings.TrimSpace(line) == "" {
 			continue
 		}
-		if err := r.readLine(strings.TrimSpace(line)); err != nil {
-			return nil, err
+		if err := dump.readLine(strings.TrimSpace(line)); err != nil {
+			return err
 		}
 	}
-	cut := r.isCut(last)
-	if cut {
-		r.reason = "" // part of a stack would be a group of its own
+	if r.Kind, r.Cut = Goroutines, dump.isCut(last); r.Cut {
+		dump.reason = "" // part of a stack would be a group of its own
 	}
-	if err := r.endGoroutine(); err != nil {
-		return nil, err
+	if err := dump.endGoroutine(); err != nil {
+		return err
 	}
-	if len(r.all.groups) == 0 {
-		return nil, errCut
+	if len(r.Samples) == 0 {
+		return bounds.ErrCut
 	}
-	s := r.all.goroutineSnapshot(false)
-	s.LeakedGoroutines, s.Incomplete = r.leaked.groups, cut
-	if cut {
-		s.Notes = append(s.Notes, Note{"cut", "The goroutine dump seems cut short, so its counts may be low. Go stops debug=2 at 64 MiB: save /debug/pprof/goroutine without it."})
-	}
-	return s, nil
+	return nil
 }
 
 // isCut reports whether the last line stops inside a goroutine. A dump has no
@@ -76,7 +70,7 @@ func (r *dumpReader) readLine(line string) (err error) {
 		return r.endGoroutine()
 	}
 	if file, number, ok := parseDumpPosition(line); ok && r.call != "" {
-		r.stack, err = r.frames.push(r.stack, Frame{r.call, file, number})
+		r.stack, err = r.push(r.stack, Frame{r.call, file, number})
 		r.call = ""
 	} else if open := strings.LastIndexByte(line, '('); open > 0 && strings.HasSuffix(line, ")") {
 		r.call = line[:open]
@@ -98,10 +92,10 @@ func (r *dumpReader) startGoroutine(id, reason string) error {
 		return nil
 	}
 	if r.ids[id] {
-		return errJoined
+		return bounds.ErrJoined
 	}
 	r.ids[id] = true
-	r.reason, r.stack, r.call = cmp.Or(reason, "unknown"), r.stack[:0], ""
+	r.reason, r.stack, r.call = cmp.Or(reason, "unknown"), nil, ""
 	return nil
 }
 
@@ -110,14 +104,9 @@ func (r *dumpReader) endGoroutine() error {
 	if r.reason = ""; reason == "" {
 		return nil
 	}
-	state := State(waitstate.OfReason(reason))
+	state := waitstate.OfReason(reason)
 	if strings.HasPrefix(reason, "semacquire") {
-		state = stateOfFrames(r.stack)
+		state = r.stateOf(r.stack)
 	}
-	if strings.Contains(reason, "(leaked)") {
-		if err := r.leaked.addGoroutines(r.stack, 1, state); err != nil {
-			return err
-		}
-	}
-	return r.all.addGoroutines(r.stack, 1, state)
+	return r.add(Sample{Stack: r.stack, Count: 1, State: state, Leaked: strings.Contains(reason, "(leaked)")})
 }

@@ -1,4 +1,4 @@
-package profile
+package saved
 
 import (
 	"errors"
@@ -11,10 +11,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/leakhunt/leakhunt/internal/unpack"
+	"github.com/leakhunt/leakhunt/profile/internal/bounds"
 )
 
-// readAll returns all of r, decompressed.
-func readAll(r io.Reader, maxBytes int64) ([]byte, error) {
+// ReadAll returns all of r, decompressed.
+func ReadAll(r io.Reader, maxBytes int64) ([]byte, error) {
 	plain, err := unpack.NewReader(r, maxBytes)
 	if err != nil {
 		return nil, explainReadError(err)
@@ -42,7 +43,7 @@ func explainReadError(err error) error {
 	var corrupt flate.CorruptInputError
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errCut
+		return bounds.ErrCut
 	case errors.As(err, &corrupt), errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader), errors.Is(err, zstd.ErrCRCMismatch):
 		return fmt.Errorf("the compressed data is damaged (%w); save it again with curl -o FILE, and copy it as binary, without a terminal (-t) in between", err)
 	default:
