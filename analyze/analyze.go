@@ -7,6 +7,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/books"
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/cause"
+	"github.com/leakhunt/leakhunt/analyze/internal/classes"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
@@ -80,6 +81,10 @@ func search(w *window.Window) (found candidate.Found, sizes table, exemptBytes t
 	if w.Basis == window.Graphs {
 		held := holders.Find(w)
 		return held.Found, held.Sizes, held.ExemptBytes
+	}
+	if w.Basis == window.Histograms {
+		found, sizes = classes.Find(w)
+		return found, sizes, nil
 	}
 	var tabulating sync.WaitGroup
 	if w.Basis == window.Profiles {

@@ -31,6 +31,8 @@ type Inspection struct {
 	Coverage    float64 `json:"coverage,omitempty"`
 	TypedShare  float64 `json:"typed_share,omitempty"`
 	Approximate bool    `json:"approximate,omitempty"`
+	// GoroutineCount is set for a goroutine dump.
+	GoroutineCount int64 `json:"goroutine_count,omitempty"`
 
 	Histogram   []HistogramRow   `json:"histogram,omitzero"`
 	Dominators  *Tree            `json:"dominators,omitempty"`
@@ -109,6 +111,9 @@ func Inspect(snapshots []*profile.Snapshot, o InspectOptions) (*Inspection, erro
 	in := newInspector(o)
 	if in.wants(ViewDominators) || in.wants(ViewHistogram) {
 		graphs = in.withDominators(graphs)
+	}
+	if len(graphs) == 0 && len(heaps) == 0 && in.inspectFlat(snapshots) != nil {
+		return in.result, nil
 	}
 	switch {
 	case len(graphs) > 0:
@@ -207,6 +212,9 @@ func (in *inspector) describe(s inspected, basis Basis) {
 	}
 	if basis == BasisProfile {
 		r.HeapBytes = last.Heap.InUseBytes()
+		return
+	}
+	if basis != BasisGraph {
 		return
 	}
 	g := last.Graph

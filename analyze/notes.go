@@ -47,7 +47,7 @@ func (c commands) target() string {
 		return c.arguments
 	case w.Basis == window.Graphs && w.Target.PID != 0 && w.Last().Memory.RSSBytes > 0: // a live process, not a core
 		return fmt.Sprintf("--pid %d", w.Target.PID)
-	case w.Basis == window.Graphs:
+	case w.Basis == window.Graphs, w.Basis == window.Histograms:
 		return "--pid PID"
 	}
 	return "URL"

@@ -90,8 +90,11 @@ type Basis string
 
 // The bases.
 const (
-	BasisGraph   Basis = "graph"   // reachable bytes, exact
-	BasisProfile Basis = "profile" // the in-use total, sampled
+	BasisGraph   Basis = "graph" // reachable bytes, exact
+	BasisProfile Basis = "profile"
+	// BasisHistogram is a JVM's class histogram. BasisGoroutines is an inspection of a goroutine dump, which shows no heap.
+	BasisHistogram  Basis = "histogram"
+	BasisGoroutines Basis = "goroutines" // the in-use total, sampled
 )
 
 // RSSParts add up to the resident set. A part that cannot be told apart is

@@ -32,6 +32,9 @@ func pointsOf(all []*profile.Snapshot, w *window.Window, usable bool) []Point {
 		if bytes, ok := window.HeapBytes(s, window.Profiles); ok {
 			p.HeapBytes, p.Basis = &bytes, BasisProfile
 		}
+		if bytes, ok := window.HeapBytes(s, window.Histograms); ok {
+			p.HeapBytes, p.Basis = &bytes, BasisHistogram
+		}
 		if g := s.Graph; g != nil {
 			p.HeapBytes, p.Basis, p.Approximate, p.Coverage = new(g.ReachableBytes), BasisGraph, new(g.Approximate), g.Coverage
 			p.PauseMillis = float64(g.Pause.Microseconds()) / 1000

@@ -40,6 +40,10 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge) {
 	if w.Timed && w.Size() > 1 && w.Basis != window.NoHeap {
 		j.DetectionFloorBytesPerSecond = int64(floor) + 1
 	}
+	if w.Basis == window.Histograms {
+		j.note("histogram", "A class histogram names no holder, and jmap -histo counts garbage unless it is given :live. "+
+			"To see who holds the objects, run: %s", j.commands.capture())
+	}
 	if w.Delta() {
 		j.note("delta", "This is a delta profile: its sizes are changes, not levels, and can be negative.")
 	}
@@ -51,6 +55,7 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge) {
 		j.note("few-snapshots", "One difference cannot tell a leak from warm-up. To decide, run: %s", j.commands.capture())
 	case w.Basis == window.NoHeap:
 		j.Summary = "no heap profile was given, so only goroutines were judged"
+		j.countGoroutines()
 		j.note("no-heap-profile", "Goroutine profiles do not show the heap. To see it, run: %s", j.commands.capture())
 	case w.Size() == 1:
 		j.Summary = fmt.Sprintf("one snapshot shows what is large in a heap of %s, not what grows", units.Bytes(w.Heap.Last()))

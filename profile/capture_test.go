@@ -86,6 +86,9 @@ func overwrite(t *testing.T, dir, name, content string) {
 func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	full := fullSnapshot(1)
 	full.Incomplete, full.Memory.ChargedBytes = true, 300<<20
+	full.GraphFailed, full.Notes = true, append(full.Notes, Note{"no-graph", "It was refused."})
+	full.Traces = []Trace{{}}
+	full.Heap.Allocs, full.Classes = true, []TypeUsage{{Type: "byte[]", Objects: 2, ShallowBytes: 48}}
 	full.Heap.Delta, full.Heap.Duration, full.Heap.Sites[0].Bytes = true, time.Minute, -5
 	for _, value := range []reflect.Value{reflect.ValueOf(*full), reflect.ValueOf(*full.Heap), reflect.ValueOf(full.Heap.Sites[0])} {
 		for field, v := range value.Fields() {

@@ -69,6 +69,9 @@ func writeHeap(w io.Writer, s *Snapshot) error {
 	if slices.ContainsFunc(h.Sites, func(site Site) bool { return site.Samples != 0 }) {
 		e.SampleType = append(e.SampleType, countColumn(columnSamples))
 	}
+	if h.Allocs {
+		e.DefaultSampleType = "alloc_space"
+	}
 	if h.Delta {
 		e.Comments = append(e.Comments, commentDelta)
 	}

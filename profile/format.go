@@ -47,9 +47,10 @@ type figures struct {
 	Target Target    `json:"target,omitzero"`
 	Memory Memory    `json:"memory,omitzero"`
 	// Files tells a part that was lost from one that was never taken.
-	Files  []string         `json:"files"`
-	Gauges map[string]gauge `json:"gauges,omitzero"`
-	Notes  []Note           `json:"notes,omitzero"`
+	Files   []string         `json:"files"`
+	Gauges  map[string]gauge `json:"gauges,omitzero"`
+	Notes   []Note           `json:"notes,omitzero"`
+	Classes []TypeUsage      `json:"classes,omitempty"`
 	// Incomplete is missing from early captures, where only a note says so.
 	Incomplete bool    `json:"incomplete,omitempty"`
 	Traces     []Trace `json:"traces,omitempty"`

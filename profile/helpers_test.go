@@ -114,6 +114,7 @@ resolution = bytes
 var textSamples = map[string]string{
 	"go heap": goHeapText, "goroutine counts": goroutineCountText, "goroutine dump": goroutineDumpText,
 	"jemalloc": jemallocText, "jeprof": jemallocSymbols + jemallocText, "tcmalloc": tcmallocText, "java": javaText,
+	"classes": classesText,
 }
 
 func mustRead[T string | []byte](t testing.TB, data T) *Snapshot {

@@ -152,6 +152,7 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*Snapshot, error) {
 		return nil, err
 	}
 	s := &Snapshot{Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges), Notes: f.Notes}
+	s.Classes = f.Classes
 	s.GraphFailed = slices.ContainsFunc(f.Notes, func(n Note) bool { return n.Code == "no-graph" })
 	s.Incomplete, s.Traces = f.incomplete(), f.Traces
 	if slices.ContainsFunc(s.Traces, func(t Trace) bool { return !t.isSound() }) {

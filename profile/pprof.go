@@ -157,6 +157,7 @@ func describeHeap(h *Heap, p *pprof.Profile, c columns) {
 	if p.PeriodType != nil && unitBytes[strings.ToLower(p.PeriodType.Unit)] != 1 {
 		h.PeriodBytes = 0
 	}
+	h.Allocs = p.DefaultSampleType == "alloc_space"
 	if !slices.Contains(p.Comments, commentOwn) {
 		detectDelta(h, time.Duration(p.DurationNanos), c.allocatedBytes >= 0)
 		return

@@ -229,3 +229,12 @@ func TestOneDecodersSnapshotsShareTheirStacks(t *testing.T) {
 		t.Error("the same stack is stored twice")
 	}
 }
+
+func TestDropFramesIsObeyed(t *testing.T) {
+	p := buildProfile("inuse_space/bytes", []int64{5}, []int64{7})
+	p.Sample[0].Location = p.Location
+	p.DropFrames = `app\.f0`
+	wantEqual(t, bytesByStack(mustRead(t, encoded(p)).Heap), map[string]int64{"app.f1 app.go:1": 12})
+	p.DropFrames = `(`
+	wantEqual(t, mustRead(t, encoded(p)).Notes[0].Code, "drop-frames")
+}

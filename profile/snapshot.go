@@ -31,7 +31,7 @@ type Snapshot struct {
 	// Graph says who holds the memory in use.
 	Graph *Graph
 	// Classes is a JVM's class histogram, largest first: every object is counted,
-	// but nothing says who holds it. It is not saved.
+	// but nothing says who holds it.
 	Classes []TypeUsage
 	// Traces say who changed what grows, since an earlier snapshot.
 	Traces []Trace
@@ -111,6 +111,8 @@ type Heap struct {
 	// AfterGC is set when the profile is known to be current: a collection was
 	// forced, or the samples were checked against a heap graph.
 	AfterGC bool
+	// Allocs is set for Go's allocs profile, which has the same figures as its heap profile.
+	Allocs bool
 	// Sites has one entry for each distinct stack.
 	Sites []Site
 }

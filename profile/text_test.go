@@ -121,3 +121,24 @@ func TestACutGoroutineDumpSaysSo(t *testing.T) {
 		wantEqual(t, s.Goroutines[1].Count, 1)
 	}
 }
+
+const classesText = `4242:
+ num     #instances         #bytes  class name (module)
+-------------------------------------------------------
+   1:            10           4000  [B (java.base@17.0.2)
+   2:             5            200  [[Ljava.lang.String; (java.base@17.0.2)
+   3:             4             96  com.shop.Cart
+   4:             1             24  com.shop.Cart
+Total            20           4320
+`
+
+func TestAClassHistogramIsReadByName(t *testing.T) {
+	wantEqual(t, mustRead(t, classesText), &Snapshot{Source: "in", Target: Target{Runtime: RuntimeJVM, PID: 4242}, Classes: []TypeUsage{
+		{Type: "byte[]", Objects: 10, ShallowBytes: 4000}, {Type: "java.lang.String[][]", Objects: 5, ShallowBytes: 200},
+		{Type: "com.shop.Cart", Objects: 5, ShallowBytes: 120},
+	}})
+	head, _, _ := strings.Cut(classesText, "   3:")
+	wantEqual(t, mustRead(t, head).Incomplete, true)
+	_, err := Read(strings.NewReader(classesText+classesText), "in", Limits{})
+	wantError(t, err, "joined")
+}

@@ -40,7 +40,7 @@ func (p *printer) inspection(in *analyze.Inspection) {
 	p.tree("Dominator tree: what would be freed with each type", "retained", in.Dominators)
 	p.tree("Holder tree: the shortest paths from the roots", "size", in.Holders)
 	p.paths(in.Paths)
-	p.goroutines(in.Goroutines, in.Target)
+	p.goroutines(in.Goroutines, in.Target, in.Basis == analyze.BasisGoroutines)
 	p.tree("Allocation tree: the calls that allocated what is in use", "size", in.Allocations)
 	p.functions(in.Functions)
 	p.collectionValues(in.Values)
@@ -48,7 +48,13 @@ func (p *printer) inspection(in *analyze.Inspection) {
 }
 
 func heapSentence(in *analyze.Inspection) string {
-	if in.Basis != analyze.BasisGraph {
+	switch in.Basis {
+	case analyze.BasisGraph:
+	case analyze.BasisGoroutines:
+		return counted(in.GoroutineCount, "goroutine") + ", by a dump that shows no memory"
+	case analyze.BasisHistogram:
+		return units.Bytes(in.HeapBytes) + " in " + counted(in.Objects, "object") + ", by a class histogram"
+	default:
 		return units.Bytes(in.HeapBytes) + " in use, by a sampled heap profile"
 	}
 	sentence := fmt.Sprintf("%s reachable in %s; %s of the heap read, %s typed",
@@ -83,11 +89,11 @@ func (p *printer) histogram(rows []analyze.HistogramRow) {
 	}
 	p.section("Histogram by type", []string{"objects", "shallow", "retained", "change", "type"},
 		mapSlice(rows, func(r analyze.HistogramRow) []string {
-			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), units.Bytes(r.RetainedBytes), known(r.ChangeBytes, units.Change), shortName(r.Type)}
+			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), nonzero(r.RetainedBytes, units.Bytes), known(r.ChangeBytes, units.Change), shortName(r.Type)}
 		}))
 }
 
-func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Target) {
+func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Target, unmeasured bool) {
 	if rows == nil {
 		return
 	}
@@ -97,7 +103,11 @@ func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Targe
 			if r.ChangeCount != nil && *r.ChangeCount != 0 {
 				count = units.Count(r.Count-*r.ChangeCount) + " -> " + count
 			}
-			return []string{count, nonzero(r.StackBytes, units.Bytes), units.Bytes(r.HeapBytes), nonzero(r.NativeBytes, units.Bytes), known(r.ChangeBytes, units.Change), shortName(r.Function)}
+			heap := units.Bytes(r.HeapBytes)
+			if unmeasured {
+				heap = ""
+			}
+			return []string{count, nonzero(r.StackBytes, units.Bytes), heap, nonzero(r.NativeBytes, units.Bytes), known(r.ChangeBytes, units.Change), shortName(r.Function)}
 		}))
 }
 

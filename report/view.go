@@ -155,6 +155,9 @@ func largest(r *analyze.Result) (title string, portions []portion) {
 		if p.HeapBytes != nil {
 			heapBytes = *p.HeapBytes
 		}
+		if p.Basis == analyze.BasisHistogram {
+			title = "Largest classes"
+		}
 		if p.Basis == analyze.BasisGraph {
 			title = "Largest holders"
 		}

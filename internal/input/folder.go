@@ -21,7 +21,9 @@ const maxFolderDepth = 8
 type folderScan struct {
 	*loader
 	snapshots []*profile.Snapshot
-	skipped   []error
+	// series has those of each folder of profiles again.
+	series  []series
+	skipped []error
 }
 
 func (l *loader) loadDirectory(ctx context.Context, name string) ([]*profile.Snapshot, error) {
@@ -47,10 +49,7 @@ func (l *loader) loadFolder(ctx context.Context, fsys fs.FS, name string) ([]*pr
 	default:
 		return nil, fmt.Errorf("%s: holds no capture and no heap or goroutine profile; name one, or take one with leakhunt capture", name)
 	}
-	snapshots := join(scan.snapshots)
-	if !slices.ContainsFunc(snapshots, func(s *profile.Snapshot) bool { return s.Time.IsZero() }) {
-		slices.SortStableFunc(snapshots, func(a, b *profile.Snapshot) int { return a.Time.Compare(b.Time) })
-	}
+	snapshots := inOrder(join(ofOneProcess(scan.snapshots, scan.series)))
 	if len(scan.skipped) > 0 {
 		last := snapshots[len(snapshots)-1]
 		last.Notes = append(last.Notes, profile.Note{Code: "skipped-files",
@@ -87,7 +86,12 @@ func (f *folderScan) folder(ctx context.Context, fsys fs.FS, name string, depth 
 			return err
 		}
 	}
-	if len(f.snapshots) > before || depth == maxFolderDepth {
+	if len(f.snapshots) > before {
+		own := inOrder(join(slices.Clone(f.snapshots[before:])))
+		f.snapshots, f.series = append(f.snapshots[:before], own...), append(f.series, own)
+		return nil
+	}
+	if depth == maxFolderDepth {
 		return nil
 	}
 	for _, folder := range folders {

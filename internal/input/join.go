@@ -17,7 +17,7 @@ type groupsField func(*profile.Snapshot) *[]profile.GoroutineGroup
 // join moves each goroutine profile into the snapshot that it was taken with.
 // One that has none stays a snapshot of its own.
 func join(snapshots []*profile.Snapshot) []*profile.Snapshot {
-	snapshots = joinField(snapshots, func(s *profile.Snapshot) *[]profile.GoroutineGroup { return &s.Goroutines })
+	snapshots = joinField(withoutRepeats(snapshots), func(s *profile.Snapshot) *[]profile.GoroutineGroup { return &s.Goroutines })
 	return joinField(snapshots, func(s *profile.Snapshot) *[]profile.GoroutineGroup { return &s.LeakedGoroutines })
 }
 

@@ -98,6 +98,9 @@ func (l *loader) readSnapshot(ctx context.Context, s *stream) (*profile.Snapshot
 		return nil, notProfile(s, "compressed in a format other than gzip, zstd or zip; unpack it first")
 	case s.has(0, hprof.Magic):
 		return l.readJVMDump(ctx, s)
+	case s.has(2, "portable heap dump"):
+		return nil, notProfile(s, "an OpenJ9 portable heap dump (PHD); open it in Eclipse MAT with DTFJ, "+
+			"or give a series of class histograms from: jcmd PID GC.class_histogram")
 	case s.has(0, "FLR\x00"):
 		return nil, notProfile(s, "a Java Flight Recorder file; take a heap dump with: jcmd PID GC.heap_dump FILE")
 	case s.isZip(), s.isTar():

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -39,23 +40,22 @@ func (p *Process) Memory() (Memory, error) {
 // mayMapSharedMemory is needed because the kernel also counts ordinary files on
 // a tmpfs as shared memory, such as an executable in /tmp.
 func (p *Process) mayMapSharedMemory() bool {
-	maps, err := os.ReadFile(procPath(p.info.PID, "maps"))
-	for line := range strings.Lines(string(maps)) {
-		if m, ok := parseMapping(line); ok && m.sharedMemory {
-			return true
-		}
-	}
-	return err != nil
+	maps, err := p.dir.ProcMaps()
+	return err != nil || slices.ContainsFunc(maps, func(m *procfs.ProcMap) bool { return m.Perms.Shared && isSharedMemory(m.Pathname) })
 }
 
 // AvailableBytes returns how much more memory leakhunt can take before the
 // machine, any cgroup above leakhunt, or its address space runs out.
 func AvailableBytes() (int64, error) {
-	kib := readField("/proc/meminfo", "MemAvailable:")
-	if kib < 0 {
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, err
+	}
+	machine, err := fs.Meminfo()
+	if err != nil || machine.MemAvailableBytes == nil {
 		return 0, errors.New("/proc/meminfo does not say how much memory is available")
 	}
-	room := roomBytes(kib<<10, memoryCgroups("/proc/self"))
+	room := roomBytes(int64(*machine.MemAvailableBytes), memoryCgroups("/proc/self"))
 	if space, limited := AddressSpaceBytes(); limited {
 		room = min(room, space)
 	}
@@ -68,10 +68,14 @@ func AddressSpaceBytes() (room int64, limited bool) {
 	// The runtime maps its heap in aligned arenas of 64 MiB, and may need one spare.
 	const slackBytes = 2 * 64 << 20
 	room = noLimit
-	for resource, field := range map[int]string{unix.RLIMIT_AS: "VmSize:", unix.RLIMIT_DATA: "VmData:"} {
+	var status procfs.ProcStatus // nothing counts as used where /proc cannot be read
+	if self, err := procfs.Self(); err == nil {
+		status, _ = self.NewStatus()
+	}
+	for resource, usedBytes := range map[int]uint64{unix.RLIMIT_AS: status.VmSize, unix.RLIMIT_DATA: status.VmData} {
 		var limit unix.Rlimit
 		if unix.Getrlimit(resource, &limit) == nil && limit.Cur < noLimit {
-			room = min(room, int64(limit.Cur)-readField("/proc/self/status", field)<<10-slackBytes)
+			room = min(room, int64(limit.Cur)-int64(usedBytes)-slackBytes)
 		}
 	}
 	if room == noLimit {
@@ -127,7 +131,12 @@ type mapsLine struct {
 // the same once named, memfd_create, shmget and shm_open.
 var sharedMemoryPaths = []string{"/dev/zero", "[anon_shmem:", "/memfd:", "/SYSV", "/dev/shm/"}
 
-// parseMapping reads "start-end permissions offset device inode path".
+func isSharedMemory(path string) bool {
+	return slices.ContainsFunc(sharedMemoryPaths, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+}
+
+// parseMapping reads "start-end permissions offset device inode path". procfs
+// loses a path's repeated spaces, and has only the sums of smaps.
 func parseMapping(line string) (m mapsLine, ok bool) {
 	fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
 	if len(fields) < 5 {
@@ -142,8 +151,7 @@ func parseMapping(line string) (m mapsLine, ok bool) {
 	if len(fields) == 6 {
 		m.path = strings.TrimLeft(fields[5], " ")
 	}
-	m.sharedMemory = strings.HasSuffix(fields[1], "s") &&
-		slices.ContainsFunc(sharedMemoryPaths, func(prefix string) bool { return strings.HasPrefix(m.path, prefix) })
+	m.sharedMemory = strings.HasSuffix(fields[1], "s") && isSharedMemory(m.path)
 	m.Anonymous = fields[4] == "0" || m.sharedMemory
 	return m, errs == [3]error{}
 }

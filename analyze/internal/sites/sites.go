@@ -58,12 +58,13 @@ func Find(w *window.Window) candidate.Found {
 	var groups []*group
 	if w.Basis == window.Profiles {
 		s.periodBytes = float64(PeriodBytes(w))
-		if tracks := newTracks(w); w.Size() == 1 {
+		if tracks := s.withoutProfiler(newTracks(w)); w.Size() == 1 {
 			groups = s.merge(s.largest(tracks))
 		} else {
 			groups = s.growing(tracks)
 		}
 	}
+	s.nameGoroutines(groups)
 	s.found.Candidates = joinGoroutines(goroutines.Merge(goroutines.Find(w)), groups)
 	return s.found
 }
@@ -100,8 +101,8 @@ func (s *sampler) growing(tracks []*track) []*group {
 	case s.judge(rest, &groups):
 		groups[spread].Note("the growth is spread over many sites, each too small to judge")
 		groups[spread].Doubted = spread > 0
-	case spread == 0 && w.Judge(w.Heap, s.bytesOf(faintSamples)).Grows():
-		groups = append(groups, s.newGroup(rest, w.Heap, trend.Unclear))
+	case spread == 0 && w.Judge(s.sum(rest).Values, s.bytesOf(faintSamples)).Grows():
+		groups = append(groups, s.newGroup(rest, s.sum(rest).Values, trend.Unclear))
 		groups[0].Note("the heap keeps rising, but by too few samples to be sure")
 	}
 	if len(groups) > 0 {

@@ -25,6 +25,7 @@ const (
 	NoHeap Basis = iota
 	Profiles
 	Graphs
+	Histograms
 )
 
 // A Window is snapshots of one process, on one basis, in order.
@@ -78,7 +79,7 @@ func over(all []*profile.Snapshot, r run, keys *stackkey.Cache) *Window {
 // chooseBasis prefers graphs, unless the profiles show much more of the curve.
 func chooseBasis(snapshots []*profile.Snapshot) Basis {
 	var graphs []int
-	profiles := 0
+	profiles, histograms := 0, 0
 	for i, s := range snapshots {
 		if s.Graph != nil {
 			graphs = append(graphs, i)
@@ -86,8 +87,13 @@ func chooseBasis(snapshots []*profile.Snapshot) Basis {
 		if s.Heap != nil {
 			profiles++
 		}
+		if s.Classes != nil {
+			histograms++
+		}
 	}
 	switch {
+	case histograms > max(len(graphs), profiles):
+		return Histograms
 	case len(graphs) == 0 && profiles == 0:
 		return NoHeap
 	case len(graphs) >= profiles:
@@ -105,6 +111,12 @@ func HeapBytes(s *profile.Snapshot, basis Basis) (int64, bool) {
 		return s.Graph.ReachableBytes, true
 	case basis == Profiles && s.Heap != nil:
 		return s.Heap.InUseBytes(), true
+	case basis == Histograms && s.Classes != nil:
+		var bytes int64
+		for _, c := range s.Classes {
+			bytes += c.ShallowBytes
+		}
+		return bytes, true
 	}
 	return 0, false
 }

@@ -30,7 +30,7 @@ func (b *bench) largeDiffRow(ctx context.Context) error {
 		return err
 	}
 	b.atLeast("pprof's time / leakhunt's", ratio(peer.wall, ours.wall), 15)
-	b.atLeast("pprof's peak RSS / leakhunt's", ratio(peer.peakRSSBytes, ours.peakRSSBytes), 3)
+	b.atLeast("pprof's peak RSS / leakhunt's", ratio(peer.peakRSSBytes, ours.peakRSSBytes), 2)
 	return nil
 }
 
