@@ -33,14 +33,18 @@ func fullSnapshot(n int64) *Snapshot {
 	}
 	return &Snapshot{
 		Time:   start.Add(time.Duration(n) * 10 * time.Second),
-		Target: Target{"shop", "go1.26.8", "example.com/shop", "ab12", 4242, start},
+		Target: Target{Program: "shop", Runtime: "go1.26.8", Module: "example.com/shop", BuildID: "ab12", PID: 4242, StartTime: start},
 		Heap: &Heap{PeriodBytes: 512 << 10, AfterGC: true, Sites: []Site{
 			{Stack: put, Bytes: size, Objects: 100 * n, AllocatedBytes: 2 * size, Samples: 16 * n}, {Stack: put[1:]}, {Bytes: 64},
 		}},
 		Goroutines:       []GoroutineGroup{{wait, 2, StateSend}, {wait, 1, StateOther}},
 		LeakedGoroutines: []GoroutineGroup{{wait, 1, StateSend}},
-		Memory:           Memory{size + 1<<20, 64 << 20, 1 << 20, 1 << 19, 70 << 20, 3 * size, size + 20<<20, size + 10<<20, 4 << 20, 512 << 20, 0, 400 << 20},
-		Gauges:           map[string]float64{"queue_length": 0.1, "queue_limit": math.Inf(1)},
+		Memory: Memory{
+			HeapAllocBytes: size + 1<<20, HeapSysBytes: 64 << 20, HeapReleasedBytes: 1 << 20, StackBytes: 1 << 19, SysBytes: 70 << 20,
+			TotalAllocBytes: 3 * size, RSSBytes: size + 20<<20, AnonRSSBytes: size + 10<<20, AnonOutsideHeapBytes: 4 << 20,
+			LimitBytes: 512 << 20, RuntimeLimitBytes: 400 << 20,
+		},
+		Gauges: map[string]float64{"queue_length": 0.1, "queue_limit": math.Inf(1)},
 		Graph: &Graph{
 			AllocatedBytes: size + 1<<20, ReachableBytes: size + 64, TypedBytes: size, Objects: 100*n + 1, Coverage: 1,
 			Pause: 3 * time.Millisecond, CutoffBytes: 1024,

@@ -49,11 +49,10 @@ func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 	// The program's own class says more than the arrays and strings that it holds.
 	slices.SortStableFunc(growing, func(a, b *class) int { return cmp.Compare(foreignness(a), foreignness(b)) })
 	for _, k := range growing[:min(len(growing), mostNamed)] {
-		c.Holds = append(c.Holds, k.name)
 		c.Note("%s: %s instances, %s", k.name, kinds.Span(k.objects), units.Change(k.bytes.Rise()))
 	}
 	if len(growing) > 0 {
-		c.Qualifier, c.Members = growing[0].name, growing[0].objects
+		c.Qualifier, c.Holds, c.Members = growing[0].name, []string{growing[0].name}, growing[0].objects
 	}
 	// jcmd, which writes the pid, collects first. jmap's text is the same with :live and without.
 	if w.Target.PID == 0 && !slices.ContainsFunc(growing, func(k *class) bool { return foreignness(k) == 0 }) {
