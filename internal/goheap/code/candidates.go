@@ -86,7 +86,8 @@ func (p pattern) rank(name []byte) (own, inlined int) {
 	inPackage := bytes.HasPrefix(name, p.prefix)
 	// A method's closure that was inlined is named after the package that it was inlined into.
 	_, rest, isMethod := bytes.Cut(name, p.receiver)
-	isMethod = isMethod && len(rest) > 0 && (rest[0] == ')' || rest[0] == '[') && (inPackage || bytes.Contains(rest, []byte(".func")))
+	isWhole := len(rest) > 0 && (rest[0] == ')' || rest[0] == '[')
+	isMethod = isMethod && isWhole && (inPackage || bytes.Contains(rest, []byte(".func")))
 	switch {
 	case isMethod && p.inner:
 		return rankOwner, rankOwner

@@ -103,7 +103,7 @@ func (r *Reader) study(set *objects.Set, found locate.Found) *study {
 	}
 	s.readCandidates()
 	s.search()
-	if len(s.adders) == 0 && s.route.retry() {
+	if len(s.adders) == 0 && s.retry() {
 		s.search()
 	}
 	s.rankSites()

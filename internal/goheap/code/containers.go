@@ -30,8 +30,9 @@ const (
 // and a tree moves members about in either direction, so stores alone often cannot tell.
 var (
 	addVerbs    = strings.Fields("add append enqueue insert offer prepend push put set store swap upsert write")
-	removeVerbs = strings.Fields("clear delete dequeue discard drain drop evict poll pop prune purge read remove reset shift take trim truncate")
-	word        = regexp.MustCompile(`[A-Z]?[a-z]+`)
+	removeVerbs = strings.Fields(`clear delete dequeue discard drain drop evict poll pop prune purge read remove
+		reset shift take trim truncate`)
+	word = regexp.MustCompile(`[A-Z]?[a-z]+`)
 )
 
 func verbOf(function string) deeds {
@@ -172,7 +173,8 @@ func (c *scope) judge(op *operation) {
 // ownCount returns how a function that sets links changes the integers of their owner.
 func (c *scope) ownCount(op *operation) (did deeds) {
 	for _, store := range c.Stores {
-		if to := c.cell(store.Address); to.isInteger() && sameType(to.owner, op.on.anchor.owner) && c.Func.Calls(store.PC)[0].Function == op.name {
+		to := c.cell(store.Address)
+		if to.isInteger() && sameType(to.owner, op.on.anchor.owner) && c.Func.Calls(store.PC)[0].Function == op.name {
 			did |= c.deedOf(store, to)
 		}
 	}
@@ -227,7 +229,9 @@ func (c *scope) deedsOf(call *flow.Call) (did deeds) {
 	}
 	for _, store := range child.Stores {
 		// The counts in nodes go both ways as members are moved, so only the container's own tell.
-		if to := child.cell(store.Address); c.isContained(to.pointer) && (to.typ == nil || to.typ.Kind == reflect.Pointer || !sameType(to.owner, c.link)) {
+		to := child.cell(store.Address)
+		isNodeData := to.typ != nil && to.typ.Kind != reflect.Pointer && sameType(to.owner, c.link)
+		if c.isContained(to.pointer) && !isNodeData {
 			did |= child.deedOf(store, to)
 		}
 	}

@@ -49,7 +49,7 @@ func (c *scope) doubtStore(store flow.Store, to cell, at int64) {
 	case to.anchor != nil || c.isSettingUp(to.pointer, store.Place):
 	case c.pointer(base).typ == otherType:
 	case to.typ == nil:
-		c.doubtIf(c.mayBeAnchor(base, offset+at) && c.mayBeEmpty(store) && c.isOwnersCode(store.PC))
+		c.doubtIf(c.mayBeAnchor(base, offset+at) && c.mayBeEmpty(store) && c.isCodeOf(inner.owner, store.PC))
 	case to.isLength(): // a pointer to a first field cannot be told from one to its owner, so it escapes unseen
 		c.doubtIf(inner.offset == 0 && to.owner == nil && c.isCollection(to.typ) && !to.elements)
 	case to.owner != nil && to.typ.Kind == reflect.Pointer && sameType(to.typ.Elem(), inner.owner):
@@ -95,9 +95,8 @@ func (c *scope) mayBeEmpty(store flow.Store) bool {
 	return store.Bytes >= gobin.WordSize && !isAddress && !isOther
 }
 
-// isOwnersCode reports whether an instruction comes from the package of the collection's owner.
-func (c *scope) isOwnersCode(pc uint64) bool {
-	owner := c.anchors[0].owner
+// isCodeOf reports whether an instruction comes from the package that declares a struct.
+func (c *scope) isCodeOf(owner *gobin.Type, pc uint64) bool {
 	return slices.ContainsFunc(c.Func.Calls(pc), func(call gobin.Call) bool {
 		pkg, _ := symbol.Split(call.Function)
 		return pkg == owner.Package || strings.Contains(call.Function, "(*"+bareName(owner))

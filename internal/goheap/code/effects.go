@@ -117,7 +117,8 @@ func (l *limitSearch) dependsOnData(c *scope, block int) bool {
 		return false
 	}
 	if condition := arch.Condition(t.N); condition != arch.Equal && condition != arch.NotEqual {
-		return !slices.ContainsFunc([]flow.Value{t.A, t.B}, func(v flow.Value) bool { return l.sizeIn(c, v) != nil || c.isLoopCounter(v) })
+		counts := func(v flow.Value) bool { return l.sizeIn(c, v) != nil || c.isLoopCounter(v) }
+		return !counts(t.A) && !counts(t.B)
 	}
 	isOK := c.Term(t.A).Op == flow.Result && c.Term(t.A).A > 0
 	return c.Blocks[block].TestsFlag && !isOK
@@ -168,7 +169,8 @@ func (l *limitSearch) removingBlocks(c *scope) []int {
 	}
 	for i := range c.Calls {
 		child := l.towardRemover(c, &c.Calls[i])
-		if child != nil && slices.ContainsFunc(l.removingBlocks(child), func(block int) bool { return l.leadsSurely(child, block, nil)[0] }) {
+		isSure := func(block int) bool { return l.leadsSurely(child, block, nil)[0] }
+		if child != nil && slices.ContainsFunc(l.removingBlocks(child), isSure) {
 			blocks = append(blocks, c.Calls[i].Block)
 		}
 	}

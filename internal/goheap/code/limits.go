@@ -193,7 +193,8 @@ func (l *limitSearch) note(o outcome, effect profile.LimitEffect, root *function
 
 // measure sums a comparison's operands over the instances, counting once what they share.
 func (l *limitSearch) measure(c comparison, into *profile.Limit) bool {
-	into.Size, into.Max = profile.Quantity{Kind: c.size.kind, Name: c.size.name}, profile.Quantity{Kind: c.max.kind, Name: c.max.name}
+	into.Size = profile.Quantity{Kind: c.size.kind, Name: c.size.name}
+	into.Max = profile.Quantity{Kind: c.max.kind, Name: c.max.name}
 	seen, unlimited := map[int64]bool{}, false
 	for i := range l.found.Instances {
 		in := &l.found.Instances[i]

@@ -122,7 +122,8 @@ func (l *limitSearch) operandAt(c *scope, load flow.Value) *operand {
 	if !addr.known {
 		return nil
 	}
-	o := &operand{scopedValue: scopedValue{c, load}, kind: profile.QuantityField, name: c.cell(c.Term(load).A).name(), address: addr.n}
+	o := &operand{scopedValue: scopedValue{c, load}, kind: profile.QuantityField, address: addr.n}
+	o.name = c.cell(c.Term(load).A).name()
 	if o.name == "" && c.binary.IsGlobal(uint64(addr.n)) {
 		o.kind = profile.QuantityGlobal
 	}

@@ -70,7 +70,9 @@ type route struct {
 }
 
 // standardContainers are the packages whose containers a path does not look into.
-var standardContainers = []string{"bytes", "strings", "container/list", "container/ring", "sync", "internal/sync", "internal/concurrent"}
+var standardContainers = []string{
+	"bytes", "strings", "container/list", "container/ring", "sync", "internal/sync", "internal/concurrent",
+}
 
 // withOwners finds the collections again, with hops for the fields above the holder.
 func withOwners(set *objects.Set, found locate.Found) locate.Found {
@@ -93,7 +95,8 @@ func withOwners(set *objects.Set, found locate.Found) locate.Found {
 }
 
 func isNamed(step profile.Step) bool {
-	return slices.Contains([]profile.StepKind{profile.StepField, profile.StepGlobal, profile.StepLocal, profile.StepCapture}, step.Kind)
+	named := []profile.StepKind{profile.StepField, profile.StepGlobal, profile.StepLocal, profile.StepCapture}
+	return slices.Contains(named, step.Kind)
 }
 
 // newRoute returns nil if the path ends in something that the code does not name.
@@ -139,9 +142,12 @@ func builtInKind(in locate.Instance) reflect.Kind {
 }
 
 func (r *route) namedBefore(hop int) int {
-	for hop--; hop >= 0 && !isNamed(r.hops[hop].Step); hop-- {
+	for i, before := range slices.Backward(r.hops[:hop]) {
+		if isNamed(before.Step) {
+			return i
+		}
 	}
-	return hop
+	return -1
 }
 
 // treeAbove reports whether the members are spread over the nodes of a tree, and notes their type.
@@ -279,7 +285,7 @@ func (r *route) newAnchor(i int, inner bool) *anchor {
 		return nil
 	}
 	switch {
-	case a.typ != nil && !(a.isVariable() && isLast):
+	case a.typ != nil && (!a.isVariable() || !isLast):
 	case !inner && (a.leadsTo == nil || r.anchors[len(r.anchors)-1].hop != i+1):
 		return nil // a stripped global that is some kind of collection
 	case !inner:

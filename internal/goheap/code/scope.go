@@ -2,6 +2,7 @@ package code
 
 import (
 	"reflect"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/flow"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
@@ -43,7 +44,8 @@ func (c *scope) enter(call *flow.Call) *scope {
 	entry, ok := c.constant(call.Target)
 	if c.budget--; ok && c.depth < maxScopeDepth && c.budget >= 0 && !c.isIn(uint64(entry)) {
 		if f := c.functionAt(uint64(entry)); f != nil {
-			child = &scope{study: c.study, function: f, parent: c, call: call, depth: c.depth + 1, pointers: map[flow.Value]pointer{}}
+			child = &scope{study: c.study, function: f, parent: c, call: call, depth: c.depth + 1}
+			child.pointers = map[flow.Value]pointer{}
 		}
 	}
 	c.children[call] = child
@@ -237,13 +239,15 @@ func (c *scope) returned(call *flow.Call, i int) pointer {
 // struct that has a map or slice of an anchor's type just where the anchor is.
 func (c *scope) guess() {
 	c.guesses = map[flow.Value]pointer{}
-	holds := func(collection flow.Value, t *gobin.Type) {
+	holds := func(call *flow.Call, collection flow.Value, t *gobin.Type) {
 		if c.Term(collection).Op != flow.Load || t == nil {
 			return
 		}
 		base, offset := c.Split(c.Term(collection).A)
 		for _, a := range c.anchors {
-			if a.owner != nil && c.Term(base).Op != flow.Constant && uint64(offset) == a.offset && sameType(mentioned(a.typ), t) {
+			fits := a.owner != nil && c.Term(base).Op != flow.Constant && uint64(offset) == a.offset && sameType(mentioned(a.typ), t)
+			// Any package may have a []string somewhere, so there the type must be a rarer one.
+			if isRare := strings.Contains(t.Name, "."); fits && (isRare || c.isCodeOf(a.owner, call.PC)) {
 				c.guesses[base] = pointer{typ: a.owner, guessed: true}
 			}
 		}
@@ -251,9 +255,9 @@ func (c *scope) guess() {
 	for i := range c.Calls {
 		switch call := &c.Calls[i]; call.Routine {
 		case flow.MapAccess, flow.MapAssign, flow.MapDelete, flow.MapClear, flow.MapIterate:
-			holds(call.Arguments[1], c.descriptor(call.Arguments[0]))
+			holds(call, call.Arguments[1], c.descriptor(call.Arguments[0]))
 		case flow.GrowSlice:
-			holds(call.Arguments[0], c.descriptor(call.Arguments[4]))
+			holds(call, call.Arguments[0], c.descriptor(call.Arguments[4]))
 		case flow.Ordinary:
 			c.guessReceiver(call)
 		default:

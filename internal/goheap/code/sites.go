@@ -59,7 +59,8 @@ func (c *scope) remove(at flow.Place, from pointer, r rank) {
 	inHelper := c.siteAt(at, from, r)
 	c.removers = append(c.removers, inHelper)
 	// Reports name a remover by its first frame, and a helper's name may say little without its caller's.
-	if caller := inHelper.root.frames(inHelper.at.PC); c.parent != nil && len(caller) > 0 && len(caller) < len(inHelper.stack) {
+	caller := inHelper.root.frames(inHelper.at.PC)
+	if c.parent != nil && len(caller) > 0 && len(caller) < len(inHelper.stack) {
 		inCaller := *inHelper
 		inCaller.stack = c.withoutHelpers(caller)
 		c.removers = append(c.removers, &inCaller)
@@ -138,7 +139,8 @@ func (s *study) rankSites() {
 		})
 	})
 	if s.form != builtIn && slices.ContainsFunc(s.adders, func(a *site) bool { return a.rank < unlikely }) {
-		s.adders = slices.DeleteFunc(s.adders, func(a *site) bool { return a.rank >= unlikely && a.fresh == 0 }) // they only move members
+		// The others only move members.
+		s.adders = slices.DeleteFunc(s.adders, func(a *site) bool { return a.rank >= unlikely && a.fresh == 0 })
 	}
 	for _, sites := range []*[]*site{&s.adders, &s.removers} {
 		*sites = slices.DeleteFunc(*sites, func(site *site) bool { return len(site.stack) == 0 })
@@ -158,7 +160,8 @@ func (s *study) isConstruction(site *site) bool {
 		return !s.followsAdding(f, site.at, site.fresh)
 	}
 	// An exported method may have callers that were not read.
-	mayBeHelper := len(f.callers) > 0 && f.isMethod() && !isExported(f.name) && !f.adds && f.Blocks[site.at.Block].LoopDepth == 0
+	allCallersKnown := len(f.callers) > 0 && f.isMethod() && !isExported(f.name)
+	mayBeHelper := allCallersKnown && !f.adds && f.Blocks[site.at.Block].LoopDepth == 0
 	if !mayBeHelper || site.rank%outer < replaces {
 		return false
 	}
@@ -254,6 +257,6 @@ func stacksOf(sites []*site) []profile.Stack {
 			firsts = append(firsts, s.stack)
 		}
 	}
-	all := append(firsts, others...)
+	all := slices.Concat(firsts, others)
 	return all[:min(len(all), maxSites)]
 }

@@ -41,14 +41,16 @@ func (c *scope) findVariableChanges() {
 	for i := range c.Calls {
 		switch call := &c.Calls[i]; {
 		case call.Routine == flow.GrowSlice && a.typ.Kind == reflect.Slice:
-			isOurs := a.typ.Elem() == nil || c.descriptor(call.Arguments[4]) == nil || sameType(a.typ.Elem(), c.descriptor(call.Arguments[4]))
+			elem := c.descriptor(call.Arguments[4])
+			isOurs := a.typ.Elem() == nil || elem == nil || sameType(a.typ.Elem(), elem)
 			if old := c.lengthBefore(call.Arguments[1]); isOurs && old != 0 {
 				c.add(call.Place, variable, certain)
 				c.findShrinking(old, variable)
 			}
 		case call.Routine == flow.MapAssign && c.mapOf(call).anchor == a:
 			for _, in := range c.Inputs(call.Arguments[1]) {
-				if t := c.Term(in.Value); t.Op == flow.Result && c.Calls[t.N].Routine == flow.MakeMap && c.Blocks[in.From.Block].LoopDepth > 0 {
+				t, inLoop := c.Term(in.Value), c.Blocks[in.From.Block].LoopDepth > 0
+				if inLoop && t.Op == flow.Result && c.Calls[t.N].Routine == flow.MakeMap {
 					c.remove(c.Calls[t.N].Place, variable, replaces)
 				}
 			}

@@ -30,14 +30,15 @@ const (
 	Frame
 	// Offset is A + N. A is no Offset or Constant itself.
 	Offset
-	// Sum is A + B, and Difference is A - B.
+	// Sum is A + B.
 	Sum
+	// Difference is A - B.
 	Difference
 	// Load is the N bytes at the address A.
 	Load
 	// Result is register A, counted as for an Argument, after Calls[N].
 	Result
-	// Merge is any of Function.Inputs.
+	// Merge is any of Function.Inputs. Its A and N only tell one from another.
 	Merge
 	// Test is one if A stands to B as the arch.Condition N says, and else zero.
 	Test

@@ -206,7 +206,8 @@ func (m *machine) finish(inst arch.Inst, result, swapped Value) {
 
 // isIdle reports whether an instruction is padding, or marks an inlined call.
 func isIdle(inst arch.Inst) bool {
-	return inst.Op == arch.Exchange && inst.Dst == inst.Src || inst.Op == arch.Other && inst.Dst.Kind == arch.None && inst.Src.Kind == arch.None
+	isBare := inst.Dst.Kind == arch.None && inst.Src.Kind == arch.None
+	return inst.Op == arch.Exchange && inst.Dst == inst.Src || inst.Op == arch.Other && isBare
 }
 
 // test returns whether the last comparison came out as c says.

@@ -7,31 +7,31 @@ import (
 )
 
 // A Routine is a function of the runtime that the compiler calls to do its work.
-// Each comment lists the arguments that matter.
 type Routine uint8
 
+// The routines, with the arguments that matter.
 const (
 	// Ordinary is any function outside the runtime.
 	Ordinary Routine = iota
 	// Harmless is one of the runtime's that changes no collection.
 	Harmless
-	New         // type
-	Allocate    // size, type
-	MakeMap     //
-	MakeChannel //
-	MakeSlice   // element type
-	MapAccess   // type, map; returns a pointer to the element
-	MapAssign   // type, map; returns a pointer to the element
-	MapDelete   // type, map
-	MapClear    // type, map
-	MapIterate  // type, map, iterator
-	GrowSlice   // data, new length, capacity, count, element type
-	Concatenate //
-	Send        // channel
-	Receive     // channel
-	TryReceive  // element, channel
-	Select      // cases, order, pcs, sends, receives
-	Overwrite   // type, destination
+	New      // type
+	Allocate // size, type
+	MakeMap
+	MakeChannel
+	MakeSlice  // element type
+	MapAccess  // type, map; returns a pointer to the element
+	MapAssign  // type, map; returns a pointer to the element
+	MapDelete  // type, map
+	MapClear   // type, map
+	MapIterate // type, map, iterator
+	GrowSlice  // data, new length, capacity, count, element type
+	Concatenate
+	Send       // channel
+	Receive    // channel
+	TryReceive // element, channel
+	Select     // cases, order, pcs, sends, receives
+	Overwrite  // type, destination
 	moveSlice
 	writeBarrier
 	keepsRegisters
