@@ -18,7 +18,7 @@ func TestSnapshotsAreOrderedByTime(t *testing.T) {
 	all := leaking(12)
 	slices.Reverse(all)
 	s := expect(t, all, "heap-growth main.keep").Suspects[0]
-	if s.GrowthBytes != 88*mib || s.GrowthBytesPerSecond != 8*mib || s.Confidence != High {
+	if s.GrowthBytes != 88*mib || s.GrowthBytesPerSecond != 8*mib || s.Confidence != Medium || s.Outlook != UnknownOutlook {
 		t.Errorf("suspect: %+v", s)
 	}
 }

@@ -106,6 +106,10 @@ func TestAHolderIsFollowedWhenItsPathChanges(t *testing.T) {
 	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
 		root := []string{"go:main.main", "go:main.work"}[step%2]
 		s.Graph = graphOf(holder(root, 1, 0, container("main.a.x", profile.ShapeMap, "main.item", 100*step)))
+		path := []profile.Step{s.Graph.Holders[0].Step, s.Graph.Holders[0].Children[0].Step}
+		if step%2 == 1 { // under the path that the last snapshot does not have
+			s.Graph.Mechanisms = []profile.Mechanism{{Focus: profile.Focus{Path: path, Holder: 1}, NeverRemoved: true}}
+		}
 	}), "growing-collection main.a.x")
 	if got := r.Suspects[0].Confidence; got != High {
 		t.Errorf("confidence %s", got)

@@ -39,6 +39,16 @@ type Result struct {
 	// most important first. FocusNative asks the same for native memory.
 	Focus       []profile.Focus `json:"-"`
 	FocusNative bool            `json:"-"`
+	// Awaits is set while the verdict is open, and a longer look could settle it.
+	Awaits *Awaited `json:"-"`
+}
+
+// Awaited is what a longer look would see.
+type Awaited struct {
+	// What completes "waiting for".
+	What string
+	// In is how much longer that takes at least.
+	In time.Duration
 }
 
 // Verdict answers "is it a leak?".
@@ -150,13 +160,37 @@ type Suspect struct {
 	TracedSeconds float64    `json:"traced_seconds,omitempty"`
 	// Removers is the code that could remove members, likeliest first. It is nil
 	// when that is not known, and empty when the program has none.
-	Removers []Frame  `json:"removers,omitzero"`
+	Removers []Frame `json:"removers,omitzero"`
+	// Outlook is whether it will stop by itself, and Bound where, if it is [Bounded].
+	Outlook  Outlook  `json:"outlook"`
+	Bound    *Bound   `json:"bound,omitempty"`
 	Evidence []string `json:"evidence"`
 	Advice   string   `json:"advice"`
 	// Values is set only by leakhunt's --show-values. It is application data.
 	Values *Values `json:"values,omitempty"`
 	// Steps lead from a root of the last graph to its main collection or, without one, to its holder.
 	Steps []profile.Step `json:"-"`
+}
+
+// Outlook answers "will it stop?".
+type Outlook string
+
+// The outlooks.
+const (
+	Unbounded      Outlook = "unbounded"
+	Bounded        Outlook = "bounded"
+	UnknownOutlook Outlook = "unknown"
+)
+
+// A Bound is where a suspect stops growing.
+type Bound struct {
+	// By is "count", "bytes", "time" or "capacity".
+	By string `json:"by"`
+	// Field has the limit or, for a bound by time, is the function that will remove.
+	Field string `json:"field,omitempty"`
+	// Bytes is the size that it will have, in Seconds from the last snapshot.
+	Bytes   int64 `json:"bytes,omitempty"`
+	Seconds int64 `json:"seconds,omitempty"`
 }
 
 // Kind is the kind of a leak. Later versions may add more.

@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/limit"
 	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/internal/units"
 )
 
 const (
@@ -20,6 +24,8 @@ const (
 	sureBytes = 512 << 10
 	// Without a shape, it takes this much and a specific kind to make a verdict.
 	briefBytes = 1 << 20
+	// Without a known limit, a bound beyond this is more than most machines would bear.
+	hugeBoundBytes = 16 << 30
 	// More than these is a list to search, not an answer.
 	mostSuspects = 10
 )
@@ -36,37 +42,38 @@ var courseEvidence = map[trend.Course]string{
 // A ranked suspect keeps the candidate that it was made of.
 type ranked struct {
 	Suspect
-	of *candidate.Candidate
+	of      *candidate.Candidate
+	outlook outlook.Answer
 }
 
 // suspectsOf turns candidates, largest growth first, into the report's list.
 func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Options) []ranked {
 	var out []ranked
 	totalBytes := w.Heap.Last() + w.Last().Memory.StackBytes
-	var lead *candidate.Candidate
 	for _, c := range candidates {
 		if c.NativeBytes != nil {
 			totalBytes += c.NativeBytes.Last()
 		}
 		weigh(w, c)
-		s := suspectOf(w, c)
+		ahead := c.Outlook(w)
+		s := suspectOf(w, c, ahead)
 		s.Ignored = isIgnored(&s, c, options.Ignore)
-		switch {
-		case !s.accused():
-		case lead == nil:
-			lead = c
-		case isMinor(c, lead):
+		out = append(out, ranked{s, c, ahead})
+	}
+	byStanding := func(a, b ranked) int { return cmp.Compare(b.standing(), a.standing()) }
+	slices.SortStableFunc(out, byStanding)
+	for i := 1; i < len(out); i++ {
+		if s := &out[i]; s.accused() && isMinor(s.of, out[0].of) {
 			s.Confidence = Low
 			s.Evidence = append(s.Evidence, "it is small beside the main suspect, and may be a part of it")
 		}
-		out = append(out, ranked{s, c})
 	}
 	for i := range out {
 		if totalBytes > 0 && !w.Delta() {
 			out[i].Share = min(1, float64(out[i].Bytes)/float64(totalBytes))
 		}
 	}
-	slices.SortStableFunc(out, func(a, b ranked) int { return cmp.Compare(b.standing(), a.standing()) })
+	slices.SortStableFunc(out, byStanding)
 	return out[:min(len(out), mostSuspects)]
 }
 
@@ -88,10 +95,11 @@ func isMinor(c, lead *candidate.Candidate) bool {
 	return 20*c.Bytes.Rise() < lead.Bytes.Rise() || oneForOne && 4*c.Bytes.Rise() < lead.Bytes.Rise()
 }
 
-func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer) Confidence {
+func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, ahead outlook.Answer) Confidence {
+	isPlain := c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes
 	switch {
-	case c.Doubted:
-	case c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes && kind.Certain && !c.Indirect:
+	case c.Doubted, ahead.Bound != nil && overflow(w, c, ahead.Bound) == "":
+	case isPlain && kind.Certain && !c.Indirect && ahead.Outlook == outlook.Unbounded:
 		return High
 	case c.Course >= trend.InSteps, c.Course == trend.Brief && kind.Kind.Specific() && c.Bytes.Rise() >= briefBytes:
 		return Medium
@@ -102,18 +110,53 @@ func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer) C
 	return Low
 }
 
-// standing orders suspects: those that make the verdict, those that may yet, those
-// with something against them, and the ignored.
-func (s ranked) standing() int {
+// overflow says why a bound is no help, if memory runs out first.
+func overflow(w *window.Window, c *candidate.Candidate, b *outlook.Bound) string {
+	nearest, toCome := limit.Nearest(w.Last().Memory, w.Heap.Last()), b.Bytes-c.Bytes.Last()
+	switch {
+	case b.By == outlook.ByCapacity && c.HeapBytes != nil && c.HeapBytes.Rise() <= 0: // it has its memory
+	case nearest.Bytes > 0 && toCome > max(0, nearest.Bytes-nearest.UsedBytes):
+		return "but that is beyond the memory limit of " + units.Bytes(nearest.Bytes)
+	case nearest.Bytes == 0 && toCome > hugeBoundBytes:
+		return "but that is more memory than the process is likely to get"
+	}
+	return ""
+}
+
+// A standing orders suspects, the least important first.
+type standing int
+
+const (
+	ignored standing = iota
+	settled          // it has a bound that was read
+	doubted          // something speaks against it
+	open             // it may yet make a verdict
+	openAndUnbounded
+	accusedForNow // it has a bound that comes too late, or a test is coming that it may pass
+	accusedFirmly
+)
+
+func (s ranked) standing() standing {
 	switch {
 	case s.Ignored:
-		return 0
+		return ignored
+	case s.accused() && (s.Outlook == Bounded || s.outlook.Test != nil):
+		return accusedForNow
 	case s.accused():
-		return 3
+		return accusedFirmly
+	case s.isSettled():
+		return settled
 	case s.of.Doubted:
-		return 1
+		return doubted
+	case s.Outlook == Unbounded:
+		return openAndUnbounded
 	}
-	return 2
+	return open
+}
+
+// isSettled reports whether a suspect is known to stop in time.
+func (s ranked) isSettled() bool {
+	return s.Confidence == Low && s.outlook.Bound != nil && s.outlook.Bound.Firm
 }
 
 func (s *Suspect) accused() bool { return !s.Ignored && s.Confidence != Low }
@@ -123,16 +166,24 @@ func idOf(name string) string {
 	return hex.EncodeToString(sum[:4])
 }
 
-func suspectOf(w *window.Window, c *candidate.Candidate) Suspect {
+func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer) Suspect {
 	kind := kinds.Classify(c.Facts)
 	s := Suspect{
-		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: Kind(kind.Kind), Confidence: confidenceOf(w, c, kind),
-		Holder: c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
+		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: Kind(kind.Kind), Confidence: confidenceOf(w, c, kind, ahead),
+		Outlook: Outlook(ahead.Outlook),
+		Holder:  c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
 		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
 		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice, Steps: stepsOf(c),
 	}
 	if kind.Evidence != "" {
 		s.Evidence = append(s.Evidence, kind.Evidence)
+	}
+	s.Evidence = append(s.Evidence, ahead.Evidence...)
+	if b := ahead.Bound; b != nil {
+		s.Bound = &Bound{By: string(b.By), Field: b.Field, Bytes: b.Bytes, Seconds: int64(math.Ceil(b.In.Seconds()))}
+		if why := overflow(w, c, b); why != "" {
+			s.Evidence = append(s.Evidence, why)
+		}
 	}
 	s.Evidence = append(s.Evidence, c.Evidence...)
 	if remark := courseEvidence[c.Course]; remark != "" {
@@ -143,10 +194,8 @@ func suspectOf(w *window.Window, c *candidate.Candidate) Suspect {
 		if s.GrowthBytes = s.Bytes; w.Duration() > 0 {
 			s.GrowthBytesPerSecond = int64(float64(s.Bytes) / w.Duration().Seconds())
 		}
-	case w.Timed && w.Size() > 1:
-		curve := w.Curve(c.Bytes, 1)
-		curve.RiseVariance = c.RiseVariance
-		if e := trend.Measure(curve); e.Rate >= 1 {
+	default:
+		if e := c.Rate(w); e.Rate >= 1 {
 			s.GrowthBytesPerSecond, s.GrowthIntervalBytesPerSecond = int64(e.Rate), []int64{int64(e.Low), int64(e.High)}
 		}
 	}

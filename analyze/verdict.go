@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,9 +48,12 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge) {
 	if w.Delta() {
 		j.note("delta", "This is a delta profile: its sizes are changes, not levels, and can be negative.")
 	}
-	switch {
+	switch isOpen := len(j.ranked) > 0 && !j.ranked[0].Ignored && !j.ranked[0].isSettled(); {
 	case slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.accused() }):
 		j.accuse()
+		if test := j.ranked[0].outlook.Test; test != nil {
+			j.Awaits = &Awaited{test.What, test.In}
+		}
 	case w.Delta():
 		j.Summary = fmt.Sprintf("the heap changed by %s%s, which a warm-up could explain", units.Bytes(w.Heap.Last()), j.during())
 		j.note("few-snapshots", "One difference cannot tell a leak from warm-up. To decide, run: %s", j.commands.capture())
@@ -60,7 +64,9 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge) {
 	case w.Size() == 1:
 		j.Summary = fmt.Sprintf("one snapshot shows what is large in a heap of %s, not what grows", units.Bytes(w.Heap.Last()))
 		j.note("few-snapshots", "Growth needs a series. To decide, run: %s", j.commands.capture())
-	case len(j.Suspects) > 0 && !j.Suspects[0].Ignored:
+	case isOpen && j.ranked[0].Bound != nil && j.ranked[0].Bound.Seconds > 0:
+		j.postpone(j.ranked[0])
+	case isOpen:
 		j.doubt(j.ranked[0])
 	case j.isStale():
 		j.Summary = "the heap profile did not change, because no garbage collection ran; take it with ?gc=1"
@@ -115,7 +121,10 @@ func (j judgement) isStale() bool {
 func (j judgement) clear(floor float64) {
 	w := j.w
 	j.Verdict, j.Summary = NoLeak, "no lasting growth"+j.during()
-	if len(j.Suspects) > 0 {
+	if len(j.ranked) > 0 && j.ranked[0].isSettled() {
+		j.Summary = filling(j.ranked[0].Suspect) + ", and stops there; no other lasting growth" + j.during()
+	}
+	if slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.Ignored }) {
 		j.Summary += " but what is ignored"
 	}
 	if w.Timed {
@@ -136,19 +145,44 @@ func (j judgement) clear(floor float64) {
 	}
 }
 
+// filling is as "lru.Cache.ll fills to about 140 MiB in 8 min".
+func filling(s Suspect) string {
+	text := cmp.Or(s.Holder, "the top suspect") + " fills"
+	if s.Bound.Bytes == 0 {
+		return text + " the room that it has"
+	}
+	if text += " to about " + units.Bytes(s.Bound.Bytes); s.Bound.Seconds > 0 {
+		text += " in " + units.Duration(time.Duration(s.Bound.Seconds)*time.Second)
+	}
+	return text
+}
+
+// postpone says when the top suspect should stop, and how to see that it does.
+func (j judgement) postpone(top ranked) {
+	in := top.outlook.Bound.In
+	j.Summary = filling(top.Suspect) + ", and should stop then; it " + j.grew(top.Suspect)
+	j.Awaits = &Awaited{cmp.Or(top.Holder, "the top suspect") + " to stop growing", in}
+	j.note("look-again", "It should stop growing in %s. To see that it does, capture again after that, or run: %s",
+		units.Duration(in), j.commands.lookFor(max(2*in, time.Minute)))
+}
+
 // doubt explains why the top suspect makes no verdict, and which look would.
 func (j judgement) doubt(top ranked) {
 	w := j.w
 	// A warm-up shows as such in a window several times as long.
 	needed := max(4*w.Duration(), time.Minute)
 	j.Summary = "the top suspect " + j.grew(top.Suspect) + ", but a warm-up or a burst would look the same"
+	j.Awaits = &Awaited{What: cmp.Or(top.of.Name(), "the growth") + " to level off, or to go on beyond doubt"}
 	if top.of.Unexplained {
 		j.Summary = "memory " + j.grew(top.Suspect) + ", but the window is too short to say where"
 	}
 	if w.Basis == window.Profiles && top.GrowthBytesPerSecond > 0 && !top.of.Facts.Native {
 		// Half as many again, since the rate is itself an estimate.
 		seconds := 1.5 * float64(sites.PlacingSamples*sites.PeriodBytes(w)) / float64(top.GrowthBytesPerSecond)
-		needed = max(needed, time.Duration(min(seconds, 1e9))*time.Second)
+		placed := time.Duration(min(seconds, 1e9)) * time.Second
+		if needed = max(needed, placed); placed > w.Duration() {
+			j.Awaits = &Awaited{"enough samples to place the growth", placed*2/3 - w.Duration()}
+		}
 	}
 	switch {
 	case w.Size() < trend.ShapePoints:

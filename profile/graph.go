@@ -45,6 +45,11 @@ type Graph struct {
 
 	// Mechanisms has an entry for each [Focus] whose code was read.
 	Mechanisms []Mechanism `json:"mechanisms,omitempty"`
+	// Schedules has an entry for each of those that has a remover.
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// Sleepers are the larger groups of goroutines that are blocked, with what will
+	// wake them. Like the two above, they are read only in a closer look.
+	Sleepers []Sleepers `json:"sleepers,omitempty"`
 }
 
 // A Module is a Go module at one version.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,11 +16,13 @@ import (
 func newCaptureCommand() *cobra.Command {
 	var target targetFlags
 	var out output
+	var maxTime time.Duration
 	cmd := &cobra.Command{
 		Use:   "capture [URL] [--pid PID] [flags] [-- PROGRAM ARGS...]",
 		Short: "Take snapshots of a live process, save them, and report",
 		Long: `Capture takes a series of snapshots, half a minute's worth by default, saves them
-in a folder, and reports on them. Ctrl-C keeps what was taken and reports on it.
+in a folder, and reports on them. Without -n it goes on, up to --max-time, while more
+time could settle the verdict. Ctrl-C keeps what was taken and reports on it.
 
 ` + targetHelp + `
 
@@ -41,11 +44,15 @@ The program's output goes to standard error.`,
 			if err := parseCapture(cmd, args, &target); err != nil {
 				return err
 			}
+			if err := settleMaxTime(cmd, &maxTime, &out); err != nil {
+				return err
+			}
 			return out.check()
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, target.options, &out) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, target.options, maxTime, &out) },
 	}
-	cmd.Flags().IntVarP(&target.options.Count, "count", "n", capture.DefaultCount, "take `COUNT` snapshots")
+	cmd.Flags().IntVarP(&target.options.Count, "count", "n", capture.DefaultCount, "take exactly `COUNT` snapshots")
+	cmd.Flags().DurationVar(&maxTime, "max-time", steer.DefaultMaxTime, "without -n, go on for up to this long while the verdict is open")
 	cmd.Flags().DurationVar(&target.options.Warmup, "warmup", 0, "wait this long before the first snapshot")
 	target.addFlags(cmd, capture.DefaultInterval)
 	out.addFlags(cmd)
@@ -71,7 +78,20 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 	return target.parse(cmd, args)
 }
 
-func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
+// settleMaxTime rules out waiting where the length of a capture is part of the question.
+func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) error {
+	switch counted, timed := cmd.Flags().Changed("count"), cmd.Flags().Changed("max-time"); {
+	case *maxTime < 0:
+		return usageErrorf("--max-time cannot be negative")
+	case counted && timed:
+		return usageErrorf("give --count or --max-time, not both")
+	case counted, !timed && out.gate().MaxGrowthBytes != nil: // a longer look would see more growth
+		*maxTime = 0
+	}
+	return nil
+}
+
+func runCapture(cmd *cobra.Command, o capture.Options, maxTime time.Duration, out *output) error {
 	out.values = newCollector(cmd)
 	o.Visitor = out.values.Visitor()
 	if err := cmp.Or(out.keepValuesOut(o.Dir), out.checkFiles()); err != nil {
@@ -79,7 +99,9 @@ func runCapture(cmd *cobra.Command, o capture.Options, out *output) error {
 	}
 	out.targetArguments = o.Arguments()
 	view := newView(cmd)
-	o.Progress, o.Next = view.ForCapture(), steer.New(analyze.Options{Ignore: out.ignore}).Next
+	guide := steer.New(analyze.Options{Ignore: out.ignore})
+	guide.MaxTime = maxTime
+	o.Progress, o.Next = view.ForCapture(), guide.Next
 	if o.Program != nil {
 		o.Program.Stdout, o.Program.Stderr = view, view
 	}

@@ -96,6 +96,8 @@ type Progress struct {
 	Snapshots []*profile.Snapshot
 	// Done counts the snapshots tried, out of Total. A watch has no Total.
 	Done, Total int
+	// Awaiting is what a capture that has gone past its Total stays for.
+	Awaiting string
 	// Step names the work in hand, and is empty between snapshots.
 	Step string
 	// Taken is set in the one call that brings a new snapshot.
@@ -120,7 +122,7 @@ const (
 	noteLost        = "target-lost"
 )
 
-const noteNoGraph = "no-graph"
+const noteNoGraph, noteWaitEnded = "no-graph", "wait-ended"
 
 // CutShort reports whether [Run] stopped before its last snapshot, given what it returned.
 func CutShort(snapshots []*profile.Snapshot) bool {
@@ -150,6 +152,8 @@ func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 		return nil, errInterrupted
 	case count == 0:
 		return nil, err
+	case r.progress.Awaiting != "": // it has its count, and was only staying for a better answer
+		r.history.note(noteWaitEnded, "the capture ended while it was waiting for "+r.progress.Awaiting)
 	case err != nil && ctx.Err() != nil:
 		r.history.note(NoteInterrupted, fmt.Sprintf("the capture was interrupted after %d of %d snapshots", r.progress.Done, o.Count))
 	case isEnded(err):
@@ -237,6 +241,9 @@ func (r *run) next(ctx context.Context) (taken, error) {
 // count for those with one.
 func (r *run) mayOvertake() bool {
 	left := r.options.Count - r.progress.Done - 1 // the pending one
+	if r.progress.Awaiting != "" {
+		return false // the wait is for what a graph will show
+	}
 	return r.target.endpoint != nil && left > max(0, enoughGraphs-r.graphs)
 }
 

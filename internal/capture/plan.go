@@ -6,7 +6,9 @@ import "github.com/leakhunt/leakhunt/profile"
 type Plan struct {
 	// GoOn asks for another snapshot. A watch goes on regardless.
 	GoOn bool
-	Look Look
+	// Awaiting says what for, once the count has been taken.
+	Awaiting string
+	Look     Look
 }
 
 // A Look says what the next heap graphs should look at more closely, and what should
@@ -24,6 +26,6 @@ func (s *session) ask(next func(Progress) Plan) bool {
 	}
 	s.progress.Snapshots = s.history.snapshots
 	plan := next(s.progress)
-	s.look = plan.Look
+	s.look, s.progress.Awaiting = plan.Look, plan.Awaiting
 	return plan.GoOn
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/goheap/schedule"
 	"github.com/leakhunt/leakhunt/internal/heapgraph"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -15,6 +16,7 @@ const maxFoci = 8
 type closerLook struct {
 	found      []locate.Found
 	mechanisms []profile.Mechanism
+	schedules  schedule.Result
 }
 
 // lookCloser runs after the pause, while the copy and the views are still there.
@@ -28,12 +30,16 @@ func (r *Reader) lookCloser(set *objects.Set, collections []heapgraph.Collection
 		look.found = append(look.found, locate.Find(set, focus))
 	}
 	look.mechanisms = r.code.Mechanisms(set, look.found)
+	if len(foci) > 0 && !r.frozen { // a core file does not say what time it is
+		look.schedules = r.schedule.Read(set, r.unwinder, look.found, look.mechanisms)
+	}
 	return look
 }
 
 // addTo puts what may be saved into the summary.
 func (look closerLook) addTo(g *profile.Graph) {
 	g.Mechanisms = look.mechanisms
+	g.Schedules, g.Sleepers = look.schedules.Schedules, look.schedules.Sleepers
 }
 
 // Found returns where the collections in focus lie in the process, in the order of

@@ -34,6 +34,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/measure"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/goheap/schedule"
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/goheap/walk"
 	"github.com/leakhunt/leakhunt/internal/halt"
@@ -117,6 +118,7 @@ type Reader struct {
 	unwinder *frames.Unwinder
 	names    walk.Names
 	code     *code.Reader
+	schedule *schedule.Reader
 	// firstViews is the size of the catalog after its first snapshot.
 	firstViews int
 }
@@ -242,5 +244,6 @@ func (r *Reader) learn(ctx context.Context) error {
 	r.catalog = views.NewCatalog(r.binary, debug, &r.process.Layout)
 	r.unwinder, r.names, r.firstViews = frames.NewUnwinder(r.catalog), walk.Names{}, 0
 	r.code = code.NewReader(r.binary, debug)
+	r.schedule = schedule.NewReader(r.binary, r.code)
 	return nil
 }

@@ -3,6 +3,7 @@ package progress
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,16 +26,25 @@ func (v *View) ForCapture() func(capture.Progress) { return (&captureProgress{vi
 type captureProgress struct {
 	view   *View
 	logged time.Time
+	// awaited are the things that the capture has said it stays for.
+	awaited []string
 }
 
 func (c *captureProgress) update(p capture.Progress) {
 	line := fmt.Sprintf("%d/%d", p.Done, p.Total)
+	if p.Awaiting != "" {
+		line = strconv.Itoa(p.Done)
+		if !slices.Contains(c.awaited, p.Awaiting) {
+			c.awaited = append(c.awaited, p.Awaiting)
+			c.view.Logf("waiting for %s; Ctrl-C reports now", wording.OneLine(p.Awaiting))
+		}
+	}
 	if len(p.Snapshots) > 0 {
 		line += "  " + memoryLine(p.Snapshots)
 	}
 	filled := barCells * min(p.Done, p.Total) / p.Total
 	c.view.show(p.Step, strings.Repeat("█", filled)+strings.Repeat("░", barCells-filled)+" "+line)
-	milestone := p.Done == 1 || p.Done == p.Total || p.Done%max(1, p.Total/logLines) == 0
+	milestone := p.Done == 1 || p.Done == p.Total || p.Done < p.Total && p.Done%max(1, p.Total/logLines) == 0
 	switch {
 	case p.Note != nil && p.Note.Code != capture.NoteInterrupted:
 		c.view.Logf("%s", wording.OneLine(p.Note.Message))

@@ -3,6 +3,7 @@ package steer
 
 import (
 	"slices"
+	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
@@ -19,6 +20,10 @@ const (
 
 // A Guide steers one capture or watch. It is not safe for concurrent use.
 type Guide struct {
+	// MaxTime, if set, lets a capture go on past its count while more time could settle
+	// the verdict, until it has lasted that long.
+	MaxTime time.Duration
+
 	options analyze.Options
 	// result is the verdict on judged.
 	judged []*profile.Snapshot
@@ -44,6 +49,10 @@ func (g *Guide) Judge(snapshots []*profile.Snapshot) *analyze.Result {
 // Next is for [capture.Options.Next].
 func (g *Guide) Next(p capture.Progress) capture.Plan {
 	plan := capture.Plan{GoOn: p.Total == 0 || p.Done < p.Total}
+	if !plan.GoOn {
+		plan.Awaiting = g.awaited(p)
+		plan.GoOn = plan.Awaiting != ""
+	}
 	if plan.GoOn {
 		plan.Look = g.nextLook(p)
 	}

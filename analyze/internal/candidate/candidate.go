@@ -9,7 +9,9 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/stackkey"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -37,7 +39,9 @@ type Candidate struct {
 	Course       trend.Course
 	Sites        []Site
 
+	// Facts decide its kind, and with Signs its outlook.
 	Facts    kinds.Facts
+	Signs    outlook.Signs
 	Evidence []string
 	// Doubted keeps it from making a verdict, and Indirect from being sure. Proved
 	// is set where structure shows the fault even without growth.
@@ -84,6 +88,27 @@ func Worth(t trend.Trend, bytes trend.Series, heapBytes int64) bool {
 	const doubtfulBytes, heapParts = 256 << 10, 100
 	return t.Course >= trend.Brief || t.Rises() && bytes.Last()-slices.Min(bytes) >= max(doubtfulBytes, heapBytes/heapParts)
 }
+
+// Rate estimates the bytes that it gains each second. It is zero without times.
+func (c *Candidate) Rate(w *window.Window) trend.Estimate {
+	if !w.Timed || w.Size() < 2 {
+		return trend.Estimate{}
+	}
+	curve := w.Curve(c.Bytes, 1)
+	curve.RiseVariance = c.RiseVariance
+	return trend.Measure(curve)
+}
+
+// Prospects returns all the facts on whether it will stop.
+func (c *Candidate) Prospects(w *window.Window) outlook.Facts {
+	return outlook.Facts{Structure: c.Facts, Signs: c.Signs, Growth: outlook.Growth{
+		Bytes: c.Bytes, BytesPerSecond: max(c.Rate(w).Rate, 0), Window: w.Duration(), Age: w.Age(),
+		Sampled: w.Basis != window.Graphs && !c.Facts.Held, Sure: c.Course >= trend.InSteps, Proved: c.Proved,
+	}}
+}
+
+// Outlook says whether it will stop.
+func (c *Candidate) Outlook(w *window.Window) outlook.Answer { return outlook.Judge(c.Prospects(w)) }
 
 // Note adds a sentence of evidence.
 func (c *Candidate) Note(format string, args ...any) {

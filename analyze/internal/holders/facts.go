@@ -5,16 +5,11 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-const (
-	// A channel that will be full before it holds this much is doing its job.
-	harmlessQueueBytes = 16 << 20
-	// In one snapshot, a queue without a limit shows its fault at this length and size.
-	hugeBacklog, hugeBacklogBytes = 1000, 1 << 20
-)
+// In one snapshot, a queue without a limit shows its fault at this length and size.
+const hugeBacklog, hugeBacklogBytes = 1000, 1 << 20
 
 // gatherFacts describes the region for the rules that name its kind.
 func (t *tree) gatherFacts(r *region) {
@@ -45,6 +40,7 @@ func (t *tree) gatherFacts(r *region) {
 		r.Note("the memory lies outside the heap, where no heap profile shows it and no heap limit bounds it")
 	}
 	t.weighStructure(r, l)
+	t.gatherSigns(r, l)
 }
 
 func (n *node) nearestNamed() *node {
@@ -146,21 +142,12 @@ func (t *tree) hint(r *region, l *list) kinds.Hint {
 	return kinds.Hint{}
 }
 
-// weighStructure records where the structure alone shows that the growth is
-// harmless, or that it is a fault.
+// weighStructure records where the structure alone shows a fault, or that what
+// seems to grow may be garbage.
 func (t *tree) weighStructure(r *region, l *list) {
-	n := r.top
-	switch isQueue := l.grows() && l.is(profile.ShapeChannel, profile.ShapeQueue); {
-	case isQueue && l.Shape.Unlimited:
+	switch {
+	case l.grows() && l.Shape.Unlimited:
 		r.Proved = t.w.Size() == 1 && l.Shape.Length >= hugeBacklog && r.Bytes.Last() >= hugeBacklogBytes
-	case (isQueue || l.grows() && l.Shape.Limited) && l.Shape.Capacity > 0:
-		if full := int64(float64(r.Bytes.Last()) * float64(l.Shape.Capacity) / float64(max(l.Shape.Length, 1))); full < harmlessQueueBytes {
-			r.Doubt("it will hold only about %s when it is full", units.Bytes(full))
-		}
-	case n.isField() && n.Refs <= 1 && n.Shape == nil && n.Objects == 0 && len(n.children) == 1 && t.w.Size() > 1:
-		if slots := n.children[0]; slots.isMember() && slots.isMultiplied() {
-			r.Doubt("it is an array of fixed length, and stops growing when that is full")
-		}
 	case r.Facts.Root == names.Finalizers && !t.w.Language.Managed:
 		// An object with a finalizer outlives the collection that finds it dead, and
 		// Go collects when the heap has doubled, but not under 4 MiB.

@@ -73,7 +73,7 @@ func Find(w *window.Window) Result {
 			growing = append(growing, r)
 		}
 	}
-	result.Candidates = t.fold(merge(growing), groups)
+	result.Candidates = t.fold(t.merge(growing), groups)
 	return result
 }
 

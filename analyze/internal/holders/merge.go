@@ -2,11 +2,13 @@ package holders
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -41,18 +43,22 @@ func (r *region) shares(other *region) bool {
 func (r *region) kind() kinds.Kind { return kinds.Classify(r.Facts).Kind }
 
 // merge joins the regions that are one leak.
-func merge(regions []*region) []*region {
+func (t *tree) merge(regions []*region) []*region {
 	slices.SortFunc(regions, func(a, b *region) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
+	regions = regions[:min(len(regions), mostCompared)]
+	t.shareBounds(regions)
 	var merged []*region
-	for _, r := range regions[:min(len(regions), mostCompared)] {
-		i := slices.IndexFunc(merged, r.isPartOf)
+	for _, r := range regions {
+		i := slices.IndexFunc(merged, r.joins)
 		if i < 0 {
+			if slices.ContainsFunc(merged, func(other *region) bool { return other.Holder == r.Holder }) {
+				r.Qualifier = strings.Join(r.Path, " ")
+			}
 			merged = append(merged, r)
 			continue
 		}
 		lead := merged[i]
-		// Of two ways to the same members, the one that says why they stay gives the name.
-		if r.kind().Specific() && !lead.kind().Specific() && lead.shares(r) {
+		if r.outranks(lead) {
 			lead, r, merged[i] = r, lead, r
 		}
 		lead.Absorb(r.Candidate)
@@ -71,6 +77,35 @@ func merge(regions []*region) []*region {
 		}
 	}
 	return merged
+}
+
+// joins reports whether r is counted with a larger region. A bounded and an unbounded
+// one stay apart, unless the latter keeps the other's members alive.
+func (r *region) joins(large *region) bool {
+	return r.isPartOf(large) && (r.firmness() == large.firmness() || r.shares(large))
+}
+
+// firmness orders outlooks: no bound, one that is promised, one that was read.
+func (r *region) firmness() int {
+	switch b := r.outlook.Bound; {
+	case b == nil:
+		return 0
+	case !b.Firm:
+		return 1
+	}
+	return 2
+}
+
+// outranks reports whether r should give its name to a larger region that it joins: the
+// name is that of whichever says why the members stay, or why they will go.
+func (r *region) outranks(large *region) bool {
+	switch borrows, largeBorrows := r.Signs.Beside != nil, large.Signs.Beside != nil; {
+	case r.firmness() != large.firmness():
+		return r.firmness() < large.firmness()
+	case borrows != largeBorrows:
+		return largeBorrows
+	}
+	return r.kind().Specific() && !large.kind().Specific() && large.shares(r)
 }
 
 // isPartOf reports whether r belongs to a larger leak: it is the same field, a
@@ -107,6 +142,9 @@ type group struct {
 func (t *tree) groupOf(r *region) *group {
 	t.describe(r)
 	g := &group{goroutines.New(t.w, r.Candidate, r.top.Name, r.top.refs()), r}
+	// No collection is at this path. It asks a closer look for what would wake them.
+	g.Focus = []profile.Focus{{Path: r.top.steps()}}
+	g.Signs.Blocked = outlook.BlockedOf(t.w, r.top.Name, r.top.refs())
 	// Goroutines that pile up to send on one channel are that channel's backlog.
 	t.root.walk(func(n *node) {
 		if n.Shape == nil || g.Facts.Goroutines.Senders > 0 {
@@ -145,6 +183,7 @@ func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 			switch {
 			case !isRecords && !r.runs(g, places):
 				return false
+			case !isRecords && t.outlives(g, r):
 			case isRecords || t.onlyTracks(r, g):
 				g.Absorb(r.Candidate)
 				if g.Qualifier != "" && !isRecords {
@@ -167,6 +206,23 @@ func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 		found = append(found, r.Candidate)
 	}
 	return found
+}
+
+// outlives reports whether goroutines should be judged apart from a collection that
+// holds them or that they hold, because that is the side that shrinks.
+func (t *tree) outlives(g *goroutines.Group, r *region) bool {
+	if bound := r.outlook.Bound; bound != nil {
+		if g.Outlook(t.w).Bound != nil {
+			return false
+		}
+		// They may end as its members are evicted. That shows only once it is full.
+		if r.Members != nil && r.Members.SameGain(g.Members) {
+			g.Signs.Beside = &outlook.Neighbour{Holder: r.Holder, Bound: *bound}
+			g.Signs.Beside.Bound.Firm = false
+		}
+		return true
+	}
+	return r.outlook.Outlook == outlook.Unknown && r.Prospects(t.w).Shrinks() && g.Outlook(t.w).Outlook == outlook.Unbounded
 }
 
 // onlyTracks reports whether a collection merely lists goroutines that stay for a

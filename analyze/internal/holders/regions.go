@@ -6,6 +6,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -23,6 +24,8 @@ type region struct {
 	bytes       trend.Series
 	// Candidate is set once the region is found to grow.
 	*candidate.Candidate
+	// outlook is that of the region alone, before any other is merged into it.
+	outlook outlook.Answer
 }
 
 // regions cuts the tree. A field stands on its own unless its instances multiply:

@@ -18,23 +18,8 @@ func Package(name string) string {
 	return pkg
 }
 
-// The first path elements of Go's standard library, and of the JDK's packages.
-var standardRoots = newVocabulary(`archive bufio bytes cmp compress container context crypto database debug embed
-	encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path
-	plugin reflect regexp runtime slices sort strconv strings sync syscall testing text time unicode unique
-	vendor weak java javax jdk sun kotlin kotlinx`)
-
-// Many of a JVM's libraries start with "io" or "net".
-var jvmRoots = newVocabulary("java javax jdk sun kotlin kotlinx")
-
 // IsStandard reports whether a package comes with the language.
-func IsStandard(pkg string) bool {
-	root, _, _ := strings.Cut(pkg, "/")
-	if first, _, dotted := strings.Cut(root, "."); dotted {
-		return root == pkg && jvmRoots[first]
-	}
-	return standardRoots[root]
-}
+func IsStandard(pkg string) bool { return symbol.IsStandard(pkg) }
 
 // IsOwn reports whether a package is surely part of the user's program.
 func IsOwn(pkg string, target profile.Target) bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/restart"
@@ -143,7 +144,9 @@ func (s *sampler) newGroup(tracks []*track, bytes trend.Series, course trend.Cou
 		return cmp.Or(cmp.Compare(a.bytes.Rise(), b.bytes.Rise()), cmp.Compare(a.bytes.Last(), b.bytes.Last())) > 0
 	}
 	// Sorting a group of 200,000 for its first few would take most of a diff's time.
+	var freed outlook.Freed
 	for _, t := range tracks {
+		freed.AllocatedBytes, freed.InUseBytes = freed.AllocatedBytes+t.allocatedBytes[1], freed.InUseBytes+t.bytes.Last()
 		g.RiseVariance += t.variance
 		at := len(g.tracks)
 		for at > 0 && before(t, g.tracks[at-1]) {
@@ -152,6 +155,9 @@ func (s *sampler) newGroup(tracks []*track, bytes trend.Series, course trend.Cou
 		if at < candidate.MostSites {
 			g.tracks = slices.Insert(g.tracks[:min(len(g.tracks), candidate.MostSites-1)], at, t)
 		}
+	}
+	if restart.Cumulative(s.w.Last().Heap) && freed.AllocatedBytes >= freed.InUseBytes {
+		g.Signs.Freed = &freed
 	}
 	for _, t := range g.tracks {
 		if t.bytes.Last() > 0 {

@@ -58,7 +58,7 @@ func (r *Reader) mechanism(set *objects.Set, found locate.Found) (_ profile.Mech
 	if len(found.Instances) == 0 {
 		return profile.Mechanism{}, false
 	}
-	key := fmt.Sprint(found.Focus, found.Instances[0].Hops[0].Step)
+	key := studyKey(found)
 	s, studied := r.studies[key]
 	if !studied {
 		if len(r.studies) == maxStudies {
@@ -75,6 +75,10 @@ func (r *Reader) mechanism(set *objects.Set, found locate.Found) (_ profile.Mech
 		Focus: found.Focus, Adders: stacksOf(s.adders), Removers: stacksOf(s.removers), NeverRemoved: s.neverRemoved(),
 		Limits: s.limits(set, found),
 	}, true
+}
+
+func studyKey(found locate.Found) string {
+	return fmt.Sprint(found.Focus, found.Instances[0].Hops[0].Step)
 }
 
 // A study is the work on one focus.

@@ -88,6 +88,15 @@ func (u *Unwinder) Trace(g *objects.Goroutine) Trace {
 	return t
 }
 
+// Calls returns a goroutine's frames, innermost first, or none if it cannot be
+// unwound. They are valid until the next call or trace.
+func (u *Unwinder) Calls(g *objects.Goroutine) []Frame {
+	if !u.unwind(g, g.Base, planKey{g.PC, g.Interrupted}) {
+		return nil
+	}
+	return u.frames
+}
+
 // unwind lists g's frames from sp on, innermost first, and reports whether they
 // lead to the end of the stack.
 func (u *Unwinder) unwind(g *objects.Goroutine, sp uint64, key planKey) bool {

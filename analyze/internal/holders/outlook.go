@@ -1,0 +1,102 @@
+package holders
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// gatherSigns describes the region for the rules that say whether it will stop.
+func (t *tree) gatherSigns(r *region, l *list) {
+	r.Signs.Room = t.roomOf(r, l)
+	if l.grows() {
+		r.Signs.Gather(t.w, l.members, func(f profile.Focus) bool { return t.isFocus(f, l.node) })
+	}
+	r.outlook = r.Outlook(t.w)
+}
+
+// isFocus reports whether a focus of some snapshot names the node. The way to a
+// collection can change, but one that the tree still has is that of another.
+func (t *tree) isFocus(f profile.Focus, n *node) bool {
+	at := t.root
+	for _, step := range f.Path {
+		at = t.childOf(at, step)
+	}
+	if at != nil || f.Holder < 0 || f.Holder >= len(f.Path) {
+		return at == n
+	}
+	for _, step := range slices.Backward(f.Path[f.Holder:]) {
+		if n.parent == nil || t.childOf(n.parent, step) != n {
+			return false
+		}
+		n = n.parent
+	}
+	return true
+}
+
+// roomOf returns the space that was there before the members, or nil.
+func (t *tree) roomOf(r *region, l *list) *outlook.Room {
+	n := r.top
+	isInline := n.isField() && n.Refs <= 1 && n.Shape == nil && n.Objects == 0 && len(n.children) == 1
+	if isInline && t.w.Size() > 1 && n.children[0].isMember() && n.children[0].isMultiplied() {
+		return &outlook.Room{Kind: outlook.Array, Used: n.children[0].refs()}
+	}
+	if !l.grows() || l.Shape.Capacity == 0 || l.Shape.Unlimited || l.is(profile.ShapeMap) && !l.Shape.Limited {
+		return nil
+	}
+	room := &outlook.Room{Used: l.members, Capacity: l.Shape.Capacity, HoldsAll: !slices.Equal(r.Bytes, r.bytes)}
+	capacities := l.shapeSeries(func(s *profile.Shape) int64 { return s.Capacity })
+	// Growing a buffer doubles it, and rounds that up to a size that the allocator has.
+	isRoomy := 5*slices.Min(room.Used) < 2*room.Capacity
+	switch {
+	case l.is(profile.ShapeChannel, profile.ShapeQueue) || l.Shape.Limited:
+		room.Kind = outlook.Queue
+	case capacities.Range() > 0 || l.chained:
+		return nil
+	case isRoomy && (room.HoldsAll || l.Shape.Count == 1):
+		room.Kind = outlook.Reserved
+	case !room.HoldsAll:
+		return nil
+	}
+	return room
+}
+
+// shareBounds passes a bound on to the regions that are a part of the same structure.
+func (t *tree) shareBounds(regions []*region) {
+	for _, r := range regions {
+		for _, other := range regions {
+			if r.outlook.Bound != nil || other.outlook.Bound == nil || other.Signs.Beside != nil {
+				continue
+			}
+			if bound, ok := r.boundThrough(other); ok {
+				r.Signs.Beside = &outlook.Neighbour{Holder: other.Holder, Bound: bound}
+				r.outlook = r.Outlook(t.w)
+			}
+		}
+	}
+}
+
+// boundThrough reports whether a bounded region's bound covers this one too. To grow
+// beside it is not enough: an index that evictions forget does that.
+func (r *region) boundThrough(bounded *region) (outlook.Bound, bool) {
+	bound, plan := *bounded.outlook.Bound, r.Signs.Plan
+	oneForOne := r.Members != nil && bounded.Members != nil && r.Members.SameGain(bounded.Members)
+	switch {
+	case r.Facts.Collection == nil || r.Facts.Root != names.NoRuntimeRoot:
+		return bound, r.isPartOf(bounded) || bounded.isPartOf(r) // it is the members' timers, or their insides
+	case bound.By == outlook.ByCapacity: // the buffers of one owner are emptied together
+		return bound, r.top.parent == bounded.top.parent && !r.top.is(profile.ShapeMap) && r.Bytes.InStep(bounded.Bytes)
+	case !oneForOne:
+		return bound, false
+	case plan == nil: // none of its removers is known, so it is judged by the company it keeps
+		bound.Firm = false
+		return bound, r.isPartOf(bounded) || bounded.isPartOf(r)
+	case bound.By == outlook.ByTime:
+		return bound, plan.SharesSweeper(bounded.Signs.Plan)
+	}
+	// The way from adding to removing may be another than that of the evictions.
+	bound.Firm = false
+	return bound, plan.Evicts()
+}

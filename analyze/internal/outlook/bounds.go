@@ -1,0 +1,239 @@
+package outlook
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// A channel that will be full before it holds this much is doing its job. A larger
+	// one only puts off the day when its consumer's slowness shows.
+	harmlessQueueBytes = 16 << 20
+	// A budget of bytes that charges for less than one part in this many covers
+	// something else than what grows.
+	bytesPerChargedByte = 8
+	// A timer for each member that is this far off is a timeout that should have been stopped.
+	forgottenTimer = 55 * time.Minute
+)
+
+// A flaw is why a comparison is no bound.
+type flaw int
+
+const (
+	sound flaw = iota
+	// meansNone is a limit that is set to the largest number, to have none.
+	meansNone
+	passed
+	stands
+	stepsOver
+	bypassed
+	undercharges
+	inCode
+)
+
+// flawOf tests one of the limits.
+func (f Facts) flawOf(l Limit) flaw {
+	// Where the code can also test for equality, it is not known which test is in use.
+	canStepOver := func(other Limit) bool {
+		return other.Exact && other.Size.Name == l.Size.Name && other.Max.Name == l.Max.Name && !other.counts()
+	}
+	switch {
+	case l.Max.Value == math.MaxInt32 || l.Max.Value >= 1<<50:
+		return meansNone
+	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == profile.QuantityConstant: // as the size of a tree's node is
+		return passed
+	case l.PerSecond <= 0:
+		return stands
+	case slices.ContainsFunc(f.limits(), canStepOver):
+		return stepsOver
+	case l.Partial:
+		return bypassed
+	case !l.counts() && bytesPerChargedByte*l.PerSecond < f.BytesPerSecond:
+		return undercharges
+	case l.Max.Kind == profile.QuantityConstant:
+		return inCode
+	}
+	return sound
+}
+
+// counts reports whether the size goes up by one for each member, or by less.
+func (l Limit) counts() bool { return l.PerMember < 1.5 }
+
+func (l Limit) reachedIn() time.Duration {
+	return seconds(float64(l.Max.Value-l.Size.Value) / l.PerSecond)
+}
+
+func (l Limit) sizeName() string {
+	if l.Size.Kind == profile.QuantityLength {
+		return "its length"
+	}
+	return cmp.Or(l.Size.Name, "a counter")
+}
+
+// maxName is as "lru.Cache.MaxEntries, 200,000".
+func (l Limit) maxName() string {
+	if l.Max.Name == "" {
+		return units.Count(l.Max.Value)
+	}
+	return l.Max.Name + " (" + units.Count(l.Max.Value) + ")"
+}
+
+// limit is a comparison of a size that rises with the collection, with a setting above it.
+func limit(f Facts) Answer {
+	usable := slices.DeleteFunc(slices.Clone(f.limits()), func(l Limit) bool { return f.flawOf(l) != sound })
+	if len(usable) == 0 {
+		return Answer{}
+	}
+	l := slices.MinFunc(usable, func(a, b Limit) int { return cmp.Compare(a.reachedIn(), b.reachedIn()) })
+	b := Bound{By: ByBytes, Field: l.Max.Name, In: l.reachedIn(), Firm: true}
+	if l.counts() && f.Structure.Collection.Shape != profile.ShapeBytes {
+		b.By = ByCount
+	}
+	effect := "removes members"
+	if l.Effect == profile.LimitRefuses {
+		effect = "adds no more"
+	}
+	return bounded(f, b, fmt.Sprintf("the code %s once %s, now %s, reaches %s", effect, l.sizeName(), units.Count(l.Size.Value), l.maxName()))
+}
+
+// fullIn returns how soon the room is used up, or zero if that is not known.
+func (f Facts) fullIn() time.Duration {
+	if f.Room.Used.Rise() <= 0 {
+		return 0
+	}
+	return seconds(f.Window.Seconds() * float64(f.Room.Capacity-f.Room.Used.Last()) / float64(f.Room.Used.Rise()))
+}
+
+func (f Facts) hasRoom(kind RoomKind) bool { return f.Room != nil && f.Room.Kind == kind }
+
+func fixedCapacity(f Facts) Answer {
+	b := Bound{By: ByCapacity, Firm: true}
+	switch {
+	case f.hasRoom(Array): // its length is not known, so neither is the size that it will have
+		return bounded(f, Bound{By: ByCapacity}, "it is an array of fixed length, and stops growing when that is full")
+	case f.hasRoom(Queue):
+		fullBytes := float64(f.Bytes.Last()) * float64(f.Room.Capacity) / float64(max(f.Room.Used.Last(), 1))
+		if b.In, b.Bytes = f.fullIn(), int64(fullBytes); fullBytes < harmlessQueueBytes {
+			return bounded(f, b, "it has room for only "+units.Count(f.Room.Capacity))
+		}
+	}
+	return Answer{}
+}
+
+func boundedNeighbour(f Facts) Answer {
+	if f.Beside == nil {
+		return Answer{}
+	}
+	return bounded(f, f.Beside.Bound, "it has a member for each of "+f.Beside.Holder+", which is bounded, and loses them with it")
+}
+
+func reservedCapacity(f Facts) Answer {
+	if !f.hasRoom(Reserved) {
+		return Answer{}
+	}
+	b := Bound{By: ByCapacity, In: f.fullIn(), Firm: f.Room.HoldsAll}
+	if b.Firm {
+		return bounded(f, b, "its room was set aside beforehand, and it takes no more memory as it fills")
+	}
+	return bounded(f, b, "room for "+units.Count(f.Room.Capacity)+" members was set aside beforehand")
+}
+
+// spareCapacity is a buffer that has taken no memory in the window. Whether it is emptied
+// or enlarged shows only when it is full.
+func spareCapacity(f Facts) Answer {
+	if !f.hasRoom(Spare) {
+		return Answer{}
+	}
+	return bounded(f, Bound{By: ByCapacity, In: f.fullIn()}, "it has taken no new memory, and will be emptied or enlarged when it is full")
+}
+
+// firstDue returns when growth ends, if each member leaves as long after it came as the newest will.
+func firstDue(a *profile.Alarm) time.Duration {
+	if a.Due < time.Second { // some leave already, so more arrive now than did then
+		return a.LastDue
+	}
+	return a.Due
+}
+
+func timerForEachMember(f Facts) Answer {
+	s, ok := first(f.sweepers(), func(s Sweeper) bool {
+		return s.PerMember && s.Alarm != nil && s.Alarm.Period == 0 && s.Alarm.LastDue < forgottenTimer && !s.Loops
+	})
+	if !ok {
+		return Answer{}
+	}
+	return bounded(f, Bound{By: ByTime, Field: s.Remover, In: firstDue(s.Alarm)},
+		fmt.Sprintf("each member has a timer that leads to %s; the newest is due in %s", s.Remover, units.Duration(s.Alarm.LastDue)))
+}
+
+// isJanitor reports whether a sweeper serves the whole collection, at times that come.
+func (s Sweeper) isJanitor() bool { return s.Alarm != nil && !s.Multiplies && !s.PutOff }
+
+// isWorker reports whether a sweeper is the loop that does the adding, and reaches a
+// remover only as any adder may. A janitor can reach an adder too, but ticks more slowly.
+func (s Sweeper) isWorker() bool {
+	const briskTick = 500 * time.Millisecond
+	return s.Adds && s.Runs > 0 && s.Alarm != nil && s.Alarm.Period < briskTick
+}
+
+func (s Sweeper) describe() string {
+	text := s.Function
+	if s.Remover != s.Function {
+		text += ", which calls " + s.Remover + ","
+	}
+	if s.Alarm.Period > 0 {
+		return text + " runs every " + units.Duration(s.Alarm.Period)
+	}
+	return text + " runs on a timer"
+}
+
+// scheduledRemover is a janitor that has not had its turn, or whose members are all too young.
+func scheduledRemover(f Facts) Answer {
+	janitors := slices.DeleteFunc(slices.Clone(f.sweepers()), func(s Sweeper) bool { return !s.isJanitor() })
+	if len(janitors) == 0 {
+		return Answer{}
+	}
+	slices.SortStableFunc(janitors, func(a, b Sweeper) int { return cmp.Compare(a.Alarm.Due, b.Alarm.Due) })
+	if s, ok := first(janitors, func(s Sweeper) bool { return !s.isWorker() }); ok && f.Plan.Expiry != nil {
+		in := max(s.Alarm.Due, firstDue(f.Plan.Expiry))
+		if period := s.Alarm.Period; period > 0 {
+			in = s.Alarm.Due + (in-s.Alarm.Due+period-1)/period*period
+		}
+		return bounded(f, Bound{By: ByTime, Field: s.Remover, In: in},
+			fmt.Sprintf("%s, and each member has a time to expire, the first in %s", s.describe(), units.Duration(f.Plan.Expiry.Due)))
+	}
+	s, ok := first(janitors, func(s Sweeper) bool { return s.Runs == 0 || f.wasEmptied() })
+	if !ok {
+		return Answer{}
+	}
+	return bounded(f, Bound{By: ByTime, Field: s.Remover, In: s.Alarm.LastDue},
+		fmt.Sprintf("%s, and is next due in %s", s.describe(), units.Duration(s.Alarm.Due)))
+}
+
+// wasEmptied reports whether the collection fell back to its first size or below, and has not
+// since outgrown its peak: a sweep that leaves nothing standing.
+func (f Facts) wasEmptied() bool {
+	members := f.members()
+	for i := 1; i < len(members); i++ {
+		if 2*members[i] < members[i-1] && members[i] <= members[0]+members[i-1]/10 && members.Last() <= members[i-1] {
+			return true
+		}
+	}
+	return false
+}
+
+// endingGoroutines each wait for a timer, and then go their way.
+func endingGoroutines(f Facts) Answer {
+	b := f.Blocked
+	if b == nil || b.End == nil || b.End.LastDue >= forgottenTimer || float64(b.Untimed+b.Ticking) > (1-keepsPace)*float64(b.Ending) {
+		return Answer{}
+	}
+	return bounded(f, Bound{By: ByTime, In: firstDue(b.End)},
+		"each waits for a timer or a deadline; the newest is due in "+units.Duration(b.End.LastDue))
+}

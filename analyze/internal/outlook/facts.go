@@ -1,0 +1,202 @@
+// Package outlook says whether something that grows will stop by itself. Each rule is a
+// pure function of typed facts, and the first in the table that fits gives the answer.
+package outlook
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// Facts are what is known about the future of one candidate. A zero field means that
+// nothing was seen.
+type Facts struct {
+	Growth
+	// Structure is what named its kind.
+	Structure kinds.Facts
+	Signs
+}
+
+// Growth is a candidate's curve, and the process's age.
+type Growth struct {
+	Bytes trend.Series
+	// BytesPerSecond is zero without times.
+	BytesPerSecond float64
+	// Window is how long it was watched, and Age how long the process has run.
+	Window, Age time.Duration
+	// Sampled is set if it was seen in profiles alone.
+	Sampled bool
+	// Sure is set if it grows beyond doubt, and Proved where the structure or the runtime shows the fault.
+	Sure, Proved bool
+}
+
+// Signs are the facts that only an outlook needs.
+type Signs struct {
+	Room *Room
+	// Code, Plan and Watch come from a closer look at its collection.
+	Code  *Code
+	Plan  *Plan
+	Watch *Watch
+	// Blocked describes its goroutines, if it is a group of them.
+	Blocked *Blocked
+	// Freed is what its allocation sites have given back since the process began.
+	Freed *Freed
+	// Beside is another holder whose bound is this one's too.
+	Beside *Neighbour
+}
+
+// Room is space that the members fill, and that was there before them.
+type Room struct {
+	Kind RoomKind
+	// Used and Capacity count slots or bytes. Capacity is zero if it is not known.
+	Used     trend.Series
+	Capacity int64
+	// HoldsAll is set if the members have no memory of their own outside it.
+	HoldsAll bool
+}
+
+// A RoomKind is how firm a capacity is.
+type RoomKind int
+
+// The kinds of room.
+const (
+	// Spare is the rest of a buffer. Growing by append may have left it, and would outgrow it.
+	Spare RoomKind = iota
+	// Reserved is more than growing ever leaves over, so someone chose it.
+	Reserved
+	// Queue is the capacity of a channel or a blocking queue.
+	Queue
+	// Array is an array of fixed length.
+	Array
+)
+
+// Code is what the executable can do to a collection.
+type Code struct {
+	NeverRemoved bool
+	// Remover is the likeliest, or empty if none was found.
+	Remover string
+	Limits  []Limit
+}
+
+// A Limit is a comparison in the code, with how its size has moved.
+type Limit struct {
+	profile.Limit
+	// PerSecond is how fast Size rises, and PerMember by how much for each new member.
+	PerSecond, PerMember float64
+}
+
+// A Plan is who is set to remove from a collection.
+type Plan struct {
+	Sweepers              []Sweeper
+	AdderRemoves, Partial bool
+	Stopped               string
+	// Expiry is set if the members that arrive each carry a time to expire.
+	Expiry *profile.Alarm
+}
+
+// SharesSweeper reports whether one timer leads to the removers of two collections.
+// Either plan may be nil.
+func (p *Plan) SharesSweeper(other *Plan) bool {
+	return p != nil && other != nil && slices.ContainsFunc(p.Sweepers, func(a Sweeper) bool {
+		return a.isJanitor() && !a.isWorker() && slices.ContainsFunc(other.Sweepers, func(b Sweeper) bool { return sameSweeper(a.Sweeper, b.Sweeper) })
+	})
+}
+
+// Evicts reports whether whatever adds can also remove. The plan may be nil.
+func (p *Plan) Evicts() bool {
+	return p != nil && (p.AdderRemoves || slices.ContainsFunc(p.Sweepers, func(s Sweeper) bool { return s.Adds }))
+}
+
+// A Sweeper is followed through the snapshots that have it.
+type Sweeper struct {
+	profile.Sweeper
+	// Runs counts the times that it fell due in the window.
+	Runs int
+	// PerMember is set if there is one for each member that arrives, and Multiplies if
+	// their number grows at all.
+	PerMember, Multiplies bool
+	// PutOff is set if its time keeps moving away, as that of an idle timeout does.
+	PutOff bool
+	// Unmoved is set if it was in the same state in every look, and there were several.
+	Unmoved bool
+}
+
+// A Watch is what was seen to leave a collection.
+type Watch struct {
+	// Traced is the time for which every change was seen.
+	Traced         time.Duration
+	Added, Removed int64
+	// Undecided is set if some changes may have been removals.
+	Undecided bool
+}
+
+// Blocked counts a group's goroutines by what would wake them.
+type Blocked struct {
+	// Untimed wait for another goroutine, Ticking go round a loop with a timer, and
+	// Ending wait for a timer once.
+	Untimed, Ticking, Ending int64
+	// End is when the last are due.
+	End *profile.Alarm
+}
+
+// Freed compares a site's allocations with what it still holds.
+type Freed struct{ AllocatedBytes, InUseBytes int64 }
+
+// A Neighbour is a bounded holder that gains a member for each of this one's.
+type Neighbour struct {
+	Holder string
+	Bound  Bound
+}
+
+// Shrinks reports whether members leave the collection, or a janitor is there to take them.
+func (f Facts) Shrinks() bool {
+	return f.sawRemovals() || slices.ContainsFunc(f.sweepers(), func(s Sweeper) bool { return s.isJanitor() && !s.Adds })
+}
+
+// members returns the collection's length, or nil.
+func (f Facts) members() trend.Series {
+	if f.Structure.Collection == nil {
+		return nil
+	}
+	return f.Structure.Collection.Members
+}
+
+// sawRemovals reports whether members were seen to leave, by a trace or between snapshots.
+func (f Facts) sawRemovals() bool {
+	members := f.members()
+	for i := 1; i < len(members); i++ {
+		if members[i] < members[i-1] {
+			return true
+		}
+	}
+	return f.Watch != nil && f.Watch.Removed > 0 || members != nil && f.Structure.Collection.Drains
+}
+
+func (f Facts) sweepers() []Sweeper {
+	if f.Plan == nil {
+		return nil
+	}
+	return f.Plan.Sweepers
+}
+
+func (f Facts) limits() []Limit {
+	if f.Code == nil {
+		return nil
+	}
+	return f.Code.Limits
+}
+
+// bytesIn returns the size after some more of the same growth.
+func (g Growth) bytesIn(d time.Duration) int64 {
+	const most = 1 << 60
+	return g.Bytes.Last() + int64(min(g.BytesPerSecond*d.Seconds(), most))
+}
+
+// seconds returns a duration that is far inside its type's range.
+func seconds(s float64) time.Duration {
+	const century = 100 * 365 * 24 * 3600
+	return time.Duration(min(max(s, 0), century) * float64(time.Second))
+}

@@ -1,0 +1,221 @@
+package outlook
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A sight is a fact as one snapshot had it.
+type sight[T any] struct {
+	fact    T
+	seconds float64
+	members int64
+}
+
+// sightsOf lists a fact for each snapshot whose graph has it.
+func sightsOf[T any](w *window.Window, members trend.Series, pick func(*profile.Graph) (T, bool)) []sight[T] {
+	var sights []sight[T]
+	for i, s := range w.Snapshots {
+		if s.Graph == nil {
+			continue
+		}
+		if fact, ok := pick(s.Graph); ok {
+			sights = append(sights, sight[T]{fact, w.Seconds[i], members[i]})
+		}
+	}
+	return sights
+}
+
+func first[T any](all []T, fits func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(all, fits); i >= 0 {
+		return all[i], true
+	}
+	return found, false
+}
+
+// narrow follows one item of a fact's list through the sights that have it.
+func narrow[T, U any](sights []sight[T], pick func(T) (U, bool)) []sight[U] {
+	var out []sight[U]
+	for _, s := range sights {
+		if item, ok := pick(s.fact); ok {
+			out = append(out, sight[U]{item, s.seconds, s.members})
+		}
+	}
+	return out
+}
+
+// pace returns how fast a figure rose, for each second and for each new member.
+func pace[T any](sights []sight[T], figure func(T) int64) (perSecond, perMember float64) {
+	a, b := sights[0], sights[len(sights)-1]
+	if b.members <= a.members {
+		return 0, 0
+	}
+	rise := float64(figure(b.fact) - figure(a.fact))
+	return rise / (b.seconds - a.seconds), rise / float64(b.members-a.members)
+}
+
+// keepsPace is the least that a count may gain for each member, to be one for one. The
+// two are read from the same copy, so only sampling parts them.
+const keepsPace = 0.9
+
+// Gather sets what the window's closer looks say of one collection. isIt knows its focus.
+func (s *Signs) Gather(w *window.Window, members trend.Series, isIt func(profile.Focus) bool) {
+	s.Code = codeOf(w, members, sightsOf(w, members, func(g *profile.Graph) (profile.Mechanism, bool) {
+		return first(g.Mechanisms, func(m profile.Mechanism) bool { return isIt(m.Focus) })
+	}))
+	s.Plan = planOf(w, sightsOf(w, members, func(g *profile.Graph) (profile.Schedule, bool) {
+		return first(g.Schedules, func(s profile.Schedule) bool { return isIt(s.Focus) })
+	}))
+	s.Watch = watchOf(w, isIt)
+}
+
+func codeOf(w *window.Window, members trend.Series, sights []sight[profile.Mechanism]) *Code {
+	if len(sights) == 0 {
+		return nil
+	}
+	m := sights[len(sights)-1].fact
+	code := &Code{NeverRemoved: m.NeverRemoved}
+	if len(m.Removers) > 0 && len(m.Removers[0]) > 0 {
+		code.Remover = symbol.Short(m.Removers[0][0].Function)
+	}
+	for _, last := range m.Limits {
+		limit := Limit{Limit: last}
+		history := narrow(sights, func(m profile.Mechanism) (profile.Limit, bool) {
+			return first(m.Limits, func(l profile.Limit) bool { return sameLimit(l, last) })
+		})
+		limit.PerSecond, limit.PerMember = pace(history, func(l profile.Limit) int64 { return l.Size.Value })
+		if last.Size.Kind == profile.QuantityLength && w.Size() > 1 {
+			limit.PerSecond, limit.PerMember = float64(members.Rise())/w.Seconds[w.Size()-1], 1
+		}
+		// A Max that moves is a second measure, as a capacity or a clock is.
+		if history[0].fact.Max.Value == last.Max.Value && last.Max.Value > 0 {
+			code.Limits = append(code.Limits, limit)
+		}
+	}
+	return code
+}
+
+func sameLimit(a, b profile.Limit) bool {
+	samePlace := len(a.Stack) == 0 || len(b.Stack) == 0 || *a.Stack[0] == *b.Stack[0]
+	return samePlace && a.Size.Name == b.Size.Name && a.Max.Name == b.Max.Name && a.Max.Kind == b.Max.Kind && a.Exact == b.Exact
+}
+
+func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
+	if len(sights) == 0 || !w.Timed {
+		return nil
+	}
+	last := sights[len(sights)-1].fact
+	p := &Plan{AdderRemoves: last.AdderRemoves, Partial: last.Partial, Stopped: last.Stopped}
+	// One look can catch a janitor at its work, so the one before it counts too.
+	const recent = 2
+	for _, s := range slices.Backward(sights[max(0, len(sights)-recent):]) {
+		for _, seen := range s.fact.Sweepers {
+			if !slices.ContainsFunc(p.Sweepers, func(known Sweeper) bool { return sameSweeper(known.Sweeper, seen) }) {
+				p.Sweepers = append(p.Sweepers, follow(w, sights, seen))
+			}
+		}
+	}
+	expiring := narrow(sights, func(s profile.Schedule) (profile.Schedule, bool) { return s, s.Expiry != nil })
+	if n := len(expiring); n > 0 && n > len(sights)-recent {
+		// All of them, and not just the new ones: else the expired ones are piling up.
+		if latest := expiring[n-1]; float64(latest.fact.Expiring) >= keepsPace*float64(latest.members) {
+			p.Expiry = latest.fact.Expiry
+		}
+	}
+	return p
+}
+
+func sameSweeper(a, b profile.Sweeper) bool {
+	return a.Function == b.Function && (a.Alarm == nil) == (b.Alarm == nil)
+}
+
+// follow describes a sweeper as of the window's end.
+func follow(w *window.Window, all []sight[profile.Schedule], latest profile.Sweeper) Sweeper {
+	sights := narrow(all, func(s profile.Schedule) (profile.Sweeper, bool) {
+		return first(s.Sweepers, func(other profile.Sweeper) bool { return sameSweeper(other, latest) })
+	})
+	s := Sweeper{Sweeper: latest}
+	_, perMember := pace(sights, func(s profile.Sweeper) int64 { return s.Count })
+	const few = 0.01 // of the members: more sweepers than that are theirs, and not the collection's
+	last := sights[len(sights)-1]
+	s.PerMember = perMember >= keepsPace || len(sights) == 1 && float64(latest.Count) >= keepsPace*float64(last.members)
+	s.Multiplies = s.PerMember || perMember > few
+	if latest.Alarm == nil {
+		const leastLooks = 3
+		s.Unmoved = len(sights) >= leastLooks && len(sights) == len(all) &&
+			!slices.ContainsFunc(sights, func(other sight[profile.Sweeper]) bool { return other.fact.State != latest.State })
+		return s
+	}
+	end := w.Seconds[w.Size()-1]
+	dueAt := func(at sight[profile.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
+	for i, at := range sights[1:] {
+		const slackSeconds = 0.5 // of the copy's own time
+		if before := dueAt(sights[i]); before <= at.seconds {
+			s.Runs++
+		} else if dueAt(at) > before+slackSeconds && !s.Multiplies {
+			s.PutOff = i > 0 && dueAt(sights[i]) > dueAt(sights[i-1])+slackSeconds || s.PutOff
+		}
+	}
+	if period := latest.Alarm.Period.Seconds(); period > 0 {
+		s.Runs = max(s.Runs, int(dueAt(last)/period)) // its ticks since the window began
+	}
+	alarm := *latest.Alarm
+	ago := time.Duration((end - last.seconds) * float64(time.Second))
+	alarm.Due, alarm.LastDue, s.Alarm = max(alarm.Due-ago, 0), max(alarm.LastDue-ago, 0), &alarm
+	return s
+}
+
+func watchOf(w *window.Window, isIt func(profile.Focus) bool) *Watch {
+	var watch Watch
+	for _, s := range w.Snapshots {
+		for _, t := range s.Traces {
+			if t.Focus == nil || !isIt(*t.Focus) {
+				continue
+			}
+			watch.Traced, watch.Undecided = watch.Traced+t.Duration, watch.Undecided || t.Undecided > 0
+			for _, added := range t.Added {
+				watch.Added += added.Count
+			}
+			for _, removed := range t.Removed {
+				watch.Removed += removed.Count
+			}
+		}
+	}
+	if watch.Traced == 0 {
+		return nil
+	}
+	return &watch
+}
+
+// BlockedOf returns what would wake the goroutines that were started with a function, as
+// of the latest closer look. It is nil if there was none, or if most of them are at work.
+func BlockedOf(w *window.Window, function string, count trend.Series) *Blocked {
+	sights := sightsOf(w, count, func(g *profile.Graph) ([]profile.Sleepers, bool) { return g.Sleepers, g.Sleepers != nil })
+	if len(sights) == 0 {
+		return nil
+	}
+	var b Blocked
+	last := sights[len(sights)-1]
+	for _, s := range last.fact {
+		switch {
+		case s.Function != function, s.State == profile.StateIO: // the network has deadlines of its own
+		case s.Alarm == nil && s.State != profile.StateSleep:
+			b.Untimed += s.Count
+		case s.Alarm != nil && s.Loops:
+			b.Ticking += s.Count
+		case s.Alarm != nil:
+			if b.Ending += s.Count; b.End == nil || s.Alarm.LastDue > b.End.LastDue {
+				b.End = s.Alarm
+			}
+		}
+	}
+	if float64(b.Untimed+b.Ticking+b.Ending) < keepsPace*float64(last.members) {
+		return nil
+	}
+	return &b
+}

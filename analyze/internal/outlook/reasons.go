@@ -1,0 +1,124 @@
+package outlook
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// This file has the rules that give a reason why growth will not stop.
+
+func proof(f Facts) Answer {
+	if !f.Proved {
+		return Answer{}
+	}
+	return Answer{Outlook: Unbounded} // whoever found the proof has stated it
+}
+
+func noRemover(f Facts) Answer {
+	if f.Code == nil || !f.Code.NeverRemoved || f.sawRemovals() || f.mayBeLimited() {
+		return Answer{}
+	}
+	return unbounded("nothing in this program ever removes from it")
+}
+
+// mayBeLimited reports whether a comparison could yet stop the growth, though it is no sure bound.
+func (f Facts) mayBeLimited() bool {
+	return slices.ContainsFunc(f.limits(), func(l Limit) bool { return f.flawOf(l) >= stepsOver })
+}
+
+// isStuck tells a remover that cannot go on from one that waits for work, as any that
+// is woken through a channel does.
+func (s Sweeper) isStuck() bool {
+	return s.Unmoved && (s.State == profile.StateLock || s.State == profile.StateSend || s.Late && s.State != profile.StateOther)
+}
+
+func stuckRemover(f Facts) Answer {
+	s, ok := first(f.sweepers(), Sweeper.isStuck)
+	if !ok || f.sawRemovals() || f.mayBeLimited() {
+		return Answer{}
+	}
+	return unbounded(fmt.Sprintf("%s should call %s, but has been blocked (%s) in every look, with no timer to wake it", s.Function, s.Remover, s.State))
+}
+
+// hourOfGrowth is a size that has taken an hour to gather. Profiles cannot tell one
+// leak's bytes from a site's others, so there the growth must have been seen for that long,
+// or the site must hardly ever have freed any.
+func hourOfGrowth(f Facts) Answer {
+	if f.Window >= longLook {
+		return unbounded("it has grown for " + units.Duration(f.Window) + ", longer than a cache takes to fill")
+	}
+	if f.BytesPerSecond <= 0 || f.Age < longLook || f.Sampled && !f.Freed.isNothing() {
+		return Answer{}
+	}
+	// Much more than the process's age explains was loaded at once, or came at another pace.
+	const slack = 2
+	gathered := seconds(float64(f.Bytes.Last()) / f.BytesPerSecond)
+	if gathered < longLook || gathered > slack*f.Age {
+		return Answer{}
+	}
+	return unbounded(fmt.Sprintf("its size is %s of such growth, in a process that is %s old", units.Duration(gathered), units.Duration(f.Age)))
+}
+
+// isNothing allows for the error of sampling. The receiver may be nil.
+func (f *Freed) isNothing() bool { return f != nil && 10*f.InUseBytes >= 9*f.AllocatedBytes }
+
+// removerInVain has had its turns and taken members, and the floor still rose. One that
+// takes none may only be waiting for them to age.
+func removerInVain(f Facts) Answer {
+	s, ok := first(f.sweepers(), func(s Sweeper) bool { return s.isJanitor() && s.Runs >= 2 && !s.Adds })
+	if !ok || !f.sawRemovals() || f.mayBeLimited() || f.Window < 2*time.Minute && f.Age < longLook {
+		return Answer{}
+	}
+	return unbounded(fmt.Sprintf("%s; it ran %d times and removed some, and the floor still rose", s.describe(), s.Runs))
+}
+
+// slowConsumer is a queue that is read, but more slowly than it is written.
+func slowConsumer(f Facts) Answer {
+	if g := f.Structure.Goroutines; g != nil && g.Senders > 0 {
+		return unbounded("the channel's consumer stays behind, and nothing limits the senders")
+	}
+	c, kind := f.Structure.Collection, kinds.Classify(f.Structure)
+	if c == nil || kind.Kind != kinds.UnboundedChannel || f.mayBeLimited() {
+		return Answer{}
+	}
+	switch {
+	case f.hasRoom(Queue):
+		return unbounded("its consumer stays behind, and its capacity is too large to be a limit")
+	case c.Unlimited || c.Shape == profile.ShapeQueue:
+		return unbounded("its consumer stays behind, and the queue has no limit")
+	case f.sawRemovals() && f.Code != nil:
+		return unbounded("its consumer stays behind, and the code compares its length with no limit")
+	}
+	return Answer{}
+}
+
+// idleRemovers exist, but none ran, none is set to, and adding cannot set one off.
+func idleRemovers(f Facts) Answer {
+	p := f.Plan
+	if p == nil || p.Partial || p.AdderRemoves || len(p.Sweepers) > 0 || f.sawRemovals() || f.mayBeLimited() {
+		return Answer{}
+	}
+	if p.Stopped != "" {
+		return unbounded(p.Stopped + " would remove from it in a loop, but no goroutine runs that for it")
+	}
+	if w := f.Watch; w == nil || w.Undecided || w.Added == 0 {
+		return Answer{}
+	}
+	return unbounded(fmt.Sprintf("%s can remove from it, but nothing did in %s of tracing, no timer leads there, and adding does not either",
+		f.Code.Remover, units.Duration(f.Watch.Traced)))
+}
+
+func stayingGoroutines(f Facts) Answer {
+	switch b := f.Blocked; {
+	case b == nil || b.Ending > b.Untimed+b.Ticking:
+		return Answer{}
+	case b.Ticking > b.Untimed:
+		return unbounded("each goes round a loop with a timer, until something tells it to end")
+	}
+	return unbounded("they are blocked with no timer or deadline to wake them")
+}

@@ -1,0 +1,112 @@
+package outlook
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// unknown says what was looked for, and what came near to an answer.
+func unknown(f Facts) Answer {
+	a := Answer{Outlook: Unknown}
+	if !f.Sure {
+		return a
+	}
+	a.Evidence = []string{"whether it will stop is not known: " + f.searched()}
+	remark := func(text string) {
+		if text != "" && !slices.Contains(a.Evidence, text) {
+			a.Evidence = append(a.Evidence, text)
+		}
+	}
+	test := func(t Test) {
+		if a.Test == nil || t.In < a.Test.In {
+			a.Test = &t
+		}
+	}
+	for _, l := range f.limits() {
+		flaw := f.flawOf(l)
+		if remark(l.remark(flaw)); flaw >= stepsOver {
+			test(Test{l.sizeName() + " to reach " + l.maxName(), l.reachedIn()})
+		}
+	}
+	for _, s := range f.sweepers() {
+		remark(f.remarkOn(s))
+		if s.isJanitor() && !s.Adds {
+			test(Test{"the next run of " + s.Function, s.Alarm.Due})
+		}
+	}
+	switch {
+	case f.Plan.Evicts():
+		remark("the code that adds can reach a remover, on a condition that was not read")
+	case f.Freed.isNothing():
+		remark("its sites have freed next to nothing since the process began")
+	case f.Freed != nil:
+		remark(fmt.Sprintf("its sites have freed %s of the %s that they ever allocated",
+			units.Bytes(f.Freed.AllocatedBytes-f.Freed.InUseBytes), units.Bytes(f.Freed.AllocatedBytes)))
+	}
+	const mostRemarks = 3
+	a.Evidence = a.Evidence[:min(len(a.Evidence), 1+mostRemarks)]
+	return a
+}
+
+func (f Facts) searched() string {
+	text := "its code was not read, so a limit or a janitor would not show"
+	switch {
+	case f.Structure.Native:
+		text = "what frees native memory cannot be seen"
+	case f.Sampled:
+		text = "profiles show no limit or janitor, and a cache that is filling looks the same"
+	case f.Structure.Goroutines != nil:
+		text = "it was not seen what would end them"
+	case f.Structure.Language.Managed:
+		text = "the dump shows no capacity that bounds it"
+	case f.Plan != nil:
+		text = "no limit, capacity or timer was found that bounds it"
+	case f.Code != nil:
+		text = "no limit or capacity was found, and no code that removes"
+	}
+	if f.Age > 0 && f.Age < longLook {
+		text += "; the process is only " + units.Duration(f.Age) + " old"
+	}
+	return text
+}
+
+func (l Limit) remark(flaw flaw) string {
+	compared := "the code compares " + l.sizeName() + " with " + l.maxName()
+	switch flaw {
+	case stands:
+		return fmt.Sprintf("%s, but that stays at %s while the collection grows", compared, units.Count(l.Size.Value))
+	case passed:
+		if l.Max.Name != "" { // any small constant has been passed
+			return compared + ", but is past it, at " + units.Count(l.Size.Value)
+		}
+	case stepsOver:
+		return compared + ", but may test for equality, and step over it"
+	case bypassed:
+		return compared + ", but some of the code that adds does not"
+	case undercharges:
+		return compared + ", but that counts only a small part of what grows"
+	case inCode:
+		return compared + ", which may be a limit"
+	}
+	return ""
+}
+
+func (f Facts) remarkOn(s Sweeper) string {
+	switch {
+	case s.Alarm == nil:
+		return s.Function + " could remove from it, but waits for a signal and has no timer"
+	case s.PutOff:
+		return "the timer of " + s.Function + " is put off again and again"
+	case s.PerMember:
+		return "each member has a timer, but the newest is " + units.Duration(s.Alarm.LastDue) + " away"
+	case s.Multiplies:
+		return "only some members have a timer that removes them"
+	case s.Adds:
+		return ""
+	case f.sawRemovals():
+		return s.describe() + ", and has left the growth standing"
+	}
+	return s.describe() + ", and has removed nothing so far"
+}

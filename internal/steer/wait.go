@@ -1,0 +1,34 @@
+package steer
+
+import (
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// DefaultMaxTime is as long as someone on call will wait for a better answer. It covers
+// a janitor that runs each minute, and the look that shows what it left.
+const DefaultMaxTime = 3 * time.Minute
+
+// afterwards is the time that it takes to see what an awaited moment has changed.
+const afterwards = 10 * time.Second
+
+// awaited says what a capture that has taken its count should stay for, or nothing.
+func (g *Guide) awaited(p capture.Progress) string {
+	if g.MaxTime == 0 || len(p.Snapshots) == 0 {
+		return ""
+	}
+	first, last := p.Snapshots[0], p.Snapshots[len(p.Snapshots)-1]
+	if strings.HasPrefix(last.Target.Runtime, profile.RuntimeJVM) {
+		return "" // each further snapshot is a whole dump, with a long pause
+	}
+	elapsed := last.Time.Sub(first.Time)
+	left := g.MaxTime - elapsed - elapsed/time.Duration(len(p.Snapshots)) // less the next one's interval
+	a := g.Judge(p.Snapshots).Awaits
+	if a == nil || left <= 0 || a.In > max(left-afterwards, 0) {
+		return ""
+	}
+	return a.What
+}
