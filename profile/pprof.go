@@ -86,14 +86,19 @@ func programName(file string) string {
 	return name
 }
 
-// framesOf returns each location's frames, inlined calls first. It numbers the
-// locations anew, so that an id is an index.
-func (d *Decoder) framesOf(locations []*pprof.Location) [][]hashedFrame {
-	byID := make([][]hashedFrame, len(locations))
-	// Every sample looks up its locations, so their frames lie together.
-	frames := make([]hashedFrame, 0, 2*len(locations))
-	for i, location := range locations {
-		frames = frames[len(frames):]
+// A locationTable gives each location's frames, inlined calls first.
+type locationTable struct {
+	frames []hashedFrame
+	// spans is scratch space.
+	spans []uint64
+}
+
+// newLocationTable replaces each location's id with where its frames start and
+// end, which saves a large profile millions of look-ups.
+func (d *Decoder) newLocationTable(locations []*pprof.Location) *locationTable {
+	t := &locationTable{frames: make([]hashedFrame, 0, 2*len(locations))}
+	for _, location := range locations {
+		start := len(t.frames)
 		for _, line := range location.Line {
 			frame := Frame{Line: int(line.Line)}
 			if f := line.Function; f != nil {
@@ -102,29 +107,39 @@ func (d *Decoder) framesOf(locations []*pprof.Location) [][]hashedFrame {
 			if frame.Function == "" {
 				frame.Function = addressName(location.Address)
 			}
-			frames = append(frames, d.table.frame(frame))
+			t.frames = append(t.frames, d.table.frame(frame))
 		}
-		if len(frames) == 0 {
-			frames = append(frames, d.table.frame(Frame{Function: addressName(location.Address)}))
+		if len(location.Line) == 0 {
+			t.frames = append(t.frames, d.table.frame(Frame{Function: addressName(location.Address)}))
 		}
-		location.ID, byID[i] = uint64(i), frames
+		location.ID = uint64(start)<<32 | uint64(len(t.frames))
 	}
-	return byID
+	return t
+}
+
+// appendStack stops once the stack is deeper than limit, for the caller to refuse.
+func (t *locationTable) appendStack(stack []hashedFrame, locations []*pprof.Location, limit int) []hashedFrame {
+	// In a loop of their own, the locations' cache misses overlap.
+	t.spans = t.spans[:0]
+	for _, location := range locations {
+		t.spans = append(t.spans, location.ID)
+	}
+	for _, span := range t.spans {
+		for i := uint32(span >> 32); i < uint32(span) && len(stack) <= limit; i++ {
+			stack = append(stack, t.frames[i])
+		}
+	}
+	return stack
 }
 
 func (b *builder) addSamples(p *pprof.Profile, c columns) (err error) {
 	if c.bytes >= 0 {
 		b.sites = make([]Site, 0, len(p.Sample))
 	}
-	frames := b.framesOf(p.Location)
+	locations := b.newLocationTable(p.Location)
 	var stack []hashedFrame
 	for _, sample := range p.Sample {
-		stack = stack[:0]
-		for _, location := range sample.Location {
-			if stack = append(stack, frames[location.ID]...); len(stack) > b.limits.StackDepth {
-				break
-			}
-		}
+		stack = locations.appendStack(stack[:0], sample.Location, b.limits.StackDepth)
 		value := func(column int) int64 {
 			if column < 0 {
 				return 0

@@ -54,7 +54,7 @@ func (d *Decoder) read(r io.Reader) (*Snapshot, error) {
 	if !saved.IsBinary(data) || !protobuf.Starts(data) {
 		return d.readText(data)
 	}
-	p, err := protobuf.Parse(data, d.limits)
+	p, err := protobuf.Parse(data, stateLabel, d.limits)
 	if err == nil {
 		return d.fromPprof(p)
 	}

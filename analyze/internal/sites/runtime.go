@@ -31,7 +31,8 @@ func inProfiler(f *profile.Frame) bool {
 func (s *sampler) withoutProfiler(tracks []*track) []*track {
 	var own []*track
 	tracks = slices.DeleteFunc(tracks, func(t *track) bool {
-		is := slices.ContainsFunc(t.stack, inProfiler)
+		// In a series, a stack that never changes cannot become a suspect.
+		is := (s.w.Size() == 1 || t.bytes.Range() > 0) && slices.ContainsFunc(t.stack, inProfiler)
 		if is {
 			own = append(own, t)
 		}

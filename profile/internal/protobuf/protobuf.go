@@ -3,6 +3,7 @@
 package protobuf
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -35,11 +36,15 @@ func Starts(data []byte) bool {
 }
 
 // Parse returns an uncompressed profile. Each of its samples has all its values
-// and locations, but a line may lack a function.
-func Parse(data []byte, limits bounds.Limits) (*pprof.Profile, error) {
+// and locations, but a line may lack a function. Samples have labels only if the
+// file has the wanted one; otherwise data is changed, to hide them from the library.
+func Parse(data []byte, wantedLabel string, limits bounds.Limits) (*pprof.Profile, error) {
 	c, err := count(data, limits)
 	if err != nil {
 		return nil, err
+	}
+	if c.labels > 0 && !bytes.Contains(data, []byte(wantedLabel)) {
+		hideLabels(data)
 	}
 	if c.functions > 0 && c.numberedFunctions == 0 {
 		data = numberFunctions(data)
@@ -119,7 +124,7 @@ func count(data []byte, limits bounds.Limits) (c census, _ error) {
 			c.times++
 		}
 	}
-	// Go writes four values a sample, and no profiler twice as many for a million samples.
+	// Go writes four values a sample; this allows twice that.
 	const valuesPerRecord = 8
 	err := cmp.Or(limits.Records(max(c.records, c.labels, c.values/valuesPerRecord)), limits.Depth(c.deepest),
 		limits.TotalFrames(c.frames), limits.DistinctFrames(max(c.locations, c.lines, c.functions)))
@@ -151,6 +156,24 @@ func occurrences(message []byte, wanted protowire.Number) (n int) {
 		}
 	}
 	return n
+}
+
+// hideLabels gives each label a field number that the library skips. Go labels every
+// sample with its size, and a map for each would double the cost of parsing.
+func hideLabels(data []byte) {
+	const unusedField = 15
+	for number, sample := range fields(data) {
+		for number == profileSample && len(sample) > 0 {
+			_, _, size := protowire.ConsumeField(sample)
+			if size < 0 {
+				break
+			}
+			if sample[0] == byte(protowire.EncodeTag(sampleLabel, protowire.BytesType)) {
+				sample[0] = byte(protowire.EncodeTag(unusedField, protowire.BytesType))
+			}
+			sample = sample[size:]
+		}
+	}
 }
 
 // numberFunctions is for .NET's profiler, which writes no ids and refers to
