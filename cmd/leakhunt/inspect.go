@@ -24,7 +24,8 @@ func newInspectCommand() *cobra.Command {
 capture taken with --pid, a core file or a JVM heap dump. Of several snapshots
 it describes the last, with the change since the first.
 
-The views allocations and functions need only a heap profile.`,
+The views allocations and functions need only a heap profile. A goroutine dump
+gives the view goroutines, and a JVM's class histogram the view histogram.`,
 		Example: `  # Types, dominators, holders and goroutines
   leakhunt inspect leakhunt-20260102-150405
 
