@@ -31,7 +31,7 @@ var (
 func replyBody(data []byte) ([]byte, error) {
 	last := &http.Response{StatusCode: http.StatusOK}
 	for range mostRedirects {
-		reply, rest := cutReply(data)
+		reply, rest := cutReply(data) //nolint:bodyclose // it is in memory
 		if reply == nil {
 			break
 		}
@@ -61,7 +61,7 @@ func cutReply(data []byte) (reply *http.Response, rest []byte) {
 	head := data[:min(len(data), mostHeadBytes)]
 	source := bytes.NewReader(shortVersion.ReplaceAllLiteral(head, []byte("HTTP/2.0 ")))
 	buffered := bufio.NewReader(source)
-	reply, err := http.ReadResponse(buffered, nil) //nolint:bodyclose // it is in memory
+	reply, err := http.ReadResponse(buffered, nil)
 	if err != nil {
 		return nil, data
 	}
