@@ -173,7 +173,7 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer) S
 		Outlook: Outlook(ahead.Outlook),
 		Holder:  c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
 		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
-		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice, Steps: stepsOf(c),
+		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice, Steps: stepsOf(c, w.Last().Graph),
 	}
 	if kind.Evidence != "" {
 		s.Evidence = append(s.Evidence, kind.Evidence)

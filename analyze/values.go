@@ -39,13 +39,19 @@ type FieldValue struct {
 	Value string `json:"value"`
 }
 
-// stepsOf returns the way to where a candidate's members are.
-func stepsOf(c *candidate.Candidate) []profile.Step {
-	switch {
-	case len(c.Focus) > 0:
+// stepsOf returns the way to where a candidate's members are. Those of leaked goroutines are
+// what they hold, unless something else holds all that first.
+func stepsOf(c *candidate.Candidate, g *profile.Graph) []profile.Step {
+	if g != nil && c.Facts.Goroutines != nil {
+		for _, h := range g.Holders {
+			const leastBytesEach = 64
+			if h.Kind == profile.StepGoroutine && h.Name == c.Holder && h.Bytes >= leastBytesEach*h.Refs {
+				return []profile.Step{h.Step}
+			}
+		}
+	}
+	if len(c.Focus) > 0 {
 		return c.Focus[0].Path
-	case len(c.Steps) == 0 && c.Facts.Goroutines != nil:
-		return []profile.Step{{Kind: profile.StepGoroutine, Name: c.Holder}}
 	}
 	return c.Steps
 }

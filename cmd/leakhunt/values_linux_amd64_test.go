@@ -78,6 +78,8 @@ func TestAJVMsValuesReachTheReportsAndNotTheFolder(t *testing.T) {
 	if v := readReport(t, filepath.Join(dir, "r.json")).Suspects[0].Values; v == nil || !v.New {
 		t.Errorf("the new members were not told from the old: %+v", v)
 	}
+	pid, peer := startVault(t, "java", "-Xmx64m", "-cp", classes, "Vault") // few enough members to read them all
 	runIn(t, dir, "jcmd", pid, "GC.heap_dump", filepath.Join(dir, "vault.hprof"))
-	wantValuesOfFile(t, dir, "vault.hprof", "Values in Vault.items", `value.chars="`+secret+`"`, `value.bytes="`+secret+`"`)
+	wantValuesOfFile(t, dir, "vault.hprof", "Values in Vault.items", `"`+peer+`"  2 of 500`,
+		`value.chars="`+secret+`"`, `value.bytes="`+secret+`"`)
 }

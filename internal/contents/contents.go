@@ -63,6 +63,8 @@ type Value struct {
 	Cut  bool
 	// Object is the one that the value is, or points at.
 	Object heapgraph.ObjectID
+	// Global is set for a pointer out of the heap, to what no member has for itself.
+	Global bool
 	// Parts yields fields or members, reading them only then. It is nil for a value without any.
 	Parts iter.Seq[Value]
 	// Identity is set for a member that can be told again by it in a later snapshot.
@@ -114,5 +116,5 @@ func Index(i int) string { return "[" + strconv.Itoa(i) + "]" }
 
 // IsZero reports whether a value without parts is what a new field would hold.
 func (v Value) IsZero() bool {
-	return v.Text == "" || v.Kind == Plain && slices.Contains([]string{"0", "false", "nil", "null"}, v.Text)
+	return v.Text == "" || v.Kind == Plain && slices.Contains([]string{"0", "false", "nil", "null", "0001-01-01T00:00:00Z"}, v.Text)
 }

@@ -58,7 +58,7 @@ func (f *Flattener) Leaves(member Value, in heapgraph.Place, budget int) []Leaf 
 		if at.Kind == String || at.Kind == Peer || at.Kind == Plain && at.Text != "" {
 			leaves = append(leaves, at.Leaf)
 		}
-		if at.Parts == nil || at.Kind == Peer || at.depth == mostDepth || len(queue) > budget {
+		if at.Parts == nil || at.Kind == Peer || at.Global && i > 0 || at.depth == mostDepth || len(queue) > budget {
 			continue
 		}
 		if o := at.Object; o != NoObject {

@@ -57,10 +57,13 @@ func (h *Heap) ByEdges(o heapgraph.ObjectID) Value {
 func StepsName(steps []profile.Step) string {
 	var name string
 	for _, step := range steps {
-		if step.Name == "" {
-			name = JoinNames(name, step.String())
-		} else {
+		switch {
+		case step.Name != "":
 			name = JoinNames(name, step.Name)
+		case step.Kind == profile.StepCapture:
+			name = JoinNames(name, "(captured)")
+		default:
+			name = JoinNames(name, step.String())
 		}
 	}
 	return name

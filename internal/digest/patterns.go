@@ -6,7 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/contents"
@@ -21,21 +22,37 @@ const (
 	patternBytes = 120
 )
 
-// Expressions are compiled on first use, since most runs have none for them.
-func lazily(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+// maskRun is what an address, a date or a UUID leaves.
+var maskRun = regexp.MustCompile(`\*(?:[-.:_+]?\*)+`)
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+func isDigit(r rune) bool    { return r >= '0' && r <= '9' }
+func isHex(r rune) bool      { return isDigit(r) || r|' ' >= 'a' && r|' ' <= 'f' }
+
+func only(text string, is func(rune) bool) bool { return strings.TrimLeftFunc(text, is) == "" }
+
+const uuidBytes = 36
+
+func startsWithUUID(text string) bool {
+	if len(text) < uuidBytes || text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-' {
+		return false
+	}
+	return only(strings.ReplaceAll(text[:uuidBytes], "-", ""), isHex)
 }
 
-var (
-	// token matches a UUID, a word, or any other single character.
-	token  = lazily(`(?s)[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[\pL\pN]+|.`)
-	isWord = lazily(`^[\pL\pN]`)
-	// numbered matches "shard12" and "12ms", but not "a3f09c" or "x7Kq2".
-	numbered = lazily(`^(\pL*)\d+(\pL*)$`)
-	hexID    = lazily(`^[[:xdigit:]]{6,}$`)
-	// maskRun is what an address, a date or a long id leaves.
-	maskRun = lazily(`\*(?:[-.:_+]?\*)+`)
-)
+// tokensOf cuts a text into UUIDs, words and single other characters.
+func tokensOf(text string) (tokens []string) {
+	for text != "" {
+		size := len(text) - len(strings.TrimLeftFunc(text, isWordRune))
+		if startsWithUUID(text) {
+			size = uuidBytes
+		} else if size == 0 {
+			_, size = utf8.DecodeRuneInString(text)
+		}
+		tokens, text = append(tokens, text[:size]), text[size:]
+	}
+	return tokens
+}
 
 // A text is one string of one member.
 type text struct {
@@ -48,9 +65,9 @@ type text struct {
 func newText(member int, raw string) *text {
 	t := &text{member: member, raw: raw}
 	if len(raw) > patternBytes {
-		t.tokens = append(token().FindAllString(strings.ToValidUTF8(raw[:patternBytes], ""), -1), "...")
+		t.tokens = append(tokensOf(strings.ToValidUTF8(raw[:patternBytes], "")), "...")
 	} else {
-		t.tokens = token().FindAllString(raw, -1)
+		t.tokens = tokensOf(raw)
 	}
 	for _, word := range t.tokens {
 		t.masked = append(t.masked, maskDigits(word))
@@ -58,20 +75,24 @@ func newText(member int, raw string) *text {
 	return t
 }
 
+// maskDigits keeps the letters of "shard12" and "12ms", but not those of "a3f09c" or "x7Kq2".
 func maskDigits(word string) string {
-	if !strings.ContainsAny(word, "0123456789") {
+	const leastHexID = 6
+	start, end := strings.IndexFunc(word, isDigit), strings.LastIndexFunc(word, isDigit)+1
+	switch {
+	case start < 0:
 		return word
+	case !only(word[start:end], isDigit), len(word) >= leastHexID && only(word, isHex):
+		return mask
 	}
-	if parts := numbered().FindStringSubmatch(word); parts != nil && !hexID().MatchString(word) {
-		return parts[1] + mask + parts[2]
-	}
-	return mask
+	return word[:start] + mask + word[end:]
 }
 
 func groupBy(texts []*text, key func(*text) string) map[string][]*text {
 	groups := map[string][]*text{}
 	for _, t := range texts {
-		groups[key(t)] = append(groups[key(t)], t)
+		k := key(t)
+		groups[k] = append(groups[k], t)
 	}
 	return groups
 }
@@ -80,7 +101,7 @@ func groupBy(texts []*text, key func(*text) string) map[string][]*text {
 func (t *text) skeleton() string {
 	parts := slices.Clone(t.tokens)
 	for i, part := range parts {
-		if isWord().MatchString(part) {
+		if r, _ := utf8.DecodeRuneInString(part); isWordRune(r) {
 			parts[i] = "w"
 		}
 	}
@@ -134,7 +155,7 @@ func patternsOf(field string, texts []*text) []analyze.Pattern {
 				shown[i] = word
 			}
 		}
-		patterns = append(patterns, counted(field, maskRun().ReplaceAllString(strings.Join(shown, ""), mask), group))
+		patterns = append(patterns, counted(field, maskRun.ReplaceAllString(strings.Join(shown, ""), mask), group))
 	}
 	return patterns
 }
@@ -168,7 +189,7 @@ func peersOf(texts []*text) []analyze.Pattern {
 
 func byCount(a, b analyze.Pattern) int {
 	return cmp.Or(
-		cmp.Compare(b.Count, a.Count), cmp.Compare(a.Pattern, b.Pattern),
+		cmp.Compare(b.Count, a.Count), cmp.Compare(len(a.Pattern), len(b.Pattern)), cmp.Compare(a.Pattern, b.Pattern),
 		cmp.Compare(len(a.Field), len(b.Field)), cmp.Compare(a.Field, b.Field),
 	)
 }
@@ -180,7 +201,7 @@ func commonest(patterns []analyze.Pattern, members int64) []analyze.Pattern {
 	patterns = slices.DeleteFunc(patterns, func(p analyze.Pattern) bool { return p.Count*rarest < members })
 	telling := func(p analyze.Pattern) int {
 		switch {
-		case p.Distinct == 1:
+		case p.Distinct == 1 || p.Distinct*rarest < p.Count:
 			return 0
 		case p.Pattern == mask:
 			return 1

@@ -27,8 +27,12 @@ func (b *browser) hasObjects(h contents.Located) bool {
 
 func (b *browser) members(h contents.Located) *screen {
 	at, _ := b.index.Find(h.Path)
+	title := "Members of " + contents.HolderName(h.Path)
+	if count := b.holderRow(h).count; count != "" {
+		title += ": " + count
+	}
 	return &screen{
-		title: "Members of " + contents.HolderName(h.Path), about: []string{"path: " + pathText(h.Path)},
+		title: title, about: []string{"path: " + pathText(h.Path)},
 		columns: [3]string{"retained", "", "member"}, list: b.valueList(b.Heap.MembersAt(b.index.Objects(at)), at),
 	}
 }
@@ -229,8 +233,14 @@ func (b *browser) valueRow(v contents.Value, in heapgraph.Place) row {
 	if v.Parts != nil || v.Kind == contents.String || v.Object != contents.NoObject {
 		r.open = func() *screen { return b.value(v, in) }
 	}
-	if v.Object != contents.NoObject {
-		r.size, r.actions = units.Bytes(b.index.RetainedBytes(v.Object)), b.objectActions(v.Object)
+	o := v.Object
+	if v.Kind == contents.Entry { // it is no object, so its value stands for it
+		for part := range v.Parts {
+			o = part.Object
+		}
+	}
+	if o != contents.NoObject {
+		r.size, r.actions = units.Bytes(b.index.RetainedBytes(o)), b.objectActions(o)
 	}
 	return r
 }

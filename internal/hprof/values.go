@@ -1,6 +1,7 @@
 package hprof
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -25,12 +26,12 @@ type keptArray struct {
 }
 
 // keepArray takes the start of the array that is about to be added, and returns how much that is.
-func (p *parser) keepArray(bytes int64) int64 {
-	if !p.keepsValues || bytes == 0 {
+func (p *parser) keepArray(size int64) int64 {
+	if !p.keepsValues || size == 0 {
 		return 0
 	}
 	const keptCost = 16
-	start := p.take(int(min(bytes, contents.MaxTextBytes)))
+	start := p.take(int(min(size, contents.MaxTextBytes)))
 	p.arrays.add(keptArray{objectID(p.addresses.n), uint32(len(start)), p.bodies.add(start)})
 	p.spend(keptCost + len(start))
 	return int64(len(start))
@@ -134,15 +135,17 @@ func (s source) contents(o objectID) (data []byte, cut bool) {
 }
 
 func (s source) array(o objectID) contents.Value {
+	const leastTextBytes = 8 // fewer before zeros are as likely a number
 	t := s.class(o).element
 	data, cut := s.contents(o)
 	isControl := func(b byte) bool { return b < ' ' && !strings.ContainsRune("\t\r\n", rune(b)) }
+	text := bytes.TrimRight(data, "\x00") // a buffer's text is followed by zeros
 	switch code := primitives[t].code; {
-	case len(data) == 0:
+	case len(text) == 0:
 	case code == 'C':
-		return contents.Value{Kind: contents.String, Text: fromUTF16(data, binary.BigEndian), Cut: cut}
-	case code == 'B' && utf8.Valid(data) && !slices.ContainsFunc(data, isControl):
-		return contents.Value{Kind: contents.String, Text: string(data), Cut: cut}
+		return contents.Value{Kind: contents.String, Text: strings.TrimRight(fromUTF16(data, binary.BigEndian), "\x00"), Cut: cut}
+	case code == 'B' && len(text) >= min(len(data), leastTextBytes) && utf8.Valid(text) && !slices.ContainsFunc(text, isControl):
+		return contents.Value{Kind: contents.String, Text: string(text), Cut: cut}
 	}
 	return contents.Value{Kind: contents.List, Text: "length " + units.Count(s.arrayLength(o)), Parts: func(yield func(contents.Value) bool) {
 		for i := range len(data) / t.bytes(0) {

@@ -3,7 +3,6 @@
 package decode
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/hex"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -92,9 +92,10 @@ func (d *Decoder) Object(o heapgraph.ObjectID) (contents.Value, bool) {
 
 // block shows bytes whose length only the string or slice that points at them knows.
 func (d *Decoder) block(e extent) contents.Value {
-	data := bytes.TrimRight(d.memory.bytes(e.addr, min(e.size, contents.MaxTextBytes)), "\x00")
-	v := contents.Scalar("block of bytes: " + string(data))
-	v.Cut = e.size > contents.MaxTextBytes
+	v := d.byteList(e.addr, e.size)
+	if v.Kind == contents.String {
+		v.Kind, v.Text = contents.Plain, "a block with: "+v.Text
+	}
 	return v
 }
 
@@ -157,11 +158,11 @@ func (d *Decoder) byKind(t *gobin.Type, addr uint64) contents.Value {
 		return d.collection(first, first+d.memory.copied.Layout.Channel.Length.Offset)
 	case reflect.Func:
 		return d.function(first)
-	case reflect.Pointer:
-		return d.pointer(t.Elem(), first)
-	default:
+	}
+	if t.Kind != reflect.Pointer || t.IsShape() { // generic code calls every pointer *uint8
 		return d.pointer(nil, first)
 	}
+	return d.pointer(t.Elem(), first)
 }
 
 func number(kind reflect.Kind, data []byte) string {
@@ -233,17 +234,23 @@ func lengthText(length uint64) string { return "length " + units.Count(int64(len
 
 // byteList shows bytes as text if they are text, and else the first of them in hex.
 func (d *Decoder) byteList(addr, length uint64) contents.Value {
-	const hexBytes = 32
+	const hexBytes = 16
 	v := d.text(addr, length)
 	v.Object = contents.NoObject
 	if v.Kind != contents.String {
 		return v
 	}
+	// A buffer's text is followed by zeros. A number's few bytes may be too.
+	const leastTextBytes = 8
+	text := v.Text
+	if used := strings.TrimRight(text, "\x00"); len(used) >= leastTextBytes {
+		v.Text = used
+	}
 	for i, r := range v.Text {
 		isCutRune := v.Cut && i > len(v.Text)-utf8.UTFMax
 		if r == utf8.RuneError && !isCutRune || unicode.IsControl(r) && !unicode.IsSpace(r) {
 			v.Kind, v.Cut = contents.Plain, length > hexBytes
-			v.Text = lengthText(length) + ": 0x" + hex.EncodeToString([]byte(v.Text[:min(length, hexBytes)]))
+			v.Text = lengthText(length) + ": 0x" + hex.EncodeToString([]byte(text[:min(length, hexBytes)]))
 			break
 		}
 	}
@@ -263,7 +270,7 @@ func (d *Decoder) pointer(elem *gobin.Type, addr uint64) contents.Value {
 		return d.later(o, func() contents.Value { return d.value(elem, addr) })
 	}
 	v := d.byKind(elem, addr)
-	v.Object = o
+	v.Object, v.Global = o, d.binary.Image.Contains(addr)
 	return v
 }
 

@@ -1,3 +1,5 @@
+import java.net.*;
+import java.nio.channels.SocketChannel;
 import java.util.*;
 
 /** Keeps its first argument, a secret, in every place where a program can. With -Dgrow=true it leaks. Ends with its input. */
@@ -8,10 +10,12 @@ public class Vault {
         char[] chars;
         long inline;
         Throwable error;
+        Object socket;
         byte[] pad = new byte[8 << 10];
     }
 
     static final Map<String, Item> items = new HashMap<>();
+    static ServerSocket listener;
     static final ThreadLocal<String> local = new ThreadLocal<>();
 
     public static void main(String[] args) throws Exception {
@@ -22,7 +26,10 @@ public class Vault {
         for (int i = 0; i < 500; i++) {
             add(secret);
         }
-        System.out.println("ready");
+        listener = new ServerSocket(0, 10, InetAddress.getByName("127.0.0.1"));
+        items.get(secret + 0).socket = new Socket(listener.getInetAddress(), listener.getLocalPort());
+        items.get(secret + 1).socket = SocketChannel.open(listener.getLocalSocketAddress());
+        System.out.println("127.0.0.1:" + listener.getLocalPort());
         while (Boolean.getBoolean("grow") && items.size() < 20_000) {
             add(secret);
             Thread.sleep(5);
