@@ -36,7 +36,7 @@ heap profile that it was taken with.
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options := in.options(cmd)
-			out.values = newCollector(cmd)
+			out.values = newCollector(cmd, 0)
 			options.Visitor = out.values.Visitor()
 			snapshots, err := input.Load(cmd.Context(), args, options)
 			if err != nil {

@@ -92,7 +92,7 @@ func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) erro
 }
 
 func runCapture(cmd *cobra.Command, o capture.Options, maxTime time.Duration, out *output) error {
-	out.values = newCollector(cmd)
+	out.values = newCollector(cmd, 0)
 	o.Visitor = out.values.Visitor()
 	if err := cmp.Or(out.keepValuesOut(o.Dir), out.checkFiles()); err != nil {
 		return err

@@ -19,12 +19,15 @@ func showsValues(cmd *cobra.Command) bool {
 	return shown
 }
 
-// newCollector returns nil without --show-values.
-func newCollector(cmd *cobra.Command) *digest.Collector {
+// inspectedCollections is how many of the largest have their values shown by inspect.
+const inspectedCollections = 5
+
+// newCollector returns nil without --show-values. With no largest collections, it is for the suspects.
+func newCollector(cmd *cobra.Command, largest int) *digest.Collector {
 	if !showsValues(cmd) {
 		return nil
 	}
-	return &digest.Collector{}
+	return &digest.Collector{Largest: largest}
 }
 
 // keepValuesOut refuses a report with values inside the capture folder, which is safe to pass on.

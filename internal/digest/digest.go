@@ -14,16 +14,19 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// The largest collections are read in every heap, suspect or not: inspect shows them, and
-// a suspect's first members are known only if they were read before it was one.
-const largestRead, largestShown = 12, 5
+// The members of the largest collections are counted at first sight, suspect or not: which
+// of a later suspect's are new is known only from then on.
+const largestCounted = 12
 
-// NoteData is the code of the note that a report holds application data.
-const NoteData = "application-data"
+// noteData is the code of the note that a report holds application data.
+const noteData = "application-data"
 
 // A Collector reads the heaps of one run of a command. Its methods do nothing on a nil
 // Collector, which stands for a run without the flag.
 type Collector struct {
+	// Largest, unless zero, is how many of the largest collections to describe in place of the suspects.
+	Largest int
+
 	mu        sync.Mutex
 	snapshots []*profile.Snapshot
 	// collections are those read so far, by path.
@@ -75,33 +78,39 @@ func (c *Collector) visit(ctx context.Context, s *profile.Snapshot, heap *conten
 }
 
 func (c *Collector) readHeap(ctx context.Context, s *profile.Snapshot, heap *contents.Heap, places *heapgraph.Places) {
-	flattener, done := contents.NewFlattener(heap, places), map[*collection]bool{}
-	read := func(path []profile.Step) *collection {
+	flattener, described := contents.NewFlattener(heap, places), map[*collection]bool{}
+	read := func(path []profile.Step, describe bool) *collection {
 		at, ok := places.Find(path)
 		if !ok || len(path) == 0 || ctx.Err() != nil {
 			return nil
 		}
-		known := c.collections[keyOf(path)]
-		if known == nil {
+		known, seen := c.collections[keyOf(path)]
+		if seen && (!describe || described[known]) {
+			return known
+		} else if !seen {
 			known = &collection{}
 			c.collections[keyOf(path)] = known
 		}
-		if !done[known] {
-			var now census
-			known.values, now = reading{flattener, at}.read(heap.MembersAt(places.Objects(at)), known.first)
-			known.values.Holder, done[known] = contents.HolderName(path), true
-			if known.first == nil {
-				known.first = now
-			}
+		r := reading{flattener, at}
+		chosen, now := r.choose(heap.MembersAt(places.Objects(at)), known.first)
+		if !seen {
+			known.first = now
+		}
+		if describe {
+			known.values, described[known] = r.describe(chosen), true
+			known.values.Holder = contents.HolderName(path)
 		}
 		return known
 	}
-	for _, suspect := range analyze.Analyze(c.snapshots, analyze.Options{}).Suspects {
-		read(contents.MembersPath(s.Graph, suspect.Steps))
+	if c.Largest == 0 {
+		for _, suspect := range analyze.Analyze(c.snapshots, analyze.Options{}).Suspects {
+			read(contents.MembersPath(s.Graph, suspect.Steps), true)
+		}
 	}
 	c.largest = nil
-	for _, h := range first(contents.LargestCollections(s.Graph), largestRead) {
-		if found := read(h.Path); found != nil && len(found.values.Examples) > 0 {
+	for _, h := range first(contents.LargestCollections(s.Graph), largestCounted) {
+		describe := len(c.largest) < c.Largest
+		if found := read(h.Path, describe); describe && found != nil && len(found.values.Examples) > 0 {
 			c.largest = append(c.largest, found)
 		}
 	}
@@ -134,7 +143,7 @@ func (c *Collector) AnnotateInspection(in *analyze.Inspection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	in.Values = []analyze.Values{}
-	for _, found := range first(c.largest, largestShown) {
+	for _, found := range c.largest {
 		in.Values = append(in.Values, found.values)
 	}
 	in.Notes = slices.Concat(c.notes(len(in.Values) > 0, "no collection has members that could be read"), in.Notes)
@@ -147,7 +156,7 @@ func (c *Collector) notes(shown bool, whyNot string) []profile.Note {
 	}
 	notes := []profile.Note{{Code: "no-values", Message: "No values are shown: " + whyNot + "."}}
 	if shown {
-		notes[0] = profile.Note{Code: NoteData, Message: "This report holds application data, as --show-values asked: " +
+		notes[0] = profile.Note{Code: noteData, Message: "This report holds application data, as --show-values asked: " +
 			"it may include secrets and personal data. No capture folder has any."}
 	}
 	if c.caveat != "" {

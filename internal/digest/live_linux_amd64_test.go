@@ -27,7 +27,7 @@ func TestOnlyTheNewMembersOfEachSortOfCollectionAreDescribed(t *testing.T) {
 }
 
 func testNewMembers(t *testing.T, program *contentstest.Program) {
-	c, peer := &Collector{}, ""
+	c, peer := &Collector{Largest: largestCounted}, ""
 	for _, prefix := range []string{"old", "trial"} {
 		peer = program.Add(prefix)
 		o := capture.Options{PID: program.Process.Pid, MaxPause: time.Minute, Visitor: c.Visitor()}

@@ -41,6 +41,7 @@ type reading struct {
 type sample struct {
 	members []contents.Value
 	count   int64
+	isNew   bool
 }
 
 func (s *sample) add(v contents.Value, random *rand.Rand) {
@@ -51,9 +52,9 @@ func (s *sample) add(v contents.Value, random *rand.Rand) {
 	}
 }
 
-// read describes the members that are not in before or, if none is, all of them.
-func (r reading) read(members iter.Seq[contents.Value], before census) (analyze.Values, census) {
-	var all, fresh sample
+// choose samples the members that are not in before or, if none is, all of them.
+func (r reading) choose(members iter.Seq[contents.Value], before census) (sample, census) {
+	all, fresh := sample{}, sample{isNew: true}
 	now, budget, random := census{}, mostListed, rand.New(rand.NewPCG(1, 1))
 	for v := range members {
 		all.add(v, random)
@@ -69,11 +70,9 @@ func (r reading) read(members iter.Seq[contents.Value], before census) (analyze.
 		}
 	}
 	if before == nil || now == nil || fresh.count == 0 {
-		return r.describe(all), now
+		return all, now
 	}
-	described := r.describe(fresh)
-	described.New = true
-	return described, now
+	return fresh, now
 }
 
 // contentHash goes by a member's strings and a map's key, which seldom change.
@@ -89,7 +88,9 @@ func (r reading) contentHash(member contents.Value) uint64 {
 }
 
 func (r reading) describe(s sample) analyze.Values {
-	out := analyze.Values{Members: s.count, Read: int64(len(s.members)), Patterns: []analyze.Pattern{}, Examples: [][]analyze.FieldValue{}}
+	out := analyze.Values{
+		New: s.isNew, Members: s.count, Read: int64(len(s.members)), Patterns: []analyze.Pattern{}, Examples: [][]analyze.FieldValue{},
+	}
 	byField := map[string][]*text{}
 	var peers []*text
 	for i, member := range s.members {
