@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // noLimit is where limits stop being real: cgroup v1 and GOMEMLIMIT both write
@@ -18,18 +20,25 @@ type cgroup struct {
 	v1  bool
 }
 
-// memoryCgroups returns the memory cgroup of the process at procDir, then those
-// above it, as far as they can be seen.
-func memoryCgroups(procDir string) []cgroup {
+// memoryCgroups returns a process's memory cgroup, then those above it, as far as
+// they can be seen. procRoot is where /proc is mounted.
+func memoryCgroups(procRoot string, pid int) []cgroup {
+	fs, err := procfs.NewFS(procRoot)
+	if err != nil {
+		return nil
+	}
+	process, err := fs.Proc(pid)
+	if err != nil {
+		return nil
+	}
+	memberships, _ := process.Cgroups() // every kernel file here is optional
 	path, v1 := "", false
-	for line := range strings.Lines(readText(filepath.Join(procDir, "cgroup"))) {
-		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+	for _, m := range memberships {
 		switch {
-		case len(fields) < 3:
-		case hasMemory(fields[1]):
-			path, v1 = fields[2], true
-		case fields[1] == "" && !v1:
-			path = fields[2]
+		case slices.Contains(m.Controllers, "memory"):
+			path, v1 = m.Path, true
+		case m.Controllers == nil && !v1:
+			path = m.Path
 		}
 	}
 	if path == "" {
@@ -37,43 +46,34 @@ func memoryCgroups(procDir string) []cgroup {
 	}
 	// Our own mounts show more ancestors. From a neighbouring container, only
 	// the target's mounts show its cgroup at all.
-	self := filepath.Join(filepath.Dir(procDir), "self")
-	for _, view := range []string{self, procDir} {
-		if groups := cgroupsInView(view, path, v1); groups != nil {
-			return groups
-		}
+	mounts, _ := fs.GetMounts()
+	if groups := cgroupsInView(filepath.Join(procRoot, "self"), mounts, path, v1); groups != nil {
+		return groups
 	}
-	return nil
+	mounts, _ = fs.GetProcMounts(pid)
+	return cgroupsInView(filepath.Join(procRoot, strconv.Itoa(pid)), mounts, path, v1)
 }
 
-func cgroupsInView(procDir, path string, v1 bool) []cgroup {
-	for line := range strings.Lines(readText(filepath.Join(procDir, "mountinfo"))) {
-		before, after, _ := strings.Cut(line, " - ")
-		mount, kind := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(kind) < 3 {
-			continue
-		}
-		if v1 && (kind[0] != "cgroup" || !hasMemory(kind[2])) || !v1 && kind[0] != "cgroup2" {
+func cgroupsInView(procDir string, mounts []*procfs.MountInfo, path string, v1 bool) []cgroup {
+	for _, mount := range mounts {
+		_, hasMemory := mount.SuperOptions["memory"]
+		if v1 && (mount.FSType != "cgroup" || !hasMemory) || !v1 && mount.FSType != "cgroup2" {
 			continue
 		}
 		// These paths may start with "/..", which cleaning would lose.
-		below, ok := strings.CutPrefix(path+"/", strings.TrimSuffix(mount[3], "/")+"/")
+		below, ok := strings.CutPrefix(path+"/", strings.TrimSuffix(mount.Root, "/")+"/")
 		if !ok || strings.HasPrefix(below, "../") {
 			continue
 		}
 		var groups []cgroup
 		for below = filepath.Clean("/" + below); ; below = filepath.Dir(below) {
-			groups = append(groups, cgroup{filepath.Join(procDir, "root", mount[4], below), v1})
+			groups = append(groups, cgroup{filepath.Join(procDir, "root", mount.MountPoint, below), v1})
 			if below == "/" {
 				return groups
 			}
 		}
 	}
 	return nil
-}
-
-func hasMemory(controllers string) bool {
-	return slices.Contains(strings.Split(controllers, ","), "memory")
 }
 
 func (c cgroup) file(v1, v2 string) string {

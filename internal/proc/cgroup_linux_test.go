@@ -52,7 +52,7 @@ func TestLimitsAreFoundInEveryCgroupLayout(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		writeFiles(dir, c.files)
-		groups := memoryCgroups(filepath.Join(dir, "7"))
+		groups := memoryCgroups(dir, 7)
 		limit, charged := tightestLimit(groups)
 		if room := roomBytes(machineBytes, groups); limit != c.limit || charged != c.charged || room != c.room {
 			t.Errorf("%s: limit %d, charged %d and room %d, want %d, %d and %d", name, limit, charged, room, c.limit, c.charged, c.room)

@@ -55,7 +55,7 @@ func AvailableBytes() (int64, error) {
 	if err != nil || machine.MemAvailableBytes == nil {
 		return 0, errors.New("/proc/meminfo does not say how much memory is available")
 	}
-	room := roomBytes(int64(*machine.MemAvailableBytes), memoryCgroups("/proc/self"))
+	room := roomBytes(int64(*machine.MemAvailableBytes), memoryCgroups(procfs.DefaultMountPoint, os.Getpid()))
 	if space, limited := AddressSpaceBytes(); limited {
 		room = min(room, space)
 	}

@@ -55,7 +55,7 @@ func Open(pid int) (*Process, error) {
 	if status.TGID != pid {
 		return nil, fmt.Errorf("%d is a thread of process %d; use that pid", pid, status.TGID)
 	}
-	p := &Process{dir: dir, startTicks: stat.Starttime, cgroups: memoryCgroups(procPath(pid))}
+	p := &Process{dir: dir, startTicks: stat.Starttime, cgroups: memoryCgroups(procfs.DefaultMountPoint, pid)}
 	p.kills = countOOMKills(p.cgroups)
 	// maps comes first, so that an exec between the two is noticed.
 	p.maps, _ = os.Open(procPath(pid, "maps"))
