@@ -3,6 +3,7 @@ package analyze
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -104,5 +105,17 @@ func TestAJVMsOwnAreasAreNoNativeGrowth(t *testing.T) {
 	}
 	if r := Analyze(all, Options{}); r.Verdict != NoLeak {
 		t.Errorf("%s: %s", r.Verdict, r.Summary)
+	}
+}
+
+func TestAYoungJVMsCompilersAreNotAccused(t *testing.T) {
+	for age, want := range map[time.Duration]Verdict{time.Second: Inconclusive, time.Hour: Leak} {
+		all := withHandles(200, func(int64) int64 { return 1 })[:6]
+		for _, s := range all {
+			s.Target.StartTime = all[0].Time.Add(-age)
+		}
+		if r := Analyze(all, Options{}); r.Verdict != want {
+			t.Errorf("at the age of %s: %s", age, r.Summary)
+		}
 	}
 }

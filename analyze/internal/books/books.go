@@ -175,6 +175,8 @@ func (a *auditor) checkNative() {
 	switch {
 	case !rssRises:
 		c.Doubt("but RSS as a whole did not grow")
+	case a.w.Language.Managed:
+		a.allowForCompilers(c)
 	case a.w.Last().Memory.AnonRSSBytes == 0:
 		c.Note("this RSS comes from metrics and includes mapped files; --pid tells them apart")
 	}

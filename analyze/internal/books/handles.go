@@ -3,10 +3,31 @@ package books
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/internal/units"
 )
+
+// A JVM's compilers take their memory from malloc, which keeps it. On two cores, healthy
+// programs gained up to 32 MiB so in their first seconds; more cores have more compilers.
+const (
+	warmUp                             = 15 * time.Minute
+	warmUpBytes, laterCompilationBytes = 128 << 20, 32 << 20
+)
+
+// allowForCompilers doubts native growth that a JVM's own compilers could explain.
+func (a *auditor) allowForCompilers(c *candidate.Candidate) {
+	c.Indirect = true
+	allowedBytes := int64(warmUpBytes)
+	if a.w.Age()-a.w.Duration() >= warmUp {
+		allowedBytes = laterCompilationBytes
+	}
+	if c.Bytes.Rise() < allowedBytes {
+		c.Doubt("the JVM's compilers can take up to %s there, so it must grow by more", units.Bytes(allowedBytes))
+	}
+}
 
 // TieToHandles gives native growth that has no holder to a handle's, by elimination:
 // the one whose handles multiply with it, or else the only write batch whose size

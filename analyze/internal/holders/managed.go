@@ -25,6 +25,9 @@ func (t *tree) aboveLibraryContainers(n *node) *node {
 	if library == names.Library(t.w.Target.Program[:max(0, strings.LastIndexByte(t.w.Target.Program, '.'))]) {
 		return n
 	}
+	if writer := t.writerAbove(n, library); writer != nil {
+		return writer
+	}
 	for up, depth := n, 0; up != nil && up.isField() && depth < containerDepth; up = up.namedParent() {
 		switch pkg, above := t.types[up.Owner].Package, up.namedParent(); {
 		case names.IsStandard(pkg):
@@ -43,10 +46,31 @@ func (t *tree) aboveLibraryContainers(n *node) *node {
 	return holder
 }
 
+// writerAbove returns the field by which the path to n enters its library, if that
+// has a writer: all that gathers inside one waits for the same flush or commit.
+func (t *tree) writerAbove(n *node, library string) *node {
+	inLibrary := func(typeName string) bool { return names.Library(t.types[typeName].Package) == library }
+	for up := n; up != nil && n.isField() && !names.IsStandard(t.types[n.Owner].Package); up = up.namedParent() {
+		if up.isField() && (inLibrary(up.Owner) || names.IsStandard(t.types[up.Owner].Package)) {
+			continue
+		}
+		if up.isVariable() && inLibrary(up.Type) && isWriter(up.Type) {
+			return up
+		}
+		break
+	}
+	return nil
+}
+
+func isWriter(class string) bool { return names.WriterNouns.Ends(names.Local(class)) }
+
 // managedHint returns what the names of a JVM's classes say of the region.
 func (t *tree) managedHint(r *region) kinds.Hint {
 	if r.holder != r.top && kinds.OfType(r.holder.Owner) == kinds.UnboundedChannel {
 		return kinds.Hint{Kind: kinds.UnboundedChannel, Source: "the name " + r.holder.Owner}
+	}
+	if r.holder != r.top && isWriter(r.holder.Type) {
+		return kinds.Hint{Kind: kinds.UncommittedBytes, Source: "the name " + r.holder.Type}
 	}
 	for _, n := range r.nodes {
 		isBatch := n == r.top && n.isBatchHandle() || names.UncommittedWords.In(names.Local(n.Type))
