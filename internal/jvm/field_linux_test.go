@@ -141,8 +141,12 @@ func (p program) start(t *testing.T, options ...string) (pid int, step func()) {
 	lines := bufio.NewScanner(stdout)
 	step = func() {
 		fmt.Fprintln(stdin)
-		for lines.Scan() && !strings.HasPrefix(lines.Text(), "OK") {
+		for lines.Scan() {
+			if strings.HasPrefix(lines.Text(), "OK") {
+				return
+			}
 		}
+		t.Error("the program ended")
 	}
 	step()
 	return cmd.Process.Pid, step

@@ -17,7 +17,7 @@ func IsStandard(pkg string) bool {
 	if first, _, dotted := strings.Cut(root, "."); dotted {
 		return root == pkg && jvmRoots[first]
 	}
-	return standardRoots[root]
+	return standardRoots[root] || jvmRoots[pkg]
 }
 
 func setOf(words string) map[string]bool {

@@ -63,7 +63,7 @@ func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 }
 
 func foreignness(c *class) int {
-	if pkg := names.Package(c.name); names.IsStandard(pkg) || primitiveArrays[c.name] {
+	if names.IsStandard(c.name) || primitiveArrays[c.name] {
 		return 1
 	}
 	return 0
