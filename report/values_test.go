@@ -31,9 +31,10 @@ func TestValuesStayTextInEveryFormatAndTheReportSaysItHasThem(t *testing.T) {
 				t.Errorf("%s lacks %q", format, want)
 			}
 		}
-		if format == HTML {
+		switch format {
+		case HTML:
 			page.WriteString(out.String())
-		} else if format == Markdown {
+		case Markdown:
 			parser := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))
 			if err := parser.Convert([]byte(out.String()), &page); err != nil {
 				t.Fatal(err)

@@ -43,8 +43,8 @@ func (o *output) keepValuesOut(dir string) error {
 // resolved returns an absolute path, without the links in the part of it that exists.
 func resolved(name string) string {
 	name, _ = filepath.Abs(name)
-	if real, err := filepath.EvalSymlinks(name); err == nil {
-		return real
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		return target
 	}
 	if parent := filepath.Dir(name); parent != name {
 		return filepath.Join(resolved(parent), filepath.Base(name))

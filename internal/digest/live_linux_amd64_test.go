@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/contents/contentstest"
+	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/goheap/live"
 	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
@@ -68,5 +71,40 @@ func testNewMembers(t *testing.T, program *contentstest.Program) {
 		if !strings.Contains(example, want) {
 			t.Errorf("no %s in %s", want, example)
 		}
+	}
+}
+
+func TestWithoutRoomForACopyValuesComeFromTheProcessAndTheReportSaysSo(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	program := contentstest.Start(t, "")
+	program.Add("trial")
+	process, err := proc.Open(program.Process.Pid)
+	must(err)
+	defer process.Close()
+	image, err := live.Image(process)
+	must(err)
+	reader, err := goheap.NewReader(image)
+	must(err)
+	c, asked := &Collector{Largest: 1}, 0
+	heap, err := reader.Read(t.Context(), goheap.Options{MaxPause: time.Minute, Visitor: c.Visitor(), CheckRoom: func(int64) error {
+		if asked++; asked == 1 { // the first question is about the graph with the copy
+			return errors.New("no room")
+		}
+		return nil
+	}})
+	must(err)
+	defer heap.Release()
+	s, err := heap.Summarize(t.Context())
+	must(err)
+	must(heap.Visit(t.Context(), s))
+	var in analyze.Inspection
+	c.AnnotateInspection(&in)
+	if text := fmt.Sprint(in.Values, in.Notes); !strings.Contains(text, "user/trial-*") || !strings.Contains(text, "values-in-doubt") {
+		t.Errorf("got %s", text)
 	}
 }
