@@ -74,7 +74,7 @@ func TestAClosureHoldsItsUnnamedCollection(t *testing.T) {
 
 func TestARingOfSlotsFillsWithoutLengthening(t *testing.T) {
 	for methods, want := range map[string]Kind{"Offer Poll": UnboundedChannel, "Add Each": GrowingCollection} {
-		expect(t, withTypes(map[string]profile.Type{
+		r := Analyze(withTypes(map[string]profile.Type{
 			"lib.Ring": {Package: "x.io/lib", Methods: strings.Fields(methods)},
 		}, func(step int64) *profile.Holder {
 			slots := holder("[]", 4096, 0, holder("lib.slot.v", 100*step, mib*step))
@@ -82,7 +82,11 @@ func TestARingOfSlotsFillsWithoutLengthening(t *testing.T) {
 			h := holder("lib.Ring.slots", 1, 4096*24, slots)
 			h.Shape = &profile.Shape{Kind: profile.ShapeSlice, Element: "lib.slot", Count: 1, Length: 4096, Capacity: 4096}
 			return holder("main.a.x", 1, 64, h)
-		}), string(want)+" main.a.x")
+		}), Options{})
+		// Its room was there beforehand, so only the moment when it is full can tell more.
+		if s := r.Suspects[0]; s.Kind != want || s.Holder != "main.a.x" || s.Outlook != Bounded || r.Verdict != Inconclusive {
+			t.Errorf("%s: %s, with %+v", methods, r.Verdict, s)
+		}
 	}
 }
 

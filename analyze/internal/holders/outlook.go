@@ -11,6 +11,9 @@ import (
 // gatherSigns describes the region for the rules that say whether it will stop.
 func (t *tree) gatherSigns(r *region, l *list) {
 	r.Signs.Room = t.roomOf(r, l)
+	if room := r.Signs.Room; room != nil && room.HoldsAll {
+		r.Facts.Collection.PinnedBytes = 0 // the rest of its arrays is room, and no waste
+	}
 	if l.grows() {
 		r.Signs.Gather(t.w, l.members, func(f profile.Focus) bool { return t.isFocus(f, l.node) })
 	}
@@ -45,6 +48,9 @@ func (t *tree) roomOf(r *region, l *list) *outlook.Room {
 	}
 	if !l.grows() || l.Shape.Capacity == 0 || l.Shape.Unlimited || l.is(profile.ShapeMap) && !l.Shape.Limited {
 		return nil
+	}
+	if r.Facts.Native {
+		return nil // a mapping's capacity is only addresses: each page that is filled is new memory
 	}
 	room := &outlook.Room{Used: l.members, Capacity: l.Shape.Capacity, HoldsAll: !slices.Equal(r.Bytes, r.bytes)}
 	capacities := l.shapeSeries(func(s *profile.Shape) int64 { return s.Capacity })

@@ -71,10 +71,23 @@ func (f *Freed) isNothing() bool { return f != nil && 10*f.InUseBytes >= 9*f.All
 // takes none may only be waiting for them to age.
 func removerInVain(f Facts) Answer {
 	s, ok := first(f.sweepers(), func(s Sweeper) bool { return s.isJanitor() && s.Runs >= 2 && !s.Adds })
-	if !ok || !f.sawRemovals() || f.mayBeLimited() || f.Window < 2*time.Minute && f.Age < longLook {
+	if !ok || f.mayBeLimited() || !f.outgrewRemovals() || f.Window < 2*time.Minute && f.Age < longLook {
 		return Answer{}
 	}
 	return unbounded(fmt.Sprintf("%s; it ran %d times and removed some, and the floor still rose", s.describe(), s.Runs))
+}
+
+// outgrewRemovals reports whether members were leaving early in the window, so that
+// nearly all of the growth came in spite of that.
+func (f Facts) outgrewRemovals() bool {
+	members := f.members()
+	for i := 1; i < len(members); i++ {
+		if members[i] < members[i-1] {
+			return 4*(members.Last()-members[i-1]) >= 3*members.Rise()
+		}
+	}
+	// Sweeps that are small beside the growth show only in a trace, which does not say since when.
+	return f.sawRemovals() && f.Age >= longLook
 }
 
 // slowConsumer is a queue that is read, but more slowly than it is written.
