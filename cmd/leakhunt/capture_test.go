@@ -29,6 +29,11 @@ func runLive(ctx context.Context, t *testing.T, args ...string) (status int, std
 	return execute(ctx, root), out.String(), errOut.String()
 }
 
+// startsSnapshot tells the request for a heap profile from that for the heap's exact size.
+func startsSnapshot(r *http.Request) bool {
+	return r.URL.Query().Has("gc") && !r.URL.Query().Has("debug")
+}
+
 // servePprof serves this process's profiles, if before allows the nth heap profile.
 func servePprof(t *testing.T, before func(r *http.Request, n int32) bool) string {
 	var heaps atomic.Int32
@@ -36,7 +41,7 @@ func servePprof(t *testing.T, before func(r *http.Request, n int32) bool) string
 		switch {
 		case !strings.HasPrefix(r.URL.Path, "/debug/pprof/"):
 			http.NotFound(w, r)
-		case r.URL.Query().Has("gc") && !before(r, heaps.Add(1)):
+		case startsSnapshot(r) && !before(r, heaps.Add(1)):
 			w.WriteHeader(http.StatusUnauthorized)
 		default:
 			pprof.Index(w, r)
@@ -69,7 +74,7 @@ func resultOf(t *testing.T, stdout string) (r analyze.Result) {
 
 func TestCaptureReportsOnStdoutAndLogsAFewPlainLines(t *testing.T) {
 	url := servePprof(t, func(r *http.Request, _ int32) bool { return r.Header.Get("X-Key") == "a: b" })
-	status, stdout, stderr := runLive(t.Context(), t, "capture", url, "-H", "x-key: a: b", "--interval", "1ms", "--format", "json")
+	status, stdout, stderr := runLive(t.Context(), t, "capture", url, "-H", "x-key: a: b", "--interval", "1ms", "--max-time", "0", "--format", "json")
 	if r := resultOf(t, stdout); status != statusDone || len(r.Snapshots) != 12 {
 		t.Errorf("status %d with %d snapshots", status, len(r.Snapshots))
 	}

@@ -20,7 +20,7 @@ import (
 func serveRuns(t *testing.T, growthBytes, restartAfter, total int64, stop func()) string {
 	var served atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Has("gc") && served.Add(1) > total {
+		if startsSnapshot(r) && served.Add(1) > total {
 			stop()
 			return
 		}
