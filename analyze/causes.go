@@ -1,7 +1,7 @@
 package analyze
 
 import (
-	"slices"
+	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/cause"
@@ -34,6 +34,9 @@ type Activity struct {
 	Stack []Frame `json:"stack"`
 }
 
+// A trace that used up its hits sooner than this has slowed what it watched, and gives no rate.
+const leastRateTime = 250 * time.Millisecond
+
 // explain adds to a suspect who adds, who removes, whose code that is, and what to change.
 func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.Answer) {
 	c := cause.Of(w, of)
@@ -48,7 +51,7 @@ func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.
 		out := []Activity{}
 		for _, a := range list {
 			activity := Activity{Observed: a.Observed, Count: a.Count, Bytes: a.Bytes, Stack: framesOf(w, a.Stack)}
-			if activity.Stack[a.Key].Key = true; c.Traced > 0 {
+			if activity.Stack[a.Key].Key = true; c.Traced >= leastRateTime {
 				activity.PerSecond = float64(a.Count) / c.Traced.Seconds()
 			}
 			out = append(out, activity)
@@ -80,7 +83,7 @@ func whyNoStack(w *window.Window, kind Kind) string {
 }
 
 func framesOf(w *window.Window, stack profile.Stack) []Frame {
-	goFrom := max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.IsGoSource(f.Function) }))
+	goFrom := names.FirstGoFrame(stack)
 	own := names.OwnFrame(stack[goFrom:], w.Target)
 	frames, sourceNames := make([]Frame, len(stack)), map[string]string{}
 	for i, f := range stack {

@@ -81,10 +81,11 @@ func TestNativeMemoryTakesItsKindFromItsStack(t *testing.T) {
 	for function, want := range map[string]string{"db::WriteBatch::Put": "uncommitted-bytes", "strdup": "native-growth"} {
 		r := expect(t, steadyHeap(func(s *profile.Snapshot, step int64) {
 			s.Memory = profile.Memory{AnonOutsideHeapBytes: step * mib, AnonRSSBytes: (8 + step) * mib}
-			touched := stack(function + " runtime.cgocall main._Cfunc_put main.save main.main")
+			touched := stack(function + " runtime.cgocall main._Cfunc_put main.save.func1 main.save main.main")
+			touched[3].Line = touched[4].Line // cgo's closure
 			s.Traces = []profile.Trace{{Duration: time.Second, Added: []profile.TracedStack{{Stack: touched, Count: 256, Bytes: mib}}}}
 		}), want)
-		if line := r.Suspects[0].AddedBy[0].Stack[3]; !line.Key || !line.Own {
+		if line := r.Suspects[0].AddedBy[0].Stack[4]; !line.Key || !line.Own {
 			t.Errorf("the Go line is not marked: %+v", r.Suspects[0].AddedBy)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // An activityView says who adds to a suspect, or removes from it.
 type activityView struct {
-	// Label is "added", "started" or "removed", and Lead the words before the first call.
+	// Label is "added", "started", "or" or "removed", and Lead the words before the first call.
 	Label, Lead string
 	// Calls are the few that lead from the line to the user's code. Stack is all of them.
 	Calls, Stack []frameView
@@ -40,32 +40,51 @@ func whoseCode(s analyze.Suspect) string {
 	return inert(text)
 }
 
-func perSecond(list []analyze.Activity) string {
+// byAtRate is as "120/s by", or "by" if the trace gave no rate.
+func byAtRate(list []analyze.Activity) string {
 	var rate float64
 	for _, a := range list {
 		rate += a.PerSecond
 	}
-	if rate < 9.95 {
-		return fmt.Sprintf("%.1f/s", rate)
+	switch {
+	case rate == 0:
+		return "by"
+	case rate < 9.95:
+		return fmt.Sprintf("%.1f/s by", rate)
 	}
-	return units.Count(int64(rate+0.5)) + "/s"
+	return units.Count(int64(rate+0.5)) + "/s by"
+}
+
+// adderViews shows the main adder. Page faults cannot tell a leak from a caller that only
+// touched the page first, so native memory gets a few.
+func adderViews(s analyze.Suspect) []activityView {
+	const mostNative = 3
+	var views []activityView
+	for _, a := range s.AddedBy {
+		if len(a.Stack) == 0 || len(views) == mostNative || len(views) > 0 && a.Bytes == 0 {
+			break
+		}
+		v := activityView{Label: "added", Lead: byAtRate(s.AddedBy), Calls: mainCalls(a.Stack), Stack: mapSlice(a.Stack, newFrameView)}
+		switch {
+		case a.Bytes > 0 && !a.Stack[0].Key:
+			v.Lead = "in " + inert(a.Stack[0].Function) + ", for"
+		case a.Bytes > 0:
+			v.Lead = "by"
+		case s.Kind == analyze.GoroutineLeak && !a.Observed:
+			v.Label = "started"
+		}
+		if len(views) > 0 {
+			v.Label = "or"
+		}
+		if !slices.ContainsFunc(views, func(shown activityView) bool { return shown.Calls[0] == v.Calls[0] }) {
+			views = append(views, v)
+		}
+	}
+	return views
 }
 
 func activityViews(s analyze.Suspect) []activityView {
-	var views []activityView
-	if len(s.AddedBy) > 0 && len(s.AddedBy[0].Stack) > 0 {
-		top := s.AddedBy[0]
-		v := activityView{Label: "added", Lead: "by", Calls: mainCalls(top.Stack), Stack: mapSlice(top.Stack, newFrameView)}
-		switch {
-		case top.Bytes > 0 && !top.Stack[0].Key:
-			v.Lead = "in " + inert(top.Stack[0].Function) + ", for"
-		case top.Observed && top.Bytes == 0:
-			v.Lead = perSecond(s.AddedBy) + " by"
-		case s.Kind == analyze.GoroutineLeak:
-			v.Label = "started"
-		}
-		views = append(views, v)
-	}
+	views := adderViews(s)
 	v := activityView{Label: "removed"}
 	never := "never, in " + units.Duration(time.Duration(s.TracedSeconds*float64(time.Second))) + " of tracing. "
 	if s.RemovedBy == nil {
@@ -75,7 +94,7 @@ func activityViews(s analyze.Suspect) []activityView {
 	switch {
 	case len(s.RemovedBy) > 0 && len(s.RemovedBy[0].Stack) > 0:
 		top := s.RemovedBy[0].Stack
-		v.Lead, v.Calls, v.Stack = perSecond(s.RemovedBy)+" by", mainCalls(top)[:1], mapSlice(top, newFrameView)
+		v.Lead, v.Calls, v.Stack = byAtRate(s.RemovedBy), mainCalls(top)[:1], mapSlice(top, newFrameView)
 	case len(s.Removers) > 0:
 		v.Lead, v.Alternatives = never+"Code that can:", true
 		v.Calls = mapSlice(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)

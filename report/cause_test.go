@@ -37,3 +37,17 @@ func TestEveryFormatLeadsFromTheAddingLineToTheUsersOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestNativeMemoryShowsEachLineThatTouchedIt(t *testing.T) {
+	touch := func(line int) analyze.Activity {
+		return analyze.Activity{Observed: true, Count: 9, Bytes: 9 << 12, Stack: []analyze.Frame{
+			{Function: "malloc"}, {Function: "main.save", File: "main.go", Line: line, Key: true},
+		}}
+	}
+	r := &analyze.Result{Verdict: analyze.Leak, Suspects: []analyze.Suspect{{
+		Kind: analyze.NativeGrowth, Confidence: analyze.Medium, AddedBy: []analyze.Activity{touch(1), touch(1), touch(2)},
+	}}}
+	if got := render(t, r, Options{Format: Text}); strings.Count(got, "main.go:1") != 1 || !strings.Contains(got, "main.go:2") {
+		t.Errorf("want each line once in:\n%s", got)
+	}
+}

@@ -196,6 +196,6 @@ func containerTest(w *window.Window, c *candidate.Candidate, holderPackage strin
 // keyFrame returns the line of a stack that a reader should look at. A container's
 // own code, like C's allocator, only does as it is asked.
 func keyFrame(stack profile.Stack, isContainer func(pkg string) bool) int {
-	first := max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.IsGoSource(f.Function) }))
+	first := names.FirstGoFrame(stack)
 	return first + max(0, slices.IndexFunc(stack[first:], func(f *profile.Frame) bool { return !isContainer(names.Package(f.Function)) }))
 }

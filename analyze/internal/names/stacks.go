@@ -128,9 +128,18 @@ func InCallback(stack profile.Stack) bool {
 	})
 }
 
-// IsGoSource reports whether a function is one that someone wrote in Go: not C, the
-// runtime's, or the glue that cgo makes.
-func IsGoSource(function string) bool {
+// FirstGoFrame returns the index of the innermost call that someone wrote in Go, or 0.
+func FirstGoFrame(stack profile.Stack) int {
+	i := slices.IndexFunc(stack, func(f *profile.Frame) bool { return isGoSource(f.Function) })
+	// cgo wraps a call that passes pointers in a closure, on the caller's own line.
+	if i > 0 && i+1 < len(stack) && stack[i].Line == stack[i+1].Line && strings.HasPrefix(stack[i].Function, stack[i+1].Function+".func") {
+		return i + 1
+	}
+	return max(i, 0)
+}
+
+// isGoSource reports whether a function is not C, the runtime's, or the glue that cgo makes.
+func isGoSource(function string) bool {
 	pkg, name := symbol.Split(function)
 	return pkg != "" && !strings.ContainsAny(pkg, ": +") && !InRuntime(function) && !strings.HasPrefix(name, "_C") &&
 		!strings.HasPrefix(name, "_cgo") && !cloneSuffixes[strings.Split(name, ".")[0]]
@@ -152,7 +161,7 @@ func Registers(function string) bool {
 
 // InBatch reports whether a function, in Go or C, belongs to a write batch or a transaction.
 func InBatch(function string) bool {
-	if IsGoSource(function) { // its package's path may say anything
+	if isGoSource(function) { // its package's path may say anything
 		function = strings.TrimSuffix(Local(function), Method(function))
 	}
 	return transactionNouns.In(function)

@@ -17,9 +17,11 @@ import (
 const (
 	// Go's default, assumed when a profile does not give its own.
 	defaultPeriodBytes = 512 << 10
-	// Fewer new samples than leastSamples cannot show a shape. A leak that should
-	// give PlacingSamples gives fewer than those once in 200 times.
-	leastSamples, PlacingSamples = 6, 14
+	// Fewer new samples than this cannot show a shape.
+	leastSamples = 6
+	// PlacingSamples is how many a leak must be expected to give, to fall short of
+	// leastSamples only once in 200 times.
+	PlacingSamples = 14
 	// A heap that keeps gaining samples is not cleared from this many on.
 	faintSamples = 4
 	// With a period of a few bytes, samples are exact, and this is what matters.
