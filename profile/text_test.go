@@ -89,6 +89,7 @@ func TestTextGivesTheSameResultHoweverItWasSaved(t *testing.T) {
 		"indented":         around("    ", ""),
 		"quoted":           around("> ", ""),
 		"coloured":         around("\x1b[1;32m", "\x1b[0m"),
+		"with a title":     around("\x1b]0;app\a\x1b]8;;file:///app\x1b\\\x1b(B", "\x1b[K\x1b]0;no end"),
 		"double spaced":    around("", "\n"),
 		"timestamps": func(s string) string {
 			return eachLine(s, func(i int, line string) string { return fmt.Sprintf("2026-01-02T15:04:05.%dZ app[7]: %s", 97*i, line) })

@@ -6,10 +6,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -56,6 +56,10 @@ func UTF8(data []byte) ([]byte, error) {
 // spaces, and DOS's end of file.
 var plainSpaces = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\u00a0", " ", "\x1a", "")
 
+// escapeSequence matches ECMA-48's control sequences, command strings and short escapes. One
+// without an end stops with its line. A terminal library would become a part of leaktest.
+var escapeSequence = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]PX^_][^\a\x1b\n]*\a?|[ -/]*[0-~]?)`)
+
 // Text returns data as the program printed it, before an editor, a browser or a terminal had it.
 func Text(data []byte) (string, error) {
 	decoded, err := UTF8(data)
@@ -66,17 +70,11 @@ func Text(data []byte) (string, error) {
 		return "", errors.New("this binary profile was saved as text, as PowerShell's > does, and cannot be repaired; " +
 			"save it again with curl.exe -o FILE URL or Invoke-WebRequest -OutFile FILE URL")
 	}
-	var text strings.Builder
-	text.Grow(len(decoded))
-	// Line by line, so that an escape sequence without an end cannot swallow the rest.
-	for line := range strings.Lines(plainSpaces.Replace(string(decoded))) {
-		if strings.ContainsRune(line, ansi.ESC) {
-			content := strings.TrimSuffix(line, "\n")
-			line = ansi.Strip(content) + line[len(content):]
-		}
-		text.WriteString(line)
+	text := plainSpaces.Replace(string(decoded))
+	if strings.Contains(text, "\x1b") {
+		text = escapeSequence.ReplaceAllString(text, "")
 	}
-	return text.String(), nil
+	return text, nil
 }
 
 // isMangled recognises gzip's first bytes with the second one re-encoded, and
