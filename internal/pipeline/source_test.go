@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/leakhunt/leakhunt/leaktest"
 )
 
 // runSplits runs n empty splits while nothing is written.
@@ -47,6 +49,14 @@ func TestTheFixLeavesOneStaleListenerUntilTheNextSplit(t *testing.T) {
 	if listeners, queued := source.client.listenerCount(), queuedChanges(source.client); listeners != 1 || queued != 0 {
 		t.Errorf("in the next split %d listeners hold %d changes, want 1 and 0", listeners, queued)
 	}
+}
+
+func TestASplitLeavesNothingBehind(t *testing.T) {
+	source := runSplits(t, 1, false)
+	leaktest.Check(t, func() {
+		source.startSplit(0, 0)
+		must(t, source.catchUp(t.Context(), source.current))
+	})
 }
 
 func TestAFinishedSourceLeavesNoListener(t *testing.T) {

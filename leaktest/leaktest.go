@@ -1,0 +1,110 @@
+// Package leaktest fails a test if an operation keeps memory or goroutines each
+// time it runs, and says which field holds them.
+//
+//	func TestSubscribeLeavesNothingBehind(t *testing.T) {
+//		bus := NewBus()
+//		leaktest.Check(t, func() { bus.Subscribe(handler).Close() })
+//	}
+//
+// It needs no TestMain, no installed program and no special permission. It measures
+// the whole process, so do not use it in a parallel test. It does not see memory
+// outside the Go heap, nor a collection that fills room which it already has.
+package leaktest
+
+import (
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/analyze"
+)
+
+// An Option adjusts a [Check].
+type Option func(*settings)
+
+type settings struct {
+	ignore       []string
+	allowedBytes int64
+	warmupCalls  int
+	calls        int
+	// noGraph stands in for a platform without heap graphs, in tests.
+	noGraph bool
+}
+
+// Ignore accepts the growth of known suspects, as leakhunt's --ignore does. A pattern
+// is a suspect's id, or its holder or allocating function with "*" for any text.
+// Holders are known only on linux/amd64, so a portable test names the function.
+func Ignore(patterns ...string) Option {
+	return func(s *settings) { s.ignore = append(s.ignore, patterns...) }
+}
+
+// Allow accepts growth of the heap by up to this many bytes a call, on average.
+func Allow(bytesPerCall int64) Option {
+	return func(s *settings) { s.allowedBytes = max(bytesPerCall, 0) }
+}
+
+// Warmup makes this many calls before anything is measured: enough to fill a cache.
+func Warmup(calls int) Option {
+	return func(s *settings) { s.warmupCalls = calls }
+}
+
+// Calls measures about this many calls, however long they take, and as many again
+// if they leak. Twice as many find a leak half the size.
+func Calls(calls int) Option {
+	return func(s *settings) { s.calls = calls }
+}
+
+// checking keeps two checks from counting each other's memory.
+var checking sync.Mutex
+
+// Check calls op over and over, on the calling goroutine, and fails the test if
+// something is kept for each call. It finds 50 bytes a call, and less if op is
+// quick. If op is too slow for that, it logs what it could have missed.
+func Check(t testing.TB, op func(), options ...Option) {
+	t.Helper()
+	checking.Lock()
+	defer checking.Unlock()
+	// Until the end, or what only op refers to would be freed before the last count.
+	defer runtime.KeepAlive(op)
+	r := &runner{op: op}
+	for _, option := range options {
+		option(&r.settings)
+	}
+	rounds := r.screen()
+	if !r.suspicious(rounds) {
+		if caveat := r.caveat(rounds); caveat != "" {
+			t.Log(caveat)
+		}
+		return
+	}
+	look, err := r.lookCloser(t.TempDir(), lastGain(rounds, 2))
+	switch {
+	case err != nil:
+		t.Errorf("leaktest: memory grows with each call, but it could not be examined: %v", err)
+	case look.leaks():
+		t.Error(look.report())
+	}
+}
+
+// leaks decides. The exact counts say whether anything grows; the analysis can
+// excuse that, as ignored or as levelling off.
+func (l *look) leaks() bool {
+	if !l.grew {
+		return false
+	}
+	if l.graphErr == nil && l.result.Verdict == analyze.NoLeak {
+		// With no suspect to excuse it, growth that goes on is only spread thin.
+		return len(l.result.Suspects) == 0 && l.goesOn
+	}
+	// Profiles are samples, too rough to clear what the counts have shown.
+	var ignoredBytes int64
+	for _, s := range l.result.Suspects {
+		if !s.Ignored && s.Confidence != analyze.Low {
+			return true
+		}
+		if s.Ignored {
+			ignoredBytes += s.GrowthBytes
+		}
+	}
+	return 2*ignoredBytes < l.gain.heapBytes || ignoredBytes == 0
+}

@@ -1,0 +1,235 @@
+package leaktest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const hasGraphs = runtime.GOOS == "linux" && runtime.GOARCH == "amd64"
+
+// A listener is a test that only hears what it is told.
+type listener struct {
+	testing.TB
+	failure, log string
+}
+
+func (l *listener) Error(args ...any)                 { l.failure += fmt.Sprint(args...) }
+func (l *listener) Errorf(format string, args ...any) { l.failure += fmt.Sprintf(format, args...) }
+func (l *listener) Log(args ...any)                   { l.log += fmt.Sprint(args...) }
+
+func failureOf(t *testing.T, op func(), options ...Option) string {
+	l := &listener{TB: t}
+	Check(l, op, options...)
+	t.Log(l.failure)
+	return l.failure
+}
+
+func withoutGraph(s *settings) { s.noGraph = true }
+
+type bus struct {
+	handlers []func() int
+	seen     map[int]int
+	journal  []byte
+	audit    [][]byte
+}
+
+type link struct {
+	next *link
+	_    int
+}
+
+//go:noinline
+func newBus() *bus { return &bus{seen: map[int]int{}} }
+
+func (b *bus) subscribe() {
+	state := new([176]byte)
+	b.handlers = append(b.handlers, func() int { return int(state[0]) })
+}
+
+func (b *bus) remember() { b.seen[len(b.seen)] = 1 }
+func (b *bus) write()    { b.journal = append(b.journal, make([]byte, 50)...) }
+func (b *bus) record()   { b.audit = append(b.audit, make([]byte, 1024)) }
+
+func wantText(t *testing.T, got string, want ...string) {
+	t.Helper()
+	for _, pattern := range want {
+		if !regexp.MustCompile(pattern).MatchString(got) {
+			t.Errorf("no %q in the failure", pattern)
+		}
+	}
+}
+
+func TestALeakFailsWithItsSizeAndHolder(t *testing.T) {
+	if !hasGraphs {
+		t.Skip("needs heap graphs")
+	}
+	t.Run("handlers", func(t *testing.T) {
+		wantText(t, failureOf(t, newBus().subscribe),
+			`^leak: (19|20)\d B a call, held by leaktest.bus.handlers\n`, `retained-listener`, `allocated .*subscribe leaktest_test.go:\d+`)
+	})
+	t.Run("50 bytes in the fewest calls", func(t *testing.T) {
+		wantText(t, failureOf(t, newBus().write, Calls(enoughCalls)), `^leak: [3-7]\d B a call, held by leaktest.bus.journal\n`)
+	})
+	t.Run("50 bytes over several fields", func(t *testing.T) {
+		var lists struct{ a, b, c, d *link }
+		wantText(t, failureOf(t, func() {
+			lists.a, lists.b, lists.c, lists.d = &link{next: lists.a}, &link{next: lists.b}, &link{next: lists.c}, &link{next: lists.d}
+		}, Calls(1024)), `^leak: `)
+	})
+	t.Run("contexts", func(t *testing.T) {
+		parent, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		forget := func(context.Context, context.CancelFunc) {}
+		wantText(t, failureOf(t, func() { forget(context.WithCancel(parent)) }), `held by context.cancelCtx.children\n`)
+	})
+	t.Run("a map of numbers", func(t *testing.T) {
+		wantText(t, failureOf(t, newBus().remember), `held by leaktest.bus.seen\n`)
+	})
+}
+
+func TestGoroutinesThatStayFailWithOrWithoutAGraph(t *testing.T) {
+	for _, options := range [][]Option{nil, {withoutGraph}} {
+		var all sync.WaitGroup
+		stop := make(chan struct{})
+		wantText(t, failureOf(t, func() { all.Add(1); go waitFor(stop, &all) }, options...), `held by leaktest.waitFor\n`, `goroutine-leak`)
+		close(stop)
+		all.Wait()
+	}
+}
+
+func waitFor(stop chan struct{}, all *sync.WaitGroup) {
+	<-stop
+	all.Done()
+}
+
+func TestWithoutAGraphCountsAndProfilesNameTheLine(t *testing.T) {
+	usual := runtime.MemProfileRate
+	wantText(t, failureOf(t, newBus().subscribe, withoutGraph), `^leak: [12]\d\d B a call\n`, `allocated .*subscribe`, `no heap graph`)
+	wantText(t, failureOf(t, newBus().write, withoutGraph, Calls(enoughCalls)), `^leak: [3-7]\d B a call`, `leaktest.\(\*bus\).write`)
+	if runtime.MemProfileRate != usual {
+		t.Errorf("the profile's rate was left at %d", runtime.MemProfileRate)
+	}
+}
+
+func TestOptionsAcceptKnownGrowthAndNoOther(t *testing.T) {
+	few := Calls(enoughCalls)
+	both := func() func() {
+		b := newBus()
+		return func() { b.record(); b.subscribe() }
+	}
+	for name, c := range map[string]struct {
+		op      func()
+		options []Option
+		want    string
+	}{
+		"ignored":                  {newBus().record, []Option{Ignore("*.record")}, `^$`},
+		"ignored, without a graph": {newBus().record, []Option{Ignore("*.record"), withoutGraph}, `^$`},
+		"another beside it":        {both(), []Option{Ignore("*.record")}, `allocated .*subscribe`},
+		"allowed":                  {newBus().subscribe, []Option{Allow(250)}, `^$`},
+		"more than allowed":        {newBus().subscribe, []Option{Allow(100)}, `^leak: `},
+		"a cache that is filled":   {cacheOf(50_000), []Option{Warmup(50_000)}, `^$`},
+	} {
+		t.Run(name, func(t *testing.T) { wantText(t, failureOf(t, c.op, append(c.options, few)...), c.want) })
+	}
+}
+
+func cacheOf(entries int) func() {
+	cache, next := map[int][]byte{}, 0
+	return func() {
+		cache[next] = make([]byte, 100)
+		delete(cache, next-entries)
+		next++
+	}
+}
+
+// healthy has operations that keep nothing, in all the ways that could look as if they did.
+var healthy = map[string]func(*testing.T) func(){
+	"nothing": func(*testing.T) func() { return func() {} },
+	"garbage": func(*testing.T) func() {
+		return func() { _, _ = json.Marshal(map[string]string{"key": strings.Repeat("x", 500)}) }
+	},
+	"a cache that fills": func(*testing.T) func() { return cacheOf(1000) },
+	"a large first call": func(*testing.T) func() {
+		table := sync.OnceValue(func() []byte { return make([]byte, 8<<20) })
+		return func() { table()[0]++ }
+	},
+	"a pool": func(*testing.T) func() {
+		var pool sync.Pool
+		return func() { pool.Put(new([256]byte)) }
+	},
+	"finalizers": func(*testing.T) func() {
+		return func() { runtime.SetFinalizer(new([256]byte), func(*[256]byte) {}) }
+	},
+	"goroutines that end soon": func(*testing.T) func() {
+		return func() { go time.Sleep(20 * time.Millisecond) }
+	},
+	"timers that are stopped": func(t *testing.T) func() {
+		return func() {
+			_, cancel := context.WithTimeout(t.Context(), time.Hour)
+			cancel()
+		}
+	},
+	"timers that fire soon": func(*testing.T) func() {
+		return func() {
+			state := new([256]byte)
+			time.AfterFunc(20*time.Millisecond, func() { state[0]++ })
+		}
+	},
+	"requests": func(t *testing.T) func() {
+		server := httptest.NewServer(http.NotFoundHandler())
+		t.Cleanup(server.Close)
+		return func() {
+			response, err := server.Client().Get(server.URL)
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, _ = io.Copy(io.Discard, response.Body)
+			response.Body.Close()
+		}
+	},
+}
+
+// With -count 20 this makes 200 checks.
+func TestHealthyOperationsPass(t *testing.T) {
+	for name, newOp := range healthy {
+		t.Run(name, func(t *testing.T) { Check(t, newOp(t)) })
+	}
+}
+
+func TestTooFewCallsSayWhatTheyCouldMiss(t *testing.T) {
+	l, calls := &listener{TB: t}, 0
+	Check(l, func() { calls++ }, Calls(64))
+	if l.failure != "" || !strings.Contains(l.log, "a leak under 682 B a call would not show") || calls != 65 {
+		t.Errorf("after %d calls: %q, %q", calls, l.failure, l.log)
+	}
+}
+
+func TestItImportsNoTerminalOrPrometheusLibrary(t *testing.T) {
+	// An allow-list, so that a new library of either sort cannot slip past under another name.
+	allowed := regexp.MustCompile(`^(github.com/(leakhunt/leakhunt|google/pprof|klauspost/compress|gofrs/flock)|` +
+		`golang.org/x/(arch|sync|sys|text)|gonum.org/v1/gonum|google.golang.org/protobuf)$`)
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		list := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".")
+		list.Env = append(list.Environ(), "GOOS="+system, "GOARCH=amd64")
+		modules, err := list.Output()
+		if err != nil || !strings.Contains(string(modules), "gonum") {
+			t.Fatalf("go list: %v\n%s", err, modules)
+		}
+		for module := range strings.FieldsSeq(string(modules)) {
+			if !allowed.MatchString(module) {
+				t.Errorf("on %s it imports %s", system, module)
+			}
+		}
+	}
+}

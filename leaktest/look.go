@@ -1,0 +1,177 @@
+package leaktest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"runtime/pprof"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/source"
+	"github.com/leakhunt/leakhunt/leaktest/internal/frozen"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+const (
+	// moments is one more than the fewest snapshots from which the analyser can be sure.
+	moments = 7
+	// The last two are read with a focus on what grows, to find its bound.
+	firstFocused = 5
+	// The profile takes about this many samples of the leak: enough to place it.
+	wantedSamples = 200
+)
+
+// A look is a closer one, at growth that the counts have shown.
+type look struct {
+	// gain is the exact growth during the look, and grew whether that matters.
+	gain tally
+	grew bool
+	// goesOn is set if a fair part of the gain came in the later half.
+	goesOn bool
+	result *analyze.Result
+	// graphErr says why the result rests on profiles.
+	graphErr error
+}
+
+// A recording holds the moments of a look outside the heap, where they are not
+// counted: as frozen copies of the process, and as profiles in a folder.
+type recording struct {
+	dir      string
+	copies   frozen.Series
+	graphErr error
+	began    time.Time
+	step     time.Duration
+}
+
+// lookCloser doubles the calls once more, in even rounds, and records each.
+func (r *runner) lookCloser(dir string, expected tally) (*look, error) {
+	rec := &recording{dir: dir, began: time.Now()}
+	defer rec.copies.Close()
+	if r.noGraph {
+		rec.graphErr = errors.ErrUnsupported
+	}
+	tallies, err := r.record(rec, expected)
+	if err != nil {
+		return nil, err
+	}
+	l := &look{gain: r.settledGain(tallies[0])}
+	l.goesOn = 3*tallies[moments/2].minus(tallies[0]).heapBytes <= 2*l.gain.heapBytes
+	if l.grew = r.matters(l.gain); !l.grew {
+		return l, nil
+	}
+	options := analyze.Options{Ignore: r.ignore}
+	var snapshots []*profile.Snapshot
+	if l.graphErr = rec.graphErr; l.graphErr == nil {
+		snapshots, l.graphErr = rec.readGraphs(options)
+	}
+	if l.graphErr != nil {
+		if snapshots, err = rec.readProfiles(); err != nil {
+			return nil, err
+		}
+	}
+	l.result = analyze.Analyze(snapshots, options)
+	source.Annotate(l.result, nil)
+	return l, nil
+}
+
+// record returns the tally at each moment.
+func (r *runner) record(rec *recording, expected tally) (tallies [moments]tally, err error) {
+	// Go's usual rate would take no sample at all of a small leak.
+	defer func(usual int) { runtime.MemProfileRate = usual }(runtime.MemProfileRate)
+	runtime.MemProfileRate = int(max(expected.heapBytes, leastBytes) / wantedSamples)
+	each := (r.made + moments - 2) / (moments - 1)
+	for i := range moments {
+		if i > 0 {
+			r.call(each)
+		}
+		tallies[i] = r.count() // first: a profile is as old as the last collection
+		if err := rec.add(i); err != nil {
+			return tallies, err
+		}
+		if i == 0 {
+			tallies[i] = r.count() // again, for the first recording sets things up
+		}
+	}
+	rec.step = time.Since(rec.began) / moments
+	return tallies, nil
+}
+
+func (rec *recording) add(moment int) error {
+	if rec.graphErr == nil {
+		rec.graphErr = rec.copies.Add()
+	}
+	// Always, since it may turn out only later that the copies cannot be read.
+	return errors.Join(rec.writeProfile("heap", moment), rec.writeProfile("goroutine", moment))
+}
+
+func (rec *recording) path(kind string, moment int) string {
+	return filepath.Join(rec.dir, fmt.Sprint(kind, moment))
+}
+
+func (rec *recording) writeProfile(kind string, moment int) error {
+	file, err := os.Create(rec.path(kind, moment))
+	if err != nil {
+		return err
+	}
+	return errors.Join(pprof.Lookup(kind).WriteTo(file, 0), file.Close())
+}
+
+// timeOf spaces the moments evenly. Growth goes by calls, and a busy machine must not bend it.
+func (rec *recording) timeOf(moment int) time.Time {
+	return rec.began.Add(time.Duration(moment) * max(rec.step, time.Millisecond))
+}
+
+func (rec *recording) readGraphs(options analyze.Options) ([]*profile.Snapshot, error) {
+	rec.copies.Select(0)
+	reader, err := goheap.NewReader(&rec.copies)
+	if err != nil {
+		return nil, err
+	}
+	var snapshots []*profile.Snapshot
+	for i := range moments {
+		rec.copies.Select(i)
+		reading := goheap.Options{MaxPause: time.Hour, SkipDominators: true} // a copy can wait
+		if i >= firstFocused {
+			reading.Focus = analyze.Analyze(snapshots, options).Focus
+		}
+		s, err := reader.Snapshot(context.Background(), reading)
+		if err != nil {
+			return nil, err
+		}
+		s.Time, snapshots = rec.timeOf(i), append(snapshots, s)
+	}
+	return snapshots, nil
+}
+
+func (rec *recording) readProfiles() ([]*profile.Snapshot, error) {
+	target := profile.Target{Runtime: runtime.Version()}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		target.Module = build.Main.Path
+	}
+	var snapshots []*profile.Snapshot
+	for i := range moments {
+		s, heapErr := rec.readProfile("heap", i)
+		goroutines, goroutineErr := rec.readProfile("goroutine", i)
+		if err := errors.Join(heapErr, goroutineErr); err != nil {
+			return nil, err
+		}
+		s.Time, s.Target, s.Goroutines, s.Heap.AfterGC = rec.timeOf(i), target, goroutines.Goroutines, true
+		snapshots = append(snapshots, s)
+	}
+	return snapshots, nil
+}
+
+func (rec *recording) readProfile(kind string, moment int) (*profile.Snapshot, error) {
+	file, err := os.Open(rec.path(kind, moment))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return profile.Read(file, kind+" profile", profile.Limits{})
+}
