@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/leakhunt/leakhunt/internal/locale"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
@@ -28,14 +29,19 @@ var (
 	reversed = ansi.NewStyle().Reverse(true)
 )
 
-// safe drops what a terminal might obey. Names come from outside, as values do.
+// safe drops what a terminal might obey, and spells out what it cannot show. Names
+// come from outside, as values do.
 func safe(text string) string {
-	return strings.Map(func(r rune) rune {
+	text = strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) {
 			return r
 		}
 		return -1
 	}, text)
+	if locale.NeedsASCII() {
+		return locale.ASCII(text)
+	}
+	return text
 }
 
 func (m *Model) fit(text string) string { return ansi.Truncate(safe(text), m.width, "...") }

@@ -169,6 +169,9 @@ func (b *browser) value(v contents.Value, in heapgraph.Place) *screen {
 		s = textScreen("", []string{v.Shown()})
 	}
 	s.title = strings.TrimSpace(v.Name + "  " + v.Type)
+	if v.Kind == contents.Entry {
+		s.title = "Member " + s.title
+	}
 	if v.Kind == contents.List {
 		s.title, s.columns[2] = s.title+"  "+v.Text, "member"
 	}

@@ -1,10 +1,12 @@
 package progress
 
 import (
+	"io"
 	"strings"
 	"testing"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/leaktest"
 )
 
 func TestAWatchNamesAGenericFunctionInFull(t *testing.T) {
@@ -24,8 +26,16 @@ func TestTheStatusStaysBelowOutputAndIsErasedAtTheEnd(t *testing.T) {
 	_, _ = v.Write([]byte("half"))
 	_, _ = v.Write([]byte(" a line\n"))
 	v.Close()
-	const status, erase = "a line th…", "\r\x1b[J"
+	const status, erase = "a line ...", "\r\x1b[J"
 	if want := status + erase + "half a line\n" + status + erase; screen.String() != want {
 		t.Errorf("got %q, want %q", screen.String(), want)
 	}
+}
+
+func TestAClosedViewLeavesNothingBehind(t *testing.T) {
+	leaktest.Check(t, func() {
+		v := NewView(io.Discard, nil)
+		v.Step("reading")
+		v.Close()
+	})
 }

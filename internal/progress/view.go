@@ -15,6 +15,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/locale"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
@@ -139,6 +140,11 @@ func (v *View) redraw(text []byte) {
 	if len(lines) > 0 {
 		lines[len(lines)-1] += "  " + v.stepText()
 	}
+	if locale.NeedsASCII() {
+		for i := range lines {
+			lines[i] = locale.ASCII(lines[i])
+		}
+	}
 	if v.panel != nil {
 		if len(text) > 0 {
 			v.panel.log(strings.TrimSuffix(string(text), "\n"))
@@ -156,7 +162,7 @@ func (v *View) redraw(text []byte) {
 	}
 	if v.drawn = v.isTerminal() && !v.midLine && !v.closed && len(lines) > 0; v.drawn {
 		columns, _ := v.size() // a line that wrapped could not be erased
-		screen.WriteString(ansi.Truncate(lines[len(lines)-1], columns-1, "…"))
+		screen.WriteString(ansi.Truncate(lines[len(lines)-1], columns-1, "..."))
 	}
 	if screen.Len() > 0 {
 		_, _ = v.out.Write(screen.Bytes()) // progress is not worth failing for
