@@ -69,6 +69,7 @@ func examine(snapshots []*profile.Snapshot, options Options) judgement {
 			r.Focus, r.FocusNative = append(r.Focus, s.of.Focus...), r.FocusNative || s.of.Facts.Native
 		}
 	}
+	sizes.agreeWith(suspects)
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
 	j := judgement{r, w, suspects, balance, commands{w, options.TargetArguments}}
 	j.conclude(found.Floor, gauges)

@@ -343,3 +343,12 @@ func TestTheFirstSiteIsTheOneThatGrows(t *testing.T) {
 		t.Errorf("the first site is %s", got)
 	}
 }
+
+func TestTheTablesGiveASuspectItsOwnSize(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(container("main.a.x", profile.ShapeMap, "main.item", 100*step), container("main.a.y", profile.ShapeMap, "main.item", 5*step))
+	}), Options{})
+	if len(r.Suspects) != 1 || len(r.Changes) != 1 || r.Changes[0].AfterBytes != r.Suspects[0].Bytes || r.Largest[0].Bytes != r.Suspects[0].Bytes {
+		t.Errorf("suspects %+v\nchanges %+v\nlargest %+v", r.Suspects, r.Changes, r.Largest)
+	}
+}

@@ -12,6 +12,8 @@ import (
 type Tree struct {
 	// Name is a type, a step of a path, or a function.
 	Name string `json:"name,omitempty"`
+	// Member is set for a collection's elements or keys, whose Name means little without its parent's.
+	Member bool `json:"-"`
 	// Type is what a holder points at.
 	Type string `json:"type,omitempty"`
 	// Bytes counts this node and all below it: for a dominator its retained size,
@@ -68,7 +70,7 @@ func treeOfHolders(before, holders []*profile.Holder) []*Tree {
 			continue
 		}
 		node := &Tree{
-			Name: inspectedStepName(h.Step), Type: h.Type,
+			Name: inspectedStepName(h.Step), Type: h.Type, Member: h.Kind == profile.StepElement || h.Kind == profile.StepKey,
 			Bytes: inspectedBytes(h), NativeBytes: h.NativeBytes, StackBytes: h.StackBytes, RetainedBytes: h.RetainedBytes,
 			Objects: h.Objects, ShallowBytes: h.ShallowBytes,
 		}

@@ -72,6 +72,26 @@ func functionTable(w *window.Window) table {
 	return t
 }
 
+// agreeWith gives each suspect's holder the suspect's own size, so that a report has one
+// size for it. The holders that are counted in a suspect give up those bytes.
+func (t table) agreeWith(suspects []ranked) {
+	add := func(name string, first, last int64) { t[name] = [2]int64{t[name][0] + first, t[name][1] + last} }
+	suspects = slices.DeleteFunc(slices.Clone(suspects), func(s ranked) bool { return len(s.of.Parts) == 0 })
+	for _, s := range suspects {
+		for _, part := range s.of.Parts {
+			add(part.Holder, -part.Bytes.First(), -part.Bytes.Last())
+		}
+	}
+	for _, s := range suspects {
+		// The same field of other objects, where it does not grow.
+		add(s.Holder+" (elsewhere)", t[s.Holder][0], t[s.Holder][1])
+		delete(t, s.Holder)
+	}
+	for _, s := range suspects {
+		add(s.Holder, s.of.Bytes.First(), s.of.Bytes.Last())
+	}
+}
+
 // top returns the names with the largest non-zero weight.
 func (t table) top(most int, weight func(row [2]int64) int64) []string {
 	names := slices.DeleteFunc(slices.Collect(maps.Keys(t)), func(name string) bool { return weight(t[name]) <= 0 })

@@ -73,7 +73,7 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge) {
 		j.note("stale-profile", "A heap profile is as old as the last collection. Take it with ?gc=1, or capture without --no-gc.")
 	case w.Last().Incomplete:
 		j.Summary = "the last snapshot is cut short, so growth may not show"
-	case w.Basis == window.Graphs && w.Last().Graph.Coverage > 0 && w.Last().Graph.Coverage < 0.9:
+	case j.isPartlyRead():
 		j.Summary = fmt.Sprintf("only %.0f%% of the heap could be read, so growth may not show", 100*w.Last().Graph.Coverage)
 	default:
 		j.clear(floor)
@@ -85,6 +85,11 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge) {
 }
 
 func (j judgement) noHolder() bool { return len(j.Suspects) == 0 || j.Suspects[0].Holder == "" }
+
+// isPartlyRead reports whether enough of the heap is missing from the graph to hide a leak.
+func (j judgement) isPartlyRead() bool {
+	return j.w.Basis == window.Graphs && j.w.Last().Graph.Coverage > 0 && j.w.Last().Graph.Coverage < 0.9
+}
 
 // mayLag reports whether the profiles were taken without a collection.
 func (j judgement) mayLag() bool { return j.w.Basis == window.Profiles && !j.w.Last().Heap.AfterGC }

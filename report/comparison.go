@@ -17,30 +17,34 @@ import (
 // before a fix and after it. As JSON it is an object with the two results under
 // "before" and "after".
 func WriteComparison(w io.Writer, before, after *analyze.Result, o Options) error {
+	return WriteMatches(w, &analyze.Comparison{Schema: analyze.Schema, Before: before, After: after}, o)
+}
+
+// WriteMatches renders what became of each suspect, and then both runs as
+// [WriteComparison] does.
+func WriteMatches(w io.Writer, c *analyze.Comparison, o Options) error {
 	switch o.Format {
 	case Text, "":
 		p := newPrinter(o)
-		p.comparison(newComparison(before, after))
+		p.comparison(newComparison(c))
 		return p.flush(w)
 	case JSON:
-		return writeJSON(w, struct {
-			Schema int             `json:"schema"`
-			Before *analyze.Result `json:"before"`
-			After  *analyze.Result `json:"after"`
-		}{analyze.Schema, before, after})
+		return writeJSON(w, c)
 	case Markdown:
 		var d document
-		d.comparison(newComparison(before, after))
+		d.comparison(newComparison(c))
 		return d.flush(w)
 	case HTML:
-		return writeComparisonHTML(w, newComparison(before, after))
+		return writeComparisonHTML(w, newComparison(c))
 	default:
 		return unknownFormat(o.Format)
 	}
 }
 
 type comparison struct {
-	Sides [2]side
+	Summary string
+	Matches []matchView
+	Sides   [2]side
 	// Measure says what the curves count, and topBytes is the top of both.
 	Measure  string
 	topBytes int64
@@ -53,11 +57,14 @@ type side struct {
 	curveBytes []int64
 }
 
-func newComparison(before, after *analyze.Result) *comparison {
+func newComparison(compared *analyze.Comparison) *comparison {
+	before, after := compared.Before, compared.After
 	c := &comparison{Measure: "heap", Sides: [2]side{
 		{Label: "Before the fix", view: newView(before), result: before},
 		{Label: "After the fix", view: newView(after), result: after},
 	}}
+	c.Summary = prose(compared.Summary)
+	c.Matches = mapSlice(compared.Matches, func(m analyze.Match) matchView { return newMatchView(m, after.Target) })
 	// The heap alone would hide a leak of native memory or of stacks.
 	offHeap := !slices.ContainsFunc(slices.Concat(judged(before), judged(after)), func(p analyze.Point) bool {
 		return p.HeapBytes != nil && p.RSS == nil
@@ -95,18 +102,23 @@ func (s side) course() string {
 }
 
 func (p *printer) comparison(c *comparison) {
+	p.matches(c)
 	const gutter = 4
 	var columns []string
 	for _, s := range c.Sides {
-		column := &printer{styles: p.styles, width: (p.width - gutter) / 2}
-		column.side(s, c.topBytes)
+		column := &printer{styles: p.styles, ascii: p.ascii, width: (p.width - gutter) / 2}
+		column.side(s, c)
 		columns = append(columns, p.plain.Width(column.width+gutter).Render(strings.TrimRight(column.out.String(), "\n")))
 	}
 	for line := range strings.SplitSeq(lipgloss.JoinHorizontal(lipgloss.Top, columns...), "\n") {
 		p.line(line)
 	}
 	p.line("")
-	p.hang("", fmt.Sprintf("Both curves show %s, from 0 to %s.", c.Measure, units.Bytes(c.topBytes)), p.faint)
+	if c.isFlat() {
+		p.hang("", fmt.Sprintf("Both totals are of %s.", c.Measure), p.faint)
+	} else {
+		p.hang("", fmt.Sprintf("Both curves show %s, from 0 to %s.", c.Measure, units.Bytes(c.topBytes)), p.faint)
+	}
 	for _, s := range c.Sides {
 		if len(s.Full) > 0 {
 			p.heading("Suspects " + strings.ToLower(s.Label))
@@ -133,14 +145,25 @@ func (c *comparison) Notes() []string {
 	return notes
 }
 
-func (p *printer) side(s side, topBytes int64) {
-	const curveRows = 6
+const curveRows = 6
+
+// isFlat reports whether neither curve moves by a quarter of a row. A slow leak in a large
+// process would be drawn as two like blocks.
+func (c *comparison) isFlat() bool {
+	return !slices.ContainsFunc(c.Sides[:], func(s side) bool {
+		return len(s.curveBytes) > 0 && slices.Max(s.curveBytes)-slices.Min(s.curveBytes) >= c.topBytes/(4*curveRows)
+	})
+}
+
+func (p *printer) side(s side, c *comparison) {
 	style := p.verdictStyle(s.Verdict)
 	p.hang(p.strong.Render(s.Label)+"  ", s.Headline, style)
-	for _, row := range spark.Chart(s.curveBytes, topBytes, p.width-1, curveRows) {
-		p.line(p.faint.Render("│") + style.Render(row))
+	if !c.isFlat() {
+		for _, row := range spark.Chart(s.curveBytes, c.topBytes, p.width-1, curveRows) {
+			p.line(p.faint.Render("│") + style.Render(row))
+		}
+		p.line(p.faint.Render("└" + strings.Repeat("─", p.width-1)))
 	}
-	p.line(p.faint.Render("└" + strings.Repeat("─", p.width-1)))
 	p.hang("", s.course(), p.strong)
 	p.hang("", s.Summary, p.plain)
 }
@@ -149,6 +172,7 @@ func (d *document) comparison(c *comparison) {
 	row := func(label string, cell func(side) string) []string {
 		return append([]string{label}, mapSlice(c.Sides[:], cell)...)
 	}
+	d.matches(c)
 	d.block("## Before and after the fix")
 	d.table(row("", func(s side) string { return s.Label }), "|---|---|---|", [][]string{
 		row("Verdict", func(s side) string { return sentence(s.Headline) }),

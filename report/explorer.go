@@ -1,7 +1,9 @@
 package report
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/units"
@@ -59,14 +61,14 @@ type explorerRow struct {
 	Paths  []string `json:"paths,omitempty"`
 }
 
-func newExplorer(in *analyze.Inspection) *explorer {
+func newExplorer(in *analyze.Inspection, suspects []analyze.Suspect) *explorer {
 	if in == nil {
 		return nil
 	}
 	e := &explorer{Heap: heapSentence(in), Trees: []explorerTree{}, Tables: []explorerTable{}}
-	e.addTree("Holders", "The shortest path from a root to each object. Native memory counts whether or not it is resident.", in.Holders)
-	e.addTree("Dominators", "What would be freed along with each type.", in.Dominators)
-	e.addTree("Allocations", "The calls that allocated the memory in use.", in.Allocations)
+	e.addTree("Holders", "The shortest path from a root to each object."+holdersTotal(in.Holders), in.Holders, suspects)
+	e.addTree("Dominators", "What would be freed along with each type.", in.Dominators, nil)
+	e.addTree("Allocations", "The calls that allocated the memory in use."+allocationsTotal(in), in.Allocations, nil)
 
 	paths := map[string][]string{}
 	for _, p := range in.Paths {
@@ -91,6 +93,37 @@ func newExplorer(in *analyze.Inspection) *explorer {
 	return e
 }
 
+// holdersTotal explains why the tree of holders is larger than the heap.
+func holdersTotal(top *analyze.Tree) string {
+	if top == nil {
+		return ""
+	}
+	var stackBytes, nativeBytes int64
+	for _, root := range top.Children {
+		stackBytes, nativeBytes = stackBytes+root.StackBytes, nativeBytes+root.NativeBytes
+	}
+	var beside []string
+	if stackBytes > 0 {
+		beside = append(beside, units.Bytes(stackBytes)+" of stacks in use")
+	}
+	if nativeBytes > 0 {
+		beside = append(beside, units.Bytes(nativeBytes)+" of native memory, resident or not")
+	}
+	if len(beside) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" Its %s are the heap's %s, with %s.",
+		units.Bytes(top.Bytes), units.Bytes(top.Bytes-stackBytes-nativeBytes), strings.Join(beside, " and "))
+}
+
+// allocationsTotal explains why the tree of allocations is not the size of a graph's heap.
+func allocationsTotal(in *analyze.Inspection) string {
+	if in.Allocations == nil || in.Basis != analyze.BasisGraph {
+		return ""
+	}
+	return fmt.Sprintf(" Its %s are an estimate from samples; the heap is %s.", units.Bytes(in.Allocations.Bytes), units.Bytes(in.HeapBytes))
+}
+
 func (e *explorer) addTable(title, nameHeader string, columns []explorerColumn, sortBy int, rows []explorerRow) {
 	if len(rows) == 0 {
 		return
@@ -102,7 +135,7 @@ func (e *explorer) addTable(title, nameHeader string, columns []explorerColumn, 
 	e.Tables = append(e.Tables, t)
 }
 
-func (e *explorer) addTree(title, about string, top *analyze.Tree) {
+func (e *explorer) addTree(title, about string, top *analyze.Tree, suspects []analyze.Suspect) {
 	if top == nil || len(top.Children) == 0 {
 		return
 	}
@@ -112,7 +145,7 @@ func (e *explorer) addTree(title, about string, top *analyze.Tree) {
 		slices.Sort(sizes)
 		minBytes = sizes[len(sizes)-maxTreeNodes-1] + 1
 	}
-	node := newExplorerNode(top, top, minBytes, 0)
+	node := branching{minBytes, suspects}.node(top, top, "", 0)
 	node.Name = "all"
 	e.Trees = append(e.Trees, explorerTree{title, about, node})
 }
@@ -124,14 +157,41 @@ func appendSizes(sizes []int64, t *analyze.Tree) []int64 {
 	return sizes
 }
 
-func newExplorerNode(t, parent *analyze.Tree, minBytes int64, depth int) *explorerNode {
+// A branching turns a tree's nodes into the page's.
+type branching struct {
+	// minBytes is the least that gets a node of its own.
+	minBytes int64
+	suspects []analyze.Suspect
+}
+
+// suspectDetail reconciles a holder's size on one path with the size on its card.
+func (b branching) suspectDetail(t *analyze.Tree) string {
+	i := slices.IndexFunc(b.suspects, func(s analyze.Suspect) bool { return s.Holder != "" && s.Holder == t.Name })
+	if i < 0 {
+		return ""
+	}
+	switch size := units.Bytes(b.suspects[i].Bytes); {
+	case size == units.Bytes(t.Bytes):
+		return fmt.Sprintf("suspect %d", i+1)
+	case b.suspects[i].Bytes > t.Bytes:
+		return fmt.Sprintf("this path only; suspect %d has %s in all", i+1, size)
+	default:
+		return fmt.Sprintf("with all below it; suspect %d itself has %s", i+1, size)
+	}
+}
+
+func (b branching) node(t, parent *analyze.Tree, parentName string, depth int) *explorerNode {
 	// Stacks may be deeper than JSON parsers and the script can recurse.
 	const maxDepth = 256
-	node := &explorerNode{Name: shortName(t.Name), Detail: treeDetail(t, parent), Bytes: t.Bytes, ChangeBytes: t.ChangeBytes}
+	node := &explorerNode{Name: shortName(t.Name), Bytes: t.Bytes, ChangeBytes: t.ChangeBytes}
+	node.Detail = strings.Join(present([]string{treeDetail(t, parent), b.suspectDetail(t)}), ", ")
+	if t.Member {
+		node.Name = parentName + node.Name
+	}
 	omitted, omittedBytes := int64(t.OmittedChildren), t.OmittedBytes
 	for _, child := range t.Children {
-		if child.Bytes >= minBytes && depth < maxDepth {
-			node.Children = append(node.Children, newExplorerNode(child, t, minBytes, depth+1))
+		if child.Bytes >= b.minBytes && depth < maxDepth {
+			node.Children = append(node.Children, b.node(child, t, node.Name, depth+1))
 		} else {
 			omitted++
 			omittedBytes += child.Bytes

@@ -91,7 +91,7 @@ func writeHTML(w io.Writer, r *analyze.Result, in *analyze.Inspection) error {
 		Shares:   newShareChart(v),
 		Cards:    cards(r, v.Full, "suspect"),
 		Weak:     cards(r, v.Brief, "suspect"),
-		Explorer: newExplorer(in),
+		Explorer: newExplorer(in, r.Suspects),
 	}
 	title := "By suspect"
 	if len(v.Full) == 0 {
@@ -116,9 +116,9 @@ func writeComparisonHTML(w io.Writer, c *comparison) error {
 	}
 	draw(max(c.Sides[0].result.LimitBytes, c.Sides[1].result.LimitBytes), columns[0].Chart, columns[1].Chart)
 	return execute(w, "comparison.html", struct {
+		*comparison
 		Columns []column
-		Notes   []string
-	}{columns, c.Notes()})
+	}{c, columns})
 }
 
 func cards(r *analyze.Result, suspects []suspectView, anchor string) []card {

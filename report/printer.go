@@ -13,6 +13,8 @@ import (
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
+
+	"github.com/leakhunt/leakhunt/internal/locale"
 )
 
 // The widths of text, in columns. Under the least the tables do not fit, and
@@ -28,6 +30,7 @@ type printer struct {
 	out   strings.Builder
 	err   error
 	width int
+	ascii bool
 	styles
 }
 
@@ -48,6 +51,7 @@ func newPrinter(o Options) *printer {
 	strong := plain.Bold(true)
 	return &printer{
 		width: min(max(cmp.Or(o.Width, defaultWidth), minWidth), maxWidth),
+		ascii: o.ASCII,
 		styles: styles{
 			plain:  plain,
 			strong: strong,
@@ -68,8 +72,15 @@ func (p *printer) flush(w io.Writer) error {
 	return err
 }
 
+func (p *printer) encoded(text string) string {
+	if p.ascii {
+		return locale.ASCII(text)
+	}
+	return text
+}
+
 func (p *printer) line(text string) {
-	p.out.WriteString(strings.TrimRight(text, " "))
+	p.out.WriteString(p.encoded(strings.TrimRight(text, " ")))
 	p.out.WriteByte('\n')
 }
 
@@ -87,7 +98,7 @@ func (p *printer) hang(lead, text string, style lipgloss.Style) {
 
 func (p *printer) hangWords(lead string, words []string, style lipgloss.Style) {
 	indent := ansi.StringWidth(lead)
-	for _, line := range wrap(words, p.width-indent) {
+	for _, line := range wrap(mapSlice(words, p.encoded), p.width-indent) { // an escape takes room
 		p.line(lead + style.Render(line))
 		lead = strings.Repeat(" ", indent)
 	}
@@ -95,7 +106,7 @@ func (p *printer) hangWords(lead string, words []string, style lipgloss.Style) {
 
 // command matches a suggested command that ends a sentence. An argument may be
 // a URL or a path, but does not end in a full stop.
-var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff)(?: [\w:/.-]*[\w/-])+$`)
+var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff|compare)(?: [\w:/.-]*[\w/-])+$`)
 
 // word matches what should stay on one line: a command, `code`, a number with
 // its unit, or else anything up to a space.

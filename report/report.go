@@ -28,6 +28,8 @@ type Options struct {
 	Format Format
 	// Color turns on terminal colours in text.
 	Color bool
+	// ASCII keeps text to that character set, for a locale that is not UTF-8.
+	ASCII bool
 	// Width is the number of columns for text, or zero for 80.
 	Width int
 	// Changes adds the table of what grew and shrank to text and Markdown. JSON

@@ -206,7 +206,7 @@ func wideTree(nodes int) *analyze.Tree {
 }
 
 func TestAHugeTreeIsCutToItsLargestNodesAndStillAddsUp(t *testing.T) {
-	top := newExplorer(&analyze.Inspection{Holders: wideTree(maxTreeNodes + 5000)}).Trees[0].Top
+	top := newExplorer(&analyze.Inspection{Holders: wideTree(maxTreeNodes + 5000)}, nil).Trees[0].Top
 	kept := 0
 	for _, root := range top.Children {
 		var sum int64
@@ -228,6 +228,38 @@ func TestAJVMHasThreadsAndNoGoroutines(t *testing.T) {
 	r.Target.Runtime, in.Target.Runtime, r.Suspects[0].Kind = "jvm", "jvm", analyze.GoroutineLeak
 	text := render(t, r, Options{}) + renderInspection(t, in, Options{})
 	if !strings.Contains(text, "Thread leak") || !strings.Contains(text, "Memory by thread") {
+		t.Error(text)
+	}
+}
+
+func TestTheTreeNamesMembersAndExplainsSizesThatDiffer(t *testing.T) {
+	members := &analyze.Tree{Name: "[]", Member: true, Bytes: 19 * mib}
+	holder := &analyze.Tree{Name: "main.a.x", Bytes: 21 * mib, StackBytes: 2 * mib, Children: []*analyze.Tree{members}}
+	in := &analyze.Inspection{Holders: &analyze.Tree{Bytes: 21 * mib, Children: []*analyze.Tree{holder}}}
+	tree := newExplorer(in, []analyze.Suspect{{Holder: "main.a.x", Bytes: 35 * mib}}).Trees[0]
+	node := tree.Top.Children[0]
+	if node.Children[0].Name != "main.a.x[]" || !strings.Contains(node.Detail, "suspect 1 has 35 MiB in all") ||
+		!strings.Contains(tree.About, "21 MiB are the heap's 19 MiB, with 2.0 MiB of stacks") {
+		t.Errorf("%s\n%+v\n%+v", tree.About, node, node.Children[0])
+	}
+}
+
+func TestThePageGivesTheProcessesVersionAndAge(t *testing.T) {
+	r := leakResult()
+	r.Target.Version, r.Target.AgeSeconds = "v1.2.3", 3*24*3600
+	o := Options{Format: HTML}
+	for _, page := range []string{render(t, r, o), renderComparison(t, r, healthyResult(), o)} {
+		if !strings.Contains(page, "v1.2.3") || !strings.Contains(page, "up 3") {
+			t.Errorf("no version or age in:\n%s", page)
+		}
+	}
+}
+
+func TestASCIITextHasNothingElse(t *testing.T) {
+	r, o := leakResult(), Options{ASCII: true, Changes: true}
+	r.Suspects[0].Holder = "main.größe"
+	text := render(t, r, o) + renderInspection(t, inspection(), o) + renderComparison(t, r, healthyResult(), o)
+	if strings.ContainsFunc(text, func(c rune) bool { return c > '~' }) || !strings.Contains(text, `main.gr\u00f6\u00dfe`) {
 		t.Error(text)
 	}
 }

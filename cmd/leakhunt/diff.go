@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/input"
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -18,6 +19,7 @@ func newDiffCommand() *cobra.Command {
 		Short: "Compare two snapshots: the suspects, then what grew and shrank",
 		Long: `Diff compares two snapshots. Of a folder it takes the last one. Two snapshots
 prove growth but cannot tell it from warm-up: for that, give more to analyze.
+For two runs, as before and after a fix, use compare.
 
 ` + inputHelp,
 		Example: `  # Two heap profiles
@@ -40,7 +42,8 @@ prove growth but cannot tell it from warm-up: for that, give more to analyze.
 				return err
 			}
 			before, after := each[0][len(each[0])-1], each[1][len(each[1])-1]
-			return out.report(cmd, []*profile.Snapshot{before, after}, orderNotes(before, after)...)
+			notes := append(orderNotes(before, after), compareNotes(before, after)...)
+			return out.report(cmd, []*profile.Snapshot{before, after}, notes...)
 		},
 	}
 	in.addFlags(cmd)
@@ -61,4 +64,18 @@ func orderNotes(before, after *profile.Snapshot) []profile.Note {
 		return nil
 	}
 	return []profile.Note{{Code: "order", Message: message}}
+}
+
+// compareNotes points the way when the snapshots are of two runs, in whichever order.
+func compareNotes(before, after *profile.Snapshot) []profile.Note {
+	if !before.Time.IsZero() && after.Time.Before(before.Time) && !after.Time.IsZero() {
+		before, after = after, before
+	}
+	if !restart.Between(before, after) {
+		return nil
+	}
+	return []profile.Note{{
+		Code:    "try-compare",
+		Message: "To see whether a leak of one run is gone in another, capture each and run: leakhunt compare BEFORE AFTER",
+	}}
 }

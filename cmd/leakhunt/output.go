@@ -133,7 +133,7 @@ func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) 
 	}
 	for _, file := range o.files {
 		var text bytes.Buffer
-		err := render(&text, report.Options{Format: formatOfFile(file)})
+		err := render(&text, report.Options{Format: formatOfFile(file), ASCII: options.ASCII})
 		if err == nil {
 			err = writeReportFile(file, text.Bytes())
 		}

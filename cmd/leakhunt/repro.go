@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,7 +10,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/progress"
 	"github.com/leakhunt/leakhunt/internal/repro"
-	"github.com/leakhunt/leakhunt/report"
 )
 
 const reproHelp = `Repro starts a small stream processor that has three leaks from real incidents,
@@ -132,10 +130,7 @@ func (r *reproFlags) runComparison(cmd *cobra.Command, view *progress.View) erro
 		return err
 	}
 	view.LogSaved(r.options.Dir, after)
-	leaking, healthy := r.out.judge(before, r.options.Notes()), r.out.judge(after, r.options.Notes())
-	return r.out.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
-		return report.WriteComparison(w, leaking, healthy, options)
-	})
+	return r.out.compare(cmd, before, after, r.options.Notes()...)
 }
 
 // leakArgument takes the name of the leak, if there is one.

@@ -162,7 +162,7 @@ func TestCompareWatchesTheFaultAndItsFixInTwoProcesses(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "comparison.json")
 	output, err := exec.Command("leakhunt", "repro", "listeners", "--compare", "--profiles-only", "-o", dir, "--report", file).Output()
-	if err != nil || !strings.Contains(strings.ToLower(string(output)), "after the fix") {
+	if err != nil || !strings.Contains(strings.ToLower(string(output)), "after the fix") || !strings.HasPrefix(string(output), "COMPARED") {
 		t.Fatalf("%v:\n%s", err, output)
 	}
 	var saved struct{ Before, After analyze.Result }

@@ -30,6 +30,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
   # Also find the field that holds the memory (Linux)
   leakhunt capture --pid 4242
 
+  # Confirm a fix, from a capture of each build
+  leakhunt compare before after
+
   # Compare two heap profiles
   leakhunt diff before.pb.gz after.pb.gz`,
 		Version:       fullVersion(),
@@ -38,7 +41,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 	}
 	root.AddCommand(
 		newAnalyzeCommand(), newCaptureCommand(), newWatchCommand(), newDiffCommand(), newInspectCommand(),
-		newExploreCommand(), newPsCommand(), newReproCommand(), newPipelineCommand(), newManCommand(),
+		newCompareCommand(), newExploreCommand(), newPsCommand(), newReproCommand(), newPipelineCommand(), newManCommand(),
 	)
 	addCompletionCommand(root)
 	return root

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/leakhunt/leakhunt/internal/locale"
 	"github.com/leakhunt/leakhunt/internal/progress"
 	"github.com/leakhunt/leakhunt/report"
 )
@@ -36,10 +37,10 @@ func stdinUnlessTerminal(cmd *cobra.Command) io.Reader {
 func terminalOptions(w io.Writer) report.Options {
 	file, ok := w.(*os.File)
 	if !ok || !isTerminal(file) {
-		return report.Options{}
+		return report.Options{ASCII: locale.NeedsASCII()}
 	}
 	width, _, _ := term.GetSize(int(file.Fd())) // zero, the default, if unknown
-	return report.Options{Color: os.Getenv("NO_COLOR") == "" && enableEscapes(file), Width: width}
+	return report.Options{Color: os.Getenv("NO_COLOR") == "" && enableEscapes(file), Width: width, ASCII: locale.NeedsASCII()}
 }
 
 // terminalSize returns nil unless w is a terminal that can be redrawn.

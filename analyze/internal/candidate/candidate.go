@@ -38,6 +38,8 @@ type Candidate struct {
 	RiseVariance float64
 	Course       trend.Course
 	Sites        []Site
+	// Parts has the bytes of each holder that is counted in it, in a graph.
+	Parts []Part
 
 	// Facts decide its kind, and with Signs its outlook.
 	Facts    kinds.Facts
@@ -128,11 +130,17 @@ func (c *Candidate) Absorb(other *Candidate) {
 	c.Bytes, c.HeapBytes = sum(c.Bytes, other.Bytes), sum(c.HeapBytes, other.HeapBytes)
 	c.NativeBytes, c.Goroutines = sum(c.NativeBytes, other.NativeBytes), sum(c.Goroutines, other.Goroutines)
 	c.Sites, c.RiseVariance = append(c.Sites, other.Sites...), c.RiseVariance+other.RiseVariance
-	c.Focus = append(c.Focus, other.Focus...)
+	c.Focus, c.Parts = append(c.Focus, other.Focus...), append(c.Parts, other.Parts...)
 	// A small, regular companion must not vouch for a large, doubtful curve.
 	if 4*other.Bytes.Rise() >= c.Bytes.Rise() {
 		c.Course = max(c.Course, other.Course)
 	}
+}
+
+// A Part is what one holder adds to a candidate.
+type Part struct {
+	Holder string
+	Bytes  trend.Series
 }
 
 func sum(a, b trend.Series) trend.Series {

@@ -32,6 +32,10 @@ type Result struct {
 	candidate.Found
 	// Sizes has each holder's first and last size.
 	Sizes map[string][2]int64
+	// Ceilings has the fastest that each holder can be growing, in bytes a second, and
+	// UnlistedCeiling the same for one that the last snapshot lacks.
+	Ceilings        map[string]float64
+	UnlistedCeiling float64
 	// ExemptBytes is the heap that can be no leak: the collector may free it, or it
 	// is the runtime's own.
 	ExemptBytes trend.Series
@@ -41,6 +45,10 @@ type Result struct {
 func Find(w *window.Window) Result {
 	t := newTree(w)
 	result := Result{Sizes: map[string][2]int64{}, ExemptBytes: w.Zeros()}
+	result.Ceilings = map[string]float64{}
+	if seconds := w.Duration().Seconds(); seconds > 0 {
+		result.UnlistedCeiling = float64(max(w.Last().Graph.CutoffBytes, leastBytes)) / seconds
+	}
 	all := t.regions()
 	result.Handles = t.handles(all)
 	rivals := -1
@@ -61,6 +69,12 @@ func Find(w *window.Window) Result {
 			continue
 		}
 		judged := t.judge(r, max(rivals, 0))
+		// A holder is often several regions, of which most do not move at all.
+		name := r.holder.String()
+		result.Ceilings[name] = max(judged.High, result.Ceilings[name]+max(judged.Rate, 0))
+		if r.Candidate != nil {
+			r.Parts = []candidate.Part{{Holder: name, Bytes: r.bytes}}
+		}
 		switch {
 		case r.Candidate == nil:
 			result.Clear(judged)

@@ -1,0 +1,234 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A Comparison says what became of each suspect between two runs of a program. Its
+// JSON form is a contract, as that of [Result] is.
+type Comparison struct {
+	Schema int `json:"schema"`
+	// Summary is one sentence on the matches.
+	Summary string `json:"summary,omitempty"`
+	// Matches has the suspects of the first run in their order, then the new ones.
+	Matches []Match `json:"matches,omitzero"`
+	Before  *Result `json:"before"`
+	After   *Result `json:"after"`
+}
+
+// A Match follows one suspect from the first run to the second.
+type Match struct {
+	Outcome Outcome `json:"outcome"`
+	// Name is the holder or, without one, the allocating function. It may be empty.
+	Name string `json:"name,omitempty"`
+	Kind Kind   `json:"kind"`
+	// Before and After are nil for a run in which it is no suspect.
+	Before *Sighting `json:"before,omitempty"`
+	After  *Sighting `json:"after,omitempty"`
+	// FloorBytesPerSecond is the fastest that it could grow, unnoticed, in the run where it is no suspect.
+	FloorBytesPerSecond int64 `json:"floor_bytes_per_second,omitempty"`
+	// Reason explains the outcome, where the rates alone do not.
+	Reason string `json:"reason,omitempty"`
+}
+
+// A Sighting refers to one of a run's suspects.
+type Sighting struct {
+	ID                   string     `json:"id"`
+	Confidence           Confidence `json:"confidence"`
+	GrowthBytesPerSecond int64      `json:"growth_bytes_per_second,omitempty"`
+}
+
+// Outcome is what became of a suspect.
+type Outcome string
+
+// The outcomes.
+const (
+	// OutcomeGone means that the second run would have shown it at half its rate, and did not,
+	// or that it now has a bound that was read.
+	OutcomeGone   Outcome = "gone"
+	OutcomeSlower Outcome = "slower"
+	OutcomeSame   Outcome = "same"
+	OutcomeFaster Outcome = "faster"
+	OutcomeNew    Outcome = "new"
+	// OutcomeUnknown means that the second run cannot tell. The match has a Reason.
+	OutcomeUnknown Outcome = "unknown"
+)
+
+// Two runs never have quite the same load, so a rate that keeps this share of the other is the same.
+const sameRateShare = 0.75
+
+// Compare judges two runs, each as [Analyze] does, and matches their suspects. The
+// runs may be of different builds or replicas, and should have the same load.
+func Compare(before, after []*profile.Snapshot, options Options) *Comparison {
+	earlier, later := newRun(examine(before, options)), newRun(examine(after, options))
+	c := &Comparison{Schema: Schema, Matches: []Match{}, Before: earlier.Result, After: later.Result}
+	partners, unmatched := pair(earlier.suspects(), later.suspects())
+	for i, old := range earlier.suspects() {
+		now := partners[i]
+		isAccusedNow := now != nil && now.accused()
+		// What has a bound is no leak, and beside a leak, weak suspects are noise.
+		// One whose bound is only promised does grow, and is followed.
+		isNoise := earlier.Verdict == Leak && !old.accused() && old.Bound == nil
+		wasNoLeak := old.isSettled() || isNoise
+		switch {
+		case wasNoLeak && !isAccusedNow:
+		case now == nil:
+			heirs := slices.Concat(unmatched, quickened(earlier.suspects(), partners, old.GrowthBytesPerSecond/2))
+			c.Matches = append(c.Matches, later.account(old, earlier, heirs))
+		default:
+			c.Matches = append(c.Matches, compareRates(old, now))
+		}
+	}
+	for _, now := range unmatched {
+		if now.accused() {
+			c.Matches = append(c.Matches, earlier.introduce(now))
+		}
+	}
+	c.Summary = c.summary()
+	return c
+}
+
+// pair finds each old suspect's partner, or nil, and returns the new ones that are left.
+// The surest likeness is tried first, so that a weaker one cannot take a partner away.
+func pair(before, after []*ranked) (partners, unmatched []*ranked) {
+	partners, unmatched = make([]*ranked, len(before)), slices.Clone(after)
+	for _, alike := range []func(a, b *ranked) bool{sameID, sameHolder, sameObjects, sameAllocator, sameTotal} {
+		for i, old := range before {
+			j := slices.IndexFunc(unmatched, func(now *ranked) bool { return alike(old, now) })
+			if partners[i] == nil && j >= 0 {
+				partners[i] = unmatched[j]
+				unmatched = slices.Delete(unmatched, j, j+1)
+			}
+		}
+	}
+	return partners, unmatched
+}
+
+// quickened returns the partners that grow faster than before by some bytes a second.
+// Such a one may have taken in a leak that the first run told apart from it.
+func quickened(before, partners []*ranked, byBytesPerSecond int64) []*ranked {
+	var faster []*ranked
+	for i, now := range partners {
+		if now != nil && now.GrowthBytesPerSecond-before[i].GrowthBytesPerSecond >= byBytesPerSecond {
+			faster = append(faster, now)
+		}
+	}
+	return faster
+}
+
+func sameID(a, b *ranked) bool     { return a.ID == b.ID }
+func sameHolder(a, b *ranked) bool { return a.Holder != "" && a.Holder == b.Holder }
+
+// sameObjects allows for memory with two holders, of which each run names another.
+func sameObjects(a, b *ranked) bool {
+	return slices.Contains(a.SharedWith, b.Holder) || slices.Contains(b.SharedWith, a.Holder) ||
+		a.mainPart() != "" && a.mainPart() == b.mainPart()
+}
+
+// mainPart is the holder under which most of the growth lies, or "" without a graph.
+// The suspect may be named after another, which better explains the growth.
+func (s *ranked) mainPart() string {
+	if len(s.of.Parts) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(s.of.Parts, func(a, b candidate.Part) int { return cmp.Compare(a.Bytes.Rise(), b.Bytes.Rise()) }).Holder
+}
+
+// sameAllocator ties a run without graphs, or without a variable's name, to one with them.
+// One function can feed several holders, so two that are both named are left apart.
+func sameAllocator(a, b *ranked) bool {
+	named := func(s *ranked) bool { return s.Holder != "" && !s.of.Indirect && s.of.Facts.Goroutines == nil }
+	return (!named(a) || !named(b)) && a.allocator() != "" && a.allocator() == b.allocator()
+}
+
+// sameTotal ties native growth to itself, though only one run could name its holder.
+func sameTotal(a, b *ranked) bool {
+	return a.of.Facts.Native && b.of.Facts.Native && (a.Holder == "" || b.Holder == "")
+}
+
+// allocator is the user's own function in the main allocation stack, or "".
+func (s *Suspect) allocator() string {
+	if len(s.Sites) == 0 {
+		return ""
+	}
+	stack := s.Sites[0].Stack
+	if i := slices.IndexFunc(stack, func(f Frame) bool { return f.Own }); i >= 0 {
+		return stack[i].Function
+	}
+	return ""
+}
+
+func (s *ranked) sighting() *Sighting {
+	return &Sighting{ID: s.ID, Confidence: s.Confidence, GrowthBytesPerSecond: s.GrowthBytesPerSecond}
+}
+
+// interval returns the ends between which the rate lies, if it is known.
+func (s *ranked) interval() (low, high int64, known bool) {
+	if ends := s.GrowthIntervalBytesPerSecond; len(ends) == 2 {
+		return ends[0], ends[1], true
+	}
+	return 0, 0, false
+}
+
+func compareRates(old, now *ranked) Match {
+	m := Match{Outcome: OutcomeSame, Name: now.of.Name(), Kind: now.Kind, Before: old.sighting(), After: now.sighting()}
+	if now.Holder == "" && old.Holder != "" {
+		m.Name, m.Kind = old.Holder, old.Kind
+	}
+	if old.Holder != "" && old.Holder != m.Name {
+		m.Reason = "the first capture calls it " + symbol.Short(old.Holder)
+	}
+	oldLow, oldHigh, oldKnown := old.interval()
+	low, high, known := now.interval()
+	oldRate, rate := float64(old.GrowthBytesPerSecond), float64(now.GrowthBytesPerSecond)
+	switch {
+	case old.isSettled():
+		m.Outcome, m.Reason = OutcomeNew, "in the first capture it had a bound that kept it from being a leak"
+	case now.isSettled():
+		m.Outcome, m.Reason = OutcomeGone, "it now has a bound: "+filling(now.Suspect)+", and stops there"
+	case now.Bound != nil && !now.accused():
+		m.Outcome, m.Reason = OutcomeUnknown, filling(now.Suspect)+", and should stop then; capture again after that"
+	case !oldKnown || !known:
+		m.Outcome, m.Reason = OutcomeUnknown, "it is a suspect in both, but one capture gives no rate for it"
+	case high < oldLow && rate < sameRateShare*oldRate:
+		m.Outcome = OutcomeSlower
+	case old.accused() && !now.accused():
+		m.Outcome, m.Reason = OutcomeUnknown, "it still rises, but the second capture cannot tell that from a warm-up; capture for longer"
+	case low > oldHigh && oldRate < sameRateShare*rate:
+		m.Outcome = OutcomeFaster
+	}
+	return m
+}
+
+func (c *Comparison) summary() string {
+	var parts []string
+	for _, outcome := range []struct {
+		Outcome
+		words string
+	}{
+		{OutcomeGone, "gone"}, {OutcomeSlower, "slower"}, {OutcomeSame, "the same"}, {OutcomeFaster, "faster"},
+		{OutcomeNew, "new"}, {OutcomeUnknown, "that the second capture cannot judge"},
+	} {
+		others := func(m Match) bool { return m.Outcome != outcome.Outcome }
+		switch n := len(slices.DeleteFunc(slices.Clone(c.Matches), others)); {
+		case n == 0:
+		case len(parts) > 0:
+			parts = append(parts, fmt.Sprintf("%d %s", n, outcome.words))
+		case n == 1:
+			parts = append(parts, "1 suspect "+outcome.words)
+		default:
+			parts = append(parts, fmt.Sprintf("%d suspects %s", n, outcome.words))
+		}
+	}
+	if len(parts) == 0 {
+		return "the first capture names no leak, so there is no fix to confirm"
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,253 @@
+package analyze
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A run is one side of a comparison. It answers for the suspects that it lacks:
+// would it have shown them?
+type run struct {
+	judgement
+	// held is what its graphs say of every holder. It is nil without graphs.
+	held *holders.Result
+}
+
+func newRun(j judgement) run {
+	r := run{judgement: j}
+	if j.w != nil && j.w.Basis == window.Graphs {
+		r.held = new(holders.Find(j.w))
+	}
+	return r
+}
+
+// suspects leaves out what is ignored.
+func (r run) suspects() []*ranked {
+	var suspects []*ranked
+	for i := range r.ranked {
+		if !r.ranked[i].Ignored {
+			suspects = append(suspects, &r.ranked[i])
+		}
+	}
+	return suspects
+}
+
+// introduce describes a suspect of the later run that this one lacks.
+func (r run) introduce(now *ranked) Match {
+	m := Match{Outcome: OutcomeNew, Name: now.of.Name(), Kind: now.Kind, After: now.sighting()}
+	if r.blindness(now) == "" {
+		m.FloorBytesPerSecond = r.floorFor(now)
+	}
+	if m.FloorBytesPerSecond == 0 || m.FloorBytesPerSecond >= now.GrowthBytesPerSecond {
+		m.Reason = "the first capture could not have shown it, so it may have been there already"
+	}
+	return m
+}
+
+// account describes a suspect of the earlier run that this one lacks. heirs are
+// this run's suspects with growth that the earlier one lacks.
+func (r run) account(old *ranked, earlier run, heirs []*ranked) Match {
+	m := Match{Outcome: OutcomeUnknown, Name: old.of.Name(), Kind: old.Kind, Before: old.sighting()}
+	if why := r.blindness(old); why != "" {
+		m.Reason = "the second capture " + why
+		return m
+	}
+	if !r.isSameProgram(earlier, old) {
+		m.Reason = "the captures are of different programs"
+		return m
+	}
+	m.FloorBytesPerSecond = r.floorFor(old)
+	low, _, known := old.interval()
+	// A rough estimate's lower end can be near zero, and then half its rate has to do.
+	mustSee := max(min(low, old.GrowthBytesPerSecond/2), old.GrowthBytesPerSecond/4, 1)
+	stall := longestStall(earlier.w, old.SeriesBytes)
+	heir := slices.IndexFunc(heirs, func(now *ranked) bool { return r.mayBe(old, now) })
+	switch {
+	case !known:
+		m.Reason = "the first capture gives no rate for it"
+	case m.FloorBytesPerSecond > mustSee:
+		// The floor falls with the length of the window; half as long again leaves a margin.
+		needed := min(1.5*r.w.Duration().Seconds()*float64(m.FloorBytesPerSecond)/float64(mustSee), 1e9)
+		m.Reason = "the second capture is too short or too coarse for a leak this slow. To decide, run: " +
+			r.commands.lookFor(max(time.Duration(needed)*time.Second, stall))
+	case r.w.Duration() < stall:
+		m.Reason = fmt.Sprintf("it grew in steps up to %s apart, and the second capture may lie between two. To decide, run: %s",
+			units.Duration(stall), r.commands.lookFor(2*stall))
+	case heir >= 0:
+		m.Reason = "suspect " + heirs[heir].ID + " of the second capture may be the same leak under another name"
+	case r.isIdleBeside(earlier, old):
+		m.Reason = "the second process did far less work than the first; capture it under the same load"
+	case !old.accused():
+		m.Outcome, m.Reason = OutcomeGone, "the first capture did not prove it a leak, so it may only have been warming up"
+	default:
+		m.Outcome = OutcomeGone
+	}
+	return m
+}
+
+// blindness says why the run could not have shown such a suspect at any rate, or is empty.
+func (r run) blindness(s *ranked) string {
+	w, facts := r.w, s.of.Facts
+	switch {
+	case w == nil || w.Size() < trend.ShapePoints:
+		return fmt.Sprintf("has fewer than %d snapshots of one process", trend.ShapePoints)
+	case !w.Timed:
+		return "has no times, so it gives no rate"
+	case w.Last().Incomplete:
+		return "is cut short"
+	case facts.Goroutines != nil && goroutines.Total(w) != nil:
+		return ""
+	case facts.Goroutines != nil && r.held == nil:
+		return "has no goroutine profiles"
+	case w.Basis == window.NoHeap:
+		return "has no heap profiles"
+	case facts.Native && !r.balance.NativeSeen && !r.follows(s):
+		return "did not measure memory outside the heap; take it with --pid"
+	case r.isStale():
+		return "has stale profiles; take it without --no-gc"
+	case r.isPartlyRead():
+		return "could read only a part of the heap"
+	}
+	return ""
+}
+
+// follows reports whether the run has a curve for the suspect's very holder.
+func (r run) follows(s *ranked) bool {
+	if r.held == nil {
+		return false
+	}
+	_, found := r.held.Ceilings[s.Holder]
+	return found
+}
+
+// floorFor returns the fastest that the suspect could grow in this run without showing.
+// The report's own floor is that of its noisiest curve, which says little of this one.
+func (r run) floorFor(s *ranked) int64 {
+	w := r.w
+	floor := float64(r.DetectionFloorBytesPerSecond)
+	switch {
+	case s.of.Facts.Goroutines != nil && goroutines.Total(w) != nil:
+		floor = goroutines.Judge(w, countRunning(w, s.Holder)).High * bytesPerMember(s)
+	case r.follows(s):
+		floor = max(r.held.Ceilings[s.Holder], r.held.Ceilings[s.mainPart()])
+	case r.held != nil && len(s.of.Steps) > 0 && !s.of.Indirect && !s.of.Facts.Native:
+		floor = max(r.held.UnlistedCeiling, r.held.Ceilings[s.mainPart()])
+	}
+	return int64(math.Ceil(floor))
+}
+
+// countRunning counts the goroutines that were started with a function, or all if that is empty.
+func countRunning(w *window.Window, function string) trend.Series {
+	return w.Measure(func(s *profile.Snapshot) (count int64, known bool) {
+		for _, g := range s.Goroutines {
+			if function == "" || symbol.Short(names.Entry(g.Stack)) == function {
+				count += g.Count
+			}
+		}
+		return count, s.Goroutines != nil
+	})
+}
+
+func bytesPerMember(s *ranked) float64 {
+	members := int64(1)
+	if s.of.Goroutines != nil {
+		members = max(s.of.Goroutines.Rise(), 1)
+	} else if s.of.Members != nil {
+		members = max(s.of.Members.Rise(), 1)
+	}
+	return float64(max(s.GrowthBytes, 1)) / float64(members)
+}
+
+// isSameProgram allows an executable to be renamed from one build to the next.
+func (r run) isSameProgram(earlier run, old *ranked) bool {
+	a, b := earlier.w.Target, r.w.Target
+	switch {
+	case earlier.w.Language.Managed != r.w.Language.Managed:
+		return false
+	case a.Module != "" && b.Module != "":
+		return a.Module == b.Module
+	}
+	return a.Program == "" || b.Program == "" || a.Program == b.Program || r.follows(old)
+}
+
+// mayBe reports whether another suspect could be the old one after all:
+// it grows half as fast or more, and the two cannot be told apart by their holders.
+func (r run) mayBe(old, now *ranked) bool {
+	_, high, known := now.interval()
+	if known && 2*high < old.GrowthBytesPerSecond || old.of.Facts.Native != now.of.Facts.Native {
+		return false
+	}
+	if now.Holder == "" || old.Holder == "" {
+		return true
+	}
+	// A fix may rename a field and still leak. What only swings is no heir.
+	feedsBoth := old.allocator() != "" && old.allocator() == now.allocator()
+	return !r.follows(old) && (feedsBoth || now.accused() && now.Kind == old.Kind)
+}
+
+// longestStall returns the longest time over which a growing series gained next to
+// nothing, from the step before to the step after. It is zero if it gained at every snapshot.
+func longestStall(w *window.Window, series trend.Series) time.Duration {
+	var longest float64
+	// An even leak gains ten times this between two snapshots.
+	nothing := series.Rise() / int64(10*len(series))
+	for from, i := 0, 1; i < len(series); i++ {
+		gained := series[i]-series[from] > nothing
+		if !gained || i-from > 1 {
+			longest = max(longest, w.Seconds[i]-w.Seconds[from])
+		}
+		if gained {
+			from = i
+		}
+	}
+	return time.Duration(longest * float64(time.Second))
+}
+
+// isIdleBeside reports whether this run allocated under a twentieth of what the earlier one
+// did beside its leak. A leak that no request feeds looks just like one that is fixed.
+func (r run) isIdleBeside(earlier run, old *ranked) bool {
+	const idleParts = 20
+	// Growing a slice by a quarter at a time allocates five times what it keeps.
+	const leakCost = 5
+	for _, allocated := range []func(*window.Window) float64{countedAllocation, seenAllocation} {
+		before, now := allocated(earlier.w), allocated(r.w)
+		if before >= 0 && now >= 0 {
+			return idleParts*now < before-leakCost*float64(old.GrowthBytesPerSecond)
+		}
+	}
+	return false
+}
+
+// countedAllocation returns the bytes allocated in a second by the runtime's count, or -1.
+func countedAllocation(w *window.Window) float64 {
+	total := w.Memory(func(m profile.Memory) int64 { return m.TotalAllocBytes })
+	if total == nil {
+		return -1
+	}
+	return float64(total.Rise()) / w.Duration().Seconds()
+}
+
+// seenAllocation returns the least bytes in a second that explain how the garbage in
+// the graphs came and went, or -1 where a collection before each graph hides that.
+func seenAllocation(w *window.Window) float64 {
+	if w.Basis != window.Graphs || w.Language.Managed || countedAllocation(w) >= 0 {
+		return -1
+	}
+	var bytes int64
+	for i, s := range w.Snapshots[1:] {
+		gain := s.Graph.AllocatedBytes - w.Snapshots[i].Graph.AllocatedBytes
+		bytes += max(gain, -gain)
+	}
+	return float64(bytes) / w.Duration().Seconds()
+}

@@ -1,0 +1,146 @@
+package analyze
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+type change func(s *profile.Snapshot, step int64)
+
+// runOf is twelve graphs in which a map gains members of 10 KiB at a rate, with some changes.
+func runOf(field string, perSecond int64, changes ...change) []*profile.Snapshot {
+	return snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Target.Module, s.Graph = "example.com/shop", app(container(field, profile.ShapeMap, "main.member", 10+perSecond*step))
+		for _, c := range changes {
+			c(s, step)
+		}
+	})
+}
+
+func allocating(perSecond int64) change {
+	return func(s *profile.Snapshot, step int64) { s.Memory.TotalAllocBytes = step * perSecond }
+}
+
+func profilesOnly(s *profile.Snapshot, _ int64) {
+	s.Heap, s.Graph = heapOf(site("main.add main.main", s.Graph.ReachableBytes)), nil
+}
+
+func withSite(s *profile.Snapshot, _ int64) {
+	h := s.Graph.Holders[0].Children[0]
+	h.Sites = []profile.Site{site("main.add main.main", h.Bytes)}
+}
+
+func blocked(perSecond int64) change {
+	return func(s *profile.Snapshot, step int64) {
+		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("main.wait main.worker"), Count: 1 + perSecond*step, State: profile.StateReceive}}
+	}
+}
+
+func native(perSecond int64) change {
+	return func(s *profile.Snapshot, step int64) {
+		bytes := 20*mib + perSecond*step
+		s.Memory.RSSBytes, s.Memory.AnonRSSBytes, s.Memory.AnonOutsideHeapBytes = bytes+mib, bytes+mib, bytes
+	}
+}
+
+// limited gives a run's one collection a limit, at which its code evicts.
+func limited(all []*profile.Snapshot, most int64) []*profile.Snapshot {
+	focus := Analyze(all, Options{}).Focus[0]
+	for _, s := range all[len(all)-4:] {
+		s.Graph.Mechanisms = []profile.Mechanism{{Focus: focus, Removers: []profile.Stack{stack("main.evict")}, Limits: []profile.Limit{{
+			Size:   profile.Quantity{Kind: profile.QuantityLength, Value: s.Graph.Holders[0].Children[0].Shape.Length},
+			Max:    profile.Quantity{Kind: profile.QuantityField, Name: "main.shop.most", Value: most},
+			Effect: profile.LimitEvicts, Stack: stack("main.add"),
+		}}}}
+	}
+	return all
+}
+
+func TestCompareSaysWhatBecameOfEachSuspect(t *testing.T) {
+	const index, other = "main.shop.index", "main.shop.other"
+	leak, slow := runOf(index, 100), runOf(index, 3)
+	inSteps := snapshots(12, func(s *profile.Snapshot, step int64) {
+		s.Time = epoch.Add(time.Duration(step) * time.Minute)
+		s.Graph = app(container(index, profile.ShapeMap, "main.member", 10_000*((step+1)/2)))
+	})
+	swinging := func(s *profile.Snapshot, step int64) {
+		s.Graph = app(s.Graph.Holders[0].Children[0], holder("main.shop.buffers", 1, 4*mib*(1+step%2)))
+	}
+	twin := func(s *profile.Snapshot, step int64) {
+		s.Graph = app(s.Graph.Holders[0].Children[0], container(other, profile.ShapeMap, "main.member", 10+900*step))
+	}
+	unread := func(s *profile.Snapshot, _ int64) { s.Graph.Coverage = 0.5 }
+	stranger := func(s *profile.Snapshot, _ int64) { s.Target.Module = "example.com/another" }
+	for name, c := range map[string]struct {
+		before, after []*profile.Snapshot
+		want, reason  string
+	}{
+		"fixed":                           {leak, runOf(index, 0), "gone " + index, ""},
+		"fixed, and the field removed":    {leak, runOf(other, 0), "gone " + index, ""},
+		"fixed, beside a noisy holder":    {slow, runOf(index, 0, swinging), "gone " + index, ""},
+		"fixed, as profiles can show":     {runOf(index, 1000), runOf(index, 0, profilesOnly), "gone " + index, ""},
+		"fixed, under the same load":      {runOf(index, 100, allocating(100*mib)), runOf(index, 0, allocating(90*mib)), "gone " + index, ""},
+		"goroutines fixed":                {runOf(index, 0, profilesOnly, blocked(50)), runOf(index, 0, profilesOnly, blocked(0)), "gone main.worker", ""},
+		"native growth fixed":             {runOf(index, 0, native(4*mib)), runOf(index, 0, native(0)), "gone ", ""},
+		"given a bound":                   {leak, limited(runOf(index, 100), 5000), "gone " + index, "fills to about"},
+		"given a bound beyond any memory": {leak, limited(runOf(index, 100), 1e9), "same " + index, ""},
+		"bounded twice":                   {limited(runOf(index, 100), 5000), limited(runOf(index, 100), 5000), "", ""},
+		"bounded, and then full":          {limited(runOf(index, 100), 5000), runOf(index, 0), "", ""},
+		"its bound taken away":            {limited(runOf(index, 100), 5000), leak, "new " + index, "had a bound"},
+		"two that profiles show as one":   {runOf(index, 1000, withSite, twin), runOf(index, 2000, profilesOnly), "faster " + index + ", unknown " + other, "another name"},
+		"slower":                          {leak, runOf(index, 20), "slower " + index, ""},
+		"the same":                        {leak, runOf(index, 90), "same " + index, ""},
+		"faster":                          {leak, runOf(index, 300), "faster " + index, ""},
+		"the same, in profiles":           {runOf(index, 1000, withSite), runOf(index, 1000, profilesOnly), "same " + index, ""},
+		"new":                             {runOf(index, 0), leak, "new " + index, ""},
+		"new, or only seen better":        {runOf(index, 0, profilesOnly), slow, "new " + index, "may have been there"},
+		"healthy twice":                   {runOf(index, 0), runOf(index, 0), "", ""},
+		"renamed":                         {leak, runOf(other, 100), "unknown " + index + ", new " + other, "another name"},
+		"too slow for profiles":           {slow, runOf(index, 3, profilesOnly), "unknown " + index, "leakhunt capture -n 20"},
+		"too few snapshots":               {leak, runOf(index, 0)[:2], "unknown " + index, "fewer than 4"},
+		"no snapshots":                    {leak, nil, "unknown " + index, "fewer than 4"},
+		"between two steps":               {inSteps, runOf(index, 0), "unknown " + index, "steps up to 2.0 min apart"},
+		"half unread":                     {leak, runOf(index, 0, unread), "unknown " + index, "a part of the heap"},
+		"another program":                 {leak, runOf(index, 0, stranger), "unknown " + index, "different programs"},
+		"no load":                         {runOf(index, 100, allocating(100*mib)), runOf(index, 0, allocating(mib)), "unknown " + index, "same load"},
+		"goroutines were not profiled":    {runOf(index, 0, profilesOnly, blocked(50)), runOf(index, 0, profilesOnly), "unknown main.worker", "no goroutine"},
+		"native memory was not measured":  {runOf(index, 0, native(4*mib)), runOf(index, 0), "unknown ", "outside the heap"},
+	} {
+		var got, reasons []string
+		for _, m := range Compare(c.before, c.after, Options{}).Matches {
+			got, reasons = append(got, fmt.Sprint(m.Outcome, " ", m.Name)), append(reasons, m.Reason)
+			if m.Outcome == OutcomeGone && m.After == nil && (m.FloorBytesPerSecond <= 0 || 2*m.FloorBytesPerSecond > m.Before.GrowthBytesPerSecond) {
+				t.Errorf("%s: gone with a floor of %d, from a rate of %d", name, m.FloorBytesPerSecond, m.Before.GrowthBytesPerSecond)
+			}
+		}
+		if strings.Join(got, ", ") != c.want || !strings.Contains(strings.Join(reasons, " "), c.reason) {
+			t.Errorf("%s: got %q because %q, want %q because %q", name, got, reasons, c.want, c.reason)
+		}
+	}
+}
+
+func TestCompareNeverCallsALeakGoneThatGoesOn(t *testing.T) {
+	for _, rate := range []int64{1, 3, 10, 100, 1000} {
+		before := runOf("main.shop.index", rate)
+		for n := range len(before) + 1 {
+			for _, after := range [][]*profile.Snapshot{before[:n], runOf("main.shop.index", rate, profilesOnly)[:n]} {
+				for _, m := range Compare(before, after, Options{}).Matches {
+					if m.Outcome == OutcomeGone {
+						t.Errorf("%d members a second, in %d snapshots: %+v", rate, n, m)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestCompareLeavesOutWhatIsIgnored(t *testing.T) {
+	leak := runOf("main.shop.index", 100)
+	if c := Compare(leak, leak, Options{Ignore: []string{"*.index"}}); len(c.Matches) != 0 || c.After.Verdict != NoLeak {
+		t.Errorf("got %+v", c.Matches)
+	}
+}
