@@ -224,6 +224,7 @@ func TestAFailedAddLeavesTheCaptureAsItWas(t *testing.T) {
 }
 
 func TestADamagedSnapshotIsSkippedWithANote(t *testing.T) {
+	const focus = `"focus":{"path":[{}]}`
 	deep := strings.Repeat(`{"children":[`, 3000) + strings.Repeat("]}", 3000)
 	for name, c := range map[string]struct{ file, content string }{
 		"cut profile":    {heapFile, "\x1f\x8b\x08"},
@@ -235,6 +236,20 @@ func TestADamagedSnapshotIsSkippedWithANote(t *testing.T) {
 		"nil frame":      {graphFile, `{"holders":[{"sites":[{"stack":[null]}]}]}`},
 		"negative bytes": {graphFile, `{"holders":[{"bytes":-1}]}`},
 		"endless depth":  {graphFile, `{"holders":[` + deep + `]}`},
+
+		"code with no focus":       {graphFile, `{"mechanisms":[null]}`},
+		"holder past the path":     {graphFile, `{"mechanisms":[{"focus":{"path":[{}],"holder":1}}]}`},
+		"holder before the path":   {graphFile, `{"mechanisms":[{"focus":{"path":[{}],"holder":-1}}]}`},
+		"nil frame of an adder":    {graphFile, `{"mechanisms":[{` + focus + `,"adders":[[null]]}]}`},
+		"nil frame of a remover":   {graphFile, `{"mechanisms":[{` + focus + `,"removers":[[null]]}]}`},
+		"remover without a frame":  {graphFile, `{"mechanisms":[{` + focus + `,"removers":[[]]}]}`},
+		"nil frame of a limit":     {graphFile, `{"mechanisms":[{` + focus + `,"limits":[{"stack":[null]}]}]}`},
+		"schedule without code":    {graphFile, `{"schedules":[{` + focus + `}]}`},
+		"schedule with no focus":   {graphFile, `{"mechanisms":[{` + focus + `}],"schedules":[{}]}`},
+		"negative period":          {graphFile, `{"mechanisms":[{` + focus + `}],"schedules":[{` + focus + `,"sweepers":[{"alarm":{"period_ns":-1}}]}]}`},
+		"negative sleepers":        {graphFile, `{"sleepers":[{"count":-1}]}`},
+		"trace with an empty path": {figuresFile, `{"format":1,"traces":[{"focus":{}}]}`},
+		"nil frame of a trace":     {figuresFile, `{"format":1,"traces":[{"removed":[{"stack":[null]}]}]}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := copyOfFormat1(t)

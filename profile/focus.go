@@ -11,3 +11,5 @@ type Focus struct {
 	// it are the insides of a container.
 	Holder int `json:"holder"`
 }
+
+func (f Focus) isSound() bool { return f.Holder >= 0 && f.Holder < len(f.Path) }

@@ -89,7 +89,10 @@ func (d *Decoder) readVersioned(r io.Reader, into any) error {
 	return unmarshal(data, into)
 }
 
-var errBadGraph = errors.New("the graph has an empty node or an impossible size")
+var (
+	errBadGraph = errors.New("the graph has an empty node or an impossible size")
+	errBadLook  = errors.New("the graph's code or timers have an empty frame, an impossible figure or no holder")
+)
 
 func (d *Decoder) readGraph(r io.Reader) (*Graph, error) {
 	data, err := d.readJSON(r)
@@ -104,12 +107,22 @@ func (d *Decoder) readGraph(r io.Reader) (*Graph, error) {
 		return nil, errBadGraph
 	}
 	for _, stack := range g.Starts {
-		if slices.Contains(stack, nil) {
+		if stack.hasNilFrame() {
 			return nil, errBadGraph
 		}
 	}
+	fitsCode := func(s Schedule) bool { return s.isSound(g.Mechanisms) }
+	if !all(g.Mechanisms, Mechanism.isSound) || !all(g.Schedules, fitsCode) || !all(g.Sleepers, Sleepers.isSound) {
+		return nil, errBadLook
+	}
 	return g, nil
 }
+
+func all[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+func (s Stack) hasNilFrame() bool { return slices.Contains(s, nil) }
 
 func plausible(sizes ...int64) bool {
 	return !slices.ContainsFunc(sizes, func(n int64) bool { return n < 0 || n > maxTotal })

@@ -1,5 +1,7 @@
 package profile
 
+import "slices"
+
 // A Mechanism is what the executable's code says about a focused collection: what
 // can add to it, what can remove from it, and what its size is compared with. It
 // says nothing of whether that code ever runs.
@@ -14,6 +16,13 @@ type Mechanism struct {
 	// resets it or replaces it. Without it, a lack of Removers means "unknown".
 	NeverRemoved bool    `json:"never_removed,omitempty"`
 	Limits       []Limit `json:"limits,omitempty"`
+}
+
+// isSound is for a mechanism that was read from a file.
+func (m Mechanism) isSound() bool {
+	return m.Focus.isSound() && !slices.ContainsFunc(m.Adders, Stack.hasNilFrame) &&
+		!slices.ContainsFunc(m.Removers, func(s Stack) bool { return len(s) == 0 || s.hasNilFrame() }) &&
+		!slices.ContainsFunc(m.Limits, func(l Limit) bool { return l.Stack.hasNilFrame() })
 }
 
 // A Limit is a comparison by which the code may keep a collection from growing. It

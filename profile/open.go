@@ -156,7 +156,7 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*Snapshot, error) {
 	s.GraphFailed = slices.ContainsFunc(f.Notes, func(n Note) bool { return n.Code == "no-graph" })
 	s.Incomplete, s.Traces = f.incomplete(), f.Traces
 	if slices.ContainsFunc(s.Traces, func(t Trace) bool { return !t.isSound() }) {
-		return nil, fmt.Errorf("%s has a trace with an empty frame or an impossible count", figuresFile)
+		return nil, fmt.Errorf("%s has a trace with an empty frame, an impossible count or no holder", path.Join(dir, figuresFile))
 	}
 	for _, name := range []string{heapFile, goroutineFile, leakedFile, graphFile} {
 		if !slices.Contains(f.Files, name) {

@@ -1,6 +1,9 @@
 package profile
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Schedule says who is set to run the removers of a focused collection, and when.
 type Schedule struct {
@@ -21,6 +24,15 @@ type Schedule struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
+// isSound is for a schedule that was read from a file, with the mechanisms of its graph.
+// One of them must have the removers that it is about.
+func (s Schedule) isSound(mechanisms []Mechanism) bool {
+	isItsCode := func(m Mechanism) bool {
+		return m.Focus.Holder == s.Focus.Holder && slices.Equal(m.Focus.Path, s.Focus.Path)
+	}
+	return slices.ContainsFunc(mechanisms, isItsCode) && plausible(s.Expiring) && s.Expiry.isSound() && all(s.Sweepers, Sweeper.isSound)
+}
+
 // Sleepers are goroutines that wait at one place, or timers with one callback.
 type Sleepers struct {
 	// Function is the Name of the goroutines' [StepGoroutine], or the callback.
@@ -33,6 +45,8 @@ type Sleepers struct {
 	// Loops is set if they wait in a loop, and so do not end on waking.
 	Loops bool `json:"loops,omitempty"`
 }
+
+func (s Sleepers) isSound() bool { return plausible(s.Count) && s.Alarm.isSound() }
 
 // A Sweeper is [Sleepers] whose code reaches a remover.
 type Sweeper struct {
@@ -53,3 +67,6 @@ type Alarm struct {
 	// Period is set for a ticker.
 	Period time.Duration `json:"period_ns,omitempty"`
 }
+
+// isSound accepts a nil alarm.
+func (a *Alarm) isSound() bool { return a == nil || min(a.Due, a.LastDue, a.Period) >= 0 }

@@ -42,8 +42,8 @@ type TracedStack struct {
 
 // isSound is for a trace that was read from a file.
 func (t Trace) isSound() bool {
-	isBroken := func(s TracedStack) bool { return slices.Contains(s.Stack, nil) || !plausible(s.Count, s.Bytes) }
+	isBroken := func(s TracedStack) bool { return s.Stack.hasNilFrame() || !plausible(s.Count, s.Bytes) }
 	return t.Duration >= 0 && plausible(t.Watched, t.Instances, t.Undecided) &&
-		(t.Focus == nil || t.Focus.Holder >= 0 && t.Focus.Holder < len(t.Focus.Path)) &&
+		(t.Focus == nil || t.Focus.isSound()) &&
 		!slices.ContainsFunc(t.Added, isBroken) && !slices.ContainsFunc(t.Removed, isBroken)
 }
