@@ -177,20 +177,21 @@ func testSecret(t *testing.T, pid, url string) {
 		"analyze saved "+url+"/debug/pprof/goroutine?debug=1 "+url+"/debug/pprof/goroutine?debug=2")
 }
 
-// The capture is long enough to look closely at what grows, and so to read integers.
+// The capture is long enough to look closely at what grows, and so to read the integers
+// of its owner, for limits, and of its members, for times to expire.
 func testSecretNumbers(t *testing.T, pid, _ string) {
 	saved := filepath.Join(wantNoSecret(t, "main.", "capture -n 12 -o saved --interval 300ms --max-pause 1m --pid "+pid), "saved")
 	snapshots, err := profile.Open(saved, profile.Limits{})
 	mustSucceed(t, err)
 	want := profile.Quantity{Kind: profile.QuantityField, Name: "main.drawer.max", Value: 7_654_321}
+	hasLimit := func(m profile.Mechanism) bool { return len(m.Limits) == 1 && m.Limits[0].Max == want }
+	hasExpiry := func(s profile.Schedule) bool { return s.Expiry != nil }
 	for _, s := range snapshots {
-		if s.Graph != nil && slices.ContainsFunc(s.Graph.Mechanisms, func(m profile.Mechanism) bool {
-			return len(m.Limits) == 1 && m.Limits[0].Max == want
-		}) {
+		if s.Graph != nil && slices.ContainsFunc(s.Graph.Mechanisms, hasLimit) && slices.ContainsFunc(s.Graph.Schedules, hasExpiry) {
 			return
 		}
 	}
-	t.Errorf("no snapshot has just the limit %v, so the numbers beside it may not have been looked at", want)
+	t.Errorf("no snapshot has just the limit %v and the notes' expiry, so the numbers beside them may not have been looked at", want)
 }
 
 // The target also starts and ends threads all the time.

@@ -33,10 +33,18 @@ var records = map[string]*record{}
 // removes compares them and counts with them, but never as a size against a limit.
 type drawer struct {
 	pin     int
-	notes   [][]byte
+	notes   []*note
 	max     int
 	attempt int
 	serial  int
+}
+
+// A note has a secret number on each side of its time to expire.
+type note struct {
+	account int64
+	expires time.Time
+	card    int64
+	body    []byte
 }
 
 const secretNumber = 4815162342_000_000
@@ -44,8 +52,8 @@ const secretNumber = 4815162342_000_000
 var desk = &drawer{pin: secretNumber, max: 7_654_321, attempt: secretNumber - 1, serial: secretNumber}
 
 //go:noinline
-func (d *drawer) put(note []byte) {
-	d.notes = append(d.notes, note)
+func (d *drawer) put(n *note) {
+	d.notes = append(d.notes, n)
 	d.serial++
 	if d.attempt > d.pin {
 		d.notes = nil
@@ -55,6 +63,15 @@ func (d *drawer) put(note []byte) {
 	}
 	if len(d.notes) > d.max {
 		d.notes = d.notes[1:]
+	}
+}
+
+// tidy is a janitor whose turn never comes, so that the notes are searched for times.
+func (d *drawer) tidy() {
+	for now := range time.Tick(time.Hour) {
+		for len(d.notes) > 0 && d.notes[0].expires.Before(now) {
+			d.notes = d.notes[1:]
+		}
 	}
 }
 
@@ -75,6 +92,7 @@ func main() {
 	if err != nil {
 		panic(err)
 	}
+	go desk.tidy()
 	go http.Serve(listener, nil)
 	fmt.Println(listener.Addr())
 	io.Copy(io.Discard, os.Stdin)
@@ -86,7 +104,7 @@ func leak(secret string) {
 	for i := 0; ; i++ {
 		r := &record{text: secret + "!", bytes: []byte(secret), inline: onStack, boxed: secret, err: errors.New(secret), pad: make([]byte, 8<<10)}
 		records[fmt.Sprint(secret, i%10_000)] = r
-		desk.put(make([]byte, 4<<10))
+		desk.put(&note{secretNumber + int64(i), time.Now().Add(time.Hour), secretNumber / 1_000_000, make([]byte, 4<<10)})
 		go runtime.LockOSThread() // A thread ends with it, so another must start.
 		time.Sleep(2 * time.Millisecond)
 	}
