@@ -1,0 +1,356 @@
+package analyze
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A scene is one snapshot of a young process whose map main.a.x gains 100 members, about
+// 1 MB, a second. A test adds what a closer look found.
+type scene struct {
+	*profile.Snapshot
+	step, members int64
+	x             *profile.Holder
+	// others are further fields of main.app, and roots further roots.
+	others, roots []*profile.Holder
+	mechanisms    []profile.Mechanism
+	schedules     []profile.Schedule
+	sleepers      []profile.Sleepers
+}
+
+func play(set func(*scene)) []*profile.Snapshot {
+	return snapshots(12, func(snapshot *profile.Snapshot, step int64) {
+		s := &scene{Snapshot: snapshot, step: step}
+		s.resize(100 * step)
+		s.started(time.Minute)
+		if set(s); s.Heap == nil {
+			s.Graph = graphOf(append(s.roots, holder("g:main.app", 1, 64, append(s.others, s.x)...))...)
+			s.Graph.Mechanisms, s.Graph.Schedules, s.Graph.Sleepers = s.mechanisms, s.schedules, s.sleepers
+		}
+	})
+}
+
+func (s *scene) resize(members int64) {
+	s.members, s.x = members, container("main.a.x", profile.ShapeMap, "main.item", members)
+}
+
+func (s *scene) started(ago time.Duration) { s.Target.StartTime = epoch.Add(-ago) }
+
+func (s *scene) elapsed() time.Duration { return s.Time.Sub(epoch) }
+
+func (s *scene) reshape(kind profile.ShapeKind, capacity int64) {
+	s.x.Shape.Kind, s.x.Shape.Capacity = kind, capacity
+}
+
+// buffer makes x a slice of bytes that fills an array which it has from the start.
+func (s *scene) buffer(usedBytes, capacityBytes int64) {
+	s.x = holder("main.a.x", 1, capacityBytes)
+	s.x.Shape = &profile.Shape{Kind: profile.ShapeBytes, Count: 1, Length: usedBytes, Capacity: capacityBytes}
+}
+
+func focusOn(field *profile.Holder) profile.Focus {
+	return profile.Focus{Path: []profile.Step{{Kind: profile.StepGlobal, Name: "main.app"}, field.Step}, Holder: 1}
+}
+
+func (s *scene) neverRemoved(field *profile.Holder, limits ...profile.Limit) {
+	s.mechanisms = append(s.mechanisms, profile.Mechanism{Focus: focusOn(field), NeverRemoved: true, Limits: limits})
+}
+
+// removable gives a field the remover main.drop.
+func (s *scene) removable(field *profile.Holder, plan profile.Schedule, limits ...profile.Limit) {
+	plan.Focus = focusOn(field)
+	s.mechanisms = append(s.mechanisms, profile.Mechanism{Focus: plan.Focus, Removers: []profile.Stack{stack("main.drop")}, Limits: limits})
+	s.schedules = append(s.schedules, plan)
+}
+
+// limitOf compares the length with a field.
+func (s *scene) limitOf(most int64) profile.Limit {
+	return profile.Limit{
+		Size: profile.Quantity{Kind: profile.QuantityLength, Value: s.members}, Effect: profile.LimitEvicts, Stack: stack("main.put"),
+		Max: profile.Quantity{Kind: profile.QuantityField, Name: "main.a.max", Value: most},
+	}
+}
+
+// budgetOf compares a counter with a field.
+func (s *scene) budgetOf(used, most int64) profile.Limit {
+	l := s.limitOf(most)
+	l.Size = profile.Quantity{Kind: profile.QuantityField, Name: "main.a.used", Value: used}
+	return l
+}
+
+func (s *scene) limited(l profile.Limit) { s.removable(s.x, profile.Schedule{AdderRemoves: true}, l) }
+
+func (s *scene) swept(by ...profile.Sweeper) { s.removable(s.x, profile.Schedule{Sweepers: by}) }
+
+func sweeper(count int64, state profile.State, alarm *profile.Alarm) profile.Sweeper {
+	sleepers := profile.Sleepers{Function: "main.tidy", Count: count, State: state, Alarm: alarm, Loops: state != profile.StateOther}
+	return profile.Sweeper{Sleepers: sleepers, Remover: "main.drop"}
+}
+
+// janitor has a ticker that was started a second before the first snapshot.
+func (s *scene) janitor(period time.Duration) profile.Sweeper {
+	due := period - (s.elapsed()+time.Second)%period
+	return sweeper(1, profile.StateReceive, &profile.Alarm{Due: due, LastDue: due, Period: period})
+}
+
+// lifetimes are those of members that have come since the first snapshot.
+func (s *scene) lifetimes(each time.Duration) *profile.Alarm {
+	return &profile.Alarm{Due: each - s.elapsed(), LastDue: each}
+}
+
+func (s *scene) traced(removed, undecided int64) {
+	trace := profile.Trace{Focus: new(focusOn(s.x)), Duration: time.Second, Undecided: undecided}
+	trace.Added = []profile.TracedStack{{Stack: stack("main.put main.main"), Count: 100 + removed}}
+	if removed > 0 {
+		trace.Removed = []profile.TracedStack{{Stack: stack("main.drop main.main"), Count: removed}}
+	}
+	s.Traces = []profile.Trace{trace}
+}
+
+// blocked makes goroutines grow in place of the map.
+func (s *scene) blocked(state profile.State, alarm *profile.Alarm, loops bool) {
+	s.resize(100)
+	s.roots = []*profile.Holder{holder("go:main.wait", 100*s.step, mib*s.step)}
+	s.sleepers = []profile.Sleepers{{Function: "main.wait", Count: 100 * s.step, State: state, Alarm: alarm, Loops: loops}}
+}
+
+// beside adds a second map, main.b.y, whose members are of another type.
+func (s *scene) beside(members, bytesEach int64) *profile.Holder {
+	y := holder("main.b.y", 1, 8*members, holder("[]", members, bytesEach*members))
+	y.Shape = &profile.Shape{Kind: profile.ShapeMap, Element: "main.other", Count: 1, Length: members}
+	s.others = append(s.others, y)
+	return y
+}
+
+// outcome is the verdict, and then each suspect's holder, confidence, outlook and bound.
+func outcome(r *Result) string {
+	text := string(r.Verdict)
+	for _, s := range r.Suspects {
+		text += "; " + strings.TrimSpace(fmt.Sprint(s.Holder, " ", s.Confidence, " ", s.Outlook))
+		if s.Bound != nil {
+			text += " by " + s.Bound.By
+		}
+	}
+	return text
+}
+
+const (
+	sureLeak    = "leak; main.a.x high unbounded"
+	likelyLeak  = "leak; main.a.x medium unknown"
+	untilItsDue = "inconclusive; main.a.x low bounded by time"
+)
+
+var outlookCases = map[string]struct {
+	want, evidence string
+	set            func(*scene)
+}{
+	"no closer look":           {likelyLeak, "its code was not read", func(*scene) {}},
+	"no remover":               {sureLeak, "nothing in this program ever removes", func(s *scene) { s.neverRemoved(s.x) }},
+	"no remover, but removals": {likelyLeak, "is not known", func(s *scene) { s.neverRemoved(s.x); s.traced(5, 0) }},
+
+	"a limit on the length": {"no-leak; main.a.x low bounded by count", "reaches main.a.max (5,000)", func(s *scene) { s.limited(s.limitOf(5000)) }},
+	"a budget of bytes": {"no-leak; main.a.x low bounded by bytes", "once main.a.used", func(s *scene) {
+		s.limited(s.budgetOf(10_000*s.members, 64*mib))
+	}},
+	"a limit that refuses": {"no-leak; main.a.x low bounded by count", "adds no more", func(s *scene) {
+		l := s.limitOf(5000)
+		l.Effect = profile.LimitRefuses
+		s.neverRemoved(s.x, l)
+	}},
+	"a limit beyond the memory limit": {"leak; main.a.x medium bounded by count", "beyond the memory limit of 32", func(s *scene) {
+		s.limited(s.limitOf(5000))
+		s.Memory.RuntimeLimitBytes = 32 * mib
+	}},
+	"a limit beyond any machine": {"leak; main.a.x medium bounded by count", "likely to get", func(s *scene) { s.limited(s.limitOf(1e8)) }},
+	"a limit that means none":    {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(math.MaxInt32)) }},
+	"a limit of zero":            {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(0)) }},
+	"a limit that moves":         {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(2 * s.members)) }},
+	"a limit that is passed":     {likelyLeak, "but is past it", func(s *scene) { s.limited(s.limitOf(500)) }},
+	"a counter that stands":      {likelyLeak, "stays at 7", func(s *scene) { s.limited(s.budgetOf(7, 5000)) }},
+	"a budget that undercharges": {likelyLeak, "only a small part", func(s *scene) { s.limited(s.budgetOf(16*s.members, mib)) }},
+	"a limit that can be stepped over": {likelyLeak, "step over it", func(s *scene) {
+		l := s.budgetOf(10_000*s.members, 64*mib)
+		l.Exact = true
+		s.limited(l)
+	}},
+	"a limit that is bypassed": {likelyLeak, "some of the code that adds does not", func(s *scene) {
+		l := s.limitOf(5000)
+		l.Partial, l.Effect = true, profile.LimitRefuses
+		s.neverRemoved(s.x, l)
+	}},
+	"a constant": {likelyLeak, "may be a limit", func(s *scene) {
+		l := s.limitOf(0)
+		l.Max = profile.Quantity{Kind: profile.QuantityConstant, Value: 5000}
+		s.limited(l)
+	}},
+
+	"a small channel": {"no-leak; main.a.x low bounded by capacity", "room for only 1,500", func(s *scene) { s.reshape(profile.ShapeChannel, 1500) }},
+	"a huge channel":  {sureLeak, "too large to be a limit", func(s *scene) { s.reshape(profile.ShapeChannel, 1e6) }},
+	"a queue":         {sureLeak, "the queue has no limit", func(s *scene) { s.reshape(profile.ShapeQueue, 0) }},
+	"an array": {"inconclusive; main.a.x low bounded by capacity", "fixed length", func(s *scene) {
+		s.x.Objects, s.x.Shape = 0, nil
+	}},
+	"reserved slots": {"inconclusive; main.a.x low bounded by capacity", "room for 5,000 members", func(s *scene) {
+		s.reshape(profile.ShapeSlice, 5000)
+	}},
+	"a reserved buffer": {"no-leak; main.a.x low bounded by capacity", "takes no more memory", func(s *scene) { s.buffer(mib*s.step, 16*mib) }},
+	"the rest of a buffer": {"inconclusive; main.a.x low bounded by capacity", "emptied or enlarged", func(s *scene) {
+		s.buffer(mib*(40+s.step), 64*mib)
+	}},
+
+	"a timer for each member": {untilItsDue, "each member has a timer that leads to main.drop", func(s *scene) {
+		s.swept(sweeper(s.members, profile.StateOther, s.lifetimes(time.Minute)))
+	}},
+	"timers that are a day off": {likelyLeak, "the newest is", func(s *scene) {
+		s.swept(sweeper(s.members, profile.StateOther, s.lifetimes(24*time.Hour)))
+	}},
+	"timers for some members": {likelyLeak, "only some members", func(s *scene) {
+		s.swept(sweeper(s.members/2, profile.StateOther, s.lifetimes(time.Minute)))
+	}},
+	"a janitor that is due":        {untilItsDue, "is next due in 48", func(s *scene) { s.swept(s.janitor(time.Minute)) }},
+	"a janitor that takes nothing": {likelyLeak, "has removed nothing so far", func(s *scene) { s.swept(s.janitor(3 * time.Second)) }},
+	"members that are too young": {untilItsDue, "each member has a time to expire", func(s *scene) {
+		janitors := []profile.Sweeper{s.janitor(3 * time.Second)}
+		s.removable(s.x, profile.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: s.lifetimes(time.Minute)})
+	}},
+	"members that are past their time": {likelyLeak, "has removed nothing so far", func(s *scene) {
+		janitors := []profile.Sweeper{s.janitor(3 * time.Second)}
+		s.removable(s.x, profile.Schedule{Sweepers: janitors, Expiring: 100, Expiry: s.lifetimes(time.Minute)})
+	}},
+	"an idle timeout": {likelyLeak, "put off again and again", func(s *scene) {
+		s.swept(sweeper(1, profile.StateSelect, &profile.Alarm{Due: time.Minute, LastDue: time.Minute}))
+	}},
+	"a janitor that runs in vain": {sureLeak, "the floor still rose", func(s *scene) {
+		s.started(2 * time.Hour)
+		s.swept(s.janitor(3 * time.Second))
+		s.traced(5, 0)
+	}},
+	"the same in a young process": {likelyLeak, "has left the growth standing", func(s *scene) {
+		s.swept(s.janitor(3 * time.Second))
+		s.traced(5, 0)
+	}},
+	"a stuck remover":               {sureLeak, "has been blocked (lock)", func(s *scene) { s.swept(sweeper(1, profile.StateLock, nil)) }},
+	"a remover that waits for work": {likelyLeak, "waits for a signal", func(s *scene) { s.swept(sweeper(1, profile.StateReceive, nil)) }},
+	"a janitor that was never started": {sureLeak, "no goroutine runs that", func(s *scene) {
+		s.removable(s.x, profile.Schedule{Stopped: "main.tidy"})
+	}},
+	"a search that was cut short": {likelyLeak, "is not known", func(s *scene) {
+		s.removable(s.x, profile.Schedule{Stopped: "main.tidy", Partial: true})
+	}},
+	"a remover that never ran": {sureLeak, "no timer leads there", func(s *scene) { s.swept(); s.traced(0, 0) }},
+	"the same without a trace": {likelyLeak, "is not known", func(s *scene) { s.swept() }},
+	"a trace that is in doubt": {likelyLeak, "is not known", func(s *scene) { s.swept(); s.traced(0, 1) }},
+	"an adder that can remove": {likelyLeak, "on a condition that was not read", func(s *scene) {
+		s.removable(s.x, profile.Schedule{AdderRemoves: true})
+		s.traced(0, 0)
+	}},
+
+	"an hour in view": {sureLeak, "it has grown for", func(s *scene) { s.Time = epoch.Add(time.Duration(s.step) * 10 * time.Minute) }},
+	"an hour's worth": {sureLeak, "of such growth", func(s *scene) { s.started(3 * time.Hour); s.resize(s.members + 720_000) }},
+	"a day's worth, loaded at once": {likelyLeak, "is not known", func(s *scene) {
+		s.started(3 * time.Hour)
+		s.resize(s.members + 8_640_000)
+	}},
+	"profiles alone": {"leak; medium unknown", "freed next to nothing", func(s *scene) { s.Heap = heapOf(site("main.put", 4*mib*s.step)) }},
+	"goroutines that can never wake": {"leak; main.wait high unbounded", "", func(s *scene) {
+		s.Heap = heapOf(site("main.put", mib))
+		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("runtime.chanrecv main.wait"), Count: 100 * s.step, State: profile.StateReceive}}
+		s.LeakedGoroutines = s.Goroutines
+	}},
+
+	"goroutines with no timer": {"leak; main.wait high unbounded", "no timer or deadline", func(s *scene) { s.blocked(profile.StateReceive, nil, false) }},
+	"goroutines that tick": {"leak; main.wait high unbounded", "round a loop", func(s *scene) {
+		s.blocked(profile.StateSelect, s.janitor(time.Second).Alarm, true)
+	}},
+	"goroutines with a deadline": {"inconclusive; main.wait low bounded by time", "a timer or a deadline", func(s *scene) {
+		s.blocked(profile.StateSelect, s.lifetimes(time.Minute), false)
+	}},
+	"goroutines on the network": {"leak; main.wait medium unknown", "what would end them", func(s *scene) { s.blocked(profile.StateIO, nil, true) }},
+
+	"an index that evictions forget": {"leak; main.b.y high unbounded; main.a.x low bounded by count", "ever removes", func(s *scene) {
+		s.limited(s.limitOf(5000))
+		s.neverRemoved(s.beside(s.members, 1000))
+	}},
+	"an index whose remover evictions do not reach": {"leak; main.b.y medium unknown; main.a.x low bounded by count", "is not known", func(s *scene) {
+		s.limited(s.limitOf(5000))
+		s.removable(s.beside(s.members, 1000), profile.Schedule{})
+	}},
+	"an index that evictions reach": {"inconclusive; main.b.y low bounded by count; main.a.x low bounded by count", "loses them with it", func(s *scene) {
+		s.limited(s.limitOf(5000))
+		s.removable(s.beside(s.members, 1000), profile.Schedule{AdderRemoves: true})
+	}},
+	"a small leak beside a large cache": {"leak; main.b.y high unbounded; main.a.x low bounded by time", "ever removes", func(s *scene) {
+		s.resize(5 * s.members)
+		s.swept(s.janitor(time.Minute))
+		s.neverRemoved(s.beside(70*s.step, 1000))
+	}},
+}
+
+func TestTheOutlookDecidesTheVerdict(t *testing.T) {
+	for name, test := range outlookCases {
+		t.Run(name, func(t *testing.T) {
+			r := Analyze(play(test.set), Options{})
+			if got := outcome(r); got != test.want || !strings.Contains(strings.Join(r.Suspects[0].Evidence, "\n"), test.evidence) {
+				t.Fatalf("got %q, want %q with %q: %+v", got, test.want, test.evidence, r.Suspects)
+			}
+			if isLikely := r.Verdict == Leak && r.Suspects[0].Confidence != High; strings.HasPrefix(r.Summary, "likely") != isLikely {
+				t.Errorf("the summary is %q", r.Summary)
+			}
+		})
+	}
+}
+
+func TestABoundSaysHowLargeAndHowSoon(t *testing.T) {
+	const memberBytes = 10_248
+	for name, test := range map[string]struct {
+		bound   Bound
+		awaited bool
+	}{
+		"a limit on the length":      {Bound{"count", "main.a.max", 5000 * memberBytes, 38}, false},
+		"a janitor that is due":      {Bound{"time", "main.drop", 6000 * memberBytes, 48}, true},
+		"members that are too young": {Bound{"time", "main.drop", 6300 * memberBytes, 51}, true},
+	} {
+		r := Analyze(play(outlookCases[name].set), Options{})
+		if r.Suspects[0].Bound == nil {
+			t.Fatalf("%s: no bound", name)
+		}
+		got, want := *r.Suspects[0].Bound, test.bound
+		if math.Abs(float64(got.Bytes-want.Bytes)) < memberBytes {
+			got.Bytes = want.Bytes
+		}
+		isAwaited := r.Awaits != nil && r.Awaits.In == time.Duration(want.Seconds)*time.Second
+		if got != want || isAwaited != test.awaited || hasNote(r, "look-again") != test.awaited {
+			t.Errorf("%s: bound %+v, awaits %+v, notes %v", name, got, r.Awaits, r.Notes)
+		}
+	}
+}
+
+func TestASavedCaptureHasTheSameOutlook(t *testing.T) {
+	// Between them, these have every kind of fact that a closer look saves.
+	for _, name := range []string{"an index that evictions forget", "members that are too young", "a remover that never ran", "goroutines that tick"} {
+		dir, live := filepath.Join(t.TempDir(), "capture"), play(outlookCases[name].set)
+		w, err := profile.Create(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range live {
+			err = errors.Join(err, w.Add(s))
+		}
+		if err = errors.Join(err, w.Close()); err != nil {
+			t.Fatal(err)
+		}
+		saved, err := profile.Open(dir, profile.Limits{})
+		want, _ := json.Marshal(Analyze(live, Options{}))
+		if got, _ := json.Marshal(Analyze(saved, Options{})); err != nil || string(got) != string(want) {
+			t.Errorf("%s: %v\n got %s\nwant %s", name, err, got, want)
+		}
+	}
+}

@@ -1,0 +1,3 @@
+module yard
+
+go 1.22

@@ -1,0 +1,184 @@
+// Yard fills maps that are emptied in different ways, and waits for its input to close.
+// Each has a length of its own, by which the test knows it in a stripped build too. No
+// timer that the test reads falls due while it runs.
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+)
+
+// never is false, but the compiler cannot tell, so it keeps the code behind it.
+var never = os.Getenv("YARD_NEVER") != ""
+
+type item struct {
+	expires time.Time
+	body    []byte
+}
+
+func newItem(expires time.Time) *item { return &item{expires, make([]byte, 400)} }
+
+// A cache's janitor reaches the remover through an interface.
+type cache struct{ items map[int]*item }
+
+type sweeper interface{ sweep(now time.Time) }
+
+//go:noinline
+func newCache(n int) *cache {
+	c := &cache{map[int]*item{}}
+	for i := range n {
+		c.put(i)
+	}
+	return c
+}
+
+//go:noinline
+func (c *cache) put(key int) { c.items[key] = newItem(time.Now().Add(3 * time.Hour)) }
+
+//go:noinline
+func (c *cache) sweep(now time.Time) {
+	for key, it := range c.items {
+		if it.expires.Before(now) {
+			delete(c.items, key)
+		}
+	}
+}
+
+//go:noinline
+func tick(s sweeper) {
+	for now := range time.NewTicker(time.Hour).C {
+		s.sweep(now)
+	}
+}
+
+type napper struct{ items map[int]*item }
+
+//go:noinline
+func (n *napper) run() {
+	for {
+		time.Sleep(2 * time.Hour)
+		clear(n.items)
+	}
+}
+
+type forgotten struct{ items map[int]*item }
+
+//go:noinline
+func (f *forgotten) run() {
+	for range time.NewTicker(time.Hour).C {
+		clear(f.items)
+	}
+}
+
+type leases struct{ items map[int]*item }
+
+//go:noinline
+func (l *leases) grant(key int) {
+	l.items[key] = newItem(time.Time{})
+	time.AfterFunc(4*time.Hour, func() { delete(l.items, key) })
+}
+
+type jammed struct {
+	mu    sync.Mutex
+	items map[int]*item
+}
+
+//go:noinline
+func (j *jammed) run() {
+	for range time.NewTicker(time.Millisecond).C {
+		j.mu.Lock()
+		clear(j.items)
+		j.mu.Unlock()
+	}
+}
+
+type evicting struct{ items map[int]*item }
+
+//go:noinline
+func (e *evicting) put(key int) {
+	if e.items[key] = newItem(time.Time{}); never {
+		e.evict(key)
+	}
+}
+
+//go:noinline
+func (e *evicting) evict(key int) { delete(e.items, key) }
+
+//go:noinline
+func await(ctx context.Context) { <-ctx.Done() }
+
+//go:noinline
+func hang(c chan int) { <-c }
+
+type yard struct {
+	served, neglected *cache
+	napper            *napper
+	forgotten         *forgotten
+	leases            *leases
+	jammed            *jammed
+	evicting          *evicting
+	cancel            func()
+}
+
+var theYard *yard
+
+//go:noinline
+func filled(n int) map[int]*item {
+	items := map[int]*item{}
+	for i := range n {
+		items[i] = newItem(time.Time{})
+	}
+	return items
+}
+
+//go:noinline
+func build() {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Hour)
+	y := &yard{
+		newCache(301), newCache(302), &napper{filled(303)}, &forgotten{filled(304)},
+		&leases{filled(0)}, &jammed{items: filled(306)}, &evicting{filled(0)}, cancel,
+	}
+	theYard = y
+	go tick(y.served)
+	go y.napper.run()
+	if never {
+		go y.forgotten.run()
+	}
+	for i := range 305 {
+		y.leases.grant(i)
+	}
+	y.jammed.mu.Lock()
+	go y.jammed.run()
+	for i := range 307 {
+		y.evicting.put(i)
+	}
+	for range 20 {
+		go await(ctx)
+		go hang(make(chan int))
+	}
+}
+
+// settle returns once every other goroutine has come to the wait at which it stays.
+func settle() {
+	for dump := make([]byte, 1<<20); ; time.Sleep(time.Millisecond) {
+		all := dump[:runtime.Stack(dump, true)]
+		count := func(state string) int { return bytes.Count(all, []byte(" ["+state)) }
+		if count("sync.Mutex.Lock") == 1 && count("sleep") == 1 && count("chan receive") == 41 {
+			return
+		}
+	}
+}
+
+func main() {
+	build()
+	settle()
+	fmt.Println("ready")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	runtime.KeepAlive(theYard)
+}
