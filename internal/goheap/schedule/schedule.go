@@ -95,7 +95,7 @@ func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.
 }
 
 func (l *look) scheduleOf(found locate.Found, m profile.Mechanism) profile.Schedule {
-	s := profile.Schedule{Focus: found.Focus}
+	s := profile.Schedule{Focus: m.Focus}
 	adding, removing := l.code.Functions(l.Set, found)
 	t := l.targetOf(found)
 	removers, adders := calls.NewGoal(m.Removers), calls.NewGoal(m.Adders)
