@@ -123,8 +123,8 @@ func (s *scene) blocked(state profile.State, alarm *profile.Alarm, loops bool) {
 }
 
 // beside adds a second map, main.b.y, whose members are of another type.
-func (s *scene) beside(members, bytesEach int64) *profile.Holder {
-	y := holder("main.b.y", 1, 8*members, holder("[]", members, bytesEach*members))
+func (s *scene) beside(members int64) *profile.Holder {
+	y := holder("main.b.y", 1, 8*members, holder("[]", members, 1000*members))
 	y.Shape = &profile.Shape{Kind: profile.ShapeMap, Element: "main.other", Count: 1, Length: members}
 	s.others = append(s.others, y)
 	return y
@@ -277,20 +277,20 @@ var outlookCases = map[string]struct {
 
 	"an index that evictions forget": {"leak; main.b.y high unbounded; main.a.x low bounded by count", "ever removes", func(s *scene) {
 		s.limited(s.limitOf(5000))
-		s.neverRemoved(s.beside(s.members, 1000))
+		s.neverRemoved(s.beside(s.members))
 	}},
 	"an index whose remover evictions do not reach": {"leak; main.b.y medium unknown; main.a.x low bounded by count", "is not known", func(s *scene) {
 		s.limited(s.limitOf(5000))
-		s.removable(s.beside(s.members, 1000), profile.Schedule{})
+		s.removable(s.beside(s.members), profile.Schedule{})
 	}},
 	"an index that evictions reach": {"inconclusive; main.b.y low bounded by count; main.a.x low bounded by count", "loses them with it", func(s *scene) {
 		s.limited(s.limitOf(5000))
-		s.removable(s.beside(s.members, 1000), profile.Schedule{AdderRemoves: true})
+		s.removable(s.beside(s.members), profile.Schedule{AdderRemoves: true})
 	}},
 	"a small leak beside a large cache": {"leak; main.b.y high unbounded; main.a.x low bounded by time", "ever removes", func(s *scene) {
 		s.resize(5 * s.members)
 		s.swept(s.janitor(time.Minute))
-		s.neverRemoved(s.beside(70*s.step, 1000))
+		s.neverRemoved(s.beside(70*s.step))
 	}},
 }
 
