@@ -27,7 +27,7 @@ type flaw int
 
 const (
 	sound flaw = iota
-	// meansNone is a limit that is set to the largest number, to have none.
+	// meansNone is a limit that is set to zero or to the largest number, to have none.
 	meansNone
 	passed
 	stands
@@ -44,7 +44,7 @@ func (f Facts) flawOf(l Limit) flaw {
 		return other.Exact && other.Size.Name == l.Size.Name && other.Max.Name == l.Max.Name && !other.counts()
 	}
 	switch {
-	case l.Max.Value == math.MaxInt32 || l.Max.Value >= 1<<50:
+	case l.Max.Value <= 0 || l.Max.Value == math.MaxInt32 || l.Max.Value >= 1<<50:
 		return meansNone
 	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == profile.QuantityConstant: // as the size of a tree's node is
 		return passed

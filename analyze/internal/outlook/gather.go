@@ -93,7 +93,7 @@ func codeOf(w *window.Window, members trend.Series, sights []sight[profile.Mecha
 			limit.PerSecond, limit.PerMember = float64(members.Rise())/w.Seconds[w.Size()-1], 1
 		}
 		// A Max that moves is a second measure, as a capacity or a clock is.
-		if history[0].fact.Max.Value == last.Max.Value && last.Max.Value > 0 {
+		if history[0].fact.Max.Value == last.Max.Value && (last.Max.Value > 0 || last.Max.Name != "") {
 			code.Limits = append(code.Limits, limit)
 		}
 	}

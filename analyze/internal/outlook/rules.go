@@ -20,6 +20,8 @@ const (
 type Answer struct {
 	Outlook  Outlook
 	Evidence []string
+	// Advice, if set, is a surer way to the cure than the adder and the remover are.
+	Advice string
 	// Bound is set if the outlook is Bounded.
 	Bound *Bound
 	// Test is set if the outlook is Unknown, and a moment is coming that will tell more.

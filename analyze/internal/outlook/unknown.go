@@ -1,9 +1,11 @@
 package outlook
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
@@ -26,6 +28,7 @@ func unknown(f Facts) Answer {
 	}
 	for _, l := range f.limits() {
 		flaw := f.flawOf(l)
+		a.Advice = cmp.Or(a.Advice, l.advice(flaw))
 		if remark(l.remark(flaw)); flaw >= stepsOver {
 			test(Test{l.sizeName() + " to reach " + l.maxName(), l.reachedIn()})
 		}
@@ -37,6 +40,7 @@ func unknown(f Facts) Answer {
 		}
 	}
 	switch {
+	case a.Advice != "": // the condition was read
 	case f.Plan.Evicts():
 		remark("the code that adds can reach a remover, on a condition that was not read")
 	case f.Freed.isNothing():
@@ -75,6 +79,10 @@ func (f Facts) searched() string {
 func (l Limit) remark(flaw flaw) string {
 	compared := "the code compares " + l.sizeName() + " with " + l.maxName()
 	switch flaw {
+	case meansNone:
+		if l.Max.Name != "" {
+			return compared + ", which is no limit"
+		}
 	case stands:
 		return fmt.Sprintf("%s, but that stays at %s while the collection grows", compared, units.Count(l.Size.Value))
 	case passed:
@@ -89,6 +97,23 @@ func (l Limit) remark(flaw flaw) string {
 		return compared + ", but that counts only a small part of what grows"
 	case inCode:
 		return compared + ", which may be a limit"
+	}
+	return ""
+}
+
+// advice is for a limit that the program has, and that fails to work.
+func (l Limit) advice(flaw flaw) string {
+	if l.Max.Name == "" || l.PerSecond <= 0 || len(l.Stack) == 0 {
+		return ""
+	}
+	place := names.Position(l.Stack[0])
+	switch flaw {
+	case meansNone:
+		return fmt.Sprintf("Give %s a limit: %s compares it with %s, but it is now %s.", l.Max.Name, place, l.sizeName(), units.Count(l.Max.Value))
+	case stepsOver:
+		return fmt.Sprintf("See that %s tests whether %s has reached %s, and not whether it equals it.", place, l.sizeName(), l.Max.Name)
+	case undercharges:
+		return fmt.Sprintf("Count each member's real size in %s, which %s compares with %s.", l.sizeName(), place, l.Max.Name)
 	}
 	return ""
 }
