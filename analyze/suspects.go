@@ -204,24 +204,9 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer) S
 	}
 	s.explain(w, c, kind)
 	if s.Advice = cmp.Or(ahead.Advice, s.Advice); ahead.Bound != nil {
-		s.Advice = boundAdvice(ahead.Bound, overflow(w, c, ahead.Bound) != "")
+		s.Advice = ahead.Bound.Advice(overflow(w, c, ahead.Bound) != "")
 	}
 	return s
-}
-
-// boundAdvice is for what stops by itself, and so has no missing remover to look for.
-func boundAdvice(b *outlook.Bound, overflows bool) string {
-	lower := "make its capacity smaller"
-	switch {
-	case b.By == outlook.ByTime:
-		lower = "keep its members for a shorter time, or cap their number"
-	case b.Field != "":
-		lower = "lower " + b.Field
-	}
-	if overflows {
-		return "Give the process more memory, or " + lower + "."
-	}
-	return "Nothing, if the process has room for that. To keep less, " + lower + "."
 }
 
 // isIgnored reports whether a pattern names the suspect's id, its holder, or an

@@ -113,7 +113,7 @@ func activityViews(s analyze.Suspect) []activityView {
 func mainCalls(stack []analyze.Frame) []frameView {
 	const mostCalls, plainCallers = 5, 2
 	stack = stack[max(0, slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Key })):]
-	stack = slices.DeleteFunc(slices.Clone(stack), func(f analyze.Frame) bool { return !f.Key && isRuntime(f) })
+	stack = slices.DeleteFunc(slices.Clone(stack), func(f analyze.Frame) bool { return !f.Key && (isRuntime(f) || isCgoGlue(f)) })
 	if len(stack) == 0 {
 		return []frameView{{}}
 	}
@@ -138,6 +138,8 @@ func packageOf(f analyze.Frame) string {
 func isRuntime(f analyze.Frame) bool {
 	return packageOf(f) == "runtime" || strings.HasPrefix(f.Function, "internal/runtime/")
 }
+
+func isCgoGlue(f analyze.Frame) bool { return strings.HasSuffix(f.File, "_cgo_gotypes.go") }
 
 // functionName shortens a frame's function, with its package as its source names it.
 func functionName(f analyze.Frame) string {

@@ -104,10 +104,39 @@ func slowConsumer(f Facts) Answer {
 		return unbounded("its consumer stays behind, and its capacity is too large to be a limit")
 	case c.Unlimited || c.Shape == profile.ShapeQueue:
 		return unbounded("its consumer stays behind, and the queue has no limit")
-	case f.sawRemovals() && f.Code != nil:
+	case (f.sawRemovals() || c.Chained) && f.Code != nil:
 		return unbounded("its consumer stays behind, and the code compares its length with no limit")
 	}
 	return Answer{}
+}
+
+// sawNoRemoval reports whether a trace saw members come, and surely none go.
+func (f Facts) sawNoRemoval() bool {
+	return f.Watch != nil && !f.Watch.Undecided && f.Watch.Added > 0 && !f.sawRemovals()
+}
+
+// brokenLimit is a setting that the size has left far behind. Its remover has then had
+// its turn with every new member, and has taken none.
+func brokenLimit(f Facts) Answer {
+	const farPast = 2 // a batch or a race overshoots by less
+	l, ok := first(f.limits(), func(l Limit) bool {
+		return f.flawOf(l) == passed && l.Max.Name != "" && l.Effect == profile.LimitEvicts && l.PerSecond > 0 && l.Size.Value >= farPast*l.Max.Value
+	})
+	if !ok || !f.sawNoRemoval() || f.mayBeLimited() {
+		return Answer{}
+	}
+	return unbounded(fmt.Sprintf("the code should remove members once %s reaches %s, but that is at %s and none has left",
+		l.sizeName(), l.maxName(), units.Count(l.Size.Value)))
+}
+
+// uncancelledContexts leave their parent only when they are cancelled. Those with a
+// deadline have a timer, and adding one never cancels another.
+func uncancelledContexts(f Facts) Answer {
+	isPerMember := func(s Sweeper) bool { return s.Multiplies || s.Alarm != nil }
+	if !f.Structure.Owner.Context || f.Plan == nil || f.Plan.Partial || !f.sawNoRemoval() || slices.ContainsFunc(f.sweepers(), isPerMember) {
+		return Answer{}
+	}
+	return unbounded("none was cancelled in " + units.Duration(f.Watch.Traced) + " of tracing, and no deadline or timer will do it")
 }
 
 // idleRemovers exist, but none ran, none is set to, and adding cannot set one off.
@@ -119,7 +148,7 @@ func idleRemovers(f Facts) Answer {
 	if p.Stopped != "" {
 		return unbounded(p.Stopped + " would remove from it in a loop, but no goroutine runs that for it")
 	}
-	if w := f.Watch; w == nil || w.Undecided || w.Added == 0 {
+	if !f.sawNoRemoval() {
 		return Answer{}
 	}
 	return unbounded(fmt.Sprintf("%s can remove from it, but nothing did in %s of tracing, no timer leads there, and adding does not either",

@@ -78,7 +78,9 @@ var rules = []rule{
 	{"an hour of growth", hourOfGrowth},
 	{"spare capacity", spareCapacity},
 	{"remover in vain", removerInVain},
+	{"broken limit", brokenLimit},
 	{"slow consumer", slowConsumer},
+	{"uncancelled contexts", uncancelledContexts},
 	{"idle removers", idleRemovers},
 	{"goroutines that stay", stayingGoroutines},
 }
@@ -88,7 +90,11 @@ func Judge(f Facts) Answer {
 	if len(f.Bytes) > 1 || f.Proved {
 		for _, r := range rules {
 			// Of what may not be growing at all, it is not said that it will never stop.
-			if a := r.apply(f); a.Outlook == Bounded || a.Outlook == Unbounded && (f.Sure || f.Proved) {
+			switch a := r.apply(f); {
+			case a.Outlook == Bounded:
+				return a
+			case a.Outlook == Unbounded && (f.Sure || f.Proved):
+				a.Advice = f.limitAdvice()
 				return a
 			}
 		}

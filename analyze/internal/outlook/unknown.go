@@ -1,11 +1,9 @@
 package outlook
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
@@ -15,6 +13,7 @@ func unknown(f Facts) Answer {
 	if !f.Sure {
 		return a
 	}
+	a.Advice = f.limitAdvice()
 	a.Evidence = []string{"whether it will stop is not known: " + f.searched()}
 	remark := func(text string) {
 		if text != "" && !slices.Contains(a.Evidence, text) {
@@ -28,7 +27,6 @@ func unknown(f Facts) Answer {
 	}
 	for _, l := range f.limits() {
 		flaw := f.flawOf(l)
-		a.Advice = cmp.Or(a.Advice, l.advice(flaw))
 		if remark(l.remark(flaw)); flaw >= stepsOver {
 			test(Test{l.sizeName() + " to reach " + l.maxName(), l.reachedIn()})
 		}
@@ -101,27 +99,10 @@ func (l Limit) remark(flaw flaw) string {
 	return ""
 }
 
-// advice is for a limit that the program has, and that fails to work.
-func (l Limit) advice(flaw flaw) string {
-	if l.Max.Name == "" || l.PerSecond <= 0 || len(l.Stack) == 0 {
-		return ""
-	}
-	place := names.Position(l.Stack[0])
-	switch flaw {
-	case meansNone:
-		return fmt.Sprintf("Give %s a limit: %s compares it with %s, but it is now %s.", l.Max.Name, place, l.sizeName(), units.Count(l.Max.Value))
-	case stepsOver:
-		return fmt.Sprintf("See that %s tests whether %s has reached %s, and not whether it equals it.", place, l.sizeName(), l.Max.Name)
-	case undercharges:
-		return fmt.Sprintf("Count each member's real size in %s, which %s compares with %s.", l.sizeName(), place, l.Max.Name)
-	}
-	return ""
-}
-
 func (f Facts) remarkOn(s Sweeper) string {
 	switch {
-	case s.Alarm == nil:
-		return s.Function + " could remove from it, but waits for a signal and has no timer"
+	case s.Alarm == nil: // nearly every server loop can reach a remover somehow
+		return ""
 	case s.PutOff:
 		return "the timer of " + s.Function + " is put off again and again"
 	case s.PerMember:
