@@ -169,6 +169,11 @@ var outlookCases = map[string]struct {
 		s.limited(s.limitOf(5000))
 		s.Memory.RuntimeLimitBytes = 32 * mib
 	}},
+	"a limit that leaves the collector no room": {"leak; main.a.x medium bounded by count", "without GOMEMLIMIT", func(s *scene) {
+		s.limited(s.limitOf(5000))
+		s.Memory.LimitBytes = 64 * mib
+	}},
+	"a limit that is far behind": {sureLeak, "none has left", func(s *scene) { s.limited(s.limitOf(500)); s.traced(0, 0) }},
 	"a limit beyond any machine": {"leak; main.a.x medium bounded by count", "likely to get", func(s *scene) { s.limited(s.limitOf(1e8)) }},
 	"a limit that means none":    {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(math.MaxInt32)) }},
 	"a limit of zero":            {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(0)) }},
@@ -201,7 +206,18 @@ var outlookCases = map[string]struct {
 	"reserved slots": {"inconclusive; main.a.x low bounded by capacity", "room for 5,000 members", func(s *scene) {
 		s.reshape(profile.ShapeSlice, 5000)
 	}},
-	"a reserved buffer": {"no-leak; main.a.x low bounded by capacity", "takes no more memory", func(s *scene) { s.buffer(mib*s.step, 16*mib) }},
+	"a reserved buffer": {"no-leak; main.a.x low bounded by capacity", "takes no more memory", func(s *scene) {
+		s.buffer(mib*s.step, 16*mib)
+		s.removable(s.x, profile.Schedule{AdderRemoves: true})
+	}},
+	"a reserved buffer that nothing is set to empty": {"inconclusive; main.a.x low bounded by capacity", "takes no more memory", func(s *scene) {
+		s.buffer(mib*s.step, 16*mib)
+		s.swept()
+	}},
+	"a small channel whose consumer is stuck": {"inconclusive; main.a.x low bounded by capacity", "room for only", func(s *scene) {
+		s.reshape(profile.ShapeChannel, 1500)
+		s.swept(sweeper(1, profile.StateLock, nil))
+	}},
 	"the rest of a buffer": {"inconclusive; main.a.x low bounded by capacity", "emptied or enlarged", func(s *scene) {
 		s.buffer(mib*(40+s.step), 64*mib)
 	}},
@@ -228,17 +244,27 @@ var outlookCases = map[string]struct {
 	"an idle timeout": {likelyLeak, "put off again and again", func(s *scene) {
 		s.swept(sweeper(1, profile.StateSelect, &profile.Alarm{Due: time.Minute, LastDue: time.Minute}))
 	}},
+	"members that are renewed": {likelyLeak, "renewed again and again", func(s *scene) {
+		janitors := []profile.Sweeper{s.janitor(time.Minute)}
+		s.removable(s.x, profile.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: &profile.Alarm{Due: time.Minute, LastDue: time.Minute}})
+	}},
+	"a janitor that is due, after hours of growth": {sureLeak, "of such growth", func(s *scene) {
+		s.started(3 * time.Hour)
+		s.resize(s.members + 720_000)
+		s.swept(s.janitor(time.Minute))
+	}},
 	"a janitor that runs in vain": {sureLeak, "the floor still rose", func(s *scene) {
-		s.started(2 * time.Hour)
+		s.Time = epoch.Add(time.Duration(s.step) * time.Minute)
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5, 0)
 	}},
-	"the same in a young process": {likelyLeak, "has left the growth standing", func(s *scene) {
+	"the same in a short look": {likelyLeak, "has left the growth standing", func(s *scene) {
+		s.started(72 * time.Hour)
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5, 0)
 	}},
 	"a stuck remover":               {sureLeak, "has been blocked (lock)", func(s *scene) { s.swept(sweeper(1, profile.StateLock, nil)) }},
-	"a remover that waits for work": {likelyLeak, "waits for a signal", func(s *scene) { s.swept(sweeper(1, profile.StateReceive, nil)) }},
+	"a remover that waits for work": {likelyLeak, "is not known", func(s *scene) { s.swept(sweeper(1, profile.StateReceive, nil)) }},
 	"a janitor that was never started": {sureLeak, "no goroutine runs that", func(s *scene) {
 		s.removable(s.x, profile.Schedule{Stopped: "main.tidy"})
 	}},
@@ -266,7 +292,11 @@ var outlookCases = map[string]struct {
 		s.LeakedGoroutines = s.Goroutines
 	}},
 
-	"goroutines with no timer": {"leak; main.wait high unbounded", "no timer or deadline", func(s *scene) { s.blocked(profile.StateReceive, nil, false) }},
+	"goroutines with no timer":       {"leak; main.wait high unbounded", "no timer or deadline", func(s *scene) { s.blocked(profile.StateReceive, nil, true) }},
+	"goroutines that await an event": {"leak; main.wait medium unknown", "for an event", func(s *scene) { s.blocked(profile.StateReceive, nil, false) }},
+	"goroutines that try again": {"leak; main.wait medium unknown", "to try again", func(s *scene) {
+		s.blocked(profile.StateSelect, &profile.Alarm{Due: time.Second, LastDue: time.Minute}, true)
+	}},
 	"goroutines that tick": {"leak; main.wait high unbounded", "round a loop", func(s *scene) {
 		s.blocked(profile.StateSelect, s.janitor(time.Second).Alarm, true)
 	}},
@@ -290,7 +320,7 @@ var outlookCases = map[string]struct {
 	"a small leak beside a large cache": {"leak; main.b.y high unbounded; main.a.x low bounded by time", "ever removes", func(s *scene) {
 		s.resize(5 * s.members)
 		s.swept(s.janitor(time.Minute))
-		s.neverRemoved(s.beside(70*s.step))
+		s.neverRemoved(s.beside(70 * s.step))
 	}},
 }
 

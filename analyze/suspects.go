@@ -14,9 +14,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/limit"
 	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/internal/units"
 )
 
 const (
@@ -24,8 +22,6 @@ const (
 	sureBytes = 512 << 10
 	// Without a shape, it takes this much and a specific kind to make a verdict.
 	briefBytes = 1 << 20
-	// Without a known limit, a bound beyond this is more than most machines would bear.
-	hugeBoundBytes = 16 << 30
 	// More than these is a list to search, not an answer.
 	mostSuspects = 10
 )
@@ -49,14 +45,17 @@ type ranked struct {
 // suspectsOf turns candidates, largest growth first, into the report's list.
 func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Options) []ranked {
 	var out []ranked
-	totalBytes := w.Heap.Last() + w.Last().Memory.StackBytes
 	for _, c := range candidates {
+		weigh(w, c)
+	}
+	totalBytes := w.Heap.Last() + w.Last().Memory.StackBytes
+	outlooks, overflow := outlooksOf(w, candidates)
+	for i, c := range candidates {
 		if c.NativeBytes != nil {
 			totalBytes += c.NativeBytes.Last()
 		}
-		weigh(w, c)
-		ahead := c.Outlook(w)
-		s := suspectOf(w, c, ahead)
+		ahead := outlooks[i]
+		s := suspectOf(w, c, ahead, overflow[i])
 		s.Ignored = isIgnored(&s, c, options.Ignore)
 		out = append(out, ranked{s, c, ahead})
 	}
@@ -95,10 +94,10 @@ func isMinor(c, lead *candidate.Candidate) bool {
 	return 20*c.Bytes.Rise() < lead.Bytes.Rise() || oneForOne && 4*c.Bytes.Rise() < lead.Bytes.Rise()
 }
 
-func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, ahead outlook.Answer) Confidence {
+func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, ahead outlook.Answer, overflows bool) Confidence {
 	isPlain := c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes
 	switch {
-	case c.Doubted, ahead.Bound != nil && overflow(w, c, ahead.Bound) == "":
+	case c.Doubted, ahead.Bound != nil && !overflows:
 	case isPlain && kind.Certain && !c.Indirect && ahead.Outlook == outlook.Unbounded:
 		return High
 	case c.Course >= trend.InSteps, c.Course == trend.Brief && kind.Kind.Specific() && c.Bytes.Rise() >= briefBytes:
@@ -108,19 +107,6 @@ func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, a
 		return Medium
 	}
 	return Low
-}
-
-// overflow says why a bound is no help, if memory runs out first.
-func overflow(w *window.Window, c *candidate.Candidate, b *outlook.Bound) string {
-	nearest, toCome := limit.Nearest(w.Last().Memory, w.Heap.Last()), b.Bytes-c.Bytes.Last()
-	switch {
-	case b.By == outlook.ByCapacity && c.HeapBytes != nil && c.HeapBytes.Rise() <= 0: // it has its memory
-	case nearest.Bytes > 0 && toCome > max(0, nearest.Bytes-nearest.UsedBytes):
-		return "but that is beyond the memory limit of " + units.Bytes(nearest.Bytes)
-	case nearest.Bytes == 0 && toCome > hugeBoundBytes:
-		return "but that is more memory than the process is likely to get"
-	}
-	return ""
 }
 
 // A standing orders suspects, the least important first.
@@ -166,10 +152,10 @@ func idOf(name string) string {
 	return hex.EncodeToString(sum[:4])
 }
 
-func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer) Suspect {
+func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, overflow string) Suspect {
 	kind := kinds.Classify(c.Facts)
 	s := Suspect{
-		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: Kind(kind.Kind), Confidence: confidenceOf(w, c, kind, ahead),
+		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: Kind(kind.Kind), Confidence: confidenceOf(w, c, kind, ahead, overflow != ""),
 		Outlook: Outlook(ahead.Outlook),
 		Holder:  c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
 		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
@@ -181,8 +167,8 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer) S
 	s.Evidence = append(s.Evidence, ahead.Evidence...)
 	if b := ahead.Bound; b != nil {
 		s.Bound = &Bound{By: string(b.By), Field: b.Field, Bytes: b.Bytes, Seconds: int64(math.Ceil(b.In.Seconds()))}
-		if why := overflow(w, c, b); why != "" {
-			s.Evidence = append(s.Evidence, why)
+		if overflow != "" {
+			s.Evidence = append(s.Evidence, overflow)
 		}
 	}
 	s.Evidence = append(s.Evidence, c.Evidence...)
@@ -204,7 +190,7 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer) S
 	}
 	s.explain(w, c, kind)
 	if s.Advice = cmp.Or(ahead.Advice, s.Advice); ahead.Bound != nil {
-		s.Advice = ahead.Bound.Advice(overflow(w, c, ahead.Bound) != "")
+		s.Advice = ahead.Bound.Advice(overflow != "")
 	}
 	return s
 }

@@ -153,7 +153,11 @@ func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 	case count == 0:
 		return nil, err
 	case r.progress.Awaiting != "": // it has its count, and was only staying for a better answer
-		r.history.note(noteWaitEnded, "the capture ended while it was waiting for "+r.progress.Awaiting)
+		text := "the capture ended while it was waiting for " + r.progress.Awaiting
+		if err != nil && ctx.Err() == nil {
+			text += ": " + err.Error()
+		}
+		r.history.note(noteWaitEnded, text)
 	case err != nil && ctx.Err() != nil:
 		r.history.note(NoteInterrupted, fmt.Sprintf("the capture was interrupted after %d of %d snapshots", r.progress.Done, o.Count))
 	case isEnded(err):

@@ -151,7 +151,7 @@ func (t *tree) groupOf(r *region) *group {
 			return
 		}
 		for _, w := range n.Shape.Waiters {
-			if w.Function == r.top.Name && 2*w.Count >= r.top.Refs && n.isVariable() {
+			if w.Function == r.top.Name && 2*w.Count >= r.top.Refs && n.isVariable() && !n.isStandIn() && !names.InRuntime(n.Owner) {
 				g.Note("they wait on the channel %s", n)
 			}
 			if !w.Sending || w.Function != r.top.Name || 2*w.Count < r.top.Refs || w.Count < fanOut*n.Shape.Count {

@@ -119,6 +119,7 @@ func fixedCapacity(f Facts) Answer {
 		return bounded(f, Bound{By: ByCapacity}, "it is an array of fixed length, and stops growing when that is full")
 	case f.hasRoom(Queue):
 		fullBytes := float64(f.Bytes.Last()) * float64(f.Room.Capacity) / float64(max(f.Room.Used.Last(), 1))
+		b.Firm = !slices.ContainsFunc(f.sweepers(), Sweeper.isStuck) // else its senders will pile up next
 		if b.In, b.Bytes = f.fullIn(), int64(fullBytes); fullBytes < harmlessQueueBytes {
 			return bounded(f, b, "it has room for only "+units.Count(f.Room.Capacity))
 		}
@@ -137,8 +138,10 @@ func reservedCapacity(f Facts) Answer {
 	if !f.hasRoom(Reserved) {
 		return Answer{}
 	}
-	b := Bound{By: ByCapacity, In: f.fullIn(), Firm: f.Room.HoldsAll}
-	if b.Firm {
+	// An append outgrows any room, unless something is set to empty it.
+	isEmptied := f.Plan.Evicts() || slices.ContainsFunc(f.sweepers(), Sweeper.isJanitor)
+	b := Bound{By: ByCapacity, In: f.fullIn(), Firm: f.Room.HoldsAll && isEmptied}
+	if f.Room.HoldsAll {
 		return bounded(f, b, "its room was set aside beforehand, and it takes no more memory as it fills")
 	}
 	return bounded(f, b, "room for "+units.Count(f.Room.Capacity)+" members was set aside beforehand")
@@ -196,7 +199,7 @@ func (s Sweeper) describe() string {
 // scheduledRemover is a janitor that has not had its turn, or whose members are all too young.
 func scheduledRemover(f Facts) Answer {
 	janitors := slices.DeleteFunc(slices.Clone(f.sweepers()), func(s Sweeper) bool { return !s.isJanitor() })
-	if len(janitors) == 0 {
+	if len(janitors) == 0 || f.Plan.Renewed && !f.sawRemovals() {
 		return Answer{}
 	}
 	slices.SortStableFunc(janitors, func(a, b Sweeper) int { return cmp.Compare(a.Alarm.Due, b.Alarm.Due) })
@@ -208,7 +211,9 @@ func scheduledRemover(f Facts) Answer {
 		return bounded(f, Bound{By: ByTime, Field: s.Remover, In: in},
 			fmt.Sprintf("%s, and each member has a time to expire, the first in %s", s.describe(), units.Duration(f.Plan.Expiry.Due)))
 	}
-	s, ok := first(janitors, func(s Sweeper) bool { return s.Runs == 0 || f.wasEmptied() })
+	// One that ran before the look began may have left hours of growth standing.
+	hadItsTurns := func(s Sweeper) bool { return f.gathered() > max(longLook, 2*max(s.Alarm.Period, s.Alarm.Due)) }
+	s, ok := first(janitors, func(s Sweeper) bool { return s.Runs == 0 && !hadItsTurns(s) || f.wasEmptied() })
 	if !ok {
 		return Answer{}
 	}
@@ -231,7 +236,7 @@ func (f Facts) wasEmptied() bool {
 // endingGoroutines each wait for a timer, and then go their way.
 func endingGoroutines(f Facts) Answer {
 	b := f.Blocked
-	if b == nil || b.End == nil || b.End.LastDue >= forgottenTimer || float64(b.Untimed+b.Ticking) > (1-keepsPace)*float64(b.Ending) {
+	if b == nil || b.End == nil || b.End.LastDue >= forgottenTimer || float64(b.Untimed+b.Ticking+b.Waiting) > (1-keepsPace)*float64(b.Ending) {
 		return Answer{}
 	}
 	return bounded(f, Bound{By: ByTime, In: firstDue(b.End)},

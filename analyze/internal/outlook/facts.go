@@ -95,6 +95,8 @@ type Plan struct {
 	Stopped               string
 	// Expiry is set if the members that arrive each carry a time to expire.
 	Expiry *profile.Alarm
+	// Renewed is set if even the first of those times keeps moving away.
+	Renewed bool
 }
 
 // SharesSweeper reports whether one timer leads to the removers of two collections.
@@ -135,9 +137,12 @@ type Watch struct {
 
 // Blocked counts a group's goroutines by what would wake them.
 type Blocked struct {
-	// Untimed wait for another goroutine, Ticking go round a loop with a timer, and
+	// Untimed wait to send, or for work in a loop, and Ticking go round a loop with a ticker.
+	Untimed, Ticking int64
+	// Waiting may be let go at any time: they wait for an event, or to try again.
+	Waiting int64
 	// Ending wait for a timer once.
-	Untimed, Ticking, Ending int64
+	Ending int64
 	// End is when the last are due.
 	End *profile.Alarm
 }

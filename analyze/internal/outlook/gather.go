@@ -124,10 +124,19 @@ func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
 	if n := len(expiring); n > 0 && n > len(sights)-recent {
 		// All of them, and not just the new ones: else the expired ones are piling up.
 		if latest := expiring[n-1]; float64(latest.fact.Expiring) >= keepsPace*float64(latest.members) {
-			p.Expiry = latest.fact.Expiry
+			p.Expiry, p.Renewed = latest.fact.Expiry, isRenewed(expiring[0], latest)
 		}
 	}
 	return p
+}
+
+// isRenewed reports whether the first member to expire came much less than the time between two looks closer to it.
+func isRenewed(early, late sight[profile.Schedule]) bool {
+	const roundingSeconds = 2 // each time is read to a whole second
+	elapsed := late.seconds - early.seconds
+	moved := elapsed - (early.fact.Expiry.Due - late.fact.Expiry.Due).Seconds()
+	// Once the first was due, the next has taken its place.
+	return early.fact.Expiry.Due.Seconds() > elapsed+2*roundingSeconds && moved > max(roundingSeconds, elapsed/3)
 }
 
 func sameSweeper(a, b profile.Sweeper) bool {
@@ -204,17 +213,19 @@ func BlockedOf(w *window.Window, function string, count trend.Series) *Blocked {
 	for _, s := range last.fact {
 		switch {
 		case s.Function != function, s.State == profile.StateIO: // the network has deadlines of its own
-		case s.Alarm == nil && s.State != profile.StateSleep:
+		case s.Alarm == nil && (s.State == profile.StateSend || s.Loops && s.State != profile.StateSleep && s.State != profile.StateLock):
 			b.Untimed += s.Count
-		case s.Alarm != nil && s.Loops:
+		case s.Alarm != nil && s.Loops && s.Alarm.Period > 0:
 			b.Ticking += s.Count
-		case s.Alarm != nil:
+		case s.Alarm == nil || s.Loops:
+			b.Waiting += s.Count
+		default:
 			if b.Ending += s.Count; b.End == nil || s.Alarm.LastDue > b.End.LastDue {
 				b.End = s.Alarm
 			}
 		}
 	}
-	if float64(b.Untimed+b.Ticking+b.Ending) < keepsPace*float64(last.members) {
+	if float64(b.Untimed+b.Ticking+b.Waiting+b.Ending) < keepsPace*float64(last.members) {
 		return nil
 	}
 	return &b

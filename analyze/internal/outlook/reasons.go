@@ -39,7 +39,7 @@ func (s Sweeper) isStuck() bool {
 
 func stuckRemover(f Facts) Answer {
 	s, ok := first(f.sweepers(), Sweeper.isStuck)
-	if !ok || f.sawRemovals() || f.mayBeLimited() {
+	if !ok || f.Shrinks() || f.mayBeLimited() {
 		return Answer{}
 	}
 	return unbounded(fmt.Sprintf("%s should call %s, but has been blocked (%s) in every look, with no timer to wake it", s.Function, s.Remover, s.State))
@@ -52,16 +52,23 @@ func hourOfGrowth(f Facts) Answer {
 	if f.Window >= longLook {
 		return unbounded("it has grown for " + units.Duration(f.Window) + ", longer than a cache takes to fill")
 	}
-	if f.BytesPerSecond <= 0 || f.Age < longLook || f.Sampled && !f.Freed.isNothing() {
+	if f.gathered() < longLook || f.mayBeLimited() || f.Sampled && !f.Freed.isNothing() {
 		return Answer{}
+	}
+	return unbounded(fmt.Sprintf("its size is %s of such growth, in a process that is %s old", units.Duration(f.gathered()), units.Duration(f.Age)))
+}
+
+// gathered returns how long its size has taken at the present rate, or zero if that is not known.
+func (g Growth) gathered() time.Duration {
+	if g.BytesPerSecond <= 0 {
+		return 0
 	}
 	// Much more than the process's age explains was loaded at once, or came at another pace.
 	const slack = 2
-	gathered := seconds(float64(f.Bytes.Last()) / f.BytesPerSecond)
-	if gathered < longLook || gathered > slack*f.Age {
-		return Answer{}
+	if d := seconds(float64(g.Bytes.Last()) / g.BytesPerSecond); d <= slack*g.Age {
+		return min(d, g.Age)
 	}
-	return unbounded(fmt.Sprintf("its size is %s of such growth, in a process that is %s old", units.Duration(gathered), units.Duration(f.Age)))
+	return 0
 }
 
 // isNothing allows for the error of sampling. The receiver may be nil.
@@ -71,7 +78,7 @@ func (f *Freed) isNothing() bool { return f != nil && 10*f.InUseBytes >= 9*f.All
 // takes none may only be waiting for them to age.
 func removerInVain(f Facts) Answer {
 	s, ok := first(f.sweepers(), func(s Sweeper) bool { return s.isJanitor() && s.Runs >= 2 && !s.Adds })
-	if !ok || f.mayBeLimited() || !f.outgrewRemovals() || f.Window < 2*time.Minute && f.Age < longLook {
+	if !ok || f.mayBeLimited() || !f.outgrewRemovals() || f.Window < 2*time.Minute {
 		return Answer{}
 	}
 	return unbounded(fmt.Sprintf("%s; it ran %d times and removed some, and the floor still rose", s.describe(), s.Runs))
@@ -87,7 +94,8 @@ func (f Facts) outgrewRemovals() bool {
 		}
 	}
 	// Sweeps that are small beside the growth show only in a trace, which does not say since when.
-	return f.sawRemovals() && f.Age >= longLook
+	// A cache that follows a rise in the load has caught up within minutes.
+	return f.sawRemovals() && f.Window >= 10*time.Minute
 }
 
 // slowConsumer is a queue that is read, but more slowly than it is written.
@@ -110,9 +118,10 @@ func slowConsumer(f Facts) Answer {
 	return Answer{}
 }
 
-// sawNoRemoval reports whether a trace saw members come, and surely none go.
+// sawNoRemoval reports whether a trace saw members come, and surely none go. Under a
+// second it can have fallen between two bursts of a consumer.
 func (f Facts) sawNoRemoval() bool {
-	return f.Watch != nil && !f.Watch.Undecided && f.Watch.Added > 0 && !f.sawRemovals()
+	return f.Watch != nil && f.Watch.Traced >= time.Second && !f.Watch.Undecided && f.Watch.Added > 0 && !f.sawRemovals()
 }
 
 // brokenLimit is a setting that the size has left far behind. Its remover has then had
@@ -142,7 +151,7 @@ func uncancelledContexts(f Facts) Answer {
 // idleRemovers exist, but none ran, none is set to, and adding cannot set one off.
 func idleRemovers(f Facts) Answer {
 	p := f.Plan
-	if p == nil || p.Partial || p.AdderRemoves || len(p.Sweepers) > 0 || f.sawRemovals() || f.mayBeLimited() {
+	if p == nil || f.Code == nil || p.Partial || p.AdderRemoves || len(p.Sweepers) > 0 || f.sawRemovals() || f.mayBeLimited() {
 		return Answer{}
 	}
 	if p.Stopped != "" {
@@ -157,10 +166,10 @@ func idleRemovers(f Facts) Answer {
 
 func stayingGoroutines(f Facts) Answer {
 	switch b := f.Blocked; {
-	case b == nil || b.Ending > b.Untimed+b.Ticking:
+	case b == nil || b.Ending+b.Waiting > b.Untimed+b.Ticking:
 		return Answer{}
 	case b.Ticking > b.Untimed:
-		return unbounded("each goes round a loop with a timer, until something tells it to end")
+		return unbounded("each goes round a loop with a ticker, until something tells it to end")
 	}
 	return unbounded("they are blocked with no timer or deadline to wake them")
 }

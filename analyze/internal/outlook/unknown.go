@@ -37,6 +37,12 @@ func unknown(f Facts) Answer {
 			test(Test{"the next run of " + s.Function, s.Alarm.Due})
 		}
 	}
+	if p := f.Plan; p != nil && p.Renewed {
+		remark("its members have a time to expire, but even the oldest one's is renewed again and again")
+	} else if p != nil && p.Expiry != nil {
+		remark("its members each carry a time, the first in " + units.Duration(p.Expiry.Due) + ", but no janitor was found to act on it")
+		test(Test{"the first member's time to come", p.Expiry.Due})
+	}
 	switch {
 	case a.Advice != "": // the condition was read
 	case f.Plan.Evicts():
@@ -59,6 +65,8 @@ func (f Facts) searched() string {
 		text = "what frees native memory cannot be seen"
 	case f.Sampled:
 		text = "profiles show no limit or janitor, and a cache that is filling looks the same"
+	case f.Blocked != nil:
+		text = "they wait for an event or to try again, and no deadline was found for that"
 	case f.Structure.Goroutines != nil:
 		text = "it was not seen what would end them"
 	case f.Structure.Language.Managed:
@@ -109,7 +117,7 @@ func (f Facts) remarkOn(s Sweeper) string {
 		return "each member has a timer, but the newest is " + units.Duration(s.Alarm.LastDue) + " away"
 	case s.Multiplies:
 		return "only some members have a timer that removes them"
-	case s.Adds:
+	case s.Adds, f.Plan.Renewed:
 		return ""
 	case f.sawRemovals():
 		return s.describe() + ", and has left the growth standing"
