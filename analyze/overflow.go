@@ -1,0 +1,52 @@
+package analyze
+
+import (
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/limit"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// Without a known limit, bounds beyond this are more than most machines would bear.
+const hugeBoundBytes = 16 << 30
+
+// outlooksOf returns each candidate's outlook and, if memory runs out before its bound
+// is reached, a sentence that says so. All that is filling shares the room that is left.
+func outlooksOf(w *window.Window, candidates []*candidate.Candidate) (outlooks []outlook.Answer, overflow []string) {
+	outlooks, overflow = make([]outlook.Answer, len(candidates)), make([]string, len(candidates))
+	toCome := make([]int64, len(candidates))
+	var totalBytes int64
+	for i, c := range candidates {
+		outlooks[i] = c.Outlook(w)
+		b := outlooks[i].Bound
+		if b != nil && (b.By != outlook.ByCapacity || c.HeapBytes == nil || c.HeapBytes.Rise() > 0) { // else it has its memory
+			toCome[i] = min(max(0, b.Bytes-c.Bytes.Last()), 1<<50) // far inside the sum's range
+			totalBytes += toCome[i]
+		}
+	}
+	why := beyondLimit(w, totalBytes)
+	for i, bytes := range toCome {
+		const leastParts = 10 // a smaller share is not what fills the memory
+		if bytes > 0 && bytes >= totalBytes/leastParts {
+			overflow[i] = why
+		}
+	}
+	return outlooks, overflow
+}
+
+// beyondLimit says why there is no room for that much more heap. It is empty if there is.
+func beyondLimit(w *window.Window, bytes int64) string {
+	m := w.Last().Memory
+	nearest := limit.Nearest(m, w.Heap.Last())
+	switch room := max(0, nearest.Bytes-nearest.UsedBytes); {
+	case nearest.Bytes == 0 && bytes > hugeBoundBytes:
+		return "but that is more memory than the process is likely to get"
+	case nearest.Bytes == 0:
+	case bytes > room:
+		return "but all that is filling will go beyond the memory limit of " + units.Bytes(nearest.Bytes)
+	case m.RuntimeLimitBytes == 0 && !w.Language.Managed && 2*bytes > room:
+		return "but without GOMEMLIMIT the heap grows to twice that, which is beyond the memory limit of " + units.Bytes(nearest.Bytes)
+	}
+	return ""
+}
