@@ -24,6 +24,8 @@ import (
 var (
 	// A janitor calls its remover, or a scheduler does through a job and its wrappers.
 	timedReach = calls.Reach{Calls: 8, Detours: 1}
+	// One that has members to expire may go through a timer wheel and a policy, on many conditions.
+	expiringReach = calls.Reach{Calls: 12, Detours: 8}
 	// A goroutine without a timer counts only if removing is plainly its job. From
 	// further off, every loop reaches the code that shuts its owner down.
 	untimedReach = calls.Reach{Calls: 3, Detours: 1}
@@ -100,7 +102,7 @@ func (l *look) scheduleOf(found locate.Found, m profile.Mechanism) profile.Sched
 	t := l.targetOf(found)
 	removers, adders := calls.NewGoal(m.Removers), calls.NewGoal(m.Adders)
 	for _, c := range l.crowds {
-		if sweeper, ok := l.sweeperOf(c, t, removers, adders); ok {
+		if sweeper, ok := l.sweeperOf(c, t, timedReach, removers, adders); ok {
 			s.Sweepers = append(s.Sweepers, sweeper)
 		}
 	}
@@ -110,11 +112,42 @@ func (l *look) scheduleOf(found locate.Found, m profile.Mechanism) profile.Sched
 	if slices.ContainsFunc(s.Sweepers, func(w profile.Sweeper) bool { return w.Alarm != nil }) {
 		l.addExpiry(&s, found, t)
 	}
+	if !slices.ContainsFunc(s.Sweepers, func(w profile.Sweeper) bool { return w.Alarm != nil && !w.Adds }) {
+		l.addDistantJanitors(&s, found, t, removers, adders)
+	}
 	if len(s.Sweepers) == 0 {
 		s.Stopped = l.loopAmong(slices.Concat(removing.Own, removing.Callers), removers, resolve)
 	}
 	s.Partial = l.budget <= 0
 	return s
+}
+
+// addDistantJanitors searches further from the few goroutines that tick beside the
+// collection. So loose a tie counts only if every member has a time to expire.
+func (l *look) addDistantJanitors(s *profile.Schedule, found locate.Found, t target, removers, adders *calls.Goal) {
+	var distant []profile.Sweeper
+	for _, c := range l.crowds {
+		isKnown := slices.ContainsFunc(s.Sweepers, func(w profile.Sweeper) bool { return w.Function == c.function })
+		if isKnown || !c.timed || !c.start.Loops || len(c.members) > maxSearched || !l.tiedBy(l.wordsOf(c.members[0]), t) {
+			continue
+		}
+		if sweeper, ok := l.sweeperOf(c, t, expiringReach, removers, adders); ok {
+			distant = append(distant, sweeper)
+		}
+	}
+	if len(distant) == 0 {
+		return
+	}
+	if s.Expiry == nil {
+		l.addExpiry(s, found, t)
+	}
+	var members int64
+	for _, instance := range found.Instances {
+		members += instance.Length
+	}
+	if s.Expiry != nil && 10*s.Expiring >= 9*members { // the newest may not be stamped yet
+		s.Sweepers = append(s.Sweepers, distant...)
+	}
 }
 
 func startOf(functions []gobin.Func) calls.Start {
@@ -126,12 +159,12 @@ func startOf(functions []gobin.Func) calls.Start {
 }
 
 // sweeperOf describes those of a crowd that are set to remove from the target, if any are.
-func (l *look) sweeperOf(c *crowd, t target, removers, adders *calls.Goal) (profile.Sweeper, bool) {
-	reach := untimedReach
-	if c.timed {
-		reach = timedReach
-	} else if !c.start.Loops {
-		return profile.Sweeper{}, false // it is at work on one request
+// The reach is for a crowd with timers.
+func (l *look) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders *calls.Goal) (profile.Sweeper, bool) {
+	if !c.timed {
+		if reach = untimedReach; !c.start.Loops {
+			return profile.Sweeper{}, false // it is at work on one request
+		}
 	}
 	var route *calls.Route
 	var resolve calls.Resolver
