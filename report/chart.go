@@ -40,6 +40,8 @@ type series struct {
 	Band  bool
 	// bytes has a value for each snapshot, nil where it is unknown.
 	bytes []*int64
+	// format writes a value that may not be a size. It is nil for one that is.
+	format func(int64) string
 	// Area and Edge are SVG paths, and Values the sizes in words.
 	Area, Edge string
 	Values     []string
@@ -146,8 +148,12 @@ func scale(peakBytes float64) (top float64, ticks []tick) {
 func (s *series) trace(x, floor []float64, top float64) {
 	var upper, lower []string
 	at := func(i int, bytes float64) string { return fmt.Sprintf("%g,%g", x[i], rounded(100-100*bytes/top)) }
+	format := s.format
+	if format == nil {
+		format = units.Bytes
+	}
 	for i, bytes := range s.bytes {
-		s.Values = append(s.Values, known(bytes, units.Bytes))
+		s.Values = append(s.Values, known(bytes, format))
 		if bytes == nil {
 			continue
 		}

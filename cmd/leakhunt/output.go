@@ -47,16 +47,22 @@ type output struct {
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
+	o.addReportFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&o.ignore, "ignore", nil, "accept a suspect, by id or by a `PATTERN` (with *) for its holder or function; repeatable")
+	flags.StringArrayVar(&o.sourceRoots, "source-root", nil, "show source lines from files under `DIR` (default: the current folder); repeatable")
+	_ = cmd.MarkFlagDirname("source-root") // fails only for a flag that does not exist
+}
+
+// addReportFlags leaves out the flags that need suspects.
+func (o *output) addReportFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&o.format, "format", string(report.Text), "print the report in this `FORMAT`: "+strings.Join(formatNames, ", "))
 	flags.StringArrayVar(&o.files, "report", nil, "also write the report to `FILE` (.html, .md, .json or .txt); repeatable")
-	flags.StringArrayVar(&o.ignore, "ignore", nil, "accept a suspect, by id or by a `PATTERN` (with *) for its holder or function; repeatable")
-	flags.StringArrayVar(&o.sourceRoots, "source-root", nil, "show source lines from files under `DIR` (default: the current folder); repeatable")
 	flags.BoolVar(&o.failOnLeak, "fail-on-leak", false, "exit with status 3 on a leak, or 4 if there is no verdict")
 	flags.Var(&o.maxGrowth, "fail-on-growth", "exit with status 3 if memory grew by more than SIZE, or 4 if that is unknown")
-	// These fail only for a flag that does not exist.
+	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.MarkFlagDirname("source-root")
 }
 
 // check finds wrong flags before any slow work.

@@ -43,6 +43,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 		newAnalyzeCommand(), newCaptureCommand(), newWatchCommand(), newDiffCommand(), newInspectCommand(),
 		newCompareCommand(), newExploreCommand(), newPsCommand(), newReproCommand(), newPipelineCommand(), newManCommand(),
 	)
+	root.AddCommand(newHistoryCommand())
 	addCompletionCommand(root)
 	return root
 }

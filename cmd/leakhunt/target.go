@@ -2,9 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,17 +20,10 @@ as long as its heap dump takes.
 
 const noTraceHelp = "set no watchpoints and sample no page faults to see who adds to what grows"
 
-// largestMaxReply is more than fits in memory, and keeps the limits that are
-// derived from it clear of overflow.
-const largestMaxReply = 1 << 40
-
-var headerForm = regexp.MustCompile(`^([\w.-]+):\s*([^[:cntrl:]]*)$`)
-
 // targetFlags are the flags that capture and watch share.
 type targetFlags struct {
-	options  capture.Options
-	headers  []string
-	maxReply sizeFlag
+	options    capture.Options
+	connection connectionFlags
 }
 
 func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
@@ -48,17 +38,7 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 	flags.BoolVar(&o.NoGC, "no-gc", false, "do not force a collection before each heap profile, which may then be stale")
 	flags.StringVar(&o.MetricsURL, "metrics", "", "read Prometheus metrics from `URL` (default: /metrics beside the profiles)")
 
-	flags.StringArrayVarP(&t.headers, "header", "H", nil, "send `'NAME: VALUE'` with every request; repeatable")
-	flags.StringVarP(&o.Access.User, "user", "u", "", "log in as `NAME:PASSWORD`, with basic authentication")
-	flags.StringVar(&o.Access.Token, "token", "", "send `TOKEN` as a bearer token")
-	flags.StringVar(&o.Access.CAFile, "cacert", "", "trust the certificate authorities in the PEM `FILE`")
-	flags.StringVar(&o.Access.CertFile, "cert", "", "present the client certificate in the PEM `FILE`")
-	flags.StringVar(&o.Access.KeyFile, "key", "", "read the client certificate's key from the PEM `FILE`")
-	flags.BoolVar(&o.Access.Insecure, "insecure", false, "do not check the server's certificate")
-	flags.StringVar(&o.Access.Socket, "unix-socket", "", "connect to the socket at `PATH` instead of the URL's host")
-	flags.DurationVar(&o.Access.Timeout, "timeout", endpoint.DefaultTimeout, "longest time for one request")
-	t.maxReply = sizeFlag{bytes: endpoint.DefaultMaxReplyBytes, set: true}
-	flags.Var(&t.maxReply, "max-reply", "refuse a reply longer than SIZE")
+	t.connection.addFlags(cmd, endpoint.DefaultTimeout)
 
 	_ = cmd.MarkFlagDirname("output") // fails only for a flag that does not exist
 }
@@ -68,6 +48,9 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 func (t *targetFlags) parse(cmd *cobra.Command, args []string) (err error) {
 	o := &t.options
 	if o.PID, err = pidOf(cmd); err != nil {
+		return err
+	}
+	if o.Access, err = t.connection.parse(); err != nil {
 		return err
 	}
 	switch {
@@ -80,14 +63,6 @@ func (t *targetFlags) parse(cmd *cobra.Command, args []string) (err error) {
 	}
 	if err := t.check(cmd); err != nil {
 		return err
-	}
-	o.Access.Header, o.Access.MaxReplyBytes = http.Header{}, min(t.maxReply.bytes, largestMaxReply)
-	for i, header := range t.headers {
-		parts := headerForm.FindStringSubmatch(strings.TrimSpace(header))
-		if parts == nil {
-			return usageErrorf("--header number %d is not of the form 'Name: value'", i+1)
-		}
-		o.Access.Header.Add(parts[1], parts[2])
 	}
 	if o.Dir == "" {
 		o.Dir = newFolderName(time.Now())
@@ -102,14 +77,10 @@ func (t *targetFlags) check(cmd *cobra.Command) error {
 		return usageErrorf("%s needs a target: a pprof URL such as :6060, or --pid PID", cmd.Name())
 	case o.URL == "" && o.MetricsURL != "":
 		return usageErrorf("--metrics needs a pprof URL too")
-	case o.Interval <= 0, o.Access.Timeout <= 0, t.maxReply.bytes <= 0:
-		return usageErrorf("--interval, --timeout and --max-reply must be above 0")
+	case o.Interval <= 0:
+		return usageErrorf("--interval must be above 0")
 	case o.MaxPause < 0:
 		return usageErrorf("--max-pause cannot be negative")
-	case o.Access.KeyFile != "" && o.Access.CertFile == "":
-		return usageErrorf("--key needs --cert")
-	case o.Access.User != "" && o.Access.Token != "":
-		return usageErrorf("give --user or --token, not both")
 	}
 	if err := endpoint.CheckURL(o.URL); o.URL != "" && err != nil {
 		return usageErrorf("%w", err)

@@ -53,6 +53,7 @@ var rows = []row{
 	{"shapes", (*bench).shapesRow},
 	{"jvm", (*bench).jvmRow},
 	{"explore", (*bench).exploreRow},
+	{"history", (*bench).historyRow},
 }
 
 type bench struct {

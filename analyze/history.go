@@ -1,0 +1,222 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/runs"
+	"github.com/leakhunt/leakhunt/internal/fleet"
+	"github.com/leakhunt/leakhunt/internal/parallel"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+// A History is the verdict on a fleet's metrics. Its JSON form is a contract, as [Result]'s is.
+type History struct {
+	Schema int `json:"schema"`
+	// Verdict is Leak if any instance leaks, and NoLeak if all that still run are cleared.
+	Verdict  Verdict   `json:"verdict"`
+	Summary  string    `json:"summary"`
+	Server   string    `json:"server"`
+	Selector string    `json:"selector"`
+	Start    time.Time `json:"start"`
+	End      time.Time `json:"end"`
+	// Partial is set when the server may have left data out.
+	Partial bool `json:"partial,omitempty"`
+	// Instances come worst first.
+	Instances []Instance `json:"instances"`
+	// Commands capture CommandsFor, the worst instance that runs and is not cleared.
+	// Each needs a shell of its own.
+	Commands    []string `json:"commands,omitempty"`
+	CommandsFor string   `json:"commands_for,omitempty"`
+	Notes       []Note   `json:"notes"`
+}
+
+// An Instance is one pod's container or one scrape target, across its restarts.
+type Instance struct {
+	Name    string            `json:"name"`
+	Labels  map[string]string `json:"labels"`
+	Verdict Verdict           `json:"verdict"`
+	// Summary is a phrase that says why.
+	Summary string `json:"summary"`
+	// Kind is HeapGrowth, GoroutineLeak or NativeGrowth, if the metrics can tell.
+	Kind Kind `json:"kind,omitempty"`
+	// Running is false for an instance that was gone by the history's end.
+	Running              bool      `json:"running"`
+	GrowthBytesPerSecond int64     `json:"growth_bytes_per_second,omitempty"`
+	GoroutinesPerHour    float64   `json:"goroutines_per_hour,omitempty"`
+	Since                time.Time `json:"since,omitzero"`
+	// GrowthBytes is the most that it grew in one run, cycles apart. It is nil if no run was long enough.
+	GrowthBytes *int64 `json:"growth_bytes,omitempty"`
+	// DetectionFloorBytesPerSecond is the fastest growth that could hide in a cleared instance.
+	DetectionFloorBytesPerSecond int64 `json:"detection_floor_bytes_per_second,omitempty"`
+	// Restarts is nil if no metric shows them.
+	Restarts       *int64 `json:"restarts,omitempty"`
+	LimitBytes     int64  `json:"limit_bytes,omitempty"`
+	SecondsToLimit int64  `json:"seconds_to_limit,omitempty"`
+
+	// Metrics are what it was judged by, and Shown is the quantity that the verdict rests on.
+	Metrics *fleet.Instance `json:"-"`
+	Shown   fleet.Quantity  `json:"-"`
+}
+
+// JudgeHistory serves the history command, whose readers make the fleet.
+func JudgeHistory(f *fleet.Fleet) *History {
+	h := &History{
+		Schema: Schema, Server: f.Server, Selector: f.Selector, Start: f.Start, End: f.End, Partial: f.Partial,
+		Instances: []Instance{}, Notes: append([]Note{}, f.Notes...),
+	}
+	for _, e := range evidenceOf(f) {
+		h.Instances = append(h.Instances, e.judge())
+	}
+	slices.SortStableFunc(h.Instances, worstFirst)
+	h.conclude()
+	h.noteWhatIsMissing()
+	h.suggestCapture()
+	return h
+}
+
+func evidenceOf(f *fleet.Fleet) []instanceEvidence {
+	all := make([]instanceEvidence, len(f.Instances))
+	parallel.ForEach(len(all), func(_, i int) {
+		all[i] = instanceEvidence{Instance: f.Instances[i], end: f.End.Unix(), step: int64(f.Step.Seconds())}
+		for q := range fleet.Quantities {
+			all[i].runs[q] = runs.Of(f.Instances[i], q, f.End.Unix())
+		}
+	})
+	for q := range fleet.Quantities {
+		workloads := map[string][][]*runs.Run{}
+		for _, e := range all {
+			workloads[e.Workload] = append(workloads[e.Workload], e.runs[q])
+		}
+		for _, instances := range workloads {
+			runs.JudgeTogether(instances)
+		}
+	}
+	return all
+}
+
+// worstFirst puts first what will be killed soonest, and then what grows fastest.
+func worstFirst(a, b Instance) int {
+	group := func(in Instance) int {
+		n := 2 * slices.Index([]Verdict{Leak, Inconclusive, NoLeak}, in.Verdict)
+		if !in.Running {
+			n++
+		}
+		return n
+	}
+	return cmp.Or(
+		cmp.Compare(group(a), group(b)),
+		cmp.Compare(cmp.Or(a.SecondsToLimit, math.MaxInt64), cmp.Or(b.SecondsToLimit, math.MaxInt64)),
+		cmp.Compare(b.GrowthBytesPerSecond, a.GrowthBytesPerSecond),
+		cmp.Compare(b.GoroutinesPerHour, a.GoroutinesPerHour),
+	)
+}
+
+func (h *History) count(is func(Instance) bool) (n int64) {
+	for _, in := range h.Instances {
+		if is(in) {
+			n++
+		}
+	}
+	return n
+}
+
+func (h *History) note(code, format string, args ...any) {
+	h.Notes = append(h.Notes, Note{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// some writes "3 of 40 instances".
+func (h *History) some(n int64) string {
+	if len(h.Instances) == 1 {
+		return "the one instance"
+	}
+	return fmt.Sprintf("%s of %s instances", units.Count(n), units.Count(int64(len(h.Instances))))
+}
+
+func (h *History) conclude() {
+	// Instances that have gone matter only if they leaked, or if there are no others.
+	anyRuns := h.count(func(in Instance) bool { return in.Running }) > 0
+	matters := func(in Instance) bool { return in.Running || !anyRuns }
+	open := h.count(func(in Instance) bool { return matters(in) && in.Verdict == Inconclusive })
+	h.Verdict = Inconclusive
+	switch {
+	case len(h.Instances) == 0:
+		h.Summary = "no memory metric matches the selector"
+		h.note("no-match", "Check --match and --since. The labels must be on client_golang's metrics, such as "+
+			"go_memstats_heap_alloc_bytes, or on cAdvisor's, such as container_memory_rss.")
+	case h.Instances[0].Verdict == Leak:
+		h.Verdict, h.Summary = Leak, h.leakSummary()
+	case open > 0:
+		h.Summary = h.some(open) + " could not be cleared"
+		h.note("undecided", "Two days of one run tell a leak from a daily cycle and a warm-up. Look again later, or with a longer --since; "+
+			"for runs of under two hours, use a shorter one, which has finer steps. A capture can decide now.")
+	case h.Partial:
+		h.Summary = "nothing leaks in what was read, but the server may have left data out"
+	default:
+		h.Verdict, h.Summary = NoLeak, h.clearSummary(matters)
+	}
+	if len(h.Instances) > 0 && !anyRuns {
+		h.note("ended", "No instance that matches was still scraped at the end of the history.")
+	}
+}
+
+func (h *History) leakSummary() string {
+	worst := h.Instances[0]
+	summary := "likely in " + h.some(h.count(func(in Instance) bool { return in.Verdict == Leak }))
+	switch {
+	case !worst.Running:
+		summary += ", though none of those still runs"
+	case worst.SecondsToLimit > 0:
+		summary += "; the first reaches its limit in about " + units.Duration(time.Duration(worst.SecondsToLimit)*time.Second)
+	}
+	return summary
+}
+
+func (h *History) clearSummary(matters func(Instance) bool) string {
+	var floor int64
+	for _, in := range h.Instances {
+		if matters(in) {
+			floor = max(floor, in.DetectionFloorBytesPerSecond)
+		}
+	}
+	n := h.count(matters)
+	summary := fmt.Sprintf("nothing grows faster than %s in %s", units.Rate(floor), h.some(n))
+	if n < int64(len(h.Instances)) {
+		summary += "; the others have gone"
+	}
+	if h.count(func(in Instance) bool { return matters(in) && !hasResident(in.Metrics) }) > 0 {
+		summary += "; native memory was not measured everywhere"
+	}
+	return summary
+}
+
+func hasResident(in *fleet.Instance) bool {
+	return len(in.Curves[fleet.Resident])+len(in.Curves[fleet.WorkingSet]) > 0
+}
+
+func (h *History) noteWhatIsMissing() {
+	for _, missing := range []struct {
+		code, message string
+		is            func(Instance) bool
+	}{
+		{"no-runtime-metrics", "For %s there is no metric of Go's heap, so the kind of a leak is not known. " +
+			"If they export one, match on labels that it has too, such as namespace and pod.",
+			func(in Instance) bool { return len(in.Metrics.Curves[fleet.Heap]) == 0 }},
+		{"no-rss", "For %s there is no process_resident_memory_bytes or container metric, so native memory was not seen.",
+			func(in Instance) bool { return !hasResident(in.Metrics) }},
+		{"working-set", "For %s there is only the working set, which includes file cache. Keep container_memory_rss to tell them apart.",
+			func(in Instance) bool {
+				return in.Shown == fleet.WorkingSet && len(in.Metrics.Curves[fleet.Resident]) == 0
+			}},
+		{"no-restarts", "For %s no metric shows restarts, so a leak that is killed within a day can look like a cycle. " +
+			"Export process_start_time_seconds.",
+			func(in Instance) bool { return in.Restarts == nil }},
+	} {
+		if n := h.count(missing.is); n > 0 {
+			h.note(missing.code, missing.message, h.some(n))
+		}
+	}
+}

@@ -1,0 +1,267 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/runs"
+	"github.com/leakhunt/leakhunt/internal/fleet"
+	"github.com/leakhunt/leakhunt/internal/units"
+)
+
+const secondsInDay = 24 * 3600
+
+// instanceEvidence is an instance with its judged runs.
+type instanceEvidence struct {
+	*fleet.Instance
+	runs [fleet.Quantities][]*runs.Run
+	// end is the history's, as a Unix time, and step is in seconds.
+	end, step int64
+}
+
+// An outcome is what all the runs of one quantity come to.
+type outcome struct {
+	fleet.Quantity
+	// verdict is empty for a quantity that was not measured.
+	verdict Verdict
+	// run is the one that decides. It is nil if all are too short.
+	run   *runs.Run
+	since int64
+	// leakedBefore is set when a run leaked, and the latest does not show it.
+	leakedBefore bool
+	// current is set when the run lasts to the instance's end. Otherwise a restart may
+	// have brought a new release, or the metric was dropped.
+	current bool
+}
+
+func (s outcome) grows() bool { return s.run != nil && s.run.Finding >= runs.Rises && s.run.Rate > 0 }
+
+// outcomeOf goes by the latest run. A leak in the one before stands until the
+// latest has had the time to differ.
+func (e instanceEvidence) outcomeOf(q fleet.Quantity) outcome {
+	s := outcome{Quantity: q}
+	if len(e.Curves[q]) == 0 {
+		return s
+	}
+	s.verdict = Inconclusive
+	judged := slices.DeleteFunc(slices.Clone(e.runs[q]), func(r *runs.Run) bool { return r.Finding == runs.TooShort })
+	if len(judged) == 0 {
+		return s
+	}
+	i := len(judged) - 1
+	s.run = judged[i]
+	young := s.run.Points.Seconds() < secondsInDay
+	if i > 0 && young && s.grows() && judged[i-1].Finding == runs.Leaks && s.run.Finding != runs.Leaks {
+		i--
+		s.run = judged[i]
+	}
+	s.leakedBefore = slices.ContainsFunc(judged[:i], func(r *runs.Run) bool { return r.Finding == runs.Leaks })
+	s.current = s.run.End() >= e.lastSeen()-e.step
+	switch {
+	case s.run.Finding == runs.Leaks:
+		s.verdict, s.since = Leak, s.run.Since
+		for ; i > 0 && judged[i].Since == judged[i].Start() && judged[i-1].Finding >= runs.Climbs; i-- {
+			s.since = judged[i-1].Since
+		}
+	case s.run.Finding == runs.Clear && s.current && !(s.leakedBefore && young):
+		s.verdict = NoLeak
+	}
+	return s
+}
+
+func (e instanceEvidence) lastSeen() (unix int64) {
+	for _, c := range e.Curves {
+		if len(c) > 0 {
+			unix = max(unix, c.Last().Unix)
+		}
+	}
+	return unix
+}
+
+func (e instanceEvidence) judge() Instance {
+	in := Instance{
+		Name: e.Name, Labels: e.Labels, Metrics: e.Instance, Running: e.lastSeen() >= e.end,
+		LimitBytes: cmp.Or(e.LimitBytes, e.RuntimeLimitBytes), GrowthBytes: e.growthBytes(),
+	}
+	if e.RestartsKnown {
+		in.Restarts = new(int64)
+		for _, p := range e.Restarts {
+			*in.Restarts += p.Value
+		}
+	}
+	var all outcomes
+	for q := range fleet.Quantities {
+		all[q] = e.outcomeOf(q)
+	}
+	decisive, kind, verdict := all.decide()
+	in.Verdict, in.Kind, in.Shown, in.Summary = verdict, kind, decisive.Quantity, all.explain(decisive, verdict)
+	if verdict == NoLeak {
+		in.DetectionFloorBytesPerSecond = all.floor()
+	}
+	if verdict == NoLeak || !decisive.grows() {
+		return in
+	}
+	inBytes := decisive
+	if decisive.Quantity == fleet.Goroutines {
+		in.GoroutinesPerHour = math.Round(decisive.run.Rate*3600*100) / 100
+		if inBytes = all.resident(); inBytes.verdict != Leak {
+			inBytes = all[fleet.Heap]
+		}
+	}
+	if inBytes.grows() {
+		in.GrowthBytesPerSecond = int64(math.Ceil(inBytes.run.Rate))
+	}
+	if verdict == Leak {
+		in.Since = time.Unix(decisive.since, 0).UTC()
+		e.forecast(&in, all)
+	}
+	return in
+}
+
+func (e instanceEvidence) growthBytes() (most *int64) {
+	for _, r := range slices.Concat(e.runs[fleet.Heap], e.runs[e.residentQuantity()]) {
+		if r.Finding != runs.TooShort && (most == nil || r.Growth > *most) {
+			most = &r.Growth
+		}
+	}
+	return most
+}
+
+func (e instanceEvidence) residentQuantity() fleet.Quantity {
+	if len(e.Curves[fleet.Resident]) == 0 {
+		return fleet.WorkingSet
+	}
+	return fleet.Resident
+}
+
+// forecast finds the limit that is met first. The container's counts what is
+// resident, which grows faster than the heap does; GOMEMLIMIT counts the heap.
+func (e instanceEvidence) forecast(in *Instance, all outcomes) {
+	if !in.Running {
+		return
+	}
+	reach := func(limitBytes int64, q fleet.Quantity, rate float64) {
+		if limitBytes == 0 || rate <= 0 || len(e.Curves[q]) == 0 {
+			return
+		}
+		const century = 100 * 365 * secondsInDay // a Duration overflows at three
+		seconds := int64(min(max((float64(limitBytes)-e.peak(q, rate))/rate, 1), century))
+		if in.SecondsToLimit == 0 || seconds < in.SecondsToLimit {
+			in.LimitBytes, in.SecondsToLimit = limitBytes, seconds
+		}
+	}
+	resident, rate := all.resident(), float64(in.GrowthBytesPerSecond)
+	if resident.verdict == Leak {
+		rate = resident.run.Rate
+	}
+	reach(e.LimitBytes, resident.Quantity, rate)
+	if heap := all[fleet.Heap]; heap.verdict == Leak {
+		reach(e.LimitBytes, fleet.Heap, heap.run.Rate)
+		reach(e.RuntimeLimitBytes, fleet.Heap, heap.run.Rate)
+	}
+}
+
+// peak is how high the last day's busiest moment would be now, since a process is killed at a peak.
+func (e instanceEvidence) peak(q fleet.Quantity, rate float64) (bytes float64) {
+	from := e.end - secondsInDay
+	if len(e.Restarts) > 0 {
+		from = max(from, e.Restarts.Last().Unix)
+	}
+	for _, p := range e.Curves[q] {
+		if p.Unix > from {
+			bytes = max(bytes, float64(p.Value)+rate*float64(e.end-p.Unix))
+		}
+	}
+	return bytes
+}
+
+type outcomes [fleet.Quantities]outcome
+
+// resident falls back on the working set.
+func (all *outcomes) resident() outcome {
+	if all[fleet.Resident].verdict == "" {
+		return all[fleet.WorkingSet]
+	}
+	return all[fleet.Resident]
+}
+
+// decide returns the outcome that the verdict rests on.
+func (all *outcomes) decide() (outcome, Kind, Verdict) {
+	heap, goroutines, native, resident := all[fleet.Heap], all[fleet.Goroutines], all[fleet.Native], all.resident()
+	// Beyond this for each goroutine, they are hardly what holds the heap.
+	const mostBytesInGoroutine = 4 << 20
+	switch {
+	case goroutines.verdict == Leak && (heap.verdict != Leak || heap.run.Rate < mostBytesInGoroutine*goroutines.run.Rate):
+		return goroutines, GoroutineLeak, Leak
+	case resident.verdict == Leak && native.verdict == Leak && (heap.verdict != Leak || native.run.Rate > 2*heap.run.Rate):
+		return native, NativeGrowth, Leak
+	case heap.verdict == Leak:
+		return heap, HeapGrowth, Leak
+	case resident.verdict != Leak:
+	case heap.verdict != NoLeak:
+		return resident, "", Leak
+	case native.verdict == "" && resident.Quantity == fleet.Resident, native.grows():
+		return resident, NativeGrowth, Leak
+	}
+	// Native is a difference, which matters only if what is resident rises.
+	open := slices.DeleteFunc([]outcome{heap, goroutines, resident, all[fleet.WorkingSet]}, func(s outcome) bool {
+		return s.verdict == "" || s.verdict == NoLeak
+	})
+	switch {
+	case len(open) > 0:
+		return open[max(slices.IndexFunc(open, outcome.grows), 0)], "", Inconclusive
+	case heap.verdict != "":
+		return heap, "", NoLeak
+	case resident.verdict != "":
+		return resident, "", NoLeak
+	}
+	return goroutines, "", Inconclusive
+}
+
+func (all *outcomes) floor() (bytesPerSecond int64) {
+	for _, s := range []outcome{all[fleet.Heap], all[fleet.Resident], all[fleet.WorkingSet]} {
+		if s.run != nil {
+			bytesPerSecond = max(bytesPerSecond, int64(math.Ceil(s.run.High)))
+		}
+	}
+	return bytesPerSecond
+}
+
+var quantityNames = [fleet.Quantities]string{"the heap", "the goroutine count", "resident memory", "native memory", "the working set"}
+
+func (all *outcomes) explain(s outcome, verdict Verdict) string {
+	name := quantityNames[s.Quantity]
+	if s.verdict == "" || s.verdict == NoLeak && verdict != NoLeak {
+		return "no metric of its memory was found"
+	}
+	if s.run == nil {
+		return "no run is long enough to judge"
+	}
+	length := units.Duration(time.Duration(s.run.Points.Seconds()) * time.Second)
+	switch finding := s.run.Finding; {
+	case verdict == Leak && !s.current:
+		return name + " kept growing until the last restart, and the run since is too short to differ"
+	case verdict == Leak:
+		return name + " keeps growing"
+	case s.leakedBefore && finding == runs.Clear:
+		return fmt.Sprintf("%s grew until a restart, and has not in the %s since", name, length)
+	case verdict == NoLeak:
+		return "no lasting growth in " + length
+	case finding == runs.Leaks && s.Quantity == fleet.WorkingSet:
+		return "the working set grows, but not the process's own memory: file cache, or files in memory"
+	case finding == runs.Leaks:
+		return "resident memory grows, but not the live heap: the Go runtime holds it, as stacks or free pages"
+	case finding == runs.Climbs:
+		return fmt.Sprintf("%s climbs, but %s cannot tell that from a daily cycle or a warm-up", name, length)
+	case finding == runs.Rises:
+		return name + " ends higher, but a step, a warm-up or more load could do that"
+	case finding == runs.Falls:
+		return name + " fell as it would at a restart"
+	case finding == runs.Varies:
+		return fmt.Sprintf("%s varies too much to clear in %s", name, length)
+	}
+	return "too little of " + name + " was seen since its last restart or gap"
+}

@@ -1,0 +1,116 @@
+package runs
+
+import (
+	"math"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/internal/fleet"
+)
+
+// leastLeak is how long growth must have gone on. A single step leaves the level
+// above the day before for just one day.
+const leastLeak = day + day/2
+
+// A week has only seven troughs, and so few could seldom stand out among all the rivals.
+const nightlyRivals = 10
+
+// judgeDays judges a run that is long enough to learn its daily cycle from.
+func (r *Run) judgeDays() {
+	level, troughs := withoutDailyCycle(r.floor), troughsOf(r.floor)
+	r.Growth = valuesOf(level).Rise()
+	recent := level[onset(level, r.presentRate()):]
+	if recent[0] != level[0] {
+		r.Since = recent[0].Unix - block/2
+	}
+	whole, lately, nightly := judge(level, r.least, rivals), judge(recent, r.least, rivals), judge(troughs, r.least, nightlyRivals)
+	keepsGaining := recent.Seconds() >= leastLeak && r.troughsClimb(troughs)
+	switch {
+	case keepsGaining && isSteady(lately):
+		r.Finding, r.Estimate = Leaks, lately.Estimate
+	case keepsGaining && isSteady(nightly) && lately.Course != trend.Slowing:
+		r.Finding, r.Estimate = Leaks, nightly.Estimate
+	case r.endsAboveEveryDay():
+		r.Finding, r.Estimate = Rises, lately.Estimate
+	case r.hasSettled(level, troughs) && !isSteady(whole):
+		r.Finding, r.Estimate = Clear, whole.Estimate
+	case lately.Rises() && recent.Seconds() >= day:
+		r.Finding, r.Estimate = Rises, lately.Estimate
+	case whole.Rises(), nightly.Rises():
+		r.Finding, r.Estimate = Rises, whole.Estimate
+	default:
+		r.Finding, r.Estimate = Clear, whole.Estimate
+	}
+}
+
+// presentRate is a rough one, from how far the last day lies above the one before.
+func (r *Run) presentRate() float64 {
+	gains := between(dailyGains(r.floor), r.End()-day, r.End()+block)
+	if len(gains) == 0 {
+		return 0
+	}
+	return float64(median(valuesOf(gains))) / day
+}
+
+// onset returns the point from which the level has kept at least half of the rate.
+// It looks no further back than a pause of two days and a half, which is more than
+// a weekend: before that may lie a warm-up.
+func onset(level fleet.Curve, rate float64) int {
+	const longestPause = 5 * day / 2
+	if rate <= 0 {
+		return 0
+	}
+	best, lowest := len(level)-1, math.Inf(1)
+	for i, p := range slices.Backward(level) {
+		if level[best].Unix-p.Unix > longestPause {
+			break
+		}
+		if lag := float64(p.Value) - rate/2*float64(p.Unix-level[0].Unix); lag < lowest {
+			best, lowest = i, lag
+		}
+	}
+	return best
+}
+
+// troughsClimb reports whether the last two nights each gained, and ended above all others.
+func (r *Run) troughsClimb(troughs fleet.Curve) bool {
+	values := valuesOf(troughs)
+	n := len(values)
+	if n < 2 || values.Last() <= slices.Max(values[:n-1]) {
+		return false
+	}
+	const daysInWeek = 7
+	for i := max(1, n-2); i < n; i++ {
+		if values[i]-values[i-1] < r.least/daysInWeek/2 {
+			return false
+		}
+	}
+	return true
+}
+
+// hasSettled reports whether the last two days gained under their share of the
+// least growth in a week, both by night and on the whole.
+func (r *Run) hasSettled(level, troughs fleet.Curve) bool {
+	end := level.Last().Unix
+	return len(troughs) >= 2 && troughs.Last().Value-troughs[max(0, len(troughs)-3)].Value < r.least/4 &&
+		valuesOf(between(level, end-3*day, end)).Gain() < float64(r.least)/2
+}
+
+// endsAboveEveryDay finds growth that began too lately to show in the troughs.
+func (r *Run) endsAboveEveryDay() bool {
+	const blocks = 2 // one could be a burst
+	for _, p := range r.floor[len(r.floor)-blocks:] {
+		compared := false
+		for unix := p.Unix - day; unix >= r.floor[0].Unix; unix -= day {
+			was, ok := valueAt(r.floor, unix)
+			if ok && p.Value-was < r.least {
+				return false
+			}
+			compared = compared || ok
+		}
+		if !compared {
+			return false
+		}
+	}
+	return true
+}

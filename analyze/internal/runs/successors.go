@@ -1,0 +1,103 @@
+package runs
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+)
+
+// JudgeTogether lets short runs speak for one another. It takes the runs of each
+// instance of one workload: a restart or a rollout may end every run before it
+// alone could tell a leak from a busy afternoon.
+func JudgeTogether(instances [][]*Run) {
+	link(instances)
+	all := slices.Concat(instances...)
+	slices.SortStableFunc(all, func(a, b *Run) int { return cmp.Compare(a.Start(), b.Start()) })
+	for _, r := range all {
+		switch before := r.previous(); {
+		case before == nil:
+		case r.Finding == Climbs:
+			r.judgeChain()
+		case r.Finding == Clear && r.mayHide(before):
+			r.Finding = Varies
+		case before.Finding == Clear && (r.Finding == Varies || r.Finding == Rises) && r.repeats(before):
+			r.Finding = Clear
+		}
+	}
+}
+
+// link gives each instance's first run the one that it replaced: the instance that
+// ended nearest to its start.
+func link(instances [][]*Run) {
+	const reach = 2 * hour // a slow rollout, and a step lost at each side
+	for _, runs := range instances {
+		if len(runs) == 0 {
+			continue
+		}
+		first, nearest := runs[0], int64(reach)
+		for _, others := range instances {
+			if len(others) == 0 {
+				continue
+			}
+			last := others[len(others)-1]
+			gap := max(first.Start()-last.End(), last.End()-first.Start())
+			if gap < nearest && last.Start() < first.Start() && last.End() < first.End() {
+				first.before, nearest = last, gap
+			}
+		}
+	}
+}
+
+// previous skips the runs that are too short to say anything.
+func (r *Run) previous() *Run {
+	before := r.before
+	for before != nil && before.Finding == TooShort {
+		before = before.before
+	}
+	return before
+}
+
+// judgeChain calls it a leak when run after run climbs, and only a restart brings
+// the level down. A cycle would carry on across a restart, and fall in some runs.
+func (r *Run) judgeChain() {
+	chain, proven := []*Run{r}, false
+	for run, doubts := r, 0; !proven; {
+		before := run.previous()
+		if before == nil || before.Finding < Rises || before.Points.Last().Value-run.Points[0].Value < before.Growth/2 {
+			break
+		}
+		// Noise or the evening blurs a climb now and then, but not in most runs.
+		if run = before; run.Finding != Rises {
+			chain, proven = append(chain, run), run.Finding == Leaks
+		} else if doubts++; doubts > (len(chain)+1)/2 {
+			break
+		}
+	}
+	// Each leaves no room for all of the runs to lie in the rising half of a day.
+	seconds := r.End() - chain[len(chain)-1].Start()
+	if proven || len(chain) >= 5 || len(chain) >= 3 && seconds >= nearlyADay || len(chain) >= 2 && seconds >= 3*day {
+		for _, run := range chain {
+			run.Finding = Leaks
+		}
+	}
+}
+
+// mayHide reports whether a run is level only because the day's load falls as fast
+// as a leak adds: the run before was not cleared, and went well above it.
+func (r *Run) mayHide(before *Run) bool {
+	return r.Points.Seconds() < day && before.Finding != Clear &&
+		before.floor.Last().Value-slices.Max(valuesOf(r.floor)) >= r.least
+}
+
+// repeats reports whether a short run is no higher than a healthy one was at the
+// same time yesterday, and has gained no more in its later half.
+func (r *Run) repeats(healthy *Run) bool {
+	if len(r.floor) < trend.ShapePoints-1 || r.Points.Seconds() >= 2*day {
+		return false
+	}
+	middle, last := r.floor[(len(r.floor)-1)/2], r.floor.Last()
+	wasMiddle, middleKnown := valueAt(healthy.floor, middle.Unix-day)
+	wasLast, lastKnown := valueAt(healthy.floor, last.Unix-day)
+	return middleKnown && lastKnown && last.Value-wasLast < r.least && (last.Value-middle.Value)-(wasLast-wasMiddle) < r.least/2
+}
