@@ -72,7 +72,7 @@ func examine(snapshots []*profile.Snapshot, options Options) judgement {
 	sizes.agreeWith(suspects)
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
 	j := judgement{r, w, suspects, balance, commands{w, options.TargetArguments}}
-	j.conclude(found.Floor, gauges)
+	j.conclude(found.Floor, gauges, options.MayMixRuns)
 	return j
 }
 

@@ -203,7 +203,7 @@ func (h *History) noteWhatIsMissing() {
 		is            func(Instance) bool
 	}{
 		{"no-runtime-metrics", "For %s there is no metric of Go's heap, so the kind of a leak is not known. " +
-			"If they export one, match on labels that it has too, such as namespace and pod.",
+			"Where there is one, match on labels that it has too, such as namespace and pod.",
 			func(in Instance) bool { return len(in.Metrics.Curves[fleet.Heap]) == 0 }},
 		{"no-rss", "For %s there is no process_resident_memory_bytes or container metric, so native memory was not seen.",
 			func(in Instance) bool { return !hasResident(in.Metrics) }},

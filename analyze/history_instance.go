@@ -22,8 +22,8 @@ type instanceEvidence struct {
 	end, step int64
 }
 
-// An outcome is what all the runs of one quantity come to.
-type outcome struct {
+// A quantityVerdict is what all the runs of one quantity come to.
+type quantityVerdict struct {
 	fleet.Quantity
 	// verdict is empty for a quantity that was not measured.
 	verdict Verdict
@@ -37,12 +37,14 @@ type outcome struct {
 	current bool
 }
 
-func (s outcome) grows() bool { return s.run != nil && s.run.Finding >= runs.Rises && s.run.Rate > 0 }
+func (s quantityVerdict) grows() bool {
+	return s.run != nil && s.run.Finding >= runs.Rises && s.run.Rate > 0
+}
 
-// outcomeOf goes by the latest run. A leak in the one before stands until the
+// verdictOn goes by the latest run. A leak in the one before stands until the
 // latest has had the time to differ.
-func (e instanceEvidence) outcomeOf(q fleet.Quantity) outcome {
-	s := outcome{Quantity: q}
+func (e instanceEvidence) verdictOn(q fleet.Quantity) quantityVerdict {
+	s := quantityVerdict{Quantity: q}
 	if len(e.Curves[q]) == 0 {
 		return s
 	}
@@ -92,9 +94,9 @@ func (e instanceEvidence) judge() Instance {
 			*in.Restarts += p.Value
 		}
 	}
-	var all outcomes
+	var all quantityVerdicts
 	for q := range fleet.Quantities {
-		all[q] = e.outcomeOf(q)
+		all[q] = e.verdictOn(q)
 	}
 	decisive, kind, verdict := all.decide()
 	in.Verdict, in.Kind, in.Shown, in.Summary = verdict, kind, decisive.Quantity, all.explain(decisive, verdict)
@@ -139,7 +141,7 @@ func (e instanceEvidence) residentQuantity() fleet.Quantity {
 
 // forecast finds the limit that is met first. The container's counts what is
 // resident, which grows faster than the heap does; GOMEMLIMIT counts the heap.
-func (e instanceEvidence) forecast(in *Instance, all outcomes) {
+func (e instanceEvidence) forecast(in *Instance, all quantityVerdicts) {
 	if !in.Running {
 		return
 	}
@@ -178,18 +180,18 @@ func (e instanceEvidence) peak(q fleet.Quantity, rate float64) (bytes float64) {
 	return bytes
 }
 
-type outcomes [fleet.Quantities]outcome
+type quantityVerdicts [fleet.Quantities]quantityVerdict
 
 // resident falls back on the working set.
-func (all *outcomes) resident() outcome {
+func (all *quantityVerdicts) resident() quantityVerdict {
 	if all[fleet.Resident].verdict == "" {
 		return all[fleet.WorkingSet]
 	}
 	return all[fleet.Resident]
 }
 
-// decide returns the outcome that the verdict rests on.
-func (all *outcomes) decide() (outcome, Kind, Verdict) {
+// decide returns the quantity that the instance's verdict rests on.
+func (all *quantityVerdicts) decide() (quantityVerdict, Kind, Verdict) {
 	heap, goroutines, native, resident := all[fleet.Heap], all[fleet.Goroutines], all[fleet.Native], all.resident()
 	// Beyond this for each goroutine, they are hardly what holds the heap.
 	const mostBytesInGoroutine = 4 << 20
@@ -207,12 +209,12 @@ func (all *outcomes) decide() (outcome, Kind, Verdict) {
 		return resident, NativeGrowth, Leak
 	}
 	// Native is a difference, which matters only if what is resident rises.
-	open := slices.DeleteFunc([]outcome{heap, goroutines, resident, all[fleet.WorkingSet]}, func(s outcome) bool {
+	open := slices.DeleteFunc([]quantityVerdict{heap, goroutines, resident, all[fleet.WorkingSet]}, func(s quantityVerdict) bool {
 		return s.verdict == "" || s.verdict == NoLeak
 	})
 	switch {
 	case len(open) > 0:
-		return open[max(slices.IndexFunc(open, outcome.grows), 0)], "", Inconclusive
+		return open[max(slices.IndexFunc(open, quantityVerdict.grows), 0)], "", Inconclusive
 	case heap.verdict != "":
 		return heap, "", NoLeak
 	case resident.verdict != "":
@@ -221,8 +223,8 @@ func (all *outcomes) decide() (outcome, Kind, Verdict) {
 	return goroutines, "", Inconclusive
 }
 
-func (all *outcomes) floor() (bytesPerSecond int64) {
-	for _, s := range []outcome{all[fleet.Heap], all[fleet.Resident], all[fleet.WorkingSet]} {
+func (all *quantityVerdicts) floor() (bytesPerSecond int64) {
+	for _, s := range []quantityVerdict{all[fleet.Heap], all[fleet.Resident], all[fleet.WorkingSet]} {
 		if s.run != nil {
 			bytesPerSecond = max(bytesPerSecond, int64(math.Ceil(s.run.High)))
 		}
@@ -232,7 +234,7 @@ func (all *outcomes) floor() (bytesPerSecond int64) {
 
 var quantityNames = [fleet.Quantities]string{"the heap", "the goroutine count", "resident memory", "native memory", "the working set"}
 
-func (all *outcomes) explain(s outcome, verdict Verdict) string {
+func (all *quantityVerdicts) explain(s quantityVerdict, verdict Verdict) string {
 	name := quantityNames[s.Quantity]
 	if s.verdict == "" || s.verdict == NoLeak && verdict != NoLeak {
 		return "no metric of its memory was found"
@@ -260,6 +262,8 @@ func (all *outcomes) explain(s outcome, verdict Verdict) string {
 		return name + " ends higher, but a step, a warm-up or more load could do that"
 	case finding == runs.Falls:
 		return name + " fell as it would at a restart"
+	case finding == runs.Level:
+		return fmt.Sprintf("%s is level, but in %s falling load could hide a leak", name, length)
 	case finding == runs.Varies:
 		return fmt.Sprintf("%s varies too much to clear in %s", name, length)
 	}

@@ -44,6 +44,7 @@ func TestHistoryClaimsNoMoreThanItSaw(t *testing.T) {
 		{"a healthy week", healthy, week, asGiven, analyze.NoLeak, "nothing grows faster than"},
 		{"no match", healthy, week, func(f *fleet.Fleet) { f.Instances = nil }, analyze.Inconclusive, "no memory metric"},
 		{"two hours", healthy, 2 * time.Hour, asGiven, analyze.Inconclusive, "no run is long enough"},
+		{"half a day", fleettest.Service{Base: 40}, day / 2, asGiven, analyze.Inconclusive, "could hide a leak"},
 		{"a partial reply", healthy, week, func(f *fleet.Fleet) { f.Partial = true }, analyze.Inconclusive, "left data out"},
 		{"only goroutines", healthy, week, keep(fleet.Goroutines), analyze.Inconclusive, "no metric of its memory"},
 		{"only the heap", healthy, week, keep(fleet.Heap), analyze.NoLeak, "native memory was not measured"},

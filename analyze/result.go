@@ -267,4 +267,7 @@ type Options struct {
 	// TargetArguments name the process in the commands that notes suggest, as
 	// "localhost:6060 --pid 7" does. By default the snapshots decide.
 	TargetArguments string
+	// MayMixRuns says that the snapshots may be of several processes, with nothing
+	// in them to tell which. They are then never cleared.
+	MayMixRuns bool
 }

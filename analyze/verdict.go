@@ -34,7 +34,7 @@ type judgement struct {
 
 // conclude sets the verdict from the suspects, and says what would see more. floor
 // is the fastest growth that could hide in what was cleared.
-func (j judgement) conclude(floor float64, gauges []books.Gauge) {
+func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool) {
 	w := j.w
 	j.measureGrowth()
 	floor = j.allowForLag(floor)
@@ -71,6 +71,8 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge) {
 	case j.isStale():
 		j.Summary = "the heap profile did not change, because no garbage collection ran; take it with ?gc=1"
 		j.note("stale-profile", "A heap profile is as old as the last collection. Take it with ?gc=1, or capture without --no-gc.")
+	case mayMixRuns:
+		j.Summary = "the snapshots may be of several processes, so growth may not show"
 	case w.Last().Incomplete:
 		j.Summary = "the last snapshot is cut short, so growth may not show"
 	case j.isPartlyRead():

@@ -11,6 +11,7 @@ import (
 func newAnalyzeCommand() *cobra.Command {
 	var in inputs
 	var out output
+	var pyroscope pyroscopeFlags
 	cmd := &cobra.Command{
 		Use:     "analyze INPUT...",
 		Aliases: []string{"analyse"},
@@ -19,12 +20,17 @@ func newAnalyzeCommand() *cobra.Command {
 time inside them or, if they have none, as given. A goroutine profile joins the
 heap profile that it was taken with.
 
-` + inputHelp,
+` + inputHelp + `
+
+pyroscope+URL with --match takes days of one instance's heap profiles from Pyroscope.`,
 		Example: `  # A capture, with an HTML report to pass on
   leakhunt analyze leakhunt-20260102-150405 --report leak.html
 
   # Profiles that were saved with curl
   leakhunt analyze heap-*.pb.gz goroutine-*.pb.gz
+
+  # A week of one pod's profiles
+  leakhunt analyze pyroscope+http://pyroscope:4040 --match '{pod="api-0"}'
 
   # What is largest right now
   curl -s 'localhost:6060/debug/pprof/heap?gc=1' | leakhunt analyze -`,
@@ -32,10 +38,13 @@ heap profile that it was taken with.
 			if len(args) == 0 {
 				return usageErrorf("analyze needs a capture folder, profiles or a URL")
 			}
-			return cmp.Or(out.check(), in.protect(cmd, args, &out))
+			return cmp.Or(out.check(), pyroscope.parse(cmd, args), in.protect(cmd, args, &out))
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options := in.options(cmd)
+			if pyroscope.query != nil {
+				return pyroscope.report(cmd, options.Limits, &out)
+			}
 			out.values = newCollector(cmd, 0)
 			options.Visitor = out.values.Visitor()
 			snapshots, err := input.Load(cmd.Context(), args, options)
@@ -45,6 +54,7 @@ heap profile that it was taken with.
 			return out.report(cmd, snapshots)
 		},
 	}
+	pyroscope.addFlags(cmd)
 	in.addFlags(cmd)
 	out.addFlags(cmd)
 	addShowValuesFlag(cmd)

@@ -52,7 +52,7 @@ client_golang's metrics, cAdvisor's, or both.
 			return cmp.Or(failure, out.gate().JudgeHistory(history))
 		},
 	}
-	store.addFlags(cmd, "7d")
+	store.addFlags(cmd)
 	out.addReportFlags(cmd)
 	return cmd
 }

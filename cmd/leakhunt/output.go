@@ -42,6 +42,8 @@ type output struct {
 	changes bool
 	// targetArguments name the target in the commands that the report suggests.
 	targetArguments string
+	// mayMixRuns is passed on to the analyser.
+	mayMixRuns bool
 	// values is nil without --show-values.
 	values *digest.Collector
 }
@@ -114,7 +116,7 @@ func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes
 }
 
 func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *analyze.Result {
-	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments})
+	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments, MayMixRuns: o.mayMixRuns})
 	result.Notes = append(result.Notes, notes...)
 	source.Annotate(result, o.sourceRoots)
 	o.values.Annotate(result)

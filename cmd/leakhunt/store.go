@@ -19,9 +19,9 @@ type storeFlags struct {
 	match, since string
 }
 
-func (s *storeFlags) addFlags(cmd *cobra.Command, since string) {
+func (s *storeFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.match, "match", "", "read the server's series whose labels match `SELECTOR`, such as '{job=\"api\"}'")
-	cmd.Flags().StringVar(&s.since, "since", since, "read the server's last `DURATION`, such as 36h or 14d")
+	cmd.Flags().StringVar(&s.since, "since", "7d", "read the server's last `DURATION`, such as 36h or 14d")
 	s.connection.addFlags(cmd, stores.DefaultTimeout)
 }
 

@@ -41,6 +41,10 @@ func (r *Run) judgeDays() {
 	default:
 		r.Finding, r.Estimate = Clear, whole.Estimate
 	}
+	// A leak lifts the nights too, and they scatter less than the days do.
+	if r.Finding == Clear && len(troughs) >= trend.ShapePoints {
+		r.High = min(r.High, nightly.High)
+	}
 }
 
 // presentRate is a rough one, from how far the last day lies above the one before.

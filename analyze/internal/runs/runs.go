@@ -22,6 +22,7 @@ type Finding int
 const (
 	TooShort Finding = iota // nothing can be said
 	Clear                   // no growth that matters, or it has stopped
+	Level                   // it is level, but for part of a day, in which falling load could hide a leak
 	Varies                  // it moves, in too short a run to allow for the time of day
 	Falls                   // it fell as at a restart, and no metric shows restarts
 	Rises                   // it ends higher, but a step, a warm-up or chance could do that

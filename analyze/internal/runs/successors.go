@@ -16,11 +16,11 @@ func JudgeTogether(instances [][]*Run) {
 	slices.SortStableFunc(all, func(a, b *Run) int { return cmp.Compare(a.Start(), b.Start()) })
 	for _, r := range all {
 		switch before := r.previous(); {
+		case r.Finding == Clear && r.mayHide(before):
+			r.Finding = Level
 		case before == nil:
 		case r.Finding == Climbs:
 			r.judgeChain()
-		case r.Finding == Clear && r.mayHide(before):
-			r.Finding = Varies
 		case before.Finding == Clear && (r.Finding == Varies || r.Finding == Rises) && r.repeats(before):
 			r.Finding = Clear
 		}
@@ -83,11 +83,23 @@ func (r *Run) judgeChain() {
 	}
 }
 
-// mayHide reports whether a run is level only because the day's load falls as fast
-// as a leak adds: the run before was not cleared, and went well above it.
+// mayHide reports whether a run could be level only because the day's load falls as
+// fast as a leak adds. Earlier runs rule that out if they fill the rest of a day, and
+// the last was cleared or ended no higher.
 func (r *Run) mayHide(before *Run) bool {
-	return r.Points.Seconds() < day && before.Finding != Clear &&
-		before.floor.Last().Value-slices.Max(valuesOf(r.floor)) >= r.least
+	oldest := r
+	for oldest.before != nil && r.End()-oldest.Start() < nearlyADay {
+		oldest = oldest.before
+	}
+	switch {
+	case r.End()-oldest.Start() < nearlyADay:
+		return true
+	case r.Points.Seconds() >= day, before != nil && before.Finding == Clear:
+		return false
+	case before == nil:
+		return r.Points.Seconds() < nearlyADay
+	}
+	return before.floor.Last().Value-slices.Max(valuesOf(r.floor)) >= r.least
 }
 
 // repeats reports whether a short run is no higher than a healthy one was at the
