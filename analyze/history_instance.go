@@ -68,7 +68,7 @@ func (e instanceEvidence) verdictOn(q fleet.Quantity) quantityVerdict {
 		for ; i > 0 && judged[i].Since == judged[i].Start() && judged[i-1].Finding >= runs.Climbs; i-- {
 			s.since = judged[i-1].Since
 		}
-	case s.run.Finding == runs.Clear && s.current && !(s.leakedBefore && young):
+	case s.run.Finding == runs.Clear && s.current && (!s.leakedBefore || !young):
 		s.verdict = NoLeak
 	}
 	return s
