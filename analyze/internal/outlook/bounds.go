@@ -203,7 +203,11 @@ func scheduledRemover(f Facts) Answer {
 		return Answer{}
 	}
 	slices.SortStableFunc(janitors, func(a, b Sweeper) int { return cmp.Compare(a.Alarm.Due, b.Alarm.Due) })
-	if s, ok := first(janitors, func(s Sweeper) bool { return !s.isWorker() }); ok && f.Plan.Expiry != nil {
+	// To a loop that also adds, a time that is hours off is more likely that of a job's next run.
+	expires := func(s Sweeper) bool {
+		return f.Plan.Expiry != nil && !s.isWorker() && (!s.Adds || f.Plan.Expiry.Due < forgottenTimer)
+	}
+	if s, ok := first(janitors, expires); ok {
 		in := max(s.Alarm.Due, firstDue(f.Plan.Expiry))
 		if period := s.Alarm.Period; period > 0 {
 			in = s.Alarm.Due + (in-s.Alarm.Due+period-1)/period*period
@@ -213,7 +217,9 @@ func scheduledRemover(f Facts) Answer {
 	}
 	// One that ran before the look began may have left hours of growth standing.
 	hadItsTurns := func(s Sweeper) bool { return f.gathered() > max(longLook, 2*max(s.Alarm.Period, s.Alarm.Due)) }
-	s, ok := first(janitors, func(s Sweeper) bool { return s.Runs == 0 && !hadItsTurns(s) || f.wasEmptied() })
+	s, ok := first(janitors, func(s Sweeper) bool {
+		return s.Runs == 0 && !hadItsTurns(s) && (!s.Adds || s.Alarm.Due < forgottenTimer) || f.wasEmptied()
+	})
 	if !ok {
 		return Answer{}
 	}
