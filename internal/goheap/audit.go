@@ -17,11 +17,14 @@ type finding struct {
 }
 
 const (
-	// minFlaggedShare: in a heap that is read rightly, over 95% of the words that look
+	// minFlaggedShare: in a heap that is read rightly, most of the words that look
 	// like pointers are flagged as such. With the wrong bits, half at most are.
 	minFlaggedShare = 0.7
 	// minSampledPointers is fewer than the runtime's own objects have.
 	minSampledPointers = 50
+	// minAgreeingPages show that the bits are where they were expected. The rest of a small,
+	// busy heap can have been given to other spans while the sample was read.
+	minAgreeingPages = 1
 	// minAgreement allows for what a collection marks twice or keeps until the next.
 	minAgreement = 0.8
 	// minKeptShare: a program that works in batches often drops half of its heap
@@ -42,7 +45,8 @@ func audit(c *heapcopy.Copy, reachedBytes uint64) finding {
 	}
 	reached := share(reachedBytes, cmp.Or(count.MarkedBytes, c.Survey.AllocatedBytes))
 	sampled := sample.Flagged + sample.Unflagged
-	if sampled >= minSampledPointers && share(sample.Flagged, sampled) < minFlaggedShare && reached < minAgreement {
+	disagree := sampled >= minSampledPointers && share(sample.Flagged, sampled) < minFlaggedShare && sample.AgreeingPages < minAgreeingPages
+	if disagree && reached < minAgreement {
 		return finding{coverage: reached, misread: "its pointer bits are not where they were expected"}
 	}
 	return finding{coverage: 1, dropped: reached < minKeptShare && count.MarkedBytes > reachedBytes+minGapBytes}

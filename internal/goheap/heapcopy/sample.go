@@ -19,6 +19,8 @@ type Sample struct {
 	// Flagged and Unflagged count the sampled words of small objects that look like
 	// pointers, by whether the collector's bit for them is set. They are not scaled.
 	Flagged, Unflagged uint64
+	// AgreeingPages have many such words, and the bit set for each.
+	AgreeingPages int
 }
 
 const (
@@ -129,15 +131,22 @@ func (r *Process) checkFlags(s *spans.Span, page []byte, sample *Sample) {
 	if 2*uint32(s.Allocated) > s.Slots {
 		slots = uint64(s.Slots)
 	}
+	var flagged, unflagged uint64
 	for i := range slots * s.SlotBytes / mem.WordSize {
 		if r.Survey.Arenas.Find(mem.Word(page, i)) < 0 {
 			continue
 		}
 		if mem.BitsAt(page[s.Bitmap:], i)&1 != 0 {
-			sample.Flagged++
+			flagged++
 		} else {
-			sample.Unflagged++
+			unflagged++
 		}
+	}
+	sample.Flagged, sample.Unflagged = sample.Flagged+flagged, sample.Unflagged+unflagged
+	const many = 16 // fewer can agree by chance
+	// The bits of one-word objects lie in the same place under either collector.
+	if flagged >= many && unflagged == 0 && s.SlotBytes > mem.WordSize {
+		sample.AgreeingPages++
 	}
 }
 
