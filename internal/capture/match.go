@@ -40,7 +40,7 @@ func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
 	case t.process != nil && !t.serves(ctx, t.process.Info(), s):
 		_ = t.process.Close()
 		t.process = nil
-	case t.process != nil && gobin.Supports(t.process.Info().GoVersion) && runtime.GOARCH == "amd64":
+	case t.process != nil && gobin.Supports(t.process.Info().GoVersion) && (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64"):
 		s.Notes = append(s.Notes, profile.Note{Code: noteTryPID, Message: fmt.Sprintf(
 			"the server runs on this machine: add --pid %d to see which field holds the memory, at the cost of a short pause", t.process.Info().PID)})
 	}

@@ -1,4 +1,4 @@
-//go:build linux && amd64
+//go:build linux && (amd64 || arm64)
 
 package goheap_test
 
@@ -194,13 +194,13 @@ func (f fileOnly) Executable() io.ReaderAt { return bytes.NewReader(f.exe) }
 func TestOtherProgramsAreRefusedWithTheReason(t *testing.T) {
 	exe, err := os.ReadFile(stripped.compile(t))
 	must(t, err)
-	const infoMagic, versionOffset, machineOffset, arm64 = "\xff Go buildinf:", 33, 18, 183
+	const infoMagic, versionOffset, machineOffset, riscv = "\xff Go buildinf:", 33, 18, 243
 	info := bytes.LastIndex(exe, []byte(infoMagic))
 	patched := func(at int, with string) []byte { return slices.Concat(exe[:at], []byte(with), exe[at+len(with):]) }
 	for want, exe := range map[string][]byte{
 		"not a Linux executable":  []byte("#!/bin/sh\n"),
 		"not a Go program":        patched(info, "no magic"),
-		"only amd64":              patched(machineOffset, string([]byte{arm64})),
+		"only amd64 and arm64":    patched(machineOffset, string([]byte{riscv})),
 		"rebuild it with Go 1.22": patched(info+versionOffset, "go1.21"),
 		"1.27; update leakhunt":   patched(info+versionOffset, "go1.99"),
 		"Go version is unknown":   patched(info+versionOffset, "xxxxxx"),

@@ -1,4 +1,4 @@
-//go:build linux && amd64
+//go:build linux && (amd64 || arm64)
 
 package goheap_test
 
@@ -83,7 +83,8 @@ func builds() []build {
 
 func (b build) compile(t testing.TB) string {
 	t.Helper()
-	path := filepath.Join(buildDir, b.String())
+	// A guest has no compiler, and is given its builds.
+	path := filepath.Join(cmp.Or(os.Getenv("LEAKHUNT_BUILDS"), buildDir), b.String())
 	if _, err := os.Stat(path); err == nil {
 		return path
 	}

@@ -28,7 +28,7 @@ func TestAPauseHoldsEveryThreadAndGivesItsRegisters(t *testing.T) {
 	for _, thread := range pause.Threads() {
 		code := slices.ContainsFunc(mappings, func(m Mapping) bool { return !m.Writable && m.Start <= thread.PC && thread.PC < m.End })
 		stack := slices.ContainsFunc(mappings, func(m Mapping) bool { return m.Writable && m.Start <= thread.SP && thread.SP <= m.End })
-		if runtime.GOARCH == "amd64" && (!code || !stack || thread.Registers[7] != thread.SP) {
+		if sp, known := map[string]int{"amd64": 7, "arm64": 31}[runtime.GOARCH]; known && (!code || !stack || thread.Registers[sp] != thread.SP) {
 			t.Errorf("implausible registers: %x", thread)
 		}
 	}

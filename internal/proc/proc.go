@@ -82,12 +82,12 @@ type Chunk struct {
 	Data []byte
 }
 
-// A Thread holds one thread's registers. They are filled in only on amd64.
+// A Thread holds one thread's registers. They are filled in only on amd64 and arm64.
 type Thread struct {
 	ID     int
 	PC, SP uint64
 	// Registers are the general-purpose ones, in DWARF's order.
-	Registers [16]uint64
+	Registers [32]uint64
 }
 
 // A Pause is a stopped process.

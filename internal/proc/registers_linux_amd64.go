@@ -3,7 +3,7 @@ package proc
 import "golang.org/x/sys/unix"
 
 func threadOf(tid int, r *unix.PtraceRegs) Thread {
-	return Thread{ID: tid, PC: r.Rip, SP: r.Rsp, Registers: [16]uint64{
+	return Thread{ID: tid, PC: r.Rip, SP: r.Rsp, Registers: [32]uint64{
 		r.Rax, r.Rdx, r.Rcx, r.Rbx, r.Rsi, r.Rdi, r.Rbp, r.Rsp,
 		r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15,
 	}}

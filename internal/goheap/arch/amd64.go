@@ -33,17 +33,24 @@ func (amd64) Name() string { return "amd64" }
 func (amd64) ABI() ABI {
 	return ABI{
 		Arguments: []Register{rax, rbx, rcx, rdi, rsi, r8, r9, r10, r11},
-		Closure:   rdx, Goroutine: r14, StackPointer: rsp, FramePointer: rbp, Barrier: r11,
+		Closure:   rdx, Goroutine: r14, StackPointer: rsp, FramePointer: rbp, Barrier: r11, Link: NoRegister,
 	}
 }
 
 func (amd64) PCQuantum() uint64 { return 1 }
+
+func (amd64) AddressBits() uint { return 47 }
 
 // Frame follows from the call pushing the return address, and a function that
 // has a frame pushing the frame pointer next.
 func (amd64) Frame(depth uint64) Frame {
 	const word = 8
 	return Frame{LocalsEnd: max(depth, word) - word, ReturnAddress: depth, Size: depth + word, Arguments: depth + word}
+}
+
+func (amd64) CallerSP(returnAddressAt uint64, _ func(uint64) uint64) uint64 {
+	const word = 8
+	return returnAddressAt + word
 }
 
 func (amd64) Thread(saved []byte) (Thread, bool) {

@@ -18,9 +18,13 @@ type Arch interface {
 	ABI() ABI
 	// PCQuantum is the unit, in bytes, in which Go's function tables count code.
 	PCQuantum() uint64
+	// AddressBits is how many bits the addresses of a process can have.
+	AddressBits() uint
 	// Frame lays out the frame of a function that has lowered the stack pointer
 	// by depth bytes.
 	Frame(depth uint64) Frame
+	// CallerSP returns the stack pointer that goes with a return address on a stack.
+	CallerSP(returnAddressAt uint64, load func(addr uint64) uint64) uint64
 	// Decode yields every instruction of code, which starts with one at pc.
 	Decode(code []byte, pc uint64) iter.Seq[Inst]
 	// References yields the moves, comparisons and address loads of whole words at
@@ -35,10 +39,16 @@ type Arch interface {
 
 // For returns the Arch of an ELF file, and reports whether there is one.
 func For(class elf.Class, machine elf.Machine) (Arch, bool) {
-	if class == elf.ELFCLASS64 && machine == elf.EM_X86_64 {
+	switch {
+	case class != elf.ELFCLASS64:
+		return nil, false
+	case machine == elf.EM_X86_64:
 		return amd64{}, true
+	case machine == elf.EM_AARCH64:
+		return arm64{}, true
+	default:
+		return nil, false
 	}
-	return nil, false
 }
 
 // A Register is a general-purpose register, by its number in DWARF.
@@ -70,14 +80,21 @@ type ABI struct {
 	StackPointer, FramePointer Register
 	// Barrier is where a write barrier returns its buffer. It keeps the other registers.
 	Barrier Register
+	// Link is where a call leaves its return address, or NoRegister if that is pushed.
+	Link Register
+	// InterruptBytes lie between the frame of an interrupted function and that of the
+	// call which a signal's handler makes for it. Their first word is the saved Link.
+	InterruptBytes uint64
 }
 
 // A Frame says where the parts of a stack frame lie, in bytes above the stack pointer.
 type Frame struct {
 	// LocalsEnd is where the local variables end.
 	LocalsEnd uint64
-	// ReturnAddress is where the address to return to is saved.
+	// ReturnAddress is where the address to return to is saved, unless ReturnsByLink
+	// says that it is still in the link register.
 	ReturnAddress uint64
+	ReturnsByLink bool
 	// Size leads to the caller's stack pointer.
 	Size uint64
 	// Arguments is where the arguments start.

@@ -30,7 +30,8 @@ const (
 	Call
 	// Jump goes to Src, as Call does.
 	Jump
-	// Branch goes to Src if the Condition holds, and else on to the next instruction.
+	// Branch goes to Src if the Condition holds, and else on to the next instruction. If it
+	// has a Dst, it compares that with zero by itself: only the lowest bit, if it is one byte.
 	Branch
 	// Return leaves the function.
 	Return
@@ -66,13 +67,16 @@ func (c Condition) Holds(a, b int64) bool {
 	return [...]bool{false, a == b, a != b, a < b, a <= b, a > b, a >= b}[c]
 }
 
-// An Inst is one instruction.
+// An Inst is one instruction, or one step of an instruction that does several things.
+// The steps share out its bytes, so each has a PC of its own.
 type Inst struct {
 	PC, Size uint64
 	Op       Op
 	// Condition is that of a Branch, Set or Select.
 	Condition Condition
-	Dst, Src  Operand
+	// KeepsFlags is set if the last comparison is sure to hold on, even past arithmetic.
+	KeepsFlags bool
+	Dst, Src   Operand
 	// Writes has every register that may change, named in Dst or not. A Call may change all.
 	Writes RegisterSet
 }

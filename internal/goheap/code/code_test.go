@@ -1,9 +1,10 @@
-//go:build linux && amd64
+//go:build linux && (amd64 || arm64)
 
 package code_test
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/goheap"
+	"github.com/leakhunt/leakhunt/internal/goheap/corefile"
 	"github.com/leakhunt/leakhunt/internal/goheap/live"
 	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/profile"
@@ -71,9 +73,10 @@ var wantLimits = func() map[string]profile.Limit {
 
 func TestTheCodeSaysWhatChangesEachCollection(t *testing.T) {
 	marks := markedLines(t)
-	for _, b := range builds() {
+	for _, b := range builds(t) {
 		t.Run(b.name, func(t *testing.T) {
-			reader := b.startShop(t)
+			reader, err := goheap.NewReader(b.image(t))
+			must(t, err)
 			first := snapshot(t, reader)
 			if len(first.Mechanisms) > 0 {
 				t.Error("the code was read without a focus")
@@ -141,18 +144,47 @@ func markedLines(t *testing.T) map[string]map[string][]string {
 type build struct {
 	name, toolchain string
 	flags           []string
+	// core is the file to read, in place of a process. Its executable lies beside it.
+	core string
 }
 
 // builds has two for the local toolchain, and two for each one in LEAKHUNT_TOOLCHAINS.
-func builds() []build {
+// If LEAKHUNT_CORES names a folder, it has the shop's cores there, which may be of another processor.
+func builds(t *testing.T) []build {
 	var all []build
+	if folder := os.Getenv("LEAKHUNT_CORES"); folder != "" {
+		cores, _ := filepath.Glob(filepath.Join(folder, "*.core"))
+		if len(cores) == 0 {
+			t.Fatalf("%s has no cores", folder)
+		}
+		for _, core := range cores {
+			all = append(all, build{name: filepath.Base(core), core: core})
+		}
+		return all
+	}
 	for toolchain := range strings.FieldsSeq("local " + os.Getenv("LEAKHUNT_TOOLCHAINS")) {
-		all = append(all, build{toolchain, toolchain, nil}, build{toolchain + "-stripped", toolchain, []string{"-ldflags=-s -w", "-buildmode=pie"}})
+		all = append(all, build{name: toolchain, toolchain: toolchain},
+			build{name: toolchain + "-stripped", toolchain: toolchain, flags: []string{"-ldflags=-s -w", "-buildmode=pie"}})
 	}
 	return all
 }
 
-func (b build) startShop(t *testing.T) *goheap.Reader {
+func (b build) image(t *testing.T) goheap.Image {
+	if b.core == "" {
+		return b.startShop(t)
+	}
+	data, err := os.ReadFile(b.core)
+	must(t, err)
+	core, err := corefile.Open(bytes.NewReader(data), int64(len(data)))
+	must(t, err)
+	exe, err := os.ReadFile(strings.TrimSuffix(b.core, ".core"))
+	must(t, err)
+	image, err := core.Image(bytes.NewReader(exe))
+	must(t, err)
+	return image
+}
+
+func (b build) startShop(t *testing.T) goheap.Image {
 	exe := filepath.Join(t.TempDir(), "shop")
 	compile := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", exe}, b.flags)...)
 	compile.Dir, compile.Env = "testdata/shop", append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=", "GOROOT=", "GOTOOLCHAIN="+b.toolchain)
@@ -176,9 +208,7 @@ func (b build) startShop(t *testing.T) *goheap.Reader {
 	t.Cleanup(func() { _ = process.Close() })
 	image, err := live.Image(process)
 	must(t, err)
-	reader, err := goheap.NewReader(image)
-	must(t, err)
-	return reader
+	return image
 }
 
 func snapshot(t *testing.T, reader *goheap.Reader, foci ...profile.Focus) *profile.Graph {

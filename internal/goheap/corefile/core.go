@@ -108,7 +108,7 @@ func (c *Core) readHeaders(file io.ReaderAt, size uint64) ([]elf.Prog64, error) 
 	}
 	var known bool
 	if c.arch, known = arch.For(elf.Class(header.Ident[elf.EI_CLASS]), elf.Machine(header.Machine)); !known {
-		return nil, fmt.Errorf("the core file is for %s, and only those of linux/amd64 can be read; use heap profiles", elf.Machine(header.Machine))
+		return nil, fmt.Errorf("the core file is for %s, and only those of linux/amd64 and linux/arm64 can be read; use heap profiles", elf.Machine(header.Machine))
 	}
 	count := uint64(header.Phnum)
 	if count == math.MaxUint16 { // PN_XNUM: the real count is in the first section header.

@@ -98,7 +98,7 @@ func TestACoreGivesItsProcessThreadsAndMappings(t *testing.T) {
 		t.Errorf("pid %d, path %q, last GC %v", core.PID, core.ExecutablePath, im.LastGC())
 	}
 	pause, _ := im.Freeze(0)
-	thread := image.Thread{ID: 4243, PC: 116, SP: 119, Registers: [16]uint64{110, 112, 111, 105, 113, 114, 104, 119, 109, 108, 107, 106, 103, 102, 101, 100}}
+	thread := image.Thread{ID: 4243, PC: 116, SP: 119, Registers: [32]uint64{110, 112, 111, 105, 113, 114, 104, 119, 109, 108, 107, 106, 103, 102, 101, 100}}
 	if got := pause.Threads(); !slices.Equal(got, []image.Thread{thread}) {
 		t.Errorf("threads %v", got)
 	}
@@ -154,8 +154,8 @@ func TestACoreRefusesAnotherExecutableAndAnotherMachine(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
-	data[18] = byte(elf.EM_AARCH64)
-	if _, _, err := openCoreBytes(data, exe); err == nil || !strings.Contains(err.Error(), "AARCH64") {
+	data[18] = byte(elf.EM_RISCV)
+	if _, _, err := openCoreBytes(data, exe); err == nil || !strings.Contains(err.Error(), "RISCV") {
 		t.Errorf("got %v", err)
 	}
 }

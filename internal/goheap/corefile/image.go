@@ -37,7 +37,7 @@ type Image struct {
 func (c *Core) Image(exe io.ReaderAt) (*Image, error) {
 	file, err := elf.NewFile(exe)
 	if err != nil || file.Type == elf.ET_CORE || !c.runs(file) {
-		return nil, fmt.Errorf("%w (it is no whole linux/amd64 program)", ErrWrongExecutable)
+		return nil, fmt.Errorf("%w (it is no whole linux/%s program)", ErrWrongExecutable, c.arch.Name())
 	}
 	bias := c.entry - file.Entry
 	if bias%corePageBytes != 0 || bias != 0 && file.Type != elf.ET_DYN {

@@ -160,12 +160,10 @@ func (m *machine) run(inst arch.Inst) {
 		m.comparedBytes = inst.Dst.Bytes
 		return
 	case arch.Branch:
-		if b := &m.Blocks[m.here.Block]; len(b.Next) == 2 {
-			b.Test, b.TestsFlag = m.test(inst.Condition), m.comparedBytes == 1
-		}
+		m.branch(inst)
 		return
 	case arch.Jump:
-		if target, direct := inst.Target(); direct && !m.Contains(target) { // a wrapper hands over
+		if m.handsOver(inst) {
 			m.call(inst)
 			m.leave()
 		}
@@ -199,9 +197,40 @@ func (m *machine) finish(inst arch.Inst, result, swapped Value) {
 			m.now[r] = m.opaque()
 		}
 	}
-	if inst.Op != arch.Move && inst.Op != arch.Address && inst.Op != arch.Set && inst.Op != arch.Select && !isIdle(inst) {
+	onlyMoves := inst.Op == arch.Move || inst.Op == arch.Address || inst.Op == arch.Set || inst.Op == arch.Select
+	if !onlyMoves && !inst.KeepsFlags && !isIdle(inst) {
 		m.now[flagsCell] = 0
 	}
+}
+
+// handsOver reports whether a jump leads to another function, as a wrapper's does. So does
+// that of a trampoline, by which the linker bridges a call that is too far for arm64.
+func (m *machine) handsOver(inst arch.Inst) bool {
+	target, known := inst.Target()
+	if inst.Src.Kind == arch.InRegister {
+		n, isConstant := m.Constant(m.now[inst.Src.Base])
+		target, known = uint64(n), isConstant
+	}
+	return known && !m.Contains(target)
+}
+
+func (m *machine) branch(inst arch.Inst) {
+	b := &m.Blocks[m.here.Block]
+	if len(b.Next) != 2 {
+		return
+	}
+	if inst.Dst.Kind == arch.None {
+		b.Test, b.TestsFlag = m.test(inst.Condition), m.comparedBytes == 1
+		return
+	}
+	v := m.read(inst.Dst)
+	t := m.terms[v]
+	isNumber := t.Op == Load && t.N > 1 || t.Op == Offset || t.Op == Sum || t.Op == Difference
+	if inst.Dst.Bytes == 1 && isNumber { // it asks whether that is odd, not whether it is zero
+		v = m.opaque()
+	}
+	b.Test = m.term(Term{Op: Test, A: v, B: m.constant(0), N: int64(inst.Condition)})
+	b.TestsFlag = inst.Dst.Bytes == 1 || t.Op == Load && t.N == 1
 }
 
 // isIdle reports whether an instruction is padding, or marks an inlined call.

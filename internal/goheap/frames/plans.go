@@ -187,7 +187,7 @@ func (u *Unwinder) planOtherWords(p *Plan, taken []bool) {
 		}
 		v := Variable{Plan: p, Offset: offset, Size: mem.WordSize, mask: p.Live, maskAt: uint64(i)}
 		// The receiver is the first argument, unless others went on the stack.
-		if offset == p.Size && isMethod && method.Pointer && !method.Value && !p.Conservative && !p.InRuntime {
+		if offset == p.Arguments && isMethod && method.Pointer && !method.Value && !p.Conservative && !p.InRuntime {
 			v.Receiver = u.views.Receiver(method)
 		}
 		p.Variables = append(p.Variables, v)

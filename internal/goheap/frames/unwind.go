@@ -5,6 +5,7 @@ package frames
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/arch"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
@@ -18,6 +19,7 @@ import (
 // of the code serves a whole series of snapshots.
 type Unwinder struct {
 	binary     *gobin.Binary
+	abi        arch.ABI
 	views      *views.Catalog
 	plans      map[planKey]*Plan
 	entryNames map[uint64]string
@@ -37,7 +39,10 @@ type Unwinder struct {
 
 // NewUnwinder returns an unwinder for the executable of a catalog.
 func NewUnwinder(types *views.Catalog) *Unwinder {
-	return &Unwinder{binary: types.Binary, views: types, plans: map[planKey]*Plan{}, entryNames: map[uint64]string{}}
+	return &Unwinder{
+		binary: types.Binary, abi: types.Binary.Arch.ABI(), views: types,
+		plans: map[planKey]*Plan{}, entryNames: map[uint64]string{},
+	}
 }
 
 // Begin turns to the goroutines of a new copy.
@@ -54,7 +59,8 @@ func (u *Unwinder) End() { u.copy, u.heap, u.planless = nil, nil, nil }
 // A Frame is one call in progress.
 type Frame struct {
 	*Plan
-	SP uint64
+	// PC is where its code goes on.
+	SP, PC uint64
 }
 
 // A Trace is one goroutine's stack, taken apart. It is valid until the next one.
@@ -72,7 +78,7 @@ type Trace struct {
 
 // Trace unwinds a goroutine, and gives it its name.
 func (u *Unwinder) Trace(g *objects.Goroutine) Trace {
-	whole := u.unwind(g, g.Base, planKey{g.PC, g.Interrupted})
+	whole := u.unwind(g, g.Base, g.Link, planKey{g.PC, g.Interrupted})
 	if !whole {
 		u.searchFrames(g)
 	}
@@ -91,15 +97,15 @@ func (u *Unwinder) Trace(g *objects.Goroutine) Trace {
 // Calls returns a goroutine's frames, innermost first, or none if it cannot be
 // unwound. They are valid until the next call or trace.
 func (u *Unwinder) Calls(g *objects.Goroutine) []Frame {
-	if !u.unwind(g, g.Base, planKey{g.PC, g.Interrupted}) {
+	if !u.unwind(g, g.Base, g.Link, planKey{g.PC, g.Interrupted}) {
 		return nil
 	}
 	return u.frames
 }
 
 // unwind lists g's frames from sp on, innermost first, and reports whether they
-// lead to the end of the stack.
-func (u *Unwinder) unwind(g *objects.Goroutine, sp uint64, key planKey) bool {
+// lead to the end of the stack. link is the link register in the first of them.
+func (u *Unwinder) unwind(g *objects.Goroutine, sp, link uint64, key planKey) bool {
 	// The outermost return address has a few words above it.
 	const endBytes = 64
 	u.frames = u.frames[:0]
@@ -111,9 +117,14 @@ func (u *Unwinder) unwind(g *objects.Goroutine, sp uint64, key planKey) bool {
 		if p == nil || p.Size+p.ArgBytes > g.Extent.End-sp {
 			return false
 		}
-		u.frames = append(u.frames, Frame{p, sp})
-		key = planKey{g.Word(sp + p.ReturnAddress), p.interrupts}
-		sp += p.Size
+		u.frames = append(u.frames, Frame{p, sp, key.pc})
+		if !p.ReturnsByLink {
+			link = g.Word(sp + p.ReturnAddress)
+		}
+		key, link = planKey{link, p.interrupts}, 0
+		if sp += p.Size; p.interrupts {
+			link, sp = g.Word(sp), min(sp+u.abi.InterruptBytes, g.Extent.End)
+		}
 	}
 }
 
@@ -121,12 +132,16 @@ func (u *Unwinder) unwind(g *objects.Goroutine, sp uint64, key planKey) bool {
 // in a signal handler. The inner ones may be of calls that have returned, but
 // the outer ones, where holders live, are right.
 func (u *Unwinder) searchFrames(g *objects.Goroutine) {
-	for sp := g.Base + mem.WordSize; sp < g.Extent.End; sp += mem.WordSize {
-		pc := g.Word(sp - mem.WordSize)
+	for at := g.Base; at+mem.WordSize < g.Extent.End; at += mem.WordSize {
+		pc := g.Word(at)
 		if !u.binary.FuncAt(pc).Valid() {
 			continue
 		}
-		if u.unwind(g, sp, planKey{pc: pc}) {
+		sp := u.binary.Arch.CallerSP(at, g.Word)
+		if sp <= at || sp >= g.Extent.End || sp%mem.WordSize != 0 {
+			continue
+		}
+		if u.unwind(g, sp, 0, planKey{pc: pc}) {
 			return
 		}
 		if !u.budget.Spend(uint64(len(u.frames))) {
@@ -139,14 +154,14 @@ func (u *Unwinder) searchFrames(g *objects.Goroutine) {
 // addUnknownFrame adds the whole stack as the innermost frame, in which any
 // word may be a pointer, so that nothing is lost with a frame that was not found.
 func (u *Unwinder) addUnknownFrame(g *objects.Goroutine) {
-	p := &Plan{Frame: gobin.Frame{Size: g.Extent.End - g.Base}, Conservative: true, InRuntime: true, Fleeting: true,
-		Name: g.Name}
+	p := &Plan{Conservative: true, InRuntime: true, Fleeting: true, Name: g.Name}
+	p.Size = g.Extent.End - g.Base
 	for offset := uint64(0); offset < p.Size; offset += mem.WordSize {
 		if u.heap.SpanAt(g.Word(g.Base+offset)) != nil {
 			p.Variables = append(p.Variables, Variable{Plan: p, Offset: offset, Size: mem.WordSize, mask: OnePointer})
 		}
 	}
-	u.frames = slices.Insert(u.frames, 0, Frame{p, g.Base})
+	u.frames = slices.Insert(u.frames, 0, Frame{Plan: p, SP: g.Base})
 }
 
 // OnePointer is the mask of a single word that is a pointer.

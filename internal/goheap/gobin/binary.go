@@ -112,7 +112,7 @@ func Open(exe io.ReaderAt) (*Binary, error) {
 	}
 	processor, ok := arch.For(file.Class, file.Machine)
 	if !ok {
-		return nil, fmt.Errorf("%w: it is built for %s and only amd64 can be read", ErrUnsupported, file.Machine)
+		return nil, fmt.Errorf("%w: it is built for %s and only amd64 and arm64 can be read", ErrUnsupported, file.Machine)
 	}
 	b := &Binary{exe: exe, file: file, Arch: processor, Dependencies: info.Deps}
 	b.Module, b.ModuleVersion = info.Main.Path, gobuild.Version(info)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/arch"
@@ -36,7 +37,13 @@ func TestPagesAndScansGiveTheBytesOfTheFile(t *testing.T) {
 }
 
 func TestFunctionsAndGlobalsAreWhereTheSymbolsSay(t *testing.T) {
-	b, file := load(t, compile(t, ""))
+	for _, goarch := range []string{"amd64", "arm64"} {
+		t.Run(goarch, func(t *testing.T) { checkSymbols(t, compileFor(t, goarch, "")) })
+	}
+}
+
+func checkSymbols(t *testing.T, exe []byte) {
+	b, file := load(t, exe)
 	symbols := symbolsOf(t, file)
 	for _, name := range []string{"runtime.mallocgc", "main.shelve", "main.main"} {
 		if f := b.FuncNamed(name); f.Start != symbols[name].Value || f.Name() != name || !b.IsEntry(f.Start) {
@@ -62,6 +69,38 @@ func TestFunctionsAndGlobalsAreWhereTheSymbolsSay(t *testing.T) {
 	}
 	if closure := b.ClosureType(symbols["main.shelve.func1"].Value); closure == nil || len(closure.Fields()) != 3 {
 		t.Errorf("the closure is a %+v, want a struct with two captures", closure)
+	}
+}
+
+func TestAllCompiledARMCodeIsDecodedAndTheQuickScanAgrees(t *testing.T) {
+	b, _ := load(t, compileFor(t, "arm64", ""))
+	references := 0
+	for i := range b.funcCount() {
+		f := b.funcByIndex(i)
+		if !f.Valid() || !strings.HasSuffix(f.Calls(f.Start)[0].File, ".go") {
+			continue
+		}
+		var decoded, scanned []uint64
+		for inst := range f.Instructions() {
+			// Constants may follow the last instruction, and have no line.
+			if inst.Op == arch.Invalid && f.Calls(inst.PC)[0].Line > 0 {
+				t.Errorf("%s: %x at %#x is not decoded", f.Name(), b.Bytes(inst.PC, 4), inst.PC)
+			}
+			for _, o := range []arch.Operand{inst.Dst, inst.Src} {
+				if addr, fixed := o.Fixed(); fixed && (inst.Op == arch.Address || o.Bytes >= WordSize) {
+					decoded = append(decoded, addr)
+				}
+			}
+		}
+		for ref := range b.Arch.References(b.Bytes(f.Start, f.Size()), f.Start) {
+			scanned = append(scanned, ref.Target)
+		}
+		if references += len(scanned); !slices.Equal(decoded, scanned) {
+			t.Errorf("%s: the decoder has %x, and the scan %x", f.Name(), decoded, scanned)
+		}
+	}
+	if references < 1000 {
+		t.Errorf("the runtime has only %d references", references)
 	}
 }
 

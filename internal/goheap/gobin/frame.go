@@ -9,10 +9,9 @@ import (
 // A Frame is the layout of a function's stack frame at one pc. Offsets count
 // bytes from the stack pointer.
 type Frame struct {
-	// Size leads to the caller's stack pointer. The arguments follow.
-	Size, ArgBytes uint64
-	// ReturnAddress is where the address to return to is saved.
-	ReturnAddress uint64
+	arch.Frame
+	// ArgBytes is how far the arguments reach beyond Size.
+	ArgBytes uint64
 	// Live has one bit for each word of the frame and its arguments, set for the
 	// pointers that are still needed. It is nil where the compiler left no map.
 	Live []byte
@@ -39,7 +38,7 @@ func (f Func) Frame(pc, room uint64) (Frame, bool) {
 	if layout.Arguments > room {
 		return Frame{}, false
 	}
-	frame := Frame{Size: layout.Size, ReturnAddress: layout.ReturnAddress}
+	frame := Frame{Frame: layout}
 	args := int32(f.field(recordArgBytes)) // negative for package reflect's stubs
 	frame.ArgBytes = layout.Arguments - layout.Size + min(uint64(max(args, 0)), room-layout.Arguments)&^(WordSize-1)
 	frame.Objects = f.stackObjects(layout, frame.Size+frame.ArgBytes)

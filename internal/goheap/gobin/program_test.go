@@ -31,15 +31,17 @@ func must(t testing.TB, err error) {
 }
 
 // compile returns testdata/program, linked with one flag.
-func compile(t testing.TB, linkFlag string) []byte {
+func compile(t testing.TB, linkFlag string) []byte { return compileFor(t, "amd64", linkFlag) }
+
+func compileFor(t testing.TB, goarch, linkFlag string) []byte {
 	t.Helper()
-	path := filepath.Join(buildDir, "program"+linkFlag)
+	path := filepath.Join(buildDir, goarch+linkFlag)
 	if exe, err := os.ReadFile(path); err == nil {
 		return exe
 	}
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags="+linkFlag, "-o", path, ".")
 	cmd.Dir = filepath.Join("testdata", "program")
-	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH=amd64", "CGO_ENABLED=0", "GOFLAGS=")
+	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+goarch, "CGO_ENABLED=0", "GOFLAGS=")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

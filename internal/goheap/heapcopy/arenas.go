@@ -39,15 +39,15 @@ func (r *Process) findArenaList(writable mem.RangeSet) uint64 {
 // in use is among them.
 func (r *Process) arenasAt(addr uint64, writable mem.RangeSet) mem.RangeSet {
 	list := r.sliceAt(addr, writable)
+	// The numbers count from a base that is a multiple of the address space.
+	spaceBytes := uint64(1) << r.Binary.Arch.AddressBits()
 	var starts []uint64
 	for i := range uint64(len(list)) / mem.WordSize {
-		// The numbers count from a base that is a multiple of the address space.
-		const maxNumber = 2 * mem.MaxAddress / spans.ArenaBytes
 		number := mem.Word(list, i)
-		if number == 0 || number >= maxNumber {
+		if number == 0 || number >= 2*spaceBytes/spans.ArenaBytes {
 			return nil
 		}
-		starts = append(starts, number*spans.ArenaBytes%mem.MaxAddress)
+		starts = append(starts, number*spans.ArenaBytes%spaceBytes)
 	}
 	slices.Sort(starts)
 	var all mem.RangeSet

@@ -3,6 +3,7 @@ package heapcopy
 import (
 	"iter"
 
+	"github.com/leakhunt/leakhunt/internal/goheap/arch"
 	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
@@ -23,6 +24,8 @@ type Stack struct {
 	// that is not known. It is a return address unless Interrupted is set.
 	PC          uint64
 	Interrupted bool
+	// Link is the link register, on a processor that has one.
+	Link uint64
 	// Registers are those of an interrupted goroutine.
 	Registers []uint64
 
@@ -94,7 +97,7 @@ func (c *Copy) parseGoroutine(addr uint64, record []byte) (Stack, bool) {
 		!c.writable.Holds(g.Extent.Start, g.Extent.Size()) {
 		return g, false
 	}
-	g.Base, g.PC = l.SP.In(record), l.PC.In(record)
+	g.Base, g.PC, g.Link = l.SP.In(record), l.PC.In(record), l.Link.In(record)
 	if sp := l.SyscallSP.In(record); sp != 0 {
 		g.Base, g.PC = sp, l.SyscallPC.In(record)
 	} else if status == statusRunning {
@@ -112,6 +115,9 @@ func (c *Copy) locateRunning(g *Stack, m uint64) {
 	for _, thread := range c.threads {
 		if g.Extent.Contains(thread.SP) && c.Binary.FuncAt(thread.PC).Valid() {
 			g.Base, g.PC, g.Interrupted, g.Registers = thread.SP, thread.PC, true, thread.Registers[:]
+			if link := c.Binary.Arch.ABI().Link; link != arch.NoRegister {
+				g.Link = g.Registers[link]
+			}
 			return
 		}
 	}

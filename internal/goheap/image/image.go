@@ -53,5 +53,5 @@ type Thread struct {
 	ID     int
 	PC, SP uint64
 	// Registers are the general-purpose ones, by their numbers in package arch.
-	Registers [16]uint64
+	Registers [32]uint64
 }

@@ -31,7 +31,7 @@ type Layout struct {
 	}
 	G struct {
 		Type                                            *gobin.Type
-		Low, High, SP, PC, Self, Context, ID            Member
+		Low, High, SP, PC, Link, Self, Context, ID      Member
 		Status, SyscallSP, SyscallPC, Entry, Creator, M Member
 		Waiting, Deferred, Panicking, VDSOSP, VDSOPC    Member
 	}
@@ -89,6 +89,7 @@ func Read(binary *gobin.Binary) (Layout, error) {
 	g := &l.G
 	g.Type, g.Low, g.High, g.ID, g.Status = t, at("stack.lo"), at("stack.hi"), at("goid"), at("atomicstatus")
 	g.SP, g.PC, g.Self, g.Context = at("sched.sp"), at("sched.pc"), at("sched.g"), at("sched.ctxt")
+	g.Link = at("sched.lr")
 	g.SyscallSP, g.SyscallPC, g.Entry, g.M = at("syscallsp"), at("syscallpc"), at("startpc"), at("m")
 	g.Waiting, g.Deferred, g.Panicking, g.Creator = at("waiting"), at("_defer"), at("_panic"), at("gopc")
 	_, at = r.of("m")

@@ -11,7 +11,7 @@ import (
 // WordSize is the size of a pointer.
 const WordSize = gobin.WordSize
 
-// MaxAddress is the end of a process's address space, and so a bound on any length.
+// MaxAddress is the end of a process's address space on amd64, and a bound on any length.
 const MaxAddress = 1 << 47
 
 // Word returns the i-th word of data, or zero.

@@ -65,13 +65,11 @@ func (l *look) gatherGoroutines(unwinder *frames.Unwinder) {
 		}
 		m := member{goroutine: g, timers: l.timersOf(g)}
 		key, returns = append(key[:0], byte(min(len(m.timers), 1))), returns[:0]
-		pc := g.PC
 		for _, f := range unwinder.Calls(g) {
 			if !f.InRuntime && len(returns) < maxFrames {
-				key, returns = binary.LittleEndian.AppendUint64(key, pc), append(returns, pc)
+				key, returns = binary.LittleEndian.AppendUint64(key, f.PC), append(returns, f.PC)
 				m.frames = mem.Range{Start: cmp.Or(m.frames.Start, f.SP), End: f.SP + f.Size + f.ArgBytes}
 			}
-			pc = g.Word(f.SP + f.ReturnAddress)
 		}
 		c := byPlace[string(key)]
 		if c == nil {

@@ -106,8 +106,9 @@ func (s *Span) Parse(raw []byte, structs *layout.Layout, writable mem.RangeSet, 
 	if s.State == Free {
 		return
 	}
+	const maxStart = 1 << 48 // on any processor
 	start, pages := l.Start.In(raw), l.Pages.In(raw)
-	if s.State > Stacks || start%PageBytes != 0 || start >= mem.MaxAddress || pages == 0 || pages >= 1<<32 ||
+	if s.State > Stacks || start%PageBytes != 0 || start >= maxStart || pages == 0 || pages >= 1<<32 ||
 		!writable.Holds(start, pages*PageBytes) {
 		s.State = Damaged
 		return

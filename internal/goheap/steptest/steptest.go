@@ -1,4 +1,4 @@
-//go:build linux && amd64
+//go:build linux && (amd64 || arm64)
 
 // Package steptest lets the test of one of the reader's steps read the test's own
 // process, where it knows the address and type of every object that it made. A

@@ -2,6 +2,8 @@
 
 package perf
 
+import "fmt"
+
 // A Probe cannot be opened on this platform.
 type Probe struct{}
 
@@ -9,7 +11,9 @@ type Probe struct{}
 func Now() Time { return 0 }
 
 // Open returns [ErrUnsupported].
-func Open([]int, Spec) (*Probe, error) { return nil, ErrUnsupported }
+func Open([]int, Spec) (*Probe, error) {
+	return nil, fmt.Errorf("%w, since leakhunt can trace only on linux/amd64", ErrUnsupported)
+}
 
 // Renew does nothing.
 func (*Probe) Renew() {}

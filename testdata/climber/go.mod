@@ -1,0 +1,3 @@
+module example.com/climber
+
+go 1.22
