@@ -42,6 +42,8 @@ func TestABusyProcessGivesTheSameHoldersEveryTime(t *testing.T) {
 	rounds := 20
 	if os.Getenv("LEAKHUNT_TOOLCHAINS") != "" {
 		rounds = 100
+	} else if testing.Short() {
+		rounds = 4
 	}
 	for range rounds {
 		s, err := reader.Snapshot(t.Context(), exact)
@@ -61,7 +63,11 @@ func TestABusyProcessGivesTheSameHoldersEveryTime(t *testing.T) {
 func TestARunningGoroutineKeepsItsHoldersWithOrWithoutAPause(t *testing.T) {
 	reader, err := goheap.NewReader(stripped.start(t, "-spin").image)
 	must(t, err)
-	for round := range 16 {
+	rounds := 16
+	if testing.Short() {
+		rounds = 6
+	}
+	for round := range rounds {
 		s, err := reader.Snapshot(t.Context(), goheap.Options{MaxPause: time.Duration(round%2) * time.Minute})
 		must(t, err)
 		h := indexHolders(s.Graph).ending(t, "main.clerk.field+8 > [] > main.item.body")

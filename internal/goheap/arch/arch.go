@@ -80,6 +80,9 @@ type ABI struct {
 	StackPointer, FramePointer Register
 	// Barrier is where a write barrier returns its buffer. It keeps the other registers.
 	Barrier Register
+	// ManyLeftovers is set if the argument registers are so many that those which a call
+	// does not use mostly hold something, which must not be taken for an argument.
+	ManyLeftovers bool
 	// Link is where a call leaves its return address, or NoRegister if that is pushed.
 	Link Register
 	// InterruptBytes lie between the frame of an interrupted function and that of the

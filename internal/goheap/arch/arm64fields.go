@@ -60,7 +60,9 @@ func (e encoding) shifts() bool {
 }
 
 // isScalable reports whether e belongs to SVE, whose stores are not read.
-func (e encoding) isScalable() bool { return e.is(0x1e000000, 0x04000000) || e.is(0x9e000000, 0x80000000) }
+func (e encoding) isScalable() bool {
+	return e.is(0x1e000000, 0x04000000) || e.is(0x9e000000, 0x80000000)
+}
 
 // isMemory reports whether e is among the loads and stores.
 func (e encoding) isMemory() bool { return e.is(0x0a000000, 0x08000000) }

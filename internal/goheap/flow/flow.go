@@ -112,7 +112,7 @@ type Call struct {
 	Place
 	Target  Value
 	Routine Routine
-	// Arguments has what was in the registers, whether the callee takes them or not.
+	// Arguments has what was in the registers, which may be more than the callee takes.
 	Arguments [ArgumentCount]Value
 	// Channels are those of a select statement, the sending cases first.
 	Channels []Value

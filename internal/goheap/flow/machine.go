@@ -60,6 +60,11 @@ func (m *machine) difference(a, b Value) Value {
 	}
 	a, x := m.Split(a)
 	b, y := m.Split(b)
+	// For arm64 the compiler turns n - (n - k), the length of a slice's tail, into n + k - n.
+	// That is turned back, so that it does not look as if n grew.
+	if sum := m.terms[a]; sum.Op == Sum && b != 0 && (sum.A == b || sum.B == b) {
+		a, b = b, m.term(Term{Op: Difference, A: b, B: sum.A + sum.B - b})
+	}
 	return m.offset(m.term(Term{Op: Difference, A: a, B: b}), x-y)
 }
 
@@ -261,7 +266,9 @@ func (m *machine) leave() { m.Returns = append(m.Returns, Return{m.here, m.argum
 func (m *machine) call(inst arch.Inst) {
 	c := Call{Place: m.here, Target: m.read(inst.Src), Arguments: m.arguments()}
 	if target, direct := inst.Target(); direct {
-		c.Routine = m.routineAt(target)
+		if c.Routine = m.routineAt(target); c.Routine == Ordinary && m.abi.ManyLeftovers {
+			clear(c.Arguments[m.argumentsAt(target):ClosureArgument])
+		}
 	}
 	switch c.Routine {
 	case writeBarrier:

@@ -25,6 +25,8 @@ type Reader struct {
 	binary   *gobin.Binary
 	abi      arch.ABI
 	routines map[uint64]Routine
+	// argumentCounts has how many registers each callee may take.
+	argumentCounts map[uint64]int
 	// code and known are scratch space.
 	code  []arch.Inst
 	known map[Term]Value
@@ -32,7 +34,7 @@ type Reader struct {
 
 // NewReader returns a Reader that is not safe for concurrent use.
 func NewReader(binary *gobin.Binary) *Reader {
-	return &Reader{binary: binary, abi: binary.Arch.ABI(), routines: map[uint64]Routine{}}
+	return &Reader{binary: binary, abi: binary.Arch.ABI(), routines: map[uint64]Routine{}, argumentCounts: map[uint64]int{}}
 }
 
 func (r *Reader) routineAt(entry uint64) Routine {
@@ -42,6 +44,18 @@ func (r *Reader) routineAt(entry uint64) Routine {
 		r.routines[entry] = routine
 	}
 	return routine
+}
+
+func (r *Reader) argumentsAt(entry uint64) int {
+	count, ok := r.argumentCounts[entry]
+	if !ok {
+		count = ClosureArgument
+		if most, known := r.binary.FuncAt(entry).MaxArguments(); known {
+			count = min(count, most)
+		}
+		r.argumentCounts[entry] = count
+	}
+	return count
 }
 
 // A state has a value for each register, the flags and each word of the frame.

@@ -55,6 +55,11 @@ func checkSymbols(t *testing.T, exe []byte) {
 			t.Errorf("%s has no code of its own, but was found", name)
 		}
 	}
+	for name, want := range map[string]int{"main.main": 0, "main.shelve": 2, "runtime.growslice": 5} {
+		if got, known := b.FuncNamed(name).MaxArguments(); got != want || !known {
+			t.Errorf("%s takes %d registers (%v), want %d", name, got, known, want)
+		}
+	}
 	controller := b.GlobalReceiver("runtime.gcControllerCommit", "runtime.(*gcControllerState).commit")
 	if want := symbols["runtime.gcController"].Value; controller != want {
 		t.Errorf("the receiver is %#x, want %#x", controller, want)

@@ -38,11 +38,12 @@ const (
 	valueStackMap = 1
 	valueInline   = 2
 
-	dataArgs    = 0
-	dataLocals  = 1
-	dataObjects = 2
-	dataInline  = 3
-	dataWrapped = 7
+	dataArgs     = 0
+	dataLocals   = 1
+	dataObjects  = 2
+	dataInline   = 3
+	dataArgParts = 5
+	dataWrapped  = 7
 )
 
 func (b *Binary) loadFuncs() {
