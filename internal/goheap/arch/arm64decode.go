@@ -10,10 +10,10 @@ import (
 // Decode takes an instruction that does several things apart into steps.
 func (arm64) Decode(code []byte, pc uint64) iter.Seq[Inst] {
 	return func(yield func(Inst) bool) {
-		var d armDecoder
+		d := armDecoder{code: code, start: pc}
 		for at := 0; at < len(code); at += armInstBytes {
 			raw := code[at:min(at+armInstBytes, len(code))]
-			d.pc, d.steps, d.known, d.next = pc+uint64(at), d.steps[:0], d.next, knownAddress{}
+			d.pc, d.steps, d.known, d.next = pc+uint64(at), d.steps[:0], d.next, knownValue{}
 			d.decode(raw)
 			for i, step := range d.steps {
 				if step.PC, step.Size = d.pc+uint64(i), 1; i == len(d.steps)-1 {
@@ -29,23 +29,24 @@ func (arm64) Decode(code []byte, pc uint64) iter.Seq[Inst] {
 
 // An armDecoder decodes one instruction after another, each into at most four steps.
 type armDecoder struct {
-	pc    uint64
-	steps []Inst
-	// known is the address that the instruction before has begun, and next the one that
-	// this one begins. The assembler needs up to three for what is one operand on amd64.
-	known, next knownAddress
+	code      []byte
+	start, pc uint64
+	steps     []Inst
+	// known is the value that the instruction before has begun, and next the one that
+	// this one begins. The assembler needs several for what is one operand on amd64.
+	known, next knownValue
 }
 
-// A knownAddress says that a register points at some memory.
-type knownAddress struct {
+// A knownValue says that a register holds a constant, or points at some memory.
+type knownValue struct {
 	register Register
-	memory   Operand
+	Operand
 }
 
 // resolve writes out memory whose base register has just been set up.
 func (d *armDecoder) resolve(o Operand) Operand {
-	if k := d.known; k.memory.Kind == InMemory && k.register == o.Base {
-		o.Base, o.Value = k.memory.Base, o.Value+k.memory.Value
+	if k := d.known; k.Kind == InMemory && k.register == o.Base {
+		o.Base, o.Value = k.Base, o.Value+k.Value
 	}
 	return o
 }
@@ -57,6 +58,9 @@ func (d *armDecoder) emit(op Op, dst, src Operand) *Inst {
 	}
 	if dst.Kind == InRegister && op != Compare && op != Branch {
 		inst.Writes = setOf(dst.Base)
+	}
+	if op == Move && dst.Kind == InRegister && src.Kind == Constant {
+		d.next = knownValue{dst.Base, src}
 	}
 	d.steps = append(d.steps, inst)
 	return &d.steps[len(d.steps)-1]
@@ -218,7 +222,7 @@ func (d *armDecoder) decodeArithmetic(raw *arm64asm.Inst) bool {
 func (d *armDecoder) addConstant(dst Operand, base Register, n int64) {
 	addr := d.resolve(Operand{Kind: InMemory, Base: base, Index: NoRegister, Value: n})
 	if dst.Base == temporary && addr.Base != temporary { // it serves only the next instruction
-		d.next = knownAddress{temporary, addr}
+		d.next = knownValue{temporary, addr}
 		d.emit(Other, dst, Operand{})
 		return
 	}
@@ -245,6 +249,18 @@ func (d *armDecoder) decodeOther(raw *arm64asm.Inst) {
 		} else {
 			d.emit(Move, first, second)
 		}
+	case arm64asm.ORR: // how Go sets a register to many a constant
+		if second.Kind == Constant {
+			d.emit(Move, first, d.operand(raw.Args[2]))
+		} else {
+			d.emit(Other, first, Operand{})
+		}
+	case arm64asm.MOVK: // sets 16 bits of a longer constant
+		value, shift := elsewhere, 16*e.field(21, 2)
+		if d.known.Kind == Constant && d.known.register == e.rd() {
+			value = constant(d.known.Value&^(0xffff<<shift) | e.field(5, 16)<<shift)
+		}
+		d.emit(Move, first, value)
 	case arm64asm.UBFX:
 		low, width := d.operand(raw.Args[2]).Value, d.operand(raw.Args[3]).Value
 		if widens := low == 0 && (width == 8 || width == 16 || width == 32); !widens {
@@ -253,8 +269,8 @@ func (d *armDecoder) decodeOther(raw *arm64asm.Inst) {
 		d.emit(Move, first, second)
 	case arm64asm.ADRP:
 		page := int64(e.page(d.pc))
-		d.next = knownAddress{e.rd(), Operand{Kind: InMemory, Base: NoRegister, Index: NoRegister, Value: page}}
 		d.emit(Move, first, constant(page))
+		d.next = knownValue{e.rd(), Operand{Kind: InMemory, Base: NoRegister, Index: NoRegister, Value: page}}
 	case arm64asm.CSET:
 		d.emit(Set, first, Operand{}).Condition = armConditions[e.field(12, 4)].Not()
 	case arm64asm.TST, arm64asm.CCMP, arm64asm.CCMN, arm64asm.FCMP, arm64asm.FCMPE, arm64asm.FCCMP, arm64asm.FCCMPE, arm64asm.MSR:

@@ -29,13 +29,27 @@ func (d *armDecoder) decodeMemory(e encoding) {
 	case e.is(0x3fe00000, 0x08000000): // STXR, which also says whether it stored
 		d.emit(Move, memory, value)
 		d.emit(Other, source, Operand{})
-	case e.is(0x3f000000, 0x18000000): // a constant that lies among the code
-		d.emit(Other, value, Operand{})
+	case e.is(0x3f000000, 0x18000000):
+		d.emit(Move, value, d.literal(e))
 	case e.is(0x3f000000, 0x1c000000), e.is(0xbec00000, 0x0c400000): // into vector registers
 		d.emit(Other, elsewhere, Operand{})
 	default:
 		d.invalid()
 	}
+}
+
+// literal returns the constant that a load takes from among the code.
+func (d *armDecoder) literal(e encoding) Operand {
+	const word, doubleWord = 0, 1
+	at := int(d.pc-d.start) + int(e.signed(5, 19))*armInstBytes
+	switch size := e.field(30, 2); {
+	case at < 0:
+	case size == word && at+4 <= len(d.code):
+		return constant(int64(encodingAt(d.code, at)))
+	case size == doubleWord && at+8 <= len(d.code):
+		return constant(int64(encodingAt(d.code, at+4))<<32 | int64(encodingAt(d.code, at)))
+	}
+	return elsewhere
 }
 
 func (d *armDecoder) transfer(t transfer) {

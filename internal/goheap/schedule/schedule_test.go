@@ -1,4 +1,4 @@
-//go:build linux && amd64
+//go:build linux && (amd64 || arm64)
 
 package schedule_test
 
@@ -145,14 +145,21 @@ func snapshot(t *testing.T, reader *goheap.Reader, foci ...profile.Focus) *profi
 	return s.Graph
 }
 
-func startYard(t *testing.T, toolchain string, flags ...string) *goheap.Reader {
+func compileYard(t *testing.T, toolchain string, flags []string) string {
+	if given := os.Getenv("LEAKHUNT_BUILDS"); given != "" { // a guest has no compiler
+		return filepath.Join(given, filepath.Base(t.Name()))
+	}
 	exe := filepath.Join(t.TempDir(), "yard")
 	compile := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", exe}, flags...)...)
 	compile.Dir, compile.Env = "testdata/yard", append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=", "GOROOT=", "GOTOOLCHAIN="+toolchain)
 	if out, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	cmd := exec.Command(exe)
+	return exe
+}
+
+func startYard(t *testing.T, toolchain string, flags ...string) *goheap.Reader {
+	cmd := exec.Command(compileYard(t, toolchain, flags))
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
 	must(t, errors.Join(inErr, outErr, cmd.Start()))
