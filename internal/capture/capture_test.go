@@ -90,7 +90,7 @@ func TestALocalServerIsMeasuredAndItsPIDSuggested(t *testing.T) {
 			t.Errorf("target %+v, figures %+v, graph %v", s.Target, s.Memory, s.Graph != nil)
 		}
 	}
-	if runtime.GOARCH == "amd64" {
+	if runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64" {
 		mustNote(t, snapshots, "try-pid", fmt.Sprintf("--pid %d", server.pid()))
 	}
 	endpointtest.MustNotBeSaved(t, o.Dir, endpointtest.Secret, roleServer)
@@ -142,7 +142,7 @@ func TestARestartBehindAURLIsFollowed(t *testing.T) {
 		t.Errorf("pids %v, want %v", got, want)
 	}
 	mustNote(t, snapshots, "target-restarted", fmt.Sprint(first))
-	if runtime.GOARCH == "amd64" {
+	if runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64" {
 		mustNote(t, snapshots, "try-pid", fmt.Sprintf("--pid %d ", server.pid()))
 	}
 }

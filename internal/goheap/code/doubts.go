@@ -88,8 +88,10 @@ func (c *scope) mayBeAnchor(base flow.Value, offset int64) bool {
 
 // mayBeEmpty reports whether what is stored could be a collection or its length.
 func (c *scope) mayBeEmpty(store flow.Store) bool {
+	// An arm64 program starts at 64 KiB, where an address could as well be a length.
+	const leastAddress = 4 << 20
 	n, isConstant := c.Constant(store.Value)
-	isAddress := isConstant && c.binary.Image.Contains(uint64(n))
+	isAddress := isConstant && n >= leastAddress && c.binary.Image.Contains(uint64(n))
 	value := c.pointer(store.Value)
 	isOther := value.typ != nil && !value.header && c.form == builtIn && c.anchors[0].typ.Kind != reflect.Pointer
 	return store.Bytes >= gobin.WordSize && !isAddress && !isOther

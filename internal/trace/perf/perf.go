@@ -13,7 +13,7 @@ import (
 var (
 	// ErrNotPermitted is wrapped when the kernel refuses the caller.
 	ErrNotPermitted = errors.New("the kernel does not permit it")
-	// ErrUnsupported is wrapped when the platform or the kernel has no such event.
+	// ErrUnsupported is wrapped when the machine or the kernel has no such event.
 	ErrUnsupported = errors.New("this machine does not support it")
 )
 

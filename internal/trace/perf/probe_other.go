@@ -2,7 +2,7 @@
 
 package perf
 
-import "fmt"
+import "errors"
 
 // A Probe cannot be opened on this platform.
 type Probe struct{}
@@ -10,9 +10,9 @@ type Probe struct{}
 // Now returns zero.
 func Now() Time { return 0 }
 
-// Open returns [ErrUnsupported].
+// Open always fails.
 func Open([]int, Spec) (*Probe, error) {
-	return nil, fmt.Errorf("%w, since leakhunt can trace only on linux/amd64", ErrUnsupported)
+	return nil, errors.New("leakhunt can trace only on linux/amd64")
 }
 
 // Renew does nothing.
