@@ -30,6 +30,8 @@ type quantityVerdict struct {
 	// run is the one that decides. It is nil if all are too short.
 	run   *runs.Run
 	since int64
+	// leakRate is that of the latest run that leaked, or zero. A young run may not show it yet.
+	leakRate float64
 	// leakedBefore is set when a run leaked, and the latest does not show it.
 	leakedBefore bool
 	// current is set when the run lasts to the instance's end. Otherwise a restart may
@@ -52,6 +54,11 @@ func (e instanceEvidence) verdictOn(q fleet.Quantity) quantityVerdict {
 	judged := slices.DeleteFunc(slices.Clone(e.runs[q]), func(r *runs.Run) bool { return r.Finding == runs.TooShort })
 	if len(judged) == 0 {
 		return s
+	}
+	for _, r := range judged {
+		if r.Finding == runs.Leaks {
+			s.leakRate = r.Rate
+		}
 	}
 	i := len(judged) - 1
 	s.run = judged[i]
@@ -106,16 +113,12 @@ func (e instanceEvidence) judge() Instance {
 	if verdict == NoLeak || !decisive.grows() {
 		return in
 	}
-	inBytes := decisive
+	bytesPerSecond := decisive.run.Rate
 	if decisive.Quantity == fleet.Goroutines {
 		in.GoroutinesPerHour = math.Round(decisive.run.Rate*3600*100) / 100
-		if inBytes = all.resident(); inBytes.verdict != Leak {
-			inBytes = all[fleet.Heap]
-		}
+		bytesPerSecond = cmp.Or(all.resident().leakRate, all[fleet.Heap].leakRate)
 	}
-	if inBytes.grows() {
-		in.GrowthBytesPerSecond = int64(math.Ceil(inBytes.run.Rate))
-	}
+	in.GrowthBytesPerSecond = int64(math.Ceil(bytesPerSecond))
 	if verdict == Leak {
 		in.Since = time.Unix(decisive.since, 0).UTC()
 		e.forecast(&in, all)
@@ -155,11 +158,8 @@ func (e instanceEvidence) forecast(in *Instance, all quantityVerdicts) {
 			in.LimitBytes, in.SecondsToLimit = limitBytes, seconds
 		}
 	}
-	resident, rate := all.resident(), float64(in.GrowthBytesPerSecond)
-	if resident.verdict == Leak {
-		rate = resident.run.Rate
-	}
-	reach(e.LimitBytes, resident.Quantity, rate)
+	resident := all.resident()
+	reach(e.LimitBytes, resident.Quantity, cmp.Or(resident.leakRate, float64(in.GrowthBytesPerSecond)))
 	if heap := all[fleet.Heap]; heap.verdict == Leak {
 		reach(e.LimitBytes, fleet.Heap, heap.run.Rate)
 		reach(e.RuntimeLimitBytes, fleet.Heap, heap.run.Rate)

@@ -101,6 +101,24 @@ func TestHistoryRanksByTimeToTheLimitAndThenByRate(t *testing.T) {
 	}
 }
 
+func TestAGoroutineLeakThatJustRestartedStillHasATimeToItsLimit(t *testing.T) {
+	const life, since = 80 * time.Hour, 84 * time.Hour // resident memory gains 8 MiB/h, from 230
+	f := fleetOf(life, fleettest.Service{Base: 100, GoroutineLeak: 200, Limit: 1000})
+	next := fleetOf(since-life, fleettest.Service{Base: 100, GoroutineLeak: 200}).Instances[0]
+	in := f.Instances[0]
+	for q := range in.Curves {
+		for i := range in.Curves[q] {
+			in.Curves[q][i].Unix -= int64((since - life + f.Step).Seconds())
+		}
+		in.Curves[q] = append(in.Curves[q], next.Curves[q]...)
+	}
+	in.Restarts = fleet.Curve{{Unix: next.Curves[fleet.Heap][0].Unix, Value: 1}}
+	got := analyze.JudgeHistory(f).Instances[0]
+	if hours := got.SecondsToLimit / 3600; got.Kind != analyze.GoroutineLeak || hours < 75 || hours > 105 {
+		t.Errorf("%s %s, with %d hours to the limit; want about 90", got.Verdict, got.Kind, hours)
+	}
+}
+
 // Gaps, bunched points and restarts can fall anywhere.
 func TestHistorySurvivesAnyGaps(t *testing.T) {
 	whole := fleetOf(week, fleettest.Service{Base: 200, Daily: 100, HeapLeak: 5})
