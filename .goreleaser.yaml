@@ -58,6 +58,23 @@ nfpms:
       - src: LICENSE
         dst: /usr/share/doc/leakhunt/copyright
 
+# The image needs Docker, so it is built only if LEAKHUNT_IMAGE names its repository.
+dockers:
+  - goarch: amd64
+    use: buildx
+    build_flag_templates: [--platform=linux/amd64]
+    image_templates: ['{{ if isEnvSet "LEAKHUNT_IMAGE" }}{{ .Env.LEAKHUNT_IMAGE }}:{{ .Version }}-amd64{{ end }}']
+  - goarch: arm64
+    use: buildx
+    build_flag_templates: [--platform=linux/arm64]
+    image_templates: ['{{ if isEnvSet "LEAKHUNT_IMAGE" }}{{ .Env.LEAKHUNT_IMAGE }}:{{ .Version }}-arm64{{ end }}']
+
+docker_manifests:
+  - name_template: '{{ if isEnvSet "LEAKHUNT_IMAGE" }}{{ .Env.LEAKHUNT_IMAGE }}:{{ .Version }}{{ end }}'
+    image_templates:
+      - "{{ .Env.LEAKHUNT_IMAGE }}:{{ .Version }}-amd64"
+      - "{{ .Env.LEAKHUNT_IMAGE }}:{{ .Version }}-arm64"
+
 # Named here so that a clone without a remote can be checked and built.
 release:
   github:

@@ -58,7 +58,8 @@ func (c commands) capture() string { return "leakhunt capture " + c.target() }
 // lookFor returns a command whose window lasts at least that long.
 func (c commands) lookFor(d time.Duration) string {
 	const snapshots, longestCapture = 20, 30 * time.Minute
-	if startsProgram := strings.Contains(c.arguments, "-- "); d > longestCapture && !startsProgram {
+	onlyCaptured := strings.Contains(c.arguments, "-- ") || strings.Contains(c.arguments, "--pod ")
+	if d > longestCapture && !onlyCaptured {
 		return "leakhunt watch " + c.target()
 	}
 	seconds := max(1, int(math.Ceil(d.Seconds()/(snapshots-1))))

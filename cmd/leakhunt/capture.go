@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,7 @@ func newCaptureCommand() *cobra.Command {
 	var out output
 	var maxTime time.Duration
 	cmd := &cobra.Command{
-		Use:   "capture [URL] [--pid PID] [flags] [-- PROGRAM ARGS...]",
+		Use:   "capture [URL] [--pid PID] [--pod NAME] [flags] [-- PROGRAM ARGS...]",
 		Short: "Take snapshots of a live process, save them, and report",
 		Long: `Capture takes a series of snapshots, half a minute's worth by default, saves them
 in a folder, and reports on them. Without -n it goes on, up to --max-time, while more
@@ -27,12 +28,17 @@ time could settle the verdict. Ctrl-C keeps what was taken and reports on it.
 ` + targetHelp + `
 
 After --, capture starts the program, reads it as with --pid, and then ends it.
-The program's output goes to standard error.`,
+The program's output goes to standard error.
+
+` + podHelp,
 		Example: `  # A server with a pprof endpoint
   leakhunt capture localhost:6060
 
   # Also name the field that holds the memory
   leakhunt capture localhost:6060 --pid 4242
+
+  # A pod, through your kubectl
+  leakhunt capture --pod shop/ingest-7d9f -c ingest
 
   # A slow leak: half an hour, with a report to pass on
   leakhunt capture --pid 4242 -n 30 --interval 1m --report leak.html
@@ -49,12 +55,13 @@ The program's output goes to standard error.`,
 			}
 			return out.check()
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, target.options, maxTime, &out) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, &target, maxTime, &out) },
 	}
 	cmd.Flags().IntVarP(&target.options.Count, "count", "n", capture.DefaultCount, "take exactly `COUNT` snapshots")
 	cmd.Flags().DurationVar(&maxTime, "max-time", steer.DefaultMaxTime, "without -n, go on for up to this long while the verdict is open")
 	cmd.Flags().DurationVar(&target.options.Warmup, "warmup", 0, "wait this long before the first snapshot")
 	target.addFlags(cmd, capture.DefaultInterval)
+	target.addPodFlags(cmd)
 	out.addFlags(cmd)
 	addShowValuesFlag(cmd)
 	return cmd
@@ -75,7 +82,7 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 	case o.Warmup < 0:
 		return usageErrorf("--warmup cannot be negative")
 	}
-	return target.parse(cmd, args)
+	return cmp.Or(target.parse(cmd, args), target.checkPod(cmd))
 }
 
 // settleMaxTime rules out waiting where the length of a capture is part of the question.
@@ -91,7 +98,8 @@ func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) erro
 	return nil
 }
 
-func runCapture(cmd *cobra.Command, o capture.Options, maxTime time.Duration, out *output) error {
+func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, out *output) error {
+	o := target.options
 	out.values = newCollector(cmd, 0)
 	o.Visitor = out.values.Visitor()
 	if err := cmp.Or(out.keepValuesOut(o.Dir), out.checkFiles()); err != nil {
@@ -105,7 +113,12 @@ func runCapture(cmd *cobra.Command, o capture.Options, maxTime time.Duration, ou
 	if o.Program != nil {
 		o.Program.Stdout, o.Program.Stderr = view, view
 	}
-	snapshots, err := capture.Run(cmd.Context(), o)
+	run := capture.Run
+	if p := target.pod; target.podName != "" {
+		p.MaxTime, p.Ignore, p.Status = maxTime, out.ignore, view
+		run, out.targetArguments = p.Capture, strings.TrimSpace(p.Arguments()+" "+out.targetArguments)
+	}
+	snapshots, err := run(cmd.Context(), o)
 	view.Close()
 	if errors.Is(err, capture.ErrEndedEarly) || err != nil && cmd.Context().Err() != nil {
 		return out.gate().Undecided(err)

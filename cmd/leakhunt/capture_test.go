@@ -162,7 +162,7 @@ func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, cmd := range newRootCommand().Commands() {
-		if cmd.Name() == "repro-pipeline" { // leakhunt runs it; people do not
+		if cmd.Name() == "repro-pipeline" || cmd.Name() == "pod-agent" { // leakhunt runs them; people do not
 			continue
 		}
 		if !strings.Contains(string(manual), "leakhunt "+cmd.Name()) {

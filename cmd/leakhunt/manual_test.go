@@ -50,6 +50,9 @@ func TestMessagesNameOnlyFlagsThatExist(t *testing.T) {
 		if strings.HasSuffix(filepath.ToSlash(path), "proc/list.go") { // it has java's
 			return err
 		}
+		if strings.HasSuffix(filepath.ToSlash(path), "pod/kubectl.go") { // it has kubectl's
+			return err
+		}
 		for _, match := range flagName.FindAllStringSubmatch(stringsOf(path), -1) {
 			if !slices.Contains(known, match[1]) {
 				t.Errorf("%s names --%s", path, match[1])

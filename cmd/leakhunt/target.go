@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/endpoint"
+	"github.com/leakhunt/leakhunt/internal/pod"
 )
 
 const targetHelp = `A URL is :6060, host:6060, a base URL, a custom prefix, the /debug/pprof/heap URL
@@ -24,6 +25,9 @@ const noTraceHelp = "set no watchpoints and sample no page faults to see who add
 type targetFlags struct {
 	options    capture.Options
 	connection connectionFlags
+	// podName is empty without --pod, which only capture has.
+	podName string
+	pod     pod.Target
 }
 
 func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
@@ -47,7 +51,12 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 // quote no argument, since a misplaced one may be a secret.
 func (t *targetFlags) parse(cmd *cobra.Command, args []string) (err error) {
 	o := &t.options
-	if o.PID, err = pidOf(cmd); err != nil {
+	if cmd.Flags().Changed("pod") {
+		err = t.parsePod(cmd)
+	} else {
+		o.PID, err = pidOf(cmd)
+	}
+	if err != nil {
 		return err
 	}
 	if o.Access, err = t.connection.parse(); err != nil {
@@ -73,7 +82,7 @@ func (t *targetFlags) parse(cmd *cobra.Command, args []string) (err error) {
 func (t *targetFlags) check(cmd *cobra.Command) error {
 	o := &t.options
 	switch {
-	case o.URL == "" && o.PID == 0 && o.Program == nil:
+	case o.URL == "" && o.PID == 0 && o.Program == nil && t.podName == "":
 		return usageErrorf("%s needs a target: a pprof URL such as :6060, or --pid PID", cmd.Name())
 	case o.URL == "" && o.MetricsURL != "":
 		return usageErrorf("--metrics needs a pprof URL too")

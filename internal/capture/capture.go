@@ -56,6 +56,11 @@ type Options struct {
 	KeepDumps bool
 	// NoTrace rules out watchpoints and page-fault samples, as a MaxPause of zero does.
 	NoTrace bool
+	// PodRoomBytes, if set, says how much is left under the limit of a pod that leakhunt
+	// shares with the process. No container can see that limit.
+	PodRoomBytes func() int64
+	// Notes are what the caller has to say of the capture as a whole.
+	Notes []profile.Note
 	// Visitor is shown each heap, on any goroutine. Nothing that it sees is saved.
 	Visitor contents.Visitor
 	// Next is asked after each snapshot that was tried whether to take another, and
@@ -140,32 +145,43 @@ func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 	}
 	defer r.close()
 	r.progress.Total = o.Count
+	for _, note := range o.Notes {
+		r.history.note(note.Code, note.Message)
+	}
 	var err error
 	if o.Program != nil {
 		err = r.captureProgram(ctx)
 	} else if err = r.warmUp(ctx); err == nil {
 		err = r.series(ctx)
 	}
-	count := len(r.history.snapshots)
-	switch {
-	case count == 0 && ctx.Err() != nil:
-		return nil, errInterrupted
-	case count == 0:
+	if err := r.conclude(ctx.Err() != nil, err); err != nil {
 		return nil, err
-	case r.progress.Awaiting != "": // it has its count, and was only staying for a better answer
-		text := "the capture ended while it was waiting for " + r.progress.Awaiting
-		if err != nil && ctx.Err() == nil {
-			text += ": " + err.Error()
-		}
-		r.history.note(noteWaitEnded, text)
-	case err != nil && ctx.Err() != nil:
-		r.history.note(NoteInterrupted, fmt.Sprintf("the capture was interrupted after %d of %d snapshots", r.progress.Done, o.Count))
-	case isEnded(err):
-		r.history.note(noteExited, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", r.progress.Done, o.Count, err))
-	case err != nil:
-		r.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", count, o.Count, err))
 	}
 	return r.result(), nil
+}
+
+// conclude notes why a capture stopped short, which err says. It fails if there is no snapshot.
+func (s *session) conclude(interrupted bool, err error) error {
+	count, p := len(s.history.snapshots), s.progress
+	switch {
+	case count == 0 && interrupted:
+		return errInterrupted
+	case count == 0:
+		return err
+	case p.Awaiting != "": // it has its count, and was only staying for a better answer
+		text := "the capture ended while it was waiting for " + p.Awaiting
+		if err != nil && !interrupted {
+			text += ": " + err.Error()
+		}
+		s.history.note(noteWaitEnded, text)
+	case err != nil && interrupted:
+		s.history.note(NoteInterrupted, fmt.Sprintf("the capture was interrupted after %d of %d snapshots", p.Done, p.Total))
+	case isEnded(err):
+		s.history.note(noteExited, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", p.Done, p.Total, err))
+	case err != nil:
+		s.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", count, p.Total, err))
+	}
+	return nil
 }
 
 // A run is one capture.

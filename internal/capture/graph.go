@@ -41,6 +41,8 @@ type grapher struct {
 	maxObjects     int64 // zero stands for the default
 	availableBytes func() (int64, error)
 	visitor        contents.Visitor
+	// inPod is set if leakhunt runs in a debug container, under the limit of its pod.
+	inPod bool
 
 	reader  *goheap.Reader
 	tracing tracing
@@ -199,6 +201,10 @@ func (g *grapher) checkRoom(neededBytes, available int64) error {
 	}
 	if space, limited := proc.AddressSpaceBytes(); limited && float64(neededBytes) > graphShareOfFree*float64(space) {
 		g.noRoom = fmt.Errorf("%w: it needs about %s, and ulimit -v or -d leaves leakhunt %s; raise that limit",
+			errSkipped, units.Bytes(neededBytes), units.Bytes(available))
+	} else if g.inPod {
+		g.noRoom = fmt.Errorf("%w: it needs about %s, and with %s left for the pod that could get the process killed; "+
+			"raise the pod's memory limit, give a pprof URL too, or run leakhunt on the node",
 			errSkipped, units.Bytes(neededBytes), units.Bytes(available))
 	} else {
 		g.noRoom = fmt.Errorf("%w: it needs about %s, and with %s free here that could get pid %[4]d killed; "+

@@ -50,22 +50,32 @@ func newGraphSource(p *proc.Process, o Options) graphSource {
 		g.maxObjects = int64(o.LimitFactor) * goheap.DefaultMaxObjects
 		g.tracing.isOff = o.NoTrace || o.MaxPause == 0
 		g.visitor = o.Visitor
+		g.availableBytes, g.inPod = o.availableBytes, o.PodRoomBytes != nil
 		return g
 	}
 	options := jvm.Options{MayPause: o.MaxPause > 0, Visitor: o.Visitor}
 	if o.KeepDumps && o.Dir != "" {
 		options.KeepDir = filepath.Join(o.Dir, "dumps")
 	}
-	return jvmSource{p.Info().PID, jvm.NewDumper(p, options)}
+	return jvmSource{p.Info().PID, jvm.NewDumper(p, options), o.availableBytes}
+}
+
+func (o Options) availableBytes() (int64, error) {
+	available, err := proc.AvailableBytes()
+	if o.PodRoomBytes != nil {
+		available = min(available, max(1, o.PodRoomBytes())) // zero would stand for unknown
+	}
+	return available, err
 }
 
 type jvmSource struct {
-	pid    int
-	dumper *jvm.Dumper
+	pid            int
+	dumper         *jvm.Dumper
+	availableBytes func() (int64, error)
 }
 
 func (j jvmSource) read(ctx context.Context, _ Look, tell reporter) (*profile.Snapshot, error) {
-	available, _ := proc.AvailableBytes() // zero stands for the default
+	available, _ := j.availableBytes() // zero stands for the default
 	s, err := j.dumper.Snapshot(ctx, int64(graphShareOfFree*float64(available)), tell.warn)
 	if err != nil {
 		return nil, fmt.Errorf("pid %d: %w", j.pid, err)

@@ -1,0 +1,119 @@
+package pod
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/await"
+	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/steer"
+	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// AgentCommand is the hidden command that calls [RunAgent].
+const AgentCommand = "pod-agent"
+
+// RunAgent is the half of a capture that runs in the debug container. It stops when
+// stdin ends, so a process is not paused for a laptop that has gone.
+func RunAgent(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	input := bufio.NewReader(stdin)
+	line, err := input.ReadBytes('\n')
+	var r request
+	if err := cmp.Or(err, json.Unmarshal(line, &r)); err != nil {
+		return fmt.Errorf("reading the request: %w; this command is run by capture --pod", err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_, _ = io.Copy(io.Discard, input)
+		cancel()
+	}()
+	a := &agent{out: json.NewEncoder(stdout), stop: cancel}
+	notes, err := a.capture(ctx, r)
+	end := &ending{}
+	if err = cmp.Or(a.failure, err); err != nil {
+		_, blocked := errors.AsType[obstacle](err)
+		_, refused := errors.AsType[*proc.Refusal](err)
+		end = &ending{Error: err.Error(), IsObstacle: blocked || refused}
+	}
+	a.send(message{Notes: notes, End: end})
+	// The container ends with us, and would take along what is still on its way.
+	_ = await.Time(ctx, time.Minute)
+	return nil
+}
+
+type agent struct {
+	out  *json.Encoder
+	stop func()
+	// failure is why a message could not be made or sent.
+	failure error
+	// known are the snapshots that have been sent, in the capture's order.
+	known []*profile.Snapshot
+}
+
+// capture returns the notes that can be made only at the end.
+func (a *agent) capture(ctx context.Context, r request) ([]profile.Note, error) {
+	if r.Protocol != protocol {
+		return nil, errors.New("the leakhunt in the pod is of another version; give this version's with --pod-binary")
+	}
+	process, err := r.Process.open()
+	if err != nil {
+		return nil, err
+	}
+	defer process.Close()
+	info, o := process.Info(), r.options()
+	if r.Share.Limited {
+		o.PodRoomBytes = func() int64 { return r.Share.roomBytes(process) }
+		if room := o.PodRoomBytes(); room < minRoomBytes && process.Alive() {
+			return nil, obstaclef("only %s of the pod's memory limit is left, and reading the heap there could get %s killed", units.Bytes(room), info.Program)
+		}
+	}
+	a.send(message{Found: fmt.Sprintf("pid %d (%s)", info.PID, info.Program)})
+	guide := steer.New(analyze.Options{Ignore: r.Ignore})
+	guide.MaxTime = r.MaxTime
+	o.PID, o.Next, o.Progress = info.PID, guide.Next, a.relay
+	snapshots, err := capture.Run(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	own := a.known[len(a.known)-1].Notes
+	return slices.DeleteFunc(slices.Clone(snapshots[len(snapshots)-1].Notes), func(n profile.Note) bool { return slices.Contains(own, n) }), nil
+}
+
+func (a *agent) relay(p capture.Progress) {
+	m := message{Done: p.Done, Awaiting: p.Awaiting, Step: p.Step}
+	if p.Note != nil {
+		m.Notes = []profile.Note{*p.Note}
+	}
+	if at := slices.IndexFunc(p.Snapshots, func(s *profile.Snapshot) bool { return !slices.Contains(a.known, s) }); at >= 0 {
+		var err error
+		a.known, m.Late = p.Snapshots, at < len(p.Snapshots)-1
+		if m.Snapshot, err = pack(p.Snapshots[at]); err != nil {
+			a.fail(fmt.Errorf("packing a snapshot in the debug container: %w", err))
+		}
+	}
+	if a.failure == nil {
+		a.send(m)
+	}
+}
+
+func (a *agent) send(m message) {
+	if err := a.out.Encode(m); err != nil {
+		a.fail(err)
+	}
+}
+
+func (a *agent) fail(err error) {
+	a.failure = cmp.Or(a.failure, err)
+	a.stop()
+}

@@ -1,0 +1,89 @@
+package pod
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/leakhunt/leakhunt/internal/proc"
+)
+
+const (
+	// minRoomBytes is for reading the executable, which comes before any estimate of a graph.
+	minRoomBytes = 48 << 20
+	// companionBytes allows for the shell and the pause's helper, which run beside the agent.
+	companionBytes = 8 << 20
+)
+
+// A quantity is a number of bytes, which Kubernetes writes as "128Mi", "1G", "1e9" or,
+// for "1.2Gi", in thousandths: "1288490188800m".
+type quantity int64
+
+func (q *quantity) UnmarshalText(text []byte) error {
+	number, thousandths := strings.CutSuffix(string(text), "m")
+	bytes, err := strconv.ParseFloat(number, 64)
+	if err != nil {
+		var whole uint64
+		whole, err = humanize.ParseBytes(number)
+		bytes = float64(whole)
+	}
+	if thousandths {
+		bytes /= 1000
+	}
+	if err != nil || !(bytes >= 0) {
+		return fmt.Errorf("%q is not an amount of memory", text)
+	}
+	*q = quantity(math.Ceil(min(bytes, 1<<55))) // A sum of them must not overflow.
+	return nil
+}
+
+// A share is what a container and a debug container may use together. A debug container has
+// no limit of its own, and cannot see the pod's; at that, the kernel kills the largest process.
+type share struct {
+	Limited bool
+	Bytes   int64
+}
+
+// shareOf counts the other containers as full, since their use cannot be seen either.
+// One without a limit is counted at its request.
+func (p *podObject) shareOf(target container) share {
+	var sum, others quantity
+	allLimited := true
+	for _, c := range p.lasting() {
+		limit := c.Resources.Limits.Memory
+		sum, allLimited = sum+limit, allLimited && limit > 0
+		if c.Name != target.Name {
+			others += cmp.Or(limit, c.Resources.Requests.Memory)
+		}
+	}
+	switch ofPod := p.Spec.Resources.Limits.Memory; {
+	case ofPod > 0:
+		return share{true, int64(max(0, ofPod-others))}
+	case allLimited: // An init container can only raise the kubelet's limit above this sum.
+		return share{true, int64(sum - others)}
+	}
+	return share{}
+}
+
+// roomBytes is what the process and the agent leave of the share.
+func (s share) roomBytes(target *proc.Process) int64 {
+	theirs, err := target.Memory()
+	if err != nil {
+		return 0
+	}
+	self, err := proc.Open(os.Getpid())
+	if err != nil {
+		return 0
+	}
+	defer self.Close()
+	ours, err := self.Memory()
+	if err != nil {
+		return 0
+	}
+	return max(0, s.Bytes-max(theirs.ChargedBytes, theirs.AnonRSSBytes)-ours.AnonRSSBytes-companionBytes)
+}
