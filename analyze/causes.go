@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
@@ -68,6 +69,24 @@ func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.
 			s.Removers[i].Own = false
 		}
 	}
+}
+
+// nameFromSource replaces a stand-in with the variable on the adding line. The id stays,
+// so that it does not depend on whether the source is at hand.
+func (s *Suspect) nameFromSource(variableAt func(Frame) string) {
+	if len(s.AddedBy) == 0 {
+		return
+	}
+	stack := s.AddedBy[0].Stack
+	name := variableAt(stack[slices.IndexFunc(stack, func(f Frame) bool { return f.Key })])
+	if name == "" {
+		return
+	}
+	if i := slices.Index(s.Path, s.Holder); i >= 0 {
+		s.Path[i] = name
+	}
+	s.Evidence = append(s.Evidence, "its name here is from the source of the adding line; without that it is "+s.Holder)
+	s.Holder = name
 }
 
 func whyNoStack(w *window.Window, kind Kind) string {

@@ -100,3 +100,16 @@ func TestLeakedGoroutinesSayWhereTheyWereStarted(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 }
+
+func TestSourceNamesAHolderThatTheExecutableDoesNot(t *testing.T) {
+	for field, want := range map[string]string{"main.a.field+16": "main.a.pending", "main.a.x": "main.a.x"} {
+		all := play(func(s *scene) {
+			s.x = container(field, profile.ShapeSlice, "main.item", s.members)
+			s.traced(0, 0)
+		})
+		r := Analyze(all, Options{Ignore: []string{want}, VariableAt: func(Frame) string { return "main.a.pending" }})
+		if s := r.Suspects[0]; s.Holder != want || !slices.Contains(s.Path, want) || !s.Ignored || s.ID != Analyze(all, Options{}).Suspects[0].ID {
+			t.Errorf("%s: %+v", field, s)
+		}
+	}
+}

@@ -270,4 +270,7 @@ type Options struct {
 	// MayMixRuns says that the snapshots may be of several processes, with nothing
 	// in them to tell which. They are then never cleared.
 	MayMixRuns bool
+	// VariableAt, if set, names the field or global that a line of source adds to, or
+	// returns "". It is asked for a holder that has no name in a stripped executable.
+	VariableAt func(Frame) string
 }

@@ -56,6 +56,9 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 		}
 		ahead := outlooks[i]
 		s := suspectOf(w, c, ahead, overflow[i])
+		if c.Unnamed && options.VariableAt != nil {
+			s.nameFromSource(options.VariableAt)
+		}
 		s.Ignored = isIgnored(&s, c, options.Ignore)
 		out = append(out, ranked{s, c, ahead})
 	}
@@ -200,7 +203,7 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 func isIgnored(s *Suspect, c *candidate.Candidate, patterns []string) bool {
 	known := []string{s.ID, idOf(c.Name())} // released versions knew no qualifier
 	if s.Holder != "" {
-		known = append(known, s.Holder)
+		known = append(known, s.Holder, c.Holder)
 	}
 	if len(s.Sites) > 0 {
 		for i, f := range s.Sites[0].Stack {

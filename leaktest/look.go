@@ -65,7 +65,8 @@ func (r *runner) lookCloser(dir string, expected tally) (*look, error) {
 	if l.grew = r.matters(l.gain); !l.grew {
 		return l, nil
 	}
-	options := analyze.Options{Ignore: r.ignore}
+	files := source.NewFinder(nil, 0)
+	options := analyze.Options{Ignore: r.ignore, VariableAt: files.VariableAt}
 	var snapshots []*profile.Snapshot
 	if l.graphErr = rec.graphErr; l.graphErr == nil {
 		snapshots, l.graphErr = rec.readGraphs(options)
@@ -76,7 +77,7 @@ func (r *runner) lookCloser(dir string, expected tally) (*look, error) {
 		}
 	}
 	l.result = analyze.Analyze(snapshots, options)
-	source.Annotate(l.result, nil)
+	files.Annotate(l.result)
 	return l, nil
 }
 

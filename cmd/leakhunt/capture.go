@@ -117,6 +117,8 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 	if p := target.pod; target.podName != "" {
 		p.MaxTime, p.Ignore, p.Status = maxTime, out.ignore, view
 		run, out.targetArguments = p.Capture, strings.TrimSpace(p.Arguments()+" "+out.targetArguments)
+	} else {
+		out.localPID = o.PID
 	}
 	snapshots, err := run(cmd.Context(), o)
 	view.Close()

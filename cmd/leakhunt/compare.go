@@ -56,7 +56,7 @@ func (o *output) compare(cmd *cobra.Command, before, after []*profile.Snapshot, 
 	c := analyze.Compare(before, after, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments})
 	for _, result := range []*analyze.Result{c.Before, c.After} {
 		result.Notes = append(result.Notes, notes...)
-		source.Annotate(result, o.sourceRoots)
+		source.NewFinder(o.sourceRoots, 0).Annotate(result)
 	}
 	failure := o.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
 		return report.WriteMatches(w, c, options)

@@ -36,8 +36,10 @@ type output struct {
 	files       []string
 	ignore      []string
 	sourceRoots []string
-	failOnLeak  bool
-	maxGrowth   sizeFlag
+	// localPID is a process on this machine, among whose files its source may be.
+	localPID   int
+	failOnLeak bool
+	maxGrowth  sizeFlag
 	// changes adds the table of what grew and shrank.
 	changes bool
 	// targetArguments name the target in the commands that the report suggests.
@@ -116,9 +118,12 @@ func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes
 }
 
 func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *analyze.Result {
-	result := analyze.Analyze(snapshots, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments, MayMixRuns: o.mayMixRuns})
+	files := source.NewFinder(o.sourceRoots, o.localPID)
+	result := analyze.Analyze(snapshots, analyze.Options{
+		Ignore: o.ignore, TargetArguments: o.targetArguments, MayMixRuns: o.mayMixRuns, VariableAt: files.VariableAt,
+	})
 	result.Notes = append(result.Notes, notes...)
-	source.Annotate(result, o.sourceRoots)
+	files.Annotate(result)
 	o.values.Annotate(result)
 	return result
 }

@@ -81,6 +81,6 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	if o.PID != 0 {
 		o.PID = snapshots[len(snapshots)-1].Target.PID // a restart changes it
 	}
-	out.targetArguments = o.Arguments()
+	out.targetArguments, out.localPID = o.Arguments(), o.PID
 	return everyProcess.Conclude(snapshots, out.report(cmd, snapshots))
 }

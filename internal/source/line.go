@@ -19,7 +19,7 @@ const maxLineRunes = 200
 // compiled.
 func lineOf(content []byte, frame analyze.Frame) string {
 	lines := strings.Split(string(content), "\n")
-	if frame.Line > len(lines) {
+	if content == nil || frame.Line > len(lines) {
 		return ""
 	}
 	line := strings.TrimSpace(lines[frame.Line-1])

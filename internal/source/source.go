@@ -1,10 +1,11 @@
-// Package source adds the text of allocating lines to a result.
+// Package source reads the lines of source that a result points at.
 //
 // File names come from profiles, which anyone may have written. So it reads only
 // regular source files, and only under the folders that it is given and Go's own.
 package source
 
 import (
+	"fmt"
 	"go/build"
 	"io"
 	"os"
@@ -21,15 +22,9 @@ const maxFileBytes = 16 << 20
 
 var extensions = []string{".go", ".java", ".kt", ".scala", ".c", ".cc", ".cpp", ".h", ".hpp", ".rs", ".js", ".mjs", ".ts", ".cs"}
 
-// Annotate fills in Source for each stack's Own and Key frames whose file it finds under
-// one of the roots, GOROOT or the module cache. With no roots it uses the
-// current directory. A frame whose file is missing, or is plainly another
-// version, is left as it is.
-func Annotate(r *analyze.Result, roots []string) {
-	if len(roots) == 0 {
-		roots = []string{"."}
-	}
-	f := finder{roots: roots, goroot: build.Default.GOROOT, modules: moduleCache()}
+// Annotate fills in Source for each stack's Own and Key frames whose file it finds. A frame
+// whose file is missing, or is plainly another version, is left as it is.
+func (f Finder) Annotate(r *analyze.Result) {
 	lines := map[analyze.Frame]string{}
 	for _, suspect := range r.Suspects {
 		var stacks [][]analyze.Frame
@@ -45,7 +40,7 @@ func Annotate(r *analyze.Result, roots []string) {
 					continue
 				}
 				if _, known := lines[frame]; !known {
-					lines[frame] = f.line(frame)
+					lines[frame] = lineOf(f.read(frame), frame)
 				}
 				stack[i].Source = lines[frame]
 			}
@@ -63,31 +58,43 @@ func moduleCache() string {
 	return ""
 }
 
-// A finder maps the paths of the machine that built a program to this one's.
-type finder struct {
+// A Finder maps the paths of the machine that built a program to this one's.
+type Finder struct {
 	roots           []string
 	goroot, modules string
+}
+
+// NewFinder looks under the roots, GOROOT and the module cache. With no roots it uses the
+// current directory and, unless pid is zero, the files that this local process sees itself.
+func NewFinder(roots []string, pid int) Finder {
+	if len(roots) == 0 {
+		if roots = []string{"."}; pid != 0 {
+			roots = append(roots, fmt.Sprintf("/proc/%d/root", pid))
+		}
+	}
+	return Finder{roots: roots, goroot: build.Default.GOROOT, modules: moduleCache()}
 }
 
 // A candidate is a file's possible place, as a slashed path within a folder.
 type candidate struct{ root, name string }
 
-func (f finder) line(frame analyze.Frame) string {
+// read returns the frame's file, or nil.
+func (f Finder) read(frame analyze.Frame) []byte {
 	file := path.Clean(strings.ReplaceAll(frame.File, `\`, "/"))
 	if frame.Line <= 0 || !slices.Contains(extensions, path.Ext(file)) {
-		return ""
+		return nil
 	}
 	// The best match decides: if it is another version, a worse one is another file.
 	for _, c := range f.candidates(file) {
 		if content, ok := c.read(); ok {
-			return lineOf(content, frame)
+			return content
 		}
 	}
-	return ""
+	return nil
 }
 
 // candidates lists where a file may be, longest shared suffix first.
-func (f finder) candidates(file string) []candidate {
+func (f Finder) candidates(file string) []candidate {
 	var found []candidate
 	if _, rest, ok := strings.Cut(file, "/pkg/mod/"); ok {
 		found = append(found, candidate{f.modules, rest})

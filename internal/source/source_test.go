@@ -48,7 +48,7 @@ func writeFile(t *testing.T, dir, name, content string) string {
 
 func annotated(function, file string, line int, roots ...string) string {
 	stack := []analyze.Frame{{Function: function, File: file, Line: line, Own: true}}
-	Annotate(&analyze.Result{Suspects: []analyze.Suspect{{Sites: []analyze.Site{{Stack: stack}}}}}, roots)
+	NewFinder(roots, 0).Annotate(&analyze.Result{Suspects: []analyze.Suspect{{Sites: []analyze.Site{{Stack: stack}}}}})
 	return stack[0].Source
 }
 

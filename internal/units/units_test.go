@@ -17,7 +17,7 @@ func TestFormats(t *testing.T) {
 		"-1.0 KiB":  Change(-1024),
 		"0 B":       Change(0),
 		"48 MiB/h":  Rate(14000),
-		"11 GiB/h": Rate(3 << 20),
+		"11 GiB/h":  Rate(3 << 20),
 		"-123,456":  Count(-123456),
 		"1,234,567": Count(1234567),
 		"999":       Count(999),

@@ -48,6 +48,8 @@ type Candidate struct {
 	// Doubted keeps it from making a verdict, and Indirect from being sure. Proved
 	// is set where structure shows the fault even without growth.
 	Doubted, Indirect, Proved bool
+	// Unnamed is set if Holder only stands in for a name that the executable lacks.
+	Unnamed bool
 	// Unexplained is set for the growth of a total that nothing else accounts for.
 	Unexplained bool
 }

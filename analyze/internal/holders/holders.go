@@ -193,7 +193,7 @@ func (t *tree) moved(r *region, all []*region) bool {
 func (t *tree) describe(r *region) {
 	r.Holder, r.Path, r.Steps = r.holder.String(), r.holder.path(), r.holder.steps()
 	if onStack := r.holder.Kind == profile.StepGoroutine && !t.pilesUp(r.holder); r.holder.isStandIn() || onStack && !t.w.Language.Managed {
-		r.Indirect = true
+		r.Indirect, r.Unnamed = true, true
 		r.Note("the variable has no name in this binary; if it was built with -ldflags=-s or -w, a plain build names most")
 	}
 	if loaders := t.loaders(r); loaders != nil {

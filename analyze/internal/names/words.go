@@ -32,8 +32,9 @@ var (
 	PopVerbs      = newVocabulary("pop")
 	CommitVerbs   = newVocabulary("commit rollback")
 	// Together, one of each of these is a commit and a rollback by other names.
-	ApplyVerbs, DiscardVerbs = newVocabulary("exec execute apply send submit"), newVocabulary("discard abort")
-	FlushVerbs               = newVocabulary("flush")
+	ApplyVerbs   = newVocabulary("exec execute apply send submit")
+	DiscardVerbs = newVocabulary("discard abort")
+	FlushVerbs   = newVocabulary("flush")
 	// ServingVerbs start the functions that run the accepting end of a connection.
 	ServingVerbs = newVocabulary("serve handle accept")
 	// ValueVerbs start the methods of interfaces that describe a value or a

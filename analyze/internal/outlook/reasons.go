@@ -141,8 +141,8 @@ func brokenLimit(f Facts) Answer {
 // uncancelledContexts leave their parent only when they are cancelled. Those with a
 // deadline have a timer, and adding one never cancels another.
 func uncancelledContexts(f Facts) Answer {
-	isPerMember := func(s Sweeper) bool { return s.Multiplies || s.Alarm != nil }
-	if !f.Structure.Owner.Context || f.Plan == nil || f.Plan.Partial || !f.sawNoRemoval() || slices.ContainsFunc(f.sweepers(), isPerMember) {
+	mayCancel := func(s Sweeper) bool { return s.Multiplies || s.Alarm != nil && s.Runs < 2 } // else it has had its turns
+	if !f.Structure.Owner.Context || f.Plan == nil || f.Plan.Partial || !f.sawNoRemoval() || slices.ContainsFunc(f.sweepers(), mayCancel) {
 		return Answer{}
 	}
 	return unbounded("none was cancelled in " + units.Duration(f.Watch.Traced) + " of tracing, and no deadline or timer will do it")

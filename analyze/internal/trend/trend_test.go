@@ -78,7 +78,7 @@ func TestALateStartDoesNotDiluteTheRate(t *testing.T) {
 
 func TestAKnownErrorWidensTheInterval(t *testing.T) {
 	c := curveOf(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12)
-	c.RiseVariance = math.Pow(5*unit, 2)
+	c.RiseVariance = 25 * unit * unit
 	if got := Judge(c); got.Rises() || got.High < 2*unit {
 		t.Errorf("%+v", got)
 	}
