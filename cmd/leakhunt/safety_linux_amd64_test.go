@@ -197,9 +197,11 @@ func testSecretNumbers(t *testing.T, pid, _ string) {
 // The target also starts and ends threads all the time.
 func testSavedGraph(t *testing.T, pid, _ string) {
 	dir := t.TempDir()
-	runIn(t, dir, strings.Fields("leakhunt capture -n 6 -o saved --report live.html"+briefly+"--pid "+pid)...)
-	runIn(t, dir, strings.Fields("leakhunt analyze saved --report saved.html")...)
-	runIn(t, dir, "cmp", "live.html", "saved.html")
+	source, err := filepath.Abs("testdata") // only a live process shows where its own is
+	mustSucceed(t, err)
+	runIn(t, dir, append(strings.Fields("leakhunt capture -n 6 -o saved --report live.html"+briefly+"--pid "+pid), "--source-root", source)...)
+	runIn(t, dir, "leakhunt", "analyze", "saved", "--report", "saved.html", "--source-root", source)
+	runIn(t, dir, "diff", "live.html", "saved.html")
 	snapshots, err := profile.Open(filepath.Join(dir, "saved"), profile.Limits{})
 	mustSucceed(t, err)
 	for _, s := range snapshots {
