@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
@@ -32,31 +34,31 @@ func RunAgent(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	if err := cmp.Or(err, json.Unmarshal(line, &r)); err != nil {
 		return fmt.Errorf("reading the request: %w; this command is run by capture --pod", err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	connected, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	go func() {
 		_, _ = io.Copy(io.Discard, input)
-		cancel()
+		hangUp()
 	}()
-	a := &agent{out: json.NewEncoder(stdout), stop: cancel}
-	notes, err := a.capture(ctx, r)
+	capturing, stop := context.WithCancelCause(connected)
+	defer stop(nil)
+	a := &agent{out: json.NewEncoder(stdout), stop: stop}
+	notes, err := a.capture(capturing, r)
 	end := &ending{}
-	if err = cmp.Or(a.failure, err); err != nil {
+	if err != nil {
 		_, blocked := errors.AsType[obstacle](err)
 		_, refused := errors.AsType[*proc.Refusal](err)
 		end = &ending{Error: err.Error(), IsObstacle: blocked || refused}
 	}
 	a.send(message{Notes: notes, End: end})
 	// The container ends with us, and would take along what is still on its way.
-	_ = await.Time(ctx, time.Minute)
+	_ = await.Time(connected, time.Minute)
 	return nil
 }
 
 type agent struct {
 	out  *json.Encoder
-	stop func()
-	// failure is why a message could not be made or sent.
-	failure error
+	stop context.CancelCauseFunc
 	// known are the snapshots that have been sent, in the capture's order.
 	known []*profile.Snapshot
 }
@@ -73,17 +75,33 @@ func (a *agent) capture(ctx context.Context, r request) ([]profile.Note, error) 
 	defer process.Close()
 	info, o := process.Info(), r.options()
 	if r.Share.Limited {
-		o.PodRoomBytes = func() int64 { return r.Share.roomBytes(process) }
-		if room := o.PodRoomBytes(); room < minRoomBytes && process.Alive() {
+		self, err := proc.Open(os.Getpid())
+		if err != nil {
+			return nil, err
+		}
+		defer self.Close()
+		g := gauge{r.Share.Bytes, process, self}
+		if room := g.roomBytes(); room < minRoomBytes && process.Alive() {
 			return nil, obstaclef("only %s of the pod's memory limit is left, and reading the heap there could get %s killed", units.Bytes(room), info.Program)
 		}
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		watched, done := context.WithCancel(ctx)
+		defer done()
+		watching.Go(func() { g.watch(watched, a.stop) })
+		o.PodRoomBytes = g.roomBytes
 	}
 	a.send(message{Found: fmt.Sprintf("pid %d (%s)", info.PID, info.Program)})
 	guide := steer.New(analyze.Options{Ignore: r.Ignore})
 	guide.MaxTime = r.MaxTime
-	o.PID, o.Next, o.Progress = info.PID, guide.Next, a.relay
+	o.PID, o.Next = info.PID, guide.Next
+	o.Progress = func(p capture.Progress) {
+		if ctx.Err() == nil { // Its note would blame an interrupt.
+			a.relay(p)
+		}
+	}
 	snapshots, err := capture.Run(ctx, o)
-	if err != nil {
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return nil, err
 	}
 	own := a.known[len(a.known)-1].Notes
@@ -99,21 +117,15 @@ func (a *agent) relay(p capture.Progress) {
 		var err error
 		a.known, m.Late = p.Snapshots, at < len(p.Snapshots)-1
 		if m.Snapshot, err = pack(p.Snapshots[at]); err != nil {
-			a.fail(fmt.Errorf("packing a snapshot in the debug container: %w", err))
+			a.stop(fmt.Errorf("packing a snapshot in the debug container: %w", err))
+			return
 		}
 	}
-	if a.failure == nil {
-		a.send(m)
-	}
+	a.send(m)
 }
 
 func (a *agent) send(m message) {
 	if err := a.out.Encode(m); err != nil {
-		a.fail(err)
+		a.stop(err)
 	}
-}
-
-func (a *agent) fail(err error) {
-	a.failure = cmp.Or(a.failure, err)
-	a.stop()
 }

@@ -24,7 +24,7 @@ const (
 		`read pid <leakhunt.pid && while kill -0 $pid 2>/dev/null; do sleep 1; done; sleep 2`
 	signInScript  = inFolder + `echo $$ >leakhunt.pid`
 	installScript = inFolder + `gzip -d >leakhunt && chmod +x leakhunt`
-	// Should the pod run out of memory after all, the kernel is to kill the agent first.
+	// The score makes the agent as likely a victim as can be, should the pod run out of memory.
 	agentScript = signInScript + `; echo 1000 2>/dev/null >/proc/self/oom_score_adj; PATH=$PWD:$PATH exec leakhunt ` + AgentCommand
 	// probeScript prints the processor and, if the image has one, the path of its leakhunt.
 	probeScript = `uname -m && { command -v leakhunt || true; }`

@@ -2,14 +2,16 @@ package pod
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
-	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/leakhunt/leakhunt/internal/await"
 	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
@@ -18,6 +20,8 @@ const (
 	minRoomBytes = 48 << 20
 	// companionBytes allows for the shell and the pause's helper, which run beside the agent.
 	companionBytes = 8 << 20
+	// watchEvery catches a process that grows by tens of megabytes a second, but no burst.
+	watchEvery = 100 * time.Millisecond
 )
 
 // A quantity is a number of bytes, which Kubernetes writes as "128Mi", "1G", "1e9" or,
@@ -70,20 +74,27 @@ func (p *podObject) shareOf(target container) share {
 	return share{}
 }
 
-// roomBytes is what the process and the agent leave of the share.
-func (s share) roomBytes(target *proc.Process) int64 {
-	theirs, err := target.Memory()
-	if err != nil {
+// A gauge measures what the process and the agent leave of their share.
+type gauge struct {
+	shareBytes   int64
+	target, self *proc.Process
+}
+
+// roomBytes is zero if it cannot be measured.
+func (g gauge) roomBytes() int64 {
+	theirs, errTheirs := g.target.Memory()
+	ours, errOurs := g.self.Memory()
+	if errTheirs != nil || errOurs != nil {
 		return 0
 	}
-	self, err := proc.Open(os.Getpid())
-	if err != nil {
-		return 0
+	return max(0, g.shareBytes-max(theirs.ChargedBytes, theirs.AnonRSSBytes)-ours.AnonRSSBytes-companionBytes)
+}
+
+// watch stops a capture when the process has grown to need the memory that the agent holds.
+func (g gauge) watch(ctx context.Context, stop context.CancelCauseFunc) {
+	for await.Time(ctx, watchEvery) == nil {
+		if g.roomBytes() == 0 && g.target.Alive() {
+			stop(obstaclef("the pod is about to reach its memory limit, so leakhunt left to give its own memory back"))
+		}
 	}
-	defer self.Close()
-	ours, err := self.Memory()
-	if err != nil {
-		return 0
-	}
-	return max(0, s.Bytes-max(theirs.ChargedBytes, theirs.AnonRSSBytes)-ours.AnonRSSBytes-companionBytes)
 }

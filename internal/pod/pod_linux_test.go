@@ -197,6 +197,28 @@ func TestAGraphThatThePodHasNoRoomForIsSkipped(t *testing.T) {
 	wantText(t, fmt.Sprint(err), "heap graph was skipped", "left for the pod")
 }
 
+func TestTheAgentLeavesAPodThatFillsUpButNotForOneThatEnded(t *testing.T) {
+	c := newCluster(t)
+	app, err := proc.Open(c.app.Process.Pid)
+	c.must(err)
+	defer app.Close()
+	self, err := proc.Open(os.Getpid())
+	c.must(err)
+	defer self.Close()
+	full := gauge{companionBytes + 1, app, self}
+
+	ctx, stop := context.WithCancelCause(t.Context())
+	full.watch(ctx, stop)
+	wantText(t, context.Cause(ctx).Error(), "about to reach its memory limit")
+
+	c.must(c.app.Process.Kill())
+	_, err = c.app.Process.Wait()
+	c.must(err)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*watchEvery)
+	defer cancel()
+	full.watch(ctx, func(why error) { t.Error(why) })
+}
+
 func TestAnAgentOfAnotherVersionTakesNothing(t *testing.T) {
 	_, err := new(agent).capture(t.Context(), request{Protocol: protocol + 1})
 	wantText(t, fmt.Sprint(err), "another version")

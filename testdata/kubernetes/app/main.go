@@ -43,6 +43,12 @@ func main() {
 		books.settled = &order{next: books.settled}
 	}
 	http.HandleFunc("/burst", func(http.ResponseWriter, *http.Request) { books.reserve(1 << 10) })
+	http.HandleFunc("/fill", func(http.ResponseWriter, *http.Request) {
+		for range 135 {
+			books.reserve(1)
+			time.Sleep(200 * time.Millisecond)
+		}
+	})
 	go func() { log.Fatal(http.ListenAndServe(*address, nil)) }()
 	for id := 0; ; id++ {
 		time.Sleep(100 * time.Millisecond)
