@@ -74,7 +74,7 @@ func (f *Flattener) Leaves(member Value, in heapgraph.Place, budget int) []Leaf 
 			if at.Kind == List {
 				field = "[]"
 			}
-			leaf := Leaf{part.Named(JoinNames(at.Name, part.Name)), JoinNames(at.Field, field)}
+			leaf := Leaf{part.Named(joinNames(at.Name, part.Name)), joinNames(at.Field, field)}
 			queue = append(queue, pending{leaf, at.depth + 1})
 			if count++; len(queue) > budget || at.Kind == List && count == mostElements {
 				break

@@ -59,18 +59,18 @@ func StepsName(steps []profile.Step) string {
 	for _, step := range steps {
 		switch {
 		case step.Name != "":
-			name = JoinNames(name, step.Name)
+			name = joinNames(name, step.Name)
 		case step.Kind == profile.StepCapture:
-			name = JoinNames(name, "(captured)")
+			name = joinNames(name, "(captured)")
 		default:
-			name = JoinNames(name, step.String())
+			name = joinNames(name, step.String())
 		}
 	}
 	return name
 }
 
-// JoinNames names a part of a part.
-func JoinNames(outer, inner string) string {
+// joinNames names a part of a part.
+func joinNames(outer, inner string) string {
 	if outer == "" || inner == "" || strings.HasPrefix(inner, "[") {
 		return outer + inner
 	}
