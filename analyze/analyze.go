@@ -23,7 +23,8 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 	return examine(snapshots, options).Result
 }
 
-// examine keeps what the verdict rests on. Where nothing could be judged, that is only the result.
+// examine runs the stages in order, and returns the result with the evidence behind it, which
+// Compare needs. Where nothing could be judged, only the result is set.
 func examine(snapshots []*profile.Snapshot, options Options) judgement {
 	r := &Result{
 		Schema: Schema, Verdict: Inconclusive,
@@ -107,7 +108,7 @@ func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
 	held := holders.Find(window.Of(graphs)).Candidates
 	for _, c := range candidates {
 		owners := slices.DeleteFunc(slices.Clone(held), func(h *candidate.Candidate) bool { return !sameOrigin(h, c) })
-		// One line of code can feed several holders, and then none speaks for it.
+		// One line of code can feed several holders, and then it is not known which is meant.
 		if c.Holder != "" || len(owners) != 1 {
 			continue
 		}

@@ -16,8 +16,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// A run is one side of a comparison. It answers for the suspects that it lacks:
-// would it have shown them?
+// A run is one side of a comparison. For each suspect that only the other side has, it says
+// whether it could have shown that suspect.
 type run struct {
 	judgement
 	// held is what its graphs say of every holder. It is nil without graphs.
@@ -191,7 +191,8 @@ func (r run) mayBe(old, now *ranked) bool {
 	if now.Holder == "" || old.Holder == "" {
 		return true
 	}
-	// A fix may rename a field and still leak. What only swings is no heir.
+	// A fix may rename a field and still leak. The new name must share the allocating function, or
+	// be a leak of the same kind.
 	feedsBoth := old.allocator() != "" && old.allocator() == now.allocator()
 	return !r.follows(old) && (feedsBoth || now.accused() && now.Kind == old.Kind)
 }

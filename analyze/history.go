@@ -62,7 +62,8 @@ type Instance struct {
 	Shown   fleet.Quantity  `json:"-"`
 }
 
-// JudgeHistory serves the history command, whose readers make the fleet.
+// JudgeHistory says which instances of a fleet leak. It is exported for leakhunt's history
+// command: other modules cannot make a fleet.
 func JudgeHistory(f *fleet.Fleet) *History {
 	h := &History{
 		Schema: Schema, Server: f.Server, Selector: f.Selector, Start: f.Start, End: f.End, Partial: f.Partial,

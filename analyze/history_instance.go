@@ -43,8 +43,8 @@ func (s quantityVerdict) grows() bool {
 	return s.run != nil && s.run.Finding >= runs.Rises && s.run.Rate > 0
 }
 
-// verdictOn goes by the latest run. A leak in the one before stands until the
-// latest has had the time to differ.
+// verdictOn judges by the latest run. A leak in the run before still counts until the latest has
+// lasted long enough to show otherwise.
 func (e instanceEvidence) verdictOn(q fleet.Quantity) quantityVerdict {
 	s := quantityVerdict{Quantity: q}
 	if len(e.Curves[q]) == 0 {
@@ -193,7 +193,8 @@ func (all *quantityVerdicts) resident() quantityVerdict {
 // decide returns the quantity that the instance's verdict rests on.
 func (all *quantityVerdicts) decide() (quantityVerdict, Kind, Verdict) {
 	heap, goroutines, native, resident := all[fleet.Heap], all[fleet.Goroutines], all[fleet.Native], all.resident()
-	// Beyond this for each goroutine, they are hardly what holds the heap.
+	// If the heap gains more than this for each new goroutine, the goroutines are unlikely to be
+	// what holds it.
 	const mostBytesInGoroutine = 4 << 20
 	switch {
 	case goroutines.verdict == Leak && (heap.verdict != Leak || heap.run.Rate < mostBytesInGoroutine*goroutines.run.Rate):

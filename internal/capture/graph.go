@@ -60,8 +60,8 @@ func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
 	return &grapher{process: process, maxPause: maxPause, availableBytes: proc.AvailableBytes}
 }
 
-// read leaves the work behind at an interrupt, since some of its steps take long
-// between looks at the context. No more is read after that.
+// read returns at once at an interrupt and lets the work run on, since some of its steps go long
+// without checking the context. No more is read after that.
 func (g *grapher) read(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error) {
 	return await.Result(ctx, func() (*profile.Snapshot, error) {
 		s, err := g.snapshot(ctx, look, tell)
@@ -69,7 +69,8 @@ func (g *grapher) read(ctx context.Context, look Look, tell reporter) (*profile.
 	})
 }
 
-// explain says which failures may pass, and names the process where the reader cannot.
+// explain marks the failures that may be temporary, and adds the pid where the reader does not
+// know it.
 func (g *grapher) explain(err error) error {
 	_, refused := errors.AsType[*proc.Refusal](err)
 	switch {
@@ -173,9 +174,10 @@ func (g *grapher) anonBytesOutsideHeap() int64 {
 	return outside
 }
 
-// wholeHeap adds the arenas that hold only free pages, which are not native
-// memory, to those in use. They share a mapping with them; but so may a
-// neighbour that the kernel has merged in, which shows in a ragged end.
+// wholeHeap widens the reader's arenas to the mappings that hold them, so that arenas with only
+// free pages do not count as native memory. The reader lists those itself only if it has found the
+// runtime's list of all arenas. A mapping with an unaligned end is not taken, since the kernel has
+// merged a neighbour into it.
 func wholeHeap(inUse []goheap.Range, mappings []proc.Mapping) []proc.Range {
 	const chunkBytes = 4 << 20 // The runtime maps its heap in aligned chunks.
 	var heap []proc.Range

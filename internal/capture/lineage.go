@@ -10,8 +10,8 @@ import (
 
 const restartPollEvery = 500 * time.Millisecond
 
-// A lineage recognises the next run of the process that the user named. Leave
-// to pause passes to that run and to no other process.
+// A lineage recognises the next run of the process that the user named. The user's permission to
+// pause extends to that run, and to no other process.
 type lineage struct {
 	info      proc.Info
 	arguments string

@@ -56,7 +56,7 @@ func (s *session) begin(ctx context.Context, reason Reason, graph bool) (taken, 
 }
 
 func (s *session) startGraph(ctx context.Context, snapshot *profile.Snapshot, reason Reason) {
-	// A graph has about ten things to say, and should not wait to be heard.
+	// Reading a graph sends about ten progress messages, and should never block on one.
 	const newsRoom = 32
 	ctx, cancel := context.WithCancel(ctx)
 	p := &pendingGraph{

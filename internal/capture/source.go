@@ -22,7 +22,7 @@ type graphSource interface {
 	read(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error)
 }
 
-// A reporter hears from a graph that is being read. Any goroutine may call it.
+// A reporter receives the progress of a graph that is being read. Any goroutine may call it.
 type reporter struct {
 	step func(name string)
 	warn func(code, message string)

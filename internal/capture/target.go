@@ -26,7 +26,7 @@ type target struct {
 	// gaveGraph is set once the process has given a graph, and graphFailed while
 	// the latest one failed.
 	gaveGraph, graphFailed bool
-	// unsaid is a failure of the latest graph that may yet turn out to have passed.
+	// unsaid is a failure of the latest graph that has no note yet, since it may be temporary.
 	unsaid error
 	// matched is set once the endpoint has been tied to a process, or to none.
 	matched bool
@@ -125,7 +125,7 @@ func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
 	if read != nil {
 		mergeGraph(s, read)
 	}
-	// One passing failure says nothing of the process, and its cause would mislead.
+	// One temporary failure says nothing of the process, and its cause would mislead.
 	mayPass := isPassing(err) && !t.graphFailed
 	t.gaveGraph, t.graphFailed, t.unsaid = t.gaveGraph || err == nil, err != nil, nil
 	switch {

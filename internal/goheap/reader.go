@@ -153,9 +153,9 @@ func (r *Reader) Estimate() int64 {
 	return likelyWork(r.process, r.binary.PendingBytes()).neededBytes()
 }
 
-// HeapRanges returns the Go arenas, which hold the heap and the goroutines'
-// stacks, as of the last estimate or snapshot. They are in rising order, and
-// include those that hold only free pages.
+// HeapRanges returns the Go arenas, which hold the heap and the goroutines' stacks, as of the last
+// estimate or snapshot. They are in rising order. They include those that hold only free pages, if
+// the runtime's list of all arenas was found.
 func (r *Reader) HeapRanges() []Range { return r.process.Arenas }
 
 // Snapshot reads the heap graph, the heap profile and the goroutines.

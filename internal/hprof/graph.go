@@ -147,7 +147,7 @@ func (b *builder) addClasses() {
 		b.g.Classes = append(b.g.Classes, class)
 		t := profile.Type{Role: c.role, Package: packageOf(c.name)}
 		for _, f := range c.fields {
-			// A dump has no declared types, so one instance speaks for all.
+			// A dump has no declared types, so the fields of one instance stand for those of all.
 			described := profile.Field{Name: f.name, Type: primitives[f.typ].name}
 			if f.typ == typeObject {
 				f.label = b.labels.ofField(c, f)

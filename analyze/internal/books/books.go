@@ -48,7 +48,8 @@ type auditor struct {
 	Balance
 }
 
-// Check balances the books. exemptBytes is heap that can be no leak, or nil.
+// Check compares the totals with what the candidates explain. exemptBytes is heap that cannot be a
+// leak, or nil.
 func Check(w *window.Window, known []*candidate.Candidate, exemptBytes trend.Series) Balance {
 	a := &auditor{w: w, known: known}
 	if w.Size() < 2 {

@@ -29,9 +29,9 @@ func (a *auditor) allowForCompilers(c *candidate.Candidate) {
 	}
 }
 
-// TieToHandles gives native growth that has no holder to a handle's, by elimination:
-// the one whose handles multiply with it, or else the only write batch whose size
-// could not be read. The handles are in order of their gain in number.
+// TieToHandles finds a holder for native growth that has none, by elimination. It picks the holder
+// whose handles grow in number with that memory, or else the only write batch whose size could not
+// be read. The handles are in order of their gain in number.
 func TieToHandles(candidates []*candidate.Candidate, handles []candidate.Handle) []*candidate.Candidate {
 	i := slices.IndexFunc(candidates, func(c *candidate.Candidate) bool { return c.Facts.Native && c.Holder == "" })
 	if i < 0 || len(handles) == 0 {

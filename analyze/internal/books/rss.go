@@ -15,8 +15,8 @@ type Parts struct {
 	LiveHeapBytes, IdleHeapBytes, StackBytes, RuntimeBytes, NativeBytes, FileBytes int64
 }
 
-// A Splitter deals out the resident sets of one run's snapshots, given in order.
-// The verdict on native memory and the report's table both come from here.
+// A Splitter divides the resident set of each of one run's snapshots into Parts. It must be given
+// them in order. The verdict on native memory and the report's table both come from here.
 type Splitter struct {
 	started bool
 	// runtimeBytes is what the runtime's metadata had resident at first, when the heap

@@ -45,8 +45,8 @@ type Candidate struct {
 	Facts    kinds.Facts
 	Signs    outlook.Signs
 	Evidence []string
-	// Doubted keeps it from making a verdict, and Indirect from being sure. Proved
-	// is set where structure shows the fault even without growth.
+	// Doubted keeps it from making the verdict a leak, and Indirect from reaching high confidence.
+	// Proved is set where structure shows the fault even without growth.
 	Doubted, Indirect, Proved bool
 	// Unnamed is set if Holder only stands in for a name that the executable lacks.
 	Unnamed bool
@@ -133,7 +133,7 @@ func (c *Candidate) Absorb(other *Candidate) {
 	c.NativeBytes, c.Goroutines = sum(c.NativeBytes, other.NativeBytes), sum(c.Goroutines, other.Goroutines)
 	c.Sites, c.RiseVariance = append(c.Sites, other.Sites...), c.RiseVariance+other.RiseVariance
 	c.Focus, c.Parts = append(c.Focus, other.Focus...), append(c.Parts, other.Parts...)
-	// A small, regular companion must not vouch for a large, doubtful curve.
+	// The steady curve of a small part must not make a large, doubtful one look certain.
 	if 4*other.Bytes.Rise() >= c.Bytes.Rise() {
 		c.Course = max(c.Course, other.Course)
 	}

@@ -55,7 +55,8 @@ func Find(w *window.Window) Result {
 	for _, r := range all {
 		size := result.Sizes[r.holder.String()]
 		result.Sizes[r.holder.String()] = [2]int64{size[0] + r.bytes.First(), size[1] + r.bytes.Last()}
-		// Only a curve that also falls can climb by chance.
+		// Count the curves that could climb by chance: those that also fall. See
+		// trend.Curve.Rivals.
 		if r.bytes.Range() >= t.least() && !slices.IsSorted(r.bytes) {
 			rivals++
 		}
@@ -181,7 +182,8 @@ func (t *tree) judgeBySize(r *region) {
 // snapshot: the same objects were then reached by another path.
 func (t *tree) moved(r *region, all []*region) bool {
 	gain := r.bytes.Rise()
-	// A path changes at a stroke. What moves little by little is being copied.
+	// A path changes between two snapshots. Memory that moves little by little is being copied
+	// instead.
 	if gain <= 0 || 2*gain < r.Bytes.Rise() || r.Course >= trend.InSteps {
 		return false
 	}

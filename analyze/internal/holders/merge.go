@@ -96,8 +96,8 @@ func (r *region) firmness() int {
 	return 2
 }
 
-// outranks reports whether r should give its name to a larger region that it joins: the
-// name is that of whichever says why the members stay, or why they will go.
+// outranks reports whether r should give its name to a larger region that it joins. The name
+// should be that of the region which explains why the members stay, or why they will go.
 func (r *region) outranks(large *region) bool {
 	switch borrows, largeBorrows := r.Signs.Beside != nil, large.Signs.Beside != nil; {
 	case r.firmness() != large.firmness():
@@ -118,7 +118,7 @@ func (r *region) isPartOf(large *region) bool {
 		return false
 	}
 	small := 10*r.Bytes.Rise() <= large.Bytes.Rise()
-	// The runtime's own index of timers or deferred calls is nobody's to change.
+	// The user cannot change the runtime's own index of timers or deferred calls.
 	if r.holder.isField() && names.InRuntime(r.holder.Owner) && small {
 		return true
 	}
@@ -142,7 +142,8 @@ type group struct {
 func (t *tree) groupOf(r *region) *group {
 	t.describe(r)
 	g := &group{goroutines.New(t.w, r.Candidate, r.top.Name, r.top.refs()), r}
-	// No collection is at this path. It asks a closer look for what would wake them.
+	// This focus names no collection. It asks the next snapshot to find what would wake the
+	// goroutines.
 	g.Focus = []profile.Focus{{Path: r.top.steps()}}
 	g.Signs.Blocked = outlook.BlockedOf(t.w, r.top.Name, r.top.refs())
 	// Goroutines that pile up to send on one channel are that channel's backlog.

@@ -84,8 +84,8 @@ func (t *tree) shareBounds(regions []*region) {
 	}
 }
 
-// boundThrough reports whether a bounded region's bound covers this one too. To grow
-// beside it is not enough: an index that evictions forget does that.
+// boundThrough reports whether a bounded region's bound covers this one too. Growing together is
+// not enough: so does an index from which evictions forget to remove.
 func (r *region) boundThrough(bounded *region) (outlook.Bound, bool) {
 	bound, plan := *bounded.outlook.Bound, r.Signs.Plan
 	oneForOne := r.Members != nil && bounded.Members != nil && r.Members.SameGain(bounded.Members)
@@ -102,7 +102,8 @@ func (r *region) boundThrough(bounded *region) (outlook.Bound, bool) {
 	case bound.By == outlook.ByTime:
 		return bound, plan.SharesSweeper(bounded.Signs.Plan)
 	}
-	// The way from adding to removing may be another than that of the evictions.
+	// The adder can reach a remover, but perhaps not by the evictions that keep the other region
+	// in bounds.
 	bound.Firm = false
 	return bound, plan.Evicts()
 }

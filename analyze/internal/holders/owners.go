@@ -27,9 +27,10 @@ func (t *tree) ownerFacts(r *region, l *list) kinds.Owner {
 	}
 	role, member := t.roleOf(l.node)
 	o.Registry = t.isRegistry(r.holder, member)
-	// Nobody looks up the members of a set.
+	// A map whose members are its keys is a set, not a cache.
 	o.Lookup = isMap && member != l.Shape.Key && (names.CacheNouns.In(r.holder.String()) || t.method(r.holder.Owner, names.LookupVerbs) != "")
-	// A hub has channels too, to register its listeners, and a batch a condition to wait for its commit.
+	// Channels and conditions do not always mean a consumer: a registry of listeners has channels
+	// to register them, and a batch has a condition to wait for its commit.
 	if o.Commit+o.Flush == "" && (role == kinds.Data || !o.Registry) && !l.Recursive {
 		o.Consumer = t.consumer(r, l)
 	}
@@ -125,8 +126,8 @@ func (t *tree) consumer(r *region, l *list) string {
 			return n.Owner + " has a condition to wait on"
 		case small && slices.ContainsFunc(n.parent.children, (*node).isUntakenSignal):
 			return n.Owner + " has a wake-up signal that nobody takes"
-		// A general container offers Pop whether or not anyone calls it, and so does a
-		// stack, which one goroutine uses.
+		// A Pop method alone proves no consumer. A general container has one whether or not it is
+		// called, and so has a stack that only one goroutine uses.
 		case small && take != "" && (!names.PopVerbs.Starts(take) || r.top == r.holder && t.isShared(n)):
 			return n.Owner + " has the method " + take
 		}

@@ -28,8 +28,9 @@ type region struct {
 	outlook outlook.Answer
 }
 
-// regions cuts the tree. A field stands on its own unless its instances multiply:
-// then it is a part of the members that something above is collecting.
+// regions cuts the tree into regions. Each named field starts one, unless there are ever more
+// instances of it: then it is a field of the members that something above collects, and stays in
+// that region.
 func (t *tree) regions() []*region {
 	var all []*region
 	var visit func(n *node, in *region, amongMembers bool)

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// nearlyADay is what is left of one once its first step and a block are gone.
+	// nearlyADay is how much of a 24-hour run remains once its first step and one block are
+	// dropped.
 	nearlyADay = 21 * hour
 	// leastClear is the shortest run that is cleared: it has had time to warm up.
 	leastClear = 3 * hour
@@ -47,7 +48,8 @@ func (r *Run) judgeHours() {
 	}
 }
 
-// neverPauses is what no daily cycle does for a whole day.
+// neverPauses reports whether the run rose all the way through, which no daily cycle does for a
+// whole day.
 func neverPauses(values trend.Series) bool {
 	const apart = 2 // blocks, so that noise is not taken for a pause
 	for i := apart; i < len(values); i++ {

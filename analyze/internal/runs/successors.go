@@ -7,9 +7,9 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 )
 
-// JudgeTogether lets short runs speak for one another. It takes the runs of each
-// instance of one workload: a restart or a rollout may end every run before it
-// alone could tell a leak from a busy afternoon.
+// JudgeTogether judges short runs by the runs before them. It takes the runs of each instance of
+// one workload: a restart or a rollout may end every run before it alone could tell a leak from a
+// busy afternoon.
 func JudgeTogether(instances [][]*Run) {
 	link(instances)
 	all := slices.Concat(instances...)
@@ -74,7 +74,8 @@ func (r *Run) judgeChain() {
 			break
 		}
 	}
-	// Each leaves no room for all of the runs to lie in the rising half of a day.
+	// Each of these chains is too long for all its runs to lie in the rising half of a daily
+	// cycle.
 	seconds := r.End() - chain[len(chain)-1].Start()
 	if proven || len(chain) >= 5 || len(chain) >= 3 && seconds >= nearlyADay || len(chain) >= 2 && seconds >= 3*day {
 		for _, run := range chain {

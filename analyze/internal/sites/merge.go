@@ -96,7 +96,8 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 		main := g.tracks[0]
 		i := slices.IndexFunc(threads, func(c *goroutines.Group) bool {
 			each := float64(main.objects[1]-main.objects[0]) / float64(max(c.Members.Rise(), 1))
-			// Across packages, only one object for one goroutine is no coincidence.
+			// One object for each goroutine ties the two together. A few for each do so only if
+			// the stack passes through the goroutines' package.
 			related := passesThrough(main.stack, c)
 			if slices.Contains(c.Functions, symbol.Short(names.Entry(main.stack))) && c.Connections() {
 				return true // a connection's own buffers, however few were sampled

@@ -204,7 +204,7 @@ func (j judge) slowed(earlier, later points) bool {
 	return before*earlier.seconds() >= j.least/2 && now.rate < slowedShare*before && before-now.rate > sigmas*now.spread
 }
 
-// judgeAfterSlowing lets the later half speak alone: a warm-up says nothing of what follows it.
+// judgeAfterSlowing judges the later half alone: a warm-up says nothing of what follows it.
 func (j judge) judgeAfterSlowing(earlier, later points) (Course, points) {
 	course, present := j.judgeShape(later)
 	first, second := later.halves()
@@ -231,9 +231,9 @@ func stopped(p points) bool {
 	return tail.rise() < slowedShare*expected && expected-tail.rise() > sigmas*scatter
 }
 
-// judgeMended looks for growth that one odd event hides: a snapshot that caught a
-// buffer beside its own copy, or a queue that let go of one chunk. The event must be
-// most of the scatter. This can only add growth, so that nothing is dropped to clear a curve.
+// judgeMended looks for growth that one odd event hides: a snapshot that caught a buffer beside
+// its own copy, or a queue that let go of one chunk. The event must explain most of the scatter.
+// This can only find more growth: no point is ever dropped in order to call a curve level.
 func (j judge) judgeMended(p, mended points) (Course, points) {
 	if len(p) <= halfPoints {
 		return Flat, p

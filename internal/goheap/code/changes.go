@@ -221,7 +221,7 @@ func (c *scope) checkMap(call *flow.Call) {
 	case call.Routine == flow.MapClear:
 		c.remove(call.Place, c.level(m, m.typ), empties)
 	case isFocus && c.assignsNil(call, m):
-		// The key stays, but whoever wrote this meant to remove.
+		// m[key] = nil leaves the key in the map, but is meant as a removal.
 		c.add(call.Place, m, unlikely)
 		c.remove(call.Place, m, empties)
 	case isFocus:

@@ -132,7 +132,7 @@ func (c *scope) isLoopCounter(v flow.Value) bool {
 	})
 }
 
-// addingPlacesHere also has those that add only because of what the scope is given.
+// addingPlacesHere is addingPlaces, plus the places that add only with the arguments of this call.
 func (c *scope) addingPlacesHere() []flow.Place {
 	places := c.addingPlaces(c.function)
 	for _, site := range c.adders {

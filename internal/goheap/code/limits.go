@@ -22,7 +22,8 @@ type limitSearch struct {
 	*study
 	set   *objects.Set
 	found locate.Found
-	// any takes every branch, now takes each as it would go now, and open does too unless it is about a limit.
+	// These are three ways to decide a branch. any allows both sides. now allows the side that the
+	// present values choose. open is like now, but allows both sides of a comparison with a limit.
 	any, now, open *present
 	// rising has the addresses of the lengths and counters that adding raises.
 	rising map[int64]bool
@@ -69,7 +70,8 @@ func (l *limitSearch) isAboutLimit(c *scope, a, b flow.Value) bool {
 	return ok
 }
 
-// missesOneOf takes the copies of a generic function for one.
+// missesOneOf reports whether some adder bypasses the limit. The compiled copies of a generic
+// function count as one.
 func (l *limit) missesOneOf(adders []*site) bool {
 	covered := map[string]bool{}
 	for _, a := range adders {

@@ -17,12 +17,13 @@ type pointer struct {
 	// It points offset bytes into a value of type typ.
 	typ    *gobin.Type
 	offset int64
-	// header is set for a map or a channel, whose own type typ then is. elements is set
-	// if more values of the type follow, as in a slice.
+	// header is set if it points at a map or a channel; typ is then the type of that. elements is
+	// set if more values of the type follow, as in a slice.
 	header, elements bool
 	// indexed is set if a variable index went into it.
 	indexed bool
-	// anchor is set if it points into what that holds, and isAnchor if at the variable itself.
+	// anchor is set if it points into what that anchor holds. With isAnchor, it points at the
+	// anchor's variable itself.
 	anchor   *anchor
 	isAnchor bool
 	// through has the anchors by which it was reached.

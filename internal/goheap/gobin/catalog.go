@@ -64,7 +64,7 @@ func nameKey(pkg, name []byte) uint32 {
 	return uint32(maphash.Bytes(hashSeed, pkg)>>32 ^ maphash.Bytes(hashSeed, name))
 }
 
-// loadCatalog finds every struct and map descriptor by its looks, because the
+// loadCatalog scans for bytes that have the form of a struct's or a map's descriptor, because the
 // runtime's own lists leave out named types.
 func (b *Binary) loadCatalog() {
 	b.typeTable = typeTable{

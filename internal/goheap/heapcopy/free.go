@@ -27,7 +27,7 @@ func (c *Copy) copyAllocBits() {
 // IsFree reports whether a word that may be a stale pointer leads to a free slot.
 func (c *Copy) IsFree(pointer uint64) bool {
 	s, slot := c.Heap.Find(pointer)
-	// Bits that were read while the process ran could condemn a live object.
+	// Bits that were read while the process ran could mark a live object as free.
 	if s == nil || c.Inexact != "" || slot < uint32(s.FreeIndex) || uint32(s.Allocated) == s.Slots {
 		return false
 	}

@@ -50,8 +50,8 @@ func Find(source image.Image, binary *gobin.Binary) (*Process, error) {
 	return r, nil
 }
 
-// anchors are the runtime's globals. They are found by their looks and by the
-// code that uses them, so that stripped binaries need no other way.
+// anchors are the addresses of the runtime's globals. They are recognised by what they hold and by
+// the code that uses them, and not by symbols, so stripped binaries are read in the same way.
 type anchors struct {
 	allSpans uint64
 	// allGoroutines may also list stale copies of runtime.allgs.

@@ -124,7 +124,7 @@ func (r *Process) countPointers(data []byte) (pointers, collections uint64) {
 	return pointers, collections
 }
 
-// checkFlags compares a span's pointer bits with the looks of its words.
+// checkFlags compares a span's pointer bits with which of its words hold addresses in Go's memory.
 func (r *Process) checkFlags(s *spans.Span, page []byte, sample *Sample) {
 	// A slot that was never used holds what an earlier span left there.
 	slots := uint64(min(uint32(s.FreeIndex), s.Slots))

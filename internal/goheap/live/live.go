@@ -1,5 +1,5 @@
-// Package live presents a running process as a [image.Image], so that neither
-// goheap nor proc needs to know the other.
+// Package live presents a running process as an [image.Image], so that neither goheap nor proc
+// needs to know the other.
 package live
 
 import (

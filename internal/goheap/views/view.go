@@ -45,7 +45,7 @@ type View struct {
 	Bits uint64
 }
 
-// A ID is what the walk knows of an object.
+// An ID identifies a view. It is all that the walk stores for an object.
 type ID = heapgraph.ClassID
 
 // An object's state is the ID of its view, or Unreached.
