@@ -179,14 +179,13 @@ func (g *grapher) anonBytesOutsideHeap() int64 {
 // runtime's list of all arenas. A mapping with an unaligned end is not taken, since the kernel has
 // merged a neighbour into it.
 func wholeHeap(inUse []goheap.Range, mappings []proc.Mapping) []proc.Range {
-	const chunkBytes = 4 << 20 // The runtime maps its heap in aligned chunks.
 	var heap []proc.Range
 	for _, arena := range inUse {
 		heap = append(heap, proc.Range{Start: arena.Start, End: arena.End})
 	}
 	for _, m := range mappings {
 		overlaps := func(arena goheap.Range) bool { return arena.Start < m.End && m.Start < arena.End }
-		if m.Start%chunkBytes == 0 && m.End%chunkBytes == 0 && slices.ContainsFunc(inUse, overlaps) {
+		if isWholeChunks(m) && slices.ContainsFunc(inUse, overlaps) {
 			heap = append(heap, proc.Range{Start: m.Start, End: m.End})
 		}
 	}

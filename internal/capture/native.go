@@ -5,6 +5,11 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
+// Go's runtime maps its heap in aligned chunks of this size.
+const chunkBytes = 4 << 20
+
+func isWholeChunks(m proc.Mapping) bool { return m.Start%chunkBytes == 0 && m.End%chunkBytes == 0 }
+
 // anonBytesOutsideGoHeap measures native memory without reading the process's
 // memory, as a capture by URL must. It returns zero for unknown.
 func anonBytesOutsideGoHeap(p *proc.Process, stats profile.Memory) int64 {
@@ -24,11 +29,11 @@ func anonBytesOutsideGoHeap(p *proc.Process, stats profile.Memory) int64 {
 // chunks, below the addresses that the kernel hands to C. It returns nil unless they
 // add up to the size that the runtime gave a moment ago.
 func heapByAlignment(mappings []proc.Mapping, reportedBytes int64) []proc.Range {
-	const chunkBytes, kernelsChoice = 4 << 20, 0x7000_0000_0000
+	const kernelsChoice = 0x7000_0000_0000
 	var heap []proc.Range
 	var bytes int64
 	for _, m := range mappings {
-		if m.Anonymous && m.Writable && m.Start%chunkBytes == 0 && m.End%chunkBytes == 0 && m.Start < kernelsChoice {
+		if m.Anonymous && m.Writable && isWholeChunks(m) && m.Start < kernelsChoice {
 			heap, bytes = append(heap, proc.Range{Start: m.Start, End: m.End}), bytes+int64(m.End-m.Start)
 		}
 	}
