@@ -28,10 +28,10 @@ type failure struct {
 type class int
 
 const (
-	// passing may go away within a second.
+	// A passing failure may go away within a second.
 	passing class = iota
-	// lasting may be gone by the next snapshot. A time-out is one: asking again
-	// at once would pile a second collection on a process that is struggling.
+	// A lasting failure may be gone by the next snapshot. A time-out is one: asking again at once
+	// would pile a second collection on a process that is struggling.
 	lasting
 	// absent means that the route does not serve this to us.
 	absent

@@ -39,7 +39,7 @@ func (e *Endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure 
 	s.Target.StartTime, s.Target.Runtime = page.startTime, cmp.Or(page.runtime, s.Target.Runtime)
 }
 
-// readExpvar and its fellows return zeros if the route has nothing.
+// readExpvar, like the other readers here, returns zeros if the route has nothing.
 func (e *Endpoint) readExpvar(ctx context.Context) (m profile.Memory) {
 	e.ask(ctx, &e.expvar, func() error {
 		return e.client.get(ctx, request{route: rootOf(e.folder) + "/debug/vars", timeout: figuresTimeout,

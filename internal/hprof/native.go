@@ -10,7 +10,8 @@ import (
 
 const directBuffer = "java.nio.DirectByteBuffer"
 
-// maxNativeBytes is just under the milliseconds since 1970, which are no size.
+// maxNativeBytes is just under a present-day Unix time in milliseconds, so that a timestamp is not
+// taken for a size.
 const maxNativeBytes = 1 << 40
 
 // smallOwnerFields is a handle, a count and a few more.

@@ -53,8 +53,8 @@ func (d *dump) resolveThreads() {
 	}
 }
 
-// withoutCarriage cuts a virtual thread's stack down to the application's outermost
-// call. Such a thread runs one task, and all of them start in the same calls.
+// withoutCarriage cuts a virtual thread's stack down to the application's outermost call. The
+// calls outside it only run the thread's one task, and are the same for all.
 func withoutCarriage(stack profile.Stack) profile.Stack {
 	if !slices.ContainsFunc(stack, func(f *profile.Frame) bool { return f.Function == "java.lang.VirtualThread.run" }) {
 		return stack

@@ -36,7 +36,8 @@ type Options struct {
 	Visitor contents.Visitor
 }
 
-// parallelInputs keeps a pair of bombs under 1 GB, and a diff on two cores.
+// parallelInputs lets a diff use two cores, while two decompression bombs read at once still take
+// under 1 GB.
 const parallelInputs = 2
 
 // Load returns the snapshots of all inputs, in the order given. A goroutine

@@ -104,7 +104,8 @@ func (p pyroscope) instances(ctx context.Context, start, end time.Time) ([]Selec
 		for _, set := range reply.LabelsSet {
 			var s Selector
 			for _, label := range set.Labels {
-				// Pyroscope's own labels describe the type, but a session is a process.
+				// Pyroscope's own labels describe the type of profile, except the session id,
+				// which identifies a process.
 				if !strings.HasPrefix(label.Name, "__") || label.Name == "__session_id__" {
 					s = append(s, matcher{label.Name, "=", label.Value})
 				}

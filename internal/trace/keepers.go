@@ -13,13 +13,14 @@ const (
 	// trialOffset is late in a page, so that it is seldom filled before the watchpoint is
 	// set, and where no allocator of 16-byte units has a header.
 	trialOffset = pageBytes - 16
-	// A word that nobody has written for quietTime has found its owner. One that takes
-	// maxTrialHits is a scratch buffer's for good.
+	// A word that nobody has written for quietTime belongs to its last writer. One that is written
+	// maxTrialHits times is part of a permanent scratch buffer.
 	quietTime, maxTrialHits = perf.Time(250 * time.Millisecond), 100
 	// These hits come on top of those of the watches.
 	burstTrialHits, trialHitsPerSecond = 600, 5
-	// Of the latest maxVotes trials, minVotes and most must agree before pages are put down
-	// to another than who touched them. In SQLite one in five ends on a stale write.
+	// Pages are credited to a caller other than the first to touch them only if a majority of the
+	// latest maxVotes trials agree, and at least minVotes. In SQLite one trial in five ends on a
+	// stale write.
 	minVotes, maxVotes = 2, 15
 )
 

@@ -126,7 +126,7 @@ func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
 		if len(added) > 0 {
 			break
 		}
-		// A trace that saw nothing added to what grows was not looking at it.
+		// If the holder grew and the trace saw no addition, it was watching the wrong word.
 		cause.Traced, removed = 0, nil
 	}
 	if cause.Added = summed(added); len(added) > 0 && (decided || len(removed) > 0) {

@@ -26,7 +26,7 @@ type Facts struct {
 	Owner              Owner
 	Goroutines         *Goroutines
 	Mechanism          Mechanism
-	// Hint is the kind that a name or a gauge speaks of.
+	// Hint is the kind that a name or a gauge suggests.
 	Hint Hint
 }
 
@@ -107,10 +107,10 @@ type Goroutines struct {
 	Connections, Accepted bool
 }
 
-// A Hint is a kind with the name that speaks of it.
+// A Hint is a kind that a name suggests, with that name.
 type Hint struct {
 	Kind Kind
-	// Source completes "judged by".
+	// Source says which name, in words that follow "judged by" in the report.
 	Source string
 }
 

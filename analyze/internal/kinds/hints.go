@@ -13,7 +13,7 @@ var nouns = []struct {
 	words names.Vocabulary
 }{{RetainedListener, names.ListenerNouns}, {UnboundedChannel, names.QueueNouns}, {UncommittedBytes, names.BatchNouns}}
 
-// OfName returns the kind that a name speaks of, if it speaks of just one.
+// OfName returns the kind that a name suggests, if it suggests just one.
 func OfName(name string) Kind {
 	var found Kind
 	for _, n := range nouns {
@@ -39,8 +39,8 @@ func OfType(typeName string) Kind {
 	return ""
 }
 
-// OfStack returns what the calls near an allocation speak of. A queue that is
-// filled by a listener belongs to the listener.
+// OfStack returns the kind that the calls near an allocation suggest. A queue that is filled by a
+// listener belongs to the listener.
 func OfStack(stack profile.Stack) (h Hint, context bool) {
 	for _, f := range names.NearFunctions(stack) {
 		if kind := ofCall(f); kind != "" && (h.Kind == "" || kind == RetainedListener && h.Kind == UnboundedChannel) {

@@ -181,9 +181,9 @@ var memberNouns = map[MemberRole]string{
 	Func: "callbacks", Channel: "channels", Interface: "listeners", Wrapper: "listeners", Record: "listeners",
 }
 
-// listeners are things to call or signal. Queued tasks, open streams and pending
-// replies can be called or signalled too, so it takes a registry to be certain, and
-// a record with more to it counts only in one.
+// listeners are members that can be called or signalled. So can queued tasks, open streams and
+// pending replies, so the kind is certain only in a registry. A record that also has other fields
+// counts only in a registry.
 func listeners(f Facts) Answer {
 	c, o := f.Collection, f.Owner
 	if c == nil || c.Role == Data {
@@ -227,7 +227,7 @@ func nativeBatch(f Facts) Answer {
 	return Answer{Kind: UncommittedBytes, Certain: true, Evidence: "its pages are first touched under " + f.Mechanism.Batch}
 }
 
-// hint lets a name decide where structure was silent.
+// hint lets a name decide where the structure gave no kind.
 func hint(f Facts) Answer {
 	if f.Hint.Kind == "" {
 		return Answer{}

@@ -63,7 +63,8 @@ func (l *look) noteCallable(n *neighbourhood, before, pointer uint64, at callabl
 			for i := range method.fields {
 				method.fields[i] = max(at.fields[i]-mem.WordSize, calls.NoField)
 			}
-			// One with a single method is a job, and is passed around as a func is. It often is one.
+			// An interface with a single method is passed around as a func is, and often wraps
+			// one.
 			method.table, method.isPassed = before, at.isPassed || len(l.Binary.Methods(iface)) == 1
 			n.callables, at.isPassed = append(n.callables, method), true
 		}

@@ -36,7 +36,7 @@ var (
 const (
 	// maxExplored objects bound a closer look to some tenths of a second.
 	maxExplored = 1_000_000
-	// Of many sleepers, maxTied are examined and speak for the rest. Their code is
+	// Of many sleepers, maxTied are examined, and the rest are taken to be alike. Their code is
 	// searched for maxSearched, since func values can differ among them.
 	maxTied, maxSearched = 1024, 3
 )
