@@ -244,6 +244,10 @@ var outlookCases = map[string]struct {
 	"an idle timeout": {likelyLeak, "put off again and again", func(s *scene) {
 		s.swept(sweeper(1, profile.StateSelect, &profile.Alarm{Due: time.Minute, LastDue: time.Minute}))
 	}},
+	"a janitor that has just begun": {untilItsDue, "only just begun", func(s *scene) {
+		s.swept(s.janitor(3 * time.Second))
+		s.traced(5*(s.step/11), 0)
+	}},
 	"members that are renewed": {likelyLeak, "renewed again and again", func(s *scene) {
 		janitors := []profile.Sweeper{s.janitor(time.Minute)}
 		s.removable(s.x, profile.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: &profile.Alarm{Due: time.Minute, LastDue: time.Minute}})

@@ -215,6 +215,9 @@ func scheduledRemover(f Facts) Answer {
 		return bounded(f, Bound{By: ByTime, Field: s.Remover, In: in},
 			fmt.Sprintf("%s, and each member has a time to expire, the first in %s", s.describe(), units.Duration(f.Plan.Expiry.Due)))
 	}
+	if s, ok := first(janitors, func(s Sweeper) bool { return !s.Adds }); ok && f.justBeganToShrink() {
+		return bounded(f, Bound{By: ByTime, Field: s.Remover, In: max(s.Alarm.Due, f.Window/4)}, s.describe()+", and has only just begun to remove")
+	}
 	// One that ran before the look began may have left hours of growth standing.
 	hadItsTurns := func(s Sweeper) bool { return f.gathered() > max(longLook, 2*max(s.Alarm.Period, s.Alarm.Due)) }
 	s, ok := first(janitors, func(s Sweeper) bool {
@@ -225,6 +228,12 @@ func scheduledRemover(f Facts) Answer {
 	}
 	return bounded(f, Bound{By: ByTime, Field: s.Remover, In: s.Alarm.LastDue},
 		fmt.Sprintf("%s, and is next due in %s", s.describe(), units.Duration(s.Alarm.Due)))
+}
+
+// justBeganToShrink reports whether the first removal came in the last quarter of the
+// trace, too late for the curve to show whether it keeps up.
+func (f Facts) justBeganToShrink() bool {
+	return f.Watch != nil && f.Watch.Removed > 0 && 4*f.Watch.Quiet >= 3*f.Watch.Traced && f.gathered() < longLook
 }
 
 // wasEmptied reports whether the collection fell back to its first size or below, and has not

@@ -131,6 +131,8 @@ type Watch struct {
 	// Traced is the time for which every change was seen.
 	Traced         time.Duration
 	Added, Removed int64
+	// Quiet is the part of Traced before the first removal.
+	Quiet time.Duration
 	// Undecided is set if some changes may have been removals.
 	Undecided bool
 }

@@ -193,6 +193,9 @@ func watchOf(w *window.Window, isIt func(profile.Focus) bool) *Watch {
 			for _, removed := range t.Removed {
 				watch.Removed += removed.Count
 			}
+			if watch.Removed == 0 {
+				watch.Quiet = watch.Traced
+			}
 		}
 	}
 	if watch.Traced == 0 {
