@@ -27,11 +27,10 @@ type History struct {
 	Partial bool `json:"partial,omitempty"`
 	// Instances come worst first.
 	Instances []Instance `json:"instances"`
-	// Commands capture CommandsFor, the worst instance that runs and is not cleared.
-	// Each needs a shell of its own.
-	Commands    []string `json:"commands,omitempty"`
-	CommandsFor string   `json:"commands_for,omitempty"`
-	Notes       []Note   `json:"notes"`
+	// Command captures CommandFor, the worst instance that runs and is not cleared.
+	Command    string `json:"command,omitempty"`
+	CommandFor string `json:"command_for,omitempty"`
+	Notes      []Note `json:"notes"`
 }
 
 // An Instance is one pod's container or one scrape target, across its restarts.

@@ -96,8 +96,8 @@ func TestHistoryRanksByTimeToTheLimitAndThenByRate(t *testing.T) {
 	for _, in := range h.Instances {
 		order = append(order, in.Metrics.Workload)
 	}
-	if !slices.Equal(order, []string{"near", "fast", "slow", "healthy"}) || h.CommandsFor != h.Instances[0].Name {
-		t.Errorf("%v, and a command for %s", order, h.CommandsFor)
+	if !slices.Equal(order, []string{"near", "fast", "slow", "healthy"}) || h.CommandFor != h.Instances[0].Name {
+		t.Errorf("%v, and a command for %s", order, h.CommandFor)
 	}
 }
 

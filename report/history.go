@@ -47,10 +47,10 @@ type historyView struct {
 	// Full are the worst of those that are not cleared, and Rows the instances after them.
 	Full, Rows []instanceView
 	// Omitted counts the rest by verdict.
-	Omitted     string
-	Commands    []string
-	CommandsFor string
-	Notes       []string
+	Omitted    string
+	Command    string
+	CommandFor string
+	Notes      []string
 }
 
 type instanceView struct {
@@ -72,8 +72,8 @@ const dayLayout = "Jan 2 15:04 UTC"
 func newHistoryView(h *analyze.History, inFull, inTable int) *historyView {
 	v := &historyView{
 		history: h, Verdict: h.Verdict, Headline: strings.ToUpper(verdictWords(h.Verdict)), Summary: prose(h.Summary),
-		About:    []string{inert(h.Selector), units.Duration(h.End.Sub(h.Start)) + " to " + h.End.UTC().Format(dayLayout), inert(h.Server)},
-		Commands: mapSlice(h.Commands, inert), CommandsFor: inert(h.CommandsFor),
+		About:   []string{inert(h.Selector), units.Duration(h.End.Sub(h.Start)) + " to " + h.End.UTC().Format(dayLayout), inert(h.Server)},
+		Command: inert(h.Command), CommandFor: inert(h.CommandFor),
 		Notes: mapSlice(h.Notes, func(n analyze.Note) string { return prose(n.Message) }),
 	}
 	omitted := map[analyze.Verdict]int64{}
@@ -195,14 +195,9 @@ func (p *printer) history(v *historyView) {
 	for _, in := range v.Full {
 		p.instance(v, in)
 	}
-	if len(v.Commands) > 0 {
-		p.heading("To find what holds the memory in " + v.CommandsFor)
-		for i, command := range v.Commands {
-			if i > 0 {
-				p.line("   " + p.faint.Render("# and in another shell:"))
-			}
-			p.line("   " + p.name.Render(command)) // never wrapped, so that it can be copied
-		}
+	if v.Command != "" {
+		p.heading("To find what holds the memory in " + v.CommandFor)
+		p.line("   " + p.name.Render(v.Command)) // never wrapped, so that it can be copied
 	}
 	if len(v.Rows) > 0 {
 		p.line("")
@@ -270,10 +265,9 @@ func (d *document) history(v *historyView) {
 	if v.Omitted != "" {
 		d.block(v.Omitted)
 	}
-	if len(v.Commands) > 0 {
-		commands := strings.Join(v.Commands, "\n# and in another shell:\n")
-		d.block("To find what holds the memory in " + code(v.CommandsFor) + ":")
-		d.block(fence(commands, 3), commands, fence(commands, 3))
+	if v.Command != "" {
+		d.block("To find what holds the memory in " + code(v.CommandFor) + ":")
+		d.block(fence(v.Command, 3), v.Command, fence(v.Command, 3))
 	}
 	if len(v.Notes) > 0 {
 		d.block("### Notes")

@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/profile"
 )
 
 // A suspectView is a suspect in words. An empty field is unknown.
@@ -71,7 +72,7 @@ var jvmTitles = map[analyze.Kind]string{
 
 // inTermsOf returns the words for a Go program, or those for a JVM.
 func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
-	if strings.HasPrefix(target.Runtime, "jvm") && jvmWords != "" {
+	if strings.HasPrefix(target.Runtime, profile.RuntimeJVM) && jvmWords != "" {
 		return jvmWords
 	}
 	return goWords

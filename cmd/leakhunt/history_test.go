@@ -149,7 +149,7 @@ func TestHistoryFromARealPrometheus(t *testing.T) {
 		}
 		text, _, _ := runInProcess(t, "history", url, "--match", match, "--report", page)
 		html, _ := os.ReadFile(page)
-		if strings.Contains(text, "\x1b") || !strings.Contains(text, `'pod/odd"} or up{a='\''<script>$(id)`) {
+		if strings.Contains(text, "\x1b") || !strings.Contains(text, `--pod 'go/odd"} or up{a='\''<script>$(id)`) {
 			t.Errorf("text:\n%s", text)
 		}
 		if bytes.Contains(html, []byte("<script>$")) || !bytes.Contains(html, []byte("&lt;script&gt;$(id)")) {

@@ -17,6 +17,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/contents"
 	"github.com/leakhunt/leakhunt/internal/endpoint"
 	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -81,10 +82,10 @@ func (o Options) readsGraphs() bool { return o.PID != 0 || o.Program != nil && r
 func (o Options) Arguments() string {
 	var words []string
 	if name := endpoint.Name(o.URL); name != "" {
-		words = append(words, name)
+		words = append(words, wording.ShellWord(name))
 	}
 	if o.Access.Socket != "" {
-		words = append(words, "--unix-socket", o.Access.Socket)
+		words = append(words, "--unix-socket", wording.ShellWord(o.Access.Socket))
 	}
 	if o.PID != 0 {
 		words = append(words, "--pid", strconv.Itoa(o.PID))

@@ -69,20 +69,10 @@ func (t Target) Arguments() string {
 		{"--image", t.Image, DefaultImage}, {"--pod-binary", t.Binary, ""},
 	} {
 		if flag.value != flag.usual {
-			words = append(words, flag.name, quoted(flag.value))
+			words = append(words, flag.name, wording.ShellWord(flag.value))
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
-
-// quoted keeps a word from being run by the shell that it is pasted into.
-func quoted(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // An obstacle rules out a debug container, but not a port-forward.

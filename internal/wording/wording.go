@@ -27,3 +27,13 @@ func OneLine(text string) string {
 		return -1
 	}, text)), " ")
 }
+
+var plainShellWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+// ShellWord quotes text, so that the shell that it is pasted into takes it for one word and runs none of it.
+func ShellWord(text string) string {
+	if plainShellWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
