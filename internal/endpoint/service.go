@@ -48,10 +48,13 @@ func (s *Service) Do(ctx context.Context, req *http.Request) (*http.Response, []
 	if f == nil {
 		return reply, body, nil
 	}
+	if ctx.Err() != nil {
+		return nil, nil, ctx.Err() // f may be the cause of that, and another request's
+	}
 	if f.input = s.String(); f.down {
 		f.remedy = "check that the server runs at this address"
 	}
-	return reply, nil, cmp.Or[error](ctx.Err(), f)
+	return reply, nil, f
 }
 
 func (s *Service) do(ctx context.Context, req *http.Request) (*http.Response, []byte, *failure) {
