@@ -106,7 +106,7 @@ func (p *printer) hangWords(lead string, words []string, style lipgloss.Style) {
 
 // command matches a suggested command that ends a sentence. An argument may be
 // a URL or a path, but does not end in a full stop.
-var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff|compare)(?: [\w:/.-]*[\w/-])+$`)
+var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff|compare)(?: [\w:/.@-]*[\w/-]| '[^']*')+$`)
 
 // word matches what should stay on one line: a command, `code`, a number with
 // its unit, or else anything up to a space.
@@ -131,10 +131,11 @@ func wrap(words []string, width int) []string {
 	return lines
 }
 
-// split breaks a word that is wider than a line, after punctuation if it can.
+// split breaks a word that is wider than a line, after punctuation if it can. A command
+// is left to the terminal to fold, so that it can be pasted.
 func split(w string, width int) []string {
 	var lines []string
-	for ansi.StringWidth(w) > width {
+	for !command.MatchString(w) && ansi.StringWidth(w) > width {
 		head := ansi.Truncate(w, width, "")
 		if i := strings.LastIndexAny(head, " ./,[]"); i > len(head)/3 {
 			head = head[:i+1]

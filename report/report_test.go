@@ -263,3 +263,11 @@ func TestASCIITextHasNothingElse(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestASuggestedCommandIsNeverBroken(t *testing.T) {
+	command := "leakhunt capture -n 20 --interval 3s 'http://a-long-name.example.com:6060/admin?x=1' --pod shop/ingest-2f2bf3aa-85f83"
+	r := &analyze.Result{Verdict: analyze.Inconclusive, Notes: []analyze.Note{{Code: "short-window", Message: "To decide, run: " + command}}}
+	if got := render(t, r, Options{Format: Text}); !strings.Contains(got, command) {
+		t.Errorf("the command cannot be pasted:\n%s", got)
+	}
+}
