@@ -71,6 +71,9 @@ func wantText(t *testing.T, got string, want ...string) {
 }
 
 func TestALeakFailsWithItsSizeAndHolder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a check takes seconds")
+	}
 	if !hasGraphs {
 		t.Skip("needs heap graphs")
 	}
@@ -99,6 +102,9 @@ func TestALeakFailsWithItsSizeAndHolder(t *testing.T) {
 }
 
 func TestGoroutinesThatStayFailWithOrWithoutAGraph(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a check takes seconds")
+	}
 	for _, options := range [][]Option{nil, {withoutGraph}} {
 		var all sync.WaitGroup
 		stop := make(chan struct{})
@@ -123,6 +129,9 @@ func TestWithoutAGraphCountsAndProfilesNameTheLine(t *testing.T) {
 }
 
 func TestOptionsAcceptKnownGrowthAndNoOther(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a check takes seconds")
+	}
 	few := Calls(enoughCalls)
 	both := func() func() {
 		b := newBus()
@@ -202,6 +211,9 @@ var healthy = map[string]func(*testing.T) func(){
 
 // With -count 20 this makes 200 checks.
 func TestHealthyOperationsPass(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a check takes seconds")
+	}
 	for name, newOp := range healthy {
 		t.Run(name, func(t *testing.T) { Check(t, newOp(t)) })
 	}

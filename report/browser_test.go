@@ -86,6 +86,9 @@ func (b browser) press(selector, keys string) {
 }
 
 func TestThePageInChromium(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	ctx := startChromium(t)
 	page := render(t, leakResult(), Options{Format: HTML, Inspection: inspection()})
 	for _, test := range []struct {

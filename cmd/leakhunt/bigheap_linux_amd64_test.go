@@ -26,6 +26,9 @@ type bigHeap struct {
 // eachBigHeap runs testdata/bigheap, stripped and not, built with the local
 // toolchain and with those in LEAKHUNT_TOOLCHAINS.
 func eachBigHeap(t *testing.T, test func(*testing.T, bigHeap)) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	for _, toolchain := range append([]string{"local"}, strings.Fields(os.Getenv("LEAKHUNT_TOOLCHAINS"))...) {
 		for name, ldflags := range map[string]string{"with DWARF": "", "stripped": "-s -w"} {
 			t.Run(toolchain+" "+name, func(t *testing.T) {

@@ -28,6 +28,9 @@ func readmeCommands(t *testing.T) []string {
 }
 
 func TestTheReadmesFirstCommandFindsTheThreeLeaks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	words := strings.Fields(readmeCommands(t)[0])
 	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
 	cmd.Dir = "../.."

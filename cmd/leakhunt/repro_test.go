@@ -30,6 +30,9 @@ type reproRun struct {
 
 func startRepro(t *testing.T, args ...string) *reproRun {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	// The limit only turns a hang into a failure.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	cmd := exec.CommandContext(ctx, "leakhunt", append([]string{"repro"}, args...)...)

@@ -131,6 +131,9 @@ func wantNoSecret(t *testing.T, holder string, lines ...string) (dir string) {
 }
 
 func TestAJVMsSecretReachesNoFileOrReport(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	t.Parallel()
 	if _, err := exec.LookPath("jcmd"); err != nil {
 		t.Skip("needs a JDK")
@@ -142,6 +145,9 @@ func TestAJVMsSecretReachesNoFileOrReport(t *testing.T) {
 }
 
 func TestALiveGoProcess(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	t.Parallel()
 	vault := filepath.Join(t.TempDir(), "vault")
 	runIn(t, ".", "go", "build", "-o", vault, "./testdata/vault")

@@ -49,6 +49,9 @@ func wantValuesOfFile(t *testing.T, dir, file string, wanted ...string) {
 }
 
 func TestAGoProgramsValuesReachTheReportsAndNotTheFolder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	t.Parallel()
 	vault := filepath.Join(t.TempDir(), "vault")
 	runIn(t, ".", "go", "build", "-o", vault, "./testdata/vault")
@@ -67,6 +70,9 @@ func TestAGoProgramsValuesReachTheReportsAndNotTheFolder(t *testing.T) {
 }
 
 func TestAJVMsValuesReachTheReportsAndNotTheFolder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	t.Parallel()
 	if _, err := exec.LookPath("jcmd"); err != nil {
 		t.Skip("needs a JDK")

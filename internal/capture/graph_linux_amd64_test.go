@@ -70,6 +70,9 @@ func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *profile.Snapshot 
 }
 
 func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	dir := t.TempDir()
 	mustSucceed(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(twoHeaps), 0o600))
 	build := exec.Command("go", "build", "-o", "two-heaps", "main.go")

@@ -81,6 +81,9 @@ func captureJava(t *testing.T, o Options, classPath string, args ...string) []*p
 }
 
 func TestAJVM(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	classes := compileJava(t)
 	for program, want := range map[string]string{
 		"Orchard": "retained-listener Orchard$Tree.pickers",
@@ -141,6 +144,9 @@ func TestAJVM(t *testing.T) {
 }
 
 func TestOneDumpShowsAnUnlimitedKotlinFlow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	home := os.Getenv("KOTLIN_HOME")
 	if home == "" {
 		t.Skip("needs KOTLIN_HOME")

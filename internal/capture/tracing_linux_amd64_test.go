@@ -27,6 +27,9 @@ func main() {
 `
 
 func TestAFocusIsTracedAndSavedUnlessTracingIsOff(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	dir := t.TempDir()
 	mustSucceed(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(growingMap), 0o600))
 	build := exec.Command("go", "build", "-o", "growing", "main.go")

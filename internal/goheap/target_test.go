@@ -83,6 +83,9 @@ func builds() []build {
 
 func (b build) compile(t testing.TB) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	// A guest has no compiler, and is given its builds.
 	path := filepath.Join(cmp.Or(os.Getenv("LEAKHUNT_BUILDS"), buildDir), b.String())
 	if _, err := os.Stat(path); err == nil {

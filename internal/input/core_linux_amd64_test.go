@@ -41,6 +41,9 @@ func checkCore(t *testing.T, err error) {
 
 func buildHoarder(t *testing.T, dir, name string, flags ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	checkCore(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(hoarder), 0o600))
 	build := exec.Command("go", slices.Concat([]string{"build", "-o", name}, flags, []string{"main.go"})...)
 	build.Dir = dir

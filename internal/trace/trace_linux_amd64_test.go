@@ -46,6 +46,9 @@ type shop struct {
 
 func openShop(t *testing.T, name string, buildFlags ...string) *shop {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	path := filepath.Join(t.TempDir(), name)
 	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, buildFlags, []string{"./testdata/" + name})
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {

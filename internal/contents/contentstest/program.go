@@ -25,6 +25,9 @@ type Program struct {
 // toolchain is empty for the local one.
 func Start(t *testing.T, toolchain string, buildFlags ...string) *Program {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	path := filepath.Join(t.TempDir(), "members")
 	build := exec.Command("go", append(append([]string{"build", "-buildvcs=false", "-o", path}, buildFlags...), ".")...)
 	build.Dir, build.Env = "../../testdata/members", append(os.Environ(), "CGO_ENABLED=0")

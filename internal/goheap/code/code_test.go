@@ -185,6 +185,9 @@ func (b build) image(t *testing.T) goheap.Image {
 }
 
 func (b build) startShop(t *testing.T) goheap.Image {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	exe := filepath.Join(t.TempDir(), "shop")
 	compile := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", exe}, b.flags)...)
 	compile.Dir, compile.Env = "testdata/shop", append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=", "GOROOT=", "GOTOOLCHAIN="+b.toolchain)

@@ -35,6 +35,9 @@ func compile(t testing.TB, linkFlag string) []byte { return compileFor(t, "amd64
 
 func compileFor(t testing.TB, goarch, linkFlag string) []byte {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	path := filepath.Join(buildDir, goarch+linkFlag)
 	if exe, err := os.ReadFile(path); err == nil {
 		return exe

@@ -66,6 +66,9 @@ func readerOf(t *testing.T, host string, libraries ...string) (*goheap.Reader, e
 }
 
 func TestAGoLibraryInACProgram(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	if _, err := exec.LookPath("gcc"); err != nil {
 		t.Skip("needs gcc")
 	}

@@ -146,6 +146,9 @@ func snapshot(t *testing.T, reader *goheap.Reader, foci ...profile.Focus) *profi
 }
 
 func compileYard(t *testing.T, toolchain string, flags []string) string {
+	if testing.Short() {
+		t.Skip("starts another program")
+	}
 	if given := os.Getenv("LEAKHUNT_BUILDS"); given != "" { // a guest has no compiler
 		return filepath.Join(given, filepath.Base(t.Name()))
 	}
