@@ -19,7 +19,10 @@ func steadyHeap(fill func(s *profile.Snapshot, step int64)) []*profile.Snapshot 
 func TestGrowthThatNoSuspectExplainsRulesOutNoLeak(t *testing.T) {
 	for name, fill := range map[string]func(s *profile.Snapshot, step int64){
 		"the exact heap": func(s *profile.Snapshot, step int64) { s.Memory.HeapAllocBytes = 8*mib + step*50_000 },
-		"stacks":         func(s *profile.Snapshot, step int64) { s.Memory.StackBytes = step * mib },
+		"the exact heap, under spikes of garbage": func(s *profile.Snapshot, step int64) {
+			s.Memory.HeapAllocBytes = mib + step*90_000 + map[int64]int64{1: mib, 2: mib, 8: mib}[step]
+		},
+		"stacks": func(s *profile.Snapshot, step int64) { s.Memory.StackBytes = step * mib },
 		"goroutines": func(s *profile.Snapshot, step int64) {
 			for _, function := range strings.Fields("main.a main.b main.c main.d") {
 				s.Goroutines = append(s.Goroutines, profile.GoroutineGroup{Stack: stack(function), Count: 1 + step/2})

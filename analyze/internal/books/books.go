@@ -93,8 +93,19 @@ func (a *auditor) checkHeap(exemptBytes trend.Series) {
 		}
 		a.GrowthBytes = total.Rise()
 	}
-	curve := a.unexplained(total.Minus(exemptBytes), leastHeapBytes, func(c *candidate.Candidate) trend.Series { return c.HeapBytes })
-	if t := trend.Judge(curve); t.Rises() {
+	heapOf := func(c *candidate.Candidate) trend.Series { return c.HeapBytes }
+	curve := a.unexplained(total.Minus(exemptBytes), leastHeapBytes, heapOf)
+	t := trend.Judge(curve)
+	// The runtime's count also has whatever was allocated between the collection and the
+	// reading. Those spikes must not hide a floor that rises. In a long look they cannot.
+	const mostSpiky = 100
+	if a.w.Basis != window.Graphs && !t.Grows() && len(total) <= mostSpiky {
+		floor := a.unexplained(a.w.Curve(total, leastHeapBytes).WithoutSpikes(), leastHeapBytes, heapOf)
+		if ofFloor := trend.Judge(floor); ofFloor.Grows() {
+			curve, t = floor, ofFloor
+		}
+	}
+	if t.Rises() {
 		c := a.report(curve.Values, t, "%s grew by %s that no holder or site explains", source, units.Bytes(curve.Values.Rise()))
 		c.HeapBytes = c.Bytes
 	} else {
