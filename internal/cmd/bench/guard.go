@@ -1,8 +1,13 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"strconv"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/units"
@@ -16,15 +21,37 @@ func (b *bench) checkGuard(ctx context.Context, pid int, took cost) error {
 	if err != nil {
 		return err
 	}
-	var estimateBytes int64
-	_, err = capture.Run(ctx, capture.Options{PID: pid, Count: 1, MaxPause: ampleBudget, Progress: func(p capture.Progress) {
-		estimateBytes = max(estimateBytes, p.GraphNeedsBytes)
-	}})
-	if err != nil {
+	// In a process of its own: what it leaves resident here, each later child would inherit as its peak.
+	var estimate bytes.Buffer
+	self, err := os.Executable()
+	if err == nil {
+		_, err = measure(ctx, &estimate, self, guardCommand, strconv.Itoa(pid))
+	}
+	estimateBytes, parseErr := strconv.ParseInt(estimate.String(), 10, 64)
+	if err = cmp.Or(err, parseErr); err != nil {
 		return fmt.Errorf("asking the guard: %w", err)
 	}
-	tookBytes := max(1, took.peakRSSBytes-idle.peakRSSBytes)
+	tookBytes := took.peakRSSBytes - idle.peakRSSBytes
+	if tookBytes <= 0 {
+		return errors.New("a graph seems to take no memory, so the peaks that were measured are the benchmark's own")
+	}
 	b.line("  the guard", "expects %s; the graph took %s", units.Bytes(estimateBytes), units.Bytes(tookBytes))
 	b.atLeast("the guard's estimate / real peak", ratio(estimateBytes, tookBytes), 1)
 	return nil
+}
+
+// guardCommand is the first argument of the child that checkGuard starts.
+const guardCommand = "ask-the-guard"
+
+func printEstimate(pidText string) error {
+	pid, err := strconv.Atoi(pidText)
+	if err != nil {
+		return err
+	}
+	var estimateBytes int64
+	_, err = capture.Run(context.Background(), capture.Options{PID: pid, Count: 1, MaxPause: ampleBudget, Progress: func(p capture.Progress) {
+		estimateBytes = max(estimateBytes, p.GraphNeedsBytes)
+	}})
+	fmt.Print(estimateBytes)
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -67,7 +68,13 @@ type bench struct {
 }
 
 func main() {
-	proc.Main() // The guard is asked in this process.
+	proc.Main()
+	if len(os.Args) == 3 && os.Args[1] == guardCommand {
+		if err := printEstimate(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	b, err := parseFlags(os.Args[1:], os.Stdout)
 	if errors.Is(err, pflag.ErrHelp) {
 		return

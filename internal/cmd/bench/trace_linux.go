@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/leakhunt/leakhunt/internal/await"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/cmd/subject"
@@ -32,7 +34,7 @@ func (b *bench) traceRow(ctx context.Context) error {
 	if err := subject.Build(ctx, ".", b.path("hotmap"), "./internal/cmd/bench/testdata/hotmap"); err != nil {
 		return err
 	}
-	var untraced float64
+	var untraced pace
 	for i, run := range []traceRun{
 		{label: "--no-trace", off: true},
 		{label: "traced"},
@@ -43,41 +45,68 @@ func (b *bench) traceRow(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", run.label, err)
 		}
-		if b.line(run.label, "%.0f writes a second", rate); run.off {
+		if b.line(run.label, "%.0f writes a second, and %.0f in the median quarter second", rate.mean, rate.median); run.off {
 			untraced = rate
-		} else {
-			b.atMost("work lost", 100*(1-rate/untraced), 1, "%")
+			continue
 		}
+		// Two runs differ by a few percent, so each is held against its own usual pace. A
+		// watchpoint that stayed on would slow that one too, a hundredfold.
+		usual := max(rate.median, 0.9*untraced.median)
+		b.atMost("  work lost", 100*(untraced.mean/untraced.median-rate.mean/usual), 1, "%")
 	}
 	return nil
 }
 
-func (b *bench) writesPerSecond(ctx context.Context, run traceRun, dir string) (float64, error) {
+// A pace is in writes for each second of CPU time.
+type pace struct{ mean, median float64 }
+
+// paceOf reads the program's work four times a second, until the end.
+func paceOf(ctx context.Context, url string, end time.Time) (pace, error) {
+	first, err := readWork(url)
+	between := func(a, b workReading) float64 { return float64(b.steps-a.steps) / (b.cpu - a.cpu).Seconds() }
+	var rates []float64
+	last := first
+	for err == nil && (len(rates) == 0 || time.Now().Before(end)) {
+		before := last
+		if err = await.Time(ctx, 250*time.Millisecond); err == nil {
+			last, err = readWork(url)
+		}
+		rates = append(rates, between(before, last))
+	}
+	if err != nil {
+		return pace{}, err
+	}
+	slices.Sort(rates)
+	return pace{between(first, last), rates[len(rates)/2]}, nil
+}
+
+func (b *bench) writesPerSecond(ctx context.Context, run traceRun, dir string) (pace, error) {
 	target, err := subject.Start(ctx, b.path("hotmap"))
 	if err != nil {
-		return 0, err
+		return pace{}, err
 	}
 	defer target.Stop()
 	interval := time.Duration(b.scaled(int(capture.DefaultInterval)))
 	cmd := exec.CommandContext(ctx, b.leakhunt, "capture", "--pid", strconv.Itoa(target.PID), "-o", dir,
 		"-n", strconv.Itoa(capture.DefaultCount), "--interval", interval.String(), "--no-trace="+strconv.FormatBool(run.off))
-	before, err := readWork(target.URL)
-	if err = errors.Join(err, cmd.Start()); err != nil {
-		return 0, err
+	if err := cmd.Start(); err != nil {
+		return pace{}, err
 	}
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }() // it has done its part
 
 	end := time.Now().Add(capture.DefaultCount * interval)
-	traced := awaitWatchpoints(ctx, cmd.Process.Pid, end)
-	if traced && run.signal != 0 {
-		err = cmd.Process.Signal(run.signal)
-	}
-	err = errors.Join(err, await.Time(ctx, time.Until(end)))
-	if err == nil && traced == run.off {
-		err = fmt.Errorf("watchpoints seen: %v, want %v; tracing needs root or CAP_PERFMON", traced, !run.off)
-	}
-	after, readErr := readWork(target.URL)
-	return float64(after.steps-before.steps) / (after.cpu - before.cpu).Seconds(), errors.Join(err, readErr)
+	var signalling errgroup.Group
+	signalling.Go(func() error {
+		switch traced := awaitWatchpoints(ctx, cmd.Process.Pid, end); {
+		case traced == run.off:
+			return fmt.Errorf("watchpoints seen: %v, want %v; tracing needs root or CAP_PERFMON", traced, !run.off)
+		case run.signal != 0:
+			return cmd.Process.Signal(run.signal)
+		}
+		return nil
+	})
+	rate, err := paceOf(ctx, target.URL, end)
+	return rate, errors.Join(err, signalling.Wait())
 }
 
 // awaitWatchpoints reports whether leakhunt sets any before the end.
