@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"unsafe"
 
+	"github.com/leakhunt/leakhunt/internal/parallel"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -30,17 +31,7 @@ func Of(stack profile.Stack) Key {
 }
 
 // A Cache remembers the keys of each profile's sites. The zero value is ready.
-type Cache struct {
-	byHeap map[*profile.Heap][]Key
-	// recent has frames' hashes by address: stacks share their frames, and hashing
-	// each one's name would take a quarter of a large diff's time.
-	recent []hashedFrame
-}
-
-type hashedFrame struct {
-	frame *profile.Frame
-	hash  uint64
-}
+type Cache struct{ byHeap map[*profile.Heap][]Key }
 
 // Sites returns the key of each site of the profile.
 func (c *Cache) Sites(h *profile.Heap) []Key {
@@ -49,19 +40,31 @@ func (c *Cache) Sites(h *profile.Heap) []Key {
 		return keys
 	}
 	if c.byHeap == nil {
-		const mostFrames = 1 << 17 // more than the call sites of a large program
-		c.byHeap, c.recent = map[*profile.Heap][]Key{}, make([]hashedFrame, min(16*len(h.Sites)+16, mostFrames))
+		c.byHeap = map[*profile.Heap][]Key{}
 	}
 	keys = make([]Key, len(h.Sites))
-	for i := range h.Sites {
-		for _, f := range h.Sites[i].Stack {
-			known := &c.recent[uint32(uintptr(unsafe.Pointer(f))/unsafe.Sizeof(*f))%uint32(len(c.recent))]
+	half := len(keys) / 2
+	parallel.Do(func() { fill(keys[:half], h.Sites[:half]) }, func() { fill(keys[half:], h.Sites[half:]) })
+	c.byHeap[h] = keys
+	return keys
+}
+
+// fill remembers frames' hashes by address: stacks share their frames, and hashing each
+// one's name would take a quarter of a large diff's time.
+func fill(keys []Key, sites []profile.Site) {
+	type hashedFrame struct {
+		frame *profile.Frame
+		hash  uint64
+	}
+	const mostFrames = 1 << 17 // more than the call sites of a large program
+	recent := make([]hashedFrame, min(4*len(sites)+16, mostFrames))
+	for i := range sites {
+		for _, f := range sites[i].Stack {
+			known := &recent[uint32(uintptr(unsafe.Pointer(f))/unsafe.Sizeof(*f))%uint32(len(recent))]
 			if known.frame != f {
 				*known = hashedFrame{f, hashOf(f)}
 			}
 			keys[i] = keys[i].with(known.hash)
 		}
 	}
-	c.byHeap[h] = keys
-	return keys
 }
