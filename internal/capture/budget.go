@@ -11,10 +11,10 @@ import (
 var ownLimitBytes = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
 
 // collectSooner is for a process that reads Go heaps, often inside its target's memory limit.
-// On real servers it takes 30 to 40 MiB off the peak, for a tenth more time.
+// On real servers it takes 20 MiB off the peak. Less than this costs half as much time again.
 var collectSooner = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
+		debug.SetGCPercent(50)
 	}
 })
 

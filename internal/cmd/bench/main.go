@@ -53,8 +53,9 @@ var rows = []row{
 	{"snapshots", (*bench).snapshotsRow},
 	{"shapes", (*bench).shapesRow},
 	{"jvm", (*bench).jvmRow},
-	{"explore", (*bench).exploreRow},
 	{"history", (*bench).historyRow},
+	// Last, since it holds a heap in this process, which any later child would inherit as its peak.
+	{"explore", (*bench).exploreRow},
 }
 
 type bench struct {
