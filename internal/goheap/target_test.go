@@ -83,13 +83,13 @@ func builds() []build {
 
 func (b build) compile(t testing.TB) string {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("starts another program")
-	}
 	// A guest has no compiler, and is given its builds.
 	path := filepath.Join(cmp.Or(os.Getenv("LEAKHUNT_BUILDS"), buildDir), b.String())
 	if _, err := os.Stat(path); err == nil {
 		return path
+	}
+	if testing.Short() {
+		t.Skip("compiles a program")
 	}
 	args, linkFlags, cgo := []string{"build", "-buildvcs=false", "-o", path}, "", "0"
 	if b.stripped {

@@ -146,13 +146,13 @@ func snapshot(t *testing.T, reader *goheap.Reader, foci ...profile.Focus) *profi
 }
 
 func compileYard(t *testing.T, toolchain string, flags []string) string {
-	if testing.Short() {
-		t.Skip("starts another program")
-	}
 	if given := os.Getenv("LEAKHUNT_BUILDS"); given != "" { // a guest has no compiler
 		return filepath.Join(given, filepath.Base(t.Name()))
 	}
 	exe := filepath.Join(t.TempDir(), "yard")
+	if testing.Short() {
+		t.Skip("compiles a program")
+	}
 	compile := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", exe}, flags...)...)
 	compile.Dir, compile.Env = "testdata/yard", append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=", "GOROOT=", "GOTOOLCHAIN="+toolchain)
 	if out, err := compile.CombinedOutput(); err != nil {
