@@ -49,6 +49,8 @@ type Endpoint struct {
 	metricsClient *client
 	noGC          bool
 	countHeap     bool
+	// countedBytes is the live heap at the last snapshot, if it was counted.
+	countedBytes int64
 	// folder is the route above the profiles, once found is set.
 	folder string
 	found  bool

@@ -8,11 +8,6 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// By the time the figures are read, the heap has gained some megabytes of garbage,
-// which hide a slow leak. Only the text profile reads them at the very end of a
-// collection. That takes a second one, which costs milliseconds under this size.
-const smallHeapBytes = 32 << 20
-
 // addFigures adds the runtime's memory figures and the gauges. It runs right
 // after the collection and reads RSS with them, because the gap between the
 // two is what shows native growth.
@@ -29,11 +24,7 @@ func (e *Endpoint) addFigures(ctx context.Context, s *profile.Snapshot, measure 
 		measure()
 		stats = e.readHeapText(ctx, false)
 	}
-	if e.countHeap && stats.HeapAllocBytes > 0 && stats.HeapAllocBytes < smallHeapBytes {
-		if fresh := e.readHeapText(ctx, true); fresh.HeapAllocBytes > 0 {
-			stats.HeapAllocBytes = min(stats.HeapAllocBytes, fresh.HeapAllocBytes)
-		}
-	}
+	stats.HeapAllocBytes = e.countLiveHeap(ctx, stats.HeapAllocBytes)
 	stats.RSSBytes, stats.RuntimeLimitBytes = page.memory.RSSBytes, page.memory.RuntimeLimitBytes
 	s.Memory, s.Gauges = stats, page.gauges
 	s.Target.StartTime, s.Target.Runtime = page.startTime, cmp.Or(page.runtime, s.Target.Runtime)
