@@ -58,6 +58,15 @@ func grapherOf(t *testing.T, args ...string) (*grapher, *proc.Program) {
 	return newGrapher(process, time.Minute), program
 }
 
+// graphMappings counts on the flag that keeps a graph's arrays out of core files. They lie
+// outside Go's heap, where no collection frees them.
+func graphMappings(t *testing.T) int {
+	t.Helper()
+	mappings, err := os.ReadFile("/proc/self/smaps")
+	mustSucceed(t, err)
+	return strings.Count(string(mappings), " dd ")
+}
+
 var deaf = reporter{step: func(string) {}, needs: func(int64) {}}
 
 func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *profile.Snapshot {
@@ -80,7 +89,7 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 	mustSucceed(t, build.Run())
 	g, program := grapherOf(t, filepath.Join(dir, "two-heaps"))
 
-	served := &profile.Heap{}
+	served, mappedBefore := &profile.Heap{}, graphMappings(t)
 	s := &profile.Snapshot{Heap: served, Memory: profile.Memory{StackBytes: 7}}
 	read, err := g.read(t.Context(), Look{}, deaf)
 	mustSucceed(t, err)
@@ -95,6 +104,9 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 		t.Errorf("%d MiB outside the heap, want 32 and the runtime's own", native)
 	}
 
+	if left := graphMappings(t) - mappedBefore; left > 0 {
+		t.Errorf("the graph left %d mappings of its arrays", left)
+	}
 	if limit := debug.SetMemoryLimit(-1); limit != ownLimitBytes() {
 		t.Errorf("the graph left a memory limit of %d bytes", limit)
 	}

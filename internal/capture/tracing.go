@@ -34,6 +34,7 @@ func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, op
 	if err != nil {
 		return nil, err
 	}
+	defer heap.Release()
 	var traces []profile.Trace
 	if tracer := g.tracerFor(look); tracer != nil {
 		mappings, _ := g.process.Mappings() // without them, only arenas in use count as heap
