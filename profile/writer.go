@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
 )
 
 // maxCaptureNotes keeps the manifest of a watch that runs for weeks small.
@@ -246,6 +247,7 @@ func writeSnapshot(dir string, s *Snapshot) error {
 		return err
 	}
 	f := figures{formatVersion, s.Time, s.Target, s.Memory, []string{}, convertGauges[gauge](s.Gauges), s.Notes, s.Classes, s.Incomplete, s.Traces}
+	var writers errgroup.Group
 	for _, part := range []struct {
 		name    string
 		present bool
@@ -257,13 +259,13 @@ func writeSnapshot(dir string, s *Snapshot) error {
 		{graphFile, s.Graph != nil, func(w io.Writer) error { return writeGraph(w, s.Graph) }},
 		{holdersFile, s.Graph != nil, func(w io.Writer) error { return writeHolders(w, s) }},
 	} {
-		if !part.present {
-			continue
+		if part.present {
+			writers.Go(func() error { return writeFile(filepath.Join(dir, part.name), part.write) })
+			f.Files = append(f.Files, part.name)
 		}
-		if err := writeFile(filepath.Join(dir, part.name), part.write); err != nil {
-			return err
-		}
-		f.Files = append(f.Files, part.name)
+	}
+	if err := writers.Wait(); err != nil {
+		return err
 	}
 	return writeFile(filepath.Join(dir, figuresFile), indentedJSON(f))
 }

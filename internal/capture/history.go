@@ -58,6 +58,12 @@ func resumeHistory(dir string, onNote func(profile.Note)) (*history, error) {
 
 func (h *history) add(s taken) {
 	s.Time = s.Time.Round(0) // without its monotonic reading, as it is saved, so that both give one report
+	for _, earlier := range slices.Backward(h.snapshots) {
+		if earlier.Graph != nil && s.Graph != nil {
+			shareUnchanged(earlier.Graph, s.Graph)
+			break
+		}
+	}
 	at := len(h.snapshots)
 	for s.late && at > 0 && h.snapshots[at-1].Time.After(s.Time) {
 		at--

@@ -25,13 +25,13 @@ func (t *tree) gatherSigns(r *region, l *list) {
 func (t *tree) isFocus(f profile.Focus, n *node) bool {
 	at := t.root
 	for _, step := range f.Path {
-		at = t.childOf(at, step)
+		at = t.childOf(at, step, 0)
 	}
 	if at != nil || f.Holder < 0 || f.Holder >= len(f.Path) {
 		return at == n
 	}
 	for _, step := range slices.Backward(f.Path[f.Holder:]) {
-		if n.parent == nil || t.childOf(n.parent, step) != n {
+		if n.parent == nil || t.childOf(n.parent, step, 0) != n {
 			return false
 		}
 		n = n.parent

@@ -163,8 +163,8 @@ func (t *tree) insideContainer(n *node) bool {
 	case names.Package(n.Owner) == "main" || names.IsOwn(owner.Package, t.w.Target):
 		return names.IsGeneric(n.Owner) && names.IsContainer(n.Owner)
 	}
-	stores := t.method(n.Owner, names.AddVerbs) != "" && t.method(n.Owner, names.LookupVerbs) != "" && slices.Contains(owner.Methods, "Len")
-	return names.IsContainer(n.Owner) || names.IsGeneric(n.Owner) && stores
+	return names.IsContainer(n.Owner) || names.IsGeneric(n.Owner) && slices.Contains(owner.Methods, "Len") &&
+		t.method(n.Owner, names.AddVerbs) != "" && t.method(n.Owner, names.LookupVerbs) != ""
 }
 
 // method returns a method of the type that starts with one of the verbs.

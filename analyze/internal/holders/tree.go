@@ -50,9 +50,10 @@ func newTree(w *window.Window) *tree {
 	g := w.Last().Graph
 	t := &tree{w: w, types: g.Types, fields: map[profile.Step][]*node{}, children: map[childKey]*node{}, goneBytes: w.Zeros()}
 	t.root = t.build(&profile.Holder{Children: g.Holders, Refs: 1}, nil)
+	path := make([]profile.Step, 0, 64) // deep enough to be allocated only once
 	for i, s := range w.Snapshots {
-		for _, h := range s.Graph.Holders {
-			if _, moved := t.overlay(i, h, t.root, nil); t.children[childKey{t.root, h.Step}] == nil {
+		for place, h := range s.Graph.Holders {
+			if _, moved := t.overlay(i, h, t.childOf(t.root, h.Step, place), path); t.children[childKey{t.root, h.Step}] == nil {
 				t.goneBytes[i] += h.Bytes + h.NativeBytes + h.StackBytes - moved.all
 			}
 		}
@@ -73,22 +74,21 @@ func (t *tree) build(h *profile.Holder, parent *node) *node {
 	return n
 }
 
-// overlay records h, of snapshot i, at the node that stands for it. It returns
+// overlay records h, of snapshot i, at n, the node that stands for it. It returns
 // the bytes that h leaves unused, and what was recorded under another parent.
 //
 // The way to an object can change while the object stays, as when the stack
 // that leads to it moves on. So a field that is not found under the same parent
 // is looked for elsewhere, by the longest matching end of its path.
-func (t *tree) overlay(i int, h *profile.Holder, parent *node, path []profile.Step) (spareBytes int64, moved sizes) {
+func (t *tree) overlay(i int, h *profile.Holder, n *node, path []profile.Step) (spareBytes int64, moved sizes) {
 	path = append(path, h.Step)
-	n := t.childOf(parent, h.Step)
 	elsewhere := n == nil
 	if elsewhere && h.Kind == profile.StepField {
 		n = t.closest(path)
 	}
 	spareBytes = spare(h)
-	for _, c := range h.Children {
-		childSpare, childMoved := t.overlay(i, c, n, path)
+	for place, c := range h.Children {
+		childSpare, childMoved := t.overlay(i, c, t.childOf(n, c.Step, place), path)
 		spareBytes += childSpare
 		moved.add(childMoved, 1)
 	}
@@ -115,9 +115,13 @@ func (t *tree) overlay(i int, h *profile.Holder, parent *node, path []profile.St
 }
 
 // childOf also matches a field of a generic type, whose arguments a snapshot may not know.
-func (t *tree) childOf(parent *node, step profile.Step) *node {
+// It first tries the place that the step has among its siblings, which seldom changes.
+func (t *tree) childOf(parent *node, step profile.Step, place int) *node {
 	if parent == nil {
 		return nil
+	}
+	if place < len(parent.children) && parent.children[place].Step == step {
+		return parent.children[place]
 	}
 	if n := t.children[childKey{parent, step}]; n != nil || step.Kind != profile.StepField {
 		return n

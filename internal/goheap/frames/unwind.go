@@ -23,6 +23,7 @@ type Unwinder struct {
 	views      *views.Catalog
 	plans      map[planKey]*Plan
 	entryNames map[uint64]string
+	shortNames map[string]string
 
 	// These belong to the snapshot at hand.
 	copy         *heapcopy.Copy
@@ -41,7 +42,7 @@ type Unwinder struct {
 func NewUnwinder(types *views.Catalog) *Unwinder {
 	return &Unwinder{
 		binary: types.Binary, abi: types.Binary.Arch.ABI(), views: types,
-		plans: map[planKey]*Plan{}, entryNames: map[uint64]string{},
+		plans: map[planKey]*Plan{}, entryNames: map[uint64]string{}, shortNames: map[string]string{},
 	}
 }
 
@@ -193,5 +194,8 @@ func (u *Unwinder) nameGoroutine(g *objects.Goroutine) {
 			name = "callback from C"
 		}
 	}
-	g.Name, g.System = symbol.Short(name), gobin.InRuntime(name)
+	if u.shortNames[name] == "" {
+		u.shortNames[name] = symbol.Short(name)
+	}
+	g.Name, g.System = u.shortNames[name], gobin.InRuntime(name)
 }

@@ -1,0 +1,51 @@
+package capture
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// shareUnchanged has a new graph use the parts of an old one that are equal to its own. A
+// server's graph takes megabytes, of which little changes, and a watch keeps hundreds.
+func shareUnchanged(old, fresh *profile.Graph) {
+	shareHolders(old.Holders, fresh.Holders)
+	if reflect.DeepEqual(old.Types, fresh.Types) {
+		fresh.Types = old.Types
+	} else {
+		for name, t := range fresh.Types {
+			if reflect.DeepEqual(old.Types[name], t) {
+				fresh.Types[name] = old.Types[name]
+			}
+		}
+	}
+	paths := make(map[string][]profile.TypePath, len(old.Histogram))
+	for _, row := range old.Histogram {
+		paths[row.Type] = row.Paths
+	}
+	samePath := func(a, b profile.TypePath) bool {
+		return a.Objects == b.Objects && a.ShallowBytes == b.ShallowBytes && slices.Equal(a.Steps, b.Steps)
+	}
+	for i, row := range fresh.Histogram {
+		if slices.EqualFunc(paths[row.Type], row.Paths, samePath) {
+			fresh.Histogram[i].Paths = paths[row.Type]
+		}
+	}
+}
+
+// shareHolders works from the leaves up, so that equal children are already the same.
+func shareHolders(old, fresh []*profile.Holder) {
+	for i, h := range fresh {
+		at := i // siblings seldom change their order
+		if at >= len(old) || old[at].Step != h.Step {
+			if at = slices.IndexFunc(old, func(o *profile.Holder) bool { return o.Step == h.Step }); at < 0 {
+				continue
+			}
+		}
+		shareHolders(old[at].Children, h.Children)
+		if slices.Equal(old[at].Children, h.Children) && reflect.DeepEqual(old[at], h) {
+			fresh[i] = old[at]
+		}
+	}
+}
