@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/internal/units"
 	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
@@ -60,7 +61,7 @@ func memoryLine(snapshots []*profile.Snapshot) string {
 	last := snapshots[len(snapshots)-1]
 	line := "heap " + units.Bytes(snapshotHeapBytes(last))
 	first := snapshots[slices.IndexFunc(snapshots, func(s *profile.Snapshot) bool {
-		return (s.Graph == nil) == (last.Graph == nil) && s.Target.StartTime.Equal(last.Target.StartTime)
+		return (s.Graph == nil) == (last.Graph == nil) && !restart.Between(s, last)
 	})]
 	if change := snapshotHeapBytes(last) - snapshotHeapBytes(first); change != 0 {
 		line += " (" + units.Change(change) + ")"
