@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/goheap/calls"
@@ -84,7 +85,9 @@ func (l *look) gatherGoroutines(unwinder *frames.Unwinder) {
 }
 
 func (l *look) gatherCallbacks(entry uint64) {
-	c := &crowd{function: symbol.Short(l.Binary.FuncAt(entry).Name()), start: calls.Functions(entry), timed: true}
+	// A method value is named for its method, since the source has no wrapper.
+	name := strings.TrimSuffix(l.Binary.FuncAt(entry).Name(), "-fm")
+	c := &crowd{function: symbol.Short(name), start: calls.Functions(entry), timed: true}
 	all := l.timers.callbacks[entry]
 	for i := range all {
 		c.members = append(c.members, member{timers: all[i : i+1]})

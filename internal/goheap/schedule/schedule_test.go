@@ -46,6 +46,7 @@ var collections = []struct {
 	{"a timer for each member", 305, "305 main.(*leases).grant.func1 () in 4h: main.(*leases).grant.func1; the adder removes"},
 	{"a remover that is stuck", 306, "1 main.(*jammed).run (lock), loops: main.(*jammed).run"},
 	{"an adder that evicts", 307, "the adder removes"},
+	{"a timer that calls a method value", 308, "1 main.(*alarmed).expire () in 6h: main.(*alarmed).expire"},
 }
 
 // This also tests package calls, which finds the way from each sleeper to its remover.

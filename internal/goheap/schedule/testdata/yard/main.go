@@ -84,6 +84,11 @@ func (l *leases) grant(key int) {
 	time.AfterFunc(4*time.Hour, func() { delete(l.items, key) })
 }
 
+type alarmed struct{ items map[int]*item }
+
+//go:noinline
+func (a *alarmed) expire() { clear(a.items) }
+
 type jammed struct {
 	mu    sync.Mutex
 	items map[int]*item
@@ -123,6 +128,7 @@ type yard struct {
 	leases            *leases
 	jammed            *jammed
 	evicting          *evicting
+	alarmed           *alarmed
 	cancel            func()
 }
 
@@ -142,7 +148,7 @@ func build() {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Hour)
 	y := &yard{
 		newCache(301), newCache(302), &napper{filled(303)}, &forgotten{filled(304)},
-		&leases{filled(0)}, &jammed{items: filled(306)}, &evicting{filled(0)}, cancel,
+		&leases{filled(0)}, &jammed{items: filled(306)}, &evicting{filled(0)}, &alarmed{filled(308)}, cancel,
 	}
 	theYard = y
 	go tick(y.served)
@@ -153,6 +159,7 @@ func build() {
 	for i := range 305 {
 		y.leases.grant(i)
 	}
+	time.AfterFunc(6*time.Hour, y.alarmed.expire)
 	y.jammed.mu.Lock()
 	go y.jammed.run()
 	for i := range 307 {
