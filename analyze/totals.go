@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/books"
@@ -94,9 +93,20 @@ func (t table) agreeWith(suspects []ranked) {
 
 // top returns the names with the largest non-zero weight.
 func (t table) top(most int, weight func(row [2]int64) int64) []string {
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(t)), func(name string) bool { return weight(t[name]) <= 0 })
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(weight(t[b]), weight(t[a])), cmp.Compare(a, b)) })
-	return names[:min(len(names), most)]
+	var names []string
+	heavier := func(a, b string) int { return cmp.Or(cmp.Compare(weight(t[b]), weight(t[a])), cmp.Compare(a, b)) }
+	least := int64(1)
+	for name, row := range t {
+		if weight(row) < least {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(names, name, heavier)
+		if names = slices.Insert(names, at, name); len(names) > most {
+			names = names[:most]
+			least = weight(t[names[most-1]])
+		}
+	}
+	return names
 }
 
 func (t table) changes() []Change {

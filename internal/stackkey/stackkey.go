@@ -31,7 +31,10 @@ func Of(stack profile.Stack) Key {
 }
 
 // A Cache remembers the keys of each profile's sites. The zero value is ready.
-type Cache struct{ byHeap map[*profile.Heap][]Key }
+type Cache struct {
+	byHeap map[*profile.Heap][]Key
+	latest *profile.Heap
+}
 
 // Sites returns the key of each site of the profile.
 func (c *Cache) Sites(h *profile.Heap) []Key {
@@ -43,10 +46,29 @@ func (c *Cache) Sites(h *profile.Heap) []Key {
 		c.byHeap = map[*profile.Heap][]Key{}
 	}
 	keys = make([]Key, len(h.Sites))
-	half := len(keys) / 2
-	parallel.Do(func() { fill(keys[:half], h.Sites[:half]) }, func() { fill(keys[half:], h.Sites[half:]) })
-	c.byHeap[h] = keys
+	fresh := len(keys)
+	if c.latest != nil {
+		known := c.byHeap[c.latest]
+		shared := sharedEnd(c.latest.Sites, h.Sites)
+		fresh -= shared
+		copy(keys[fresh:], known[len(known)-shared:])
+	}
+	half := fresh / 2
+	parallel.Do(func() { fill(keys[:half], h.Sites[:half]) }, func() { fill(keys[half:fresh], h.Sites[half:fresh]) })
+	c.byHeap[h], c.latest = keys, h
 	return keys
+}
+
+// sharedEnd counts the last sites that have the very same stacks. Go lists the newest
+// stack first, so the profiles of one run end alike.
+func sharedEnd(a, b []profile.Site) (n int) {
+	for ; n < min(len(a), len(b)); n++ {
+		x, y := a[len(a)-1-n].Stack, b[len(b)-1-n].Stack
+		if len(x) != len(y) || unsafe.SliceData(x) != unsafe.SliceData(y) {
+			break
+		}
+	}
+	return n
 }
 
 // fill remembers frames' hashes by address: stacks share their frames, and hashing each
