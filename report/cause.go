@@ -86,7 +86,7 @@ func adderViews(s analyze.Suspect) []activityView {
 func activityViews(s analyze.Suspect) []activityView {
 	views := adderViews(s)
 	v := activityView{Label: "removed"}
-	never := "never, in " + units.Duration(time.Duration(s.TracedSeconds*float64(time.Second))) + " of tracing. "
+	never := "never, in " + units.Duration(time.Duration(s.TracedSeconds*float64(time.Second))) + " of tracing"
 	if s.RemovedBy == nil {
 		never = ""
 	}
@@ -96,12 +96,12 @@ func activityViews(s analyze.Suspect) []activityView {
 		top := s.RemovedBy[0].Stack
 		v.Lead, v.Calls, v.Stack = byAtRate(s.RemovedBy), mainCalls(top)[:1], mapSlice(top, newFrameView)
 	case len(s.Removers) > 0:
-		v.Lead, v.Alternatives = never+"Code that can:", true
+		v.Lead, v.Alternatives = strings.Join(present([]string{never, "Code that can:"}), ". "), true
 		v.Calls = mapSlice(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
 	case s.Removers != nil:
 		v.Lead = "never: this program has no code that does"
 	case never != "":
-		v.Lead = strings.TrimSuffix(never, ". ")
+		v.Lead = never
 	default:
 		return views
 	}

@@ -203,7 +203,7 @@ func suspectsChart(title string, r *analyze.Result, suspects []suspectView) *cha
 func rssChart(r *analyze.Result) *chart {
 	var parts []*series
 	for i, name := range rssPartNames {
-		part := &series{Name: name, Class: rssClass(name), Band: true, bytes: make([]*int64, len(r.Snapshots))}
+		part := &series{Name: name, Class: rssClass(i), Band: true, bytes: make([]*int64, len(r.Snapshots))}
 		for j, p := range r.Snapshots {
 			if p.RSS != nil {
 				part.bytes[j] = new(rssPartBytes(p.RSS)[i])
@@ -214,7 +214,8 @@ func rssChart(r *analyze.Result) *chart {
 	return newChart("By kind of memory", r.Snapshots, parts...).markJudged(judgedIndexes(r))
 }
 
-func rssClass(part string) string { return fmt.Sprintf("part%d", slices.Index(rssPartNames[:], part)) }
+// rssClass returns the style sheet's class for an index into rssPartNames.
+func rssClass(part int) string { return fmt.Sprintf("part%d", part) }
 
 func (c *chart) markJudged(indexes []int) *chart {
 	if c != nil && len(indexes) > 0 && indexes[0] > 0 {

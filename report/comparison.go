@@ -188,8 +188,5 @@ func (d *document) comparison(c *comparison) {
 			d.suspect(suspect)
 		}
 	}
-	if notes := c.Notes(); len(notes) > 0 {
-		d.block("## Notes")
-		d.block(mapSlice(notes, bullet)...)
-	}
+	d.notes("## Notes", c.Notes())
 }

@@ -105,16 +105,11 @@ func newInstanceView(rank int, in analyze.Instance, start time.Time) instanceVie
 	v := instanceView{
 		instance: in, Rank: rank, Verdict: in.Verdict, Name: inert(in.Name), Summary: prose(in.Summary),
 		Status: historyKinds[in.Kind] + verdictWords(in.Verdict), Shown: quantityTitles[in.Shown],
-		Rate: nonzero(in.GrowthBytesPerSecond, units.Rate), Restarts: known(in.Restarts, units.Count), Limit: nonzero(in.LimitBytes, units.Bytes),
+		Rate: rates(in, "/h"), Restarts: known(in.Restarts, units.Count), Limit: nonzero(in.LimitBytes, units.Bytes),
 		TimeToLimit: nonzero(in.SecondsToLimit, func(seconds int64) string { return units.Duration(time.Duration(seconds) * time.Second) }),
 	}
 	if !in.Running {
 		v.Name += " (gone)"
-	}
-	if in.GoroutinesPerHour >= 10 {
-		v.Rate = strings.TrimSuffix(units.Count(int64(in.GoroutinesPerHour))+"/h, "+v.Rate, ", ")
-	} else if in.GoroutinesPerHour > 0 {
-		v.Rate = strings.TrimSuffix(fmt.Sprintf("%.2g/h, %s", in.GoroutinesPerHour, v.Rate), ", ")
 	}
 	if !in.Since.IsZero() {
 		v.Since = in.Since.UTC().Format(dayLayout)
@@ -131,6 +126,17 @@ func newInstanceView(rank int, in analyze.Instance, start time.Time) instanceVie
 	}
 	v.Labels = strings.Join(labels, " ")
 	return v
+}
+
+// rates writes how fast an instance gains goroutines and bytes, where it does.
+func rates(in analyze.Instance, goroutineUnit string) string {
+	var goroutines string
+	if in.GoroutinesPerHour >= 10 {
+		goroutines = units.Count(int64(in.GoroutinesPerHour)) + goroutineUnit
+	} else if in.GoroutinesPerHour > 0 {
+		goroutines = fmt.Sprintf("%.2g%s", in.GoroutinesPerHour, goroutineUnit)
+	}
+	return strings.Join(present([]string{goroutines, nonzero(in.GrowthBytesPerSecond, units.Rate)}), ", ")
 }
 
 func formatOf(q fleet.Quantity) func(int64) string {
@@ -181,11 +187,7 @@ func (v *historyView) sparkline(in instanceView, n int) string {
 
 // Growth is the rate with its start.
 func (v instanceView) Growth() string {
-	growth := v.Rate
-	if v.instance.GoroutinesPerHour > 0 {
-		growth = strings.Replace(growth, "/h", " goroutines/h", 1)
-	}
-	return strings.Join(present([]string{growth, v.Since}), " since ")
+	return strings.Join(present([]string{rates(v.instance, " goroutines/h"), v.Since}), " since ")
 }
 
 func (p *printer) history(v *historyView) {
@@ -269,8 +271,5 @@ func (d *document) history(v *historyView) {
 		d.block("To find what holds the memory in " + code(v.CommandFor) + ":")
 		d.block(fence(v.Command, 3), v.Command, fence(v.Command, 3))
 	}
-	if len(v.Notes) > 0 {
-		d.block("### Notes")
-		d.block(mapSlice(v.Notes, bullet)...)
-	}
+	d.notes("### Notes", v.Notes)
 }

@@ -45,7 +45,7 @@ func (v *historyView) charts(in instanceView) []*chart {
 	}
 	memory := []*series{of(fleet.Heap, "heap", true), of(fleet.Resident, "rss", false), of(fleet.WorkingSet, "c1", false)}
 	if in.instance.Kind == analyze.NativeGrowth { // otherwise it is mostly the error of a difference
-		memory = slices.Insert(memory, 1, of(fleet.Native, rssClass("native"), true))
+		memory = slices.Insert(memory, 1, of(fleet.Native, rssClass(nativePart), true))
 	}
 	charts := draw(in.instance.LimitBytes, newChart("Memory", times, memory...))
 	if goroutines := newChart("Goroutines", times, of(fleet.Goroutines, "c2", true)); goroutines != nil {

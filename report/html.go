@@ -40,7 +40,6 @@ var templates = sync.OnceValue(func() *template.Template {
 		"script":     func() template.JS { return template.JS(script) },
 		"percent":    percent,
 		"width":      func(share float64) float64 { return rounded(100 * clamp(share)) },
-		"rssClass":   rssClass,
 		"spans":      spans,
 		"breakable":  breakable,
 		"json": func(value any) (string, error) {
@@ -178,7 +177,6 @@ type shareChart struct {
 
 type slice struct {
 	portion
-	Class string
 	// Suspect is nil for a holder that is only large.
 	Suspect *suspectView
 	// Start and Length are in hundredths of the ring.
@@ -189,7 +187,8 @@ func newShareChart(v *view) *shareChart {
 	c := &shareChart{Title: "Suspects"}
 	add := func(p portion, class string, s *suspectView) {
 		length := min(clamp(p.Share), 1-c.Share)
-		c.Slices = append(c.Slices, slice{p, class, s, rounded(100 * c.Share), rounded(100 * length)})
+		p.Class = class
+		c.Slices = append(c.Slices, slice{p, s, rounded(100 * c.Share), rounded(100 * length)})
 		c.Share += length
 	}
 	for _, s := range v.Full {
@@ -216,7 +215,7 @@ type textSpan struct {
 // spans sets apart what a sentence has between backticks, and a closing command.
 func spans(text string) []textSpan {
 	text = strings.ReplaceAll(text, " -> ", " → ")
-	pieces := strings.Split(command.ReplaceAllString(text, "`$0`"), "`")
+	pieces := strings.Split(quoteCommand(text), "`")
 	if len(pieces)%2 == 0 {
 		return []textSpan{{Text: text}}
 	}

@@ -80,7 +80,7 @@ func (p *printer) section(title string, header []string, rows [][]string) {
 		p.line("   nothing found")
 		return
 	}
-	p.table(withoutEmptyColumns(header, rows))
+	p.table(header, rows, nil)
 }
 
 func (p *printer) histogram(rows []analyze.HistogramRow) {
@@ -145,7 +145,12 @@ func (p *printer) tree(title, sizeHeader string, top *analyze.Tree) {
 	// Branches may take a quarter of a line; deeper ones give their depth instead.
 	t := treeTable{totalBytes: top.Bytes, maxLevels: p.width / 4 / len("| ")}
 	t.addChildren(top, nil)
-	p.section(title, []string{sizeHeader, "share", "change", "name"}, t.rows)
+	if len(t.rows) == 0 {
+		p.section(title, nil, nil)
+		return
+	}
+	p.heading(title)
+	p.table([]string{sizeHeader, "share", "change", "name"}, t.rows, t.branches)
 }
 
 // A treeTable flattens a tree into rows.
@@ -153,6 +158,8 @@ type treeTable struct {
 	totalBytes int64
 	maxLevels  int
 	rows       [][]string
+	// branches has the lines to draw before each row's name.
+	branches []string
 }
 
 // addChildren adds what lies below a node. For each level above, more says
@@ -191,7 +198,8 @@ func (t *treeTable) add(bytes int64, change string, more []bool, name string) {
 		}
 		branches.WriteString(branch)
 	}
-	t.rows = append(t.rows, []string{units.Bytes(bytes), percent(share(bytes, t.totalBytes)), change, branches.String() + name})
+	t.rows = append(t.rows, []string{units.Bytes(bytes), percent(share(bytes, t.totalBytes)), change, name})
+	t.branches = append(t.branches, branches.String())
 }
 
 // treeDetail gives what a node's name and size do not, and its parent has not.

@@ -73,7 +73,7 @@ var (
 // A backslash would not stop links and mentions.
 func sentence(text string) string {
 	text = word.ReplaceAllStringFunc(text, func(w string) string {
-		if command.FindString(w) == w {
+		if isCommand(w) {
 			return code(w)
 		}
 		if !markup.MatchString(w) || quotedWord.MatchString(w) {
@@ -119,9 +119,13 @@ func (d *document) report(v *view, withChanges bool) {
 		d.table([]string{"Part", "Size", "Share", "Change"}, "|---|--:|--:|--:|",
 			mapSlice(v.RSS.Parts, func(p portion) []string { return []string{p.Name, p.Size, sentence(percent(p.Share)), p.Change} }))
 	}
-	if len(v.Notes) > 0 {
-		d.block("### Notes")
-		d.block(mapSlice(v.Notes, bullet)...)
+	d.notes("### Notes", v.Notes)
+}
+
+func (d *document) notes(heading string, notes []string) {
+	if len(notes) > 0 {
+		d.block(heading)
+		d.block(mapSlice(notes, bullet)...)
 	}
 }
 

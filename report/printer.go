@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -104,16 +103,6 @@ func (p *printer) hangWords(lead string, words []string, style lipgloss.Style) {
 	}
 }
 
-// command matches a suggested command that ends a sentence. An argument may be
-// a URL or a path, but does not end in a full stop.
-var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff|compare)(?: [\w:/.@-]*[\w/-]| '[^']*')+$`)
-
-// word matches what should stay on one line: a command, `code`, a number with
-// its unit, or else anything up to a space.
-var word = regexp.MustCompile(command.String() + "|\\S*`[^`]+`\\S*|\\S*\\d (?:[KMGT]?i?B|ms|s|min|h|days)\\b\\S*|\\S+")
-
-func words(text string) []string { return word.FindAllString(text, -1) }
-
 // wrap fills lines with words. It always returns a line, and drops nothing.
 func wrap(words []string, width int) []string {
 	lines := []string{""}
@@ -135,7 +124,7 @@ func wrap(words []string, width int) []string {
 // is left to the terminal to fold, so that it can be pasted.
 func split(w string, width int) []string {
 	var lines []string
-	for !command.MatchString(w) && ansi.StringWidth(w) > width {
+	for !endsInCommand(w) && ansi.StringWidth(w) > width {
 		head := ansi.Truncate(w, width, "")
 		if i := strings.LastIndexAny(head, " ./,[]"); i > len(head)/3 {
 			head = head[:i+1]
@@ -149,8 +138,13 @@ func split(w string, width int) []string {
 }
 
 // table prints rows whose last column, a name, wraps in the room that the
-// others leave. Those hold figures, and align to the right.
-func (p *printer) table(header []string, rows [][]string) {
+// others leave. Those hold figures, and align to the right. For a tree, branches
+// has the lines to draw before each row's name; otherwise it is nil.
+func (p *printer) table(header []string, rows [][]string, branches []string) {
+	header, rows = withoutEmptyColumns(header, rows)
+	if branches == nil {
+		branches = make([]string, len(rows))
+	}
 	const indent, gap = "  ", "  " // the table pads each side of a cell by one
 	last := len(header) - 1
 	room := p.width - len(indent+" ")
@@ -168,8 +162,8 @@ func (p *printer) table(header []string, rows [][]string) {
 	var out strings.Builder
 	t := newTable(&out, align)
 	p.err = errors.Join(p.err, t.Append(header))
-	for _, row := range rows {
-		row[last] = strings.Join(wrapName(row[last], room), "\n")
+	for i, row := range rows {
+		row[last] = strings.Join(wrapName(branches[i], row[last], room), "\n")
 		p.err = errors.Join(p.err, t.Append(row))
 	}
 	p.err = errors.Join(p.err, t.Render())
@@ -196,10 +190,8 @@ func newTable(w io.Writer, align []tw.Align) *tablewriter.Table {
 }
 
 // wrapName wraps a table's name, and keeps the branches of a tree beside it.
-func wrapName(cell string, room int) []string {
+func wrapName(branches, name string, room int) []string {
 	const leastRoom = 12
-	name := strings.TrimLeft(cell, " │├└─")
-	branches := cell[:len(cell)-len(name)]
 	lines := wrap(strings.Fields(name), max(room-ansi.StringWidth(branches), leastRoom))
 	for i := range lines {
 		lines[i] = branches + lines[i]
@@ -208,4 +200,4 @@ func wrapName(cell string, room int) []string {
 	return lines
 }
 
-var continueBranches = strings.NewReplacer("├", "│", "└", " ", "─", " ")
+var continueBranches = strings.NewReplacer("├", "│", "└", " ")

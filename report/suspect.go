@@ -157,11 +157,11 @@ func newSiteView(site analyze.Site) siteView {
 func newFrameView(f analyze.Frame) frameView {
 	v := frameView{Function: functionName(f), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own, inRuntime: isRuntime(f)}
 	if f.File != "" {
-		v.FullPlace = inert(f.File)
+		var line string
 		if f.Line > 0 {
-			v.FullPlace += fmt.Sprintf(":%d", f.Line)
+			line = fmt.Sprintf(":%d", f.Line)
 		}
-		v.Place = inert(symbol.ShortFile(f.File)) + strings.TrimPrefix(v.FullPlace, inert(f.File))
+		v.Place, v.FullPlace = inert(symbol.ShortFile(f.File))+line, inert(f.File)+line
 	}
 	return v
 }

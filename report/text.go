@@ -193,7 +193,7 @@ func (p *printer) portions(title, nameHeader string, portions []portion) {
 	rows := mapSlice(portions, func(part portion) []string {
 		return []string{part.Size, fmt.Sprintf("%s %4s", bar(part.Share), percent(part.Share)), part.Change, part.Name}
 	})
-	p.table(withoutEmptyColumns(header, rows))
+	p.table(header, rows, nil)
 }
 
 // withoutEmptyColumns drops the figures that no row knows.

@@ -35,6 +35,8 @@ type portion struct {
 	Share float64
 	// Change is the signed growth over the window, where known.
 	Change string
+	// Class gives it its colour in HTML.
+	Class string
 }
 
 type changeView struct{ Name, Before, After, Change string }
@@ -175,6 +177,9 @@ func largest(r *analyze.Result) (title string, portions []portion) {
 
 var rssPartNames = [...]string{"live heap", "garbage and free heap", "stacks", "runtime", "native", "file-backed"}
 
+// nativePart is the index of native memory in rssPartNames.
+const nativePart = 4
+
 func rssPartBytes(p *analyze.RSSParts) [len(rssPartNames)]int64 {
 	return [...]int64{p.LiveHeapBytes, p.IdleHeapBytes, p.StackBytes, p.RuntimeBytes, p.NativeBytes, p.FileBytes}
 }
@@ -192,7 +197,7 @@ func newRSSView(points []analyze.Point) *rssView {
 		if bytes == 0 {
 			continue
 		}
-		part := portion{Name: rssPartNames[i], Size: units.Bytes(bytes), Share: share(bytes, last.RSSBytes)}
+		part := portion{Name: rssPartNames[i], Size: units.Bytes(bytes), Share: share(bytes, last.RSSBytes), Class: rssClass(i)}
 		if len(points) > 1 {
 			part.Change = units.Change(bytes - before[i])
 		}
