@@ -55,11 +55,17 @@ func (c commands) target() string {
 
 func (c commands) capture() string { return "leakhunt capture " + c.target() }
 
-// lookFor returns a command whose window lasts at least that long.
+// canWatch reports whether `leakhunt watch` takes the target. Only capture can start a
+// program or enter a pod. This has to be read from the arguments, because in the released
+// API they are all that [Options] says of the target.
+func (c commands) canWatch() bool {
+	return !strings.Contains(c.arguments, "-- ") && !strings.Contains(c.arguments, "--pod ")
+}
+
+// lookFor returns a command that observes the target for at least d.
 func (c commands) lookFor(d time.Duration) string {
 	const snapshots, longestCapture = 20, 30 * time.Minute
-	onlyCaptured := strings.Contains(c.arguments, "-- ") || strings.Contains(c.arguments, "--pod ")
-	if d > longestCapture && !onlyCaptured {
+	if d > longestCapture && c.canWatch() {
 		return "leakhunt watch " + c.target()
 	}
 	seconds := max(1, int(math.Ceil(d.Seconds()/(snapshots-1))))

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
@@ -38,7 +37,7 @@ func ClimbingGauges(w *window.Window) []Gauge {
 	return climbing
 }
 
-func (g Gauge) inBytes() bool { return strings.Contains(strings.ToLower(g.Name), "bytes") }
+func (g Gauge) inBytes() bool { return names.CountsBytes(g.Name) }
 
 func (g Gauge) String() string {
 	if g.inBytes() {

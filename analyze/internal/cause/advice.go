@@ -34,7 +34,7 @@ func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer
 			". Since malloc reuses pages, not each of them need be at fault.")
 	case kind.Kind == kinds.GoroutineLeak && module.isDependency():
 		sentences = append(sentences, "They are started at "+place+": close or stop what that belongs to, when its work is over.")
-	case kind.Particular() || kind.Kind == kinds.GoroutineLeak || kind.Kind == kinds.NativeGrowth:
+	case kind.Particular || kind.Kind == kinds.GoroutineLeak || kind.Kind == kinds.NativeGrowth:
 		sentences = append(sentences, kind.Advice)
 		if !names.IsStandard(names.Package(stack[0].Function)) {
 			sentences = append(sentences, "The place is "+place+".")
@@ -117,7 +117,7 @@ func libraryAdvice(w *window.Window, kind kinds.Answer, module *Module, stack pr
 		return advice + ", or for an option that limits the queue."
 	case kind.Kind == kinds.UncommittedBytes:
 		return advice + ", or flush it sooner and check the error."
-	case own > 0 && own <= nearCalls && kind.Kind != kinds.NativeGrowth && !kind.Particular():
+	case own > 0 && own <= nearCalls && kind.Kind != kinds.NativeGrowth && !kind.Particular:
 		return advice + ", or for a call that undoes " + symbol.Short(stack[own-1].Function) + "."
 	}
 	return advice + "."

@@ -46,7 +46,7 @@ func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) s
 	for _, group := range w.Last().Goroutines {
 		stacks = append(stacks, group.Stack)
 	}
-	short := names.Package(c.Holder[strings.LastIndexByte(c.Holder, ' ')+1:])
+	short := names.HolderPackage(c.Holder)
 	for _, f := range slices.Concat(stacks...) {
 		if pkg := names.Package(f.Function); short != "" && (symbol.PackageName(pkg) == short || SourceName(w, pkg) == short) {
 			return pkg

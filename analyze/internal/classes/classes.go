@@ -63,14 +63,10 @@ func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 }
 
 func foreignness(c *class) int {
-	if names.IsStandard(c.name) || primitiveArrays[c.name] {
+	if names.IsJDKClass(c.name) {
 		return 1
 	}
 	return 0
-}
-
-var primitiveArrays = map[string]bool{
-	"byte[]": true, "char[]": true, "short[]": true, "int[]": true, "long[]": true, "float[]": true, "double[]": true, "boolean[]": true,
 }
 
 // follow returns every class's curves, largest growth first.

@@ -3,7 +3,6 @@ package goroutines
 
 import (
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
@@ -95,14 +94,9 @@ func countByEntry(groups []profile.GoroutineGroup) map[string]int64 {
 // New describes the goroutines that run a function, whose memory c has measured.
 func New(w *window.Window, c *candidate.Candidate, function string, count trend.Series) *Group {
 	g := &Group{Candidate: c, Functions: []string{function}}
-	runsIt := func(group profile.GoroutineGroup) bool {
-		// Early captures name a package by its path's last element.
-		entry := names.Entry(group.Stack)
-		return symbol.Short(entry) == function || path.Base(names.Package(entry))+"."+names.Local(entry) == function
-	}
 	var proved int64
 	for i, group := range slices.Concat(w.Last().LeakedGoroutines, w.Last().Goroutines) {
-		if !runsIt(group) {
+		if !names.IsEntry(group.Stack, function) {
 			continue
 		}
 		if group.Count > g.Commonest.Count {

@@ -3,7 +3,6 @@ package holders
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
@@ -22,7 +21,7 @@ const containerDepth = 4
 // the one that has its items.
 func (t *tree) aboveLibraryContainers(n *node) *node {
 	holder, library := n, names.Library(t.types[n.Owner].Package)
-	if library == names.Library(t.w.Target.Program[:max(0, strings.LastIndexByte(t.w.Target.Program, '.'))]) {
+	if library == names.OwnLibrary(t.w.Target) {
 		return n
 	}
 	if writer := t.writerAbove(n, library); writer != nil {

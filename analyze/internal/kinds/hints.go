@@ -1,8 +1,6 @@
 package kinds
 
 import (
-	"strings"
-
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/symbol"
 	"github.com/leakhunt/leakhunt/profile"
@@ -53,23 +51,22 @@ func OfStack(stack profile.Stack) (h Hint, context bool) {
 // ofCall asks for a verb that adds, beside the noun: (*Batch).Put counts, and processBatch does not.
 func ofCall(function string) Kind {
 	method := names.Method(function)
-	verb := strings.ToLower(method)
 	adds := names.AddVerbs.Starts(method)
 	switch {
-	case names.IsContext(function) && strings.Contains(verb, "cancel"): // a child registers with its parent
+	case names.MakesCancellable(function): // a child registers with its parent
 		return RetainedListener
 	case names.IsStandard(names.Package(function)):
 		return ""
-	case strings.HasPrefix(verb, "subscribe"), names.ListenerNouns.In(method) && (adds || names.DeliveryVerbs.Starts(method)):
+	case names.Subscribes(function), names.ListenerNouns.In(method) && (adds || names.DeliveryVerbs.Starts(method)):
 		return RetainedListener
-	case strings.HasPrefix(verb, "enqueue"):
+	case names.Enqueues(function):
 		return UnboundedChannel
 	case !adds:
 		return ""
 	}
 	kind := OfType("." + method)
 	if kind == "" {
-		kind = OfType(strings.TrimSuffix(function, method))
+		kind = OfType(names.Receiver(function))
 	}
 	if kind == RetainedListener { // a method of a listener adds something else
 		return ""

@@ -35,11 +35,12 @@ type Answer struct {
 	Certain  bool
 	Evidence string
 	Advice   string
+	// Particular is set when the advice is for this very fault, and not for its whole kind.
+	Particular bool
 }
 
-// Particular reports whether the advice is for this very fault, and not for its whole kind.
-func (a Answer) Particular() bool {
-	return a.Advice != goAdvice[a.Kind] && a.Advice != jvmAdvice[a.Kind]
+func certainly(kind Kind, evidence, advice string) Answer {
+	return Answer{Kind: kind, Certain: true, Evidence: evidence, Advice: advice}
 }
 
 // A rule gives an answer without a kind if it does not fit.
@@ -75,6 +76,7 @@ func Classify(f Facts) Answer {
 			break
 		}
 	}
+	answer.Particular = answer.Advice != ""
 	answer.Advice = cmp.Or(answer.Advice, adviceFor(answer.Kind, f.Language))
 	return answer
 }
@@ -84,14 +86,14 @@ func timers(f Facts) Answer {
 	if f.Root != names.Timers {
 		return Answer{}
 	}
-	return Answer{RetainedListener, true, Span(f.Instances) + " timers are waiting to fire", timerAdvice}
+	return certainly(RetainedListener, Span(f.Instances)+" timers are waiting to fire", timerAdvice)
 }
 
 func finalizers(f Facts) Answer {
 	if f.Root != names.Finalizers || f.Language.Managed {
 		return Answer{}
 	}
-	return Answer{GrowingCollection, true, "only finalizers or cleanups keep it", finalizerAdvice}
+	return certainly(GrowingCollection, "only finalizers or cleanups keep it", finalizerAdvice)
 }
 
 // blockedSenders that pile up on one channel are that channel's backlog.
@@ -99,7 +101,7 @@ func blockedSenders(f Facts) Answer {
 	if f.Goroutines == nil || f.Goroutines.Senders == 0 {
 		return Answer{}
 	}
-	return Answer{UnboundedChannel, true, units.Count(f.Goroutines.Senders) + " goroutines wait to send on the same channel", senderAdvice}
+	return certainly(UnboundedChannel, units.Count(f.Goroutines.Senders)+" goroutines wait to send on the same channel", senderAdvice)
 }
 
 func goroutines(f Facts) Answer {
@@ -125,16 +127,16 @@ func threadLocals(f Facts) Answer {
 	case !f.PerThread:
 		return Answer{}
 	case f.Loaders:
-		return Answer{GrowingCollection, true, "a class-loader leak, through a thread-local that is left set", threadLocalAdvice + " " + loaderAdvice}
+		return certainly(GrowingCollection, "a class-loader leak, through a thread-local that is left set", threadLocalAdvice+" "+loaderAdvice)
 	}
-	return Answer{GrowingCollection, true, "these are the values of a thread-local, which live as long as their threads", threadLocalAdvice}
+	return certainly(GrowingCollection, "these are the values of a thread-local, which live as long as their threads", threadLocalAdvice)
 }
 
 func classLoaders(f Facts) Answer {
 	if !f.Loaders {
 		return Answer{}
 	}
-	return Answer{GrowingCollection, true, "a class-loader leak", loaderAdvice}
+	return certainly(GrowingCollection, "a class-loader leak", loaderAdvice)
 }
 
 // absentReaders is a registry whose members each fill a queue that nobody reads.
@@ -193,7 +195,7 @@ func listeners(f Facts) Answer {
 	a := Answer{Kind: RetainedListener, Certain: o.Registry, Evidence: c.count(memberNouns[c.Role]) + " are registered"}
 	switch {
 	case o.Context:
-		return Answer{RetainedListener, true, c.count("contexts") + " wait for their parent to be cancelled", contextAdvice}
+		return certainly(RetainedListener, c.count("contexts")+" wait for their parent to be cancelled", contextAdvice)
 	case c.Role >= Channel:
 		a.Certain = a.Certain && f.Hint.Kind != UnboundedChannel
 	case o.Registry:

@@ -5,6 +5,7 @@ package names
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -165,4 +166,47 @@ func InBatch(function string) bool {
 		function = strings.TrimSuffix(Local(function), Method(function))
 	}
 	return transactionNouns.In(function)
+}
+
+// Receiver returns a method's name without the method itself: "http.(*conn)." for "http.(*conn).serve".
+func Receiver(function string) string { return strings.TrimSuffix(function, Method(function)) }
+
+// MakesCancellable reports whether a function is one of package context's that deal with
+// cancellation, as WithCancel and propagateCancel do.
+func MakesCancellable(function string) bool {
+	return IsContext(function) && strings.Contains(lowerMethod(function), "cancel")
+}
+
+// Subscribes reports whether a function's name starts with "subscribe".
+func Subscribes(function string) bool { return strings.HasPrefix(lowerMethod(function), "subscribe") }
+
+// Enqueues reports whether a function's name starts with "enqueue".
+func Enqueues(function string) bool { return strings.HasPrefix(lowerMethod(function), "enqueue") }
+
+func lowerMethod(function string) string { return strings.ToLower(Method(function)) }
+
+// IsEntry reports whether short is the name that a graph gives to the goroutines with this
+// stack. Older captures name a package by the last element of its path, even if that is "v2".
+func IsEntry(stack profile.Stack, short string) bool {
+	entry := Entry(stack)
+	return symbol.Short(entry) == short || path.Base(Package(entry))+"."+Local(entry) == short
+}
+
+// MakesGoroutine reports whether a call is the one that allocates the runtime's record of a goroutine.
+func MakesGoroutine(f *profile.Frame) bool { return f.Function == "runtime.malg" }
+
+// profilerCalls start the names of the calls that take a profile or a trace.
+// pprof.Do and trace.WithRegion are not among them: they run the user's code.
+var profilerCalls = []string{
+	"net/http/pprof.", "runtime/pprof.StartCPUProfile", "runtime/pprof.profileWriter", "runtime/pprof.(*Profile).WriteTo",
+	"runtime/pprof.WriteHeapProfile", "runtime/trace.Start.", "runtime/trace.(*traceMultiplexer).",
+}
+
+// InProfiler reports whether a call takes a profile or a trace.
+func InProfiler(f *profile.Frame) bool {
+	if !strings.HasPrefix(f.Function, "runtime/") && !strings.HasPrefix(f.Function, "net/http/") {
+		return false
+	}
+	return f.Function == "runtime/trace.Start" ||
+		slices.ContainsFunc(profilerCalls, func(call string) bool { return strings.HasPrefix(f.Function, call) })
 }

@@ -123,3 +123,24 @@ func Library(pkg string) string {
 	parts := strings.SplitN(pkg, ".", 3)
 	return strings.Join(parts[:min(len(parts), 2)], ".")
 }
+
+// OwnLibrary returns the [Library] of a JVM's main class, which is the target's Program.
+func OwnLibrary(target profile.Target) string {
+	return Library(target.Program[:max(0, strings.LastIndexByte(target.Program, '.'))])
+}
+
+// HolderPackage returns the short package name in a holder's name. A stand-in (see
+// [IsStandIn]) is a phrase, and only its last word can have one.
+func HolderPackage(holder string) string {
+	return Package(holder[strings.LastIndexByte(holder, ' ')+1:])
+}
+
+// IsJDKClass reports whether a class comes with Java, as arrays of primitives do.
+func IsJDKClass(class string) bool { return IsStandard(class) || primitiveArrays[class] }
+
+var primitiveArrays = map[string]bool{
+	"byte[]": true, "char[]": true, "short[]": true, "int[]": true, "long[]": true, "float[]": true, "double[]": true, "boolean[]": true,
+}
+
+// CountsBytes reports whether a metric's name says that its unit is bytes.
+func CountsBytes(metric string) bool { return strings.Contains(strings.ToLower(metric), "bytes") }
