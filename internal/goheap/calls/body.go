@@ -30,7 +30,7 @@ type call struct {
 	detours  int
 }
 
-// never is the detour to an instruction that does not count.
+// never is the detour count of an instruction that a search must ignore.
 const never = -1
 
 // An Indirect is a call whose target comes from memory.
@@ -45,7 +45,9 @@ type Indirect struct {
 // NoField marks a func value or interface that is a variable, or an element of an array.
 const NoField = -1
 
-// A load says where a register's value was read, and where the address of that was.
+// A load has the offset from which a register's value was read, and the offset from
+// which the base pointer of that read was itself read. For a method call, these are
+// Indirect's Method and Field.
 type load struct{ offset, baseOffset int64 }
 
 // registers has the load that gave each register its value, or nil.
@@ -108,7 +110,8 @@ func (g *Graph) loadOf(inst arch.Inst, loads *registers) *load {
 	return &load{from.Value, loads[from.Base].offset}
 }
 
-// callOf returns the call that an instruction makes, or the closure.
+// callOf returns the call that an instruction makes. Taking a function's
+// address, as for a closure, counts as calling it.
 func (g *Graph) callOf(f gobin.Func, inst arch.Inst, loads *registers) (call, bool) {
 	if target, ok := inst.Target(); ok {
 		return call{entry: target}, !f.Contains(target) && !g.kindOf(target).inRuntime

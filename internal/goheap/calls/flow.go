@@ -27,14 +27,15 @@ func flowOf(f gobin.Func, code []arch.Inst) (next, previous [][]int) {
 		switch {
 		case inst.Op == arch.Jump && !known:
 			tables = append(tables, i)
-		case inst.Op != arch.Call && known && f.Contains(target) && target != f.Start: // that jump follows a stack's growth
+		case inst.Op != arch.Call && known && f.Contains(target) && target != f.Start: // a jump to the entry only retries after morestack
 			link(i, indexOf(code, target))
 		}
 		if !ends(inst) {
 			link(i, i+1)
 		}
 	}
-	// A switch's table leads to the instructions that nothing else does.
+	// A jump table is not read. It is taken to lead to every instruction that
+	// nothing else leads to.
 	for i := 1; i < len(code) && len(tables) > 0; i++ {
 		if len(previous[i]) == 0 {
 			for _, from := range tables {
@@ -61,9 +62,9 @@ func spread(edges [][]int, start int) []bool {
 // rearmers are the functions by which a timer's callback has itself called again.
 var rearmers = []string{"time.AfterFunc", "time.(*Timer).Reset", "time.resetTimer"}
 
-// detoursOf says how far each instruction lies off the function's usual way: not at all
-// if it always runs or is in a loop, and one detour if it depends on a condition. In a
-// function that sets its timer again, the ways that do not are its way out, and count two.
+// detoursOf returns each instruction's cost against Reach.Detours: zero if it always runs
+// or is in a loop, and one if it depends on a condition. If the function rearms its timer,
+// code on the paths that skip the rearming costs two, since those end the cycle.
 func (g *Graph) detoursOf(f gobin.Func, code []arch.Inst) []int {
 	next, previous := flowOf(f, code)
 	always, looping := unavoidable(code, next), amongLoops(next, previous)

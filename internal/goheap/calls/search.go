@@ -10,7 +10,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// maxVisited functions end a search. Real janitors are found within the first fifty.
+// maxVisited is how many functions one search may visit. Real janitors are found
+// within the first fifty.
 const maxVisited = 600
 
 // A Graph keeps what it has read of one executable. It is not safe for concurrent use.
@@ -93,7 +94,7 @@ func (g *Graph) Find(start Start, goal *Goal, reach Reach, resolve Resolver) *Ro
 		leastDetours[entry] = used.Detours
 		k := g.kindOf(entry)
 		if k.isStandard && !goal.packages[k.pkg] && from != nil {
-			return // it can only call back through a func value, and making one counts as calling it
+			return // the standard library calls back only through func values, which count as called where they are made
 		}
 		if k.isWrapper {
 			used.Calls--

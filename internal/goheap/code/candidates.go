@@ -19,7 +19,8 @@ const maxCandidateBytes = 1 << 20
 
 // The ranks of candidates, in the order in which they are read.
 const (
-	// rankOwner is for the methods of the collection's owner, and those who use a variable.
+	// rankOwner is for the methods of the collection's owner, and for the functions that
+	// use the variable that holds it.
 	rankOwner = iota + 1
 	// rankPackage is for the rest of the owner's package, which alone can name an unexported field.
 	rankPackage
@@ -64,7 +65,8 @@ func (s *study) functionAt(entry uint64) *function {
 	return f
 }
 
-// A pattern ranks the names of functions by one anchor.
+// A pattern ranks functions by their names: as methods of one anchor's owner,
+// or as part of its package.
 type pattern struct {
 	// prefix starts the names in the owner's package, and receiver lies in those of its methods.
 	prefix, receiver []byte
@@ -206,7 +208,8 @@ func (s *study) receiverOf(name string) *gobin.Type {
 	if isReceiver(s.collection) {
 		return s.collection
 	}
-	// A type that is not described is at least none of the route's.
+	// Even if the executable does not describe the type, it is known not to be
+	// on the route.
 	return cmp.Or(s.debug.Struct(m.Package, m.Receiver), otherType)
 }
 
@@ -227,9 +230,11 @@ func (s *study) inferArguments() {
 	}
 }
 
-// handOn tells the functions that this one calls or makes closures of what they get.
+// handOn passes the types of this function's values on to the arguments of its
+// callees and the captured variables of its closures.
 func (c *scope) handOn() {
-	// What is passed on says nothing of other calls, so only its type goes with it.
+	// Keep only the type: the rest is true of this call, but perhaps not of the
+	// callee's other calls.
 	bare := func(v flow.Value) pointer {
 		if p := c.pointer(v); p.typ != nil && p.offset == 0 && !p.guessed {
 			return pointer{typ: p.typ, header: p.header, elements: p.elements, inField: p.inField && p.header}
@@ -257,7 +262,8 @@ func (c *scope) handOn() {
 	}
 }
 
-// forget lets go of all functions but those on the way to a change, which limits need.
+// forget frees the functions that lead to no adder or remover. The others are needed
+// to find the limits in each snapshot.
 func (s *study) forget() {
 	for _, f := range s.reaching(s.removers) {
 		f.removes = true

@@ -33,12 +33,13 @@ func (s *study) findChanges(c *scope) {
 	}
 }
 
-// isContained reports whether p leads into a container, whose insides are judged apart.
+// isContained reports whether p points into a container that is not built in. Stores
+// there are left to findContainerChanges.
 func (s *study) isContained(p pointer) bool {
 	return s.form != builtIn && p.anchor != nil && p.anchor.inner
 }
 
-// checkStore looks at one word of a store, which lies at bytes into it.
+// checkStore looks at one word of a store. at is that word's offset in the store.
 func (c *scope) checkStore(store flow.Store, to cell, at int64) {
 	c.doubtStore(store, to, at)
 	switch {
@@ -63,7 +64,8 @@ func isReference(c cell) bool {
 	}
 }
 
-// checkReplacement notes that what an anchor holds is thrown away, unless there was nothing yet.
+// checkReplacement records a store that overwrites what an anchor holds as a removal, unless it
+// held nothing yet.
 func (c *scope) checkReplacement(at flow.Place, to pointer, value flow.Value) {
 	switch given := c.pointer(value); {
 	case c.isFirstValue(to, at) || given.anchor == to.anchor:
@@ -116,7 +118,7 @@ func (c *scope) isKnownEmpty(block int, a *anchor) bool {
 	})
 }
 
-// followsLookUp reports whether a block runs only if something was not found.
+// followsLookUp reports whether a block runs only if a map lookup found nothing.
 func (c *scope) followsLookUp(block int) bool {
 	return c.isGuarded(block, func(v flow.Value) bool {
 		t := c.Term(v)
@@ -127,7 +129,7 @@ func (c *scope) followsLookUp(block int) bool {
 	})
 }
 
-// isGuarded reports whether a block runs only if one of some values is zero.
+// isGuarded reports whether a block runs only if v == 0, for some v that matches.
 func (c *scope) isGuarded(block int, matches func(flow.Value) bool) bool {
 	for ; block > 0; block = c.Blocks[block].Dominator {
 		if before := c.Blocks[block].Previous; len(before) == 1 {
@@ -177,7 +179,8 @@ func (f *function) calls(r flow.Routine) bool {
 	return slices.ContainsFunc(f.Calls, func(call flow.Call) bool { return call.Routine == r })
 }
 
-// level marks a pointer to a collection that only holds the one in focus.
+// level returns p with its anchor marked as outer if t is not the collection in
+// focus but one that holds it, such as the map of a map of slices.
 func (c *scope) level(p pointer, t *gobin.Type) pointer {
 	if t != nil && !c.isCollection(t) {
 		outer := *p.anchor
@@ -229,7 +232,7 @@ func (c *scope) checkMap(call *flow.Call) {
 	}
 }
 
-// assignsNil reports whether an assignment to a map only takes away a pointer.
+// assignsNil reports whether an assignment to a map is m[key] = nil.
 func (c *scope) assignsNil(call *flow.Call, m pointer) bool {
 	if m.typ == nil || m.typ.Elem() == nil || !m.typ.Elem().HasPointers {
 		return false
@@ -283,7 +286,7 @@ func (c *scope) follow(call *flow.Call) {
 			continue
 		}
 		if callee != nil && c.cellAt(callee.arguments[i]).anchor == given.anchor {
-			continue // it is a candidate, and sees the same by itself
+			continue // the callee is a candidate, so its own search finds the same changes
 		}
 		if c.form == library && given.anchor.inner && c.isContainerCall(call) {
 			return

@@ -25,7 +25,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// maxStudies bounds what a long watch keeps, whose foci come and go.
+// maxStudies bounds the studies that are cached during a long watch, in which
+// the focus keeps changing.
 const maxStudies = 16
 
 // A Reader reads the code of one executable. It is not safe for concurrent use.
@@ -40,7 +41,8 @@ func NewReader(binary *gobin.Binary, debug *gobin.Debug) *Reader {
 	return &Reader{debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}}
 }
 
-// Mechanisms says what the code does to each collection that it names at all.
+// Mechanisms returns the adders, removers and limits of each collection. It
+// leaves out those that have no field or variable to look for in the code.
 func (r *Reader) Mechanisms(set *objects.Set, all []locate.Found) []profile.Mechanism {
 	var mechanisms []profile.Mechanism
 	for _, found := range all {
@@ -52,7 +54,7 @@ func (r *Reader) Mechanisms(set *objects.Set, all []locate.Found) []profile.Mech
 }
 
 func (r *Reader) mechanism(set *objects.Set, found locate.Found) (_ profile.Mechanism, ok bool) {
-	// Code that no check foresaw leaves the mechanism unknown. It must not cost the snapshot its graph.
+	// A panic on unexpected machine code only leaves the mechanism unknown: the snapshot keeps its graph.
 	defer func() { _ = recover() }()
 	found = withOwners(set, found)
 	if len(found.Instances) == 0 {
@@ -81,7 +83,8 @@ func studyKey(found locate.Found) string {
 	return fmt.Sprint(found.Focus, found.Instances[0].Hops[0].Step)
 }
 
-// A study is the work on one focus.
+// A study is the search of the code for one focus. Its results are kept for
+// later snapshots.
 type study struct {
 	*route
 	debug     *gobin.Debug

@@ -26,8 +26,9 @@ const (
 	namedRemove
 )
 
-// The verbs by which containers name their methods. Both ends of a ring only count up,
-// and a tree moves members about in either direction, so stores alone often cannot tell.
+// The verbs in the names of containers' methods. Stores alone often cannot tell adding
+// from removing: both indexes of a ring only count up, and a tree moves members about
+// for either.
 var (
 	addVerbs    = strings.Fields("add append enqueue insert offer prepend push put set store swap upsert write")
 	removeVerbs = strings.Fields(`clear delete dequeue discard drain drop evict poll pop prune purge read remove
@@ -39,7 +40,8 @@ func verbOf(function string) deeds {
 	words := word.FindAllString(lastName.FindString(function), -1)
 	for i, w := range words {
 		w = strings.ToLower(w)
-		// ReadFrom and WriteTo name the other side.
+		// ReadFrom adds to its receiver and WriteTo drains it: the opposite of
+		// their verbs.
 		turned := i+1 < len(words) && (w == "read" && words[i+1] == "From" || w == "write" && words[i+1] == "To")
 		if adds := slices.Contains(addVerbs, w); adds || slices.Contains(removeVerbs, w) {
 			if adds != turned {
@@ -78,8 +80,8 @@ func (c *scope) isContainerCall(call *flow.Call) bool {
 	return c.isContainerCode(c.calleeName(call)) || c.entryAt(call.PC) != ""
 }
 
-// An operation is one use of a library's container or, for the owner's own links, all
-// that one function does to them.
+// An operation is one use of a library's container or, in the linked form, all that
+// one function does to the links.
 type operation struct {
 	name string
 	line int
@@ -154,7 +156,7 @@ func (c *scope) judge(op *operation) {
 		op.deeds |= c.ownCount(op) | verbOf(op.name)
 	}
 	isStandard := c.form == library && slices.Contains(standardContainers, c.collection.Package)
-	if isStandard && c.collection.Package != "container/list" { // the others also count for their locks
+	if isStandard && c.collection.Package != "container/list" { // the others' counters may belong to locks, so only names tell
 		op.deeds &= namedAdd | namedRemove
 	}
 	switch did := op.deeds; {
@@ -178,7 +180,7 @@ func (c *scope) ownCount(op *operation) (did deeds) {
 			did |= c.deedOf(store, to)
 		}
 	}
-	if did&countsDown != 0 && op.deeds&linksIn == 0 { // what else goes up may be a ring's front
+	if did&countsDown != 0 && op.deeds&linksIn == 0 { // a counter that rises as well may be a ring's front index
 		return countsDown
 	}
 	return did
@@ -228,7 +230,8 @@ func (c *scope) deedsOf(call *flow.Call) (did deeds) {
 		return 0
 	}
 	for _, store := range child.Stores {
-		// The counts in nodes go both ways as members are moved, so only the container's own tell.
+		// A node's counters rise and fall as members move between nodes, so only the container's
+		// own counters are used.
 		to := child.cell(store.Address)
 		isNodeData := to.typ != nil && to.typ.Kind != reflect.Pointer && sameType(to.owner, c.link)
 		if c.isContained(to.pointer) && !isNodeData {

@@ -20,15 +20,16 @@ func (c *scope) escapes(v flow.Value) bool {
 	switch {
 	case given.anchor == nil || !given.anchor.inner:
 		return false
-	case p.anchor == nil: // the owner itself has the address of its first field
+	case p.anchor == nil: // at offset zero, this may just be a pointer to the owner
 		return p.offset != 0
 	default:
 		return c.form == builtIn || sameType(p.typ, c.collection)
 	}
 }
 
-// checkReturns looks for a getter. A register that is left over looks like a result, so
-// only the first is taken for one.
+// checkReturns raises a doubt if the function returns the collection, as a getter does.
+// Only the first result is checked, since a stale value in a later register would look
+// like a result.
 func (c *scope) checkReturns() {
 	for _, r := range c.Returns {
 		c.doubtIf(c.escapes(r.Results[0]))
@@ -50,7 +51,7 @@ func (c *scope) doubtStore(store flow.Store, to cell, at int64) {
 	case c.pointer(base).typ == otherType:
 	case to.typ == nil:
 		c.doubtIf(c.mayBeAnchor(base, offset+at) && c.mayBeEmpty(store) && c.isCodeOf(inner.owner, store.PC))
-	case to.isLength(): // a pointer to a first field cannot be told from one to its owner, so it escapes unseen
+	case to.isLength(): // a pointer to a first field looks like one to its owner, so escapes misses it
 		c.doubtIf(inner.offset == 0 && to.owner == nil && c.isCollection(to.typ) && !to.elements)
 	case to.owner != nil && to.typ.Kind == reflect.Pointer && sameType(to.typ.Elem(), inner.owner):
 		// The owner itself is swapped, in a field that the path did not take.
@@ -76,7 +77,8 @@ func (c *scope) mayBeAnchor(base flow.Value, offset int64) bool {
 	if inner.typ.Kind == reflect.Slice || inner.typ.Kind == reflect.String {
 		offset -= gobin.WordSize
 	}
-	// Inlined code adds the place of the owner in the structs around it.
+	// Inlined code may address the field from the start of any struct that has
+	// the owner inline.
 	field := c.hops[inner.hop].Address
 	for _, hop := range c.hops[:inner.hop+1] {
 		if hop.Owner != nil && field-hop.OwnerAddress < hop.Owner.Size && uint64(offset) == field-hop.OwnerAddress {

@@ -8,8 +8,9 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// effect says what a branch does once a limit is reached, that it does not do before. It is
-// empty if that is neither removing nor refusing to add.
+// effect says what the code does once a limit is reached that it does not do below it:
+// evict, refuse to add, or neither (""). The comparison ends the block branch, which goes
+// on to full at the limit and to other below it.
 func (l *limitSearch) effect(c *scope, branch, full, other int) profile.LimitEffect {
 	below := l.reach(c, other, func(block int) bool { return block == branch })
 	for _, block := range l.removingBlocks(c) {
@@ -79,9 +80,10 @@ func (l *limitSearch) reach(c *scope, start int, stops func(int) bool) []bool {
 	return seen
 }
 
-// leadsSurely returns the blocks from which the code gets to goal, whatever the members are.
-// A sweep that takes only those that have expired does not. Limits are taken to be reached
-// as the way needs, except in the blocks that are shared with a way on which none was.
+// leadsSurely returns the blocks from which the code gets to goal whatever the members are,
+// which a sweep of only the expired ones does not. A comparison with a limit may go either
+// way, except in the shared blocks: those also run below the limit, so the present values
+// decide there.
 func (l *limitSearch) leadsSurely(c *scope, goal int, shared []bool) []bool {
 	leads := make([]bool, len(c.Blocks))
 	leads[goal] = true

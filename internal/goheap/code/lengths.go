@@ -2,14 +2,15 @@ package code
 
 import "github.com/leakhunt/leakhunt/internal/goheap/flow"
 
-// A change is a set of the ways in which a new length or count may stand to the old.
+// A change is a set of the ways in which a new length or count may differ from the old.
 type change uint8
 
 const (
 	stays change = 1 << iota
 	grows
 	shrinks
-	// resets is a value that starts from a constant, and unknown one that starts elsewhere.
+	// resets is for a value that comes from a constant, and unknown for one that comes from
+	// neither a constant nor the old length.
 	resets
 	unknown
 )
@@ -78,7 +79,7 @@ func (s *changeSearch) compute(c *scope, v flow.Value) change {
 		for _, in := range c.Inputs(v) {
 			all |= s.of(c, in.Value)
 		}
-		if all&(resets|unknown) != 0 && !s.mentionsOld(c, v) { // a count of its own, as in filtering
+		if all&(resets|unknown) != 0 && !s.mentionsOld(c, v) { // counted afresh, as when a slice is filtered
 			all &^= related
 		}
 		return all

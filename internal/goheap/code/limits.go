@@ -33,7 +33,7 @@ type limitSearch struct {
 	all      []*limit
 }
 
-// A limit is a profile.Limit with the adding functions that pass it.
+// A limit is a profile.Limit with the adding functions that check it.
 type limit struct {
 	profile.Limit
 	passedBy map[*function]bool
@@ -82,7 +82,7 @@ func (l *limit) missesOneOf(adders []*site) bool {
 	return slices.Contains(slices.Collect(maps.Values(covered)), false)
 }
 
-// covers reports whether a function passes the limit, or all its known callers do.
+// covers reports whether a function checks the limit, or all its known callers do.
 func (l *limit) covers(f *function, depth int) bool {
 	callers := slices.DeleteFunc(slices.Clone(f.callers), func(c caller) bool { return c.IsWrapper() || c.function == f })
 	return l.passedBy[f] || depth < maxCallerDepth && len(callers) > 0 &&
@@ -94,7 +94,8 @@ func (l *limitSearch) search(c *scope, root *function) {
 	for i := range c.Blocks {
 		block := &c.Blocks[i]
 		for _, o := range l.outcomes(c, block.Test, 0) {
-			// A comparison that cannot run now is no limit, but one that is set to zero says why.
+			// Skip a comparison that adding does not reach now, unless its limit is set to
+			// zero: that is reported, since it explains why nothing is bounded.
 			if !l.comesWithAdding(c, i) && l.now.value(o.max.scope, o.max.Value).n > 0 {
 				continue
 			}
@@ -154,7 +155,8 @@ func (l *limitSearch) outcomes(c *scope, v flow.Value, depth int) []outcome {
 	return all
 }
 
-// outcomesOfChoice is for a true, a false or an error that a comparison's branch picks.
+// outcomesOfChoice handles a constant bool or an error that the code picks by
+// branching on a comparison with a limit.
 func (l *limitSearch) outcomesOfChoice(s source, depth int) []outcome {
 	from, to := s.from, s.to
 	if from >= 0 && s.Blocks[from].Test == 0 {

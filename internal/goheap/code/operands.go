@@ -16,7 +16,8 @@ type operand struct {
 	name string
 	// address is where it lies, for the first instance.
 	address int64
-	// less is what is taken from a count of additions: that of removals.
+	// less is subtracted from it, where the size is a count of additions minus
+	// a count of removals.
 	less flow.Value
 }
 
@@ -46,7 +47,7 @@ func (l *limitSearch) findCounters(c *scope) {
 }
 
 // sizeIn returns the collection's length, or a counter that adding raises, if v is one
-// of them give or take something.
+// of them plus or minus some amount.
 func (l *limitSearch) sizeIn(c *scope, v flow.Value) *operand {
 	size, ok := l.sizes[scopedValue{c, v}]
 	if !ok {
@@ -88,7 +89,8 @@ func (l *limitSearch) findSize(c *scope, v flow.Value) *operand {
 	}
 }
 
-// isCountOfRemovals reports whether v is an integer of a container's own.
+// isCountOfRemovals reports whether v could count removals: any integer inside
+// the container is accepted.
 func (l *limitSearch) isCountOfRemovals(c *scope, v flow.Value) bool {
 	t := c.Term(v)
 	return t.Op == flow.Load && c.cell(t.A).isInteger() && c.isContained(c.cell(t.A).pointer)
@@ -137,7 +139,8 @@ func (c cell) name() string {
 	return c.owner.Name + "." + c.field
 }
 
-// maxIn returns the setting or constant that v is, give or take another.
+// maxIn returns the setting or constant that v is, ignoring any amount added or
+// subtracted. It returns nil if v is neither.
 func (l *limitSearch) maxIn(p *present, c *scope, v flow.Value, depth int) *operand {
 	switch t := c.Term(v); {
 	case depth > maxScopeDepth:
@@ -165,7 +168,7 @@ func (l *limitSearch) maxIn(p *present, c *scope, v flow.Value, depth int) *oper
 	}
 }
 
-// A comparison is that of a size with a limit. It holds if the size stands to the limit as condition says.
+// A comparison is "size condition max", such as len(m) >= c.limit.
 type comparison struct {
 	size, max *operand
 	condition arch.Condition

@@ -28,8 +28,9 @@ type pointer struct {
 	isAnchor bool
 	// through has the anchors by which it was reached.
 	through anchorSet
-	// fresh is one more than the loop depth at which the object was allocated, if that was
-	// in this function. It is one, and inherited is set, if a caller has just allocated it.
+	// fresh is zero unless the object has just been allocated. If this function did that,
+	// it is the allocation's loop depth plus one. If a caller did, it is one, and inherited
+	// is set.
 	fresh     int
 	inherited bool
 	// inField is set if it was read from a named struct, and guessed if only its use gave its type.
@@ -149,7 +150,7 @@ func (r *route) element(p pointer, t *gobin.Type) pointer {
 		return e
 	}
 	if e.typ = t.Elem(); e.anchor != nil && e.anchor.inner && r.isCollection(t) {
-		e.anchor = nil // a member
+		e.anchor = nil // a member is not part of the collection's structure
 	}
 	return e
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/objects"
 )
 
-// A present works out what the code would compute now, for one instance of the collection.
+// A present evaluates the code with the values that are in the snapshot, for one instance
+// of the collection.
 type present struct {
 	set      *objects.Set
 	instance *locate.Instance
@@ -82,13 +83,14 @@ func combine(t flow.Term, a, b number, isOpen bool) number {
 }
 
 // A source is one of the values that an argument, a result or a merge may have. It is
-// chosen on the way from one block to another, or else in the block to.
+// chosen on the edge between the blocks from and to or, if from is -1, in the block to.
 type source struct {
 	scopedValue
 	from, to int
 }
 
-// sources leaves out those that cannot come about now.
+// sources returns the values that v may have, without those that the present
+// flags and settings rule out.
 func (p *present) sources(c *scope, v flow.Value) []source {
 	var all []source
 	switch t := c.Term(v); {
@@ -112,7 +114,8 @@ func (p *present) sources(c *scope, v flow.Value) []source {
 	return all
 }
 
-// address falls back on types: a field of an owner on the route is that of this instance's owner.
+// address returns the address that v holds. If that cannot be computed but v points at a field of
+// an anchor's owner, it uses this instance's owner.
 func (p *present) address(c *scope, v flow.Value) number {
 	if addr := p.value(c, v); addr.known {
 		return addr

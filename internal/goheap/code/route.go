@@ -47,7 +47,8 @@ const (
 	linked
 )
 
-// A route is the end of a focus's path, in the terms of the code.
+// A route is the last steps of a focus's path, as the fields and variables to
+// look for in the code.
 type route struct {
 	binary *gobin.Binary
 	found  locate.Found
@@ -219,8 +220,9 @@ func (r *route) isUsedFromOutside(user locate.Hop, header *gobin.Type) bool {
 	return user.Owner != nil && user.Owner.Package != header.Package && user.Type.Kind != reflect.Interface
 }
 
-// retry is for a collection to which nothing was seen to add. A slice may be the
-// storage of a ring or a chain, and an owner on a stack is as good as a variable.
+// retry picks other anchors after a search found no adder, and reports whether
+// there are any. A slice may be the storage of a ring or a chain, and the field
+// of an owner on a stack can be treated as a local variable.
 func (r *route) retry() bool {
 	inner := r.anchors[0]
 	switch {
@@ -254,7 +256,7 @@ func (r *route) anchorAt(inner int) {
 	}
 }
 
-// maxAnchors leaves bits of an anchorSet for the other ends of a list.
+// maxAnchors bounds how many fields and variables of a long path are searched for.
 const maxAnchors = 8
 
 func (r *route) newAnchor(i int, inner bool) *anchor {
@@ -287,18 +289,19 @@ func (r *route) newAnchor(i int, inner bool) *anchor {
 	switch {
 	case a.typ != nil && (!a.isVariable() || !isLast):
 	case !inner && (a.leadsTo == nil || r.anchors[len(r.anchors)-1].hop != i+1):
-		return nil // a stripped global that is some kind of collection
+		return nil // a global without a type that holds a collection, not a pointer to the next owner
 	case !inner:
 		a.typ = gobin.PointerTo(a.leadsTo)
 	case isLast:
 		a.typ = r.standIn(false)
-	default: // what has elements and takes one word
+	default: // the path goes on into its elements, so assume a map
 		a.typ = &gobin.Type{Kind: reflect.Map, Size: gobin.WordSize}
 	}
 	return a
 }
 
-// standIn returns a type for a variable that holds the collection, or else points at it.
+// standIn makes up a type for a variable whose own is not known. The variable is the
+// collection if holds is set, and else points at it.
 func (r *route) standIn(holds bool) *gobin.Type {
 	switch {
 	case r.form == linked && r.link != nil:
@@ -361,8 +364,9 @@ func (r *route) isNearby(function string) bool {
 	})
 }
 
-// canBeSure reports whether all code that may change the collection can be found. That
-// of another package, or package reflect, may change what is exported.
+// canBeSure reports whether all code that may change the collection can be found. An
+// exported field outside package main rules that out, since any package can change
+// it, also through reflect.
 func (r *route) canBeSure() bool {
 	inner := r.anchors[0]
 	isStandard := r.form == library && slices.Contains(standardContainers, r.collection.Package)

@@ -11,7 +11,8 @@ import (
 // maxScopeDepth is how many calls deep a value is followed. A B-tree's insides take five.
 const maxScopeDepth = 6
 
-// A scope is a function as one caller calls it, or as any does.
+// A scope is a function with what is known of its values: either for one call,
+// whose arguments come from parent, or for all calls, if parent is nil.
 type scope struct {
 	*study
 	*function
@@ -52,12 +53,13 @@ func (c *scope) enter(call *flow.Call) *scope {
 	return child
 }
 
-// isIn reports whether the function at entry is running already.
+// isIn reports whether the function at entry is already in this chain of calls.
 func (c *scope) isIn(entry uint64) bool {
 	return c != nil && (c.Start == entry || c.parent.isIn(entry))
 }
 
-// constant also reads the executable's method tables and func values.
+// constant is like Constant, but also follows arguments to the caller and loads
+// from the executable's method tables and func values.
 func (c *scope) constant(v flow.Value) (int64, bool) {
 	switch t := c.Term(v); {
 	case t.Op == flow.Offset:
@@ -218,7 +220,7 @@ func (c *scope) returned(call *flow.Call, i int) pointer {
 	if c.functions[uint64(entry)] == nil || c.depth >= maxDepth {
 		return pointer{}
 	}
-	c.budget++ // bounded by its depth alone
+	c.budget++ // refund what enter takes: maxDepth bounds these calls
 	child := c.enter(call)
 	if child == nil {
 		return pointer{}
@@ -246,7 +248,8 @@ func (c *scope) guess() {
 		base, offset := c.Split(c.Term(collection).A)
 		for _, a := range c.anchors {
 			fits := a.owner != nil && c.Term(base).Op != flow.Constant && uint64(offset) == a.offset && sameType(mentioned(a.typ), t)
-			// Any package may have a []string somewhere, so there the type must be a rarer one.
+			// A type such as string is too common to identify the owner, except in the owner's
+			// own package.
 			if isRare := strings.Contains(t.Name, "."); fits && (isRare || c.isCodeOf(a.owner, call.PC)) {
 				c.guesses[base] = pointer{typ: a.owner, guessed: true}
 			}
@@ -275,7 +278,7 @@ func (c *scope) guessReceiver(call *flow.Call) {
 	}
 	if t != nil && c.isOnRoute(t) {
 		base, offset := c.Split(call.Arguments[0])
-		if c.Term(base).Op == flow.Frame { // whose other words are other variables
+		if c.Term(base).Op == flow.Frame { // the rest of the frame is other variables, so type this address alone
 			base, offset = call.Arguments[0], 0
 		}
 		c.guesses[base] = pointer{typ: t, offset: -offset}

@@ -12,7 +12,9 @@ import (
 // maxSites is more than a report shows, so that a timer can still be tied to a rare remover.
 const maxSites = 24
 
-// A rank orders sites, likeliest first. The parts of one add up.
+// A rank orders sites, lowest and likeliest first. It is a sum of the constants
+// below. The small ones never add up to unlikely, and rank%outer is the rank
+// without outer.
 type rank int
 
 const (
@@ -41,7 +43,8 @@ type site struct {
 	stack   profile.Stack
 	rank    rank
 	through anchorSet
-	// fresh is that of the owner, if the site seems to set it up.
+	// fresh is the owner's pointer.fresh if the site seems to set up a new
+	// owner, and else zero.
 	fresh int
 }
 
@@ -132,7 +135,7 @@ func (s *study) rankSites() {
 		f.adds = true
 	}
 	s.removers = slices.DeleteFunc(s.removers, s.isConstruction)
-	// A container that never changes is replaced by its next version each time that it is added to.
+	// An immutable container is replaced by a new version on each addition. That is no removal.
 	s.removers = slices.DeleteFunc(s.removers, func(r *site) bool {
 		return s.form == library && r.rank == replaces && slices.ContainsFunc(s.adders, func(a *site) bool {
 			return a.root == r.root && len(a.stack) > 0 && len(r.stack) > 0 && *a.stack[0] == *r.stack[0]
@@ -189,8 +192,8 @@ func (s *study) addingPlaces(f *function) []flow.Place {
 	return places
 }
 
-// followsAdding reports whether a function may have added before it gets to a place. Going
-// round a loop that is less than minDepth deep makes another object.
+// followsAdding reports whether a function may have added before it gets to a place. It
+// does not go round loops less than minDepth deep, since their next turn allocates another object.
 func (s *study) followsAdding(f *function, at flow.Place, minDepth int) bool {
 	seen := make([]bool, len(f.Blocks))
 	var leaves func(from int) bool

@@ -15,11 +15,14 @@ import (
 // an interface. Its methods still have its name, and the heap gives one field's offset.
 
 // standInBytes is how much of such a struct, past that field, is taken to exist.
+// Its real size is not known; this leaves room for neighbours such as a counter
+// or a limit.
 const standInBytes = 256
 
 var wordType = &gobin.Type{Name: "word", Kind: reflect.Uintptr, Size: gobin.WordSize}
 
-// describeOwner gives a hop that has only an offset a struct of plain words around a field of type t.
+// describeOwner makes up the owner of a hop that has only an offset: a struct of plain words, with
+// a field of type t at that offset.
 func (r *route) describeOwner(hop *locate.Hop, t *gobin.Type) {
 	pkg := r.packageOf(hop.Step.Owner)
 	if pkg == "" {

@@ -17,7 +17,8 @@ type span struct {
 
 func (s *span) last() arch.Inst { return s.code[len(s.code)-1] }
 
-// cut parts code into blocks, in reverse postorder, and returns the code of each.
+// cut splits code into basic blocks, in reverse postorder, and returns the code
+// of each.
 func (r *Reader) cut(code []arch.Inst) ([]Block, [][]arch.Inst) {
 	spans := r.spansOf(code)
 	var order []*span
@@ -93,10 +94,11 @@ func (r *Reader) spansOf(code []arch.Inst) []*span {
 			link(last.PC + last.Size)
 		}
 	}
-	// A jump through a table leads to the blocks that nothing else does.
+	// A jump table is not read. It is taken to lead to every block that nothing
+	// else leads to.
 	for _, s := range switches {
 		for _, to := range spans[1:] {
-			if restarts := slices.Contains(to.next, spans[0]); !to.led && !restarts { // as after the stack has grown
+			if restarts := slices.Contains(to.next, spans[0]); !to.led && !restarts { // the block that calls morestack is not a case
 				s.next = append(s.next, to)
 			}
 		}
@@ -104,8 +106,8 @@ func (r *Reader) spansOf(code []arch.Inst) []*span {
 	return spans
 }
 
-// findDominators is that of Cooper, Harvey and Kennedy. One pass is enough where every
-// loop has one way in, as all have that are made without goto.
+// findDominators uses the algorithm of Cooper, Harvey and Kennedy. One pass is enough
+// where every loop has one way in, as all have that are made without goto.
 func findDominators(blocks []Block) {
 	for i := 1; i < len(blocks); i++ {
 		common := blocks[i].Previous[0]

@@ -2,8 +2,8 @@
 // comes from, and which are stored, passed on, returned and compared.
 //
 // A value is a term over the function's arguments, such as "the word at 8 past the
-// first argument, plus one". Terms know no types and no time: two loads of one
-// address are one term, whatever was stored between them.
+// first argument, plus one". Terms have no types, and ignore the order of loads
+// and stores: two loads of one address are one term, whatever was stored between them.
 package flow
 
 import (
@@ -38,9 +38,11 @@ const (
 	Load
 	// Result is register A, counted as for an Argument, after Calls[N].
 	Result
-	// Merge is any of Function.Inputs. Its A and N only tell one from another.
+	// Merge is a phi node: any one of Function.Inputs. N is its block, and A
+	// only tells a block's merges apart.
 	Merge
-	// Test is one if A stands to B as the arch.Condition N says, and else zero.
+	// Test compares A with B by the arch.Condition N. It is one if that holds,
+	// and else zero.
 	Test
 	// Barrier is the collector's buffer for pointers that are being written.
 	Barrier
@@ -86,7 +88,7 @@ type Place struct {
 	Block int
 }
 
-// A Block is straight code.
+// A Block is a basic block: instructions that always run together.
 type Block struct {
 	// Next has the blocks that may follow, other than those that only panic.
 	Next, Previous []int
@@ -154,7 +156,7 @@ func (f *Function) Constant(v Value) (int64, bool) { return f.terms[v].N, f.term
 // IsZero reports whether v is zero or nil.
 func (f *Function) IsZero(v Value) bool { return f.terms[v] == Term{Op: Constant} }
 
-// Split parts v into a base and a constant that is added to it.
+// Split splits v into a base and a constant that is added to it.
 func (f *Function) Split(v Value) (base Value, offset int64) {
 	if t := f.terms[v]; t.Op == Offset {
 		return t.A, t.N

@@ -18,7 +18,7 @@ func (m *machine) term(t Term) Value {
 
 func (m *machine) constant(n int64) Value { return m.term(Term{Op: Constant, N: n}) }
 
-// opaque returns a value of the current instruction's own.
+// opaque returns an unknown value that is unique to the current instruction.
 func (m *machine) opaque() Value { return m.term(Term{Op: Opaque, N: int64(m.here.PC)}) }
 
 func (m *machine) offset(v Value, n int64) Value {
@@ -32,8 +32,9 @@ func (m *machine) offset(v Value, n int64) Value {
 	return m.term(Term{Op: Offset, A: base, N: at + n})
 }
 
-// number returns a constant that is no address. An address stays whole in a sum, so
-// that an element of a global array still leads to that.
+// number returns the value of a constant that is no address. Addresses are not
+// folded into offsets, so that an element of a global array can still be traced to
+// the array.
 func (m *machine) number(v Value) (int64, bool) {
 	n, ok := m.Constant(v)
 	return n, ok && !m.binary.Image.Contains(uint64(n))
@@ -184,7 +185,8 @@ func (m *machine) run(inst arch.Inst) {
 	m.finish(inst, result, swapped)
 }
 
-// finish writes an instruction's result, and what it hands back in its source.
+// finish writes an instruction's result, and for an exchange also swapped, the
+// value that goes back into its source.
 func (m *machine) finish(inst arch.Inst, result, swapped Value) {
 	if result == 0 && (inst.Writes != 0 || inst.Dst.Kind == arch.InMemory) {
 		result = m.opaque()
@@ -208,8 +210,8 @@ func (m *machine) finish(inst arch.Inst, result, swapped Value) {
 	}
 }
 
-// handsOver reports whether a jump leads to another function, as a wrapper's does. So does
-// that of a trampoline, by which the linker bridges a call that is too far for arm64.
+// handsOver reports whether a jump is a tail call, as in a wrapper, or in a trampoline
+// that the linker adds for a call that is too far for arm64.
 func (m *machine) handsOver(inst arch.Inst) bool {
 	target, known := inst.Target()
 	if inst.Src.Kind == arch.InRegister {

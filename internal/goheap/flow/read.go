@@ -61,7 +61,8 @@ func (r *Reader) argumentsAt(entry uint64) int {
 // A state has a value for each register, the flags and each word of the frame.
 type state []Value
 
-// A machine runs one function on terms.
+// A machine executes one function symbolically: its registers and frame hold
+// terms, not numbers.
 type machine struct {
 	*Reader
 	*Function

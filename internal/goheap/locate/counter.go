@@ -9,7 +9,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 )
 
-// minCounted members are too many for another field to equal their number by chance.
+// minCounted is the fewest members for which a counter is looked for. With fewer, an
+// unrelated field could hold their number by chance.
 const minCounted = 32
 
 // lengthName matches the names that programs give to a count of members.
@@ -37,7 +38,8 @@ func (s *search) findCounter(in *Instance, t *trail, members int64) {
 		if !ok {
 			continue
 		}
-		// What lies between the counter and the members changes all the time.
+		// Keep only the pointers that lead to the counter's struct: those from
+		// there to the members change all the time.
 		for t != nil && (t.isRoot || hop.OwnerAddress-t.from.addr >= uint64(len(t.from.Data))) {
 			t = t.before
 		}
@@ -48,8 +50,9 @@ func (s *search) findCounter(in *Instance, t *trail, members int64) {
 	}
 }
 
-// pickCounter wants both the value and the name to fit, and no second field that does.
-// By value alone, a ring's tail or a serial number would pass until something is removed.
+// pickCounter returns the only field whose name suggests a length and whose value is
+// within an eighth of members. By value alone, a ring's tail or a serial number would
+// pass until something is removed.
 func pickCounter(all []counter, members, capacity int64) (counter, bool) {
 	all = slices.DeleteFunc(all, func(c counter) bool {
 		// A tree's root, or a list's sentinel, may have been counted at another holder.
@@ -85,7 +88,7 @@ func (s *search) load(addr uint64) uint64 {
 	return s.Copy.Load(addr)
 }
 
-// pointers returns those of a trail, but for the ones on a stack.
+// pointers returns the pointers along a trail, except those on a stack.
 func pointers(t *trail) (all []Pointer) {
 	for ; t != nil; t = t.before {
 		if !t.isRoot && !t.from.isOnStack() {

@@ -36,15 +36,16 @@ func (s *search) lengthOffset(e end) (offset uint64, ok bool) {
 	case views.GaugeList:
 		return e.gauge.LengthOffset, true
 	case views.GaugeSlice, views.GaugeString, views.GaugeBuffer, views.GaugeGuess:
-		// A ring's slice keeps its full length, however few its members. A few nil
-		// members, or the bytes that were read from a buffer, make no ring.
+		// The length word is of no use for a ring, whose slice keeps its full
+		// length however few its members. Spare capacity shows that a slice is no
+		// ring, even if it has some nil members or bytes that were already read.
 		word := e.offset / mem.WordSize
 		length, capacity := s.Neighbour(&e.in.Object, word, 1), s.Neighbour(&e.in.Object, word, 2)
 		if e.gauge.Kind == views.GaugeString || length < capacity {
 			return mem.WordSize, length >= uint64(e.length)
 		}
-		// A full slice is one that is copied for each new member, or else a ring. Empty
-		// slots tell them apart, but do not show among plain values.
+		// A slice without spare capacity is either copied for each new member, or a
+		// ring. A ring has empty slots, but those can be seen only in elements with pointers.
 		return mem.WordSize, length == uint64(e.length) && e.gauge.Elem != nil && e.gauge.Elem.HasPointers
 	default:
 		return 0, false
@@ -105,8 +106,8 @@ func parts(o *object, offset uint64) []Hop {
 	return all
 }
 
-// hops goes back along a trail. Where a step was taken more than once, as in a tree,
-// the last time counts.
+// hops returns the path's steps from the holder on, as a trail took them. Where a
+// step was taken more than once, as in a tree, the last time counts.
 func (s *search) hops(t *trail) []Hop {
 	hops := make([]Hop, len(s.path.Path))
 	for ; t != nil; t = t.before {

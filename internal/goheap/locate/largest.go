@@ -20,12 +20,12 @@ const (
 )
 
 // Largest picks the foci for a heap that is seen only once: the fields and variables
-// with the longest collections. The holder tree is not known yet, so each path is
-// the end of a whole one, from the nearest step that has a name.
+// with the longest collections. The holder tree is not built yet, so a path has only
+// the steps of one label, and its last named step is the holder.
 func Largest(set *objects.Set, collections []heapgraph.Collection) []profile.Focus {
 	s := newSearch(set, profile.Focus{})
 	lengths := map[heapgraph.LabelID]int64{}
-	whole := map[heapgraph.ObjectID]int64{} // objects that are collections, to be named by a pointer
+	whole := map[heapgraph.ObjectID]int64{} // map and channel headers and the like, which only a pointer to them names
 	for _, c := range collections {
 		switch {
 		case c.Length < minLargeLength || set.Views.FormList[c.Form].Kind == profile.ShapeBytes:

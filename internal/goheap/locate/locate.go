@@ -1,7 +1,7 @@
 // Package locate finds the collections that a [profile.Focus] names in a heap
 // that has been walked: their addresses, their types and the fields that lead to them.
 //
-// Addresses are for those who read the process further. They are never saved.
+// The addresses serve later stages, such as tracing. They are never saved.
 package locate
 
 import (

@@ -12,7 +12,7 @@ type position int
 const (
 	// adrift is the position of a search that has yet to meet the holder's step.
 	adrift position = -1
-	// astray is where steps lead that leave the path.
+	// astray is the position after a step that leaves the path.
 	astray position = -2
 )
 

@@ -118,7 +118,7 @@ func (s *search) fromHolders() {
 	s.fromRootsAt(adrift)
 	isHolder := make([]bool, len(s.Views.All))
 	for id, v := range s.Views.All {
-		isHolder[id] = v.Fill == nil && s.isUseful(v, adrift) // no object has a view that is still to be filled
+		isHolder[id] = v.Fill == nil && s.isUseful(v, adrift) // a view that was never filled has no objects
 	}
 	for id, state := range s.State[:s.Heap.Slots] {
 		if view := state &^ views.Tentative; int(view) < len(isHolder) && isHolder[view] && s.budget >= 0 {
@@ -156,8 +156,9 @@ func (s *search) objectAt(from *objects.Node, pointer uint64) *object {
 	return o
 }
 
-// isUseful reports whether an object with this view can keep to the path. It spares
-// the search the members of the very collection that it looks for.
+// isUseful reports whether an object with this view could lead further along the
+// path. It keeps the search from visiting every member of the collection that it
+// looks for.
 func (s *search) isUseful(v *views.View, at position) bool {
 	useful, ok := s.useful[viewKey{v, at}]
 	if !ok {

@@ -28,7 +28,7 @@ type crowd struct {
 	resolvers []calls.Resolver
 }
 
-// A member is one goroutine, or else one timer.
+// A member is one goroutine or one timer of a crowd, not an entry of a collection.
 type member struct {
 	goroutine *objects.Goroutine
 	// frames is the part of its stack above the runtime's calls.
@@ -52,7 +52,8 @@ func (m member) alarm(adds bool) timer {
 }
 
 func (l *look) gatherGoroutines(unwinder *frames.Unwinder) {
-	// A loop that has to do with the wait is among the innermost calls.
+	// Only the innermost frames are kept: a loop further out is unlikely to be
+	// about this wait.
 	const maxFrames = 12
 	unwinder.Begin(l.Copy)
 	defer unwinder.End()
@@ -102,7 +103,8 @@ func (c *crowd) sort() {
 	}
 }
 
-// wordsOf returns all that a member's code has at hand.
+// wordsOf returns the words from which a member's code can reach the heap: a
+// goroutine's frames, or a timer's func value.
 func (l *look) wordsOf(m member) []uint64 {
 	if m.goroutine == nil {
 		return []uint64{m.timers[0].argument}
@@ -128,12 +130,13 @@ func (l *look) resolversOf(c *crowd) []calls.Resolver {
 	return c.resolvers
 }
 
-// owns reports whether the target is a variable of the member's own.
+// owns reports whether the target is a variable on the member's own stack.
 func (l *look) owns(m member, t target) bool {
 	return m.goroutine != nil && slices.ContainsFunc(t.places, m.goroutine.Extent.Contains)
 }
 
-// isLate reports whether a goroutine has a ticker at hand that it has left waiting for a whole period.
+// isLate reports whether a goroutine's frames refer to a ticker whose tick has gone unread for a
+// whole period, and for at least a second.
 func (l *look) isLate(m member) bool {
 	for _, word := range l.wordsOf(m) {
 		if l.Heap.Bytes(word, mem.WordSize) == nil {

@@ -12,9 +12,12 @@ const (
 	// A member's deadline lies in the member, or in a record that it points at: behind
 	// a map's directory, table and group, and perhaps a list's element.
 	memberHops = 6
-	// maxMemberObjects take some tens of milliseconds. Of a larger collection nothing is said.
+	// Searching maxMemberObjects takes some tens of milliseconds. A larger collection gets no
+	// expiry times.
 	maxMemberObjects = 400_000
-	// An object without pointers must be read from the process, so only records are.
+	// maxPlainBytes is the most that is read of an object beyond its copy. Data
+	// without pointers is not copied and must be fetched from the process, which
+	// pays only for small structs.
 	maxPlainBytes = 64
 	// Further off than this, a number that looks like a time is more likely something else.
 	farthestExpiry = 48 * time.Hour
@@ -94,7 +97,8 @@ func timeUntil(word uint64, now time.Time) (time.Duration, bool) {
 	if value < 0 {
 		readings = []int64{int64(word<<1>>(nanosBits+1)) - from1885}
 	}
-	// What was stamped during the copy may seem a moment ahead.
+	// A time.Now taken while the heap was copied may lie just after now, and is
+	// no deadline.
 	const slackSeconds = 2
 	for _, seconds := range readings {
 		if ahead := seconds - now.Unix(); ahead > slackSeconds && ahead < int64(farthestExpiry/time.Second) {

@@ -36,11 +36,12 @@ type callable struct {
 	// fields are its offsets from the start of its object, and from the pointer that led
 	// there. They are NoField in a variable.
 	fields [2]int64
-	// isPassed is set where its offset says nothing, since it will be called as a variable.
+	// isPassed is set if it is likely to be copied to a variable before it is called, so
+	// that the call does not show its offset.
 	isPassed bool
 }
 
-// funcOf returns the entry of the function of a func value, or zero if it is none.
+// funcOf returns the code address of a func value, or zero if value is no func value.
 func (l *look) funcOf(value uint64) uint64 {
 	if l.Binary.Image.Contains(value) {
 		return l.graph.StaticFunc(value)
@@ -55,7 +56,8 @@ func (l *look) funcOf(value uint64) uint64 {
 	return 0
 }
 
-// noteCallable records a pointer if it is a func value or, by the word before it, an interface's.
+// noteCallable records a pointer that is a func value, or the data word of an interface. The word
+// before it tells: an interface has its method table there.
 func (l *look) noteCallable(n *neighbourhood, before, pointer uint64, at callable) {
 	if l.Binary.Image.Contains(before) && l.SegmentAt(before) == nil {
 		if iface, _ := l.Binary.Itab(before); iface != nil {
@@ -155,7 +157,8 @@ func pointersIn(o objects.Object, maxWords uint64) iter.Seq2[uint64, uint64] {
 	}
 }
 
-// resolver takes an indirect call to go to whatever near by lies at the offset that it loads.
+// resolver assumes that an indirect call goes to any func value or interface in the
+// neighbourhood that lies at the field offset which the call loads from.
 func (l *look) resolver(n *neighbourhood) calls.Resolver {
 	known := map[calls.Indirect][]uint64{}
 	return func(call calls.Indirect) []uint64 {
@@ -194,7 +197,8 @@ func (l *look) methodAt(table, offset uint64) uint64 {
 // A target is the objects that make up the collections of one focus, and those that own them.
 type target struct {
 	objects map[uint64]bool
-	// owners are the types of the latter, by which another cache of the same type is known.
+	// owners are the views of the structs among them, by which isTied recognises another
+	// cache of the same type.
 	owners map[*views.View]bool
 	// places are the addresses of the holder itself, which may be on a stack.
 	places []uint64
@@ -237,7 +241,8 @@ func (l *look) isTied(n *neighbourhood, t target) bool {
 	return ours <= nearHops && ours <= theirs
 }
 
-// tiedBy explores one hop further at a time, since most ties are found at once.
+// tiedBy reports whether words lead to the target, as isTied defines it. It
+// tries one hop before the full search, since most targets are that near.
 func (l *look) tiedBy(words []uint64, t target) bool {
 	for _, hops := range []int{1, nearHops} {
 		n := l.explore(words, hops, 0)

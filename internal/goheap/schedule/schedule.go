@@ -24,7 +24,8 @@ import (
 var (
 	// A janitor calls its remover, or a scheduler does through a job and its wrappers.
 	timedReach = calls.Reach{Calls: 8, Detours: 1}
-	// One that has members to expire may go through a timer wheel and a policy, on many conditions.
+	// If the members have expiry times, the way may lead through a timer wheel and an eviction
+	// policy, past many conditions.
 	expiringReach = calls.Reach{Calls: 12, Detours: 8}
 	// A goroutine without a timer counts only if removing is plainly its job. From
 	// further off, every loop reaches the code that shuts its owner down.
@@ -34,10 +35,12 @@ var (
 )
 
 const (
-	// maxExplored objects bound a closer look to some tenths of a second.
+	// maxExplored is how many objects are explored for one snapshot. That takes
+	// some tenths of a second.
 	maxExplored = 1_000_000
-	// Of many sleepers, maxTied are examined, and the rest are taken to be alike. Their code is
-	// searched for maxSearched, since func values can differ among them.
+	// Of a crowd, maxTied members are checked for pointers to the collection, and the rest are
+	// taken to be alike. The code is searched for maxSearched members, since their func values
+	// can differ.
 	maxTied, maxSearched = 1024, 3
 )
 
@@ -59,7 +62,7 @@ type Result struct {
 	Sleepers  []profile.Sleepers
 }
 
-// A look is the work on one snapshot.
+// A look holds the state of Read for one snapshot.
 type look struct {
 	*objects.Set
 	*Reader
@@ -122,8 +125,9 @@ func (l *look) scheduleOf(found locate.Found, m profile.Mechanism) profile.Sched
 	return s
 }
 
-// addDistantJanitors searches further from the few goroutines that tick beside the
-// collection. So loose a tie counts only if every member has a time to expire.
+// addDistantJanitors repeats the search with expiringReach, for small crowds that
+// loop on a timer and point to the collection. So long a chain of calls is weak
+// evidence, and counts only if nine members in ten have an expiry time.
 func (l *look) addDistantJanitors(s *profile.Schedule, found locate.Found, t target, removers, adders *calls.Goal) {
 	var distant []profile.Sweeper
 	for _, c := range l.crowds {
@@ -158,8 +162,8 @@ func startOf(functions []gobin.Func) calls.Start {
 	return calls.Functions(entries...)
 }
 
-// sweeperOf describes those of a crowd that are set to remove from the target, if any are.
-// The reach is for a crowd with timers.
+// sweeperOf describes the members of a crowd that are set to remove from the target, if
+// any are. A crowd without timers is searched with untimedReach instead of reach.
 func (l *look) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders *calls.Goal) (profile.Sweeper, bool) {
 	if !c.timed {
 		if reach = untimedReach; !c.start.Loops {

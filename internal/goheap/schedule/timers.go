@@ -11,7 +11,7 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// A timer is one that is set.
+// A timer is a runtime timer that has not been stopped.
 type timer struct {
 	// due is negative for one whose channel nobody has looked at since it fired.
 	due, period time.Duration
@@ -19,7 +19,7 @@ type timer struct {
 	argument uint64
 }
 
-// timers are all that are set, by what they do.
+// timers indexes the timers by what they do when they fire.
 type timers struct {
 	// byChannel also has the Done channels of contexts with a deadline.
 	byChannel map[uint64]timer
@@ -33,7 +33,8 @@ type timers struct {
 type timerLayout struct{ when, period, argument uint64 }
 
 func layoutOf(v *views.View) (l timerLayout, ok bool) {
-	// The runtime's struct is bare, or inside that of package time under either name.
+	// The runtime's timer is an object of its own, or the field "timer" or "r" of a
+	// larger struct, depending on the Go release.
 	for _, prefix := range [][]string{nil, {"timer"}, {"r"}} {
 		field := func(name string) (gobin.Field, bool) { return v.Type.Field(append(prefix, name)...) }
 		when, hasWhen := field("when")
@@ -46,8 +47,8 @@ func layoutOf(v *views.View) (l timerLayout, ok bool) {
 	return l, false
 }
 
-// readTimers finds the timers among all objects. Since Go 1.23 one with a channel is in
-// the runtime's queues only while somebody waits for it, so those would not do.
+// readTimers finds the timers by scanning all objects. The runtime's queues would miss
+// some: since Go 1.23 a timer with a channel is queued only while a goroutine waits for it.
 func (l *look) readTimers(now int64) {
 	l.timers = timers{byChannel: map[uint64]timer{}, bySleeper: map[uint64]timer{}, callbacks: map[uint64][]timer{}}
 	layouts := map[*views.View]timerLayout{}
@@ -58,7 +59,7 @@ func (l *look) readTimers(now int64) {
 			}
 		}
 	}
-	const leastBytes, mostBytes = 64, 160 // in all supported releases
+	const leastBytes, mostBytes = 64, 160 // a timer's size lies between these in all supported releases
 	for _, s := range l.Heap.Order {
 		if s.Noscan || s.SlotBytes < leastBytes || s.SlotBytes > mostBytes {
 			continue
@@ -138,7 +139,7 @@ func (l *look) timersOf(g *objects.Goroutine) []timer {
 
 // widen returns the alarm with one more timer. The alarm may be nil.
 func widen(a *profile.Alarm, t timer) *profile.Alarm {
-	// Whole milliseconds are enough, and say nothing of the clock.
+	// Milliseconds are precise enough for a report.
 	due := max(t.due, 0).Round(time.Millisecond)
 	if a == nil {
 		return &profile.Alarm{Due: due, LastDue: due, Period: t.period}
