@@ -17,13 +17,14 @@ type finding struct {
 }
 
 const (
-	// minFlaggedShare: in a heap that is read rightly, most of the words that look
-	// like pointers are flagged as such. With the wrong bits, half at most are.
+	// minFlaggedShare: if the pointer bits are read correctly, they flag most of
+	// the words that look like pointers. With the wrong bits, half at most are.
 	minFlaggedShare = 0.7
 	// minSampledPointers is fewer than the runtime's own objects have.
 	minSampledPointers = 50
-	// minAgreeingPages show that the bits are where they were expected. The rest of a small,
-	// busy heap can have been given to other spans while the sample was read.
+	// minAgreeingPages is how many sampled pages must agree with their pointer bits to rule
+	// out a misread. The rest of a small, busy heap can have been given to other spans while
+	// the sample was read.
 	minAgreeingPages = 1
 	// minAgreement allows for what a collection marks twice or keeps until the next.
 	minAgreement = 0.8

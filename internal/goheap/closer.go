@@ -12,7 +12,8 @@ import (
 // maxFoci bounds the time of a closer look. A report's first screen has fewer.
 const maxFoci = 8
 
-// A closerLook is what a snapshot learns about the collections in focus.
+// A closerLook is what a snapshot learns about the collections in focus: where
+// they lie, which code changes them, and when that is due to run.
 type closerLook struct {
 	found      []locate.Found
 	mechanisms []profile.Mechanism

@@ -48,7 +48,8 @@ func (w work) neededBytes() int64 {
 		spanBytes = 256
 		// A variable is a node with its root, and a special up to three roots.
 		goroutineBytes, variableBytes, specialBytes = 512, 400, 600
-		// A tangle of many types has a path for each object, up to the tree's limit.
+		// A densely linked heap of many types has a path for each object, up to the
+		// holder tree's limit.
 		pathBytes, maxPaths = 100, 1 << 19
 	)
 	always := baseBytes + spanBytes*w.Spans + goroutineBytes*w.Goroutines + variableBytes*w.variables +
@@ -63,7 +64,7 @@ func (w work) neededBytes() int64 {
 	// At worst every object is shared, and every edge is one too many for a tree.
 	dominators := 8*w.Slots + 16*min(w.Slots, w.edges) + 8*w.edges
 	summary := graph + search + dominators
-	if w.frugal { // one after the other, and the edges' labels go in between
+	if w.frugal { // the two run in turn, and the edges' labels are freed between them
 		summary = graph + max(search, dominators-4*w.edges)
 	}
 	return w.executableBytes + int64(always+w.visitBytes+max(walk, summary))

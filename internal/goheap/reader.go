@@ -54,7 +54,7 @@ var (
 	errInternal = errors.New("the heap could not be read: its memory is damaged, or this is a bug in leakhunt")
 )
 
-// These are the terms of a Reader's input. See package image.
+// These types describe a Reader's input. See package image.
 type (
 	// An Image is the memory of one process.
 	Image = image.Image
@@ -137,7 +137,7 @@ func NewReader(source Image) (_ *Reader, err error) {
 	return r, nil
 }
 
-// catch is the last defence against input that no check foresaw.
+// catch turns a panic into an error, for damaged input that no check caught.
 func catch(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%w (%v)", errInternal, cause)

@@ -41,8 +41,8 @@ func (amd64) PCQuantum() uint64 { return 1 }
 
 func (amd64) AddressBits() uint { return 47 }
 
-// Frame follows from the call pushing the return address, and a function that
-// has a frame pushing the frame pointer next.
+// Frame allows for the return address, which the call pushes, and for the frame
+// pointer, which a function with a frame pushes next.
 func (amd64) Frame(depth uint64) Frame {
 	const word = 8
 	return Frame{LocalsEnd: max(depth, word) - word, ReturnAddress: depth, Size: depth + word, Arguments: depth + word}

@@ -80,8 +80,8 @@ type ABI struct {
 	StackPointer, FramePointer Register
 	// Barrier is where a write barrier returns its buffer. It keeps the other registers.
 	Barrier Register
-	// ManyLeftovers is set if the argument registers are so many that those which a call
-	// does not use mostly hold something, which must not be taken for an argument.
+	// ManyLeftovers is set if there are so many argument registers that those a call
+	// does not use often hold stale values, which must not be taken for arguments.
 	ManyLeftovers bool
 	// Link is where a call leaves its return address, or NoRegister if that is pushed.
 	Link Register

@@ -34,8 +34,9 @@ func (arm64) PCQuantum() uint64 { return armInstBytes }
 
 func (arm64) AddressBits() uint { return 48 }
 
-// Frame follows from a function that has a frame saving the link register at its bottom.
-// Its top word is left for the caller, which keeps the frame pointer just below its own.
+// Frame allows for the link register, which a function with a frame saves in its lowest
+// word. Its top word is left for the caller, which keeps the frame pointer just below
+// its own.
 func (arm64) Frame(depth uint64) Frame {
 	const word = 8
 	return Frame{LocalsEnd: max(depth, word) - word, ReturnsByLink: depth == 0, Size: depth, Arguments: depth + word}

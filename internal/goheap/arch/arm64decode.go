@@ -32,8 +32,9 @@ type armDecoder struct {
 	code      []byte
 	start, pc uint64
 	steps     []Inst
-	// known is the value that the instruction before has begun, and next the one that
-	// this one begins. The assembler needs several for what is one operand on amd64.
+	// known is the constant or address that the previous instruction put in a
+	// register, and next the one that this instruction does. arm64 needs several
+	// instructions for what is one operand on amd64.
 	known, next knownValue
 }
 
@@ -249,7 +250,7 @@ func (d *armDecoder) decodeOther(raw *arm64asm.Inst) {
 		} else {
 			d.emit(Move, first, second)
 		}
-	case arm64asm.ORR: // how Go sets a register to many a constant
+	case arm64asm.ORR: // Go loads many constants this way
 		if second.Kind == Constant {
 			d.emit(Move, first, d.operand(raw.Args[2]))
 		} else {

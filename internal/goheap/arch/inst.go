@@ -37,8 +37,8 @@ const (
 	Return
 )
 
-// A Condition is how the Dst of the last comparison stands to its Src, with or
-// without signs.
+// A Condition is the relation of the last comparison's Dst to its Src. Signed
+// and unsigned are not told apart.
 type Condition uint8
 
 // The conditions. Those that say nothing of order are Unordered.
@@ -62,7 +62,7 @@ func (c Condition) Swapped() Condition {
 	return [...]Condition{Unordered, Equal, NotEqual, Greater, GreaterOrEqual, Less, LessOrEqual}[c]
 }
 
-// Holds reports whether a stands to b as c says.
+// Holds reports whether "a c b" is true, as in a < b for Less.
 func (c Condition) Holds(a, b int64) bool {
 	return [...]bool{false, a == b, a != b, a < b, a <= b, a > b, a >= b}[c]
 }

@@ -257,7 +257,8 @@ func (d *Decoder) byteList(addr, length uint64) contents.Value {
 	return v
 }
 
-// pointer stands for what it points at. Without a type it goes by what the walk found there.
+// pointer returns the value that a pointer leads to. Without a type it uses the view that
+// the walk gave the target.
 func (d *Decoder) pointer(elem *gobin.Type, addr uint64) contents.Value {
 	o := d.objectAt(addr)
 	if !views.Known(elem) {
@@ -274,7 +275,8 @@ func (d *Decoder) pointer(elem *gobin.Type, addr uint64) contents.Value {
 	return v
 }
 
-// later puts off reading what may lead back to itself.
+// later defers a read until the value's parts are asked for, since pointers may
+// form a cycle.
 func (d *Decoder) later(o heapgraph.ObjectID, read func() contents.Value) contents.Value {
 	return contents.Value{Kind: contents.Record, Object: o, Parts: func(yield func(contents.Value) bool) {
 		if v := read(); v.Parts != nil {

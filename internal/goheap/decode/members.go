@@ -49,7 +49,8 @@ func (d *Decoder) elements(e extent) iter.Seq[contents.Value] {
 	}
 }
 
-// identity stays when a value is moved to a larger array, and when its counters change.
+// identity returns a hash that recognises a value in a later snapshot. It survives a
+// move to a larger array and, if the type has pointers, changes to its other fields.
 func (d *Decoder) identity(t *gobin.Type, addr uint64) uint64 {
 	data := d.memory.bytes(addr, min(t.Size, identityBytes))
 	switch {

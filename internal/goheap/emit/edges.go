@@ -194,7 +194,8 @@ func (w *writer) writeObject(sh *shard, id heapgraph.ObjectID, o *objects.Object
 			var to heapgraph.ObjectID
 			if span, slot := w.Heap.Find(pointer); span != nil {
 				to = heapgraph.ObjectID(span.First + slot)
-				// Looking at the target is a cache miss, which its declared type mostly spares.
+				// The runtime's bookkeeping makes a poor holder. Checking the target's view is
+				// a cache miss, so it is done only if the declared type leaves that open.
 				if (s == nil || s.Target == nil || s.Target.Owner != "") && w.Views.Of(w.State[to]).Owner != "" {
 					label |= views.TakenLast
 				}

@@ -15,8 +15,8 @@ import (
 )
 
 // largeGroup is the size from which goroutines of one function are workers or
-// sessions, and not owners. Sizes themselves would reorder small groups from
-// one snapshot to the next.
+// sessions, and not owners. Ranking by exact size would reorder small groups
+// from one snapshot to the next.
 const largeGroup = 16
 
 // rankRoots orders the roots by tier; then main first, small groups before

@@ -29,7 +29,8 @@ type Plan struct {
 	Fleeting bool
 	// interrupts is set when the caller was stopped between two instructions.
 	interrupts bool
-	// Variables are live; objects match Frame.Objects and may be.
+	// Variables are live at this pc. objects, one for each of Frame.Objects,
+	// have their address taken, and are live only if something points at them.
 	Variables, objects []Variable
 }
 

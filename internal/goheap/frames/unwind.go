@@ -178,7 +178,8 @@ func (u *Unwinder) nameGoroutine(g *objects.Goroutine) {
 		u.entryNames[g.Entry] = name
 	}
 	g.EntryName = name
-	// A wrapper that calls a func value does not know which.
+	// If the go statement called a func value, its wrapper does not name the
+	// function, so take the outermost real frame.
 	for i := len(u.frames) - 1; name == "" && i >= 0; i-- {
 		for _, call := range slices.Backward(u.frames[i].Calls) {
 			if !call.Wrapper && name == "" && call.Function != "runtime.goexit" && !symbol.Launches(call.Function) {

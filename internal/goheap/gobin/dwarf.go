@@ -88,7 +88,7 @@ func (d *Debug) indexSymbols() {
 		if _, err := names.Seek(int64(Uint(symbol, 0, 4)), io.SeekStart); err != nil {
 			return
 		}
-		n, _ := io.ReadFull(names, name) // the last names are nearer the end than that
+		n, _ := io.ReadFull(names, name) // the read is short near the table's end
 		if text, _, _ := bytes.Cut(name[:n], []byte{0}); d.mayHoldPointers(addr, text) {
 			d.globals = append(d.globals, Global{Name: string(text), Addr: addr, Size: size})
 		}

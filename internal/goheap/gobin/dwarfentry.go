@@ -197,7 +197,7 @@ func (c *cursor) value(f form) (uint64, []byte) {
 	case formSigned:
 		return uint64(c.signed()), nil
 	case formString:
-		text := c.take(uint64(bytes.IndexByte(*c, 0))) // no end is more than there is
+		text := c.take(uint64(bytes.IndexByte(*c, 0))) // without a terminator, -1 fails the cursor
 		c.take(1)
 		return 0, text
 	case formBlock1:

@@ -58,7 +58,7 @@ func (b *Binary) loadFuncs() {
 		funcData: b.moduleWord("gofunc", 0), rodata: b.moduleWord("rodata", 0),
 		wrapperID: 0xff,
 	}
-	for i := range b.funcCount() { // the runtime has one, and comes first
+	for i := range b.funcCount() { // the runtime has a gowrap1, and its functions come first
 		if f := b.funcByIndex(i); strings.HasSuffix(f.Name(), ".gowrap1") {
 			b.wrapperID = f.record[recordID]
 			break

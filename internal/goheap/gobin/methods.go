@@ -8,8 +8,8 @@ import (
 	"unsafe"
 )
 
-// A methodIndex finds the names of compiled methods, which tell of those that a
-// type's descriptor has dropped.
+// A methodIndex finds a type's methods by the names of compiled functions,
+// since the type's descriptor may not list them all.
 type methodIndex struct {
 	// byReceiver leads from the nameKey of a receiver to places in the table of names.
 	byReceiver keyedOffsets

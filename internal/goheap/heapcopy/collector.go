@@ -43,8 +43,8 @@ type RuntimeCount struct {
 
 func (r *Process) runtimeCount() RuntimeCount {
 	state := r.collector()
-	// A neighbour whose value is known shows that the words are the right ones.
-	// Plugins add their globals to it.
+	// globalsScan should be the size of Data and BSS, which confirms the word
+	// indexes. With plugins it is larger, and the count is given up.
 	if mem.Word(state, globalsScanWord) != r.Binary.Data.Size()+r.Binary.BSS.Size() {
 		return RuntimeCount{}
 	}

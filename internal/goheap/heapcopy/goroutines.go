@@ -17,7 +17,7 @@ type Stack struct {
 	Creator uint64
 	// Extent is the whole stack, used or not.
 	Extent mem.Range
-	// data is the stack from Base on.
+	// Data is the stack from Base on.
 	Base uint64
 	Data []byte
 	// PC is where the goroutine is, with Base as its stack pointer, or zero if

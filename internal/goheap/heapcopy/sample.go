@@ -24,7 +24,8 @@ type Sample struct {
 }
 
 const (
-	// samplePages take about a millisecond, and miss nothing that is 0.4% of the heap.
+	// Reading samplePages takes about a millisecond. Each stands for 0.4% of the
+	// memory that is sampled.
 	samplePages = 256
 	// sampleGoroutines are enough because goroutines come in large, alike groups.
 	sampleGoroutines = 64
@@ -81,8 +82,9 @@ func (r *Process) somePages(listed []spans.Span, wanted func(*spans.Span) bool) 
 			}
 		}
 		stride, data := total/samplePages+1, make([]byte, spans.PageBytes)
-		// Spans of different kinds can take turns, so each page lies at another
-		// place in its stride. The seed is fixed to give a still heap one estimate.
+		// Spans of different kinds can alternate, so each page is taken from a
+		// random place in its stride. The seed is fixed so that an unchanged heap
+		// gives the same estimate.
 		random := rand.New(rand.NewPCG(1, 1))
 		var passed, taken uint64
 		next := random.Uint64N(stride)

@@ -25,7 +25,7 @@ type spanReader struct {
 //
 // A process that runs may move its list of spans to a larger mapping, and unmap
 // the old one, between any two of our reads. The list then seems to lie nowhere,
-// or reads as zeros. That passes, so it is tried again.
+// or reads as zeros. That is temporary, so it tries again.
 func (r *Process) listSpans() (listed []spans.Span, mappings []image.Mapping, err error) {
 	const tries = 4
 	for range tries {
@@ -74,8 +74,9 @@ func (r *Process) readSpans(list []byte, writable mem.RangeSet) []spans.Span {
 	return sr.spans
 }
 
-// TakeSurvey leaves the spans in r.spanReader. It only serves to plan a copy,
-// so discovery, the estimate and the snapshot that follow each other share one.
+// TakeSurvey updates Survey, Arenas and Sample without stopping the process,
+// and leaves the spans in r.spanReader. A survey only serves to plan a copy, so
+// a recent one is reused.
 func (r *Process) TakeSurvey() error {
 	const maxAge = 100 * time.Millisecond // a heap grows by tens of megabytes at most
 	started := time.Now()

@@ -44,7 +44,8 @@ func (m *Memory) Forget() {
 	m.failed.Store(nil)
 }
 
-// Explain prefers the failure of a read to what followed from it.
+// Explain returns the first failed read, if there was one, and else err. Reads
+// give zeros after a failure, so err is then likely only a symptom.
 func (m *Memory) Explain(err error) error {
 	if failed := m.failed.Load(); failed != nil {
 		return *failed

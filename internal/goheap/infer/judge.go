@@ -1,6 +1,6 @@
 // Package infer says what an object is when no declared type does. It checks a view
-// against an object, recognises what shows by itself what it is, and searches the
-// descriptors for the only one that fits.
+// against an object, recognises maps, channels and closures by their contents, and
+// searches the executable's type descriptors for the only one that fits.
 package infer
 
 import (
@@ -60,7 +60,7 @@ func (j *Judge) fit(s *spans.Span, slot uint32, pointer uint64, v *views.View, e
 	if !whole {
 		return fitPart
 	}
-	if s.Bitmap == 0 && !s.Noscan { // the header has the last word
+	if s.Bitmap == 0 && !s.Noscan { // the type in the allocator's header decides
 		if h := j.HeaderOf(s, slot); h == nil || h.Type.Size%v.Size != 0 || !v.Repeat && h.Type.Size != v.Size {
 			return fitPart
 		}
@@ -79,8 +79,8 @@ func (j *Judge) bitsAgreeInHeap(s *spans.Span, slot uint32, offset uint64, v *vi
 	return offset%mem.WordSize == 0 && (have^v.Ready().Bits)&mem.LowBits(max(extent, v.Size)/mem.WordSize) == 0
 }
 
-// Improve returns an object's state after a pointer with the view v, and
-// whether it must be scanned for that.
+// Improve returns an object's new state once a pointer with the view v is found
+// to lead to it, and whether the object must be scanned with that state.
 func (j *Judge) Improve(r objects.Ref, old views.ID, all []*views.View, pointer uint64, v *views.View,
 	extent uint64) (views.ID, bool) {
 	f := j.fit(r.Span, r.Slot, pointer, v, extent)

@@ -9,7 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
 )
 
-// match weighs the evidence that an object is what v says.
+// match returns the points of evidence that an object has the view v, or impossible.
 func (j *Judge) match(v *views.View, o *objects.Object, depth int) int {
 	const maxWords = 64
 	points := 0

@@ -8,7 +8,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/goheap/views"
 )
 
-// Recognise returns the view of a heap object that shows by itself what it is, or nil.
+// Recognise returns the view of a heap object whose contents or allocation header show
+// its type, or nil.
 func (j *Judge) Recognise(r objects.Ref) *views.View {
 	o := j.Open(r.Span, r.Slot)
 	if v := j.RecogniseObject(&o); v != nil {
@@ -32,7 +33,8 @@ func (j *Judge) Recognise(r objects.Ref) *views.View {
 	return nil
 }
 
-// RecogniseObject knows closures and maps, which may also lie on a stack.
+// RecogniseObject returns the view of a closure or a map's header, which may
+// also lie on a stack. It returns nil for anything else.
 func (j *Judge) RecogniseObject(o *objects.Object) *views.View {
 	if v := j.Views.ClosureOf(mem.Word(o.Data, 0)); v != nil && o.Bits(0)&1 == 0 {
 		return v
@@ -40,7 +42,8 @@ func (j *Judge) RecogniseObject(o *objects.Object) *views.View {
 	return j.recogniseMap(o)
 }
 
-// RecognisePlain knows the channels and closures that have no pointers.
+// RecognisePlain returns the view of a channel or closure that was allocated
+// without pointers, or else Untyped.
 func (j *Judge) RecognisePlain(s *spans.Span, slot uint32) *views.View {
 	if s.Room() >= j.Copy.Layout.Channel.Size {
 		if v := j.RecogniseChannel(s.Object(slot)); v != nil {
@@ -91,7 +94,7 @@ func (j *Judge) firstGroup(o *objects.Object) (addr uint64, ok bool) {
 		return mem.Word(o.Data, views.BucketArray), o.Bits(0) == 1<<views.BucketArray|1<<views.BucketOldArray|1<<views.BucketExtra &&
 			flags&0xff < 16 && logBuckets < 40 && seed != 0 && length <= 2*slotsPerGroup<<logBuckets
 	}
-	// One random seed in 2^24 is this small.
+	// The seed is 64 random bits, so only one real map in 2^24 has one below 1<<40.
 	if o.Bits(0) != 1<<views.SwissDirectory || mem.Word(o.Data, views.SwissSeed) < 1<<40 {
 		return 0, false
 	}
@@ -122,13 +125,15 @@ func (j *Judge) ClosureAt(from *objects.Node, pointer uint64) *views.View {
 	return j.Views.Untyped
 }
 
-// TrieNode goes by the node's first byte, isEntry.
+// TrieNode returns the view of a sync.Map's node: an entry or a branch, as its
+// first byte, isEntry, says.
 func (j *Judge) TrieNode(s *views.Slot, pointer uint64) *views.View {
 	return views.Either(j.Copy.Load(pointer)&0xff != 0, s)
 }
 
-// GuessArray returns the view of an object if the words after a pointer into it
-// measure it as a slice's or a string's would.
+// GuessArray returns an array's view and extent if the two words after a
+// pointer fit the object as a slice's length and capacity, or a string's
+// length. Otherwise it returns Untyped.
 func (j *Judge) GuessArray(s *spans.Span, slot uint32, pointer, length, capacity uint64) (*views.View, uint64) {
 	offset := pointer - s.Object(slot)
 	if offset >= s.Room() || length > s.Room() {

@@ -100,7 +100,7 @@ func (j *Judge) inferMap(header *objects.Object) *views.View {
 		return nil
 	}
 	o := j.Open(s, slot)
-	key := shapeKey{s.SlotBytes + 1, o.Bits(0)} // no struct has this size
+	key := shapeKey{s.SlotBytes + 1, o.Bits(0)} // the odd size keeps these keys apart from inferStruct's
 	sh := j.shapes[key]
 	if sh == nil {
 		sh = &shape{}
@@ -119,10 +119,10 @@ func (j *Judge) inferMap(header *objects.Object) *views.View {
 	return v
 }
 
-// Outside types a struct that is not in the heap. Its descriptor may be
-// missing from the binary, and then the best match is only a lookalike; so it
-// takes a pointee's very type, and two unless the code in question is in the
-// candidate's package.
+// Outside types a struct that is not in the heap. Its descriptor may be missing
+// from the binary, and then the best match is only a lookalike. So it needs the
+// evidence of two pointees with exactly the declared type, or of one if
+// function is in the candidate's package.
 func (j *Judge) Outside(candidates []*views.View, o *objects.Object, function string) *views.View {
 	pkg, _ := symbol.Split(function)
 	v, points := best(candidates, func(v *views.View) int {
@@ -186,8 +186,9 @@ func (j *Judge) inferInlined(n *objects.Node, function gobin.Func, o *objects.Ob
 	return nil
 }
 
-// best returns the view that has more points than any other, if it has no fewer
-// than none. Of a struct and one that starts with it, the first is true of both.
+// best returns the view with the highest score, or nil if that is negative or
+// tied. If one tied struct is the first field of the other, the inner one wins,
+// since it is right either way.
 func best(candidates []*views.View, score func(*views.View) int) (winner *views.View, points int) {
 	points = -1
 	for _, v := range candidates {

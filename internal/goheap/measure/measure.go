@@ -21,7 +21,8 @@ type measurer struct {
 	*objects.Set
 	ctx         context.Context
 	collections []heapgraph.Collection
-	// entryMaps wait to see whether they are among measuredMaps.
+	// entryMaps are the inner maps of sync.Maps. They are reported only if they
+	// are not in measuredMaps, which has those measured with their sync.Map.
 	entryMaps    []entryMap
 	measuredMaps map[uint64]bool
 	budget       mem.Budget

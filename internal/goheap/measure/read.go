@@ -136,8 +136,8 @@ func isZero(member []byte) bool {
 	return true
 }
 
-// identify hashes where a member's first pointer into the heap leads, which
-// stays the same when its array is moved.
+// identify hashes a member's first pointer into the heap, which stays the same
+// when the member is copied to another array.
 func (m *measurer) identify(member []byte, elem *views.View) uint32 {
 	for set := elem.Ready().Bits & mem.LowBits(elem.Size/mem.WordSize); set != 0; set &= set - 1 {
 		if pointer := mem.Word(member, uint64(bits.TrailingZeros64(set))); m.Heap.SpanAt(pointer) != nil {

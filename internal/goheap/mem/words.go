@@ -1,5 +1,5 @@
-// Package mem has the small terms that every step of the reader uses: words, pointer bits,
-// ranges of addresses and budgets of steps.
+// Package mem has the small types and helpers that every step of the reader uses: words,
+// pointer bits, ranges of addresses and budgets of steps.
 package mem
 
 import (
@@ -32,5 +32,5 @@ func BitsAt(mask []byte, at uint64) uint64 {
 	return gobin.Uint(mask, i, uint64(len(mask))-i) >> shift
 }
 
-// Hash hides an address. It is never zero.
+// Hash turns an address into an id that can be saved and compared. It is never zero.
 func Hash(addr uint64) uint32 { return uint32(addr*0x9e3779b97f4a7c15>>32) | 1 }

@@ -20,7 +20,7 @@ type Node struct {
 	Runtime bool
 	// IsRoot is set for a global, which needs no edge to it.
 	IsRoot bool
-	// Sure is set once view is final.
+	// Sure is set once View is final.
 	Sure bool
 	// Claimed is set for static memory that only a typed pointer has revealed.
 	Claimed bool
@@ -127,7 +127,7 @@ type Root struct {
 	Object heapgraph.ObjectID
 	Label  heapgraph.LabelID
 	Tier   Tier
-	// Node, owner and depth are set for a variable on a stack. The outermost
+	// Node, Owner and Depth are set for a variable on a stack. The outermost
 	// frame has depth 0.
 	Node  *Node
 	Owner *Goroutine

@@ -31,7 +31,7 @@ type Set struct {
 	Stacks  []Goroutine
 	// Natives is the off-heap memory that slices point at.
 	Natives mem.RangeSet
-	// UnreadBytes counts the objects whose pointers could not be told.
+	// UnreadBytes is the size of the objects whose pointer bits could not be found.
 	UnreadBytes uint64
 
 	// slab is where the next nodes go.

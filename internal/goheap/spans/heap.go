@@ -21,8 +21,9 @@ type Heap struct {
 
 type arena [ArenaBytes / PageBytes]Page
 
-// A Page is zero, or else twice the number of its span, counted from one. One
-// more says that the span has no pointers, which spares a look at it.
+// A Page is zero outside any span. Otherwise its upper bits are the span's
+// index plus one, and its lowest bit is set if the span has no pointers, which
+// saves loading the span.
 type Page uint32
 
 // IsPlain reports whether the page's objects have no pointers.
@@ -98,7 +99,7 @@ func (h *Heap) Cover(arenas mem.RangeSet) {
 	}
 }
 
-// enter gives the span with an index its pages.
+// enter points the page table at the span with this index.
 func (h *Heap) enter(index int) {
 	s, p := &h.Spans[index], 2*Page(index+1)
 	if s.Noscan {

@@ -25,8 +25,8 @@ func (c *Catalog) Candidates(above, upTo, bits uint64) []*View {
 	return found
 }
 
-// isSliceHeader reports whether t is the standard library's picture of a slice,
-// which would fit any slice that has escaped.
+// isSliceHeader reports whether t is a struct with a slice's layout, such as
+// unsafeheader.Slice. It would fit any slice that has escaped.
 func isSliceHeader(t *gobin.Type) bool {
 	return t.Size == 3*mem.WordSize && len(t.Fields()) == 3 && t.Fields()[0].Type.Kind == reflect.UnsafePointer &&
 		t.Fields()[1].Type.Kind == reflect.Int && t.Fields()[2].Type.Kind == reflect.Int

@@ -111,8 +111,9 @@ func (c *Catalog) ViewOf(t *gobin.Type) *View {
 	return c.valueOf(t)
 }
 
-// VariableOf returns the view of a variable on a stack, or nil. In generic code
-// DWARF has only a stand-in for a struct, but its fields are the real ones.
+// VariableOf returns the view of a variable on a stack, or nil. Unlike ViewOf,
+// it accepts a struct whose type arguments are shapes, which is all that DWARF
+// has in generic code: its fields are the real ones.
 func (c *Catalog) VariableOf(t *gobin.Type) *View {
 	switch {
 	case Known(t):
@@ -190,7 +191,7 @@ func (c *Catalog) Unbox(s *Slot, typeWord uint64) *Slot {
 	if s.Kind == SlotInterface {
 		_, t = c.Binary.Itab(typeWord)
 	} else if t = c.Binary.TypeAt(typeWord); !c.Binary.Image.Contains(typeWord) {
-		return c.Boxed(t) // another type may lie there in the next snapshot
+		return c.Boxed(t) // not cached: a type made at run time may be freed, and its address reused
 	}
 	s.lastType, s.lastSlot = typeWord, c.Boxed(t)
 	return s.lastSlot

@@ -10,8 +10,9 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// containers lays out the standard library's containers, whose insides have no
-// steps. It is filled by init because its functions refer back to it.
+// containers has the functions that lay out the standard library's containers,
+// whose internal fields are left out of paths. It is filled by init because its
+// functions refer back to it.
 var containers map[string]func(*Catalog, place, *gobin.Type)
 
 func init() {
@@ -145,7 +146,9 @@ func (c *Catalog) className(t *gobin.Type) string {
 	return c.mention(t)
 }
 
-// specialPointer knows the pointers whose declared type is not the whole truth.
+// specialPointer handles the pointers whose target is larger than its declared
+// type: a sync.Map's nodes, and timers. It also adds the gauge for a pointer to
+// a ring.
 func (c *Catalog) specialPointer(p place, elem *gobin.Type) (Slot, bool) {
 	switch qualified(elem) {
 	case "internal/sync.node", "internal/concurrent.node":

@@ -14,7 +14,8 @@ type Gauge struct {
 	Label  heapgraph.LabelID
 	Form   heapgraph.FormID
 	Offset uint64
-	// LengthOffset counts from offset.
+	// LengthOffset is that of a list's length, or of a sync.Map's dirty map,
+	// counted from Offset.
 	LengthOffset uint64
 	// Elem is the view of a slice's array.
 	Elem *View
@@ -34,7 +35,7 @@ const (
 	GaugeList
 	GaugeRing
 	GaugeSyncMap
-	GaugeEntries // one of the two maps of a gaugeSyncMap
+	GaugeEntries // one of the two maps of a GaugeSyncMap
 	GaugeTrie
 	GaugeGuess // an untyped pointer that may be a slice's
 )

@@ -11,13 +11,15 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// Labels come in pairs: an even id, and the same steps taken last.
+// Labels interns the labels of pointers. They come in pairs: an even id, and
+// the next one with the same steps and heapgraph.Label.Last set.
 type Labels struct {
 	All      []heapgraph.Label
 	children map[labelKey]heapgraph.LabelID
 }
 
-// TakenLast is the bit that turns a label into its twin for a poor holder.
+// TakenLast is the bit of a label's id that sets Last: such a pointer names an
+// object's holder only if no other does.
 const TakenLast heapgraph.LabelID = 1
 
 type labelKey struct {

@@ -9,7 +9,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// The words of a map's header and tables. Both designs start with the length.
+// The layout of a map's header and tables, as word indexes or sizes in bytes.
+// Swiss maps (Go 1.24 on) and the older bucket maps both start with the length.
 const (
 	MapHeaderBytes = 48
 
@@ -97,7 +98,7 @@ func (c *Catalog) groupsOf(t *gobin.Type, header *View) *View {
 	return c.newView(v)
 }
 
-// layGroup knows keys and elements by their fields' names, whether they lie in
+// layGroup finds keys and elements by their fields' names, whether they lie in
 // pairs or in two arrays.
 func (c *Catalog) layGroup(p place, t *gobin.Type) {
 	for _, f := range t.Fields() {

@@ -45,8 +45,8 @@ func (c *Catalog) ArrayPointer(elem *gobin.Type) *View {
 	})
 }
 
-// StrippedName stands in for the name of a variable that is a bare collection,
-// so that it does not count as one with its function's other variables.
+// StrippedName makes up a name for an unnamed slice, map or channel variable,
+// so that it is a holder apart from its function's other unnamed variables.
 func StrippedName(kind reflect.Kind) string {
 	switch kind {
 	case reflect.Slice, reflect.Map, reflect.Chan:

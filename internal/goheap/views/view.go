@@ -14,10 +14,10 @@ type View struct {
 	ID ID
 	// Name is the class's. An object whose view has none is untyped.
 	Name string
-	// Type is the type of the object, or if repeat is set of its elements.
+	// Type is the type of the object, or if Repeat is set of its elements.
 	Type *gobin.Type
 	Size uint64
-	// Shift is the word at which typ starts, where only a part is known.
+	// Shift is the word at which Type starts, if only a part of the object is known.
 	Shift uint64
 	// Repeat is set for an array of any length. Size is then that of one element.
 	Repeat      bool
@@ -32,7 +32,8 @@ type View struct {
 	Record, Closure bool
 	// Collection is set for the header of a map or a channel.
 	Collection reflect.Kind
-	// Owner is the runtime's root for its own bookkeeping, and else empty.
+	// Owner is set for the runtime's bookkeeping, such as timers. It names the
+	// root that the object counts under.
 	Owner string
 
 	// Rest labels the pointers that have no slot.
@@ -86,7 +87,7 @@ func (v *View) SlotAt(word uint64) *Slot {
 type Slot struct {
 	Kind  SlotKind
 	Label heapgraph.LabelID
-	// Target is the view of what it points at, and extent how many bytes of it.
+	// Target is the view of what it points at, and Extent how many bytes of it.
 	Target *View
 	Extent uint64
 	// other is the target in the second case of a kind that has two.
@@ -95,7 +96,8 @@ type Slot struct {
 	Type *gobin.Type
 	// Reserves is set for a slice that spans a whole mapping, used or not.
 	Reserves bool
-	// An interface mostly holds the type that it held last.
+	// lastType and lastSlot cache Unbox's answer, since an interface mostly
+	// holds the type that it held last.
 	lastType uint64
 	lastSlot *Slot
 }
@@ -125,7 +127,8 @@ func Either(first bool, s *Slot) *View {
 	return s.other
 }
 
-// AddsNothing reports whether an object's state stands, whether v fits or not.
+// AddsNothing reports whether v cannot improve on an object's state old, so
+// that there is no need to check whether it fits.
 func (v *View) AddsNothing(old ID, all []*View) bool {
 	switch {
 	case old == Unreached:

@@ -127,7 +127,8 @@ func (m *marker) guess(o *objects.Object, i, pointer uint64) {
 		return
 	}
 	v, extent := m.Views.Untyped, uint64(0)
-	// Guessing at a leaf is quicker than waiting for its state, unless it takes a peek.
+	// For a leaf, guessing is quicker than stateOf, which waits for the second core.
+	// That does not hold for a variable's target, where the guess may read from the process.
 	if s.Noscan && o.Node == nil || !views.IsSure(m.stateOf(s, slot)) {
 		v, extent = m.judge.GuessArray(s, slot, pointer, length, capacity)
 		if v == m.Views.Untyped && o.Node != nil && s.Noscan && m.Copy.Memory.MayPeek() {

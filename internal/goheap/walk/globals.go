@@ -47,8 +47,8 @@ func (gr *globalRoots) addStatic(s *objects.Segment, n objects.Node) *objects.No
 	return added
 }
 
-// addGlobalRoot roots a global. Its full name, or its user's, may show that it
-// is the runtime's.
+// addGlobalRoot roots a global. fullName is its name or, if that is stripped,
+// the name of a function that uses it, and tells whether it belongs to the runtime.
 func (gr *globalRoots) addGlobalRoot(n *objects.Node, fullName string, steps ...profile.Step) {
 	label, tier := gr.rootLabel(fullName, steps...)
 	gr.addRoot(n, label, tier)
@@ -142,8 +142,8 @@ func (gr *globalRoots) claim(s *objects.Segment, addr uint64, v *views.View, ext
 			return
 		}
 	}
-	// The compiler laid out a literal here. It lives by itself, but the variable
-	// that points at it makes the better path.
+	// This is a literal that the compiler laid out. It is always live, so it is
+	// a root, but a last resort: the variable that points at it makes the better path.
 	gr.Roots = flat.Push(gr.Roots, objects.Root{Object: gr.IDOf(added),
 		Label: gr.Views.Labels.Extend(0, staticData) | views.TakenLast, Tier: objects.TierRuntime})
 }

@@ -15,7 +15,8 @@ type leaf struct {
 	view            views.ID
 }
 
-// leafBatch hides the cost of waking a core, and fits its cache.
+// leafBatch is how many leaves are handed over at once: enough to be worth
+// waking a core, and few enough to fit its cache.
 const leafBatch = 1 << 14
 
 // A leafQueue holds the leaves whose objects' state is not up to date.

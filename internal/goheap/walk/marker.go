@@ -27,7 +27,8 @@ type marker struct {
 	typedNodes       []*objects.Node
 	pending, unknown []packedRef
 	leaves           leafQueue
-	// counted has a bit for each heap object whose pointers its span has counted.
+	// counted has a bit for each heap object whose pointers were added to its
+	// span's Edges, since an object may be scanned twice.
 	counted []uint64
 	polls   int
 	warmed  views.ID // keeps the loads of warm from being optimised away
@@ -158,14 +159,15 @@ func (m *marker) scan(r objects.Ref) {
 			*set |= bit
 			r.Span.Edges += edges
 			if o.Mask == nil && r.Span.TypeWord(r.Slot) != 0 {
-				m.UnreadBytes += r.Span.SlotBytes // its pointers cannot be told
+				m.UnreadBytes += r.Span.SlotBytes // its type is unreadable, and so are its pointer bits
 			}
 		}
 	}
 }
 
-// warm loads what following several pointers will need. In a loop this short,
-// the processor overlaps the cache misses that it would else take one by one.
+// warm prefetches the states and pointer bits of several pointers' targets. In
+// a loop this short, the processor overlaps the cache misses that it would
+// otherwise take one by one.
 func (m *marker) warm(data []byte, set uint64) {
 	var sum views.ID
 	var last spans.Page

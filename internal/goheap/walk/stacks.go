@@ -86,7 +86,7 @@ func (sr *stackRoots) addStack(g *objects.Goroutine, t frames.Trace) {
 }
 
 func (sr *stackRoots) isWorthANode(g *objects.Goroutine, v *frames.Variable, addr uint64) bool {
-	if g.System && v.Plan.Conservative { // the collector's workers handle garbage
+	if g.System && v.Plan.Conservative { // a collector's worker may have pointers to garbage
 		return false
 	}
 	o := v.Object(g, addr)

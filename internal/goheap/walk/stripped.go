@@ -47,8 +47,9 @@ func (gr *globalRoots) usedBy(use int) profile.Step {
 	return profile.Step{Kind: profile.StepGlobal, Name: gr.standIns[use]}
 }
 
-// guessGlobals follows the pointers that belong to no known global. They get
-// their nodes last, when no struct is left to claim them.
+// guessGlobals follows the pointers that belong to no known global. They get no
+// nodes yet, since they may turn out to be fields of a struct; addOtherGlobals
+// adds those that remain.
 func (gr *globalRoots) guessGlobals() {
 	for i := range gr.Globals {
 		s := &gr.Globals[i]
@@ -104,7 +105,8 @@ func (gr *globalRoots) starts() []start {
 		all = append(all, start{addr: addr, use: -1, referrer: referrer})
 	}
 	slices.SortFunc(all, func(a, b start) int { return cmp.Compare(a.addr, b.addr) })
-	// Initialisation fills in the fields of a literal one by one.
+	// Init code stores to each field of a literal. Those uses are not the
+	// starts of other globals.
 	starts := all[:0]
 	for _, st := range all {
 		n := len(starts) - 1
@@ -121,7 +123,8 @@ func startBefore(starts []start, addr uint64) int {
 	return sort.Search(len(starts), func(i int) bool { return starts[i].addr > addr }) - 1
 }
 
-// origin returns the use by which a start is named, or -1.
+// origin returns the index of the use after which a start is named, or -1. A
+// literal is named after the global that points at it.
 func origin(starts []start, i int) int {
 	const maxHops = 4
 	for range maxHops {
@@ -136,7 +139,8 @@ func origin(starts []start, i int) int {
 	return -1
 }
 
-// inferGlobals looks for structs where an address is taken.
+// inferGlobals tries to type the stripped globals whose address is taken, since
+// those may be structs.
 func (gr *globalRoots) inferGlobals() {
 	starts, uses := gr.starts(), gr.Binary.Uses()
 	if gr.inferred == nil {
@@ -149,8 +153,8 @@ func (gr *globalRoots) inferGlobals() {
 			continue
 		}
 		size := min(s.End-st.addr, spans.MaxBitmapBytes) &^ (mem.WordSize - 1)
-		// A struct's methods may take the address of a field, but then the
-		// struct's own pointer is a literal's.
+		// The struct ends at the next start. If code refers to both, though,
+		// the second may be a field whose address is taken, so it is passed over.
 		for _, next := range whole[i+1 : min(len(whole), i+objects.MaxAnonymousWords)] {
 			if next.use < 0 || st.use < 0 {
 				size = min(size, next.addr-st.addr) &^ (mem.WordSize - 1)
@@ -178,7 +182,7 @@ type inference struct {
 
 // inferStruct searches again only when a global's pointers have changed.
 func (gr *globalRoots) inferStruct(o *objects.Object, function string) *views.View {
-	const prime = 0x100000001b3 // FNV's
+	const prime = 0x100000001b3 // the 64-bit FNV prime
 	pointers := o.Size
 	o.AnyPointer(func(pointer uint64) bool { pointers = (pointers ^ pointer) * prime; return false })
 	last, ok := gr.inferred[o.Node.Addr]
