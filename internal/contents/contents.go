@@ -63,11 +63,11 @@ type Value struct {
 	Cut  bool
 	// Object is the one that the value is, or points at.
 	Object heapgraph.ObjectID
-	// Global is set for a pointer out of the heap, to what no member has for itself.
+	// Global is set for a pointer to a global, which belongs to no one member.
 	Global bool
 	// Parts yields fields or members, reading them only then. It is nil for a value without any.
 	Parts iter.Seq[Value]
-	// Identity is set for a member that can be told again by it in a later snapshot.
+	// Identity recognises a member in a later snapshot. It is zero if nothing does.
 	Identity uint64
 }
 

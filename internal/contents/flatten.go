@@ -13,7 +13,8 @@ const (
 	// mostOwners is how many pointers may lead to an object that still belongs to one member:
 	// an index, two links, and a few of its own parts that point back. More make it shared.
 	mostOwners = 6
-	// mostElements of an inner list tell what it holds.
+	// mostElements is how many elements of an inner list are read: enough to
+	// show what it holds.
 	mostElements = 16
 	// mostDepth reaches the socket of a TLS connection within a session, with room to spare.
 	mostDepth = 12

@@ -75,7 +75,8 @@ func LargestCollections(g *profile.Graph) []Located {
 	return all
 }
 
-// A collection is worth a look from fewMembers on, and is a program's fixed parts up to someMembers.
+// A collection with fewer than fewMembers is not listed. One with up to someMembers may just be a
+// program's fixed parts, such as shards, and is left out if most of it is a longer collection.
 const fewMembers, someMembers = 8, 64
 
 func isCollection(h *profile.Holder) bool {

@@ -86,7 +86,8 @@ func (x *Index) sumRetained(tree dominatorTree) (dominator []ObjectID) {
 	return dominator
 }
 
-// largestFirst counts the many objects that retain little into place, and sorts only the rest.
+// largestFirst orders objects by retained size. The many small ones take a counting sort, so
+// that only the rest are compared.
 func (x *Index) largestFirst(objects []ObjectID) []ObjectID {
 	const largeBytes = 1 << 16
 	bySize := newBuckets(largeBytes+1, func(add func(uint32, ObjectID)) {
@@ -112,7 +113,9 @@ func (x *Index) listReferrers() {
 	})
 }
 
-// shortestPaths searches as the holders do: by rank, and along Last edges only at the end.
+// shortestPaths returns the last edge of each object's path. Like the search for holders
+// it goes by rank, and along Last edges only at the end. Unlike it, it does not put Weak
+// edges after the other Last ones.
 func shortestPaths(g *Graph) []Edge {
 	via, seen := make([]Edge, len(g.Class)), newBitset(len(g.Class))
 	queue, done := make([]ObjectID, 0, len(g.Class)), 0

@@ -120,7 +120,8 @@ func labelKinds(labels []Label) []labelKind {
 	return kinds
 }
 
-// An outline is the most that claiming an object of some class can lead to.
+// An outline says which edges the objects of a class have at most, and so how
+// much work it is to claim one.
 type outline uint8
 
 const (
@@ -192,8 +193,9 @@ func (s *search) drain() {
 	}
 }
 
-// follow counts a reference, and claims its target if nothing else has. A poor
-// reference makes no co-holder.
+// follow counts a reference, and claims its target if nothing else has. poor is
+// set for a Last reference, and for all that are followed after those: they
+// make no co-holder.
 func (s *search) follow(ref reference, poor bool) {
 	s.poll()
 	r := &s.routes.values[ref.route]
@@ -224,8 +226,8 @@ func (s *search) follow(ref reference, poor bool) {
 	s.claim(ref.to, r.to)
 }
 
-// claim gives n an object and at once all that it leads to at no cost, so that
-// no second referrer can split a container or a list.
+// claim gives n an object, together with all that its Inside edges and chain
+// links lead to, so that no second referrer can split a container or a list.
 func (s *search) claim(first ObjectID, n nodeID) {
 	g := s.g
 	var links int64

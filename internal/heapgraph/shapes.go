@@ -103,7 +103,8 @@ func (s *search) addChains(shapes []*profile.Shape) {
 		}
 		fromChain[n] = true
 		shapes[n] = &profile.Shape{Kind: profile.ShapeList, Element: s.g.Classes[key.b].Name, Count: c.count, Length: c.length}
-		// A list that was entered through an index was entered anywhere.
+		// A list that was reached through a map or a slice was entered at an
+		// arbitrary link, so its ends are not known.
 		if s.g.Identify != nil && !isMember(s.step(n)) {
 			shapes[n].Front, shapes[n].Back = s.g.Identify(c.front), s.g.Identify(c.back)
 		}

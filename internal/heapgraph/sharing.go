@@ -2,10 +2,12 @@ package heapgraph
 
 import "github.com/leakhunt/leakhunt/internal/flat"
 
-// A holder stands for many references, so its retained size is not a sum over
-// the dominator tree: an object that two elements share is freed with neither,
-// but is with both. Instead each object records which of the holders on its
-// path it would outlive, and that spreads from the references that arrive second.
+// A holder stands for many references, so its retained size is not a sum over the
+// dominator tree: an object that two elements of a slice share is dominated by
+// neither, yet is freed with the slice's elements as a whole. Instead each object
+// records which of the holders on its path it would outlive. That starts where a
+// second reference reaches a claimed object, and spreads to all that the object
+// refers to.
 
 // maxCrossings bounds the memory for a heap in which everything points everywhere.
 const maxCrossings = 1 << 20

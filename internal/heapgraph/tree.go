@@ -166,8 +166,9 @@ func (t *tree) child(parent nodeID, step stepID) nodeID {
 	return id
 }
 
-// depthLimit tightens as the tree grows. A tangle of many types has as many
-// paths as objects, and must leave room for the roots that come after it.
+// depthLimit tightens as the tree grows. A densely linked heap of many types
+// has as many paths as objects, and must leave room for the roots that come
+// after it.
 func (t *tree) depthLimit() uint8 {
 	switch n := len(t.nodes); {
 	case n < 1<<18:

@@ -55,7 +55,8 @@ func warmAhead[T ~uint32](g *Graph, objects []ObjectID, marks []T) {
 	g.warmSizes(ids)
 }
 
-// startsBlock reports whether an object's edges from next to end are whole blocks.
+// startsBlock reports whether the number of edges from next to end is a multiple
+// of warmBlock.
 func startsBlock(next, end uint32) bool { return (end-next)%warmBlock == 0 }
 
 // warmSizes loads the objects' classes and sizes.

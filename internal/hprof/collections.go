@@ -71,7 +71,8 @@ var gauges = map[string]gauge{
 // placeholders fill the slots of sets and channels without being members.
 var placeholders = map[string]bool{"java.lang.Object": true, "java.lang.Boolean": true, "kotlinx.coroutines.internal.Symbol": true}
 
-// A vote counts members, and finds the class of their majority.
+// A vote counts members, and finds the class of most of them by the Boyer-Moore
+// majority vote.
 type vote struct {
 	count, lead int64
 	class       *class
@@ -175,8 +176,8 @@ func (c *collector) measureLinkedQueues() {
 	}
 }
 
-// measureLimitedArrays finds the arrays whose owner has a size and a greatest one, as a
-// pool of objects does. The array is enlarged up to that limit, and no further.
+// measureLimitedArrays finds the arrays whose owner has fields for a size and a maximum
+// size, as a pool of objects does. The array is enlarged up to that limit, and no further.
 func (c *collector) measureLimitedArrays() {
 	limits := make([][]field, len(c.classes))
 	for _, class := range c.classes {

@@ -92,8 +92,8 @@ func (p *parser) addObject(address id, class classID, position uint64) {
 	if p.err != nil {
 		return
 	}
-	// A dump does not say how wide references and headers are, but an object that
-	// starts where a wide array would still be shows that they are narrow.
+	// A dump does not say how wide references and headers are. They must be
+	// narrow if this object starts before the last array would end with wide ones.
 	if address > p.array && (address|p.array)%8 == 0 {
 		p.narrowRefs = p.narrowRefs || address < p.wideRefsEnd
 		p.narrowHeaders = p.narrowHeaders || address < p.wideHeaderEnd

@@ -10,11 +10,12 @@ import (
 
 const directBuffer = "java.nio.DirectByteBuffer"
 
-// maxNativeBytes is just under a present-day Unix time in milliseconds, so that a timestamp is not
-// taken for a size.
+// maxNativeBytes is 1 TiB. A Unix time in milliseconds has been larger since 2004, so a timestamp
+// is not taken for a size.
 const maxNativeBytes = 1 << 40
 
-// smallOwnerFields is a handle, a count and a few more.
+// smallOwnerFields is the most fields that a class may have for a long with a
+// neutral name to be taken as a count of bytes: a handle, the count and two more.
 const smallOwnerFields = 4
 
 // A dump does not show native memory. It shows a long that holds an address
@@ -106,7 +107,8 @@ func (b *builder) findNativeMemory() {
 	if b.options.NativeBytes == nil {
 		return
 	}
-	// The handles that nothing counts are looked into. One of no length could not be.
+	// Ask the running JVM about the handles for which no count was found. A size of
+	// zero means that it could not tell.
 	handles = slices.DeleteFunc(handles, func(o objectID) bool { return b.marks[o]&isHandle == 0 })
 	addresses := make([]uint64, len(handles))
 	for i, o := range handles {

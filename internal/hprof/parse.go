@@ -186,7 +186,8 @@ func (p *parser) record() {
 
 func (p *parser) trace() {
 	serial, _, count := p.u4(), p.u4(), int64(p.u4())
-	// A deep stack loses its leaves, since its outermost frame names the thread.
+	// Drop the innermost frames of a deep stack: the outermost is needed to name
+	// the thread.
 	kept := min(count, maxFrames)
 	p.skip((count - kept) * int64(p.dump.idBytes))
 	frames := make([]id, kept)

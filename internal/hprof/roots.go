@@ -21,9 +21,10 @@ const (
 	rankVirtualMachine = rankLibraryFrame + maxFrames + 1
 )
 
-// findPermanentClasses decides whose static fields are globals. That takes a
-// loader of the JDK's, or the only one of its kind. Where a kind has several, the
-// loaders may be the leak, and their classes count under whatever holds them.
+// findPermanentClasses decides whose static fields are globals: those of a class
+// whose loader is the JDK's, or the only one of its kind. Where a kind has
+// several, the loaders may be the leak, and their classes count under whatever
+// holds them.
 func (b *builder) findPermanentClasses() {
 	loaders := map[*class]map[objectID]bool{}
 	for _, c := range b.classes {
@@ -59,8 +60,9 @@ func (b *builder) findPermanentClasses() {
 	}
 }
 
-// addArrayClass counts one of the JDK's array classes, as Eclipse MAT does, only
-// if it has arrays. Those of objects refer to it; the others are too many for that.
+// addArrayClass keeps one of the JDK's array classes alive only if it has arrays,
+// as Eclipse MAT does. An array of objects gets an edge to its class. Primitive
+// arrays are too many for that, so their class gets a root.
 func (b *builder) addArrayClass(c *class, self objectID) {
 	c.permanent = false
 	for t := typeBoolean; t <= typeLong; t++ {
@@ -217,7 +219,8 @@ func (b *builder) linkClassValues() {
 	}
 }
 
-// addOrphans keeps what a cut dump has lost the way to: roots are written last.
+// addOrphans roots the objects that nothing refers to, if the dump is cut
+// short. Roots are written last, so theirs may have been lost.
 func (b *builder) addOrphans() {
 	if !b.cut {
 		return

@@ -16,7 +16,8 @@ const maxRecordBytes = 1 << 20
 
 var (
 	errCut = errors.New("cut short")
-	// errNoMemory reads as the limit on size does, but can be told from it.
+	// errNoMemory has the text of profile.ErrLimit and wraps it, but errors.Is
+	// can tell it from the limit on a file's size.
 	errNoMemory = fmt.Errorf("%w", profile.ErrLimit)
 )
 

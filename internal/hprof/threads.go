@@ -14,7 +14,8 @@ type thread struct {
 	stack         profile.Stack
 	// lostFrames were left off the leaf end of a deep stack.
 	lostFrames int64
-	// function is what the thread runs. Its name is a value, and is not read.
+	// function is what the thread runs. The thread's name is the application's
+	// data, and is not read.
 	function string
 }
 

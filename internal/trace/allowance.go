@@ -9,29 +9,30 @@ import (
 
 // These bound what a trace costs the process. docs/safety.md states them.
 const (
-	// A hit costs its thread about 11 µs in a virtual machine, so all that three foci are
-	// allowed in half a minute is a third of a percent of one core. The first focus gets
-	// these hits, and each other a quarter as many.
+	// A hit costs its thread about 11 µs in a virtual machine, so the hits that three
+	// foci are allowed in half a minute take a third of a percent of one core. The first
+	// focus gets these amounts, and each other a quarter of them.
 	burstHits, hitsPerSecond = 5000, 20
 	// A fault enters the kernel anyway, so a sample of it costs less than a hit.
 	burstFaults, faultsPerSecond = 4000, 40
 	// The longest capture is traced throughout, and a long watch for a twentieth of its time.
 	burstSeconds, secondsPerSecond = 180, 0.05
 
-	// totalCredit is shared among the threads. It is the most that one address can be
-	// hit after leakhunt has been stopped.
+	// A credit is how many hits a thread may take before the kernel switches its
+	// event off, unless the credit is renewed. totalCredit is shared among the
+	// threads. It is the most that one address can be hit after leakhunt has been stopped.
 	totalCredit, minCredit, maxCredit = 2048, 4, 128
-	// rest follows a stretch that was cut off, so that a busy collection's hits are
-	// spread over the whole capture.
+	// rest is the pause after a stretch that was cut off. It spreads a busy
+	// collection's hits over the whole capture.
 	rest = perf.Time(500 * time.Millisecond)
 )
 
-// An allowance is an amount that grows back slowly once it has been used.
+// An allowance is a token bucket: it holds up to burst, and refills at perSecond.
 type allowance struct {
 	left, burst, perSecond float64
 	at                     perf.Time
-	// spent is set from when nothing is left until a tenth has grown back, which makes
-	// for a few stretches that are worth having instead of many that are not.
+	// spent is set from when nothing is left until a tenth has refilled. That gives a
+	// few long stretches instead of many that are too short to be of use.
 	spent bool
 }
 

@@ -41,8 +41,8 @@ type faults struct {
 	code    *native.Code
 	callers callers
 	keepers keepers
-	// touches has the latest one of each page, and spells the times covered, until
-	// both are old enough to be judged.
+	// touches has the latest fault of each page, and spells the times that were
+	// covered. Both are kept until settleTime has passed.
 	touches map[uint64]touch
 	spells  []spell
 }
@@ -58,7 +58,7 @@ type touch struct {
 	entry entry
 }
 
-// A spell is a time in which all faults were sampled.
+// A spell is an interval in which no sample of a fault was lost.
 type spell struct {
 	from, until perf.Time
 	cutOff      bool

@@ -55,8 +55,8 @@ func (c *goCode) callers(returns []uint64) (stack profile.Stack) {
 // stackOf names a sample whose thread was at the Go instruction that holds pc.
 func (c *goCode) stackOf(s *perf.Sample, pc uint64) profile.Stack {
 	returns := s.Calls[1:]
-	// A function without a frame leaves the frame pointer alone, so that the chain of
-	// them skips its caller.
+	// A function without a frame does not save the frame pointer, so the kernel's
+	// chain of calls skips its caller. That return address is on top of the stack.
 	frame, ok := c.binary.FuncAt(pc).Frame(pc, math.MaxInt32)
 	if ok && frame.ReturnAddress == 0 && len(s.Stack) >= wordBytes {
 		returns = slices.Insert(slices.Clone(returns), 0, binary.LittleEndian.Uint64(s.Stack))
@@ -64,7 +64,7 @@ func (c *goCode) stackOf(s *perf.Sample, pc uint64) profile.Stack {
 	return slices.Concat(c.framesAt(pc), c.callers(returns))
 }
 
-// splitRuntime parts the runtime's frames at the start of a stack from the rest.
+// splitRuntime splits the runtime's frames at the start of a stack from the rest.
 func splitRuntime(stack profile.Stack) (runtime, program profile.Stack) {
 	i := 0
 	for i < len(stack) && isRuntime(stack[i].Function) {

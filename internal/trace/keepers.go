@@ -33,7 +33,8 @@ type keepers struct {
 	// votes has the outcomes of the trials, by the first toucher's caller.
 	votes map[string][]touch
 
-	// stretch is the trial of a page that first touched, if there is one.
+	// stretch is the trial under way, if any. first is the fault that started
+	// it, and last the latest write to the watched word.
 	stretch     *stretch
 	first, last touch
 	trialHits   int
@@ -55,7 +56,7 @@ func (k *keepers) try(page uint64, first touch, now perf.Time, tids []int) {
 	}
 	k.first, k.last, k.trialHits = first, touch{time: now}, 0
 	k.hits.spend(float64(len(tids))) // setting a watchpoint interrupts a thread too
-	// Without a debug register the first toucher stands.
+	// If no debug register is free, the page stays with the first to touch it.
 	k.stretch, _ = beginStretch(tids, perf.Spec{
 		Event: perf.Write, Address: page + trialOffset, Bytes: wordBytes, StackBytes: faultStackBytes, Credit: creditFor(len(tids)),
 		BufferBytes: bufferFor(len(tids), faultBufferBytes/2, minFaultBufferBytes, maxFaultBufferBytes),

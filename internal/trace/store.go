@@ -8,7 +8,8 @@ import (
 )
 
 // A store is an instruction that writes memory. Its Op is Move, Add or Subtract, or
-// else nothing is known of it. The registers that it names are as it found them.
+// else nothing is known of it. The registers that it names still have, in a sample,
+// the values that it used.
 type store arch.Inst
 
 // A write is what one store did to a word. A sample has no memory in it, so this comes
@@ -30,7 +31,8 @@ const (
 // storeBefore returns the instruction that ends at pc.
 func (c *goCode) storeBefore(pc uint64) store {
 	s, ok := c.stores[pc]
-	// memmove alone uses the register that Go keeps zero for other things.
+	// memmove is not decoded: it puts data in X15, which the decoder takes for
+	// zero, as it is in all other Go code.
 	if f := c.binary.FuncAt(pc - 1); !ok && f.Name() != "runtime.memmove" {
 		s = lastStore(slices.Collect(f.Instructions()), pc)
 		c.stores[pc] = s

@@ -7,11 +7,13 @@ import (
 	"github.com/leakhunt/leakhunt/internal/trace/perf"
 )
 
-// A stretch is some probes on all threads, for as long as they miss nothing.
+// A stretch is one unbroken period of tracing: some probes on all threads, kept
+// for as long as they miss nothing.
 type stretch struct {
 	tids   []int
 	probes []*perf.Probe
-	// early has the hits that came after the time that was last asked for.
+	// early has the hits that were drained but lie after the last batch's
+	// until. They go into the next batch.
 	early []hit
 }
 

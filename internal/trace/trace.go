@@ -37,12 +37,12 @@ const (
 type Tracer struct {
 	target
 	mu sync.Mutex
-	// A watch belongs to a rank among the foci, so that changing foci get no more
-	// hits than steady ones.
+	// watches is indexed by a focus's rank. The allowance of hits stays with the
+	// rank, so that a change of focus does not earn new hits.
 	watches [maxWatches]watch
 	faults  faults
-	// seconds is the allowance of time. An armed thread pays a little at each context
-	// switch, hit or no hit.
+	// seconds is the allowance of time. A thread with a probe pays a little at each
+	// context switch, hit or no hit.
 	seconds allowance
 	// failure is the latest reason why a stretch could not begin.
 	failure error

@@ -23,10 +23,10 @@ type watch struct {
 	lengths map[uint64]int64
 	words   []word
 
-	// stretch is nil between two.
+	// stretch is nil between stretches.
 	stretch *stretch
-	// The words were read between readAt and the start of the stretch. All up to
-	// since has been counted.
+	// The words' starting values were read between readAt and the first value of
+	// since. After that, since is the time up to which hits have been counted.
 	readAt, since perf.Time
 	restUntil     perf.Time
 

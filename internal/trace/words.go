@@ -14,8 +14,8 @@ import (
 type word struct {
 	addr  uint64
 	bytes uint8
-	// isPointer is set for the field that points at a map or a channel, which a write
-	// replaces. Any other word is a length.
+	// isPointer is set for the field that points at a map or a channel: a write to it
+	// replaces the collection. Any other word is a length.
 	isPointer bool
 	// anchors are the pointers that led to it. Once one has changed, the word may have
 	// been freed and may belong to anything.
@@ -25,8 +25,9 @@ type word struct {
 
 func isSameWord(a, b word) bool { return a.addr == b.addr && slices.Equal(a.anchors, b.anchors) }
 
-// pickWords gives debug registers to the collections that have grown most since the
-// lengths before were read, and what is left to the pointers to them.
+// pickWords gives debug registers to the length words of the collections that have
+// grown most since the lengths in before were read. Any that are left go to the
+// fields that point at those collections.
 func pickWords(instances []locate.Instance, before map[uint64]int64, registers int) []word {
 	growth := func(in locate.Instance) int64 {
 		if length, ok := before[in.LengthAddress]; ok {

@@ -22,8 +22,8 @@ type thread struct {
 	ring ring
 	// granted and seen count samples since the start.
 	granted, seen int
-	// The last renewal added to a credit that would have run out at the sample
-	// numbered oldGrant.
+	// oldGrant is what granted was before the last renewal, at renewedAt. If
+	// sample number oldGrant is older than that, the event was off in between.
 	oldGrant  int
 	renewedAt Time
 }
