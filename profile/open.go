@@ -76,6 +76,7 @@ func (d *Decoder) open(fsys fs.FS, name string) ([]*Snapshot, error) {
 	}
 	last := snapshots[len(snapshots)-1]
 	last.Notes = append(last.Notes, m.Notes...)
+	last.OutOfMemory = slices.ContainsFunc(m.Notes, func(n Note) bool { return n.Code == "out-of-memory" })
 	if len(damage) > 0 {
 		last.Notes = append(last.Notes, Note{"damaged-snapshot",
 			fmt.Sprintf("Skipped %d of %d snapshots as damaged. The first: %v.", len(damage), len(m.Snapshots), damage[0])})

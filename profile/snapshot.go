@@ -40,6 +40,8 @@ type Snapshot struct {
 	Incomplete bool
 	// GraphFailed is set when a heap graph was asked for, and could not be taken.
 	GraphFailed bool
+	// OutOfMemory is set on the last snapshot of a capture during which the process ran out of memory.
+	OutOfMemory bool
 	// Notes say what could not be seen.
 	Notes []Note
 }

@@ -57,9 +57,12 @@ type Options struct {
 	KeepDumps bool
 	// NoTrace rules out watchpoints and page-fault samples, as a MaxPause of zero does.
 	NoTrace bool
-	// PodRoomBytes, if set, says how much is left under the limit of a pod that leakhunt
-	// shares with the process. No container can see that limit.
+	// PodRoomBytes is set in a pod that leakhunt shares with the process. It says how much
+	// is left under the pod's limit, which no container can see.
 	PodRoomBytes func() int64
+	// HowEnded, if set, is asked when a target that gave snapshots stops giving them. It
+	// returns how the process ended, or nil if that is not known.
+	HowEnded func() error
 	// Notes are what the caller has to say of the capture as a whole.
 	Notes []profile.Note
 	// Visitor is shown each heap, on any goroutine. Nothing that it sees is saved.
@@ -119,6 +122,9 @@ type Progress struct {
 // ErrEndedEarly is wrapped when [Options.Program] ends before any snapshot.
 var ErrEndedEarly = errors.New("no snapshot was taken")
 
+// ErrOutOfMemory is matched by an error that tells a [Mirror] that the process ran out of memory.
+var ErrOutOfMemory = errors.New("memory ran out")
+
 var errInterrupted = errors.New("interrupted before the first snapshot")
 
 // The codes of the notes that end a capture early.
@@ -155,6 +161,9 @@ func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
 	} else if err = r.warmUp(ctx); err == nil {
 		err = r.series(ctx)
 	}
+	if err != nil && ctx.Err() == nil && o.HowEnded != nil && len(r.history.snapshots) > 0 {
+		err = cmp.Or(o.HowEnded(), err)
+	}
 	if err := r.conclude(ctx.Err() != nil, err); err != nil {
 		return nil, err
 	}
@@ -182,6 +191,7 @@ func (s *session) conclude(interrupted bool, err error) error {
 	case err != nil:
 		s.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", count, p.Total, err))
 	}
+	s.history.noteShortage(err)
 	return nil
 }
 

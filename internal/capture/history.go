@@ -2,8 +2,10 @@ package capture
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/internal/wording"
 	"github.com/leakhunt/leakhunt/profile"
 )
@@ -11,7 +13,7 @@ import (
 // maxNotes bounds the notes of a watch over a target that keeps restarting.
 const maxNotes = 20
 
-const noteNotSaved = "not-saved"
+const noteNotSaved, noteOutOfMemory = "not-saved", "out-of-memory"
 
 // A history holds the snapshots taken so far, and saves what the disk accepts:
 // a full disk costs the files, never the report.
@@ -146,6 +148,13 @@ func (h *history) note(code, message string) {
 	h.onNote(note)
 }
 
+// noteShortage records that the process ran out of memory, if that is what err says.
+func (h *history) noteShortage(err error) {
+	if errors.Is(err, proc.ErrOOMKilled) || errors.Is(err, ErrOutOfMemory) {
+		h.note(noteOutOfMemory, "memory ran out during this capture; a burst after the last snapshot before that would not show in the report")
+	}
+}
+
 // result returns the snapshots with the run's notes on the last, as
 // [profile.Open] would, but suggests no pid from before a restart.
 func (h *history) result() []*profile.Snapshot {
@@ -156,6 +165,7 @@ func (h *history) result() []*profile.Snapshot {
 		s := *original
 		if i == last {
 			s.Notes = slices.Concat(s.Notes, h.notes)
+			s.OutOfMemory = hasNote(&s, noteOutOfMemory)
 		} else if s.Target.PID != h.snapshots[last].Target.PID {
 			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n profile.Note) bool { return n.Code == noteTryPID })
 		}

@@ -96,3 +96,23 @@ func TestAFailedGraphIsNotedOnlyIfTheFailureLasts(t *testing.T) {
 		})
 	}
 }
+
+func TestRSSIsStillTakenWhenGraphsStopFitting(t *testing.T) {
+	outgrown := func() Options {
+		o := withGraphs(t, Options{Count: 6}, func(_ context.Context, try int) error {
+			if try > 2 {
+				return errSkipped
+			}
+			return nil
+		})
+		o.URL = ""
+		return o
+	}
+	o := outgrown()
+	for _, snapshots := range [][]*profile.Snapshot{mustRun(t, o, 6), mustOpen(t, o.Dir, 6), watchFor(t, WatchOptions{Options: outgrown()}, 6)} {
+		mustNote(t, snapshots, noteNoGraph, "skipped")
+		if last := snapshots[5]; graphsOf(snapshots) != "GG...." || !last.GraphFailed || last.Memory.RSSBytes == 0 {
+			t.Errorf("graphs %s, and at last %+v", graphsOf(snapshots), last)
+		}
+	}
+}

@@ -134,14 +134,15 @@ func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
 	case s.Heap != nil && mayPass:
 		t.unsaid = err
 		return nil
-	case s.Heap != nil:
-		addNote(s, noteNoGraph, err.Error())
-		s.GraphFailed = true
-		return nil
-	case t.ended() != nil:
+	case s.Heap == nil && t.ended() != nil:
 		return t.ended()
 	case mayPass && t.gaveGraph:
 		return fmt.Errorf("%s: the heap could not be read at that moment", s.Source)
+	case s.Heap != nil, t.gaveGraph:
+		// RSS alone is worth keeping: graphs often stop because the heap has outgrown the room for them.
+		addNote(s, noteNoGraph, err.Error())
+		s.GraphFailed = true
+		return nil
 	case errors.Is(err, goheap.ErrUnsupported):
 		return fmt.Errorf("%w; give its pprof URL instead", err)
 	}

@@ -142,7 +142,7 @@ func (w *watch) record(s taken) {
 	if before := w.history.snapshots; follows && restart.Between(before[len(before)-1], s.Snapshot) {
 		message := "a new process was first seen at " + s.Time.Format(time.DateTime)
 		if w.options.Describe != nil {
-			message += "; the one before it: " + w.options.Describe(before)
+			message += "; the one before it: " + w.options.Describe(w.history.result())
 		}
 		w.history.note("target-restarted", message)
 		w.policy.forget()
@@ -163,6 +163,7 @@ func (w *watch) show(taken Reason) {
 // awaitRestart reports whether the target came back.
 func (w *watch) awaitRestart(ctx context.Context, cause error) bool {
 	w.history.note(noteExited, fmt.Sprintf("at %s: %s", time.Now().Format(time.DateTime), endpoint.Cause(cause)))
+	w.history.noteShortage(cause)
 	w.progress.UsedBytes = 0
 	w.step("waiting up to " + units.Duration(w.options.RestartWait) + " for a restart")
 	for end := time.Now().Add(w.options.RestartWait); time.Now().Before(end); {

@@ -64,18 +64,34 @@ func (g Gate) Judge(r *analyze.Result) error {
 // CheckCapture keeps a program that crashes in its first seconds from passing for
 // a healthy one. count is how many snapshots were asked for.
 func (g Gate) CheckCapture(snapshots []*profile.Snapshot, count int) error {
-	switch seen := restart.SinceLast(snapshots); {
-	case !g.IsSet(), seen >= min(count, capture.DefaultCount):
+	switch latest := latestRun(snapshots); {
+	case !g.IsSet(), heapsIn(latest) >= min(count, capture.DefaultCount):
 		return nil
 	case capture.CutShort(snapshots):
 		return g.Undecided(errors.New("the capture ended too soon for a gate to pass; " +
 			"keep the target running for longer, or lower --interval or --count"))
-	case seen < len(snapshots):
+	case len(latest) < len(snapshots):
 		return g.Undecided(errors.New("the target restarted, leaving too few snapshots for a gate to pass; " +
 			"find out why it did, and capture again"))
+	case heapsIn(latest) < len(latest):
+		return g.Undecided(errors.New("the heap was read in too few snapshots for a gate to pass; the report's notes say why"))
 	default:
 		return nil
 	}
+}
+
+func latestRun(snapshots []*profile.Snapshot) []*profile.Snapshot {
+	return snapshots[len(snapshots)-restart.SinceLast(snapshots):]
+}
+
+// heapsIn counts the snapshots that have more than RSS.
+func heapsIn(snapshots []*profile.Snapshot) (n int) {
+	for _, s := range snapshots {
+		if s.Heap != nil || s.Graph != nil {
+			n++
+		}
+	}
+	return n
 }
 
 // countedGrowth is the growth that --ignore has not accepted.

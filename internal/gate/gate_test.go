@@ -2,9 +2,11 @@ package gate
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/profile"
 )
 
 func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
@@ -38,6 +40,19 @@ func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestSnapshotsOfRSSAloneDoNotCountTowardsAPass(t *testing.T) {
+	g := Watch{Gate: Gate{OnLeak: true}}
+	for graphs, passes := range map[int]bool{11: false, 12: true} {
+		snapshots := slices.Repeat([]*profile.Snapshot{{Graph: &profile.Graph{}}}, graphs)
+		snapshots = append(snapshots, &profile.Snapshot{GraphFailed: true})
+		for _, err := range []error{g.CheckCapture(snapshots, len(snapshots)), g.Conclude(snapshots, nil)} {
+			if failure, failed := errors.AsType[Failure](err); failed == passes || failure.Met {
+				t.Errorf("with %d graphs: %v", graphs, err)
+			}
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
@@ -27,8 +26,8 @@ func (w *Watch) ProcessEnded(r *analyze.Result) {
 
 // Conclude returns the outcome of the watch, given that of the report on its snapshots.
 func (w *Watch) Conclude(snapshots []*profile.Snapshot, reported error) error {
-	if reported == nil && w.IsSet() && restart.SinceLast(snapshots) < capture.DefaultCount {
-		reported = w.Undecided(fmt.Errorf("a gate needs %d snapshots of the latest process to pass; "+
+	if reported == nil && w.IsSet() && heapsIn(latestRun(snapshots)) < capture.DefaultCount {
+		reported = w.Undecided(fmt.Errorf("a gate needs %d snapshots of the latest process's heap to pass; "+
 			"watch for longer, lower --interval, or raise --keep", capture.DefaultCount))
 	}
 	if failure, ok := errors.AsType[Failure](reported); reported == nil || ok && !failure.Met {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -48,7 +49,7 @@ func RunAgent(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	if err != nil {
 		_, blocked := errors.AsType[obstacle](err)
 		_, refused := errors.AsType[*proc.Refusal](err)
-		end = &ending{Error: err.Error(), IsObstacle: blocked || refused}
+		end = &ending{Error: err.Error(), IsObstacle: blocked || refused, IsShortage: errors.Is(err, capture.ErrOutOfMemory)}
 	}
 	a.send(message{Notes: notes, End: end})
 	// The container ends with us, and would take along what is still on its way.
@@ -74,6 +75,7 @@ func (a *agent) capture(ctx context.Context, r request) ([]profile.Note, error) 
 	}
 	defer process.Close()
 	info, o := process.Info(), r.options()
+	o.PodRoomBytes = func() int64 { return math.MaxInt64 }
 	if r.Share.Limited {
 		self, err := proc.Open(os.Getpid())
 		if err != nil {

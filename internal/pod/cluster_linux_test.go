@@ -250,6 +250,15 @@ func (c *cluster) wantSaved(snapshots []*profile.Snapshot, code string) string {
 	return noteOf(saved, code)
 }
 
+func (c *cluster) wantOutOfMemory(snapshots []*profile.Snapshot) {
+	c.Helper()
+	saved, err := profile.Open(c.options.Dir, profile.Limits{})
+	c.must(err)
+	if returned, saved := snapshots[len(snapshots)-1].OutOfMemory, saved[len(saved)-1].OutOfMemory; !returned || !saved {
+		c.Errorf("OutOfMemory is %v as returned, and %v as saved", returned, saved)
+	}
+}
+
 func noteOf(snapshots []*profile.Snapshot, code string) string {
 	for _, note := range snapshots[len(snapshots)-1].Notes {
 		if note.Code == code {

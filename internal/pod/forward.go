@@ -37,13 +37,9 @@ func (v *visit) captureForwarded(ctx context.Context, o capture.Options, why obs
 	}
 	o.Notes = append(o.Notes, profile.Note{Code: noteForwarded, Message: fmt.Sprintf(
 		"profiles come through a port-forward to port %d, so the field that holds the memory cannot be named: %v", port, why)})
+	o.HowEnded = func() error { return v.awaitEnd(ctx, endPatience) }
 	snapshots, err := capture.Run(ctx, o)
 	said := closeForward()
-	if err == nil && capture.CutShort(snapshots) && ctx.Err() == nil {
-		if how := v.awaitEnd(ctx, endPatience); how != nil {
-			v.say("%v", how)
-		}
-	}
 	if err == nil || ctx.Err() != nil {
 		return snapshots, err
 	}

@@ -94,7 +94,7 @@ func (g gauge) roomBytes() int64 {
 func (g gauge) watch(ctx context.Context, stop context.CancelCauseFunc) {
 	for await.Time(ctx, watchEvery) == nil {
 		if g.roomBytes() == 0 && g.target.Alive() {
-			stop(obstaclef("the pod is about to reach its memory limit, so leakhunt left to give its own memory back"))
+			stop(shortage{obstaclef("the pod is about to reach its memory limit, so leakhunt left to give its own memory back")})
 		}
 	}
 }

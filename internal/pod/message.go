@@ -72,6 +72,8 @@ type ending struct {
 	Error string
 	// IsObstacle is set if a port-forward may still work.
 	IsObstacle bool
+	// IsShortage is set if the agent left because the pod's memory ran out.
+	IsShortage bool
 }
 
 // pack makes a zip of a capture with one snapshot, so that nothing leaves the pod but

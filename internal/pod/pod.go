@@ -80,6 +80,11 @@ type obstacle struct{ error }
 
 func obstaclef(format string, args ...any) error { return obstacle{fmt.Errorf(format, args...)} }
 
+// A shortage ended a capture because the pod's memory ran out.
+type shortage struct{ error }
+
+func (s shortage) Unwrap() []error { return []error{s.error, capture.ErrOutOfMemory} }
+
 // A visit is one capture of a pod.
 type visit struct {
 	Target

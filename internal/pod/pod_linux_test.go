@@ -62,6 +62,20 @@ func TestSnapshotsOutliveAPodThatIsKilled(t *testing.T) {
 	if len(snapshots) < 2 || !capture.CutShort(snapshots) {
 		t.Errorf("got %d snapshots, not marked as cut short", len(snapshots))
 	}
+	c.wantOutOfMemory(snapshots)
+}
+
+func TestAKillIsReportedThroughAPortForwardToo(t *testing.T) {
+	c := newCluster(t)
+	c.write("refuse-auth", "\n")
+	c.afterSnapshots(2, func() {
+		c.setPod("8Gi", `"state": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}`, running)
+		c.must(c.app.Process.Kill())
+	})
+	snapshots, err := c.capture()
+	c.must(err)
+	wantText(t, c.wantSaved(snapshots, "target-exited"), "OOMKilled")
+	c.wantOutOfMemory(snapshots)
 }
 
 func TestAnInterruptKeepsTheSnapshotsAndEndsTheAgent(t *testing.T) {
@@ -74,6 +88,9 @@ func TestAnInterruptKeepsTheSnapshotsAndEndsTheAgent(t *testing.T) {
 	snapshots, err := c.target.Capture(ctx, c.options)
 	c.must(err)
 	wantText(t, c.wantSaved(snapshots, capture.NoteInterrupted), "interrupted after")
+	if snapshots[len(snapshots)-1].OutOfMemory {
+		t.Error("an interrupt counts as running out of memory")
+	}
 	for { // An agent that stays hangs the test.
 		agent, err := proc.Open(c.agentPID())
 		if err != nil {
@@ -210,6 +227,9 @@ func TestTheAgentLeavesAPodThatFillsUpButNotForOneThatEnded(t *testing.T) {
 	ctx, stop := context.WithCancelCause(t.Context())
 	full.watch(ctx, stop)
 	wantText(t, context.Cause(ctx).Error(), "about to reach its memory limit")
+	if !errors.Is(context.Cause(ctx), capture.ErrOutOfMemory) {
+		t.Error("leaving does not count as running out of memory")
+	}
 
 	c.must(c.app.Process.Kill())
 	_, err = c.app.Process.Wait()

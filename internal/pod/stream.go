@@ -102,6 +102,8 @@ func (s *stream) take(m message) error {
 	switch {
 	case m.End == nil:
 		return nil
+	case m.End.IsShortage:
+		return shortage{obstacle{errors.New(m.End.Error)}}
 	case m.End.IsObstacle:
 		return obstacle{errors.New(m.End.Error)}
 	case m.End.Error != "" || !s.gave:
@@ -143,11 +145,19 @@ func (v *visit) endIn(now *podObject) error {
 	case same && status.State.Running != nil:
 		return nil
 	case status.State.Terminated != nil:
-		return v.ended(status.State.String())
+		return v.endedAs(status.State)
 	case status.LastState.Terminated != nil:
-		return v.ended(status.LastState.String())
+		return v.endedAs(status.LastState)
 	}
 	return v.ended("it was restarted")
+}
+
+func (v *visit) endedAs(state containerState) error {
+	err := v.ended(state.String())
+	if state.Terminated.Reason == "OOMKilled" {
+		return shortage{err}
+	}
+	return err
 }
 
 func (v *visit) ended(how string) error {

@@ -69,7 +69,9 @@ func watchPanel(r *analyze.Result, snapshots []*profile.Snapshot) []string {
 	}
 	var heap []int64
 	for _, s := range snapshots {
-		heap = append(heap, snapshotHeapBytes(s))
+		if hasHeap(s) {
+			heap = append(heap, snapshotHeapBytes(s))
+		}
 	}
 	span := snapshots[len(snapshots)-1].Time.Sub(snapshots[0].Time)
 	return append(lines, "", fmt.Sprintf("%s  %s  over %s", spark.Line(heap, 0, watchCurveCells), memoryLine(snapshots), units.Duration(span)))
