@@ -98,8 +98,9 @@ func search(w *window.Window) (found candidate.Found, sizes table, exemptBytes t
 	return found, sizes, nil
 }
 
-// borrowHolders names the holders of what profiles found, where some snapshots
-// have graphs: too few to judge growth by, as in a watch near its limit.
+// borrowHolders gives holders to candidates that were found in profiles. It is for a window in
+// which some snapshots have graphs, but too few to judge growth by, as in a watch of a process that
+// is near its memory limit.
 func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
 	graphs := slices.DeleteFunc(slices.Clone(w.Snapshots), func(s *profile.Snapshot) bool { return s.Graph == nil })
 	if len(graphs) < 2 {

@@ -35,7 +35,8 @@ type Activity struct {
 	Stack []Frame `json:"stack"`
 }
 
-// A trace that used up its hits sooner than this has slowed what it watched, and gives no rate.
+// A trace stops after a fixed number of hits. One that ended sooner than this was hit so often that
+// it slowed the program, and gives no rate.
 const leastRateTime = 250 * time.Millisecond
 
 // explain adds to a suspect who adds, who removes, whose code that is, and what to change.
@@ -71,8 +72,9 @@ func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.
 	}
 }
 
-// nameFromSource replaces a stand-in with the variable on the adding line. The id stays,
-// so that it does not depend on whether the source is at hand.
+// nameFromSource names a holder whose name was stripped from the executable, after the variable on
+// the source line that adds to it. The ID stays, so that it does not depend on whether the source
+// is at hand.
 func (s *Suspect) nameFromSource(variableAt func(Frame) string) {
 	if len(s.AddedBy) == 0 {
 		return

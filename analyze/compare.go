@@ -61,7 +61,8 @@ const (
 	OutcomeUnknown Outcome = "unknown"
 )
 
-// Two runs never have quite the same load, so a rate that keeps this share of the other is the same.
+// Two rates count as the same if the lower is at least this share of the higher, since two runs
+// never have quite the same load.
 const sameRateShare = 0.75
 
 // Compare judges two runs, each as [Analyze] does, and matches their suspects. The
@@ -73,8 +74,9 @@ func Compare(before, after []*profile.Snapshot, options Options) *Comparison {
 	for i, old := range earlier.suspects() {
 		now := partners[i]
 		isAccusedNow := now != nil && now.accused()
-		// What has a bound is no leak, and beside a leak, weak suspects are noise.
-		// One whose bound is only promised does grow, and is followed.
+		// Two kinds of old suspect are reported only if they are accused now: one whose bound was
+		// read, and a weak one beside a real leak. One whose bound is only promised is still
+		// followed.
 		isNoise := earlier.Verdict == Leak && !old.accused() && old.Bound == nil
 		wasNoLeak := old.isSettled() || isNoise
 		switch {
@@ -95,8 +97,9 @@ func Compare(before, after []*profile.Snapshot, options Options) *Comparison {
 	return c
 }
 
-// pair finds each old suspect's partner, or nil, and returns the new ones that are left.
-// The surest likeness is tried first, so that a weaker one cannot take a partner away.
+// pair finds the same suspect in the second run for each of the first, or nil, and returns those of
+// the second that are left. The surest test comes first, so that a weaker one cannot take a partner
+// away.
 func pair(before, after []*ranked) (partners, unmatched []*ranked) {
 	partners, unmatched = make([]*ranked, len(before)), slices.Clone(after)
 	for _, alike := range []func(a, b *ranked) bool{sameID, sameHolder, sameObjects, sameAllocator, sameTotal} {
@@ -111,8 +114,8 @@ func pair(before, after []*ranked) (partners, unmatched []*ranked) {
 	return partners, unmatched
 }
 
-// quickened returns the partners that grow faster than before by some bytes a second.
-// Such a one may have taken in a leak that the first run told apart from it.
+// quickened returns the partners whose rate has risen by at least byBytesPerSecond. The second run
+// may have merged into one of them a leak that the first listed separately.
 func quickened(before, partners []*ranked, byBytesPerSecond int64) []*ranked {
 	var faster []*ranked
 	for i, now := range partners {
@@ -126,7 +129,7 @@ func quickened(before, partners []*ranked, byBytesPerSecond int64) []*ranked {
 func sameID(a, b *ranked) bool     { return a.ID == b.ID }
 func sameHolder(a, b *ranked) bool { return a.Holder != "" && a.Holder == b.Holder }
 
-// sameObjects allows for memory with two holders, of which each run names another.
+// sameObjects matches memory that has two holders, where each run names a different one.
 func sameObjects(a, b *ranked) bool {
 	return slices.Contains(a.SharedWith, b.Holder) || slices.Contains(b.SharedWith, a.Holder) ||
 		a.mainPart() != "" && a.mainPart() == b.mainPart()
@@ -141,14 +144,14 @@ func (s *ranked) mainPart() string {
 	return slices.MaxFunc(s.of.Parts, func(a, b candidate.Part) int { return cmp.Compare(a.Bytes.Rise(), b.Bytes.Rise()) }).Holder
 }
 
-// sameAllocator ties a run without graphs, or without a variable's name, to one with them.
-// One function can feed several holders, so two that are both named are left apart.
+// sameAllocator matches by the allocating function, where one run could not name the holder. One
+// function can feed several holders, so two that are both named do not match.
 func sameAllocator(a, b *ranked) bool {
 	named := func(s *ranked) bool { return s.Holder != "" && !s.of.Indirect && s.of.Facts.Goroutines == nil }
 	return (!named(a) || !named(b)) && a.allocator() != "" && a.allocator() == b.allocator()
 }
 
-// sameTotal ties native growth to itself, though only one run could name its holder.
+// sameTotal matches the native growth of two runs, unless both name a holder for it.
 func sameTotal(a, b *ranked) bool {
 	return a.of.Facts.Native && b.of.Facts.Native && (a.Holder == "" || b.Holder == "")
 }

@@ -43,7 +43,7 @@ func (r run) suspects() []*ranked {
 	return suspects
 }
 
-// introduce describes a suspect of the later run that this one lacks.
+// introduce returns the match for a suspect that only the later run has. r is the earlier run.
 func (r run) introduce(now *ranked) Match {
 	m := Match{Outcome: OutcomeNew, Name: now.of.Name(), Kind: now.Kind, After: now.sighting()}
 	if r.blindness(now) == "" {
@@ -55,8 +55,8 @@ func (r run) introduce(now *ranked) Match {
 	return m
 }
 
-// account describes a suspect of the earlier run that this one lacks. heirs are
-// this run's suspects with growth that the earlier one lacks.
+// account returns the match for a suspect that only the earlier run has. r is the later run, and
+// heirs are its new or faster suspects, any of which may be the old one under another name.
 func (r run) account(old *ranked, earlier run, heirs []*ranked) Match {
 	m := Match{Outcome: OutcomeUnknown, Name: old.of.Name(), Kind: old.Kind, Before: old.sighting()}
 	if why := r.blindness(old); why != "" {
@@ -69,7 +69,8 @@ func (r run) account(old *ranked, earlier run, heirs []*ranked) Match {
 	}
 	m.FloorBytesPerSecond = r.floorFor(old)
 	low, _, known := old.interval()
-	// A rough estimate's lower end can be near zero, and then half its rate has to do.
+	// mustSee is the rate that this run must be able to detect for the suspect to count as gone:
+	// the lower end of its old interval, kept between a quarter and a half of its old rate.
 	mustSee := max(min(low, old.GrowthBytesPerSecond/2), old.GrowthBytesPerSecond/4, 1)
 	stall := longestStall(earlier.w, old.SeriesBytes)
 	heir := slices.IndexFunc(heirs, func(now *ranked) bool { return r.mayBe(old, now) })
@@ -77,7 +78,8 @@ func (r run) account(old *ranked, earlier run, heirs []*ranked) Match {
 	case !known:
 		m.Reason = "the first capture gives no rate for it"
 	case m.FloorBytesPerSecond > mustSee:
-		// The floor falls with the length of the window; half as long again leaves a margin.
+		// The floor is inversely proportional to the window's length. The 1.5 is a margin, and 1e9
+		// seconds keeps the Duration from overflowing.
 		needed := min(1.5*r.w.Duration().Seconds()*float64(m.FloorBytesPerSecond)/float64(mustSee), 1e9)
 		m.Reason = "the second capture is too short or too coarse for a leak this slow. To decide, run: " +
 			r.commands.lookFor(max(time.Duration(needed)*time.Second, stall))
@@ -201,7 +203,7 @@ func (r run) mayBe(old, now *ranked) bool {
 // nothing, from the step before to the step after. It is zero if it gained at every snapshot.
 func longestStall(w *window.Window, series trend.Series) time.Duration {
 	var longest float64
-	// An even leak gains ten times this between two snapshots.
+	// A gain under a tenth of the mean gain for each snapshot counts as none.
 	nothing := series.Rise() / int64(10*len(series))
 	for from, i := 0, 1; i < len(series); i++ {
 		gained := series[i]-series[from] > nothing
@@ -215,8 +217,8 @@ func longestStall(w *window.Window, series trend.Series) time.Duration {
 	return time.Duration(longest * float64(time.Second))
 }
 
-// isIdleBeside reports whether this run allocated under a twentieth of what the earlier one
-// did beside its leak. A leak that no request feeds looks just like one that is fixed.
+// isIdleBeside reports whether this run allocated under a twentieth as fast as the earlier one, not
+// counting what the old leak itself allocated. Without load, a leak looks as if it were fixed.
 func (r run) isIdleBeside(earlier run, old *ranked) bool {
 	const idleParts = 20
 	// Growing a slice by a quarter at a time allocates five times what it keeps.
@@ -239,8 +241,9 @@ func countedAllocation(w *window.Window) float64 {
 	return float64(total.Rise()) / w.Duration().Seconds()
 }
 
-// seenAllocation returns the least bytes in a second that explain how the garbage in
-// the graphs came and went, or -1 where a collection before each graph hides that.
+// seenAllocation returns a lower bound on the bytes allocated in a second, from how the heap with
+// its garbage changed between graphs. It is -1 without graphs, for a JVM, which collects before
+// each dump, and where countedAllocation has the exact figure.
 func seenAllocation(w *window.Window) float64 {
 	if w.Basis != window.Graphs || w.Language.Managed || countedAllocation(w) >= 0 {
 		return -1

@@ -28,11 +28,13 @@ func (j judgement) countGoroutines() {
 	}
 }
 
-// inspectFlat gives the views that need no graph after all, or nil if there is none.
+// inspectFlat makes the histogram view from class histograms, or the goroutine view from goroutine
+// dumps, for snapshots without a graph. It returns nil if it can make neither.
 func (in *inspector) inspectFlat(snapshots []*profile.Snapshot) *Inspection {
 	histograms := inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Classes != nil })
 	dumps := inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Goroutines != nil })
-	// Where there is a heap profile, the caller is better told of its views than shown only goroutines.
+	// With a heap profile, goroutines are shown only if nothing else was asked for. Otherwise
+	// Inspect fails with ErrNoGraph, and its caller can suggest the profile's views.
 	hasHeap := slices.ContainsFunc(snapshots, func(s *profile.Snapshot) bool { return s != nil && s.Heap != nil })
 	switch {
 	case in.wants(ViewHistogram) && len(histograms) > 0:

@@ -47,7 +47,8 @@ type Instance struct {
 	GrowthBytesPerSecond int64     `json:"growth_bytes_per_second,omitempty"`
 	GoroutinesPerHour    float64   `json:"goroutines_per_hour,omitempty"`
 	Since                time.Time `json:"since,omitzero"`
-	// GrowthBytes is the most that it grew in one run, cycles apart. It is nil if no run was long enough.
+	// GrowthBytes is the most that it grew in one run, with daily and shorter cycles taken out. It
+	// is nil if no run was long enough.
 	GrowthBytes *int64 `json:"growth_bytes,omitempty"`
 	// DetectionFloorBytesPerSecond is the fastest growth that could hide in a cleared instance.
 	DetectionFloorBytesPerSecond int64 `json:"detection_floor_bytes_per_second,omitempty"`

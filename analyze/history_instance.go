@@ -152,7 +152,7 @@ func (e instanceEvidence) forecast(in *Instance, all quantityVerdicts) {
 		if limitBytes == 0 || rate <= 0 || len(e.Curves[q]) == 0 {
 			return
 		}
-		const century = 100 * 365 * secondsInDay // a Duration overflows at three
+		const century = 100 * 365 * secondsInDay // a Duration overflows at 292 years
 		seconds := int64(min(max((float64(limitBytes)-e.peak(q, rate))/rate, 1), century))
 		if in.SecondsToLimit == 0 || seconds < in.SecondsToLimit {
 			in.LimitBytes, in.SecondsToLimit = limitBytes, seconds
@@ -166,7 +166,8 @@ func (e instanceEvidence) forecast(in *Instance, all quantityVerdicts) {
 	}
 }
 
-// peak is how high the last day's busiest moment would be now, since a process is killed at a peak.
+// peak returns the last day's highest value, with each raised by the growth since it was measured.
+// A process meets its limit at a peak, and not at its mean.
 func (e instanceEvidence) peak(q fleet.Quantity, rate float64) (bytes float64) {
 	from := e.end - secondsInDay
 	if len(e.Restarts) > 0 {
@@ -182,7 +183,7 @@ func (e instanceEvidence) peak(q fleet.Quantity, rate float64) (bytes float64) {
 
 type quantityVerdicts [fleet.Quantities]quantityVerdict
 
-// resident falls back on the working set.
+// resident returns the verdict on resident memory or, if that was not measured, on the working set.
 func (all *quantityVerdicts) resident() quantityVerdict {
 	if all[fleet.Resident].verdict == "" {
 		return all[fleet.WorkingSet]
@@ -209,7 +210,8 @@ func (all *quantityVerdicts) decide() (quantityVerdict, Kind, Verdict) {
 	case native.verdict == "" && resident.Quantity == fleet.Resident, native.grows():
 		return resident, NativeGrowth, Leak
 	}
-	// Native is a difference, which matters only if what is resident rises.
+	// Native memory is left out here. It is worked out as a difference of other metrics, and means
+	// something only if resident memory rises.
 	open := slices.DeleteFunc([]quantityVerdict{heap, goroutines, resident, all[fleet.WorkingSet]}, func(s quantityVerdict) bool {
 		return s.verdict == "" || s.verdict == NoLeak
 	})

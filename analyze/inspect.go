@@ -152,8 +152,9 @@ func (s inspected) earlier() *profile.Snapshot {
 	return s[0]
 }
 
-// withDominators leaves out the graphs that were saved without dominators. One of
-// those is the last only if the capture of a large heap was cut short.
+// withDominators leaves out the graphs that were saved without dominators, unless all were. A
+// capture of a large heap skips them in some snapshots, but its last has them unless it was cut
+// short.
 func (in *inspector) withDominators(graphs inspected) inspected {
 	lacks := func(s *profile.Snapshot) bool { return s.Graph.NoDominators }
 	whole := slices.DeleteFunc(slices.Clone(graphs), lacks)

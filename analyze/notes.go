@@ -64,12 +64,14 @@ func (c commands) canWatch() bool {
 
 // lookFor returns a command that observes the target for at least d.
 func (c commands) lookFor(d time.Duration) string {
+	// Beyond longestCapture, suggest a watch where the target allows one.
 	const snapshots, longestCapture = 20, 30 * time.Minute
 	if d > longestCapture && c.canWatch() {
 		return "leakhunt watch " + c.target()
 	}
 	seconds := max(1, int(math.Ceil(d.Seconds()/(snapshots-1))))
 	interval := fmt.Sprintf("%ds", seconds)
+	// Near a minute or over it, round up to whole minutes, which are easier to read.
 	if seconds > 45 {
 		interval = fmt.Sprintf("%dm", (seconds+59)/60)
 	}

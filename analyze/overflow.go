@@ -20,14 +20,15 @@ func outlooksOf(w *window.Window, candidates []*candidate.Candidate) (outlooks [
 	for i, c := range candidates {
 		outlooks[i] = c.Outlook(w)
 		b := outlooks[i].Bound
-		if b != nil && (b.By != outlook.ByCapacity || c.HeapBytes == nil || c.HeapBytes.Rise() > 0) { // else it has its memory
-			toCome[i] = min(max(0, b.Bytes-c.Bytes.Last()), 1<<50) // far inside the sum's range
+		// One that only fills capacity which is already allocated needs no more memory.
+		if b != nil && (b.By != outlook.ByCapacity || c.HeapBytes == nil || c.HeapBytes.Rise() > 0) {
+			toCome[i] = min(max(0, b.Bytes-c.Bytes.Last()), 1<<50) // capped, so that the sum cannot overflow
 			totalBytes += toCome[i]
 		}
 	}
 	why := beyondLimit(w, totalBytes)
 	for i, bytes := range toCome {
-		const leastParts = 10 // a smaller share is not what fills the memory
+		const leastParts = 10 // under a tenth of the total is not what fills the memory
 		if bytes > 0 && bytes >= totalBytes/leastParts {
 			overflow[i] = why
 		}

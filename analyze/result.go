@@ -58,7 +58,8 @@ type Verdict string
 const (
 	// Leak needs a suspect of medium or high confidence that is not ignored.
 	Leak Verdict = "leak"
-	// NoLeak means that nothing grows faster than the detection floor.
+	// NoLeak means that nothing grows faster than the detection floor, except what is ignored or
+	// has a bound that was read from the program.
 	NoLeak Verdict = "no-leak"
 	// Inconclusive comes with a note on what would decide.
 	Inconclusive Verdict = "inconclusive"
@@ -100,11 +101,12 @@ type Basis string
 
 // The bases.
 const (
-	BasisGraph   Basis = "graph" // reachable bytes, exact
-	BasisProfile Basis = "profile"
-	// BasisHistogram is a JVM's class histogram. BasisGoroutines is an inspection of a goroutine dump, which shows no heap.
-	BasisHistogram  Basis = "histogram"
-	BasisGoroutines Basis = "goroutines" // the in-use total, sampled
+	BasisGraph   Basis = "graph"   // reachable bytes, exact
+	BasisProfile Basis = "profile" // the in-use total, sampled
+	// BasisHistogram is a JVM's class histogram.
+	BasisHistogram Basis = "histogram"
+	// BasisGoroutines is an inspection of a goroutine dump, which shows no heap.
+	BasisGoroutines Basis = "goroutines"
 )
 
 // RSSParts add up to the resident set. A part that cannot be told apart is
@@ -121,7 +123,8 @@ type RSSParts struct {
 
 // A Suspect is one leak, or with low confidence one possible leak.
 type Suspect struct {
-	// ID is a hash of the holder's name or the allocating function's.
+	// ID is a hash of the holder's name or the allocating function's, with more detail where that
+	// name alone could mean several leaks.
 	ID         string     `json:"id"`
 	Kind       Kind       `json:"kind"`
 	Confidence Confidence `json:"confidence"`
@@ -234,8 +237,8 @@ type Frame struct {
 	// Own marks the call nearest the leaf that is in the user's own code or,
 	// failing that, outside the standard library. A stack has at most one.
 	Own bool `json:"own,omitempty"`
-	// Key marks the line that changes the holder, in an [Activity]. The calls before
-	// it are a container's or C's.
+	// Key marks the line that changes the holder, in an [Activity]. The frames nearer the leaf are
+	// inside a general-purpose container, or in C.
 	Key bool `json:"key,omitempty"`
 	// Package is the name in the package's source, where its import path suggests another.
 	Package string `json:"package,omitempty"`
@@ -267,8 +270,8 @@ type Options struct {
 	// TargetArguments name the process in the commands that notes suggest, as
 	// "localhost:6060 --pid 7" does. By default the snapshots decide.
 	TargetArguments string
-	// MayMixRuns says that the snapshots may be of several processes, with nothing
-	// in them to tell which. They are then never cleared.
+	// MayMixRuns says that the snapshots may be of several processes, with nothing in them to tell
+	// which. The verdict is then never [NoLeak].
 	MayMixRuns bool
 	// VariableAt, if set, names the field or global that a line of source adds to, or
 	// returns "". It is asked for a holder that has no name in a stripped executable.

@@ -18,11 +18,13 @@ import (
 )
 
 const (
-	// Growth under this is real in a graph, but too little to be sure about.
+	// High confidence needs this much growth. A graph measures less exactly too, but so little may
+	// not be a leak.
 	sureBytes = 512 << 10
-	// Without a shape, it takes this much and a specific kind to make a verdict.
+	// With too few snapshots for a trend (trend.Brief), medium confidence needs this much growth
+	// and a specific kind.
 	briefBytes = 1 << 20
-	// More than these is a list to search, not an answer.
+	// A report lists at most this many suspects.
 	mostSuspects = 10
 )
 
@@ -79,7 +81,8 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 	return out[:min(len(out), mostSuspects)]
 }
 
-// weigh doubts a candidate for what the window as a whole shows.
+// weigh doubts a candidate whose growth is offset by a fall elsewhere in the heap, or may only be
+// due to an incomplete first snapshot.
 func weigh(w *window.Window, c *candidate.Candidate) {
 	if !c.Unexplained && c.Facts.Goroutines == nil && c.HeapBytes != nil && 2*c.HeapBytes.Rise() >= c.Bytes.Rise() && w.Offsets(w.Heap, c.HeapBytes) {
 		c.Doubt("about as much was freed elsewhere, so it may only be taking that memory's place")
@@ -121,7 +124,7 @@ const (
 	doubted          // something speaks against it
 	open             // it may yet make a verdict
 	openAndUnbounded
-	accusedForNow // it has a bound that comes too late, or a test is coming that it may pass
+	accusedForNow // its bound is beyond the memory limit, or an outlook.Test may yet clear it
 	accusedFirmly
 )
 
@@ -148,6 +151,7 @@ func (s ranked) isSettled() bool {
 	return s.Confidence == Low && s.outlook.Bound != nil && s.outlook.Bound.Firm
 }
 
+// accused reports whether the suspect is enough to make the verdict a leak.
 func (s *Suspect) accused() bool { return !s.Ignored && s.Confidence != Low }
 
 func idOf(name string) string {
@@ -201,7 +205,9 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 // isIgnored reports whether a pattern names the suspect's id, its holder, or an
 // allocating function of its main site.
 func isIgnored(s *Suspect, c *candidate.Candidate, patterns []string) bool {
-	known := []string{s.ID, idOf(c.Name())} // released versions knew no qualifier
+	// The ID without its qualifier matches too, so that IDs saved from released versions keep
+	// working.
+	known := []string{s.ID, idOf(c.Name())}
 	if s.Holder != "" {
 		known = append(known, s.Holder, c.Holder)
 	}

@@ -39,8 +39,9 @@ type FieldValue struct {
 	Value string `json:"value"`
 }
 
-// stepsOf returns the way to where a candidate's members are. Those of leaked goroutines are
-// what they hold, unless something else holds all that first.
+// stepsOf returns the path to a candidate's members. For leaked goroutines that is the path to
+// their stacks, unless the graph puts next to no heap under those, because something else reaches
+// it first.
 func stepsOf(c *candidate.Candidate, g *profile.Graph) []profile.Step {
 	if g != nil && c.Facts.Goroutines != nil {
 		for _, h := range g.Holders {

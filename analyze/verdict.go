@@ -88,7 +88,8 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool
 
 func (j judgement) noHolder() bool { return len(j.Suspects) == 0 || j.Suspects[0].Holder == "" }
 
-// isPartlyRead reports whether enough of the heap is missing from the graph to hide a leak.
+// isPartlyRead reports whether over a tenth of the heap is missing from the graph, which is taken
+// as enough to hide a leak.
 func (j judgement) isPartlyRead() bool {
 	return j.w.Basis == window.Graphs && j.w.Last().Graph.Coverage > 0 && j.w.Last().Graph.Coverage < 0.9
 }
@@ -109,7 +110,8 @@ func (j judgement) allowForLag(floor float64) float64 {
 	return lagging
 }
 
-// isStale reports whether the profiles are all of one collection, with room behind them for a leak.
+// isStale reports whether no collection ran between the profiles, so that they all describe the
+// same moment, while enough could have been allocated since to hide a leak.
 func (j judgement) isStale() bool {
 	if !j.mayLag() || j.w.Heap.Range() > 0 || j.w.Duration() > oldestProfile {
 		return false
@@ -142,6 +144,7 @@ func (j judgement) clear(floor float64) {
 	if j.mayLag() {
 		j.Summary += "; profiles taken without ?gc=1 lag behind the heap"
 	}
+	// The suggested look is at least 20 × 57 s = 19 min, which is 20 snapshots a minute apart.
 	const muchLonger = 20
 	j.note("detection-floor", "Most leaks are slow. To see a slower one, run: %s", j.commands.lookFor(muchLonger*max(w.Duration(), 57*time.Second)))
 	if !j.balance.NativeSeen {
@@ -152,7 +155,7 @@ func (j judgement) clear(floor float64) {
 	}
 }
 
-// filling is as "lru.Cache.ll fills to about 140 MiB in 8 min".
+// filling writes a phrase such as "lru.Cache.ll fills to about 140 MiB in 8 min".
 func filling(s Suspect) string {
 	text := cmp.Or(s.Holder, "the top suspect") + " fills"
 	if s.Bound.Bytes == 0 {
@@ -184,7 +187,8 @@ func (j judgement) doubt(top ranked) {
 		j.Summary = "memory " + j.grew(top.Suspect) + ", but the window is too short to say where"
 	}
 	if w.Basis == window.Profiles && top.GrowthBytesPerSecond > 0 && !top.of.Facts.Native {
-		// Half as many again, since the rate is itself an estimate.
+		// The time to gather enough samples, times 1.5 since the rate is itself an estimate. The
+		// cap keeps the Duration from overflowing.
 		seconds := 1.5 * float64(sites.PlacingSamples*sites.PeriodBytes(w)) / float64(top.GrowthBytesPerSecond)
 		placed := time.Duration(min(seconds, 1e9)) * time.Second
 		if needed = max(needed, placed); placed > w.Duration() {
@@ -231,7 +235,7 @@ func (j judgement) accuse() {
 	if j.LimitBytes = nearest.Bytes; nearest.Bytes == 0 || total.GrowthBytesPerSecond <= 0 {
 		return
 	}
-	const longestSeconds = 10 * 365 * 24 * 3600 // far inside a Duration
+	const longestSeconds = 10 * 365 * 24 * 3600 // so that a Duration cannot overflow
 	j.SecondsToLimit = min(max(0, nearest.Bytes-nearest.UsedBytes)/total.GrowthBytesPerSecond, longestSeconds)
 	if j.SecondsToLimit == 0 {
 		j.Summary += fmt.Sprintf("; the %s limit is reached", units.Bytes(nearest.Bytes))
@@ -245,7 +249,8 @@ func (j judgement) measureGrowth() {
 	case j.w.Delta():
 		j.GrowthBytes = new(j.w.Heap.Last())
 	case j.w.Size() > 1 && j.w.Basis != window.NoHeap:
-		// Suspects can see more: a buffer that fills, a native handle's own count.
+		// The suspects can have grown more than the totals show, as when a buffer fills capacity
+		// that it already had, or a native handle reports its own size.
 		var suspected int64
 		for _, s := range j.Suspects {
 			if s.Confidence != Low {

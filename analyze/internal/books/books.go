@@ -1,6 +1,6 @@
-// Package books checks the candidates against the totals: the heap, goroutines,
-// stacks and resident memory. Growth that no candidate explains becomes one, so
-// that it can never pass as no leak.
+// Package books checks the candidates against the totals, as one balances books: the heap,
+// goroutines, stacks and resident memory. Growth that no candidate explains becomes a candidate
+// itself, so that it can never pass as no leak.
 package books
 
 import (
@@ -18,12 +18,13 @@ import (
 )
 
 const (
-	// Being watched costs a healthy process some 100 KiB of heap in its first half
-	// minute: connections, encoders and the profiler's tables.
+	// The least growth of each total that counts. Being watched costs a healthy process some 100
+	// KiB of heap in its first half minute: connections, encoders and the profiler's tables.
 	leastHeapBytes = 192 << 10
 	// Thread stacks and C arenas move RSS by some 100 KiB at a time, and so do goroutine stacks.
 	leastNativeBytes, leastStackBytes = 1 << 20, 1 << 20
-	// Where native memory is inferred, it swings with the heap's returned pages.
+	// Where native memory is only inferred from RSS, it swings as the heap returns pages to the
+	// system.
 	leastInferredBytes = 4 << 20
 	// The race detector fills its history of accesses by some 10 MiB a minute.
 	leastRaceBytes = 32 << 20
@@ -62,8 +63,8 @@ func Check(w *window.Window, known []*candidate.Candidate, exemptBytes trend.Ser
 	return a.Balance
 }
 
-// unexplained returns the curve of a total less the candidates' parts of it. Their
-// sizes are rough, so the rest must be a fair share of them to count.
+// unexplained returns the curve of a total less the candidates' parts of it. Those parts are
+// estimates, so what is left counts only if it rises by half as much as they do.
 func (a *auditor) unexplained(total trend.Series, least int64, part func(*candidate.Candidate) trend.Series) trend.Curve {
 	curve := a.w.Curve(total, least)
 	for _, c := range a.known {
@@ -96,8 +97,9 @@ func (a *auditor) checkHeap(exemptBytes trend.Series) {
 	heapOf := func(c *candidate.Candidate) trend.Series { return c.HeapBytes }
 	curve := a.unexplained(total.Minus(exemptBytes), leastHeapBytes, heapOf)
 	t := trend.Judge(curve)
-	// The runtime's count also has whatever was allocated between the collection and the
-	// reading. Those spikes must not hide a floor that rises. In a long look they cannot.
+	// The runtime's count also has whatever was allocated between the collection and the reading.
+	// Those spikes can hide a rising baseline, so judge it again without them. A long series
+	// averages them out, and removing them takes quadratic time.
 	const mostSpiky = 100
 	if a.w.Basis != window.Graphs && !t.Grows() && len(total) <= mostSpiky {
 		floor := a.unexplained(a.w.Curve(total, leastHeapBytes).WithoutSpikes(), leastHeapBytes, heapOf)
@@ -134,7 +136,8 @@ func (a *auditor) checkGoroutines() {
 		return
 	}
 	a.GrowthBytes += stacks.Rise()
-	// A graph counts each stack at its goroutine.
+	// Growing stacks are already accounted for if a candidate has the goroutines, or if there are
+	// graphs, which count each stack under its goroutine.
 	if explained || a.w.Basis == window.Graphs {
 		return
 	}
@@ -159,7 +162,8 @@ func (a *auditor) checkNative() {
 	if a.w.Target.Race {
 		least = leastRaceBytes
 	}
-	// The runtime keeps records off the heap for each leaked goroutine, timer or finalizer.
+	// The runtime keeps records off the heap for each leaked goroutine, timer or finalizer, so
+	// allow it a quarter of what the other candidates gain.
 	for _, c := range a.known {
 		if c.NativeBytes == nil || c.NativeBytes.Rise() == 0 {
 			least += max(0, c.Bytes.Rise()) / 4

@@ -19,10 +19,10 @@ type Gauge struct {
 	Values trend.Series
 }
 
-// A gauge that gains less has not shown a trend of its own.
+// A gauge must gain this much, in its own unit, to count as climbing.
 const leastGaugeRise = 5
 
-// ClimbingGauges returns them in order of name.
+// ClimbingGauges returns the application's gauges that rise in the window, in order of name.
 func ClimbingGauges(w *window.Window) []Gauge {
 	var climbing []Gauge
 	for _, name := range slices.Sorted(maps.Keys(w.Last().Gauges)) {
@@ -46,11 +46,13 @@ func (g Gauge) String() string {
 	return fmt.Sprintf("%s (%s)", g.Name, kinds.Span(g.Values))
 }
 
-// Attach adds each gauge whose name speaks of a kind to the candidate of that kind,
-// as evidence. Failing that it is a hint for one without a kind, if just one fits.
+// Attach matches gauges to the candidates that grow in step with them. A gauge whose name suggests
+// a kind becomes evidence for a candidate of that kind. Failing that, it becomes the hint of a
+// candidate with no specific kind, if only one fits.
 func Attach(gauges []Gauge, candidates []*candidate.Candidate) {
 	gauges = slices.Clone(gauges)
-	// Each gauge that finds its candidate leaves the others one choice fewer.
+	// Repeat until none attaches: each match gives a candidate its kind, which can leave another
+	// gauge with only one that fits.
 	for before := -1; len(gauges) != before; {
 		before = len(gauges)
 		gauges = slices.DeleteFunc(gauges, func(g Gauge) bool { return g.attach(candidates) })
@@ -76,7 +78,8 @@ func (g Gauge) attach(candidates []*candidate.Candidate) bool {
 			continue
 		}
 		fitting = append(fitting, c)
-		// Bytes that wait for a commit are more often off the heap than on it.
+		// Of several that fit, prefer native memory, where uncommitted bytes more often lie, or for
+		// listeners, memory that was allocated in a callback.
 		if c.Facts.Native || kind == kinds.RetainedListener && len(c.Sites) > 0 && names.InCallback(c.TopSites()[0].Stack) {
 			likely = append(likely, c)
 		}

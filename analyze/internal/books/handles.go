@@ -10,8 +10,10 @@ import (
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
-// A JVM's compilers take their memory from malloc, which keeps it. On two cores, healthy
-// programs gained up to 32 MiB so in their first seconds; more cores have more compilers.
+// A JVM's compilers take their memory from malloc, which keeps it. On two cores, healthy programs
+// gained up to 32 MiB that way in their first seconds, and more cores have more compilers. So
+// native growth is doubted under warmUpBytes or, if the JVM was older than warmUp when the window
+// began, under laterCompilationBytes.
 const (
 	warmUp                             = 15 * time.Minute
 	warmUpBytes, laterCompilationBytes = 128 << 20, 32 << 20

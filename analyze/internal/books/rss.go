@@ -19,9 +19,9 @@ type Parts struct {
 // them in order. The verdict on native memory and the report's table both come from here.
 type Splitter struct {
 	started bool
-	// runtimeBytes is what the runtime's metadata had resident at first, when the heap
-	// had heapBytes. Later growth is the runtime's only as far as the heap explains it:
-	// the runtime maps far more than it touches, which would swallow a small C leak.
+	// runtimeBytes is the runtime's resident metadata in the first snapshot, when the heap had
+	// heapBytes. Later it may grow only in proportion to the heap's peak. The runtime's own figure
+	// is no use for that: it maps far more than it touches, which would hide a small C leak.
 	runtimeBytes, heapBytes, peakHeapBytes int64
 }
 

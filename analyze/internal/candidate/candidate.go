@@ -26,7 +26,7 @@ type Candidate struct {
 	Steps []profile.Step
 	// Focus has its growing collections, the main one first.
 	Focus []profile.Focus
-	// Qualifier tells it from others with the same holder, in its ID.
+	// Qualifier goes into its ID, to tell it from other candidates with the same holder.
 	Qualifier string
 
 	// Bytes is all its memory. The heap's totals see only HeapBytes of it, and
@@ -60,7 +60,7 @@ type Site struct {
 	GainBytes float64
 }
 
-// Found is what a stage saw.
+// Found is the result of a stage that looks for growth.
 type Found struct {
 	Candidates []*Candidate
 	// Floor is the fastest growth, in bytes a second, that could hide in the rest.
@@ -78,7 +78,8 @@ type Handle struct {
 	Batch, Measured bool
 }
 
-// Clear records a curve that was looked at, and is no candidate.
+// Clear records a curve that is no candidate, by raising the floor to the fastest that it could be
+// growing.
 func (f *Found) Clear(t trend.Trend) { f.Floor = max(f.Floor, t.High) }
 
 // Include adds what another stage saw.
@@ -86,8 +87,8 @@ func (f *Found) Include(other Found) {
 	f.Candidates, f.Floor = append(f.Candidates, other.Candidates...), max(f.Floor, other.Floor)
 }
 
-// Worth reports whether a curve deserves the reader's time. One that does not surely
-// grow must be large, for any real server has dozens of small ones that swing.
+// Worth reports whether a curve should become a candidate. One whose growth is in doubt must also
+// be large, since any real server has dozens of small ones that swing.
 func Worth(t trend.Trend, bytes trend.Series, heapBytes int64) bool {
 	const doubtfulBytes, heapParts = 256 << 10, 100
 	return t.Course >= trend.Brief || t.Rises() && bytes.Last()-slices.Min(bytes) >= max(doubtfulBytes, heapBytes/heapParts)
@@ -103,7 +104,7 @@ func (c *Candidate) Rate(w *window.Window) trend.Estimate {
 	return trend.Measure(curve)
 }
 
-// Prospects returns all the facts on whether it will stop.
+// Prospects returns the facts from which its outlook is judged.
 func (c *Candidate) Prospects(w *window.Window) outlook.Facts {
 	return outlook.Facts{Structure: c.Facts, Signs: c.Signs, Growth: outlook.Growth{
 		Bytes: c.Bytes, BytesPerSecond: max(c.Rate(w).Rate, 0), Window: w.Duration(), Age: w.Age(),

@@ -19,10 +19,11 @@ func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer
 		return kind.Advice
 	}
 	adder := cause.Added[0]
-	// The standard library only does as it is asked, so the fault lies with its caller.
+	// Point at the first caller outside the standard library, since the fault lies there.
 	stack := adder.Stack[adder.Key:]
 	stack = stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return !names.IsStandard(names.Package(f.Function)) })):]
-	// A library's container in the user's own field is theirs to bound.
+	// If the holder is the user's own field, point at the user's call, even if a library's
+	// container does the adding.
 	if own := slices.IndexFunc(stack, isOwn(w)); own > 0 && cause.Module != nil && cause.Module.Main {
 		stack = stack[own:]
 	}
@@ -48,8 +49,8 @@ func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer
 	return strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " ")
 }
 
-// remedy says what should have happened to the members. Only the user's own code is
-// theirs to bound.
+// remedy says what should have removed the members and, unless the adder is in a library that the
+// user cannot edit, what to change at the adder.
 func (cause Cause) remedy(kind kinds.Kind, c *kinds.Collection, adder string, inLibrary bool) string {
 	var state string
 	switch {

@@ -19,7 +19,7 @@ type Cause struct {
 	// Added comes from a trace or, failing that, the code or an allocation stack.
 	// Removed is nil without a trace that could tell.
 	Added, Removed []Activity
-	// Traced is how long every change was seen.
+	// Traced is the total time of the traces behind Added and Removed.
 	Traced time.Duration
 	// Removers is the code that could remove members: nil if that is not known, and
 	// empty if there is none.
@@ -33,7 +33,8 @@ type Cause struct {
 type Activity struct {
 	profile.TracedStack
 	Observed bool
-	// Key is the index of the line to look at: the first outside a general container, or C.
+	// Key is the index of the frame to look at: the first that is neither C nor inside a
+	// general-purpose container.
 	Key int
 }
 
@@ -126,7 +127,8 @@ func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
 		if len(added) > 0 {
 			break
 		}
-		// If the holder grew and the trace saw no addition, it was watching the wrong word.
+		// If the holder grew and the trace saw no addition, it watched the wrong address. Discard
+		// it.
 		cause.Traced, removed = 0, nil
 	}
 	if cause.Added = summed(added); len(added) > 0 && (decided || len(removed) > 0) {
@@ -149,9 +151,9 @@ func summed(stacks []profile.TracedStack) []Activity {
 	return out[:min(len(out), mostStacks)]
 }
 
-// adders returns the stacks that can add, without a trace: a group's go statement,
-// or the code's answer. An allocation stack that passes through an adder shows that
-// it runs, and who calls it.
+// adders returns the stacks that can add, for when there is no trace: the go statement that starts
+// a group of goroutines, or else the adders found in the executable. Those that an allocation stack
+// passes through come first, since it shows that they run, and who calls them.
 func adders(w *window.Window, c *candidate.Candidate, code profile.Mechanism) []profile.Stack {
 	if g := c.Facts.Goroutines; g != nil && w.Last().Graph != nil && len(w.Last().Graph.Starts[g.Function]) > 0 {
 		return []profile.Stack{w.Last().Graph.Starts[g.Function]}
@@ -193,8 +195,8 @@ func containerTest(w *window.Window, c *candidate.Candidate, holderPackage strin
 	return func(pkg string) bool { return pkg != holderPackage && (pkg == innermost || names.IsStandard(pkg)) }
 }
 
-// keyFrame returns the line of a stack that a reader should look at. A container's
-// own code, like C's allocator, only does as it is asked.
+// keyFrame returns the index of the frame that a reader should look at. It skips C and the insides
+// of containers, since the fault lies with their caller.
 func keyFrame(stack profile.Stack, isContainer func(pkg string) bool) int {
 	first := names.FirstGoFrame(stack)
 	return first + max(0, slices.IndexFunc(stack[first:], func(f *profile.Frame) bool { return !isContainer(names.Package(f.Function)) }))

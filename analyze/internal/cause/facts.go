@@ -25,8 +25,9 @@ func (cause Cause) Facts() kinds.Mechanism {
 		return m
 	}
 	adder := cause.Added[0]
-	// A consumer takes members one by one, on a goroutine of its own. A sweep or a
-	// flush takes many in one write, and so makes few.
+	// A consumer removes members one at a time, on another goroutine than the adder's. A sweep or a
+	// flush removes many in one write, so a trace sees few removals. The numbers tell the two
+	// apart: a consumer makes at least leastTakes, and one for every addsPerTake additions.
 	const leastTakes, addsPerTake = 10, 50
 	if takes := Count(cause.Removed); takes >= leastTakes && addsPerTake*takes >= Count(cause.Added) {
 		if taker := cause.Removed[0]; names.Entry(taker.Stack) != names.Entry(adder.Stack) {

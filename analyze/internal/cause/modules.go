@@ -35,7 +35,8 @@ func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) s
 			return pkg
 		}
 	}
-	// A global, a local or a goroutine has only a short name. A stack that goes with it has the whole one.
+	// The name of a global, a local or a goroutine has only the short package name. Look for the
+	// import path in the stacks.
 	var stacks []profile.Stack
 	for _, a := range added {
 		stacks = append(stacks, a.Stack)

@@ -28,8 +28,8 @@ type class struct {
 	objects, bytes trend.Series
 }
 
-// Find returns at most one candidate: without paths, nothing parts two leaks, or a
-// leaked object from its strings and arrays. It also returns each class's first and last size.
+// Find returns at most one candidate: without paths, it cannot tell two leaks apart, nor a leaked
+// object from its strings and arrays. It also returns each class's first and last size.
 func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 	all, sizes := follow(w), map[string][2]int64{}
 	for _, c := range all {
@@ -54,7 +54,8 @@ func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 	if len(growing) > 0 {
 		c.Qualifier, c.Holds, c.Members = growing[0].name, []string{growing[0].name}, growing[0].objects
 	}
-	// jcmd, which writes the pid, collects first. jmap's text is the same with :live and without.
+	// A histogram with a pid is from jcmd, which collects garbage first. One without may be from
+	// jmap, whose output does not show whether it did.
 	if w.Target.PID == 0 && !slices.ContainsFunc(growing, func(k *class) bool { return foreignness(k) == 0 }) {
 		c.Doubt("only the JDK's own classes grow, as they do with garbage, which jmap -histo counts without :live")
 	}
@@ -62,6 +63,7 @@ func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 	return found, sizes
 }
 
+// foreignness is a sort key: 0 for a class of the program or its libraries, and 1 for the JDK's.
 func foreignness(c *class) int {
 	if names.IsJDKClass(c.name) {
 		return 1

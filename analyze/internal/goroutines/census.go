@@ -36,7 +36,8 @@ func Census(s *profile.Snapshot) []Tally {
 	return tallies
 }
 
-// Unnamed says that a candidate is goroutines, of which only the heap's records are known.
+// Unnamed marks a candidate as leaked goroutines that are known only by the runtime's records of
+// them in a heap profile, so that their function has no name.
 func Unnamed(c *candidate.Candidate) {
 	c.Facts.Goroutines, c.Indirect = &kinds.Goroutines{}, true
 	c.Note("runtime.malg allocates one record for each goroutine, and their stacks come on top; /debug/pprof/goroutine names them")

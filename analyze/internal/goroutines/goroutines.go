@@ -19,7 +19,7 @@ const (
 	// Least is the smallest gain that counts: a server's goroutines come and go by
 	// the handful with its connections.
 	Least = 10
-	// Without a clear shape to show that they stay, many more are asked for.
+	// The gain that counts when the growth is not beyond doubt.
 	leastDoubtful = 100
 	// In one snapshot, a group is worth a look from this size.
 	leastAlone = 1000
@@ -114,7 +114,8 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	}}
 	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, g.whereBlocked(w.Target))
 	own := slices.IndexFunc(g.Commonest.Stack, func(f *profile.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) })
-	// Every server's connections start in one function, which alone names no leak.
+	// All servers built on one library start their connections in the same function. Qualify the
+	// ID, so that different leaks do not share it.
 	switch g.inOwnCode = own >= 0; {
 	case !names.ServingVerbs.Starts(names.Method(function)) || names.IsOwn(names.Package(names.Entry(g.Commonest.Stack)), w.Target):
 	case g.inOwnCode:

@@ -8,7 +8,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// In one snapshot, a queue without a limit shows its fault at this length and size.
+// A queue without a limit counts as a leak on one snapshot alone if it has this many members and
+// bytes. The numbers are meant to lie above any ordinary burst.
 const hugeBacklog, hugeBacklogBytes = 1000, 1 << 20
 
 // gatherFacts describes the region for the rules that name its kind.
@@ -68,7 +69,9 @@ func (t *tree) collectionFacts(r *region, l *list) *kinds.Collection {
 			c.Closer = n.Type
 		}
 		c.Deferred = c.Deferred || names.IsDeferredCall(n.Type) && n.Refs >= fanOut
-		const pinnedFactor = 8 // append never leaves more than half of an array unused
+		// append never leaves more than half of an array unused, so slices that use under an eighth
+		// of theirs were cut from larger buffers.
+		const pinnedFactor = 8
 		isBulk := n.is(profile.ShapeBytes) && n.Shape.Count >= fanOut && 2*n.ShallowBytes >= r.Bytes.Last()
 		if isBulk && n.ShallowBytes >= pinnedFactor*n.Shape.Length {
 			c.UsedBytes, c.PinnedBytes = n.Shape.Length, n.ShallowBytes
@@ -77,8 +80,8 @@ func (t *tree) collectionFacts(r *region, l *list) *kinds.Collection {
 	return c
 }
 
-// registryAbove returns the collection of listeners whose own queues the list is,
-// if nobody reads those. The registry, not the queue, is then the holder.
+// registryAbove handles a list that is really many queues, one for each listener in a registry,
+// which nobody reads. It returns that registry, which is then the holder, or nil.
 func (t *tree) registryAbove(r *region, l *list) *node {
 	const leastMembers = 3 // fewer are as likely a pair of busy workers
 	isQueue := l.is(profile.ShapeChannel, profile.ShapeQueue)
@@ -103,7 +106,8 @@ func (t *tree) registryAbove(r *region, l *list) *node {
 	return nil
 }
 
-// hint returns the kind that the holder's names speak of, the innermost first.
+// hint returns the kind that the names of the region's fields and types suggest, trying the
+// innermost first.
 func (t *tree) hint(r *region, l *list) kinds.Hint {
 	if t.w.Language.Managed {
 		if hint := t.managedHint(r); hint.Kind != "" {
@@ -115,11 +119,12 @@ func (t *tree) hint(r *region, l *list) kinds.Hint {
 			continue
 		}
 		kind := kinds.OfName(names.Method("." + n.Name))
-		// A map named for queues or batches has one of them in each entry.
+		// A map named "queues" or "batches" is not one itself: it has one in each entry.
 		if l != nil && l.is(profile.ShapeMap) && kind != kinds.RetainedListener {
 			kind = ""
 		}
-		// A type named for listeners is one of them; its fields are something else.
+		// A field of a type named as a queue or a batch is part of one. A field of a listener is
+		// not a list of listeners.
 		if owner := kinds.OfType(n.Owner); kind == "" && n.isField() && owner != kinds.RetainedListener {
 			kind = owner
 		}
@@ -134,7 +139,7 @@ func (t *tree) hint(r *region, l *list) kinds.Hint {
 			}
 		}
 	}
-	// A holder without a name goes by its main allocation stack, as in a profile.
+	// For a holder without a name, use the calls in its main allocation stack, as with profiles.
 	if sites := r.TopSites(); r.holder.isStandIn() && len(sites) > 0 && 2*sites[0].Bytes >= r.Bytes.Last() {
 		hint, _ := kinds.OfStack(sites[0].Stack)
 		return hint

@@ -1,4 +1,8 @@
 // Package holders finds what grows in a series of heap graphs, and which field holds it.
+//
+// It lays all snapshots over the last one's tree of holders (tree.go), cuts the tree into regions
+// that each belong to one named holder (regions.go), and judges each region's size. It then gathers
+// facts on those that grow, and merges the ones that are one leak (merge.go).
 package holders
 
 import (
@@ -19,11 +23,13 @@ const (
 	// A leak of 50 MB an hour gains this much in 3 s. Healthy servers move less
 	// than this in any one field, steadily, over half a minute.
 	leastBytes = 32 << 10
-	// Without a shape to go by, a field must gain this much.
+	// With too few snapshots for a trend, a field must gain this much.
 	leastBriefBytes = 256 << 10
-	// The runtime's own records grow a little with any leak, and with none.
+	// The runtime's own records grow a little even in a healthy process, and count only from this
+	// gain.
 	leastBookkeepingBytes = 1 << 20
-	// MAT's rule for one snapshot: a suspect holds a tenth of the heap.
+	// With one snapshot, a suspect is whatever holds a tenth of the heap, as in Eclipse Memory
+	// Analyzer.
 	suspectShare = 0.1
 )
 
@@ -112,8 +118,8 @@ func (t *tree) judge(r *region, rivals int) trend.Trend {
 		return trend.Judge(curve)
 	}
 	judged, bytes := judgeBytes(r.bytes), r.bytes
-	// A buffer's capacity grows in rare steps, or was taken once and for all, and
-	// stays when the buffer is emptied. Its length tells what is going on.
+	// A buffer's capacity grows in rare steps or not at all, and stays when the buffer is emptied.
+	// So the part in use is judged too, and may decide instead.
 	if used, list := r.sum(func(s sizes) int64 { return s.used }), t.listOf(r); used.Range() >= t.least() && list != nil {
 		byLength, lengthens := judgeBytes(used), w.Judge(list.members, max(2, list.members.Last()/1000))
 		isCapacity := r.top.is(profile.ShapeSlice, profile.ShapeBytes) && 3*r.top.ShallowBytes >= 2*r.bytes.Last() && !list.isFull()
@@ -122,7 +128,9 @@ func (t *tree) judge(r *region, rivals int) trend.Trend {
 			if judged = byLength; 2*r.bytes.Rise() < used.Rise() {
 				bytes = used
 			}
-		case r.isMostlyTables(): // a table grows in steps, and deleted entries can make it double at one length
+		// A map is judged by its length: its table grows in steps, and deleted entries can make it
+		// double while the length stays the same.
+		case r.isMostlyTables():
 			if judged.Course = lengthens.Course; r.bytes.Rise() < t.least() {
 				judged.Course = trend.Flat
 			}
@@ -201,7 +209,7 @@ func (t *tree) describe(r *region) {
 	if loaders := t.loaders(r); loaders != nil {
 		r.Note("it keeps %s class loaders, each with all its classes and their static fields", kinds.Span(loaders))
 	}
-	// The way on from the holder follows the growth, while that keeps a third of it.
+	// Holds follows the child that gained most, for as long as that has a third of the growth.
 	for n := r.holder; len(n.children) > 0; {
 		n = slices.MaxFunc(n.children, func(a, b *node) int { return cmp.Compare(weight(a.bytes()), weight(b.bytes())) })
 		if 3*weight(n.bytes()) < weight(r.Bytes) {
@@ -217,8 +225,9 @@ func (t *tree) describe(r *region) {
 			r.SharedWith = append(r.SharedWith, name)
 		}
 	}
-	// The collector frees no native memory, and nobody can cut the runtime's roots.
-	// A small figure with nobody to share with only means a copy on a stack.
+	// A retained size means nothing for native memory, which the collector does not free, or for
+	// the runtime's roots, which the user cannot cut. A small one with no co-holder is left out
+	// too: it only means that some stack also points at the memory.
 	retained := min(r.top.RetainedBytes+r.top.StackBytes, r.Bytes.Last())
 	telling := 2*retained >= r.Bytes.Last() || len(r.SharedWith) > 0 || t.w.Language.Managed
 	if r.top.NativeBytes == 0 && r.top.Kind != profile.StepRuntime && telling {

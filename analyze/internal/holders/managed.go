@@ -12,13 +12,14 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// A JVM's dump has no methods, so a library's containers are known by their names.
-// Their insides lie this many fields deep at most: a root, a page, its children.
+// A JVM's dump lists no methods, so a library's containers are recognised by their class names. The
+// search for one goes up this many fields at most: enough for a tree's root, a page and its
+// children.
 const containerDepth = 4
 
-// aboveLibraryContainers returns the field that holds the library's container which n
-// is inside, or n. One of a broker's many queues has no field of its own, and goes by
-// the one that has its items.
+// aboveLibraryContainers returns the field that holds the library container which n is inside, or
+// n. Where that container is a queue in a collection of queues, as in a message broker, no field
+// holds it alone, and the queue's own field is returned.
 func (t *tree) aboveLibraryContainers(n *node) *node {
 	holder, library := n, names.Library(t.types[n.Owner].Package)
 	if library == names.OwnLibrary(t.w.Target) {
@@ -37,7 +38,9 @@ func (t *tree) aboveLibraryContainers(n *node) *node {
 			return up
 		case names.IsContainer(up.Owner) && !names.IsBuffer(up.Owner) && above.isVariable():
 			holder, depth = above, 0
-		case up.parent.isMember() && !above.Recursive: // a member is no part of what holds it, unless it is a tree's page
+		// A collection's member is not part of the container's insides, unless it is a page of a
+		// tree.
+		case up.parent.isMember() && !above.Recursive:
 			return holder
 		}
 		depth++
@@ -45,8 +48,8 @@ func (t *tree) aboveLibraryContainers(n *node) *node {
 	return holder
 }
 
-// writerAbove returns the field by which the path to n enters its library, if that
-// has a writer: all that gathers inside one waits for the same flush or commit.
+// writerAbove returns the field through which the path to n enters n's library, if its type is
+// named as a writer, or nil. All that gathers inside a writer waits for the same flush or commit.
 func (t *tree) writerAbove(n *node, library string) *node {
 	inLibrary := func(typeName string) bool { return names.Library(t.types[typeName].Package) == library }
 	for up := n; up != nil && n.isField() && !names.IsStandard(t.types[n.Owner].Package); up = up.namedParent() {

@@ -15,7 +15,7 @@ type list struct {
 	*node
 	// members is its length as a user counts it.
 	members trend.Series
-	// chained is set when it is the arrays in the links of a chain.
+	// chained is set when the members lie in arrays, one in each node of a linked list.
 	chained bool
 }
 
@@ -75,7 +75,8 @@ func (l *list) countMembers() {
 		if l.Shape.Count > 1 && member.is(profile.ShapeChannel) && member.Shape.Count*l.Shape.Count >= l.Shape.Length {
 			l.members = member.shapeSeries(func(s *profile.Shape) int64 { return s.Count })
 		}
-		// Slots that were laid out once count when they gain something to point at.
+		// In a slice of slots that was made at full length, the length never changes. Count the
+		// slots whose field points at something.
 		for _, field := range member.children {
 			if l.isFull() && l.members.Rise() == 0 && member.Objects == 0 && len(l.history) > 1 && field.isMultiplied() {
 				l.members = field.refs()
@@ -88,7 +89,7 @@ func (l *list) countMembers() {
 // whose length says nothing of how much of it is in use.
 func (l *list) isFull() bool { return l.is(profile.ShapeSlice) && l.Shape.Length == l.Shape.Capacity }
 
-// grows reports whether the list gains members. One snapshot cannot deny it.
+// grows reports whether the list gains members. With one snapshot it is assumed to. l may be nil.
 func (l *list) grows() bool { return l != nil && (len(l.members) == 1 || l.members.Rise() > 0) }
 
 // drains reports whether members leave at the front while others join at the back.
@@ -102,7 +103,8 @@ func (l *list) drains() bool {
 	compared, moved := 0, 0
 	for i := 1; i < len(l.history); i++ {
 		a, b := l.history[i-1].shape, l.history[i].shape
-		// Growing a slice moves its members, without any being read.
+		// Skip an interval in which a slice was reallocated: that moves both ends without any
+		// member being read.
 		if a == nil || b == nil || b.Capacity > a.Capacity && b.Consumed == 0 && !l.chained && b.Kind != profile.ShapeList {
 			continue
 		}
@@ -155,9 +157,10 @@ func (t *tree) roleOf(n *node) (role kinds.MemberRole, typeName string) {
 	return role, typeName
 }
 
-// callable says how a type is called or signalled, if it is there for that.
+// callable returns the role of a type that exists to be called or signalled: a func, a channel or a
+// small interface. For any other it returns Data.
 func (t *tree) callable(name string) kinds.MemberRole {
-	const fewMethods = 4 // with more, an interface is an object's whole surface
+	const fewMethods = 4 // an interface with more describes a whole object, not a callback
 	typ := t.types[name]
 	acts := slices.ContainsFunc(typ.Methods, func(m string) bool { return !names.ValueVerbs.Starts(m) })
 	switch {
@@ -171,8 +174,9 @@ func (t *tree) callable(name string) kinds.MemberRole {
 	return kinds.Data
 }
 
-// recordRole says whether a struct has something callable in it, and little else.
-// A field of type any counts by what it holds, which the members' nodes show.
+// recordRole returns Wrapper for a struct that has something callable and little else, Record if it
+// has more, and Data if nothing in it is callable. A field of type any counts by what it holds,
+// which the members' nodes show.
 func (t *tree) recordRole(name string, members *node) kinds.MemberRole {
 	var callables, payloads int
 	for _, f := range t.types[name].Fields {
@@ -180,7 +184,7 @@ func (t *tree) recordRole(name string, members *node) kinds.MemberRole {
 		switch role := t.callable(f.Type); {
 		case role == kinds.Interface && len(t.types[f.Type].Methods) > 1, names.IsCancelFunc(f.Type):
 			payloads++ // many records have some interface, or a way to stop their work
-		case role == kinds.Func && i < 0: // it captures nothing, as a clock does
+		case role == kinds.Func && i < 0: // a func that captures nothing, such as time.Now, is no listener
 		case role != kinds.Data, i >= 0 && t.callable(members.children[i].Type) == kinds.Func:
 			callables++
 		}

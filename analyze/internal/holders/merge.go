@@ -12,7 +12,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// Only this many of the fastest growing regions are compared with each other.
+// Only this many of the fastest growing regions are kept, since comparing them takes quadratic
+// time.
 const mostCompared = 200
 
 // coHolders returns who else points at most of the region's members.
@@ -36,6 +37,7 @@ func (r *region) has(step profile.Step) bool {
 	return r.holder.Step == step || slices.ContainsFunc(r.nodes, func(n *node) bool { return n.Step == step })
 }
 
+// shares reports whether two regions hold the same members.
 func (r *region) shares(other *region) bool {
 	return slices.ContainsFunc(r.coHolders(), other.has) || slices.ContainsFunc(other.coHolders(), r.has)
 }
@@ -125,8 +127,9 @@ func (r *region) isPartOf(large *region) bool {
 	if r.holder.parent != large.holder.parent || r.holder.namedParent() == nil {
 		return false
 	}
-	// A map and a list of one length are one structure, and one commit releases
-	// all the columns of a batch. Any other two fields may be two faults.
+	// Two fields of one owner are one leak if r is small, or if they gain members one for one and
+	// are either a map with its list, as in an LRU cache, or the columns of one batch. Any other
+	// two may be two faults.
 	kind := r.kind()
 	paired := r.top.lengths().SameGain(large.top.lengths()) &&
 		(kind == kinds.UncommittedBytes || r.top.is(profile.ShapeMap) != large.top.is(profile.ShapeMap))
@@ -168,7 +171,8 @@ func (t *tree) groupOf(r *region) *group {
 	return g
 }
 
-// fold makes one candidate of a collection and the goroutines that its members run.
+// fold returns the candidates of the regions and the groups of goroutines. A collection and the
+// goroutines that go with its members become one candidate, named after whichever is the cause.
 func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 	places := map[string]*region{}
 	var unmerged []*goroutines.Group
@@ -209,14 +213,15 @@ func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 	return found
 }
 
-// outlives reports whether goroutines should be judged apart from a collection that
-// holds them or that they hold, because that is the side that shrinks.
+// outlives reports whether goroutines should be judged apart from the collection that they go with,
+// because the collection is bounded or shrinks, and they may stay when its members leave.
 func (t *tree) outlives(g *goroutines.Group, r *region) bool {
 	if bound := r.outlook.Bound; bound != nil {
 		if g.Outlook(t.w).Bound != nil {
 			return false
 		}
-		// They may end as its members are evicted. That shows only once it is full.
+		// They may end as its members are evicted, which shows only once it is full. Until then,
+		// give them its bound as a promise.
 		if r.Members != nil && r.Members.SameGain(g.Members) {
 			g.Signs.Beside = &outlook.Neighbour{Holder: r.Holder, Bound: *bound}
 			g.Signs.Beside.Bound.Firm = false

@@ -50,7 +50,7 @@ func (n *node) shapeSeries(figure func(*profile.Shape) int64) trend.Series {
 	})
 }
 
-// weight is what the node gained or, with one snapshot, what it holds.
+// weight is what a series gained or, with one snapshot, its only value.
 func weight(s trend.Series) float64 {
 	if len(s) == 1 {
 		return float64(s[0])
@@ -63,7 +63,8 @@ func (n *node) is(kinds ...profile.ShapeKind) bool {
 	return n != nil && n.Shape != nil && slices.Contains(kinds, n.Shape.Kind)
 }
 
-// String names the holder. A field of an unnamed struct goes by its variable.
+// String names the holder. A field of an unnamed struct is named after the variable that has the
+// struct.
 func (n *node) String() string {
 	if above := n.namedParent(); n.isField() && names.IsUnnamedStruct(n.Owner) && above != nil {
 		return above.String() + "." + n.Name
@@ -92,6 +93,7 @@ func (n *node) isNamed() bool {
 	}
 }
 
+// isStandIn reports whether the node's name is made up, since the executable lacks the real one.
 func (n *node) isStandIn() bool { return names.IsStandIn(n.Step) || n.isBareCapture() }
 func (n *node) isField() bool   { return n.Kind == profile.StepField }
 func (n *node) isMember() bool  { return n.Kind == profile.StepElement || n.Kind == profile.StepKey }

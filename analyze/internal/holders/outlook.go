@@ -12,7 +12,7 @@ import (
 func (t *tree) gatherSigns(r *region, l *list) {
 	r.Signs.Room = t.roomOf(r, l)
 	if room := r.Signs.Room; room != nil && room.HoldsAll {
-		r.Facts.Collection.PinnedBytes = 0 // the rest of its arrays is room, and no waste
+		r.Facts.Collection.PinnedBytes = 0 // the unused part of its arrays is yet to be filled
 	}
 	if l.grows() {
 		r.Signs.Gather(t.w, l.members, func(f profile.Focus) bool { return t.isFocus(f, l.node) })
@@ -20,8 +20,9 @@ func (t *tree) gatherSigns(r *region, l *list) {
 	r.outlook = r.Outlook(t.w)
 }
 
-// isFocus reports whether a focus of some snapshot names the node. The way to a
-// collection can change, but one that the tree still has is that of another.
+// isFocus reports whether a focus from any snapshot names the node. The path to a collection can
+// change between snapshots, so if the tree no longer has the focus's path, only the steps from the
+// holder down are compared.
 func (t *tree) isFocus(f profile.Focus, n *node) bool {
 	at := t.root
 	for _, step := range f.Path {
@@ -39,7 +40,8 @@ func (t *tree) isFocus(f profile.Focus, n *node) bool {
 	return true
 }
 
-// roomOf returns the space that was there before the members, or nil.
+// roomOf returns the capacity that was allocated beforehand and that the members are filling, or
+// nil.
 func (t *tree) roomOf(r *region, l *list) *outlook.Room {
 	n := r.top
 	isInline := n.isField() && n.Refs <= 1 && n.Shape == nil && n.Objects == 0 && len(n.children) == 1
@@ -54,7 +56,8 @@ func (t *tree) roomOf(r *region, l *list) *outlook.Room {
 	}
 	room := &outlook.Room{Used: l.members, Capacity: l.Shape.Capacity, HoldsAll: !slices.Equal(r.Bytes, r.bytes)}
 	capacities := l.shapeSeries(func(s *profile.Shape) int64 { return s.Capacity })
-	// Growing a buffer doubles it, and rounds that up to a size that the allocator has.
+	// Growing doubles a buffer and rounds it up a little, which leaves it at least two fifths full.
+	// An emptier one was sized on purpose.
 	isRoomy := 5*slices.Min(room.Used) < 2*room.Capacity
 	switch {
 	case l.is(profile.ShapeChannel, profile.ShapeQueue) || l.Shape.Limited:
@@ -84,19 +87,19 @@ func (t *tree) shareBounds(regions []*region) {
 	}
 }
 
-// boundThrough reports whether a bounded region's bound covers this one too. Growing together is
-// not enough: so does an index from which evictions forget to remove.
+// boundThrough reports whether a bounded region's bound covers this one too. Growing together does
+// not show that: an index that evictions fail to clean also grows with its cache.
 func (r *region) boundThrough(bounded *region) (outlook.Bound, bool) {
 	bound, plan := *bounded.outlook.Bound, r.Signs.Plan
 	oneForOne := r.Members != nil && bounded.Members != nil && r.Members.SameGain(bounded.Members)
 	switch {
 	case r.Facts.Collection == nil || r.Facts.Root != names.NoRuntimeRoot:
-		return bound, r.isPartOf(bounded) || bounded.isPartOf(r) // it is the members' timers, or their insides
+		return bound, r.isPartOf(bounded) || bounded.isPartOf(r) // r is the timers or the insides of the members
 	case bound.By == outlook.ByCapacity: // the buffers of one owner are emptied together
 		return bound, r.top.parent == bounded.top.parent && !r.top.is(profile.ShapeMap) && r.Bytes.InStep(bounded.Bytes)
 	case !oneForOne:
 		return bound, false
-	case plan == nil: // none of its removers is known, so it is judged by the company it keeps
+	case plan == nil: // no remover is known, so only being one structure can promise a bound
 		bound.Firm = false
 		return bound, r.isPartOf(bounded) || bounded.isPartOf(r)
 	case bound.By == outlook.ByTime:

@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// A type with more fields is not built around any one of them.
+	// A type with at most this many fields is taken to be built around its collection, so that its
+	// methods and other fields say what the collection is for.
 	smallOwnerFields = 7
-	// One with more than these, as a client or a database has, says nothing of what lies further below it.
+	// A type with more than this many, such as a client or a database, is too general for its
+	// Commit or Flush to be about a collection further below it.
 	largeOwnerFields = 21
 )
 
@@ -37,7 +39,8 @@ func (t *tree) ownerFacts(r *region, l *list) kinds.Owner {
 	return o
 }
 
-// isRegistry reports whether a field, its members' type or its owner speak of listeners.
+// isRegistry reports whether the name of a field, of its members' type or of one of its owner's
+// methods suggests listeners.
 func (t *tree) isRegistry(field *node, member string) bool {
 	if names.RegistryWords.In(names.Local(field.String())) || names.RegistryWords.In(names.Local(member)) {
 		return true
@@ -47,9 +50,10 @@ func (t *tree) isRegistry(field *node, member string) bool {
 	return len(owner.Fields) <= smallOwnerFields && slices.ContainsFunc(owner.Methods, names.RegistryWords.In)
 }
 
-// releasers returns the methods by which an owner would commit or flush the region.
-// A buffer often lies deep inside the writer or transaction that does so, and so the
-// search goes up through the library's own types, and then two more.
+// releasers returns the methods by which an owner would commit or flush the region. A buffer often
+// lies deep inside the writer or transaction that does so. The search therefore goes up through the
+// types of the buffer's own library, and through at most three that are in another package or in
+// main.
 func (t *tree) releasers(r *region, isMap bool) (commit, flush string) {
 	beyond := 2
 	var below []string
@@ -122,7 +126,8 @@ func (t *tree) consumer(r *region, l *list) string {
 		switch take := t.method(n.Owner, names.TakeVerbs); {
 		case channels >= 2:
 			return n.Owner + " has channels that take them in and hand them out"
-		case small && waits && (l.Shape.Front == 0 || t.w.Size() == 1): // else the front is seen to stand still
+		// With several snapshots and a known front, whether the front moves is better evidence.
+		case small && waits && (l.Shape.Front == 0 || t.w.Size() == 1):
 			return n.Owner + " has a condition to wait on"
 		case small && slices.ContainsFunc(n.parent.children, (*node).isUntakenSignal):
 			return n.Owner + " has a wake-up signal that nobody takes"

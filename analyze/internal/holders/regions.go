@@ -11,11 +11,12 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// Memory fans out where one reference leads to this many.
+// fanOut is the least that counts as many: a holder with this many references for each of its
+// parent's is a collection's members, and not a single object.
 const fanOut = 4
 
-// A region is a named holder with all below it, less the named holders below it
-// that stand on their own. Every byte of the heap lies in exactly one.
+// A region is a named holder and all below it, except the named holders that start regions of their
+// own. Every byte of the heap lies in exactly one.
 type region struct {
 	// top is where the region begins. holder is the node to report: top, or a field
 	// above it if top is the inside of a container or the queue of a listener.
@@ -72,14 +73,16 @@ func (n *node) isMultiplied() bool {
 	case !n.multipliesUnder(n.parent):
 		return false
 	case n.Kind == profile.StepLocal:
-		// A running function has more live variables than a waiting one. They are no
-		// members while most of their memory lies behind a field that stays single.
+		// A goroutine has more live variables when it runs than when it waits, so a local can gain
+		// references by chance. It is not counted as members if most of its memory lies behind a
+		// named field that does not multiply.
 		return !slices.ContainsFunc(n.children, func(c *node) bool {
 			return c.isNamed() && 3*c.bytes().Last() >= 2*n.bytes().Last() && !c.multipliesUnder(n.parent)
 		})
 	case n.isField() && len(n.history) > 1:
-		// In a fixed set of objects, a field that is set in more and more of them is
-		// itself what grows. Not so in the slots of a ring, which are there to be filled.
+		// If the number of owners is fixed and the field is set in more and more of them, the field
+		// itself is what grows, and starts a region. The slots of a ring buffer are the exception:
+		// there the ring is the holder.
 		isSlot := n.parent.isMember() && n.parent.Objects == 0 && !n.is(profile.ShapeSlice, profile.ShapeMap, profile.ShapeList)
 		owners := n.parent.series(func(r record) int64 { return r.objects })
 		return isSlot || max(owners.Rise(), n.parent.refs().Rise(), n.parent.lengths().Rise()) >= 2
@@ -121,9 +124,9 @@ func (r *region) sum(figure func(sizes) int64) trend.Series {
 	return total
 }
 
-// aboveContainers returns the field or global that holds the general-purpose
-// container which n is inside, or n. A library's own use of its container, or a
-// variable on a stack, says less than the container's field does.
+// aboveContainers returns the field or global that holds the general-purpose container which n is
+// inside, or n. If a variable on a stack holds the container, or a global that is nameless or the
+// library's own, a field of the container is more use as a name, and is returned instead.
 func (t *tree) aboveContainers(n *node) *node {
 	for n.isLink() {
 		n = n.namedParent()
@@ -151,7 +154,7 @@ func (n *node) isLink() bool {
 	return above.isVariable() && (n.Recursive && names.IsLink(n.Owner) || above.is(profile.ShapeList) && above.Shape.Element == n.Owner)
 }
 
-// insideContainer reports whether the field is one of a type that holds anything for anyone.
+// insideContainer reports whether the field belongs to a general-purpose container type.
 func (t *tree) insideContainer(n *node) bool {
 	if !n.isField() || n.namedParent() == nil {
 		return false

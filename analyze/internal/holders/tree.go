@@ -161,8 +161,9 @@ func spare(h *profile.Holder) int64 {
 	return int64(float64(h.ShallowBytes) * float64(s.Capacity-s.Length) / float64(s.Capacity))
 }
 
-// fillGaps gives a size to the snapshots that lack the node. It may have been
-// just under the cut-off, so it is taken to be as large as that allows.
+// fillGaps gives a size to the snapshots that lack the node. A graph leaves out holders under its
+// cut-off, so the node is taken to have been at the cut-off, or at its next known size if that is
+// less.
 func (t *tree) fillGaps(n *node) {
 	var next sizes
 	for i, r := range slices.Backward(n.history) {

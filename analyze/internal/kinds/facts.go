@@ -9,8 +9,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// Facts are what the stages found out about one candidate. Their strings are only
-// ever shown. A zero field means that nothing was seen.
+// Facts are what the stages found out about one candidate. The rules show their strings and test
+// them for being empty, but never take them apart. A zero field means that nothing was seen.
 type Facts struct {
 	Language names.Language
 	// Held is set when a heap graph named the holder, and Root if the runtime is that holder.
@@ -33,7 +33,7 @@ type Facts struct {
 // A Collection is a container that gains members.
 type Collection struct {
 	Shape profile.ShapeKind
-	// Type is for display, as "map[int]string" or "list of Task".
+	// Type is for display, as "map from int to string" or "list of Task".
 	Type    string
 	Members trend.Series
 	// Capacity is zero where none is set. Unlimited is set where it is set to no limit.
@@ -66,7 +66,7 @@ const (
 	Record
 	// Wrapper is a record with little else.
 	Wrapper
-	// Interface has a few methods that act.
+	// Interface is a small interface with a method that does more than describe a value.
 	Interface
 	Channel
 	Func
@@ -78,8 +78,8 @@ type Owner struct {
 	Consumer string
 	// Commit and Flush name the method that would release what is gathered.
 	Commit, Flush string
-	// Registry is set when the field, its members or its owner speak of listeners,
-	// and Lookup when the collection is there to be read by key.
+	// Registry is set when the names of the field, its members or its owner's methods suggest
+	// listeners, and Lookup when the collection is there to be read by key.
 	Registry, Lookup bool
 	// Context is set for the children of a context.
 	Context bool
@@ -89,7 +89,8 @@ type Owner struct {
 type Mechanism struct {
 	// Consumer is the function that was seen to take members one by one, on another goroutine.
 	Consumer string
-	// Registers is set when the adder says that it takes in a listener.
+	// Registers is set when the name of the adder, or of a near caller, suggests that it registers
+	// a listener.
 	Registers bool
 	// Batch is the function of a write batch or transaction that touches new native memory.
 	Batch string

@@ -26,8 +26,8 @@ func OfName(name string) Kind {
 	return found
 }
 
-// OfType returns the kind that a type's last word speaks of: a WriteBatch is a
-// batch, and a BatchProcessor is not.
+// OfType returns the kind that the last word of a type's name suggests: a WriteBatch is a batch,
+// and a BatchProcessor is not.
 func OfType(typeName string) Kind {
 	for _, n := range nouns {
 		if n.words.Ends(names.Local(typeName)) {
@@ -48,7 +48,8 @@ func OfStack(stack profile.Stack) (h Hint, context bool) {
 	return h, context
 }
 
-// ofCall asks for a verb that adds, beside the noun: (*Batch).Put counts, and processBatch does not.
+// ofCall returns the kind that a function's name suggests. A noun is not enough without a verb that
+// adds: (*Batch).Put counts, and processBatch does not.
 func ofCall(function string) Kind {
 	method := names.Method(function)
 	adds := names.AddVerbs.Starts(method)

@@ -23,7 +23,7 @@ const (
 	HeapGrowth        Kind = "heap-growth"
 )
 
-// Specific reports whether a kind says why the memory stays.
+// Specific reports whether a kind says why the memory stays, and not only where it is.
 func (k Kind) Specific() bool {
 	return k == UnboundedChannel || k == RetainedListener || k == UncommittedBytes || k == GoroutineLeak
 }

@@ -1,6 +1,8 @@
-// Package names is the one place in the analyser that takes names apart. It turns
-// the conventions of Go and of the JVM into typed answers, so that no stage or rule
-// needs to know which language it is looking at.
+// Package names takes apart the names of functions, types and fields for the rest of the analyser,
+// and turns the conventions of Go and of the JVM into typed answers.
+//
+// It has to work from names: profiles have nothing else, and captures from released versions store
+// most of these facts only as names. New tests on names belong here.
 package names
 
 import (
@@ -69,9 +71,9 @@ func Entry(stack profile.Stack) string {
 // for. Registering one subscription in a real broker spreads over three calls.
 const nearCalls = 4
 
-// NearFunctions returns the calls near the leaf: those of the standard library,
-// which only does as it is asked, and nearCalls more. They end before a
-// goroutine's root or a dispatch loop, which all kinds of work pass through.
+// NearFunctions returns the calls near the leaf: any of the standard library that come first, and
+// nearCalls more. They end before a goroutine's entry function or a dispatch loop, which all kinds
+// of work pass through.
 func NearFunctions(stack profile.Stack) []string {
 	var near []string
 	root, left := Entry(stack), nearCalls

@@ -12,8 +12,9 @@ import (
 type Language struct {
 	// Threads and Slice are its words for those things.
 	Threads, Slice string
-	// Managed is set for the JVM. Its dumps show no interfaces, all its library's
-	// objects are containers or plumbing, and its own roots lead to objects of all sorts.
+	// Managed is set for the JVM. Its dumps show no interfaces or methods, no class of its standard
+	// library is reported as a holder if a field above can be, and its runtime's roots lead to
+	// objects of all sorts.
 	Managed bool
 }
 
@@ -38,7 +39,8 @@ const (
 	Unseen      // something holds it, and the dump does not show what
 )
 
-// RootOf says which of the runtime's roots a step is.
+// RootOf says which of the runtime's roots a step is. A capture stores only the root's name, so
+// these must match the names that the heap readers write.
 func RootOf(s profile.Step) Root {
 	switch {
 	case s.Kind == profile.StepWeak:
@@ -52,7 +54,9 @@ func RootOf(s profile.Step) Root {
 	}[s.Name]
 }
 
-// IsStandIn reports whether a step's name only describes a stripped variable.
+// IsStandIn reports whether a step's name is a stand-in: one that the reader made up, such as
+// "field+8", because the real name was stripped from the executable. A capture stores no other sign
+// of that.
 func IsStandIn(s profile.Step) bool {
 	return s.Kind != profile.StepRuntime && strings.Contains(s.Name, " ") || strings.HasPrefix(s.Name, "field+")
 }

@@ -9,7 +9,8 @@ import (
 // A Vocabulary is a set of lower-case words. A plural counts as its singular.
 type Vocabulary map[string]bool
 
-// The vocabulary of the trade. A name is a hint, and never makes a kind certain alone.
+// The words that programs commonly use for each kind of thing. A name is a hint, and never makes a
+// kind certain alone.
 var (
 	ListenerNouns = newVocabulary("listener subscriber subscription sub observer watcher callback hook")
 	QueueNouns    = newVocabulary("queue deque backlog fifo inbox mailbox outbox")
@@ -19,7 +20,7 @@ var (
 	// UncommittedWords name a class whose instances wait for a commit, and HandleBatchNouns a native handle that does.
 	UncommittedWords = newVocabulary("uncommitted")
 	HandleBatchNouns = newVocabulary("batch transaction txn")
-	// RegistryWords are what a type says if it takes in listeners or calls them.
+	// RegistryWords appear in the names of what registers listeners or calls them.
 	RegistryWords = newVocabulary(`listener subscriber subscribe unsubscribe observer watcher watch callback hook
 		handler notify fire emit publish broadcast broadcaster`)
 	// CountingWords name metrics that count or time events, and so climb in a healthy process.
@@ -42,7 +43,7 @@ var (
 	ValueVerbs = newVocabulary(`error string less len size key id name type kind get is has hash equal compare marshal
 		encode proto reset read value deadline done err network close`)
 
-	// containerNouns name types that hold anything for anyone, and linkNouns their parts.
+	// containerNouns name general-purpose containers, and linkNouns their nodes.
 	containerNouns = newVocabulary(`list deque queue ring heap tree btree rbtree trie skiplist set map mapping stack
 		vector buffer shard`)
 	bufferNouns = newVocabulary("buffer")

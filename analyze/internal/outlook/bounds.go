@@ -12,28 +12,37 @@ import (
 )
 
 const (
-	// A channel that will be full before it holds this much is doing its job. A larger
-	// one only puts off the day when its consumer's slowness shows.
+	// A queue whose capacity keeps it under this size counts as bounded. A larger one is treated as
+	// having no limit: its capacity only delays the moment when a slow consumer shows.
 	harmlessQueueBytes = 16 << 20
-	// A budget of bytes that charges for less than one part in this many covers
-	// something else than what grows.
+	// A limit on a count of bytes is no bound if that count rises by under one part in this many of
+	// the real growth: it must be counting something else.
 	bytesPerChargedByte = 8
-	// A timer for each member that is this far off is a timeout that should have been stopped.
+	// A timer that is due later than this is taken for a timeout that should have been stopped, and
+	// not for an expiry. Being a little under an hour, it catches a one-hour timeout that was set a
+	// few minutes ago.
 	forgottenTimer = 55 * time.Minute
 )
 
-// A flaw is why a comparison is no bound.
+// A flaw is why a comparison is no sure bound. The order matters: from stepsOver on, the comparison
+// may still turn out to be one.
 type flaw int
 
 const (
 	sound flaw = iota
 	// meansNone is a limit that is set to zero or to the largest number, to have none.
 	meansNone
+	// passed is a limit that the size is already beyond.
 	passed
+	// stands is a limit on a size that does not rise with the collection.
 	stands
+	// stepsOver is a test for equality, of a size that can jump past the limit.
 	stepsOver
+	// bypassed is a test that some of the code that adds does not make.
 	bypassed
+	// undercharges is a limit on a count of bytes that misses most of the growth.
 	undercharges
+	// inCode is a comparison with a constant, which may be something other than a limit.
 	inCode
 )
 
@@ -46,7 +55,8 @@ func (f Facts) flawOf(l Limit) flaw {
 	switch {
 	case l.Max.Value <= 0 || l.Max.Value == math.MaxInt32 || l.Max.Value >= 1<<50:
 		return meansNone
-	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == profile.QuantityConstant: // as the size of a tree's node is
+	// A constant that only some adders test is taken to limit a part, such as one node of a tree.
+	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == profile.QuantityConstant:
 		return passed
 	case l.PerSecond <= 0:
 		return stands
@@ -76,7 +86,7 @@ func (l Limit) sizeName() string {
 	return cmp.Or(l.Size.Name, "a counter")
 }
 
-// maxName is as "lru.Cache.MaxEntries, 200,000".
+// maxName writes the limit, as "lru.Cache.MaxEntries (200,000)".
 func (l Limit) maxName() string {
 	if l.Max.Name == "" {
 		return units.Count(l.Max.Value)
@@ -84,7 +94,7 @@ func (l Limit) maxName() string {
 	return l.Max.Name + " (" + units.Count(l.Max.Value) + ")"
 }
 
-// limit is a comparison of a size that rises with the collection, with a setting above it.
+// limit fits if the code compares a size that rises with the collection against a setting above it.
 func limit(f Facts) Answer {
 	usable := slices.DeleteFunc(slices.Clone(f.limits()), func(l Limit) bool { return f.flawOf(l) != sound })
 	if len(usable) == 0 {
@@ -156,9 +166,11 @@ func spareCapacity(f Facts) Answer {
 	return bounded(f, Bound{By: ByCapacity, In: f.fullIn()}, "it has taken no new memory, and will be emptied or enlarged when it is full")
 }
 
-// firstDue returns when growth ends, if each member leaves as long after it came as the newest will.
+// firstDue returns when growth should end: when the first member's timer fires. If timers are
+// firing already and it still grows, members arrive faster than they used to, and it ends when the
+// newest one's fires.
 func firstDue(a *profile.Alarm) time.Duration {
-	if a.Due < time.Second { // some leave already, so more arrive now than did then
+	if a.Due < time.Second {
 		return a.LastDue
 	}
 	return a.Due
@@ -175,11 +187,13 @@ func timerForEachMember(f Facts) Answer {
 		fmt.Sprintf("each member has a timer that leads to %s; the newest is due in %s", s.Remover, units.Duration(s.Alarm.LastDue)))
 }
 
-// isJanitor reports whether a sweeper serves the whole collection, at times that come.
+// isJanitor reports whether a sweeper has one timer for the whole collection, which is not forever
+// being reset.
 func (s Sweeper) isJanitor() bool { return s.Alarm != nil && !s.Multiplies && !s.PutOff }
 
-// isWorker reports whether a sweeper is the loop that does the adding, and reaches a
-// remover only as any adder may. A janitor can reach an adder too, but ticks more slowly.
+// isWorker reports whether a sweeper is really the loop that does the adding, and reaches a remover
+// only as any adder may. A janitor can reach an adder too, so briskTick tells them apart: a janitor
+// ticks more slowly.
 func (s Sweeper) isWorker() bool {
 	const briskTick = 500 * time.Millisecond
 	return s.Adds && s.Runs > 0 && s.Alarm != nil && s.Alarm.Period < briskTick
@@ -196,14 +210,16 @@ func (s Sweeper) describe() string {
 	return text + " runs on a timer"
 }
 
-// scheduledRemover is a janitor that has not had its turn, or whose members are all too young.
+// scheduledRemover fits if a janitor should stop the growth: the members have not expired yet, or
+// it has not run yet, has only just begun to remove, or emptied the collection when it ran.
 func scheduledRemover(f Facts) Answer {
 	janitors := slices.DeleteFunc(slices.Clone(f.sweepers()), func(s Sweeper) bool { return !s.isJanitor() })
 	if len(janitors) == 0 || f.Plan.Renewed && !f.sawRemovals() {
 		return Answer{}
 	}
 	slices.SortStableFunc(janitors, func(a, b Sweeper) int { return cmp.Compare(a.Alarm.Due, b.Alarm.Due) })
-	// To a loop that also adds, a time that is hours off is more likely that of a job's next run.
+	// If the sweeper also adds, a member's time that is far off is more likely a job's next run
+	// than an expiry.
 	expires := func(s Sweeper) bool {
 		return f.Plan.Expiry != nil && !s.isWorker() && (!s.Adds || f.Plan.Expiry.Due < forgottenTimer)
 	}
@@ -218,7 +234,8 @@ func scheduledRemover(f Facts) Answer {
 	if s, ok := first(janitors, func(s Sweeper) bool { return !s.Adds }); ok && f.justBeganToShrink() {
 		return bounded(f, Bound{By: ByTime, Field: s.Remover, In: max(s.Alarm.Due, f.Window/4)}, s.describe()+", and has only just begun to remove")
 	}
-	// One that ran before the look began may have left hours of growth standing.
+	// A janitor that did not run in the window must have run before it, in vain, if the size took
+	// over an hour and over two of its periods to gather.
 	hadItsTurns := func(s Sweeper) bool { return f.gathered() > max(longLook, 2*max(s.Alarm.Period, s.Alarm.Due)) }
 	s, ok := first(janitors, func(s Sweeper) bool {
 		return s.Runs == 0 && !hadItsTurns(s) && (!s.Adds || s.Alarm.Due < forgottenTimer) || f.wasEmptied()
@@ -236,8 +253,8 @@ func (f Facts) justBeganToShrink() bool {
 	return f.Watch != nil && f.Watch.Removed > 0 && 4*f.Watch.Quiet >= 3*f.Watch.Traced && f.gathered() < longLook
 }
 
-// wasEmptied reports whether the collection fell back to its first size or below, and has not
-// since outgrown its peak: a sweep that leaves nothing standing.
+// wasEmptied reports whether a sweep left nothing behind: the length fell by over half, to about
+// its first value, and has not since passed its peak.
 func (f Facts) wasEmptied() bool {
 	members := f.members()
 	for i := 1; i < len(members); i++ {
@@ -248,7 +265,8 @@ func (f Facts) wasEmptied() bool {
 	return false
 }
 
-// endingGoroutines each wait for a timer, and then go their way.
+// endingGoroutines fits if nearly all the goroutines wait once for a timer, and so should end when
+// it fires.
 func endingGoroutines(f Facts) Answer {
 	b := f.Blocked
 	if b == nil || b.End == nil || b.End.LastDue >= forgottenTimer || float64(b.Untimed+b.Ticking+b.Waiting) > (1-keepsPace)*float64(b.Ending) {

@@ -1,5 +1,9 @@
-// Package outlook says whether something that grows will stop by itself. Each rule is a
-// pure function of typed facts, and the first in the table that fits gives the answer.
+// Package outlook says whether something that grows will stop by itself. Each rule is a pure
+// function of typed facts, and the first in the table that fits gives the answer.
+//
+// A sweeper is any goroutine or timer whose code can reach a remover. A janitor is a sweeper that
+// runs on a timer for the whole collection. A look is one snapshot's examination of a collection
+// that was in focus.
 package outlook
 
 import (
@@ -36,7 +40,8 @@ type Growth struct {
 // Signs are the facts that only an outlook needs.
 type Signs struct {
 	Room *Room
-	// Code, Plan and Watch come from a closer look at its collection.
+	// Code, Plan and Watch come from the snapshots that had its collection in focus: from the
+	// executable, from the timers and goroutines, and from traces.
 	Code  *Code
 	Plan  *Plan
 	Watch *Watch
@@ -48,7 +53,7 @@ type Signs struct {
 	Beside *Neighbour
 }
 
-// Room is space that the members fill, and that was there before them.
+// Room is capacity that was allocated beforehand, and that the members are filling.
 type Room struct {
 	Kind RoomKind
 	// Used and Capacity count slots or bytes. Capacity is zero if it is not known.
@@ -65,7 +70,7 @@ type RoomKind int
 const (
 	// Spare is the rest of a buffer. Growing by append may have left it, and would outgrow it.
 	Spare RoomKind = iota
-	// Reserved is more than growing ever leaves over, so someone chose it.
+	// Reserved is more spare capacity than append ever leaves, so it was chosen on purpose.
 	Reserved
 	// Queue is the capacity of a channel or a blocking queue.
 	Queue
@@ -88,14 +93,15 @@ type Limit struct {
 	PerSecond, PerMember float64
 }
 
-// A Plan is who is set to remove from a collection.
+// A Plan lists the timers and goroutines that can remove from a collection, over the whole window.
+// AdderRemoves, Partial and Stopped are those of the latest [profile.Schedule].
 type Plan struct {
 	Sweepers              []Sweeper
 	AdderRemoves, Partial bool
 	Stopped               string
 	// Expiry is set if the members that arrive each carry a time to expire.
 	Expiry *profile.Alarm
-	// Renewed is set if even the first of those times keeps moving away.
+	// Renewed is set if even the earliest of those times keeps being postponed.
 	Renewed bool
 }
 
@@ -120,15 +126,15 @@ type Sweeper struct {
 	// PerMember is set if there is one for each member that arrives, and Multiplies if
 	// their number grows at all.
 	PerMember, Multiplies bool
-	// PutOff is set if its time keeps moving away, as that of an idle timeout does.
+	// PutOff is set if its timer keeps being reset before it fires, as an idle timeout is.
 	PutOff bool
 	// Unmoved is set if it was in the same state in every look, and there were several.
 	Unmoved bool
 }
 
-// A Watch is what was seen to leave a collection.
+// A Watch sums up the traces of one collection: how many members came and went.
 type Watch struct {
-	// Traced is the time for which every change was seen.
+	// Traced is the total time of the traces.
 	Traced         time.Duration
 	Added, Removed int64
 	// Quiet is the part of Traced before the first removal.
@@ -145,7 +151,7 @@ type Blocked struct {
 	Waiting int64
 	// Ending wait for a timer once.
 	Ending int64
-	// End is when the last are due.
+	// End is when the timers of the Ending ones are due.
 	End *profile.Alarm
 }
 
@@ -202,7 +208,7 @@ func (g Growth) bytesIn(d time.Duration) int64 {
 	return g.Bytes.Last() + int64(min(g.BytesPerSecond*d.Seconds(), most))
 }
 
-// seconds returns a duration that is far inside its type's range.
+// seconds converts to a Duration, capped at a century so that it cannot overflow.
 func seconds(s float64) time.Duration {
 	const century = 100 * 365 * 24 * 3600
 	return time.Duration(min(max(s, 0), century) * float64(time.Second))

@@ -10,7 +10,7 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// A sight is a fact as one snapshot had it.
+// A sight is a fact from one snapshot, with that snapshot's time and the collection's length then.
 type sight[T any] struct {
 	fact    T
 	seconds float64
@@ -59,11 +59,12 @@ func pace[T any](sights []sight[T], figure func(T) int64) (perSecond, perMember 
 	return rise / (b.seconds - a.seconds), rise / float64(b.members-a.members)
 }
 
-// keepsPace is the least that a count may gain for each member, to be one for one. The
-// two are read from the same copy, so only sampling parts them.
+// A count goes one for one with the members if it is at least this share of theirs. Both are read
+// from the same copy of the heap, so they differ only by sampling.
 const keepsPace = 0.9
 
-// Gather sets what the window's closer looks say of one collection. isIt knows its focus.
+// Gather sets Code, Plan and Watch from the snapshots that had one collection in focus. isIt
+// reports whether a focus is that collection.
 func (s *Signs) Gather(w *window.Window, members trend.Series, isIt func(profile.Focus) bool) {
 	s.Code = codeOf(w, members, sightsOf(w, members, func(g *profile.Graph) (profile.Mechanism, bool) {
 		return first(g.Mechanisms, func(m profile.Mechanism) bool { return isIt(m.Focus) })
@@ -92,7 +93,7 @@ func codeOf(w *window.Window, members trend.Series, sights []sight[profile.Mecha
 		if last.Size.Kind == profile.QuantityLength && w.Size() > 1 {
 			limit.PerSecond, limit.PerMember = float64(members.Rise())/w.Seconds[w.Size()-1], 1
 		}
-		// A Max that moves is a second measure, as a capacity or a clock is.
+		// A Max that changes is no setting, but another measurement, such as a capacity or a clock.
 		if history[0].fact.Max.Value == last.Max.Value && (last.Max.Value > 0 || last.Max.Name != "") {
 			code.Limits = append(code.Limits, limit)
 		}
@@ -111,7 +112,8 @@ func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
 	}
 	last := sights[len(sights)-1].fact
 	p := &Plan{AdderRemoves: last.AdderRemoves, Partial: last.Partial, Stopped: last.Stopped}
-	// One look can catch a janitor at its work, so the one before it counts too.
+	// A janitor that is running when a snapshot is taken can be missed, so the look before counts
+	// too.
 	const recent = 2
 	for _, s := range slices.Backward(sights[max(0, len(sights)-recent):]) {
 		for _, seen := range s.fact.Sweepers {
@@ -122,7 +124,7 @@ func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
 	}
 	expiring := narrow(sights, func(s profile.Schedule) (profile.Schedule, bool) { return s, s.Expiry != nil })
 	if n := len(expiring); n > 0 && n > len(sights)-recent {
-		// All of them, and not just the new ones: else the expired ones are piling up.
+		// Nearly all members must have a time still to come. Otherwise expired ones are piling up.
 		if latest := expiring[n-1]; float64(latest.fact.Expiring) >= keepsPace*float64(latest.members) {
 			p.Expiry, p.Renewed = latest.fact.Expiry, isRenewed(expiring[0], latest)
 		}
@@ -130,12 +132,13 @@ func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
 	return p
 }
 
-// isRenewed reports whether the first member to expire came much less than the time between two looks closer to it.
+// isRenewed reports whether the earliest time to expire was postponed between two looks, by over a
+// third of the time between them.
 func isRenewed(early, late sight[profile.Schedule]) bool {
 	const roundingSeconds = 2 // each time is read to a whole second
 	elapsed := late.seconds - early.seconds
 	moved := elapsed - (early.fact.Expiry.Due - late.fact.Expiry.Due).Seconds()
-	// Once the first was due, the next has taken its place.
+	// This holds only if it was not due in between: then it would be another member's time.
 	return early.fact.Expiry.Due.Seconds() > elapsed+2*roundingSeconds && moved > max(roundingSeconds, elapsed/3)
 }
 
@@ -150,7 +153,9 @@ func follow(w *window.Window, all []sight[profile.Schedule], latest profile.Swee
 	})
 	s := Sweeper{Sweeper: latest}
 	_, perMember := pace(sights, func(s profile.Sweeper) int64 { return s.Count })
-	const few = 0.01 // of the members: more sweepers than that are theirs, and not the collection's
+	// Sweepers that gain more than this for each new member belong to single members, and not to
+	// the collection.
+	const few = 0.01
 	last := sights[len(sights)-1]
 	s.PerMember = perMember >= keepsPace || len(sights) == 1 && float64(latest.Count) >= keepsPace*float64(last.members)
 	s.Multiplies = s.PerMember || perMember > few
@@ -163,7 +168,7 @@ func follow(w *window.Window, all []sight[profile.Schedule], latest profile.Swee
 	end := w.Seconds[w.Size()-1]
 	dueAt := func(at sight[profile.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
 	for i, at := range sights[1:] {
-		const slackSeconds = 0.5 // of the copy's own time
+		const slackSeconds = 0.5 // allows for the time that taking a snapshot takes
 		if before := dueAt(sights[i]); before <= at.seconds {
 			s.Runs++
 		} else if dueAt(at) > before+slackSeconds && !s.Multiplies {

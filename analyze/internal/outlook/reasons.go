@@ -16,7 +16,7 @@ func proof(f Facts) Answer {
 	if !f.Proved {
 		return Answer{}
 	}
-	return Answer{Outlook: Unbounded} // whoever found the proof has stated it
+	return Answer{Outlook: Unbounded} // the stage that set Proved has added the evidence
 }
 
 func noRemover(f Facts) Answer {
@@ -45,9 +45,9 @@ func stuckRemover(f Facts) Answer {
 	return unbounded(fmt.Sprintf("%s should call %s, but has been blocked (%s) in every look, with no timer to wake it", s.Function, s.Remover, s.State))
 }
 
-// hourOfGrowth is a size that has taken an hour to gather. Profiles cannot tell one
-// leak's bytes from a site's others, so there the growth must have been seen for that long,
-// or the site must hardly ever have freed any.
+// hourOfGrowth fits if it grew for an hour in the window, or its size is an hour's worth of such
+// growth. Profiles cannot tell leaked bytes from a site's other bytes, so there the size counts
+// only if the site has hardly ever freed any.
 func hourOfGrowth(f Facts) Answer {
 	if f.Window >= longLook {
 		return unbounded("it has grown for " + units.Duration(f.Window) + ", longer than a cache takes to fill")
@@ -63,7 +63,8 @@ func (g Growth) gathered() time.Duration {
 	if g.BytesPerSecond <= 0 {
 		return 0
 	}
-	// Much more than the process's age explains was loaded at once, or came at another pace.
+	// A size that would have taken over twice the process's age was loaded at once, or came at
+	// another pace.
 	const slack = 2
 	if d := seconds(float64(g.Bytes.Last()) / g.BytesPerSecond); d <= slack*g.Age {
 		return min(d, g.Age)
@@ -71,11 +72,12 @@ func (g Growth) gathered() time.Duration {
 	return 0
 }
 
-// isNothing allows for the error of sampling. The receiver may be nil.
+// isNothing reports whether under a tenth was freed, which allows for the error of sampling. The
+// receiver may be nil.
 func (f *Freed) isNothing() bool { return f != nil && 10*f.InUseBytes >= 9*f.AllocatedBytes }
 
-// removerInVain has had its turns and taken members, and the floor still rose. One that
-// takes none may only be waiting for them to age.
+// removerInVain fits if a janitor has run twice and removed members, and the size that it left
+// still rose. One that removes none may only be waiting for them to age.
 func removerInVain(f Facts) Answer {
 	s, ok := first(f.sweepers(), func(s Sweeper) bool { return s.isJanitor() && s.Runs >= 2 && !s.Adds })
 	if !ok || f.mayBeLimited() || !f.outgrewRemovals() || f.Window < 2*time.Minute {
@@ -124,8 +126,8 @@ func (f Facts) sawNoRemoval() bool {
 	return f.Watch != nil && f.Watch.Traced >= time.Second && !f.Watch.Undecided && f.Watch.Added > 0 && !f.sawRemovals()
 }
 
-// brokenLimit is a setting that the size has left far behind. Its remover has then had
-// its turn with every new member, and has taken none.
+// brokenLimit fits if the size is far past a limit that should evict, and a trace saw no removal.
+// Every new member should have caused one.
 func brokenLimit(f Facts) Answer {
 	const farPast = 2 // a batch or a race overshoots by less
 	l, ok := first(f.limits(), func(l Limit) bool {
@@ -141,14 +143,15 @@ func brokenLimit(f Facts) Answer {
 // uncancelledContexts leave their parent only when they are cancelled. Those with a
 // deadline have a timer, and adding one never cancels another.
 func uncancelledContexts(f Facts) Answer {
-	mayCancel := func(s Sweeper) bool { return s.Multiplies || s.Alarm != nil && s.Runs < 2 } // else it has had its turns
+	mayCancel := func(s Sweeper) bool { return s.Multiplies || s.Alarm != nil && s.Runs < 2 } // one that ran twice has had its chance
 	if !f.Structure.Owner.Context || f.Plan == nil || f.Plan.Partial || !f.sawNoRemoval() || slices.ContainsFunc(f.sweepers(), mayCancel) {
 		return Answer{}
 	}
 	return unbounded("none was cancelled in " + units.Duration(f.Watch.Traced) + " of tracing, and no deadline or timer will do it")
 }
 
-// idleRemovers exist, but none ran, none is set to, and adding cannot set one off.
+// idleRemovers fits if the program has removers, but none ran, no timer or goroutine leads to one,
+// and no adder does.
 func idleRemovers(f Facts) Answer {
 	p := f.Plan
 	if p == nil || f.Code == nil || p.Partial || p.AdderRemoves || len(p.Sweepers) > 0 || f.sawRemovals() || f.mayBeLimited() {

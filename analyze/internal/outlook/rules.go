@@ -20,7 +20,8 @@ const (
 type Answer struct {
 	Outlook  Outlook
 	Evidence []string
-	// Advice, if set, is a surer way to the cure than the adder and the remover are.
+	// Advice, if set, is about a limit that fails to work. It replaces the advice on the adder and
+	// the remover.
 	Advice string
 	// Bound is set if the outlook is Bounded.
 	Bound *Bound
@@ -36,7 +37,8 @@ type Bound struct {
 	// Bytes is the size then, and In how soon that is. Either is zero if it is not known.
 	Bytes int64
 	In    time.Duration
-	// Firm is set if the bound was read. Any other is a promise, which a later look can check.
+	// Firm is set if the limit itself was read from the program. Any other bound is only promised:
+	// it is expected, as from a timer that has not fired yet, and a later look can check it.
 	Firm bool
 }
 
@@ -51,7 +53,8 @@ const (
 	ByCapacity By = "capacity"
 )
 
-// A Test is something that is about to happen. What completes "waiting for".
+// A Test is a coming event that will tell more, such as a janitor's next run. What is a phrase that
+// completes "waiting for".
 type Test struct {
 	What string
 	In   time.Duration
@@ -89,7 +92,7 @@ var rules = []rule{
 func Judge(f Facts) Answer {
 	if len(f.Bytes) > 1 || f.Proved {
 		for _, r := range rules {
-			// Of what may not be growing at all, it is not said that it will never stop.
+			// Unbounded also needs the growth itself to be beyond doubt, or proved.
 			switch a := r.apply(f); {
 			case a.Outlook == Bounded:
 				return a

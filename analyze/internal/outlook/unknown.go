@@ -7,7 +7,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
-// unknown says what was looked for, and what came near to an answer.
+// unknown is the answer when no rule fits. It says what was looked for, and which limits and timers
+// nearly gave an answer.
 func unknown(f Facts) Answer {
 	a := Answer{Outlook: Unknown}
 	if !f.Sure {

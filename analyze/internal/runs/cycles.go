@@ -7,15 +7,16 @@ import (
 	"github.com/leakhunt/leakhunt/internal/fleet"
 )
 
-// The lowest value of a block is free of any cycle that is no longer: collections,
-// batches, a buffer that is flushed every two hours.
+// Time is cut into blocks, and each is represented by its lowest value. That removes any cycle no
+// longer than a block: garbage collections, batches, a buffer that is flushed every two hours.
 const (
 	block       = 2 * hour
 	blocksInDay = day / block
 )
 
-// floorOf counts its blocks back from end, so that all runs have the same ones. It
-// drops a block with points missing, since the lowest may be among them.
+// floorOf returns the lowest value of each block. Blocks are counted back from end, so that all
+// runs have the same ones. One that lacks over a tenth of its points is dropped, since the lowest
+// may be among them.
 func floorOf(c fleet.Curve, end int64) (floor fleet.Curve) {
 	var all fleet.Curve
 	var counts []int
@@ -65,8 +66,8 @@ func dailyGains(floor fleet.Curve) (gains fleet.Curve) {
 	return gains
 }
 
-// withoutDailyCycle takes off what each time of day usually has above the mean of
-// the day around it. That mean keeps a drift, so growth is not taken off too.
+// withoutDailyCycle subtracts from each block what that time of day usually has above the mean of
+// the 24 hours around it. That mean rises with any growth, so growth is not subtracted too.
 func withoutDailyCycle(floor fleet.Curve) fleet.Curve {
 	phaseOf := func(p fleet.Point) int64 { return (floor.Last().Unix - p.Unix) / block % blocksInDay }
 	var excesses [blocksInDay][]int64

@@ -12,7 +12,8 @@ import (
 // above the day before for just one day.
 const leastLeak = day + day/2
 
-// A week has only seven troughs, and so few could seldom stand out among all the rivals.
+// nightlyRivals replaces rivals for the daily troughs. A week has only seven, and so few points
+// could seldom pass the stricter test.
 const nightlyRivals = 10
 
 // judgeDays judges a run that is long enough to learn its daily cycle from.
@@ -47,7 +48,7 @@ func (r *Run) judgeDays() {
 	}
 }
 
-// presentRate is a rough one, from how far the last day lies above the one before.
+// presentRate estimates the growth in a second from how far the last day lies above the one before.
 func (r *Run) presentRate() float64 {
 	gains := between(dailyGains(r.floor), r.End()-day, r.End()+block)
 	if len(gains) == 0 {
@@ -76,7 +77,8 @@ func onset(level fleet.Curve, rate float64) int {
 	return best
 }
 
-// troughsClimb reports whether the last two nights each gained, and ended above all others.
+// troughsClimb reports whether the last two troughs each gained half a day's share of r.least,
+// which is for a week, and the last is the highest of all.
 func (r *Run) troughsClimb(troughs fleet.Curve) bool {
 	values := valuesOf(troughs)
 	n := len(values)
@@ -92,8 +94,8 @@ func (r *Run) troughsClimb(troughs fleet.Curve) bool {
 	return true
 }
 
-// hasSettled reports whether the last two days gained under their share of the
-// least growth in a week, both by night and on the whole.
+// hasSettled reports whether growth has stopped: the troughs gained under a quarter of r.least in
+// the last two days, and the level under half of it in the last three.
 func (r *Run) hasSettled(level, troughs fleet.Curve) bool {
 	end := level.Last().Unix
 	return len(troughs) >= 2 && troughs.Last().Value-troughs[max(0, len(troughs)-3)].Value < r.least/4 &&

@@ -1,5 +1,7 @@
-// Package runs judges days of one quantity, a run of the process at a time. What
-// trend cannot know is taken out first: restarts, short cycles and the daily one.
+// Package runs judges days of one quantity, one run of the process at a time. It first takes out
+// what package trend knows nothing of: restarts, short cycles and the daily one.
+//
+// A run's floor here is its lowest value in each block of two hours, and not the detection floor.
 package runs
 
 import (
@@ -38,7 +40,7 @@ type Run struct {
 	trend.Estimate
 	// Since is when the growth began, as a Unix time.
 	Since int64
-	// Growth is how far the level rose, cycles apart.
+	// Growth is how far the level rose, with the cycles taken out.
 	Growth int64
 
 	// floor has the lowest value of each block.
@@ -77,8 +79,8 @@ func Of(in *fleet.Instance, q fleet.Quantity, end int64) (all []*Run) {
 	return all
 }
 
-// split leaves out each step with a restart, which mixes two processes, and the
-// first of all, which may have a start.
+// split cuts a curve into runs at the restarts. It drops each point whose step has a restart, since
+// that mixes two processes, and the very first, whose step may have a start.
 func split(c, restarts fleet.Curve) (runs []fleet.Curve) {
 	for len(c) > 1 {
 		for len(restarts) > 0 && restarts[0].Unix <= c[0].Unix {
@@ -96,8 +98,9 @@ func split(c, restarts fleet.Curve) (runs []fleet.Curve) {
 	return runs
 }
 
-// leastOf keeps quiet about what healthy servers drift by in a week: a twentieth of
-// their size, a few of the runtime's 4 MiB chunks, or a pool of connections.
+// leastOf returns the smallest growth that matters. It is meant to lie above what healthy servers
+// drift by in a week: a twentieth of their size, a few of the runtime's 4 MiB chunks, or a pool of
+// connections.
 func leastOf(q fleet.Quantity, points fleet.Curve) int64 {
 	const leastBytes, leastGoroutines = 8 << 20, 30
 	level := median(valuesOf(points))
@@ -116,8 +119,8 @@ func (r *Run) fellAtOnce() bool {
 	return false
 }
 
-// rivals is how many curves a leak must stand out among. It is fixed, so that an
-// instance has the same verdict whatever else the selector matches.
+// rivals is the [trend.Curve.Rivals] for a leak: the number of curves that a fleet is assumed to
+// have. It is fixed, so that an instance has the same verdict whatever else the selector matches.
 const rivals = 200
 
 func judge(c fleet.Curve, least int64, rivals int) trend.Trend {

@@ -67,7 +67,8 @@ func (r *Run) judgeChain() {
 		if before == nil || before.Finding < Rises || before.Points.Last().Value-run.Points[0].Value < before.Growth/2 {
 			break
 		}
-		// Noise or the evening blurs a climb now and then, but not in most runs.
+		// Noise or falling load can turn a run's Climbs into Rises. Allow that in some runs, but
+		// not in most.
 		if run = before; run.Finding != Rises {
 			chain, proven = append(chain, run), run.Finding == Leaks
 		} else if doubts++; doubts > (len(chain)+1)/2 {

@@ -15,7 +15,8 @@ import (
 const (
 	// The curve of fewer samples is too rough to be compared with another.
 	shapelessSamples = 20
-	// Only this many of the fastest growing groups are compared with each other.
+	// Only this many of the fastest growing groups are kept, since comparing them takes quadratic
+	// time.
 	mostCompared = 200
 )
 
@@ -27,7 +28,8 @@ func (s *sampler) merge(groups []*group) []*group {
 		g.takeHint(g.tracks[0])
 		i := slices.IndexFunc(merged, func(m *group) bool {
 			a, b := m.Facts.Hint.Kind, g.Facts.Hint.Kind
-			// The array that holds the leaked objects grows in steps of its own.
+			// A small group need not be in step: it may be the array that holds the leaked objects,
+			// which grows in jumps.
 			minor := g.Bytes.Rise() <= max(m.Bytes.Rise()/3, s.bytesOf(shapelessSamples))
 			return (a == b || a == "" || b == "") && (minor || m.Bytes.InStep(g.Bytes)) && m.sharesCaller(g.tracks[0])
 		})
@@ -40,14 +42,15 @@ func (s *sampler) merge(groups []*group) []*group {
 		merged[i].takeHint(g.tracks[0])
 		merged[i].Course = max(merged[i].Course, s.w.Judge(merged[i].Bytes, s.bytesOf(leastSamples)).Course)
 	}
-	// Maps that double at different times are out of step until their entries are added.
+	// Merge again: a map's table grows in jumps, and may be in step with another group only once
+	// its entries have joined it.
 	if len(merged) < len(groups) {
 		return s.merge(merged)
 	}
 	return merged
 }
 
-// takeHint gives a group without a hint the one that a stack speaks of.
+// takeHint gives a group without a hint the one that a stack's calls suggest.
 func (g *group) takeHint(t *track) {
 	if g.Facts.Hint.Kind == "" {
 		g.Facts.Hint, g.Facts.Owner.Context = kinds.OfStack(t.stack)
@@ -83,7 +86,8 @@ func (s *sampler) absorbSmall(groups []*group, tracks []*track) []*track {
 // a few objects for each new goroutine, in step.
 func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.Candidate {
 	var found []*candidate.Candidate
-	// The runtime's records of goroutines come first, before another group takes those.
+	// First give the goroutines the runtime's own records of them, before another group can absorb
+	// the goroutines.
 	groups = slices.DeleteFunc(groups, func(g *group) bool {
 		i := slices.IndexFunc(threads, func(c *goroutines.Group) bool { return c.Members.InStep(g.Bytes) })
 		if isRecords := i >= 0 && len(g.tracks) > 0 && names.InRuntime(g.tracks[0].leaf); !isRecords {

@@ -17,16 +17,19 @@ import (
 const (
 	// Go's default, assumed when a profile does not give its own.
 	defaultPeriodBytes = 512 << 10
-	// Fewer new samples than this cannot show a shape.
+	// A stack must gain this many samples to be judged: fewer cannot show a trend.
 	leastSamples = 6
-	// PlacingSamples is how many a leak must be expected to give, to fall short of
-	// leastSamples only once in 200 times.
+	// PlacingSamples is how many samples a leak must give on average for its stack to be found.
+	// Sampling is random, and with this mean it falls short of leastSamples about once in 200
+	// times.
 	PlacingSamples = 14
-	// A heap that keeps gaining samples is not cleared from this many on.
+	// If all the remaining stacks together steadily gain this many samples, the verdict is not
+	// no-leak.
 	faintSamples = 4
-	// With a period of a few bytes, samples are exact, and this is what matters.
+	// The least growth that counts, however short the sampling period is.
 	leastBytes = 32 << 10
-	// MAT's rule for one snapshot: a suspect holds a tenth of the heap.
+	// With one profile, a suspect is whatever holds a tenth of the heap, as in Eclipse Memory
+	// Analyzer.
 	suspectShare = 0.1
 )
 
@@ -140,12 +143,13 @@ func (s *sampler) judge(tracks []*track, groups *[]*group) bool {
 func (s *sampler) newGroup(tracks []*track, bytes trend.Series, course trend.Course) *group {
 	g := &group{Candidate: &candidate.Candidate{Course: course, Bytes: bytes, HeapBytes: bytes}}
 	g.Facts.Language = s.w.Language
-	// The new samples are themselves a matter of chance.
+	// The number of new samples is random too, with a variance equal to its mean.
 	g.RiseVariance = float64(max(bytes.Rise(), 0)) * s.periodBytes
 	before := func(a, b *track) bool {
 		return cmp.Or(cmp.Compare(a.bytes.Rise(), b.bytes.Rise()), cmp.Compare(a.bytes.Last(), b.bytes.Last())) > 0
 	}
-	// Sorting a group of 200,000 for its first few would take most of a diff's time.
+	// Only the top few tracks are kept in order: sorting a group of 200,000 would take most of a
+	// diff's time.
 	var freed outlook.Freed
 	for _, t := range tracks {
 		freed.AllocatedBytes, freed.InUseBytes = freed.AllocatedBytes+t.allocatedBytes[1], freed.InUseBytes+t.bytes.Last()
@@ -169,9 +173,9 @@ func (s *sampler) newGroup(tracks []*track, bytes trend.Series, course trend.Cou
 	return g
 }
 
-// settleByExactCount lets the runtime's own count give the shape, if the group is
-// the heap's growth. A few dozen samples often bend a straight line by chance, or
-// tilt a flat one.
+// settleByExactCount takes a group's course from the runtime's exact count of the heap, if the
+// group is most of the heap's growth. With only a few dozen samples, steady growth often seems to
+// slow by chance, and a level curve to rise.
 func (s *sampler) settleByExactCount(g *group) {
 	exact, rise := s.w.ExactHeap(), g.Bytes.Rise()
 	if exact == nil || 4*rise < 3*s.w.Heap.Rise() || rise < s.bytesOf(leastSamples) || 2*exact.Rise() < rise {
@@ -219,7 +223,8 @@ func (s *sampler) withoutReplacements(groups []*group, rest []*track) []*group {
 	return groups
 }
 
-// largest returns one profile's suspects by size, as MAT would.
+// largest returns the suspects of a single profile: the functions that allocated suspectShare of
+// the heap.
 func (s *sampler) largest(tracks []*track) []*group {
 	var total int64
 	for _, t := range tracks {

@@ -58,8 +58,9 @@ func newTracks(w *window.Window) []*track {
 	return tracks
 }
 
-// samplingVariance counts only the bytes that turned over, for a surviving object
-// keeps its sample. Without allocation totals, all of them may have.
+// samplingVariance returns the variance that sampling adds to the track's rise. Only bytes that
+// were freed and replaced add any, since a surviving object keeps its sample. counted says that the
+// profiles have allocation totals; without them, all bytes may have been replaced.
 func (t *track) samplingVariance(periodBytes float64, counted bool) float64 {
 	turned := float64(t.bytes.First()+t.bytes.Last()) / 2
 	if counted && t.allocatedBytes[1] > 0 {

@@ -31,7 +31,8 @@ func fitDrift(p points) fit {
 	f := fit{freedom: float64(len(p) - 2)}
 	var logLikelihoods [noiseShares]float64
 	for i := range f.parts {
-		// The divisions are even in the share of a jump that the next point takes back.
+		// Space the divisions evenly by how much of a jump the next point takes back: none in a
+		// pure random walk, and all of it in pure noise.
 		undone := float64(i) / (noiseShares - 1)
 		f.parts[i], logLikelihoods[i] = fitWith(p, 2*undone/(1+undone*undone))
 	}
@@ -90,7 +91,8 @@ func (f *fit) chanceBelow(rate float64) float64 {
 
 // quantile returns the rate that the drift is under with the given chance.
 func (f *fit) quantile(chance float64) float64 {
-	// Even with two degrees of freedom, the chances asked for lie within this reach.
+	// Bisect within this many standard errors of the rate. That is wide enough for the chances
+	// asked for, even with two degrees of freedom.
 	const reachInSpreads, halvings = 256, 16
 	low, high := f.rate-reachInSpreads*f.spread, f.rate+reachInSpreads*f.spread
 	for range halvings {

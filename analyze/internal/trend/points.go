@@ -79,7 +79,8 @@ func (p points) withoutOddest() points {
 	rate := p.rate()
 	surprise := func(i int) float64 { return p[i].value - p[i-1].value - rate*(p[i].at-p[i-1].at) }
 	end := len(p) - 1
-	// A point's distance is the scatter that goes with it: an inner one has two intervals.
+	// Measure each point by the scatter that dropping it would remove. An inner point affects two
+	// intervals.
 	oddest, distance := 0, math.Abs(surprise(1))
 	for i := 1; i <= end; i++ {
 		d := math.Abs(surprise(i))

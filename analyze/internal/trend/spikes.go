@@ -28,7 +28,7 @@ func (c Curve) WithoutSpikes() Series {
 	}))
 	levels := each(func(i int) float64 { return float64(out[i]) - slope*c.Seconds[i] })
 	level := median(levels)
-	const deviations = 6 // four standard deviations of ordinary noise
+	const deviations = 6 // median absolute deviations, or four standard deviations of normal noise
 	far := max(deviations*median(each(func(i int) float64 { return max(levels[i]-level, level-levels[i]) })), float64(c.Least))
 	for i := range out {
 		if levels[i]-level > far {

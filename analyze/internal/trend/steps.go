@@ -54,7 +54,8 @@ func (j judge) judgeSteps(p points) Trend {
 		Low:  previous.height / (last.to - previous.from),
 		High: previous.height / (last.from - previous.to),
 	}
-	// The rate is only known that roughly, so the next step may come a little late.
+	// The buffer still grows unless its next step is overdue. The rate is rough, so allow a quarter
+	// more time.
 	switch idle := p.last().at - last.to; {
 	case idle*e.Rate <= 1.25*last.height:
 		return Trend{Estimate: e, Course: InSteps}

@@ -23,9 +23,9 @@ type Curve struct {
 // An Estimate is a rate for each second, with its interval.
 type Estimate struct{ Rate, Low, High float64 }
 
-// A Trend is a judged curve. The estimate is of the present rate: where the pace
-// has changed, it covers only the later part. High is never under the rate at
-// which the curve would just have gained Curve.Least, so it is a true floor.
+// A Trend is a judged curve. The estimate is of the present rate: where the pace has changed, it
+// covers only the later part. High is never under the rate at which the curve would just have
+// gained Curve.Least, so it can serve as the detection floor.
 type Trend struct {
 	Estimate
 	Course Course
@@ -66,14 +66,17 @@ const (
 	// outsideChance is how often the true rate may lie beyond an end of the interval.
 	outsideChance = 0.0002
 
-	// A rise must clear this many of the standard errors known beforehand. With a
-	// shape to pass as well, 3.5 keeps thousands of curves quiet; alone it takes 4.5.
+	// A rise must exceed this many of the standard errors that Curve.RiseVariance gives. 3.5 keeps
+	// chance rises rare among thousands of curves that must also pass the fit. With too few points
+	// for a fit, it takes 4.5.
 	knownSigmas, knownSigmasAlone = 3.5, 4.5
-	// measuredSigmas leaves out sureChance at each end.
+	// measuredSigmas is the normal quantile that leaves sureChance beyond each end of an interval.
 	measuredSigmas = 2.6
 
-	// A cache that fills exponentially halves its pace once the curve spans 1.4 of
-	// its time constants. It is then under evenShare within its later half too.
+	// A curve has slowed if its later half has under slowedShare of the earlier half's pace. A
+	// cache that fills exponentially does so once the curve spans 1.4 time constants. Its last
+	// quarter then has under evenShare of the third's pace, which tells it from a leak after a
+	// warm-up.
 	slowedShare, evenShare = 0.5, 0.75
 	// A curve that has slowed is not cleared while it keeps this share of its pace.
 	stillRisingShare = 0.2
@@ -165,7 +168,7 @@ func (j judge) judgeShape(p points) (Course, points) {
 		return Slowing, p
 	}
 	lowest, highest := earlier.extremes()
-	// A second look at the same curve must be surer than the first.
+	// Testing the later half is a second chance for a false alarm, so it must be ten times as sure.
 	quickened := len(later) >= halfPoints && earlier.rate() < slowedShare*later.rate() &&
 		j.judgeDrift(later, j.sureChance/10) == Steady
 	switch {
@@ -173,7 +176,7 @@ func (j judge) judgeShape(p points) (Course, points) {
 		return Steady, later
 	case quickened && p.last().value-highest >= evenShare*later.rise():
 		return Lately, later
-	case quickened: // it mostly regains old ground, as the slope of a slow sawtooth does
+	case quickened: // it mostly makes up for an earlier fall, as a slow sawtooth does
 		return Unclear, later
 	case course == Flat && p.last().value-highest >= max(j.least, highest-lowest):
 		return Unclear, p // it ends far above all that it did at first
