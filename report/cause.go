@@ -40,7 +40,7 @@ func whoseCode(s analyze.Suspect) string {
 	return inert(text)
 }
 
-// byAtRate is as "120/s by", or "by" if the trace gave no rate.
+// byAtRate writes "120/s by", or just "by" if the trace gave no rate.
 func byAtRate(list []analyze.Activity) string {
 	var rate float64
 	for _, a := range list {
@@ -55,8 +55,8 @@ func byAtRate(list []analyze.Activity) string {
 	return units.Count(int64(rate+0.5)) + "/s by"
 }
 
-// adderViews shows the main adder. Page faults cannot tell a leak from a caller that only
-// touched the page first, so native memory gets a few.
+// adderViews shows the main adder, or a few for native memory. That is traced by page faults, and
+// the first code to touch a page need not be the code that leaks it.
 func adderViews(s analyze.Suspect) []activityView {
 	const mostNative = 3
 	var views []activityView
@@ -108,8 +108,9 @@ func activityViews(s analyze.Suspect) []activityView {
 	return append(views, v)
 }
 
-// mainCalls picks a stack's key line, the line at which each further package calls
-// in, the library call that the user's code made, and that line of the user's.
+// mainCalls shortens a stack to the frames that matter: the key frame, the first frame of each
+// further package, the library function that the user's code called, and the user's own frame. If
+// no frame above the key is the user's, it gives the key and its next two callers.
 func mainCalls(stack []analyze.Frame) []frameView {
 	const mostCalls, plainCallers = 5, 2
 	stack = stack[max(0, slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Key })):]
@@ -135,6 +136,8 @@ func packageOf(f analyze.Frame) string {
 	return pkg
 }
 
+// isRuntime and isCgoGlue pick frames to leave out of a short stack. They go by name, since a Frame
+// of the released API and JSON has nothing else that says so.
 func isRuntime(f analyze.Frame) bool {
 	return packageOf(f) == "runtime" || strings.HasPrefix(f.Function, "internal/runtime/")
 }

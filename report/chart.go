@@ -143,8 +143,8 @@ func scale(peakBytes float64) (top float64, ticks []tick) {
 	return steps * step, ticks
 }
 
-// trace makes the series' paths through the values that are known. A band stands
-// on the floor, and raises it.
+// trace makes the series' SVG paths through the values that are known. floor has the height of the
+// bands stacked so far: a band is drawn on top of it, and then added to it.
 func (s *series) trace(x, floor []float64, top float64) {
 	var upper, lower []string
 	at := func(i int, bytes float64) string { return fmt.Sprintf("%g,%g", x[i], rounded(100-100*bytes/top)) }

@@ -89,7 +89,7 @@ func newComparison(compared *analyze.Comparison) *comparison {
 	return c
 }
 
-// course gives the ends of the side's curve.
+// course writes the first and last size of the side's curve, as "6 MiB -> 144 MiB in 11 s".
 func (s side) course() string {
 	if len(s.curveBytes) == 0 {
 		return ""
@@ -147,8 +147,8 @@ func (c *comparison) Notes() []string {
 
 const curveRows = 6
 
-// isFlat reports whether neither curve moves by a quarter of a row. A slow leak in a large
-// process would be drawn as two like blocks.
+// isFlat reports whether neither curve moves by a quarter of a row. The charts are then left out,
+// since a slow leak in a large process would be drawn as two identical blocks.
 func (c *comparison) isFlat() bool {
 	return !slices.ContainsFunc(c.Sides[:], func(s side) bool {
 		return len(s.curveBytes) > 0 && slices.Max(s.curveBytes)-slices.Min(s.curveBytes) >= c.topBytes/(4*curveRows)

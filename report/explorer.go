@@ -157,14 +157,15 @@ func appendSizes(sizes []int64, t *analyze.Tree) []int64 {
 	return sizes
 }
 
-// A branching turns a tree's nodes into the page's.
+// A branching turns an analyze.Tree into explorerNodes.
 type branching struct {
 	// minBytes is the least that gets a node of its own.
 	minBytes int64
 	suspects []analyze.Suspect
 }
 
-// suspectDetail reconciles a holder's size on one path with the size on its card.
+// suspectDetail marks a node that is a suspect's holder, and explains why its size in the tree
+// differs from the suspect's, if it does.
 func (b branching) suspectDetail(t *analyze.Tree) string {
 	i := slices.IndexFunc(b.suspects, func(s analyze.Suspect) bool { return s.Holder != "" && s.Holder == t.Name })
 	if i < 0 {

@@ -26,7 +26,7 @@ func WriteHistory(w io.Writer, h *analyze.History, o Options) error {
 	case JSON:
 		return writeJSON(w, h)
 	case Markdown:
-		const inTable = 50 // well inside the size of a comment
+		const inTable = 50 // to fit in a GitHub comment
 		var d document
 		d.history(newHistoryView(h, 0, inTable))
 		return d.flush(w)
@@ -38,7 +38,7 @@ func WriteHistory(w io.Writer, h *analyze.History, o Options) error {
 	}
 }
 
-// A historyView is a history in inert words.
+// A historyView is a history in words, all of them [inert].
 type historyView struct {
 	history           *analyze.History
 	Verdict           analyze.Verdict
@@ -154,8 +154,8 @@ func (v instanceView) curve(q fleet.Quantity) fleet.Curve {
 	return v.instance.Metrics.Curves[q]
 }
 
-// cells divides the history into equal times, and gives each the curve's lowest
-// value in it, or nil. All instances are so drawn on one axis of time.
+// cells divides the history into n equal spans, and returns the curve's lowest value in each, or
+// nil where it has none. So all instances share one axis of time.
 func (v *historyView) cells(c fleet.Curve, n int) []*int64 {
 	start, seconds := v.history.Start.Unix(), max(v.history.End.Unix()-v.history.Start.Unix(), 1)
 	cells := make([]*int64, n)
@@ -213,7 +213,7 @@ func (p *printer) history(v *historyView) {
 	p.notes(v.Notes)
 }
 
-// historyCells gives each day of a week two.
+// historyCells is the width of a row's sparkline: two cells a day for a history of a week.
 const historyCells = 14
 
 func (p *printer) instance(v *historyView, in instanceView) {

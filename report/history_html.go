@@ -10,7 +10,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
-// Cells of an hour for a week's chart, and of three for a row's.
+// The points in an instance's chart and in a row's small one. In a history of a week, each stands
+// for one hour and three hours.
 const chartCells, rowCells = 168, 56
 
 func writeHistoryHTML(w io.Writer, v *historyView) error {
@@ -44,7 +45,8 @@ func (v *historyView) charts(in instanceView) []*chart {
 		return &series{Name: quantityTitles[q], Class: class, Band: band, bytes: v.cells(in.curve(q), chartCells), format: formatOf(q)}
 	}
 	memory := []*series{of(fleet.Heap, "heap", true), of(fleet.Resident, "rss", false), of(fleet.WorkingSet, "c1", false)}
-	if in.instance.Kind == analyze.NativeGrowth { // otherwise it is mostly the error of a difference
+	// Native memory is a difference of other metrics, and mostly noise unless it is what leaks.
+	if in.instance.Kind == analyze.NativeGrowth {
 		memory = slices.Insert(memory, 1, of(fleet.Native, rssClass(nativePart), true))
 	}
 	charts := draw(in.instance.LimitBytes, newChart("Memory", times, memory...))

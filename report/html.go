@@ -147,7 +147,7 @@ func figures(r *analyze.Result) []figure {
 		{inTermsOf(r.Target, "Goroutines", "Threads"), goroutines},
 		{"Limit", nonzero(r.LimitBytes, units.Bytes)},
 		{"Time to limit", nonzero(r.SecondsToLimit, func(seconds int64) string {
-			const century = 100 * 365 * 24 * 3600 // a Duration overflows at three
+			const century = 100 * 365 * 24 * 3600 // a Duration overflows at 292 years
 			return "≈ " + units.Duration(time.Duration(min(seconds, century))*time.Second)
 		})},
 	}

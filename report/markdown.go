@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// markdownSites keeps a report well inside the 65,536 characters of a comment.
+// markdownSites is how many allocation stacks a suspect shows. It keeps a report well inside the
+// 65,536 characters of a GitHub comment.
 const markdownSites = 3
 
 // A document collects GitHub-flavoured Markdown.

@@ -16,8 +16,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/locale"
 )
 
-// The widths of text, in columns. Under the least the tables do not fit, and
-// over the most a sentence is hard to follow.
+// The widths of text, in columns. Under minWidth the tables do not fit, and over maxWidth a
+// sentence is hard to follow.
 const (
 	defaultWidth = 80
 	minWidth     = 60
@@ -90,14 +90,15 @@ func (p *printer) heading(title string) {
 	p.hang("", title, p.strong)
 }
 
-// hang wraps text to the right of a lead, which may be styled.
+// hang prints text with a hanging indent: lead, which may be styled, starts the first line, and the
+// text wraps to the right of it.
 func (p *printer) hang(lead, text string, style lipgloss.Style) {
 	p.hangWords(lead, words(text), style)
 }
 
 func (p *printer) hangWords(lead string, words []string, style lipgloss.Style) {
 	indent := ansi.StringWidth(lead)
-	for _, line := range wrap(mapSlice(words, p.encoded), p.width-indent) { // an escape takes room
+	for _, line := range wrap(mapSlice(words, p.encoded), p.width-indent) { // encode first, since escapes are wider
 		p.line(lead + style.Render(line))
 		lead = strings.Repeat(" ", indent)
 	}

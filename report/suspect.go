@@ -70,7 +70,8 @@ var jvmTitles = map[analyze.Kind]string{
 	analyze.GoroutineLeak:    "Thread leak",
 }
 
-// inTermsOf returns the words for a Go program, or those for a JVM.
+// inTermsOf returns the words for a Go program, or those for a JVM. It goes by the runtime's name,
+// which is all that a Target of the released API and JSON says of the language.
 func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
 	if strings.HasPrefix(target.Runtime, profile.RuntimeJVM) && jvmWords != "" {
 		return jvmWords
@@ -144,7 +145,7 @@ func (s suspectView) Alone() string {
 func newSiteView(site analyze.Site) siteView {
 	stack := mapSlice(site.Stack, newFrameView)
 	own := slices.IndexFunc(stack, func(f frameView) bool { return f.Own })
-	if own < 0 { // the runtime allocates for everyone
+	if own < 0 { // take the first frame outside the runtime
 		own = max(0, slices.IndexFunc(site.Stack, func(f analyze.Frame) bool { return !isRuntime(f) }))
 	}
 	v := siteView{bytes: site.Bytes, Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}

@@ -50,7 +50,8 @@ func (p *printer) verdictStyle(v analyze.Verdict) lipgloss.Style {
 	}
 }
 
-// separated makes words of a list, so that lines break between its members.
+// separated appends the separator to all items but the last. Given to hangWords, the list then
+// wraps only between items.
 func separated(list []string, separator string) []string {
 	list = slices.Clone(list)
 	for i := range len(list) - 1 {

@@ -10,7 +10,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
-// What text shows of a suspect's values. The other formats have the rest.
+// How much of a suspect's values is shown in text. Markdown shares the limit on examples. JSON has
+// everything.
 const textPatterns, textExamples, textFields = 3, 2, 12
 
 // dataWarning is in the head of a report that has values, where nobody can miss it.
@@ -125,7 +126,7 @@ func (d *document) values(v *valuesView) {
 		lines = append(lines, "- Peer "+code(p.Text)+": "+p.Count)
 	}
 	d.block(lines...)
-	// Whole members would soon fill the 65,536 characters of a comment.
+	// Whole members would soon fill the 65,536 characters of a GitHub comment.
 	const memberRunes = 1000
 	for _, member := range v.Examples[:min(len(v.Examples), textExamples)] {
 		text := []rune(strings.Join(member, "\n"))
