@@ -35,8 +35,8 @@ type Activity struct {
 	Stack []Frame `json:"stack"`
 }
 
-// A trace stops after a fixed number of hits. One that ended sooner than this was hit so often that
-// it slowed the program, and gives no rate.
+// A trace stops when it has used up its allowance of hits. One that ended sooner than this was hit
+// so often that it slowed the program, and gives no rate.
 const leastRateTime = 250 * time.Millisecond
 
 // explain adds to a suspect who adds, who removes, whose code that is, and what to change.

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// High confidence needs this much growth. A graph measures less exactly too, but so little may
-	// not be a leak.
+	// High confidence needs this much growth. Smaller growth in a graph is real, but too little to
+	// be sure that it is a leak.
 	sureBytes = 512 << 10
 	// With too few snapshots for a trend (trend.Brief), medium confidence needs this much growth
 	// and a specific kind.
