@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/leakhunt/leakhunt/internal/goheap"
@@ -39,7 +40,7 @@ func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, op
 	if tracer := g.tracerFor(look); tracer != nil {
 		mappings, _ := g.process.Mappings() // without them, only arenas in use count as heap
 		if traces, err = tracer.Collect(wholeHeap(g.reader.HeapRanges(), mappings)); err != nil {
-			tell.warn(noteNoTrace, "who adds to what grows could not be watched: "+err.Error())
+			tell.warn(noteNoTrace, "who adds to what grows could not be watched: "+err.Error()+g.traceAdvice(err))
 		}
 		tracer.Follow(heap.Found(), look.Native)
 	}
@@ -48,6 +49,17 @@ func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, op
 		s.Traces, err = traces, heap.Visit(ctx, s)
 	}
 	return s, err
+}
+
+// traceAdvice says how to get permission, if that is what a trace lacked.
+func (g *grapher) traceAdvice(err error) string {
+	switch {
+	case !errors.Is(err, trace.ErrNotPermitted):
+		return ""
+	case g.inPod:
+		return "; the node's perf_event_paranoid or the pod's seccomp profile forbids it, so to see it, run leakhunt as root on the node"
+	}
+	return "; run leakhunt with sudo or CAP_PERFMON (in a container, add that capability), or run `sysctl kernel.perf_event_paranoid=2`"
 }
 
 // tracerFor returns nil if tracing is off, or has never been asked for.

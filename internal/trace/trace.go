@@ -8,7 +8,6 @@ package trace
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -32,6 +31,9 @@ const (
 	// maxThreads bounds the descriptors and the locked memory of a trace.
 	maxThreads = 512
 )
+
+// ErrNotPermitted is wrapped by the error of [Tracer.Collect] when the kernel refuses to trace.
+var ErrNotPermitted = perf.ErrNotPermitted
 
 // A Tracer traces one process. Its methods may be called concurrently.
 type Tracer struct {
@@ -115,15 +117,7 @@ func (t *Tracer) Collect(heap []proc.Range) ([]profile.Trace, error) {
 	if trace, ok := t.faults.collect(heap); ok {
 		traces = append(traces, trace)
 	}
-	return traces, advise(t.failure)
-}
-
-func advise(err error) error {
-	if errors.Is(err, perf.ErrNotPermitted) {
-		return fmt.Errorf("%w; run leakhunt with sudo or CAP_PERFMON (in a container, add that capability), "+
-			"or run `sysctl kernel.perf_event_paranoid=2`", err)
-	}
-	return err
+	return traces, t.failure
 }
 
 // Close ends all tracing.
