@@ -75,8 +75,7 @@ func splitRuntime(stack profile.Stack) (runtime, program profile.Stack) {
 
 func isRuntime(function string) bool {
 	// Some of the runtime's assembly has no package in its name.
-	return strings.HasPrefix(function, "runtime.") || strings.HasPrefix(function, "internal/runtime/") ||
-		!strings.Contains(function, ".")
+	return gobin.InRuntime(function) || !strings.Contains(function, ".")
 }
 
 // isAllocating reports whether the runtime's frames are those of its allocator.

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
 	"github.com/leakhunt/leakhunt/internal/goheap/mem"
 )
 
@@ -74,18 +73,10 @@ func (s *search) counters(hop Hop) (all []counter) {
 		if t.Kind < reflect.Int || t.Kind > reflect.Uint64 || t.Size < 4 {
 			continue
 		}
-		word := s.load(addr &^ (mem.WordSize - 1))
+		word := s.Load(addr &^ (mem.WordSize - 1))
 		all = append(all, counter{f.Name, addr, uint8(t.Size), int64(word >> (addr % mem.WordSize * 8) & mem.LowBits(t.Size*8))})
 	}
 	return all
-}
-
-// load returns a word of the heap or of a global.
-func (s *search) load(addr uint64) uint64 {
-	if segment := s.SegmentAt(addr); segment != nil {
-		return gobin.Word(segment.Data, addr-segment.Start)
-	}
-	return s.Copy.Load(addr)
 }
 
 // pointers returns the pointers along a trail, except those on a stack.

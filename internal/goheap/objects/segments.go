@@ -27,6 +27,14 @@ func (set *Set) SegmentAt(addr uint64) *Segment {
 	return nil
 }
 
+// Load returns a word of the heap or of a global, as it was copied.
+func (set *Set) Load(addr uint64) uint64 {
+	if s := set.SegmentAt(addr); s != nil {
+		return mem.Word(s.Data, (addr-s.Start)/mem.WordSize)
+	}
+	return set.Copy.Load(addr)
+}
+
 // Node returns a node for size bytes at addr, without adding it.
 func (s *Segment) Node(addr, size uint64) Node {
 	offset := addr - s.Start

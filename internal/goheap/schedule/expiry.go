@@ -35,7 +35,7 @@ func (l *look) addExpiry(s *profile.Schedule, found locate.Found, t target) {
 	for _, instance := range found.Instances {
 		pointer := instance.Address
 		if instance.Kind == profile.ShapeSlice {
-			pointer = l.word(pointer)
+			pointer = l.Load(pointer)
 		}
 		if start := l.objectAt(pointer); start != 0 && !seen[start] {
 			seen[start], queue = true, append(queue, member{start, 0})
@@ -55,7 +55,7 @@ func (l *look) addExpiry(s *profile.Schedule, found locate.Found, t target) {
 			}
 		}
 		for offset := uint64(0); offset < size; offset += mem.WordSize {
-			if due, ok := timeUntil(l.word(start+offset), l.Copy.Time); ok {
+			if due, ok := timeUntil(l.Load(start+offset), l.Copy.Time); ok {
 				count, alarm = count+1, widen(alarm, timer{due: due.Round(time.Second)})
 				if !v.Repeat && v.Record {
 					break // one for each record
@@ -77,14 +77,6 @@ func (l *look) addExpiry(s *profile.Schedule, found locate.Found, t target) {
 		}
 	}
 	s.Expiring, s.Expiry = count, alarm
-}
-
-// word reads the heap or a global.
-func (l *look) word(addr uint64) uint64 {
-	if s := l.SegmentAt(addr); s != nil {
-		return mem.Word(s.Data, (addr-s.Start)/mem.WordSize)
-	}
-	return l.Copy.Load(addr)
 }
 
 // timeUntil reads a word as a time in any of the usual forms, and reports whether that lies ahead.
