@@ -26,17 +26,37 @@ func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
 // examine runs the stages in order, and returns the result with the evidence behind it, which
 // Compare needs. Where nothing could be judged, only the result is set.
 func examine(snapshots []*profile.Snapshot, options Options) judgement {
-	r := &Result{
-		Schema: Schema, Verdict: Inconclusive,
-		Snapshots: []Point{}, Suspects: []Suspect{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
-	}
 	all := window.InOrder(snapshots)
 	if len(all) == 0 {
+		r := newResult()
 		r.Summary = "no snapshot was taken"
 		r.note("few-snapshots", "There is nothing to judge. Capture again while the process runs.")
 		return judgement{Result: r}
 	}
 	w, usable, notes := window.Choose(all)
+	j := examineWindow(all, w, usable, notes, options)
+	// Growth that began after the last graph can still be placed by the profiles. They would
+	// take a cache for a leak, though, where the graphs have found its bound.
+	isBounded := func(s Suspect) bool { return s.Bound != nil }
+	if roseLater(w) && j.Verdict != Leak && !slices.ContainsFunc(j.Suspects, isBounded) {
+		if longer := w.OnProfiles(); longer != nil {
+			if second := examineWindow(all, longer, usable, notes, options); second.Verdict != NoLeak {
+				return second
+			}
+		}
+	}
+	return j
+}
+
+func newResult() *Result {
+	return &Result{
+		Schema: Schema, Verdict: Inconclusive,
+		Snapshots: []Point{}, Suspects: []Suspect{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
+	}
+}
+
+func examineWindow(all []*profile.Snapshot, w *window.Window, usable bool, notes []Note, options Options) judgement {
+	r := newResult()
 	for _, s := range all {
 		r.addNotes(s.Notes)
 	}

@@ -108,6 +108,10 @@ func (r run) blindness(s *ranked) string {
 		return "has no times, so it gives no rate"
 	case w.Last().Incomplete:
 		return "is cut short"
+	case w.RanOutOfMemory():
+		return "ran out of memory"
+	case roseLater(w):
+		return "stopped reading the heap while memory still rose"
 	case facts.Goroutines != nil && goroutines.Total(w) != nil:
 		return ""
 	case facts.Goroutines != nil && r.held == nil:
@@ -122,6 +126,11 @@ func (r run) blindness(s *ranked) string {
 		return "could read only a part of the heap"
 	}
 	return ""
+}
+
+func roseLater(w *window.Window) bool {
+	_, rose := w.LaterRise()
+	return rose
 }
 
 // follows reports whether the run has a curve for the suspect's very holder.
@@ -140,7 +149,7 @@ func (r run) floorFor(s *ranked) int64 {
 	floor := float64(r.DetectionFloorBytesPerSecond)
 	switch {
 	case s.of.Facts.Goroutines != nil && goroutines.Total(w) != nil:
-		floor = goroutines.Judge(w, countRunning(w, s.Holder)).High * bytesPerMember(s)
+		floor = goroutines.Judge(w, countRunning(w, s.of.Facts.Goroutines.Function)).High * bytesPerMember(s)
 	case r.follows(s):
 		floor = max(r.held.Ceilings[s.Holder], r.held.Ceilings[s.mainPart()])
 	case r.held != nil && len(s.of.Steps) > 0 && !s.of.Indirect && !s.of.Facts.Native:

@@ -40,6 +40,17 @@ func blocked(perSecond int64) change {
 	}
 }
 
+// senders piles up goroutines that send on one channel. swing more of them come and go.
+func senders(perSecond, swing int64) change {
+	return func(s *profile.Snapshot, step int64) {
+		count := 1 + perSecond*step + swing*(step%2)
+		queue := holder("main.shop.queue", 1, 96)
+		queue.Shape = &profile.Shape{Kind: profile.ShapeChannel, Count: 1, Waiters: []profile.Waiters{{Function: "main.carry", Sending: true, Count: count}}}
+		s.Graph = graphOf(holder("g:main.app", 1, 64, queue), holder("go:main.carry", count, count<<13))
+		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("main.carry"), Count: count, State: profile.StateSend}}
+	}
+}
+
 func native(perSecond int64) change {
 	return func(s *profile.Snapshot, step int64) {
 		bytes := 20*mib + perSecond*step
@@ -104,6 +115,10 @@ func TestCompareSaysWhatBecameOfEachSuspect(t *testing.T) {
 		"too few snapshots":               {leak, runOf(index, 0)[:2], "unknown " + index, "fewer than 4"},
 		"no snapshots":                    {leak, nil, "unknown " + index, "fewer than 4"},
 		"between two steps":               {inSteps, runOf(index, 0), "unknown " + index, "steps up to 2.0 min apart"},
+		"killed for lack of memory":       {leak, runOf(index, 0, outOfMemory), "unknown " + index, "ran out of memory"},
+		"outgrew its graphs":              {leak, runOf(index, 0, graphsEndAfter(8, 20*mib)), "unknown " + index, "still rose"},
+		"blocked senders fixed":           {runOf(index, 0, senders(100, 0)), runOf(index, 0, senders(0, 0)), "gone main.shop.queue", ""},
+		"blocked senders, lost in noise":  {runOf(index, 0, senders(100, 0)), runOf(index, 0, senders(100, 5000)), "unknown main.shop.queue", "too coarse"},
 		"half unread":                     {leak, runOf(index, 0, unread), "unknown " + index, "a part of the heap"},
 		"another program":                 {leak, runOf(index, 0, stranger), "unknown " + index, "different programs"},
 		"no load":                         {runOf(index, 100, allocating(100*mib)), runOf(index, 0, allocating(mib)), "unknown " + index, "same load"},

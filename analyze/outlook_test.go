@@ -257,7 +257,7 @@ var outlookCases = map[string]struct {
 		s.resize(s.members + 720_000)
 		s.swept(s.janitor(time.Minute))
 	}},
-	"a janitor that runs in vain": {sureLeak, "the floor still rose", func(s *scene) {
+	"a janitor that runs in vain": {sureLeak, "what it left behind still rose", func(s *scene) {
 		s.Time = epoch.Add(time.Duration(s.step) * time.Minute)
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5, 0)
@@ -278,7 +278,7 @@ var outlookCases = map[string]struct {
 	"a remover that never ran": {sureLeak, "no timer leads there", func(s *scene) { s.swept(); s.traced(0, 0) }},
 	"the same without a trace": {likelyLeak, "is not known", func(s *scene) { s.swept() }},
 	"a trace that is in doubt": {likelyLeak, "is not known", func(s *scene) { s.swept(); s.traced(0, 1) }},
-	"an adder that can remove": {likelyLeak, "on a condition that was not read", func(s *scene) {
+	"an adder that can remove": {likelyLeak, "could not tell when it does", func(s *scene) {
 		s.removable(s.x, profile.Schedule{AdderRemoves: true})
 		s.traced(0, 0)
 	}},

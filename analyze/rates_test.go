@@ -25,7 +25,7 @@ func simulate(r *rand.Rand, n int, level signal) []*profile.Snapshot {
 	})
 }
 
-// TestErrorRates holds the verdicts to the rates that docs/verdicts.md states.
+// TestErrorRates holds the verdicts to the rates that docs/figures.md states.
 func TestErrorRates(t *testing.T) {
 	const series = 500
 	// Each row returns its signal and that signal's true rise, in standard deviations of its noise.

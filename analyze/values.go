@@ -46,7 +46,7 @@ func stepsOf(c *candidate.Candidate, g *profile.Graph) []profile.Step {
 	if g != nil && c.Facts.Goroutines != nil {
 		for _, h := range g.Holders {
 			const leastBytesEach = 64
-			if h.Kind == profile.StepGoroutine && h.Name == c.Holder && h.Bytes >= leastBytesEach*h.Refs {
+			if h.Kind == profile.StepGoroutine && h.Name == c.Facts.Goroutines.Function && h.Bytes >= leastBytesEach*h.Refs {
 				return []profile.Step{h.Step}
 			}
 		}

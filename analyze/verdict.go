@@ -48,6 +48,7 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool
 	if w.Delta() {
 		j.note("delta", "This is a delta profile: its sizes are changes, not levels, and can be negative.")
 	}
+	later, roseLater := w.LaterRise()
 	switch isOpen := len(j.ranked) > 0 && !j.ranked[0].Ignored && !j.ranked[0].isSettled(); {
 	case slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.accused() }):
 		j.accuse()
@@ -68,6 +69,9 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool
 		j.postpone(j.ranked[0])
 	case isOpen:
 		j.doubt(j.ranked[0])
+	case roseLater:
+		j.Summary = fmt.Sprintf("no lasting growth%s, but then memory rose %s -> %s with no heap graph to say where",
+			j.during(), units.Bytes(later.FromBytes), units.Bytes(later.ToBytes))
 	case j.isStale():
 		j.Summary = "the heap profile did not change, because no garbage collection ran; take it with ?gc=1"
 		j.note("stale-profile", "A heap profile is as old as the last collection. Take it with ?gc=1, or capture without --no-gc.")
@@ -77,11 +81,17 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool
 		j.Summary = "the last snapshot is cut short, so growth may not show"
 	case j.isPartlyRead():
 		j.Summary = fmt.Sprintf("only %.0f%% of the heap could be read, so growth may not show", 100*w.Last().Graph.Coverage)
+	case w.RanOutOfMemory():
+		j.Summary = "no lasting growth" + j.during() + ", but the process ran out of memory, perhaps in a burst between two snapshots"
 	default:
 		j.clear(floor)
 	}
 	if w.Basis == window.Profiles && slices.ContainsFunc(w.Snapshots, func(s *profile.Snapshot) bool { return s.GraphFailed }) && j.noHolder() {
-		j.Summary += "; --pid gave no heap graph, so only profiles were judged"
+		given := "no heap graph"
+		if slices.ContainsFunc(w.Snapshots, func(s *profile.Snapshot) bool { return s.Graph != nil }) {
+			given = "too few heap graphs"
+		}
+		j.Summary += "; --pid gave " + given + ", so only profiles were judged"
 	}
 	j.listGauges(gauges)
 }
@@ -259,6 +269,9 @@ func (j judgement) measureGrowth() {
 		}
 		if j.GrowthBytes = new(j.balance.GrowthBytes); suspected > 0 {
 			j.GrowthBytes = new(max(j.balance.GrowthBytes, suspected))
+		}
+		if later, rose := j.w.LaterRise(); rose {
+			*j.GrowthBytes += later.ToBytes - later.FromBytes
 		}
 	}
 }

@@ -83,7 +83,7 @@ func removerInVain(f Facts) Answer {
 	if !ok || f.mayBeLimited() || !f.outgrewRemovals() || f.Window < 2*time.Minute {
 		return Answer{}
 	}
-	return unbounded(fmt.Sprintf("%s; it ran %d times and removed some, and the floor still rose", s.describe(), s.Runs))
+	return unbounded(fmt.Sprintf("%s; it ran %d times and removed some, and what it left behind still rose", s.describe(), s.Runs))
 }
 
 // outgrewRemovals reports whether members were leaving early in the window, so that

@@ -47,7 +47,7 @@ func unknown(f Facts) Answer {
 	switch {
 	case a.Advice != "": // the condition was read
 	case f.Plan.Evicts():
-		remark("the code that adds can reach a remover, on a condition that was not read")
+		remark("the code that adds can also remove, but leakhunt could not tell when it does")
 	case f.Freed.isNothing():
 		remark("its sites have freed next to nothing since the process began")
 	case f.Freed != nil:

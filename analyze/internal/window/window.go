@@ -44,6 +44,10 @@ type Window struct {
 	Keys *stackkey.Cache
 	// Traces are those of the whole run, whatever the basis.
 	Traces []profile.Trace
+
+	// all are the snapshots that Indexes refer to, and run is this process's part of them.
+	all []*profile.Snapshot
+	run run
 }
 
 // Of returns the window over snapshots that are known to be of one process.
@@ -52,7 +56,11 @@ func Of(snapshots []*profile.Snapshot) *Window {
 }
 
 func over(all []*profile.Snapshot, r run, keys *stackkey.Cache) *Window {
-	w := &Window{Basis: chooseBasis(all[r.from:r.to]), Timed: true, Keys: keys}
+	return onBasis(chooseBasis(all[r.from:r.to]), all, r, keys)
+}
+
+func onBasis(basis Basis, all []*profile.Snapshot, r run, keys *stackkey.Cache) *Window {
+	w := &Window{Basis: basis, Timed: true, Keys: keys, all: all, run: r}
 	for i := r.from; i < r.to; i++ {
 		s := all[i]
 		w.Target, w.Traces = merged(s.Target, w.Target), append(w.Traces, s.Traces...)

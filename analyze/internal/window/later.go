@@ -1,0 +1,63 @@
+package window
+
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+// A later rise counts if it is a tenth of the level, and more than the smallest heap at
+// which Go collects. Less than that is the usual swing of RSS and of sampled sizes.
+const (
+	leastLaterShare = 10
+	leastLaterBytes = 4 << 20
+)
+
+// A Rise is from the highest figure in a window to the latest one after it.
+type Rise struct{ FromBytes, ToBytes int64 }
+
+// LaterRise reports whether memory rose after the window's last snapshot, as when graphs
+// stop because the heap has outgrown the room for them.
+func (w *Window) LaterRise() (Rise, bool) {
+	sampled := func(s *profile.Snapshot) int64 {
+		bytes, _ := HeapBytes(s, Profiles)
+		return bytes
+	}
+	resident := func(s *profile.Snapshot) int64 { return s.Memory.RSSBytes }
+	for _, figure := range []func(*profile.Snapshot) int64{sampled, resident} {
+		var r Rise
+		for _, s := range w.later() {
+			if bytes := figure(s); bytes > 0 {
+				r.ToBytes = bytes
+			}
+		}
+		if r.ToBytes == 0 {
+			continue
+		}
+		for _, s := range w.Snapshots {
+			r.FromBytes = max(r.FromBytes, figure(s))
+		}
+		if r.FromBytes > 0 && r.ToBytes-r.FromBytes > max(r.FromBytes/leastLaterShare, leastLaterBytes) {
+			return r, true
+		}
+	}
+	return Rise{}, false
+}
+
+// later returns the run's snapshots after the window's last, which lack its basis.
+func (w *Window) later() []*profile.Snapshot { return w.all[w.Indexes[w.Size()-1]+1 : w.run.to] }
+
+// OnProfiles returns the same run on the basis of profiles, or nil unless they go on for longer.
+func (w *Window) OnProfiles() *Window {
+	for _, s := range w.later() {
+		if s.Heap != nil {
+			return onBasis(Profiles, w.all, w.run, w.Keys)
+		}
+	}
+	return nil
+}
+
+// RanOutOfMemory reports whether this run, or another of the same capture, did.
+func (w *Window) RanOutOfMemory() bool {
+	return slices.ContainsFunc(w.all, func(s *profile.Snapshot) bool { return s.OutOfMemory })
+}

@@ -1,0 +1,53 @@
+package analyze
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/profile"
+)
+
+func outOfMemory(s *profile.Snapshot, step int64) { s.OutOfMemory = step == 12 }
+
+// graphsEndAfter leaves later snapshots only their RSS, which then rises by riseBytes in each.
+func graphsEndAfter(last, riseBytes int64) change {
+	return func(s *profile.Snapshot, step int64) {
+		if s.Memory.RSSBytes = 100 * mib; step > last {
+			s.Graph, s.GraphFailed = nil, true
+			s.Memory.RSSBytes += riseBytes * (step - last)
+		}
+	}
+}
+
+// profilesRiseAfter gives every snapshot a profile, which starts to grow after the given one.
+func profilesRiseAfter(last, riseBytes int64) change {
+	return func(s *profile.Snapshot, step int64) {
+		s.Heap = heapOf(site("main.load main.main", 20*mib), site("main.add main.main", riseBytes*max(0, step-last)))
+	}
+}
+
+func TestWhatFollowsTheLastGraphCounts(t *testing.T) {
+	const index = "main.shop.index"
+	filling := runOf(index, 100, graphsEndAfter(8, 0), profilesRiseAfter(0, 8*mib))
+	for name, c := range map[string]struct {
+		snapshots        []*profile.Snapshot
+		verdict          Verdict
+		summary, accused string
+		leastGrowthBytes int64
+	}{
+		"RSS stays level":         {runOf(index, 0, graphsEndAfter(8, 0)), NoLeak, "in 7.0 s", "", 0},
+		"RSS swings a little":     {runOf(index, 0, graphsEndAfter(8, mib)), NoLeak, "in 7.0 s", "", 0},
+		"RSS climbs":              {runOf(index, 0, graphsEndAfter(8, 20*mib)), Inconclusive, "100 MiB -> 180 MiB", "", 80 * mib},
+		"profiles stay level":     {runOf(index, 0, graphsEndAfter(7, 0), profilesRiseAfter(7, 0)), NoLeak, "in 6.0 s", "", 0},
+		"profiles climb":          {runOf(index, 0, graphsEndAfter(6, 0), profilesRiseAfter(6, 8*mib)), Leak, "likely", "heap-growth main.add", 48 * mib},
+		"the graphs had found it": {runOf(index, 100, graphsEndAfter(8, 20*mib), profilesRiseAfter(8, 8*mib)), Leak, "", "growing-collection " + index, 0},
+		"a cache goes on filling": {append(limited(filling[:8], 5000), filling[8:]...), Inconclusive, "but then memory rose", "", 0},
+		"killed while level":      {runOf(index, 0, outOfMemory), Inconclusive, "ran out of memory", "", 0},
+		"killed while leaking":    {runOf(index, 100, outOfMemory), Leak, "", "growing-collection " + index, 0},
+	} {
+		r := Analyze(c.snapshots, Options{})
+		if r.Verdict != c.verdict || !strings.Contains(r.Summary, c.summary) || accused(r) != c.accused || *r.GrowthBytes < c.leastGrowthBytes {
+			t.Errorf("%s: %s: %s; accused %q; grew by %d", name, r.Verdict, r.Summary, accused(r), *r.GrowthBytes)
+		}
+	}
+}
