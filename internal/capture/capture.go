@@ -220,7 +220,7 @@ func (r *run) warmUp(ctx context.Context) error {
 
 // series takes the snapshots, and says why if it stops short.
 func (r *run) series(ctx context.Context) error {
-	defer r.noteUnsaid()
+	defer r.noteUnseen()
 	defer r.dropGraph()
 	r.due, r.graphs = time.Now(), 0
 	r.times = newSchedule(r.due, r.options.Interval, rand.Uint64())

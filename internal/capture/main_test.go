@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,11 +22,12 @@ import (
 const (
 	roleServer  = "role-server"  // serves pprof at the address that follows
 	roleForward = "role-forward" // passes requests on to the address that follows
+	roleParent  = "role-parent"  // is a server that starts another
 )
 
 func TestMain(m *testing.M) {
 	proc.Main()
-	if len(os.Args) > 2 && (os.Args[1] == roleServer || os.Args[1] == roleForward) {
+	if len(os.Args) > 2 && slices.Contains([]string{roleServer, roleForward, roleParent}, os.Args[1]) {
 		playRole(os.Args[1], os.Args[2])
 	}
 	os.Exit(m.Run())
@@ -34,6 +36,9 @@ func TestMain(m *testing.M) {
 func playRole(role, address string) {
 	_ = proc.PermitTracing() // only Yama needs it
 	var handler http.Handler
+	if role == roleParent {
+		_ = exec.Command(os.Args[0], roleServer, address).Start() // without it, the test finds no worker
+	}
 	if role == roleForward {
 		handler, address = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address}), "127.0.0.1:0"
 	}

@@ -51,7 +51,7 @@ func TestAProgramBehindAScriptIsCapturedAndThenEnded(t *testing.T) {
 	needGraphs(t)
 	snapshots := mustRun(t, Options{Program: script(`"$0" role-server 127.0.0.1:0; true`), Count: 2, MaxPause: time.Minute}, 2)
 	s := snapshots[1]
-	if s.Target.Program != filepath.Base(os.Args[0]) || s.Graph == nil || s.Memory.RSSBytes == 0 || CutShort(snapshots) {
+	if s.Target.Program != filepath.Base(os.Args[0]) || s.Graph == nil || s.Memory.RSSBytes == 0 || CutShort(snapshots) || hasNote(s, "workers-unseen") {
 		t.Errorf("target %+v, graph %v, notes %v", s.Target, s.Graph != nil, s.Notes)
 	}
 	if p, err := proc.Open(s.Target.PID); err == nil && p.Alive() {
@@ -136,4 +136,10 @@ func TestTheProcessIsStillReadWhenItsEndpointFails(t *testing.T) {
 	if mustNote(t, snapshots, "endpoint-failed", forward.address); snapshots[1].Graph == nil || restart.Between(snapshots[0], snapshots[1]) {
 		t.Errorf("the second snapshot has target %+v and notes %v", snapshots[1].Target, snapshots[1].Notes)
 	}
+}
+
+func TestAWorkerThatWasNotReadIsNamed(t *testing.T) {
+	needGraphs(t)
+	snapshots := mustRun(t, Options{Program: script(`exec "$0" role-parent 127.0.0.1:0`), Count: 2, MaxPause: time.Minute}, 2)
+	mustNote(t, snapshots, "workers-unseen", "it has 1, and the largest is pid")
 }

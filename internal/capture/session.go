@@ -69,10 +69,18 @@ func (s *session) noteSkipped(err error) {
 	s.history.note("snapshot-failed", "a snapshot was skipped: "+endpoint.Cause(err))
 }
 
-// noteUnsaid ends a series by saying why its only try at a graph failed.
-func (s *session) noteUnsaid() {
-	if s.target.unsaid != nil && !s.target.gaveGraph {
-		s.history.note(noteNoGraph, s.target.unsaid.Error())
+// noteUnseen ends a series by saying why its only try at a graph failed, and which processes were left out.
+func (s *session) noteUnseen() {
+	t := s.target
+	if t.unsaid != nil && !t.gaveGraph {
+		s.history.note(noteNoGraph, t.unsaid.Error())
+	}
+	if !t.gaveGraph || t.ended() != nil {
+		return
+	}
+	if pid, count := t.process.LargestWorker(); count > 0 {
+		s.history.note("workers-unseen", fmt.Sprintf("only pid %d was read, so a leak in a Go or Java program that it started would not show; "+
+			"it has %d, and the largest is pid %d: capture that with --pid, or start it directly", t.process.Info().PID, count, pid))
 	}
 }
 

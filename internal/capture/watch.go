@@ -53,7 +53,7 @@ func Watch(ctx context.Context, o WatchOptions) ([]*profile.Snapshot, error) {
 		w.lineage = lineageOf(w.target.process.Info())
 	}
 	err := w.loop(ctx)
-	w.noteUnsaid()
+	w.noteUnseen()
 	switch {
 	case w.progress.Done > 0:
 		return w.result(), nil

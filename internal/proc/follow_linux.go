@@ -3,6 +3,7 @@ package proc
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -73,6 +74,21 @@ func (p *Program) Follow(ctx context.Context) (*Process, error) {
 		}
 		return nil, fmt.Errorf("%s %w (%s)", p.name, ErrEnded, p.Wait())
 	}
+}
+
+// LargestWorker returns the pid of the largest Go or Java program that the process has
+// started, directly or not, and how many there are.
+func (p *Process) LargestWorker() (pid, count int) {
+	largestPages := -1
+	for _, stat := range descendants(p.info.PID) {
+		if stat.PID == os.Getpid() || roleOf(stat.PID) != roleProgram {
+			continue
+		}
+		if count++; stat.RSS > largestPages {
+			pid, largestPages = stat.PID, stat.RSS
+		}
+	}
+	return pid, count
 }
 
 func roleOf(pid int) role {

@@ -41,6 +41,9 @@ func (*Program) Follow(context.Context) (*Process, error) { return nil, ErrUnsup
 // Info returns nothing.
 func (*Process) Info() Info { return Info{} }
 
+// LargestWorker finds none.
+func (*Process) LargestWorker() (pid, count int) { return 0, 0 }
+
 // Alive returns false.
 func (*Process) Alive() bool { return false }
 
