@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -52,6 +53,7 @@ func RunAgent(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 		end = &ending{Error: err.Error(), IsObstacle: blocked || refused, IsShortage: errors.Is(err, capture.ErrOutOfMemory)}
 	}
 	a.send(message{Notes: notes, End: end})
+	debug.FreeOSMemory() // The process may need it before we are gone.
 	// The container ends with us, and would take along what is still on its way.
 	_ = await.Time(connected, time.Minute)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ const (
 	companionBytes = 8 << 20
 	// watchEvery catches a process that grows by tens of megabytes a second, but no burst.
 	watchEvery = 100 * time.Millisecond
+	// leaveTime is how early the agent leaves a pod that is filling. It ends only after a round
+	// trip through kubectl, and a pod near its limit is slow, since the kernel takes back its code pages.
+	leaveTime = 5 * time.Second
 )
 
 // A quantity is a number of bytes, which Kubernetes writes as "128Mi", "1G", "1e9" or,
@@ -80,21 +84,37 @@ type gauge struct {
 	target, self *proc.Process
 }
 
-// roomBytes is zero if it cannot be measured.
-func (g gauge) roomBytes() int64 {
+// measure returns what the process uses, and the room that is left. Both are zero if unknown.
+func (g gauge) measure() (usedBytes, roomBytes int64) {
 	theirs, errTheirs := g.target.Memory()
 	ours, errOurs := g.self.Memory()
 	if errTheirs != nil || errOurs != nil {
-		return 0
+		return 0, 0
 	}
-	return max(0, g.shareBytes-max(theirs.ChargedBytes, theirs.AnonRSSBytes)-ours.AnonRSSBytes-companionBytes)
+	usedBytes = max(theirs.ChargedBytes, theirs.AnonRSSBytes)
+	return usedBytes, max(0, g.shareBytes-usedBytes-ours.AnonRSSBytes-companionBytes)
 }
 
-// watch stops a capture when the process has grown to need the memory that the agent holds.
+func (g gauge) roomBytes() int64 {
+	_, room := g.measure()
+	return room
+}
+
+// watch stops a capture when the process is about to need the memory that the agent holds.
 func (g gauge) watch(ctx context.Context, stop context.CancelCauseFunc) {
+	var recent recentUse
 	for await.Time(ctx, watchEvery) == nil {
-		if g.roomBytes() == 0 && g.target.Alive() {
+		if used, room := g.measure(); room <= recent.add(used) && g.target.Alive() {
 			stop(shortage{obstaclef("the pod is about to reach its memory limit, so leakhunt left to give its own memory back")})
 		}
 	}
+}
+
+// recentUse has the readings of the last leaveTime.
+type recentUse []int64
+
+// add returns how far the new reading is above the lowest of them.
+func (r *recentUse) add(usedBytes int64) (riseBytes int64) {
+	*r = append((*r)[max(0, len(*r)-int(leaveTime/watchEvery)):], usedBytes)
+	return usedBytes - slices.Min(*r)
 }

@@ -239,6 +239,19 @@ func TestTheAgentLeavesAPodThatFillsUpButNotForOneThatEnded(t *testing.T) {
 	full.watch(ctx, func(why error) { t.Error(why) })
 }
 
+func TestTheRoomThatIsKeptIsWhatTheProcessTookLately(t *testing.T) {
+	const readings = int64(leaveTime / watchEvery)
+	var recent recentUse
+	for i := range 3 * readings {
+		if rise := recent.add(1000 + i); rise != min(i, readings) {
+			t.Fatalf("a rise of %d at reading %d of a ramp", rise, i)
+		}
+	}
+	if rise := recent.add(1000); rise != 0 {
+		t.Errorf("a rise of %d after a fall", rise)
+	}
+}
+
 func TestAnAgentOfAnotherVersionTakesNothing(t *testing.T) {
 	_, err := new(agent).capture(t.Context(), request{Protocol: protocol + 1})
 	wantText(t, fmt.Sprint(err), "another version")
