@@ -240,6 +240,17 @@ func TestThinningLeavesAYoungProcessEnoughForAVerdict(t *testing.T) {
 	}
 }
 
+func TestThinningDoesNotTradeGraphsForRSS(t *testing.T) {
+	kept := thinAsTaken(3000, 50, func(i int, s *profile.Snapshot) {
+		if s.GraphFailed = i >= 20; !s.GraphFailed {
+			s.Graph = &profile.Graph{}
+		}
+	})
+	if graphs := slices.IndexFunc(kept, func(s *profile.Snapshot) bool { return s.GraphFailed }); graphs != 20 || len(kept) != 50 {
+		t.Errorf("%d of 20 graphs are among the %d kept", graphs, len(kept))
+	}
+}
+
 func TestACrashLoopCannotOutgrowTheLimit(t *testing.T) {
 	if kept := thinAsTaken(500, 20, func(i int, s *profile.Snapshot) { s.Target.PID = 1 + i }); len(kept) != 20 {
 		t.Errorf("kept %d", len(kept))

@@ -16,6 +16,8 @@ const (
 	// edgeWeight favours the first and last snapshots of a process. It is finite
 	// so that a crash loop cannot fill the history with them.
 	edgeWeight = 16
+	// One snapshot in bareShare may have nothing but RSS, which at the default limit still draws its curve.
+	bareShare = 8
 )
 
 // thin returns the indexes of the limit snapshots that best cover the time
@@ -39,8 +41,15 @@ func thin(snapshots []*profile.Snapshot, limit int) []int {
 		if earlier, _ := slices.BinarySearch(kept, runOf[len(runOf)-1]); len(kept)-earlier <= min(MinKeep, limit-2) {
 			recent = max(recent, len(kept)-earlier)
 		}
+		// Days of RSS alone must not push out the graphs that a verdict rests on.
+		isBare := func(at int) bool { return snapshots[at].GraphFailed && snapshots[at].Heap == nil }
+		bare := slices.DeleteFunc(slices.Clone(kept[1:len(kept)-recent]), func(at int) bool { return !isBare(at) })
+		onlyBare := len(bare) > limit/bareShare
 		victim, least := 1, math.Inf(1)
 		for i := 1; i < len(kept)-recent; i++ {
+			if onlyBare && !isBare(kept[i]) {
+				continue
+			}
 			loss := lossWithout(snapshots, kept, i)
 			if runOf[kept[i-1]] != runOf[kept[i+1]] {
 				loss *= edgeWeight
