@@ -86,14 +86,14 @@ func Check(t testing.TB, op func(), options ...Option) {
 	}
 }
 
-// leaks decides. The exact counts say whether anything grows; the analysis can
-// excuse that, as ignored or as levelling off.
+// leaks reports whether the test should fail. The exact counts say whether anything grows. The
+// analysis can accept that growth, as ignored or as levelling off.
 func (l *look) leaks() bool {
 	if !l.grew {
 		return false
 	}
 	if l.graphErr == nil && l.result.Verdict == analyze.NoLeak {
-		// With no suspect to excuse it, growth that goes on is only spread thin.
+		// If no suspect explains it, growth that goes on is still a leak, spread over many holders.
 		return len(l.result.Suspects) == 0 && l.goesOn
 	}
 	// Profiles are samples, too rough to clear what the counts have shown.

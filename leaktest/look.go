@@ -19,28 +19,28 @@ import (
 )
 
 const (
-	// moments is one more than the fewest snapshots from which the analyser can be sure.
+	// moments is how many snapshots lookCloser takes: one more than the analyser needs to be sure.
 	moments = 7
-	// The last two are read with a focus on what grows, to find its bound.
+	// From this index on, snapshots also examine the code of what grows, to find any limit on its size.
 	firstFocused = 5
-	// The profile takes about this many samples of the leak: enough to place it.
+	// The sampling rate is set to take about this many samples of the leak, to show where it is allocated.
 	wantedSamples = 200
 )
 
-// A look is a closer one, at growth that the counts have shown.
+// A look is the result of lookCloser, which analyses growth that the rounds have found.
 type look struct {
 	// gain is the exact growth during the look, and grew whether that matters.
 	gain tally
 	grew bool
-	// goesOn is set if a fair part of the gain came in the later half.
+	// goesOn is set if at least a third of the gain came in the later half.
 	goesOn bool
 	result *analyze.Result
 	// graphErr says why the result rests on profiles.
 	graphErr error
 }
 
-// A recording holds the moments of a look outside the heap, where they are not
-// counted: as frozen copies of the process, and as profiles in a folder.
+// A recording holds a look's snapshots outside the heap, where they do not count as growth: as forked
+// copies of the process, and as profiles in a folder.
 type recording struct {
 	dir      string
 	copies   frozen.Series
@@ -123,7 +123,8 @@ func (rec *recording) writeProfile(kind string, moment int) error {
 	return errors.Join(pprof.Lookup(kind).WriteTo(file, 0), file.Close())
 }
 
-// timeOf spaces the moments evenly. Growth goes by calls, and a busy machine must not bend it.
+// timeOf gives the snapshots evenly spaced times. A leak grows with the calls, and real times on a
+// busy machine would make steady growth look uneven.
 func (rec *recording) timeOf(moment int) time.Time {
 	return rec.began.Add(time.Duration(moment) * max(rec.step, time.Millisecond))
 }

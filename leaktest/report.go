@@ -46,7 +46,7 @@ func (l *look) largestGain() string {
 	return "; the largest gain is at " + wording.OneLine(symbol.Short(l.result.Changes[i].Name))
 }
 
-// heapGainBytes puts back the records of the goroutines that stayed.
+// heapGainBytes adds back the goroutineRecordBytes that count subtracted, for the goroutines that stayed.
 func (l *look) heapGainBytes() int64 {
 	return l.gain.heapBytes + goroutineRecordBytes*int64(max(l.gain.goroutines, 0))
 }

@@ -12,22 +12,24 @@ const (
 	// A healthy process moves by a few KiB between two counts: new threads, timers
 	// and the runtime's caches. These are the least gains that the analyser judges.
 	leastBytes, leastGoroutines = 32 << 10, 10
-	// The runtime never frees the record of a goroutine, and keeps it for the next.
+	// goroutineRecordBytes allows for the struct that the runtime keeps on the heap for each goroutine.
+	// It is reused but never freed, so count subtracts it.
 	goroutineRecordBytes = 640
 
-	// promisedBytes a call come to leastBytes in the last round of enoughCalls.
+	// Check promises to find a leak of promisedBytes a call. With enoughCalls, such a leak gains more
+	// than leastBytes in the last round.
 	promisedBytes, enoughCalls = 50, 2048
-	// While they are cheap, more calls find smaller leaks.
+	// If nothing grows, the rounds go on until cheapCalls or cheapTime, since more calls find smaller leaks.
 	cheapCalls, cheapTime = 32 << 10, 100 * time.Millisecond
-	// What grows gets this long to level off, as a cache does. The next round and the
-	// closer look each take as long again as all before them.
+	// If something grows, it gets until fillingCalls or fillingTime to level off, as a cache does. The
+	// round in progress and lookCloser can each double the time taken.
 	fillingCalls, fillingTime = 32 << 10, 200 * time.Millisecond
-	// A slow operation stops short of enoughCalls.
+	// After longestTime, no new round begins, even short of enoughCalls.
 	longestTime = 5 * time.Second
-	// Growth this large is not doubled again and again.
+	// Steady growth of this much in one round ends the rounds, so that a fast leak cannot exhaust memory.
 	mostBytes, mostGoroutines = 32 << 20, 1000
 
-	// shapeRounds are the fewest that can tell a leak from one step.
+	// shapeRounds is the fewest rounds that can tell a leak from one jump in size.
 	shapeRounds = 3
 	// grace is how long work that a call left behind may take to end.
 	grace, gracePolls = 250 * time.Millisecond, 10
@@ -113,7 +115,7 @@ func lastGain(rounds []tally, n int) tally {
 	return rounds[len(rounds)-1].minus(rounds[len(rounds)-1-n])
 }
 
-// grows looks at the last two rounds, because a step can fall just outside one.
+// grows looks at the last two rounds, because a slice or map grows in jumps, and one round can miss them.
 func (r *runner) grows(rounds []tally) bool { return r.matters(lastGain(rounds, 2)) }
 
 // suspicious reports whether the growth at the end of the rounds stays.

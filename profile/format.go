@@ -51,13 +51,13 @@ type figures struct {
 	Gauges  map[string]gauge `json:"gauges,omitzero"`
 	Notes   []Note           `json:"notes,omitzero"`
 	Classes []TypeUsage      `json:"classes,omitempty"`
-	// Incomplete is missing from early captures, where only a note says so.
+	// Incomplete may be absent from a file, where only a note says so. See incomplete.
 	Incomplete bool    `json:"incomplete,omitempty"`
 	Traces     []Trace `json:"traces,omitempty"`
 }
 
-// incomplete also knows the notes of early captures. A heap profile has a "cut"
-// note only when all that it lost was freed memory.
+// incomplete reports whether the snapshot was cut short, by its field or, in files without that field,
+// by its notes. A heap profile has a "cut" note only when all that it lost was freed memory.
 func (f *figures) incomplete() bool {
 	return f.Incomplete || slices.ContainsFunc(f.Notes, func(n Note) bool {
 		return n.Code == "truncated" || n.Code == "cut" && n.Message != heapEndMissing

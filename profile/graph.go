@@ -47,8 +47,8 @@ type Graph struct {
 	Mechanisms []Mechanism `json:"mechanisms,omitempty"`
 	// Schedules has an entry for each of those that has a remover.
 	Schedules []Schedule `json:"schedules,omitempty"`
-	// Sleepers are the larger groups of goroutines that are blocked, with what will
-	// wake them. Like the two above, they are read only in a closer look.
+	// Sleepers are the larger groups of goroutines that are blocked, with what will wake them. Like
+	// Mechanisms and Schedules, they are read only for a snapshot that was given a [Focus].
 	Sleepers []Sleepers `json:"sleepers,omitempty"`
 }
 

@@ -31,8 +31,8 @@ func (d *Decoder) readJSON(r io.Reader) ([]byte, error) {
 	return data, d.checkJSON(data)
 }
 
-// checkJSON counts records before they are allocated: the two bytes "{}" become
-// a holder of two hundred.
+// checkJSON counts records before they are allocated: the two bytes "{}" decode to a Holder of about 200
+// bytes.
 func (d *Decoder) checkJSON(data []byte) error {
 	const membersPerRecord = 8
 	var open []byte

@@ -84,7 +84,8 @@ func (d *Decoder) open(fsys fs.FS, name string) ([]*Snapshot, error) {
 	return snapshots, nil
 }
 
-// isFatal tells the errors that the user can mend from damage.
+// isFatal reports whether the user can mend the error, with a higher limit or a newer leakhunt. Any
+// other error is damage, and only that snapshot is skipped.
 func isFatal(err error) bool {
 	return errors.Is(err, ErrLimit) || errors.Is(err, errNewer)
 }
@@ -130,7 +131,7 @@ type snapshotRead struct {
 func (d *Decoder) readSnapshots(fsys fs.FS, dirs []string) []snapshotRead {
 	reads := make([]snapshotRead, len(dirs))
 	group, ctx := errgroup.WithContext(context.Background())
-	// Two at a time keep a pair of bombs under 1 GB.
+	// With two at a time, even decompression bombs take under 1 GB.
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 2))
 	for i, dir := range dirs {
 		group.Go(func() error {

@@ -62,8 +62,8 @@ func dropFrames(p *pprof.Profile) []Note {
 	return []Note{{"drop-frames", "The profile's drop_frames pattern is invalid or too large, so its stacks keep the allocator's frames."}}
 }
 
-// isModest reports whether a pattern can be tried on every name. pprof's own, for
-// all the allocators that it knows, has about a tenth of these steps.
+// isModest reports whether a pattern is cheap enough to try on every name. pprof's own, for all the
+// allocators that it knows, compiles to about a tenth of the instructions allowed here.
 func isModest(pattern string) bool {
 	const mostSteps = 10_000
 	if len(pattern) > mostSteps {

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// A Schedule says who is set to run the removers of a focused collection, and when.
+// A Schedule says which goroutines and timers will run the code that removes from a [Focus]'s
+// collection, and when.
 type Schedule struct {
 	Focus Focus `json:"focus"`
 	// Sweepers have code that reaches a remover, and pointers that lead to this very
@@ -55,7 +56,7 @@ type Sweeper struct {
 	Remover string `json:"remover"`
 	// Adds is set if its code also reaches an adder.
 	Adds bool `json:"adds,omitempty"`
-	// Late is set if it has a ticker whose tick it has left waiting.
+	// Late is set if its ticker has fired and it has not yet received that tick.
 	Late bool `json:"late,omitempty"`
 }
 

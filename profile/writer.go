@@ -52,7 +52,7 @@ func (w *Writer) open(resume bool) error {
 	if err := os.MkdirAll(w.dir, 0o700); err != nil {
 		return fmt.Errorf("%w; choose another folder", err)
 	}
-	// The first look keeps the lock file out of other people's folders.
+	// Check before locking too, so that no lock file is made in a folder that is not ours.
 	if _, err := w.survey(resume); err != nil {
 		return err
 	}

@@ -85,7 +85,8 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 	return cmp.Or(target.parse(cmd, args), target.checkPod(cmd))
 }
 
-// settleMaxTime rules out waiting where the length of a capture is part of the question.
+// settleMaxTime turns off waiting for a better verdict if the user gave --count, or gave
+// --fail-on-growth without --max-time.
 func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) error {
 	switch counted, timed := cmd.Flags().Changed("count"), cmd.Flags().Changed("max-time"); {
 	case *maxTime < 0:

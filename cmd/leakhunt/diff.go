@@ -66,7 +66,7 @@ func orderNotes(before, after *profile.Snapshot) []profile.Note {
 	return []profile.Note{{Code: "order", Message: message}}
 }
 
-// compareNotes points the way when the snapshots are of two runs, in whichever order.
+// compareNotes suggests the compare command when the snapshots are of two runs, in whichever order.
 func compareNotes(before, after *profile.Snapshot) []profile.Note {
 	if !before.Time.IsZero() && after.Time.Before(before.Time) && !after.Time.IsZero() {
 		before, after = after, before

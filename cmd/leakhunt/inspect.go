@@ -122,7 +122,7 @@ func (f *inspectFlags) options(cmd *cobra.Command) analyze.InspectOptions {
 	if cmd.Flags().Changed("paths-to") {
 		o.Views, o.Name = []analyze.View{analyze.ViewPaths}, f.pathsTo
 	} else if isText && len(o.Views) == 0 {
-		// Every type's paths would bury the rest.
+		// The paths view is left out: with the paths of every type, it would bury the rest.
 		o.Views = []analyze.View{analyze.ViewHistogram, analyze.ViewDominators, analyze.ViewHolders, analyze.ViewGoroutines}
 	}
 	// The default limits are for a screen. A script would take them for all there is.

@@ -26,8 +26,8 @@ func (s *storeFlags) addFlags(cmd *cobra.Command) {
 }
 
 func (s *storeFlags) parse(url string) (q stores.Query, err error) {
-	// Under the least there are too few points for a shape. The most keeps a
-	// thousand instances within memory.
+	// A shorter history has too few points to show a trend. The upper bound keeps a thousand instances
+	// within memory.
 	const leastSince, mostSince = 10 * time.Minute, 90 * 24 * time.Hour
 	if err := endpoint.CheckURL(url); err != nil {
 		return q, usageErrorf("the server's URL is not valid; write it as host:9090 or https://host/path, and percent-encode any password")

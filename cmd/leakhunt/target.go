@@ -100,7 +100,7 @@ func (t *targetFlags) check(cmd *cobra.Command) error {
 	return nil
 }
 
-// newFolderName steps past a folder that was made in the same second.
+// newFolderName names a folder after the time, and avoids one that was made in the same second.
 func newFolderName(now time.Time) string {
 	base := "leakhunt-" + now.Format("20060102-150405")
 	name := base

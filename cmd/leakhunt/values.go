@@ -22,7 +22,8 @@ func showsValues(cmd *cobra.Command) bool {
 // inspectedCollections is how many of the largest have their values shown by inspect.
 const inspectedCollections = 5
 
-// newCollector returns nil without --show-values. With no largest collections, it is for the suspects.
+// newCollector returns nil without --show-values. The collector describes that many of the largest
+// collections or, if largest is zero, the suspects.
 func newCollector(cmd *cobra.Command, largest int) *digest.Collector {
 	if !showsValues(cmd) {
 		return nil

@@ -10,16 +10,16 @@ import (
 // ownLimitBytes is leakhunt's own GOMEMLIMIT, as it was started.
 var ownLimitBytes = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
 
-// collectSooner is for a process that reads Go heaps, often inside its target's memory limit.
-// On real servers it takes 20 MiB off the peak. Less than this costs half as much time again.
+// collectSooner lowers leakhunt's own GOGC, since it often runs inside its target's memory limit. On
+// real servers, 50 takes 20 MiB off the peak. A lower value takes half as much time again.
 var collectSooner = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
 })
 
-// A budget holds leakhunt's collector to what the guard allowed a graph. Left
-// alone, it lets garbage grow as large as all that is kept from the executable.
+// A budget sets leakhunt's own memory limit to what is in use plus the estimate for one graph. Without
+// it, garbage could grow as large as the tables that are kept from the executable.
 type budget struct{ inUseBytes int64 }
 
 func newBudget() budget {

@@ -73,7 +73,7 @@ type Options struct {
 	// Progress, if set, is called on the caller's goroutine at each change.
 	Progress func(Progress)
 
-	// Tests stand in for graphPatience and for the reader of graphs.
+	// Tests set these to replace graphPatience and the reader of graphs.
 	patience time.Duration
 	graphs   graphSource
 }
@@ -105,13 +105,13 @@ type Progress struct {
 	Snapshots []*profile.Snapshot
 	// Done counts the snapshots tried, out of Total. A watch has no Total.
 	Done, Total int
-	// Awaiting is what a capture that has gone past its Total stays for.
+	// Awaiting says what a capture is waiting for, once it has gone past its Total.
 	Awaiting string
 	// Step names the work in hand, and is empty between snapshots.
 	Step string
 	// Taken is set in the one call that brings a new snapshot.
 	Taken Reason
-	// Note is set in the one call that brings news of the run.
+	// Note is set in the one call that brings a new note on the run.
 	Note *profile.Note
 	// UsedBytes and LimitBytes are a watch's latest reading, or zero.
 	UsedBytes, LimitBytes int64
@@ -122,7 +122,8 @@ type Progress struct {
 // ErrEndedEarly is wrapped when [Options.Program] ends before any snapshot.
 var ErrEndedEarly = errors.New("no snapshot was taken")
 
-// ErrOutOfMemory is matched by an error that tells a [Mirror] that the process ran out of memory.
+// ErrOutOfMemory, wrapped in the error for [Mirror.Result] or from [Options.HowEnded], says that the
+// process ran out of memory.
 var ErrOutOfMemory = errors.New("memory ran out")
 
 var errInterrupted = errors.New("interrupted before the first snapshot")
@@ -202,7 +203,7 @@ type run struct {
 	times   *schedule
 	// due is when the next snapshot should begin.
 	due time.Time
-	// graphs counts those that were begun.
+	// graphs counts the heap graphs that were begun.
 	graphs int
 }
 
@@ -260,7 +261,7 @@ func (r *run) next(ctx context.Context) (taken, error) {
 		r.graphs++
 	}
 	if r.mayOvertake() && !r.awaitGraph(latest(r.due, r.pending.started.Add(r.patience))) {
-		// If this fails, the graph may be the last that is seen of the process.
+		// If the profiles fail, the process may have died, so wait for its last graph.
 		if s, err := r.take(ctx, false); err == nil {
 			return s, nil
 		}
@@ -268,8 +269,8 @@ func (r *run) next(ctx context.Context) (taken, error) {
 	return r.finishGraph(ctx)
 }
 
-// mayOvertake reports whether a snapshot without a graph leaves enough of the
-// count for those with one.
+// mayOvertake reports whether profiles may be taken while a graph is still being read. They count as a
+// snapshot, so enough of the count must remain to reach enoughGraphs.
 func (r *run) mayOvertake() bool {
 	left := r.options.Count - r.progress.Done - 1 // the pending one
 	if r.progress.Awaiting != "" {
@@ -278,7 +279,8 @@ func (r *run) mayOvertake() bool {
 	return r.target.endpoint != nil && left > max(0, enoughGraphs-r.graphs)
 }
 
-// take stays with a URL when its process ends, in case another serves it now.
+// take begins the next snapshot. If only a URL was given and the process behind it has ended, it tries
+// the URL anyway, in case a new process serves it.
 func (r *run) take(ctx context.Context, graph bool) (taken, error) {
 	r.times.began(r.due, time.Now())
 	defer func() { r.due = r.times.next(time.Now()) }()

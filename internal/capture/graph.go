@@ -23,9 +23,11 @@ const (
 	// A graph may take three quarters of the free memory. The rest allows for an
 	// error in the estimate, and for a target that goes on growing meanwhile.
 	graphShareOfFree = 0.75
-	// largeGraphBytes is where giving memory back is worth faulting it in again.
+	// After a graph over largeGraphBytes, its memory is returned to the system. For a smaller one that
+	// is not worth the page faults at the next graph.
 	largeGraphBytes = 128 << 20
-	// The dominators of manyObjects take a core for about a twentieth of a second.
+	// Above manyObjects, the graphs in the middle of a series leave out dominators. At that size they
+	// take a core for about a twentieth of a second.
 	manyObjects = 1_000_000
 	// A process younger than startUpTime may not have set up its heap yet, and is
 	// looked at again, up to startUpTries times.
@@ -50,7 +52,8 @@ type grapher struct {
 	objects int64
 	// hopeless is a failure that another try would only repeat.
 	hopeless error
-	// noRoom is kept so that a series of snapshots repeats one note.
+	// noRoom is the first error for lack of memory. It is reused, so that a series gets one note and not
+	// one for each new figure.
 	noRoom error
 	// freeing gives the last graph's memory back while the snapshot is saved.
 	freeing sync.WaitGroup
@@ -94,7 +97,8 @@ func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*prof
 	neededBytes := g.reader.Estimate()
 	partial := &profile.Snapshot{}
 	if neededBytes > 0 {
-		// Now, while the ranges are fresh: a new arena would count as native memory.
+		// Measure this before the graph, while the heap's ranges are current: an arena that is added later
+		// would count as native memory.
 		partial.Memory.AnonOutsideHeapBytes = g.anonBytesOutsideHeap()
 	}
 	available, err := g.availableBytes()
@@ -111,8 +115,8 @@ func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*prof
 	if err := checkRoom(neededBytes); err != nil {
 		return partial, err
 	}
-	// Only inspect reads dominators, in the first graph and the last. A small heap
-	// has them always, so that an interrupt seldom costs the latest.
+	// Only inspect reads dominators, in the first graph and the last. A small heap gets them every time,
+	// since an interrupt can make any graph the last.
 	skipDominators := tell.interim && g.objects > manyObjects
 	s, err := g.readAndTrace(ctx, look, tell, goheap.Options{
 		SkipDominators: skipDominators, MaxPause: g.maxPause, MaxObjects: g.maxObjects,

@@ -15,8 +15,8 @@ const maxNotes = 20
 
 const noteNotSaved, noteOutOfMemory = "not-saved", "out-of-memory"
 
-// A history holds the snapshots taken so far, and saves what the disk accepts:
-// a full disk costs the files, never the report.
+// A history holds the snapshots taken so far, and saves those that it can. If the disk fills, the
+// report is still made from memory.
 type history struct {
 	// writer is nil when nothing is to be saved.
 	writer    *profile.Writer
@@ -26,7 +26,7 @@ type history struct {
 	// saved are the snapshots in the folder, in its order. While the disk is full
 	// they lag behind.
 	saved []*profile.Snapshot
-	// unsaved says why they do.
+	// unsaved is the error that keeps saved from being up to date.
 	unsaved error
 	notes   []profile.Note
 	// onNote hears each note as it is added.
@@ -155,8 +155,8 @@ func (h *history) noteShortage(err error) {
 	}
 }
 
-// result returns the snapshots with the run's notes on the last, as
-// [profile.Open] would, but suggests no pid from before a restart.
+// result returns the snapshots with the run's notes on the last, as [profile.Open] would. It drops the
+// advice to add --pid where that pid has since been replaced.
 func (h *history) result() []*profile.Snapshot {
 	h.save()
 	snapshots := slices.Clone(h.snapshots)

@@ -14,7 +14,7 @@ func NewMirror(o Options) (m *Mirror, err error) {
 	return m, err
 }
 
-// Show takes in how far the capture has come.
+// Show displays how far the capture has come.
 func (m *Mirror) Show(done int, awaiting, step string) {
 	m.progress.Done, m.progress.Awaiting = max(0, done), awaiting
 	m.step(step)

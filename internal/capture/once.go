@@ -17,7 +17,8 @@ func Once(ctx context.Context, o Options, warn func(message string)) error {
 	}
 	defer p.Close()
 	visit, t := o.Visitor.Visit, &target{process: p}
-	// visiting is taken by the visit, or by an interrupt that comes before it.
+	// visiting is a lock. The visit holds it while it runs, and Once takes it for good before it
+	// returns, so that no visit can start after an interrupt.
 	visiting := make(chan struct{}, 1)
 	o.Visitor.Visit = func(ctx context.Context, s *profile.Snapshot, heap *contents.Heap) error {
 		select {

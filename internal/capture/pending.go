@@ -23,7 +23,7 @@ type pendingGraph struct {
 	step      string
 
 	cancel context.CancelFunc
-	// news carries what the reader reports to the session's goroutine.
+	// news carries the reader's progress reports, as functions to run on the session's goroutine.
 	news chan func()
 	// read and err are set when done is closed.
 	done chan struct{}
@@ -123,7 +123,8 @@ func (s *session) finishGraph(ctx context.Context) (taken, error) {
 		return taken{}, err
 	}
 	if p.overtaken {
-		// Its counters are of that moment. Out of order, they would look like a restart.
+		// Date it by its profiles. With the graph's later time, its allocation totals would seem to fall,
+		// which looks like a restart.
 		p.snapshot.Time = profiledAt
 	}
 	return taken{p.snapshot, p.reason, p.overtaken}, nil

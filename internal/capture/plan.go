@@ -6,7 +6,7 @@ import "github.com/leakhunt/leakhunt/profile"
 type Plan struct {
 	// GoOn asks for another snapshot. A watch goes on regardless.
 	GoOn bool
-	// Awaiting says what for, once the count has been taken.
+	// Awaiting says what the capture is waiting for, once it has taken its count.
 	Awaiting string
 	Look     Look
 }

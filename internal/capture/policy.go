@@ -9,23 +9,26 @@ import (
 )
 
 const (
-	// Graphs get a twentieth of a core, and polls a hundredth of the time.
+	// The next graph or poll waits for this many times what the last one took. So graphs get a twentieth
+	// of a core, and polls a hundredth of the time.
 	graphRestFactor = 20
 	pollRestFactor  = 100
-	// The first earlyGraphs of a process get no rest, so that a watch never sees
-	// less than a capture. Later, a graph is due once the time watched has grown by
-	// half, whatever it costs: graphs then always span over half of the snapshots.
+	// The first earlyGraphs of a process do not wait like that, so that a watch never sees less than a
+	// capture. Later, a graph is due at the latest when the time watched has grown by half: graphs then
+	// always span over half of the snapshots.
 	earlyGraphs = DefaultCount
 	// pollEvery is quick enough to see most of a burst before the OOM killer does.
 	pollEvery = 2 * time.Second
-	// A jump is a quarter above the most that a snapshot of this process has
-	// seen, so even endless growth triggers only a few dozen times. Under
-	// minJumpBytes it is the collector's ordinary swing.
+	// A jump in memory triggers a snapshot. It is a quarter above the most that a snapshot of this
+	// process has seen, so even endless growth triggers only a few dozen times. A rise under
+	// minJumpBytes is taken for the collector's ordinary swing.
 	jumpShare    = 0.25
 	minJumpBytes = 16 << 20
-	// dangerShare of the cgroup's limit leaves no room for a pause or for our own memory.
+	// From dangerShare of the cgroup's limit, a watch that has profiles takes no graphs: there is no
+	// room for a pause or for our own memory.
 	dangerShare = 0.9
-	// rearmShare is far enough under the lowest alarm that hovering stays quiet.
+	// Once use falls under rearmShare of the limit, the limitAlarms can fire again. It is well under the
+	// lowest, so that use that hovers around one alarm fires it only once.
 	rearmShare = 0.6
 )
 
@@ -78,8 +81,8 @@ type processState struct {
 
 	graphsTaken  int
 	firstGraphAt time.Time
-	// graphAt is when the next graph is due, and restedAt when all so far will
-	// have had their rest.
+	// graphAt is when the next graph is due. restedAt is when the waits that graphRestFactor asks for,
+	// after all graphs so far, will be over.
 	graphAt, restedAt time.Time
 }
 
@@ -113,7 +116,7 @@ func (p *policy) next(now time.Time) step {
 	return next
 }
 
-// polled takes in a reading, which is empty if the poll failed.
+// polled records a reading, which is empty if the poll failed.
 func (p *policy) polled(now time.Time, cost time.Duration, m profile.Memory) {
 	p.pollAt = now.Add(max(pollEvery, cost*pollRestFactor))
 	if !p.read(m) {
@@ -150,13 +153,13 @@ func (p *policy) alarmsDue() (n int) {
 	return n
 }
 
-// saw takes in the figures of a snapshot, which are empty if it failed.
+// saw records the figures of a snapshot, which are empty if it failed.
 func (p *policy) saw(m profile.Memory) {
 	p.read(m)
 	p.seenBytes, p.alarmsRung = max(p.seenBytes, p.usedBytes), max(p.alarmsRung, p.alarmsDue())
 }
 
-// took takes in a step whose profiles ended now. If it has a graph, that begins.
+// took records a step whose profiles ended now. If it has a graph, that begins.
 func (p *policy) took(now time.Time, done step, cost time.Duration, m profile.Memory) {
 	p.saw(m)
 	p.trigger, p.pollAt, p.triggerAt = "", now.Add(pollEvery), now.Add(cost)
@@ -169,12 +172,12 @@ func (p *policy) took(now time.Time, done step, cost time.Duration, m profile.Me
 	p.snapshotAt = p.schedule.next(now)
 }
 
-// graphed takes in a graph that ended now, well or badly.
+// graphed records that a graph ended now, even if it failed.
 func (p *policy) graphed(now time.Time) {
 	began, cost := p.graphBegan, now.Sub(p.graphBegan)
 	p.graphBegan, p.firstGraphAt = time.Time{}, cmp.Or(p.firstGraphAt, began)
 	p.graphsTaken++
-	// A graph taken early borrows its time from later ones.
+	// The waits add up, so a graph that was taken early delays later ones.
 	p.restedAt = latest(p.restedAt, began).Add(cost * graphRestFactor)
 	if p.graphsTaken >= earlyGraphs {
 		p.graphAt = began.Add(min(p.restedAt.Sub(began), began.Sub(p.firstGraphAt)/2))
@@ -187,7 +190,7 @@ func (p *policy) graphed(now time.Time) {
 // forget drops the levels and the graphs of a process that has been replaced.
 func (p *policy) forget() { p.processState, p.trigger = processState{}, "" }
 
-// restarted looks at a new process at once.
+// restarted schedules a snapshot of the new process at once.
 func (p *policy) restarted(now time.Time) {
 	p.forget()
 	p.schedule.slot, p.snapshotAt = now, now

@@ -67,7 +67,7 @@ func (r *run) captureProgram(ctx context.Context) error {
 	}
 }
 
-// follow captures the next process that is the real program.
+// follow captures the next Go or Java program that the command runs. See [proc.Program.Follow].
 func (r *run) follow(ctx context.Context, program *proc.Program) error {
 	r.step("waiting for the program")
 	process, err := program.Follow(ctx)

@@ -12,13 +12,13 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// enoughGraphs is how many the analyser needs to judge by them. They must also
-// span half of the snapshots.
+// enoughGraphs is how many heap graphs the analyser needs before it prefers them to a longer series of
+// profiles. They must also span half of the snapshots.
 const enoughGraphs = 6
 
 // A session is what a capture and a watch share.
 type session struct {
-	// interim is passed on to the next graph. See reporter.
+	// interim says that the next graph is neither the first nor meant to be the last.
 	interim bool
 	target  *target
 	history *history
@@ -84,7 +84,7 @@ func (s *session) noteUnseen() {
 	}
 }
 
-// result returns the snapshots, with what can be said only at the end.
+// result returns the snapshots, with a note on the last if too few have a graph.
 func (s *session) result() []*profile.Snapshot {
 	snapshots := s.history.result()
 	if message := tooFewGraphs(snapshots[len(snapshots)-restart.SinceLast(snapshots):]); message != "" && s.target.options.readsGraphs() {

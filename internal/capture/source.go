@@ -32,8 +32,8 @@ type reporter struct {
 	interim bool
 }
 
-// A passingError is a failure of a graph that the next try may not meet, as when
-// the runtime moved a table while it was being read.
+// A passingError is a temporary failure to read a graph, as when the runtime moved a table while it
+// was being read.
 type passingError struct{ error }
 
 func (e passingError) Unwrap() error { return e.error }
@@ -83,8 +83,8 @@ func (j jvmSource) read(ctx context.Context, _ Look, tell reporter) (*profile.Sn
 	return s, nil
 }
 
-// mergeGraph adds what was read from memory. The endpoint's profiles and
-// figures are the runtime's own word, and are kept.
+// mergeGraph adds what was read from memory. Where the endpoint gave profiles and figures, those are
+// kept, since the runtime itself reported them.
 func mergeGraph(s, read *profile.Snapshot) {
 	s.Time, s.Graph, s.Heap = cmp.Or(read.Time, s.Time), read.Graph, cmp.Or(s.Heap, read.Heap)
 	if s.Goroutines == nil {

@@ -23,8 +23,7 @@ type target struct {
 	process *proc.Process
 	// graphs is set only for a process that the user allowed to be paused.
 	graphs graphSource
-	// gaveGraph is set once the process has given a graph, and graphFailed while
-	// the latest one failed.
+	// gaveGraph is set once a graph of the process has been read. graphFailed is set if the latest try failed.
 	gaveGraph, graphFailed bool
 	// unsaid is a failure of the latest graph that has no note yet, since it may be temporary.
 	unsaid error
@@ -119,8 +118,9 @@ func (t *target) take(ctx context.Context, graphFollows bool, step func(string))
 	return s, nil
 }
 
-// addGraph takes in what a graphSource returned. It fails only if the snapshot
-// is left with nothing to judge.
+// addGraph merges what a graphSource returned into s. After a failure, s is kept if it has a profile,
+// or else for its RSS if earlier graphs worked and the failure is a lasting one. An error means that s
+// should be dropped.
 func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
 	if read != nil {
 		mergeGraph(s, read)
@@ -183,7 +183,7 @@ func (t *target) measure() (m proc.Memory) {
 	return m
 }
 
-// describeProcess adds what the kernel knows, which outranks the endpoint's word.
+// describeProcess adds what the kernel knows, in place of what the endpoint reported.
 func (t *target) describeProcess(s *profile.Snapshot, m proc.Memory) *profile.Snapshot {
 	info := t.process.Info()
 	s.Source = cmp.Or(s.Source, fmt.Sprintf("pid %d", info.PID))

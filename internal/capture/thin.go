@@ -13,10 +13,11 @@ import (
 const (
 	// recentKept snapshots are never thinned: they show what led up to a death.
 	recentKept = 4
-	// edgeWeight favours the first and last snapshots of a process. It is finite
-	// so that a crash loop cannot fill the history with them.
+	// edgeWeight multiplies the cost of dropping a process's first or last snapshot. It is finite so
+	// that a crash loop cannot fill the history with them.
 	edgeWeight = 16
-	// One snapshot in bareShare may have nothing but RSS, which at the default limit still draws its curve.
+	// Snapshots with nothing but RSS are dropped first once they are over 1/bareShare of the limit. At
+	// the default limit that leaves twelve, enough to draw the curve.
 	bareShare = 8
 )
 

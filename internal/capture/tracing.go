@@ -28,8 +28,8 @@ func (t *tracing) close() {
 	}
 }
 
-// readAndTrace takes a snapshot, gives it what was traced since the one before, and
-// has the tracer go on with the collections where this one found them.
+// readAndTrace takes a snapshot and adds what was traced since the one before. It then gives the
+// tracer the collections' current addresses.
 func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, options goheap.Options) (*profile.Snapshot, error) {
 	heap, err := g.reader.Read(ctx, options)
 	if err != nil {

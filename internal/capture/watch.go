@@ -78,7 +78,7 @@ func (w *watch) loop(ctx context.Context) error {
 		err := w.carryOut(ctx, w.policy.next(time.Now()))
 		gone := isEnded(err) || endpoint.IsDown(err) && w.target.process == nil
 		if gone && w.pending != nil {
-			// This may be the last that is seen of the process.
+			// The pending graph may be the last one of this process.
 			_ = w.collectGraph(ctx)
 		}
 		switch {
@@ -154,7 +154,7 @@ func (w *watch) record(s taken) {
 	w.ask(w.options.Next)
 }
 
-// show tells of the latest reading, and of a snapshot if there is a reason for one.
+// show passes the latest reading to the listener. taken is empty unless there is a new snapshot.
 func (w *watch) show(taken Reason) {
 	w.progress.UsedBytes, w.progress.LimitBytes = w.policy.nearest.UsedBytes, w.policy.nearest.Bytes
 	w.tell(taken, nil)

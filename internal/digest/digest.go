@@ -14,8 +14,8 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// The members of the largest collections are counted at first sight, suspect or not: which
-// of a later suspect's are new is known only from then on.
+// The members of this many of the largest collections are recorded from the first heap on. If one
+// becomes a suspect later, that record shows which of its members are new.
 const largestCounted = 12
 
 // noteData is the code of the note that a report holds application data.
@@ -50,7 +50,7 @@ func (c *Collector) Visitor() contents.Visitor {
 	return contents.Visitor{WantsValues: true, Visit: c.visit}
 }
 
-// visit never fails: values are not worth a snapshot.
+// visit never fails, so that a fault in reading values cannot cost the snapshot.
 func (c *Collector) visit(ctx context.Context, s *profile.Snapshot, heap *contents.Heap) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	// mostListed members are told apart by identity in under a second. Members without one
-	// must be read for it, which takes readCost times as long.
+	// mostListed bounds the members that are recorded, to take under a second. A member without an
+	// identity must be hashed by its content, which counts as readCost members.
 	mostListed, readCost = 2_000_000, 20
-	// mostRead members give a share to within three points.
+	// mostRead is the sample's size. It gives a share to within about three percentage points.
 	mostRead = 1000
-	// memberValues reach the socket of a TLS connection, and identityValues a key with its record.
+	// These bound the values read from one member. memberValues, to describe it, is enough to reach the
+	// socket of a TLS connection. identityValues, to hash it, covers a key with its record.
 	memberValues, identityValues = 600, 40
 
 	mostPatterns, mostExamples = 10, 3
@@ -37,7 +38,7 @@ type reading struct {
 	at        heapgraph.Place
 }
 
-// A sample is a fair choice of mostRead out of any number of members.
+// A sample is a uniform random choice of mostRead out of any number of members.
 type sample struct {
 	members []contents.Value
 	count   int64
@@ -113,7 +114,7 @@ func (r reading) describe(s sample) analyze.Values {
 	return out
 }
 
-// example lists a member's fields. Of too many, those that are zero go first, and then the deepest.
+// example lists a member's fields. If there are too many, it drops those that are zero, and then the deepest.
 func example(leaves []contents.Leaf) (fields []analyze.FieldValue) {
 	if len(leaves) > fewFields {
 		leaves = slices.DeleteFunc(leaves, func(l contents.Leaf) bool { return l.IsZero() })

@@ -18,11 +18,11 @@ const (
 	// A word that takes more than manyWords forms in one place, and is mostly new each
 	// time, is an id. Methods, statuses and regions have fewer forms, or repeat.
 	manyWords = 12
-	// patternBytes of a text are enough to know it by.
+	// Only the first patternBytes of a text are used for its pattern.
 	patternBytes = 120
 )
 
-// maskRun is what an address, a date or a UUID leaves.
+// maskRun matches the run of masks that an address, a date or a UUID turns into, such as "*.*.*.*".
 var maskRun = regexp.MustCompile(`\*(?:[-.:_+]?\*)+`)
 
 func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
@@ -194,8 +194,8 @@ func byCount(a, b analyze.Pattern) int {
 	)
 }
 
-// commonest orders patterns by what they tell, and drops those that few of the members have.
-// A text that differs from member to member is why there are so many members.
+// commonest drops the patterns that few members have, and puts first those whose text differs from
+// member to member: such a text is often why there are so many members.
 func commonest(patterns []analyze.Pattern, members int64) []analyze.Pattern {
 	const rarest = 20 // one in so many members
 	patterns = slices.DeleteFunc(patterns, func(p analyze.Pattern) bool { return p.Count*rarest < members })

@@ -2,16 +2,17 @@ package endpoint
 
 import "context"
 
-// By the time the figures are read, the heap has gained some megabytes of garbage,
-// which hide a slow leak. Only the text profile reads them at the very end of a
-// collection. That takes another one, which costs milliseconds under this size.
+// A heap under smallHeapBytes is counted again. By the time the usual figures are read, it has gained some
+// megabytes of garbage, which hide a slow leak. Only the text heap profile reads its figures right at the end
+// of a collection. That forces another collection, which costs milliseconds under this size.
 const smallHeapBytes = 32 << 20
 
-// Even that count has what was allocated while the collection ran. On a busy machine,
-// half of the counts of a process that allocates 50 MB a second were megabytes too high.
+// Even that count includes what was allocated while the collection ran, so it is repeated up to
+// mostCounts times. On a busy machine, half of the counts of a process that allocates 50 MB a second
+// were megabytes too high.
 const (
 	mostCounts = 5
-	// sameCountBytes is a third of the least growth that the analyser reports.
+	// Counts within sameCountBytes agree. It is a third of the least growth that the analyser reports.
 	sameCountBytes = 64 << 10
 )
 

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// An optional route that fails maxOptionalFailures times in a row sits out
-	// optionalRest turns: the rest of a capture, or some minutes of a watch.
+	// An optional route that fails maxOptionalFailures times in a row is skipped the next optionalRest
+	// times: the rest of a capture, or some minutes of a watch.
 	maxOptionalFailures = 2
 	optionalRest        = 20
 	// figuresTimeout keeps a stuck expvar or metrics handler from holding up the
@@ -67,7 +67,7 @@ type optional struct {
 	// loss, if not empty, says in a note what goes unseen without the route.
 	loss          string
 	worked, noted bool
-	// failures counts those in a row, and rest the turns still to sit out.
+	// failures counts those in a row, and rest how many more times the route is skipped.
 	failures, rest int
 }
 
@@ -212,7 +212,7 @@ func (e *Endpoint) goroutineProfile(ctx context.Context, route *optional, name s
 	return groups
 }
 
-// ask calls get unless the route is given up or resting.
+// ask calls get, unless the route is known to be absent or is being skipped after failures.
 func (e *Endpoint) ask(ctx context.Context, route *optional, get func() error) {
 	if route.rest > 0 {
 		route.rest--

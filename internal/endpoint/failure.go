@@ -24,7 +24,7 @@ type failure struct {
 	retryAfter           time.Duration
 }
 
-// A class says what asking again would achieve.
+// A class says whether, and how soon, a failed request is worth repeating.
 type class int
 
 const (
@@ -76,7 +76,7 @@ func isNotFound(err error) bool {
 	return ok && f.status == http.StatusNotFound
 }
 
-// Cause returns an error's text without the next step.
+// Cause returns an error's text without its advice on what to do next.
 func Cause(err error) string {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f.input + ": " + f.cause

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// replicaProbes is enough to come round again behind a balancer with three
-	// replicas, and to miss more of them only if they answer in order of size.
+	// replicaProbes requests go once round a balancer with three replicas. More replicas are missed only
+	// if each answer happens to have a higher total than the one before.
 	replicaProbes = 3
 	// probeBudget stops the probes early when each is a large text profile.
 	probeBudget = 2 * time.Second

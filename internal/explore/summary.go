@@ -47,7 +47,7 @@ func (b *browser) suspects() *screen {
 	return b.withLimits(s)
 }
 
-// withLimits says what cannot be seen, and how to see it.
+// withLimits adds to the screen what this input cannot show, and how to see it.
 func (b *browser) withLimits(s *screen) *screen {
 	switch {
 	case b.Heap == nil:

@@ -23,7 +23,8 @@ type Pool struct {
 	blocks [][]byte
 }
 
-// minPooledBytes is where a system call costs less than clearing the array would.
+// Arrays under minPooledBytes come from Go's heap. For larger ones, a system call costs less than
+// clearing the array would.
 const minPooledBytes = 256 << 10
 
 // Alloc is make, for a type without pointers. If the system has no memory, it
@@ -84,8 +85,8 @@ func moved[T any](p *Pool, list []T) []T {
 	return larger
 }
 
-// Push is append for a list with pointers that may get long: it doubles, where
-// append would copy the list five times over.
+// Push is append for a list with pointers that may get long. It doubles the capacity, where append
+// adds a quarter and so copies about five times the list's size in all.
 func Push[T any](list []T, value T) []T {
 	if len(list) == cap(list) {
 		list = slices.Grow(list, len(list))

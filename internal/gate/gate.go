@@ -61,8 +61,8 @@ func (g Gate) Judge(r *analyze.Result) error {
 	}
 }
 
-// CheckCapture keeps a program that crashes in its first seconds from passing for
-// a healthy one. count is how many snapshots were asked for.
+// CheckCapture fails if a crash, a restart or failed graphs left too few snapshots of the heap, so
+// that such a run cannot pass for a healthy one. count is how many snapshots were asked for.
 func (g Gate) CheckCapture(snapshots []*profile.Snapshot, count int) error {
 	switch latest := latestRun(snapshots); {
 	case !g.IsSet(), heapsIn(latest) >= min(count, capture.DefaultCount):

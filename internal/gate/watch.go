@@ -17,7 +17,7 @@ type Watch struct {
 	earlier error
 }
 
-// ProcessEnded takes in the result for a process that has been replaced.
+// ProcessEnded judges the result for a process that has been replaced, and remembers a failure.
 func (w *Watch) ProcessEnded(r *analyze.Result) {
 	if failure, _ := errors.AsType[Failure](w.Judge(r)); failure.Met {
 		w.earlier = fmt.Errorf("%w, before a restart", failure)

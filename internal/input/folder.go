@@ -21,7 +21,7 @@ const maxFolderDepth = 8
 type folderScan struct {
 	*loader
 	snapshots []*profile.Snapshot
-	// series has those of each folder of profiles again.
+	// series has the same snapshots, grouped by the folder of profiles that they came from.
 	series  []series
 	skipped []error
 }

@@ -22,7 +22,7 @@ const (
 	peekBytes = 192 << 10
 	// headBytes holds a tar header, the longest that is looked for.
 	headBytes = 512
-	// dumpLimitFactor makes the 128 MiB of a profile 256 GiB for a whole heap.
+	// A core file or JVM dump may be dumpLimitFactor times the limit on a profile: 256 GiB by default.
 	dumpLimitFactor = 2048
 )
 

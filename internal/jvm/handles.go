@@ -6,14 +6,15 @@ import (
 	"github.com/leakhunt/leakhunt/internal/proc"
 )
 
-// A handle is the address of a C or C++ object. What gathers behind one is mostly a
-// std::string or std::vector, in that object or in one that it points at. Those are
-// found by their form: a pointer, a length and a capacity that fit one block of
-// glibc's malloc. Under another allocator nothing fits, and nothing is measured.
+// A handle is the address of a C or C++ object that a Java object owns. Memory that grows behind one
+// is mostly a std::string or std::vector, in that object or in one that it points at. Those are
+// recognised by their layout: a pointer, a length and a capacity that match the size of a block of
+// glibc's malloc. Under another allocator nothing matches, and nothing is measured.
 const (
-	// An object, its private implementation, and a part of that.
+	// mostHops is how many objects deep to look: an object, its private implementation, and a part of that.
 	mostHops = 3
-	// A larger block is data and no object, and a smaller buffer is a name.
+	// A block over mostObjectBytes is taken for data, and not searched for pointers. A buffer under
+	// leastBufferBytes is taken for a name or the like, and not counted.
 	mostObjectBytes, leastBufferBytes = 4 << 10, 1 << 10
 	// This many blocks are read in about a tenth of a second.
 	mostBlocks = 100_000
@@ -31,8 +32,8 @@ type pointer struct {
 	handle int
 	// after has the two words that followed it.
 	after [2]uint64
-	// shared is set if it may be a string of GCC 4, as portable builds still have.
-	// Its length and capacity are in its own block, before the characters.
+	// shared is set if it may be a string with GCC 4's layout, which portable builds still use. Its
+	// length and capacity are in its own block, before the characters.
 	shared bool
 }
 

@@ -78,7 +78,7 @@ func (j *Dumper) Snapshot(ctx context.Context, memoryBytes int64, warn func(code
 	}
 	defer file.Close()
 	outsideBytes, ownBytes := outsideHeap(j.process, heap)
-	// Only now may an interrupt leave work behind: the dump is off the disk.
+	// From here an interrupt can return at once: the dump is already unlinked, so no file is left behind.
 	s, err := await.Result(ctx, func() (*profile.Snapshot, error) {
 		return hprof.Read(ctx, file, "its heap dump", hprof.Options{
 			MemoryBytes: memoryBytes, Collected: j.style.collects, Visitor: j.options.Visitor,

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// MaxWorkers is where memory bandwidth runs out.
+// MaxWorkers bounds the workers, since with many cores the work is limited by memory bandwidth.
 const MaxWorkers = 8
 
 // ForEach calls do for each i from 0 up to n. Calls with the same worker, which

@@ -13,7 +13,8 @@ import (
 
 const (
 	followPoll = 25 * time.Millisecond
-	// settleTime passes over the short-lived tools that a script runs first.
+	// settleTime is how long a child must have run to be followed. It is meant to skip the short-lived
+	// tools that a script runs first.
 	settleTime = 200 * time.Millisecond
 	// loneTime is how long a command in another language must run without a
 	// child before it counts as the program rather than a wrapper.

@@ -101,7 +101,7 @@ func startHelper(stdout, stderr io.Writer) (*helper, error) {
 		return nil, errors.Join(fmt.Errorf("start leakhunt's helper process: %w", err), requests.Close(), replies.Close())
 	}
 	go h.listen(replies)
-	// The greeting keeps start-up and the codecs' first use out of any pause.
+	// A first call now keeps the helper's start-up, and the codecs' first use, out of any pause.
 	if _, err := h.call(request{Greet: true}, 0); err != nil {
 		h.close()
 		return nil, err
@@ -136,7 +136,7 @@ func (h *helper) listen(replies *os.File) {
 }
 
 const (
-	// nudgeInterval is how long a stopped helper goes unnoticed.
+	// nudgeInterval is how often a helper that has not answered is sent SIGCONT, in case it was stopped.
 	nudgeInterval = 20 * time.Millisecond
 	// patience is far more than a helper needs, even on an overloaded machine.
 	patience = 10 * time.Second

@@ -142,8 +142,8 @@ func (p *Process) fate() error {
 	return fmt.Errorf("process %d %w", p.info.PID, ErrExited)
 }
 
-// checked turns the outcome of a look at the pid into the caller's error. The
-// process is checked after the look, since only that shows whose data it was.
+// checked returns the error for a read of the pid's data. It checks afterwards that the process is
+// still alive, since otherwise the data may be another's that has reused the pid.
 func (p *Process) checked(err error) error {
 	switch ended := p.Err(); {
 	case ended != nil:

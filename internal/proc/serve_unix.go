@@ -42,8 +42,8 @@ func Main() {
 	syscall.Exit(0) // os.Exit would run the race detector's and coverage's hooks.
 }
 
-// A server is the helper's side. All of it runs in one goroutine, so children
-// are never reaped during a pause: waiting would swallow the signals that a
+// A server runs in the helper process, and answers leakhunt's requests. All of it runs in one
+// goroutine, so children are never reaped during a pause: waiting would swallow the signals that a
 // traced child has yet to receive.
 type server struct {
 	parent   int

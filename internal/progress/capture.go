@@ -27,7 +27,7 @@ func (v *View) ForCapture() func(capture.Progress) { return (&captureProgress{vi
 type captureProgress struct {
 	view   *View
 	logged time.Time
-	// awaited are the things that the capture has said it stays for.
+	// awaited are the things that the capture has said it is waiting for.
 	awaited []string
 }
 

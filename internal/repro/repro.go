@@ -1,5 +1,5 @@
-// Package repro runs the reference pipeline in a child process and captures it.
-// Of the scenario, nothing but the process itself reaches the snapshots.
+// Package repro runs the reference pipeline in a child process and captures it. The analyser is not
+// told which leak is switched on: it sees only the process.
 package repro
 
 import (

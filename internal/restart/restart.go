@@ -65,7 +65,7 @@ func strangers(a, b *profile.Heap, keys *stackkey.Cache) bool {
 	}
 	probes := keys.Sites(a)
 	known := make(map[stackkey.Key]bool)
-	// Nearly always one of the first few is found, which spares a table of all.
+	// Try a's first few stacks before all of them. One nearly always matches, which saves a large map.
 	for _, size := range []int{leastStacks, len(probes)} {
 		for _, key := range probes[:size] {
 			known[key] = true
@@ -77,8 +77,8 @@ func strangers(a, b *profile.Heap, keys *stackkey.Cache) bool {
 	return true
 }
 
-// allocationsFell reports whether counts that only rise within one process
-// went down. Between processes they fall for most stacks; a tenth is asked for.
+// allocationsFell reports whether the totals ever allocated, which only rise within one process, fell
+// for at least a tenth of the stacks in both profiles. Between processes they fall for most.
 func allocationsFell(a, b *profile.Heap, keys *stackkey.Cache) bool {
 	if !Cumulative(a) || !Cumulative(b) {
 		return false

@@ -84,7 +84,8 @@ func (f Finder) read(frame analyze.Frame) []byte {
 	if frame.Line <= 0 || !slices.Contains(extensions, path.Ext(file)) {
 		return nil
 	}
-	// The best match decides: if it is another version, a worse one is another file.
+	// Only the best match counts. If it is another version of the file, a worse match would be a
+	// different file altogether.
 	for _, c := range f.candidates(file) {
 		if content, ok := c.read(); ok {
 			return content

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// firstLook snapshots are the fewest in which growth can be told from one step.
+	// No focus is chosen before firstLook snapshots: with fewer, growth cannot be told from one jump.
 	firstLook = 4
 	// A suspect stays in focus for lingering snapshots after it was last seen: it may
 	// have dropped out because it shrank, and then who removes is most worth knowing.

@@ -8,14 +8,14 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// DefaultMaxTime is as long as someone on call will wait for a better answer. It covers
-// a janitor that runs each minute, and the look that shows what it left.
+// DefaultMaxTime is meant to be as long as someone on call will wait for a better answer. It covers a
+// clean-up timer that fires each minute, and the snapshots that show what it left.
 const DefaultMaxTime = 3 * time.Minute
 
-// afterwards is the time that it takes to see what an awaited moment has changed.
+// afterwards is the time to allow after an awaited event, for the snapshots that show its effect.
 const afterwards = 10 * time.Second
 
-// awaited says what a capture that has taken its count should stay for, or nothing.
+// awaited says what a capture that has taken its count should wait for, or "" if it should end.
 func (g *Guide) awaited(p capture.Progress) string {
 	if g.MaxTime == 0 || len(p.Snapshots) == 0 {
 		return ""

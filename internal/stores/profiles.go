@@ -21,8 +21,8 @@ var ErrNoProfiles = errors.New("no heap profile matches")
 
 const (
 	day = 24 * time.Hour
-	// slots is how many profiles are fetched. In a week, each stands for more time
-	// than a two-hour flush takes.
+	// The history is cut into this many slots, and one profile is fetched from each. Over a week a slot
+	// is under five hours, enough to span a buffer that is flushed every two.
 	slots = 36
 )
 
@@ -72,7 +72,7 @@ func ReadProfiles(ctx context.Context, q Query, limits profile.Limits) (*Profile
 	return &Profiles{snapshots, append(notes, runNotes...), mixed}, nil
 }
 
-// fetchSlots takes the smallest profile of each slot, which has the least that is only passing through.
+// fetchSlots takes the smallest profile of each slot, which has the least short-lived memory.
 func (p pyroscope) fetchSlots(ctx context.Context, uploads []upload, decoder *profile.Decoder) (snapshots []*profile.Snapshot, err error) {
 	const tries = 3
 	first, length := uploads[0].at, uploads[len(uploads)-1].at.Sub(uploads[0].at)/slots+1
@@ -129,7 +129,8 @@ func oneRun(uploads []upload) (kept []upload, mixed bool, notes []profile.Note) 
 		return uploads, false, nil
 	}
 	fell := fmt.Sprintf("The heap fell at once on %s, as it does at a restart or a flush. ", uploads[i].at.Format(timeLayout))
-	// The climb after a flush would look like a leak, but no flush is that rare.
+	// The fall may be a buffer being flushed, whose refilling would look like a leak. It is taken for a
+	// restart only if no other has followed for a day and a half.
 	if since := uploads[len(uploads)-1].at.Sub(uploads[i].at); since > day+day/2 {
 		return uploads[i:], false, []profile.Note{{Code: "restart", Message: fell + "Only the profiles since then were judged."}}
 	}
@@ -139,7 +140,8 @@ func oneRun(uploads []upload) (kept []upload, mixed bool, notes []profile.Note) 
 // lastFall returns the first upload after the heap last lost a quarter of its size
 // and stayed down, or 0.
 func lastFall(uploads []upload) int {
-	// Two minutes of uploads outlast a burst. The least is well over the error of sampling a small heap.
+	// side uploads are compared on each side of a fall: about two minutes, meant to outlast a burst.
+	// leastBytes is well over the sampling error of a small heap.
 	const side, leastBytes = 8, 8 << 20
 	byBytes := func(a, b upload) int { return cmp.Compare(a.bytes, b.bytes) }
 	for i := len(uploads) - 1; i >= side; i-- {
@@ -152,7 +154,8 @@ func lastFall(uploads []upload) int {
 	return 0
 }
 
-// takeTurns reports whether each total is far closer to one a few uploads back than to its neighbour.
+// takeTurns reports whether several replicas seem to upload in turn: each total is far closer to one a
+// few uploads back than to its neighbour.
 func takeTurns(uploads []upload) bool {
 	const mostReplicas, leastShare = 32, 0.02
 	typicalChange := func(apart int) float64 {

@@ -75,7 +75,8 @@ func expressions(s Selector, step time.Duration) [metrics]string {
 	}
 }
 
-// stepFor gives a week 20 minutes, in which a heap is collected many times.
+// stepFor returns the shortest step that gives at most mostPoints, up to two hours. For a week that is
+// 20 minutes, in which a heap is collected many times.
 func stepFor(since time.Duration) time.Duration {
 	const mostPoints = 600
 	for _, minutes := range []time.Duration{2, 5, 10, 20, 30, 60} {

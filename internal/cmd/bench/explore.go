@@ -11,7 +11,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/explore"
 )
 
-// tour goes to the far ends of the longest lists, in every view, and searches in vain.
+// tour is the keys to press: to the far ends of the longest lists, in every view, and a search that
+// finds nothing.
 const tour = "enter pgdown end enter enter p esc r esc d esc e esc esc esc / z q z enter down esc esc o end enter p end esc r end " +
 	"2 enter enter end 1 / e enter end 3 end home enter enter enter end 4 enter end p esc r end esc home e end esc / z q z enter up " +
 	"4 down enter end p end 4 down down enter end enter r end"

@@ -13,15 +13,16 @@ import (
 	"github.com/leakhunt/leakhunt/internal/units"
 )
 
-// checkGuard compares what the guard expects a graph of the process to take with
-// what one took. No report has the estimate, so it comes from this source tree.
+// checkGuard compares the memory that a graph of the process took with the estimate by which a capture decides
+// that a graph fits (the guard). No report has the estimate, so it comes from this source tree.
 func (b *bench) checkGuard(ctx context.Context, pid int, took cost) error {
 	// What leakhunt takes to start is spent before the guard looks at what is free.
 	idle, err := measure(ctx, nil, b.leakhunt, "--version")
 	if err != nil {
 		return err
 	}
-	// In a process of its own: what it leaves resident here, each later child would inherit as its peak.
+	// The estimate is made in a child. Memory that it left resident here would count in the peak RSS of
+	// every later child.
 	var estimate bytes.Buffer
 	self, err := os.Executable()
 	if err == nil {

@@ -15,8 +15,8 @@ const fullObjects = 10_000_000
 // ampleBudget is a pause that is never reached, so that every size does the same work.
 const ampleBudget = 30 * time.Second
 
-// captureRow takes an exact snapshot with the default flags. The targets beside
-// the forced GC stand in for those beside goref when it is absent.
+// captureRow takes an exact snapshot with the default flags. It compares the cost with the target's
+// own forced GC, which needs no other tool, and with goref if that is installed.
 func (b *bench) captureRow(ctx context.Context) error {
 	objects := b.scaled(fullObjects)
 	h, err := b.startBigheap(ctx, load{shape: "mixed", objects: objects})
@@ -42,7 +42,7 @@ func (b *bench) captureRow(ctx context.Context) error {
 	return b.compareGoref(ctx, h, c)
 }
 
-// hasGoref says so if it has not.
+// hasGoref reports whether goref can be run, and prints a line if it cannot.
 func (b *bench) hasGoref() bool {
 	if _, err := exec.LookPath("grf"); err != nil || b.skipSlowPeers {
 		b.line("goref", "not run: grf is not on PATH, or slow peers are skipped")

@@ -74,7 +74,7 @@ func (b *bench) readServer(ctx context.Context, s *server) error {
 		peakRSSBytes: max(first.peakRSSBytes, series.peakRSSBytes),
 	}
 	b.line("  leakhunt, each later one", "%v, which is %.2fx the target's", later, ratio(later.peakRSSBytes, own.RSSBytes))
-	// The guard speaks for one graph. A series also holds its earlier snapshots.
+	// The memory estimate is for one graph. A series also holds its earlier snapshots.
 	if err := b.checkGuard(ctx, pid, first); err != nil || !b.hasGoref() {
 		return err
 	}

@@ -49,8 +49,8 @@ func (b *bench) traceRow(ctx context.Context) error {
 			untraced = rate
 			continue
 		}
-		// Two runs differ by a few percent, so each is held against its own usual pace. A
-		// watchpoint that stayed on would slow that one too, a hundredfold.
+		// Two runs differ by a few percent, so each run's mean is compared with its own median. A watchpoint that
+		// stayed on would lower the median too, a hundredfold, so the untraced run sets a floor.
 		usual := max(rate.median, 0.9*untraced.median)
 		b.atMost("  work lost", 100*(untraced.mean/untraced.median-rate.mean/usual), 1, "%")
 	}

@@ -20,7 +20,8 @@ func ReadAll(r io.Reader, maxBytes int64) ([]byte, error) {
 	if err != nil {
 		return nil, explainReadError(err)
 	}
-	// Chunks are joined only at the end, so that a bomb costs its limit once.
+	// Chunks are joined only at the end. A growing buffer would make a decompression bomb cost several
+	// times the limit.
 	var chunks [][]byte
 	chunk := make([]byte, 0, 32<<10)
 	for {

@@ -56,8 +56,8 @@ func UTF8(data []byte) ([]byte, error) {
 // spaces, and DOS's end of file.
 var plainSpaces = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\u00a0", " ", "\x1a", "")
 
-// escapeSequence matches ECMA-48's control sequences, command strings and short escapes. One
-// without an end stops with its line. A terminal library would become a part of leaktest.
+// escapeSequence matches ECMA-48's control sequences, command strings and short escapes. One without an end
+// stops with its line. No terminal library is used, since leaktest would bring it into users' tests.
 var escapeSequence = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]PX^_][^\a\x1b\n]*\a?|[ -/]*[0-~]?)`)
 
 // Text returns data as the program printed it, before an editor, a browser or a terminal had it.
