@@ -35,10 +35,10 @@ func examine(snapshots []*profile.Snapshot, options Options) judgement {
 	}
 	w, usable, notes := window.Choose(all)
 	j := examineWindow(all, w, usable, notes, options)
-	// Growth that began after the last graph can still be placed by the profiles. They would
-	// take a cache for a leak, though, where the graphs have found its bound.
-	isBounded := func(s Suspect) bool { return s.Bound != nil }
-	if roseLater(w) && j.Verdict != Leak && !slices.ContainsFunc(j.Suspects, isBounded) {
+	// Growth that began after the last graph can still be placed by the profiles. They know
+	// no holders, though, and would accuse one that is bounded or ignored.
+	isExcused := func(s Suspect) bool { return s.Bound != nil || s.Ignored }
+	if roseLater(w) && j.Verdict != Leak && !slices.ContainsFunc(j.Suspects, isExcused) {
 		if longer := w.OnProfiles(); longer != nil {
 			if second := examineWindow(all, longer, usable, notes, options); second.Verdict != NoLeak {
 				return second

@@ -109,7 +109,7 @@ func (r run) blindness(s *ranked) string {
 	case w.Last().Incomplete:
 		return "is cut short"
 	case w.RanOutOfMemory():
-		return "ran out of memory"
+		return "ran short of memory"
 	case roseLater(w):
 		return "stopped reading the heap while memory still rose"
 	case facts.Goroutines != nil && goroutines.Total(w) != nil:

@@ -115,7 +115,7 @@ func TestCompareSaysWhatBecameOfEachSuspect(t *testing.T) {
 		"too few snapshots":               {leak, runOf(index, 0)[:2], "unknown " + index, "fewer than 4"},
 		"no snapshots":                    {leak, nil, "unknown " + index, "fewer than 4"},
 		"between two steps":               {inSteps, runOf(index, 0), "unknown " + index, "steps up to 2.0 min apart"},
-		"killed for lack of memory":       {leak, runOf(index, 0, outOfMemory), "unknown " + index, "ran out of memory"},
+		"killed for lack of memory":       {leak, runOf(index, 0, outOfMemory), "unknown " + index, "ran short of memory"},
 		"outgrew its graphs":              {leak, runOf(index, 0, graphsEndAfter(8, 20*mib)), "unknown " + index, "still rose"},
 		"blocked senders fixed":           {runOf(index, 0, senders(100, 0)), runOf(index, 0, senders(0, 0)), "gone main.shop.queue", ""},
 		"blocked senders, lost in noise":  {runOf(index, 0, senders(100, 0)), runOf(index, 0, senders(100, 5000)), "unknown main.shop.queue", "too coarse"},

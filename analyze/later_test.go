@@ -26,6 +26,22 @@ func profilesRiseAfter(last, riseBytes int64) change {
 	}
 }
 
+// addRSS raises the RSS of the first snapshots.
+func addRSS(last, bytes int64) change {
+	return func(s *profile.Snapshot, step int64) {
+		if step <= last {
+			s.Memory.RSSBytes += bytes
+		}
+	}
+}
+
+func TestAnIgnoredHolderIsNotAccusedWhenGraphsStop(t *testing.T) {
+	r := Analyze(runOf("main.shop.index", 100, graphsEndAfter(8, 0), profilesRiseAfter(0, 8*mib)), Options{Ignore: []string{"main.shop.index"}})
+	if r.Verdict != Inconclusive || r.GrowthBytes != nil {
+		t.Errorf("%s: %s; grew by %v", r.Verdict, r.Summary, r.GrowthBytes)
+	}
+}
+
 func TestWhatFollowsTheLastGraphCounts(t *testing.T) {
 	const index = "main.shop.index"
 	filling := runOf(index, 100, graphsEndAfter(8, 0), profilesRiseAfter(0, 8*mib))
@@ -35,15 +51,18 @@ func TestWhatFollowsTheLastGraphCounts(t *testing.T) {
 		summary, accused string
 		leastGrowthBytes int64
 	}{
-		"RSS stays level":         {runOf(index, 0, graphsEndAfter(8, 0)), NoLeak, "in 7.0 s", "", 0},
-		"RSS swings a little":     {runOf(index, 0, graphsEndAfter(8, mib)), NoLeak, "in 7.0 s", "", 0},
-		"RSS climbs":              {runOf(index, 0, graphsEndAfter(8, 20*mib)), Inconclusive, "100 MiB -> 180 MiB", "", 80 * mib},
-		"profiles stay level":     {runOf(index, 0, graphsEndAfter(7, 0), profilesRiseAfter(7, 0)), NoLeak, "in 6.0 s", "", 0},
-		"profiles climb":          {runOf(index, 0, graphsEndAfter(6, 0), profilesRiseAfter(6, 8*mib)), Leak, "likely", "heap-growth main.add", 48 * mib},
-		"the graphs had found it": {runOf(index, 100, graphsEndAfter(8, 20*mib), profilesRiseAfter(8, 8*mib)), Leak, "", "growing-collection " + index, 0},
-		"a cache goes on filling": {append(limited(filling[:8], 5000), filling[8:]...), Inconclusive, "but then memory rose", "", 0},
-		"killed while level":      {runOf(index, 0, outOfMemory), Inconclusive, "ran out of memory", "", 0},
-		"killed while leaking":    {runOf(index, 100, outOfMemory), Leak, "", "growing-collection " + index, 0},
+		"RSS stays level":                {runOf(index, 0, graphsEndAfter(8, 0)), NoLeak, "in 7.0 s", "", 0},
+		"RSS swings a little":            {runOf(index, 0, graphsEndAfter(8, mib)), NoLeak, "in 7.0 s", "", 0},
+		"RSS climbs":                     {runOf(index, 0, graphsEndAfter(8, 20*mib)), Inconclusive, "100 MiB -> 180 MiB", "", 80 * mib},
+		"a large process climbs":         {runOf(index, 0, graphsEndAfter(8, 15*mib), addRSS(12, 900*mib)), Inconclusive, "but then memory rose", "", 60 * mib},
+		"a climb under a start-up peak":  {runOf(index, 0, graphsEndAfter(8, 20*mib), addRSS(2, 200*mib)), Inconclusive, "100 MiB -> 180 MiB", "", 80 * mib},
+		"a climb within the usual swing": {runOf(index, 0, graphsEndAfter(8, 15*mib), addRSS(5, 40*mib)), NoLeak, "in 7.0 s", "", -40 * mib},
+		"profiles stay level":            {runOf(index, 0, graphsEndAfter(7, 0), profilesRiseAfter(7, 0)), NoLeak, "in 6.0 s", "", 0},
+		"profiles climb":                 {runOf(index, 0, graphsEndAfter(6, 0), profilesRiseAfter(6, 8*mib)), Leak, "likely", "heap-growth main.add", 48 * mib},
+		"the graphs had found it":        {runOf(index, 100, graphsEndAfter(8, 20*mib), profilesRiseAfter(8, 8*mib)), Leak, "", "growing-collection " + index, 0},
+		"a cache goes on filling":        {append(limited(filling[:8], 5000), filling[8:]...), Inconclusive, "but then memory rose", "", 0},
+		"killed while level":             {runOf(index, 0, outOfMemory), Inconclusive, "ran out or nearly", "", 0},
+		"killed while leaking":           {runOf(index, 100, outOfMemory), Leak, "", "growing-collection " + index, 0},
 	} {
 		r := Analyze(c.snapshots, Options{})
 		if r.Verdict != c.verdict || !strings.Contains(r.Summary, c.summary) || accused(r) != c.accused || *r.GrowthBytes < c.leastGrowthBytes {

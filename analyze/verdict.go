@@ -82,7 +82,7 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool
 	case j.isPartlyRead():
 		j.Summary = fmt.Sprintf("only %.0f%% of the heap could be read, so growth may not show", 100*w.Last().Graph.Coverage)
 	case w.RanOutOfMemory():
-		j.Summary = "no lasting growth" + j.during() + ", but the process ran out of memory, perhaps in a burst between two snapshots"
+		j.Summary = "no lasting growth" + j.during() + ", but memory then ran out or nearly did, perhaps in a burst between two snapshots"
 	default:
 		j.clear(floor)
 	}
@@ -270,7 +270,10 @@ func (j judgement) measureGrowth() {
 		if j.GrowthBytes = new(j.balance.GrowthBytes); suspected > 0 {
 			j.GrowthBytes = new(max(j.balance.GrowthBytes, suspected))
 		}
-		if later, rose := j.w.LaterRise(); rose {
+		switch later, rose := j.w.LaterRise(); {
+		case rose && slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.Ignored }):
+			j.GrowthBytes = nil // How much of that rise is to be ignored is not known.
+		case rose:
 			*j.GrowthBytes += later.ToBytes - later.FromBytes
 		}
 	}

@@ -89,7 +89,7 @@ func overwrite(t *testing.T, dir, name, content string) {
 
 func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	full := fullSnapshot(1)
-	full.Incomplete, full.Memory.ChargedBytes = true, 300<<20
+	full.Incomplete, full.OutOfMemory, full.Memory.ChargedBytes = true, true, 300<<20
 	full.GraphFailed, full.Notes = true, append(full.Notes, Note{"no-graph", "It was refused."})
 	full.Traces = []Trace{{}}
 	full.Heap.Allocs, full.Classes = true, []TypeUsage{{Type: "byte[]", Objects: 2, ShallowBytes: 48}}

@@ -52,8 +52,9 @@ type figures struct {
 	Notes   []Note           `json:"notes,omitzero"`
 	Classes []TypeUsage      `json:"classes,omitempty"`
 	// Incomplete may be absent from a file, where only a note says so. See incomplete.
-	Incomplete bool    `json:"incomplete,omitempty"`
-	Traces     []Trace `json:"traces,omitempty"`
+	Incomplete  bool    `json:"incomplete,omitempty"`
+	OutOfMemory bool    `json:"out_of_memory,omitempty"`
+	Traces      []Trace `json:"traces,omitempty"`
 }
 
 // incomplete reports whether the snapshot was cut short, by its field or, in files without that field,

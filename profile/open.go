@@ -76,7 +76,8 @@ func (d *Decoder) open(fsys fs.FS, name string) ([]*Snapshot, error) {
 	}
 	last := snapshots[len(snapshots)-1]
 	last.Notes = append(last.Notes, m.Notes...)
-	last.OutOfMemory = slices.ContainsFunc(m.Notes, func(n Note) bool { return n.Code == "out-of-memory" })
+	// Memory runs out after the last snapshot was saved, so only the manifest has that.
+	last.OutOfMemory = last.OutOfMemory || slices.ContainsFunc(m.Notes, func(n Note) bool { return n.Code == "out-of-memory" })
 	if len(damage) > 0 {
 		last.Notes = append(last.Notes, Note{"damaged-snapshot",
 			fmt.Sprintf("Skipped %d of %d snapshots as damaged. The first: %v.", len(damage), len(m.Snapshots), damage[0])})
@@ -156,7 +157,7 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*Snapshot, error) {
 	s := &Snapshot{Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges), Notes: f.Notes}
 	s.Classes = f.Classes
 	s.GraphFailed = slices.ContainsFunc(f.Notes, func(n Note) bool { return n.Code == "no-graph" })
-	s.Incomplete, s.Traces = f.incomplete(), f.Traces
+	s.Incomplete, s.OutOfMemory, s.Traces = f.incomplete(), f.OutOfMemory, f.Traces
 	if slices.ContainsFunc(s.Traces, func(t Trace) bool { return !t.isSound() }) {
 		return nil, fmt.Errorf("%s has a trace with an empty frame, an impossible count or no holder", path.Join(dir, figuresFile))
 	}

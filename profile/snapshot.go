@@ -40,11 +40,15 @@ type Snapshot struct {
 	Incomplete bool
 	// GraphFailed is set when a heap graph was asked for, and could not be taken.
 	GraphFailed bool
-	// OutOfMemory is set on the last snapshot of a capture during which the process ran out of memory.
+	// OutOfMemory is set if the process ran out of memory, or was about to, during the capture.
+	// The last snapshot has it, and earlier ones may not.
 	OutOfMemory bool
 	// Notes say what could not be seen.
 	Notes []Note
 }
+
+// OnlyRSS reports whether the snapshot's graph failed, and it has no heap profile either.
+func (s *Snapshot) OnlyRSS() bool { return s.GraphFailed && s.Heap == nil }
 
 // Target identifies the process. A zero field is unknown.
 type Target struct {

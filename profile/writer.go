@@ -246,7 +246,7 @@ func writeSnapshot(dir string, s *Snapshot) error {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
-	f := figures{formatVersion, s.Time, s.Target, s.Memory, []string{}, convertGauges[gauge](s.Gauges), s.Notes, s.Classes, s.Incomplete, s.Traces}
+	f := figures{formatVersion, s.Time, s.Target, s.Memory, []string{}, convertGauges[gauge](s.Gauges), s.Notes, s.Classes, s.Incomplete, s.OutOfMemory, s.Traces}
 	var writers errgroup.Group
 	for _, part := range []struct {
 		name    string

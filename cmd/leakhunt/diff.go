@@ -41,7 +41,7 @@ For two runs, as before and after a fix, use compare.
 			if err != nil {
 				return err
 			}
-			before, after := each[0][len(each[0])-1], each[1][len(each[1])-1]
+			before, after := lastHeap(each[0]), lastHeap(each[1])
 			notes := append(orderNotes(before, after), compareNotes(before, after)...)
 			return out.report(cmd, []*profile.Snapshot{before, after}, notes...)
 		},
@@ -49,6 +49,15 @@ For two runs, as before and after a fix, use compare.
 	in.addFlags(cmd)
 	out.addFlags(cmd)
 	return cmd
+}
+
+// lastHeap returns the last snapshot that has more than RSS, or else the first.
+func lastHeap(snapshots []*profile.Snapshot) *profile.Snapshot {
+	at := len(snapshots) - 1
+	for at > 0 && snapshots[at].OnlyRSS() {
+		at--
+	}
+	return snapshots[at]
 }
 
 // orderNotes says when the arguments were, or may have been, in the wrong order.

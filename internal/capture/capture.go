@@ -230,10 +230,15 @@ func (r *run) series(ctx context.Context) error {
 		s, err := r.next(ctx)
 		switch {
 		case err == nil:
-			failed = 0
 			r.progress.Done++
 			r.history.add(s)
 			r.tell(Scheduled, nil)
+			// A graph that fails may still have paused the process, so it is not tried for ever.
+			if failed++; !s.OnlyRSS() {
+				failed = 0
+			} else if failed == maxFailedInARow {
+				return r.target.graphErr
+			}
 		case r.progress.Done == 0, ctx.Err() != nil, isEnded(err), failed+1 == maxFailedInARow:
 			return err
 		default:
@@ -294,5 +299,6 @@ func (r *run) take(ctx context.Context, graph bool) (taken, error) {
 		return taken{}, ended
 	}
 	r.history.note("target-restarted", ended.Error()+", and a new process serves its URL")
+	r.history.noteShortage(ended)
 	return s, nil
 }

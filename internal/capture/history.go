@@ -13,7 +13,10 @@ import (
 // maxNotes bounds the notes of a watch over a target that keeps restarting.
 const maxNotes = 20
 
-const noteNotSaved, noteOutOfMemory = "not-saved", "out-of-memory"
+const noteNotSaved = "not-saved"
+
+// NoteOutOfMemory is the code of the note that the process ran out of memory, or was about to.
+const NoteOutOfMemory = "out-of-memory"
 
 // A history holds the snapshots taken so far, and saves those that it can. If the disk fills, the
 // report is still made from memory.
@@ -29,6 +32,8 @@ type history struct {
 	// unsaved is the error that keeps saved from being up to date.
 	unsaved error
 	notes   []profile.Note
+	// outOfMemory outlasts its note, which later ones push out.
+	outOfMemory bool
 	// onNote hears each note as it is added.
 	onNote func(profile.Note)
 }
@@ -53,12 +58,13 @@ func resumeHistory(dir string, onNote func(profile.Note)) (*history, error) {
 			h.close()
 			return nil, err
 		}
-		h.saved = slices.Clone(h.snapshots)
+		h.saved, h.outOfMemory = slices.Clone(h.snapshots), h.snapshots[len(h.snapshots)-1].OutOfMemory
 	}
 	return h, nil
 }
 
 func (h *history) add(s taken) {
+	s.OutOfMemory = h.outOfMemory
 	s.Time = s.Time.Round(0) // without its monotonic reading, as it is saved, so that both give one report
 	for _, earlier := range slices.Backward(h.snapshots) {
 		if earlier.Graph != nil && s.Graph != nil {
@@ -151,7 +157,8 @@ func (h *history) note(code, message string) {
 // noteShortage records that the process ran out of memory, if that is what err says.
 func (h *history) noteShortage(err error) {
 	if errors.Is(err, proc.ErrOOMKilled) || errors.Is(err, ErrOutOfMemory) {
-		h.note(noteOutOfMemory, "memory ran out during this capture; a burst after the last snapshot before that would not show in the report")
+		h.outOfMemory = true
+		h.note(NoteOutOfMemory, "memory ran out, or was about to; what was allocated between the last snapshot and that moment is not in the report")
 	}
 }
 
@@ -165,7 +172,7 @@ func (h *history) result() []*profile.Snapshot {
 		s := *original
 		if i == last {
 			s.Notes = slices.Concat(s.Notes, h.notes)
-			s.OutOfMemory = hasNote(&s, noteOutOfMemory)
+			s.OutOfMemory = h.outOfMemory
 		} else if s.Target.PID != h.snapshots[last].Target.PID {
 			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n profile.Note) bool { return n.Code == noteTryPID })
 		}

@@ -78,7 +78,7 @@ func (s *session) startGraph(ctx context.Context, snapshot *profile.Snapshot, re
 	}
 	s.pending = p
 	s.step(p.step)
-	source, look, mayRetry := s.target.graphs, s.look, !s.target.graphFailed
+	source, look, mayRetry := s.target.graphs, s.look, s.target.graphErr == nil
 	go func() {
 		defer close(p.done)
 		if p.read, p.err = source.read(ctx, look, tell); isPassing(p.err) && mayRetry && ctx.Err() == nil {

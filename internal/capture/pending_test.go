@@ -3,18 +3,23 @@ package capture
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/proc"
 	"github.com/leakhunt/leakhunt/internal/restart"
 	"github.com/leakhunt/leakhunt/profile"
 )
 
 // scriptedGraphs plays a reader. Its script is given the number of the try, from 1.
 type scriptedGraphs struct {
-	tries  int
-	script func(ctx context.Context, try int) error
+	tries   int
+	program string
+	script  func(ctx context.Context, try int) error
 }
 
 func (g *scriptedGraphs) read(ctx context.Context, _ Look, _ reporter) (*profile.Snapshot, error) {
@@ -22,7 +27,8 @@ func (g *scriptedGraphs) read(ctx context.Context, _ Look, _ reporter) (*profile
 	if err := g.script(ctx, g.tries); err != nil {
 		return nil, err
 	}
-	return &profile.Snapshot{Time: time.Now(), Graph: &profile.Graph{}}, nil
+	// Like a JVM's dump, it has a name for the program that the kernel lacks.
+	return &profile.Snapshot{Time: time.Now(), Target: profile.Target{Program: g.program}, Graph: &profile.Graph{}}, nil
 }
 
 // withGraphs names a real server and its pid, whose graphs follow the script.
@@ -99,20 +105,43 @@ func TestAFailedGraphIsNotedOnlyIfTheFailureLasts(t *testing.T) {
 
 func TestRSSIsStillTakenWhenGraphsStopFitting(t *testing.T) {
 	outgrown := func() Options {
-		o := withGraphs(t, Options{Count: 6}, func(_ context.Context, try int) error {
+		o := withGraphs(t, Options{Count: 9}, func(_ context.Context, try int) error {
 			if try > 2 {
 				return errSkipped
 			}
 			return nil
 		})
-		o.URL = ""
+		o.URL, o.graphs.(*scriptedGraphs).program = "", "shop.Main"
 		return o
 	}
 	o := outgrown()
-	for _, snapshots := range [][]*profile.Snapshot{mustRun(t, o, 6), mustOpen(t, o.Dir, 6), watchFor(t, WatchOptions{Options: outgrown()}, 6)} {
+	captured := mustRun(t, o, 2+maxFailedInARow)
+	mustNote(t, captured, noteLost, "skipped")
+	for _, snapshots := range [][]*profile.Snapshot{captured, mustOpen(t, o.Dir, 5), watchFor(t, WatchOptions{Options: outgrown()}, 7)} {
 		mustNote(t, snapshots, noteNoGraph, "skipped")
-		if last := snapshots[5]; graphsOf(snapshots) != "GG...." || !last.GraphFailed || last.Memory.RSSBytes == 0 {
+		last := snapshots[len(snapshots)-1]
+		if !strings.HasPrefix(graphsOf(snapshots), "GG...") || !last.OnlyRSS() || last.Memory.RSSBytes == 0 || restart.SinceLast(snapshots) != len(snapshots) {
 			t.Errorf("graphs %s, and at last %+v", graphsOf(snapshots), last)
 		}
+	}
+}
+
+func TestRunningOutOfMemoryOutlastsItsNoteAndAResumedWatch(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "watch")
+	for _, killed := range []bool{true, false} {
+		h, err := resumeHistory(dir, func(profile.Note) {})
+		mustSucceed(t, err)
+		if killed {
+			h.noteShortage(proc.ErrOOMKilled)
+		}
+		for i := range maxNotes {
+			h.note("target-restarted", strconv.Itoa(i))
+		}
+		s := &profile.Snapshot{Time: time.Now()}
+		h.add(taken{Snapshot: s})
+		if all := h.result(); !s.OutOfMemory || !all[len(all)-1].OutOfMemory {
+			t.Errorf("it was forgotten; killed in this watch: %v", killed)
+		}
+		h.close()
 	}
 }

@@ -39,6 +39,7 @@ func (r *run) captureProgram(ctx context.Context) error {
 		done := r.progress.Done
 		r.progress.Done = 0
 		next := r.follow(ctx, program)
+		r.history.noteShortage(next)
 		if err != nil && errors.Is(next, proc.ErrEnded) {
 			r.progress.Done = done
 			break // how the last process ended says more

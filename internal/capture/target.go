@@ -23,8 +23,12 @@ type target struct {
 	process *proc.Process
 	// graphs is set only for a process that the user allowed to be paused.
 	graphs graphSource
-	// gaveGraph is set once a graph of the process has been read. graphFailed is set if the latest try failed.
-	gaveGraph, graphFailed bool
+	// gaveGraph is set once the process has given a graph, and graphErr while the latest one failed.
+	gaveGraph bool
+	graphErr  error
+	// graphed is the process as its last graph named it. Only a dump gives a JVM's main class,
+	// and a snapshot under another name would be taken for a restart.
+	graphed profile.Target
 	// unsaid is a failure of the latest graph that has no note yet, since it may be temporary.
 	unsaid error
 	// matched is set once the endpoint has been tied to a process, or to none.
@@ -126,10 +130,11 @@ func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
 		mergeGraph(s, read)
 	}
 	// One temporary failure says nothing of the process, and its cause would mislead.
-	mayPass := isPassing(err) && !t.graphFailed
-	t.gaveGraph, t.graphFailed, t.unsaid = t.gaveGraph || err == nil, err != nil, nil
+	mayPass := isPassing(err) && t.graphErr == nil
+	t.gaveGraph, t.graphErr, t.unsaid = t.gaveGraph || err == nil, err, nil
 	switch {
 	case err == nil:
+		t.graphed = s.Target
 		return nil
 	case s.Heap != nil && mayPass:
 		t.unsaid = err
@@ -141,7 +146,9 @@ func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
 	case s.Heap != nil, t.gaveGraph:
 		// RSS alone is worth keeping: graphs often stop because the heap has outgrown the room for them.
 		addNote(s, noteNoGraph, err.Error())
-		s.GraphFailed = true
+		if s.GraphFailed = true; s.OnlyRSS() {
+			s.Target = t.graphed
+		}
 		return nil
 	case errors.Is(err, goheap.ErrUnsupported):
 		return fmt.Errorf("%w; give its pprof URL instead", err)

@@ -43,12 +43,11 @@ func thin(snapshots []*profile.Snapshot, limit int) []int {
 			recent = max(recent, len(kept)-earlier)
 		}
 		// Days of RSS alone must not push out the graphs that a verdict rests on.
-		isBare := func(at int) bool { return snapshots[at].GraphFailed && snapshots[at].Heap == nil }
-		bare := slices.DeleteFunc(slices.Clone(kept[1:len(kept)-recent]), func(at int) bool { return !isBare(at) })
+		bare := slices.DeleteFunc(slices.Clone(kept[1:len(kept)-recent]), func(at int) bool { return !snapshots[at].OnlyRSS() })
 		onlyBare := len(bare) > limit/bareShare
 		victim, least := 1, math.Inf(1)
 		for i := 1; i < len(kept)-recent; i++ {
-			if onlyBare && !isBare(kept[i]) {
+			if onlyBare && !snapshots[kept[i]].OnlyRSS() {
 				continue
 			}
 			loss := lossWithout(snapshots, kept, i)

@@ -4,6 +4,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
@@ -56,6 +57,8 @@ func (g Gate) Judge(r *analyze.Result) error {
 		return g.Undecided(errors.New("--fail-on-leak: no verdict was reached; the report's notes say what would decide"))
 	case g.MaxGrowthBytes != nil && !measured:
 		return g.Undecided(errors.New("--fail-on-growth: growth could not be measured; it takes two snapshots of one process"))
+	case g.MaxGrowthBytes != nil && slices.ContainsFunc(r.Notes, func(n analyze.Note) bool { return n.Code == capture.NoteOutOfMemory }):
+		return g.Undecided(errors.New("--fail-on-growth: memory ran out after a snapshot, so it grew by more than was measured"))
 	default:
 		return nil
 	}
@@ -87,7 +90,7 @@ func latestRun(snapshots []*profile.Snapshot) []*profile.Snapshot {
 // heapsIn counts the snapshots that have more than RSS.
 func heapsIn(snapshots []*profile.Snapshot) (n int) {
 	for _, s := range snapshots {
-		if s.Heap != nil || s.Graph != nil {
+		if !s.OnlyRSS() {
 			n++
 		}
 	}

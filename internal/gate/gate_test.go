@@ -29,6 +29,7 @@ func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
 		"growth at the size":           {growth, result(analyze.Inconclusive, small), passed},
 		"growth over the size":         {growth, result(analyze.NoLeak, large), met},
 		"growth unknown":               {growth, result(analyze.Inconclusive, nil), undecided},
+		"growth until a kill":          {growth, &analyze.Result{GrowthBytes: small, Notes: []analyze.Note{{Code: "out-of-memory"}}}, undecided},
 		"growth ignored":               {growth, result(analyze.NoLeak, large, analyze.Suspect{Ignored: true, GrowthBytes: 1}), passed},
 		"growth of another suspect":    {growth, result(analyze.Leak, large, analyze.Suspect{GrowthBytes: 1}), met},
 		"one met and one undecided":    {both, result(analyze.Inconclusive, large), met},

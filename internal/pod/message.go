@@ -14,7 +14,7 @@ import (
 
 // protocol must be the same on both sides. Raise it when an older agent would
 // ignore something that matters, or send something else.
-const protocol = 1
+const protocol = 2
 
 // A request is the one line of JSON that the agent reads. It has the credentials, which
 // a cluster's audit log would keep if they were arguments.

@@ -59,12 +59,12 @@ func (c *captureProgress) update(p capture.Progress) {
 // snapshot that measured it in the same way.
 func memoryLine(snapshots []*profile.Snapshot) string {
 	last := snapshots[len(snapshots)-1]
-	if !hasHeap(last) {
+	if last.OnlyRSS() {
 		return "heap not read  RSS " + units.Bytes(last.Memory.RSSBytes)
 	}
 	line := "heap " + units.Bytes(snapshotHeapBytes(last))
 	first := snapshots[slices.IndexFunc(snapshots, func(s *profile.Snapshot) bool {
-		return hasHeap(s) && (s.Graph == nil) == (last.Graph == nil) && !restart.Between(s, last)
+		return !s.OnlyRSS() && (s.Graph == nil) == (last.Graph == nil) && !restart.Between(s, last)
 	})]
 	if change := snapshotHeapBytes(last) - snapshotHeapBytes(first); change != 0 {
 		line += " (" + units.Change(change) + ")"
@@ -75,11 +75,13 @@ func memoryLine(snapshots []*profile.Snapshot) string {
 	return line
 }
 
-func hasHeap(s *profile.Snapshot) bool { return s.Graph != nil || s.Heap != nil }
-
 func snapshotHeapBytes(s *profile.Snapshot) int64 {
-	if s.Graph != nil {
+	switch {
+	case s.Graph != nil:
 		return s.Graph.ReachableBytes
+	case s.Heap != nil:
+		return s.Heap.InUseBytes()
+	default:
+		return 0
 	}
-	return s.Heap.InUseBytes()
 }

@@ -69,7 +69,7 @@ func watchPanel(r *analyze.Result, snapshots []*profile.Snapshot) []string {
 	}
 	var heap []int64
 	for _, s := range snapshots {
-		if hasHeap(s) {
+		if !s.OnlyRSS() {
 			heap = append(heap, snapshotHeapBytes(s))
 		}
 	}

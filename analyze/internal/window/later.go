@@ -6,18 +6,15 @@ import (
 	"github.com/leakhunt/leakhunt/profile"
 )
 
-// A later rise counts if it is a tenth of the level, and more than the smallest heap at
-// which Go collects. Less than that is the usual swing of RSS and of sampled sizes.
-const (
-	leastLaterShare = 10
-	leastLaterBytes = 4 << 20
-)
+// leastLaterBytes is the smallest heap at which Go collects. RSS swings by that much by itself.
+const leastLaterBytes = 4 << 20
 
-// A Rise is from the highest figure in a window to the latest one after it.
+// A Rise is from the highest figure in a window's later half to the latest one after it.
 type Rise struct{ FromBytes, ToBytes int64 }
 
 // LaterRise reports whether memory rose after the window's last snapshot, as when graphs
-// stop because the heap has outgrown the room for them.
+// stop because the heap has outgrown the room for them. The rise must be more than memory
+// swung in the window's later half; the earlier half may have a start-up peak.
 func (w *Window) LaterRise() (Rise, bool) {
 	sampled := func(s *profile.Snapshot) int64 {
 		bytes, _ := HeapBytes(s, Profiles)
@@ -34,10 +31,12 @@ func (w *Window) LaterRise() (Rise, bool) {
 		if r.ToBytes == 0 {
 			continue
 		}
-		for _, s := range w.Snapshots {
-			r.FromBytes = max(r.FromBytes, figure(s))
+		level := w.Measure(func(s *profile.Snapshot) (int64, bool) { return figure(s), figure(s) > 0 })
+		if level == nil {
+			continue
 		}
-		if r.FromBytes > 0 && r.ToBytes-r.FromBytes > max(r.FromBytes/leastLaterShare, leastLaterBytes) {
+		level = level[len(level)/2:]
+		if r.FromBytes = slices.Max(level); r.ToBytes-r.FromBytes > max(level.Range(), leastLaterBytes) {
 			return r, true
 		}
 	}
