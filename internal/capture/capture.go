@@ -122,8 +122,8 @@ type Progress struct {
 // ErrEndedEarly is wrapped when [Options.Program] ends before any snapshot.
 var ErrEndedEarly = errors.New("no snapshot was taken")
 
-// ErrOutOfMemory, wrapped in the error for [Mirror.Result] or from [Options.HowEnded], says that the
-// process ran out of memory.
+// ErrOutOfMemory says that the process ran out of memory, or was about to. The caller wraps it in the
+// error for [Mirror.Result] or from [Options.HowEnded].
 var ErrOutOfMemory = errors.New("memory ran out")
 
 var errInterrupted = errors.New("interrupted before the first snapshot")
