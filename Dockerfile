@@ -1,4 +1,4 @@
 # The release's image, for `capture --pod --image`. GoReleaser puts the binary beside this file.
 FROM busybox:1.37
 COPY leakhunt /usr/local/bin/leakhunt
-ENTRYPOINT ["leakhunt"]
+ENTRYPOINT ["/usr/local/bin/leakhunt"]
