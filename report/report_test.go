@@ -265,7 +265,7 @@ func TestASCIITextHasNothingElse(t *testing.T) {
 }
 
 func TestASuggestedCommandIsNeverBroken(t *testing.T) {
-	command := "leakhunt capture -n 20 --interval 3s 'http://a-long-name.example.com:6060/admin?x=1' --pod shop/ingest-2f2bf3aa-85f83"
+	command := "leakhunt capture -n 20 --interval 3s 'http://a-long-name.example.com:6060/admin?x=1' --pod shop/ingest-2f2bf3aa-85f83 --context 'it'\\''s prod'"
 	r := &analyze.Result{Verdict: analyze.Inconclusive, Notes: []analyze.Note{{Code: "short-window", Message: "To decide, run: " + command}}}
 	if got := render(t, r, Options{Format: Text}); !strings.Contains(got, command) {
 		t.Errorf("the command cannot be pasted:\n%s", got)

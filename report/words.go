@@ -8,7 +8,7 @@ import "regexp"
 // This is the one fact that the package reads out of prose, and it affects only layout. In
 // the released API and JSON, a note or a match has its command only inside its sentence, so
 // a result that a caller built or read back from JSON has nothing else to go by.
-var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff|compare)(?: [\w:/.@-]*[\w/-]| '[^']*')+$`)
+var command = regexp.MustCompile(`\bleakhunt (?:capture|watch|analyze|inspect|diff|compare)(?: [\w:/.@-]*[\w/-]| (?:'[^']*'|\\')+)+$`)
 
 // isCommand reports whether one of the [words] is a suggested command.
 func isCommand(w string) bool { return command.FindString(w) == w }
