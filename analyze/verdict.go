@@ -157,6 +157,9 @@ func (j judgement) clear(floor float64) {
 	// The suggested look is at least 20 × 57 s = 19 min, which is 20 snapshots a minute apart.
 	const muchLonger = 20
 	j.note("detection-floor", "Most leaks are slow. To see a slower one, run: %s", j.commands.lookFor(muchLonger*max(w.Duration(), 57*time.Second)))
+	if slices.ContainsFunc(j.Notes, func(n Note) bool { return n.Code == "workers-unseen" }) {
+		j.Summary += "; the processes that it started were not read"
+	}
 	if !j.balance.NativeSeen {
 		j.Summary += "; memory outside the heap was not measured"
 		if !w.Language.Managed {
