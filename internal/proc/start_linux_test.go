@@ -24,8 +24,9 @@ func shell(script string) []string { return []string{"sh", "-c", script} }
 func TestAProgramsOutputAndExitAreReported(t *testing.T) {
 	var stdout, stderr bytes.Buffer
 	dir := t.TempDir()
+	// ls counts the descriptors that it inherits. The shell's own include, for a moment, the pipe of $().
 	program := start(t, Command{
-		Args: append(shell(`echo "$0 $WORD$LEAKHUNT_HELPER" $(ls /proc/$$/fd | grep -c '^[4-9]'); pwd >&2; exit 3`), "\xff"),
+		Args: append(shell(`echo "$0 $WORD$LEAKHUNT_HELPER" $(ls /proc/self/fd | grep -c '^[4-9]'); pwd >&2; exit 3`), "\xff"),
 		Env:  append(os.Environ(), "WORD=word"), Dir: dir, Stdout: &stdout, Stderr: &stderr,
 	})
 	if exit := program.Wait(); exit.String() != "exit status 3" || stdout.String() != "\xff word 0\n" || stderr.String() != dir+"\n" {
