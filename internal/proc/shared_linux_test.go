@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"unsafe"
@@ -29,6 +30,7 @@ func TestSharedMemoryIsAnonymousAndASharedFileIsNot(t *testing.T) {
 		"SysV":     {must(unix.SysvShmAttach(sysV, 0, 0)), size},
 		"a file":   {mapFile(must(os.CreateTemp(t.TempDir(), ""))), 0},
 	} {
+		debug.FreeOSMemory() // or the runtime may give back earlier tests' garbage between the two readings
 		before := must(p.Memory())
 		clear(c.data)
 		after := must(p.Memory())
