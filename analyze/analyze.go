@@ -74,7 +74,7 @@ func examineWindow(all []*profile.Snapshot, w *window.Window, usable bool, notes
 	}
 
 	found, sizes, exemptBytes := search(w)
-	balance := books.Check(w, found.Candidates, exemptBytes)
+	balance := books.Check(w, found, exemptBytes)
 	found.Include(balance.Found)
 	found.Candidates = books.TieToHandles(found.Candidates, found.Handles)
 	slices.SortFunc(found.Candidates, candidate.ByGrowth)

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,35 @@ func TestGrowthThatNoSuspectExplainsRulesOutNoLeak(t *testing.T) {
 		if r.Verdict != Inconclusive || len(r.Suspects) != 1 || r.Suspects[0].GrowthBytesPerSecond == 0 || !hasNote(r, "short-window") {
 			t.Errorf("%s: %+v", name, r)
 		}
+	}
+}
+
+func TestGrowthThatIsSpreadOverSmallHoldersNamesThem(t *testing.T) {
+	// No field gains the 256 KiB that two snapshots need, but together they move the total.
+	r := Analyze(snapshots(2, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(
+			holder("main.T.notes", 1, step*110<<10), holder("main.T.records", 1, step*230<<10),
+			holder("main.T.crumbs", 1, step*8<<10), holder("main.T.fixed", 1, 50*mib))
+	}), Options{})
+	if r.Verdict != Inconclusive || len(r.Suspects) != 1 || r.Suspects[0].Holder != "" {
+		t.Fatalf("%+v", r)
+	}
+	s := r.Suspects[0]
+	if want := "the holders that gained most: main.T.records +230 KiB, main.T.notes +110 KiB"; !slices.Contains(s.Evidence, want) {
+		t.Errorf("evidence %q lacks %q", s.Evidence, want)
+	}
+	if strings.Contains(s.Advice, "--pid") {
+		t.Errorf("the graphs were already read with --pid, but the advice is %q", s.Advice)
+	}
+}
+
+func TestASuspectIsNotNamedAgainInTheRestOfTheGrowth(t *testing.T) {
+	r := Analyze(snapshots(2, func(s *profile.Snapshot, step int64) {
+		s.Graph = app(holder("main.T.large", 1, step*300<<10), holder("main.T.small", 1, step*240<<10))
+	}), Options{})
+	want := "the holders that gained most: main.T.small +240 KiB"
+	if len(r.Suspects) != 2 || !slices.ContainsFunc(r.Suspects, func(s Suspect) bool { return slices.Contains(s.Evidence, want) }) {
+		t.Errorf("no suspect has %q: %+v", want, r.Suspects)
 	}
 }
 

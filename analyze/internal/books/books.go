@@ -5,7 +5,9 @@ package books
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
@@ -51,13 +53,13 @@ type auditor struct {
 
 // Check compares the totals with what the candidates explain. exemptBytes is heap that cannot be a
 // leak, or nil.
-func Check(w *window.Window, known []*candidate.Candidate, exemptBytes trend.Series) Balance {
-	a := &auditor{w: w, known: known}
+func Check(w *window.Window, found candidate.Found, exemptBytes trend.Series) Balance {
+	a := &auditor{w: w, known: found.Candidates}
 	if w.Size() < 2 {
 		return a.Balance
 	}
 	a.GrowthBytes = w.Heap.Rise()
-	a.checkHeap(exemptBytes)
+	a.checkHeap(exemptBytes, found.GainBytes)
 	a.checkGoroutines()
 	a.checkNative()
 	return a.Balance
@@ -86,7 +88,7 @@ func (a *auditor) report(bytes trend.Series, t trend.Trend, format string, args 
 	return c
 }
 
-func (a *auditor) checkHeap(exemptBytes trend.Series) {
+func (a *auditor) checkHeap(exemptBytes trend.Series, gainBytes map[string]int64) {
 	total, source := a.w.Heap, "the heap graph's total"
 	if a.w.Basis != window.Graphs {
 		if total, source = a.w.ExactHeap(), "the runtime's exact count of the heap"; total == nil {
@@ -108,10 +110,30 @@ func (a *auditor) checkHeap(exemptBytes trend.Series) {
 		}
 	}
 	if t.Rises() {
-		c := a.report(curve.Values, t, "%s grew by %s that no holder or site explains", source, units.Bytes(curve.Values.Rise()))
-		c.HeapBytes = c.Bytes
+		c := a.report(curve.Values, t, "%s grew by %s that no single holder or site explains", source, units.Bytes(curve.Values.Rise()))
+		c.HeapBytes, c.Facts.Scattered = c.Bytes, a.w.Basis == window.Graphs
+		noteGainers(c, gainBytes)
 	} else {
 		a.Clear(t)
+	}
+}
+
+// noteGainers names the holders that gained too little to be judged alone, and yet are the best
+// lead that there is.
+func noteGainers(c *candidate.Candidate, gainBytes map[string]int64) {
+	// Three names fit in two lines of a report, and a tenth leaves out what every server shifts.
+	const mostNamed, leastShare = 3, 0.1
+	holders := slices.SortedFunc(maps.Keys(gainBytes), func(a, b string) int {
+		return cmp.Or(cmp.Compare(gainBytes[b], gainBytes[a]), cmp.Compare(a, b))
+	})
+	var named []string
+	for _, holder := range holders[:min(len(holders), mostNamed)] {
+		if gain := gainBytes[holder]; gain > 0 && float64(gain) >= leastShare*float64(c.Bytes.Rise()) {
+			named = append(named, holder+" "+units.Change(gain))
+		}
+	}
+	if named != nil {
+		c.Note("the holders that gained most: %s", strings.Join(named, ", "))
 	}
 }
 

@@ -65,6 +65,8 @@ type Found struct {
 	Candidates []*Candidate
 	// Floor is the fastest growth, in bytes a second, that could hide in the rest.
 	Floor float64
+	// GainBytes has what each holder gained that is no candidate, in a graph.
+	GainBytes map[string]int64
 	// Handles may explain native memory that no candidate does.
 	Handles []Handle
 }

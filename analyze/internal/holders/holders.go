@@ -51,7 +51,7 @@ type Result struct {
 func Find(w *window.Window) Result {
 	t := newTree(w)
 	result := Result{Sizes: map[string][2]int64{}, ExemptBytes: w.Zeros()}
-	result.Ceilings = map[string]float64{}
+	result.Ceilings, result.GainBytes = map[string]float64{}, map[string]int64{}
 	if seconds := w.Duration().Seconds(); seconds > 0 {
 		result.UnlistedCeiling = float64(max(w.Last().Graph.CutoffBytes, leastBytes)) / seconds
 	}
@@ -85,6 +85,7 @@ func Find(w *window.Window) Result {
 		switch {
 		case r.Candidate == nil:
 			result.Clear(judged)
+			result.GainBytes[name] += r.bytes.Rise()
 		case t.moved(r, all):
 		case t.pilesUp(r.top):
 			groups = append(groups, t.groupOf(r))

@@ -41,6 +41,7 @@ const (
 	acceptedAdvice  = "Close connections that stay idle (http.Server.IdleTimeout, or a read deadline), and find the clients that leave them open."
 	dialledAdvice   = "Open one client and share it, or close each one when its call is over: every open connection keeps goroutines and buffers."
 	lockAdvice      = "Find who holds the lock that they wait for: look for a path that does not unlock, or for slow work done while it is held."
+	scatteredAdvice = "Run inspect on these snapshots to see what grew. In a longer capture, a holder that leaks gains enough to be judged alone."
 	timerAdvice     = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
 )
 

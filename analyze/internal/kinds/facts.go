@@ -16,6 +16,8 @@ type Facts struct {
 	// Held is set when a heap graph named the holder, and Root if the runtime is that holder.
 	Held bool
 	Root names.Root
+	// Scattered is set when a heap graph grew, but no holder in it gained enough to be judged.
+	Scattered bool
 	// Instances counts the timers, or other references, at such a root.
 	Instances trend.Series
 	// Native is set when most of the growth lies outside the heap.

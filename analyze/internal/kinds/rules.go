@@ -65,6 +65,7 @@ var rules = []rule{
 	{"class loaders", classLoaders},
 	{"native", native},
 	{"collection", collection},
+	{"scattered", scattered},
 }
 
 // Classify returns the answer of the first rule that fits.
@@ -274,4 +275,11 @@ func collection(f Facts) Answer {
 		a.Evidence, a.Advice = a.Evidence+"; they are of type "+c.Closer+", which has a Close method", closeAdvice
 	}
 	return a
+}
+
+func scattered(f Facts) Answer {
+	if !f.Scattered {
+		return Answer{}
+	}
+	return certainly(HeapGrowth, "", scatteredAdvice)
 }
