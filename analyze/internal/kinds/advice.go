@@ -1,7 +1,5 @@
 package kinds
 
-import "github.com/leakhunt/leakhunt/analyze/internal/names"
-
 var goAdvice = map[Kind]string{
 	UnboundedChannel:  "Bound the queue, so that the producer waits or drops work when the consumer is behind. Then find out why the consumer is slow.",
 	RetainedListener:  "Remove each listener when its task ends: have the registration return an unsubscribe func, and defer it.",
@@ -22,8 +20,11 @@ var jvmAdvice = map[Kind]string{
 	HeapGrowth:        "Run inspect on these dumps to see which classes grew.",
 }
 
-func adviceFor(kind Kind, language names.Language) string {
-	if language.Managed {
+func adviceFor(kind Kind, f Facts) string {
+	switch {
+	case kind == HeapGrowth && f.Scattered:
+		return scatteredAdvice
+	case f.Language.Managed:
 		return jvmAdvice[kind]
 	}
 	return goAdvice[kind]

@@ -65,7 +65,6 @@ var rules = []rule{
 	{"class loaders", classLoaders},
 	{"native", native},
 	{"collection", collection},
-	{"scattered", scattered},
 }
 
 // Classify returns the answer of the first rule that fits.
@@ -78,7 +77,7 @@ func Classify(f Facts) Answer {
 		}
 	}
 	answer.Particular = answer.Advice != ""
-	answer.Advice = cmp.Or(answer.Advice, adviceFor(answer.Kind, f.Language))
+	answer.Advice = cmp.Or(answer.Advice, adviceFor(answer.Kind, f))
 	return answer
 }
 
@@ -275,11 +274,4 @@ func collection(f Facts) Answer {
 		a.Evidence, a.Advice = a.Evidence+"; they are of type "+c.Closer+", which has a Close method", closeAdvice
 	}
 	return a
-}
-
-func scattered(f Facts) Answer {
-	if !f.Scattered {
-		return Answer{}
-	}
-	return certainly(HeapGrowth, "", scatteredAdvice)
 }
