@@ -4,28 +4,28 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/books"
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/classes"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/limit"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
 )
 
 // Analyze judges the snapshots. It orders them by time if all have one, and
 // does not change them.
-func Analyze(snapshots []*profile.Snapshot, options Options) *Result {
+func Analyze(snapshots []*snapshot.Snapshot, options Options) *Result {
 	return examine(snapshots, options).Result
 }
 
 // examine runs the stages in order, and returns the result with the evidence behind it, which
 // Compare needs. Where nothing could be judged, only the result is set.
-func examine(snapshots []*profile.Snapshot, options Options) judgement {
+func examine(snapshots []*snapshot.Snapshot, options Options) judgement {
 	all := window.InOrder(snapshots)
 	if len(all) == 0 {
 		r := newResult()
@@ -55,7 +55,7 @@ func newResult() *Result {
 	}
 }
 
-func examineWindow(all []*profile.Snapshot, w *window.Window, usable bool, notes []Note, options Options) judgement {
+func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, notes []Note, options Options) judgement {
 	r := newResult()
 	for _, s := range all {
 		r.addNotes(s.Notes)
@@ -63,10 +63,10 @@ func examineWindow(all []*profile.Snapshot, w *window.Window, usable bool, notes
 	r.addNotes(notes)
 	r.Snapshots = pointsOf(all, w, usable)
 	r.Target = targetOf(w)
-	r.LimitBytes = limit.Nearest(w.Last().Memory, w.Heap.Last()).Bytes
+	r.LimitBytes = memlimit.Nearest(w.Last().Memory, w.Heap.Last()).Bytes
 	if !usable {
 		r.Summary = "the snapshots come from different processes"
-		if ends := window.Of([]*profile.Snapshot{all[0], all[len(all)-1]}); ends.Size() == 2 {
+		if ends := window.Of([]*snapshot.Snapshot{all[0], all[len(all)-1]}); ends.Size() == 2 {
 			_, sizes, _ := search(ends)
 			r.Changes, r.Largest = sizes.changes(), sizes.largest()
 		}
@@ -74,15 +74,15 @@ func examineWindow(all []*profile.Snapshot, w *window.Window, usable bool, notes
 	}
 
 	found, sizes, exemptBytes := search(w)
-	balance := books.Check(w, found, exemptBytes)
+	balance := totals.Check(w, found, exemptBytes)
 	found.Include(balance.Found)
-	found.Candidates = books.TieToHandles(found.Candidates, found.Handles)
+	found.Candidates = totals.TieToHandles(found.Candidates, found.Handles)
 	slices.SortFunc(found.Candidates, candidate.ByGrowth)
 	for _, c := range found.Candidates {
 		c.Facts.Mechanism = cause.Of(w, c).Facts()
 	}
-	gauges := books.ClimbingGauges(w)
-	books.Attach(gauges, found.Candidates)
+	gauges := totals.ClimbingGauges(w)
+	totals.Attach(gauges, found.Candidates)
 	suspects := suspectsOf(w, found.Candidates, options)
 	for _, s := range suspects {
 		r.Suspects = append(r.Suspects, s.Suspect)
@@ -122,7 +122,7 @@ func search(w *window.Window) (found candidate.Found, sizes table, exemptBytes t
 // which some snapshots have graphs, but too few to judge growth by, as in a watch of a process that
 // is near its memory limit.
 func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
-	graphs := slices.DeleteFunc(slices.Clone(w.Snapshots), func(s *profile.Snapshot) bool { return s.Graph == nil })
+	graphs := slices.DeleteFunc(slices.Clone(w.Snapshots), func(s *snapshot.Snapshot) bool { return s.Graph == nil })
 	if len(graphs) < 2 {
 		return
 	}
@@ -144,14 +144,14 @@ func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
 // sameOrigin reports whether two candidates have the same main allocation stack.
 // An endpoint's stacks and those read from memory differ in the runtime's frames.
 func sameOrigin(a, b *candidate.Candidate) bool {
-	origin := func(c *candidate.Candidate) profile.Stack {
+	origin := func(c *candidate.Candidate) snapshot.Stack {
 		if len(c.Sites) == 0 {
 			return nil
 		}
-		return slices.DeleteFunc(slices.Clone(c.TopSites()[0].Stack), func(f *profile.Frame) bool {
+		return slices.DeleteFunc(slices.Clone(c.TopSites()[0].Stack), func(f *snapshot.Frame) bool {
 			return names.IsStandard(names.Package(f.Function))
 		})
 	}
 	x, y := origin(a), origin(b)
-	return len(x) > 0 && slices.EqualFunc(x, y, func(x, y *profile.Frame) bool { return x.Function == y.Function && x.Line == y.Line })
+	return len(x) > 0 && slices.EqualFunc(x, y, func(x, y *snapshot.Frame) bool { return x.Function == y.Function && x.Line == y.Line })
 }

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-func leaking(n int) []*profile.Snapshot {
-	return snapshots(n, func(s *profile.Snapshot, step int64) { s.Heap = heapOf(site("main.keep main.main", 8*mib*step)) })
+func leaking(n int) []*snapshot.Snapshot {
+	return snapshots(n, func(s *snapshot.Snapshot, step int64) { s.Heap = heapOf(site("main.keep main.main", 8*mib*step)) })
 }
 
 func TestSnapshotsAreOrderedByTime(t *testing.T) {
@@ -40,12 +40,12 @@ func TestOneSnapshotGivenTwiceClearsNothing(t *testing.T) {
 }
 
 func TestEverySignOfARestartStopsADiff(t *testing.T) {
-	for name, mark := range map[string]func(s *profile.Snapshot, i int){
-		"pid":         func(s *profile.Snapshot, i int) { s.Target.PID = 10 + i },
-		"build":       func(s *profile.Snapshot, i int) { s.Target.BuildID = "ab"[i : i+1] },
-		"start time":  func(s *profile.Snapshot, i int) { s.Target.StartTime = epoch.Add(time.Duration(i) * time.Minute) },
-		"total":       func(s *profile.Snapshot, i int) { s.Memory.TotalAllocBytes = int64(9 - i) },
-		"allocations": func(s *profile.Snapshot, i int) { s.Heap.Sites[0].AllocatedBytes = int64(9-i) << 30 },
+	for name, mark := range map[string]func(s *snapshot.Snapshot, i int){
+		"pid":         func(s *snapshot.Snapshot, i int) { s.Target.PID = 10 + i },
+		"build":       func(s *snapshot.Snapshot, i int) { s.Target.BuildID = "ab"[i : i+1] },
+		"start time":  func(s *snapshot.Snapshot, i int) { s.Target.StartTime = epoch.Add(time.Duration(i) * time.Minute) },
+		"total":       func(s *snapshot.Snapshot, i int) { s.Memory.TotalAllocBytes = int64(9 - i) },
+		"allocations": func(s *snapshot.Snapshot, i int) { s.Heap.Sites[0].AllocatedBytes = int64(9-i) << 30 },
 	} {
 		all := leaking(2)
 		mark(all[0], 0)
@@ -68,7 +68,7 @@ func TestTheRunBeforeAFreshRestartIsJudged(t *testing.T) {
 }
 
 func TestAlternatingReplicasAreNotGrowth(t *testing.T) {
-	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
 		s.Heap = heapOf(site("main.subscribe main.main", (100-90*(step%2))*mib))
 	}), Options{})
 	if r.Verdict != Inconclusive || len(r.Suspects) != 0 || !hasNote(r, "restart") {
@@ -77,7 +77,7 @@ func TestAlternatingReplicasAreNotGrowth(t *testing.T) {
 }
 
 func TestNoLeakStatesItsFloor(t *testing.T) {
-	r := expect(t, snapshots(12, func(s *profile.Snapshot, _ int64) { s.Heap = heapOf(site("main.static main.main", 1<<30)) }), "")
+	r := expect(t, snapshots(12, func(s *snapshot.Snapshot, _ int64) { s.Heap = heapOf(site("main.static main.main", 1<<30)) }), "")
 	if r.DetectionFloorBytesPerSecond == 0 || !strings.Contains(r.Summary, "/h would not show") || !hasNote(r, "native-unseen") {
 		t.Errorf("result: %+v", r)
 	}
@@ -92,14 +92,14 @@ func TestNoLeakSaysThatWorkersWereNotRead(t *testing.T) {
 	if r := Analyze(level, Options{}); strings.Contains(r.Summary, caveat) {
 		t.Errorf("without workers: %s", r.Summary)
 	}
-	level[len(level)-1].Notes = []profile.Note{{Code: "workers-unseen", Message: "Only pid 7 was read."}}
+	level[len(level)-1].Notes = []snapshot.Note{{Code: "workers-unseen", Message: "Only pid 7 was read."}}
 	if r := Analyze(level, Options{}); r.Verdict != NoLeak || !strings.Contains(r.Summary, caveat) {
 		t.Errorf("%s: %s", r.Verdict, r.Summary)
 	}
 }
 
 func TestAProfileThatNoCollectionRefreshedClearsNothing(t *testing.T) {
-	r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
 		s.Heap, s.Memory.HeapAllocBytes = heapOf(site("main.f main.main", 100*mib)), (100+step)*mib
 		s.Heap.AfterGC = false
 	}), Options{})
@@ -109,7 +109,7 @@ func TestAProfileThatNoCollectionRefreshedClearsNothing(t *testing.T) {
 }
 
 func TestTimeLeftComesFromTheNearerLimit(t *testing.T) {
-	for want, memory := range map[int64]profile.Memory{
+	for want, memory := range map[int64]snapshot.Memory{
 		50: {LimitBytes: 512 * mib, AnonRSSBytes: 112 * mib},
 		20: {LimitBytes: 512 * mib, AnonRSSBytes: 112 * mib, RuntimeLimitBytes: 256 * mib},
 	} {
@@ -132,7 +132,7 @@ func TestIgnoredSuspectsAreListedButDoNotMakeALeak(t *testing.T) {
 }
 
 func TestRSSPartsAddUp(t *testing.T) {
-	got := Analyze([]*profile.Snapshot{{Heap: heapOf(site("main.f", 45)), Memory: profile.Memory{
+	got := Analyze([]*snapshot.Snapshot{{Heap: heapOf(site("main.f", 45)), Memory: snapshot.Memory{
 		RSSBytes: 200, AnonRSSBytes: 170, SysBytes: 140, HeapSysBytes: 120, HeapReleasedBytes: 20, StackBytes: 8, HeapAllocBytes: 60,
 	}}}, Options{}).Snapshots[0].RSS
 	if want := (RSSParts{LiveHeapBytes: 60, IdleHeapBytes: 40, StackBytes: 8, RuntimeBytes: 12, NativeBytes: 50, FileBytes: 30}); *got != want {
@@ -141,7 +141,7 @@ func TestRSSPartsAddUp(t *testing.T) {
 }
 
 func TestNoResultHasANullList(t *testing.T) {
-	for _, all := range [][]*profile.Snapshot{nil, {{}}, {{}, {}}, {{Graph: &profile.Graph{}}, {Heap: &profile.Heap{}}}, leaking(1), leaking(12)} {
+	for _, all := range [][]*snapshot.Snapshot{nil, {{}}, {{}, {}}, {{Graph: &snapshot.Graph{}}, {Heap: &snapshot.Heap{}}}, leaking(1), leaking(12)} {
 		text, err := json.Marshal(Analyze(all, Options{}))
 		if err != nil || strings.Contains(string(text), "null") {
 			t.Errorf("%s, %v", text, err)
@@ -150,15 +150,15 @@ func TestNoResultHasANullList(t *testing.T) {
 }
 
 func TestAProfileReadFromMemoryShowsNoRestart(t *testing.T) {
-	expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
-		s.Graph = app(container("main.a.x", profile.ShapeSlice, "main.item", 100*step))
+	expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		s.Graph = app(container("main.a.x", snapshot.ShapeSlice, "main.item", 100*step))
 		s.Heap = heapOf(site("main.grow main.main", mib))
 		s.Heap.Sites[0].AllocatedBytes += step % 2 * mib
 	}), "growing-collection main.a.x")
 }
 
 func TestTheCommandThatSeesMoreCanBeRun(t *testing.T) {
-	flat := snapshots(100, func(s *profile.Snapshot, _ int64) { s.Heap = heapOf(site("main.keep", mib)) })
+	flat := snapshots(100, func(s *snapshot.Snapshot, _ int64) { s.Heap = heapOf(site("main.keep", mib)) })
 	for arguments, want := range map[string]string{
 		"http://host:6060": "leakhunt watch http://host:6060",
 		"-- PROGRAM":       "leakhunt capture -n 20 --interval 2m -- PROGRAM",

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const mib, defaultPeriodBytes, leastStackBytes = 1 << 20, 512 << 10, 2 << 10
@@ -15,10 +15,10 @@ const mib, defaultPeriodBytes, leastStackBytes = 1 << 20, 512 << 10, 2 << 10
 var epoch = time.Date(2026, 1, 2, 15, 4, 5, 0, time.UTC)
 
 // snapshots builds n snapshots, a second apart. fill gets the step, from 1.
-func snapshots(n int, fill func(s *profile.Snapshot, step int64)) []*profile.Snapshot {
-	var all []*profile.Snapshot
+func snapshots(n int, fill func(s *snapshot.Snapshot, step int64)) []*snapshot.Snapshot {
+	var all []*snapshot.Snapshot
 	for i := range n {
-		s := &profile.Snapshot{Time: epoch.Add(time.Duration(i) * time.Second)}
+		s := &snapshot.Snapshot{Time: epoch.Add(time.Duration(i) * time.Second)}
 		fill(s, int64(i+1))
 		all = append(all, s)
 	}
@@ -26,22 +26,22 @@ func snapshots(n int, fill func(s *profile.Snapshot, step int64)) []*profile.Sna
 }
 
 // stack takes function names, leaf first.
-func stack(functions string) profile.Stack {
-	var s profile.Stack
+func stack(functions string) snapshot.Stack {
+	var s snapshot.Stack
 	for f := range strings.FieldsSeq(functions) {
-		s = append(s, &profile.Frame{Function: f, File: "/src/app.go", Line: len(f)})
+		s = append(s, &snapshot.Frame{Function: f, File: "/src/app.go", Line: len(f)})
 	}
 	return s
 }
 
 // site is a stack with objects of 1 KiB, none of which was ever freed.
-func site(functions string, bytes int64) profile.Site {
-	return profile.Site{Stack: stack(functions), Bytes: bytes, Objects: bytes >> 10, AllocatedBytes: bytes}
+func site(functions string, bytes int64) snapshot.Site {
+	return snapshot.Site{Stack: stack(functions), Bytes: bytes, Objects: bytes >> 10, AllocatedBytes: bytes}
 }
 
 // churning is a site whose objects are all replaced, and so sampled anew,
 // between snapshots.
-func churning(r *rand.Rand, functions string, bytes, step int64) profile.Site {
+func churning(r *rand.Rand, functions string, bytes, step int64) snapshot.Site {
 	samples := 0
 	for left := float64(bytes) / defaultPeriodBytes; ; samples++ {
 		if left -= -math.Log(1 - r.Float64()); left < 0 {
@@ -53,23 +53,23 @@ func churning(r *rand.Rand, functions string, bytes, step int64) profile.Site {
 	return s
 }
 
-func heapOf(sites ...profile.Site) *profile.Heap {
-	return &profile.Heap{PeriodBytes: defaultPeriodBytes, AfterGC: true, Sites: sites}
+func heapOf(sites ...snapshot.Site) *snapshot.Heap {
+	return &snapshot.Heap{PeriodBytes: defaultPeriodBytes, AfterGC: true, Sites: sites}
 }
 
 // holder builds a node from its step: "g:main.x" a global, "go:main.f" a
 // goroutine, "[]" an element, "main.T.f" a field.
-func holder(step string, refs, shallowBytes int64, children ...*profile.Holder) *profile.Holder {
-	h := &profile.Holder{Refs: refs, Objects: refs, ShallowBytes: shallowBytes, Bytes: shallowBytes, Children: children}
+func holder(step string, refs, shallowBytes int64, children ...*snapshot.Holder) *snapshot.Holder {
+	h := &snapshot.Holder{Refs: refs, Objects: refs, ShallowBytes: shallowBytes, Bytes: shallowBytes, Children: children}
 	if name, ok := strings.CutPrefix(step, "g:"); ok {
-		h.Step = profile.Step{Kind: profile.StepGlobal, Name: name}
+		h.Step = snapshot.Step{Kind: snapshot.StepGlobal, Name: name}
 	} else if name, ok := strings.CutPrefix(step, "go:"); ok {
-		h.Step = profile.Step{Kind: profile.StepGoroutine, Name: name}
+		h.Step = snapshot.Step{Kind: snapshot.StepGoroutine, Name: name}
 	} else if step == "[]" {
-		h.Kind = profile.StepElement
+		h.Kind = snapshot.StepElement
 	} else {
 		dot := strings.LastIndexByte(step, '.')
-		h.Step = profile.Step{Kind: profile.StepField, Owner: step[:dot], Name: step[dot+1:]}
+		h.Step = snapshot.Step{Kind: snapshot.StepField, Owner: step[:dot], Name: step[dot+1:]}
 	}
 	for _, c := range children {
 		h.Bytes += c.Bytes
@@ -80,35 +80,35 @@ func holder(step string, refs, shallowBytes int64, children ...*profile.Holder) 
 }
 
 // container is a field with n members of 10 KiB each.
-func container(field string, kind profile.ShapeKind, element string, n int64) *profile.Holder {
+func container(field string, kind snapshot.ShapeKind, element string, n int64) *snapshot.Holder {
 	members := holder("[]", n, 240*n, holder("main.member.payload", n, 10000*n))
 	members.Type = element
 	h := holder(field, 1, 8*n, members)
-	h.Shape = &profile.Shape{Kind: kind, Element: element, Count: 1, Length: n}
+	h.Shape = &snapshot.Shape{Kind: kind, Element: element, Count: 1, Length: n}
 	return h
 }
 
-var testTypes = map[string]profile.Type{
-	"func()":           {Role: profile.RoleFunc},
-	"chan int":         {Role: profile.RoleChannel},
-	"main.ear":         {Role: profile.RoleInterface, Methods: []string{"Hear"}},
-	"main.valued":      {Role: profile.RoleInterface, Methods: []string{"Key", "String"}},
-	"main.seat":        {Fields: []profile.Field{{Name: "id", Type: "int"}, {Name: "c", Type: "chan int"}}},
+var testTypes = map[string]snapshot.Type{
+	"func()":           {Role: snapshot.RoleFunc},
+	"chan int":         {Role: snapshot.RoleChannel},
+	"main.ear":         {Role: snapshot.RoleInterface, Methods: []string{"Hear"}},
+	"main.valued":      {Role: snapshot.RoleInterface, Methods: []string{"Key", "String"}},
+	"main.seat":        {Fields: []snapshot.Field{{Name: "id", Type: "int"}, {Name: "c", Type: "chan int"}}},
 	"main.ledger":      {Package: "main", Methods: []string{"Add", "Commit"}},
 	"main.store":       {Package: "main", Methods: []string{"Flush", "Get"}},
-	"main.chute":       {Package: "main", Fields: []profile.Field{{Name: "more", Type: "sync.Cond"}}},
-	"main.gadget":      {Role: profile.RoleInterface, Methods: []string{"Describe", "Write"}},
-	"main.labelled":    {Fields: []profile.Field{{Name: "labels", Type: "[]string"}, {Name: "g", Type: "main.gadget"}}},
-	"<-chan main.item": {Role: profile.RoleChannel},
-	"chan<- main.item": {Role: profile.RoleChannel},
-	"main.pump":        {Package: "main", Fields: []profile.Field{{Name: "a", Type: "chan<- main.item"}, {Name: "b", Type: "<-chan main.item"}}},
-	"main.indexer":     {Package: "main", Methods: []string{"Flush"}, Fields: []profile.Field{{Name: "out", Type: "main.store"}}},
-	"java.Class":       {Role: profile.RoleMetadata},
+	"main.chute":       {Package: "main", Fields: []snapshot.Field{{Name: "more", Type: "sync.Cond"}}},
+	"main.gadget":      {Role: snapshot.RoleInterface, Methods: []string{"Describe", "Write"}},
+	"main.labelled":    {Fields: []snapshot.Field{{Name: "labels", Type: "[]string"}, {Name: "g", Type: "main.gadget"}}},
+	"<-chan main.item": {Role: snapshot.RoleChannel},
+	"chan<- main.item": {Role: snapshot.RoleChannel},
+	"main.pump":        {Package: "main", Fields: []snapshot.Field{{Name: "a", Type: "chan<- main.item"}, {Name: "b", Type: "<-chan main.item"}}},
+	"main.indexer":     {Package: "main", Methods: []string{"Flush"}, Fields: []snapshot.Field{{Name: "out", Type: "main.store"}}},
+	"java.Class":       {Role: snapshot.RoleMetadata},
 	"lib.ArrayList":    {Package: "example.com/lib"},
 }
 
-func graphOf(roots ...*profile.Holder) *profile.Graph {
-	g := &profile.Graph{Holders: roots, Types: testTypes, Coverage: 1}
+func graphOf(roots ...*snapshot.Holder) *snapshot.Graph {
+	g := &snapshot.Graph{Holders: roots, Types: testTypes, Coverage: 1}
 	for _, h := range roots {
 		g.ReachableBytes += h.Bytes
 	}
@@ -116,7 +116,7 @@ func graphOf(roots ...*profile.Holder) *profile.Graph {
 }
 
 // app is a graph with the fields under one global.
-func app(fields ...*profile.Holder) *profile.Graph {
+func app(fields ...*snapshot.Holder) *snapshot.Graph {
 	return graphOf(holder("g:main.app", 1, 64, fields...))
 }
 
@@ -137,7 +137,7 @@ func accused(r *Result) string {
 }
 
 // expect checks the accused. Nobody accused must mean no-leak.
-func expect(t *testing.T, all []*profile.Snapshot, want string) *Result {
+func expect(t *testing.T, all []*snapshot.Snapshot, want string) *Result {
 	t.Helper()
 	r := Analyze(all, Options{})
 	if got := accused(r); got != want || want == "" && r.Verdict != NoLeak || want != "" && r.Verdict != Leak {

@@ -10,8 +10,8 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Module is a Go module of the program.
@@ -103,7 +103,7 @@ func whyNoStack(w *window.Window, kind Kind) string {
 	return "the heap profile samples once in " + units.Bytes(sites.PeriodBytes(w)) + ", and caught none of it"
 }
 
-func framesOf(w *window.Window, stack profile.Stack) []Frame {
+func framesOf(w *window.Window, stack snapshot.Stack) []Frame {
 	goFrom := names.FirstGoFrame(stack)
 	own := names.OwnFrame(stack[goFrom:], w.Target)
 	frames, sourceNames := make([]Frame, len(stack)), map[string]string{}

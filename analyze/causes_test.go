@@ -7,24 +7,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // closelyWatched is a library's slice that grows under the user's field. The last
 // snapshot has what the code says of it, and a trace unless that is nil.
-func closelyWatched(code profile.Mechanism, trace *profile.Trace) []*profile.Snapshot {
-	all := withTypes(map[string]profile.Type{
+func closelyWatched(code snapshot.Mechanism, trace *snapshot.Trace) []*snapshot.Snapshot {
+	all := withTypes(map[string]snapshot.Type{
 		"main.a": {Package: "main"}, "bus.Conn": {Package: "x.io/bus/v2"},
-	}, func(step int64) *profile.Holder {
-		return holder("main.a.conn", 1, 8, container("bus.Conn.held", profile.ShapeSlice, "main.item", 100*step))
+	}, func(step int64) *snapshot.Holder {
+		return holder("main.a.conn", 1, 8, container("bus.Conn.held", snapshot.ShapeSlice, "main.item", 100*step))
 	})
 	last := all[len(all)-1]
-	last.Graph.Modules = []profile.Module{{Path: "x.io/bus", Version: "v1.0.0"}, {Path: "x.io/bus/v2", Version: "v2.1.0"}}
+	last.Graph.Modules = []snapshot.Module{{Path: "x.io/bus", Version: "v1.0.0"}, {Path: "x.io/bus/v2", Version: "v2.1.0"}}
 	code.Focus = Analyze(all, Options{}).Focus[0]
-	last.Graph.Mechanisms = []profile.Mechanism{code}
+	last.Graph.Mechanisms = []snapshot.Mechanism{code}
 	if trace != nil {
 		trace.Focus, trace.Duration = &code.Focus, 2*time.Second
-		last.Traces = []profile.Trace{*trace}
+		last.Traces = []snapshot.Trace{*trace}
 	}
 	return all
 }
@@ -32,26 +32,26 @@ func closelyWatched(code profile.Mechanism, trace *profile.Trace) []*profile.Sna
 func TestTheCauseSaysOnlyWhatIsKnown(t *testing.T) {
 	adder := stack("container/list.(*List).insert x.io/bus/v2.(*Conn).keep x.io/bus/v2.(*Conn).Fetch main.poll main.main")
 	remover := stack("container/list.(*List).remove x.io/bus/v2.(*Conn).drop")
-	added := []profile.TracedStack{{Stack: adder, Count: 200}}
+	added := []snapshot.TracedStack{{Stack: adder, Count: 200}}
 	for name, test := range map[string]struct {
-		code       profile.Mechanism
-		trace      *profile.Trace
+		code       snapshot.Mechanism
+		trace      *snapshot.Trace
 		has, lacks []string
 	}{
 		"nothing": {lacks: []string{"added_by", "removed_by", "removers", "newer version"}},
 		"the code has no remover": {
-			code: profile.Mechanism{Adders: []profile.Stack{adder}, NeverRemoved: true},
+			code: snapshot.Mechanism{Adders: []snapshot.Stack{adder}, NeverRemoved: true},
 			has:  []string{`"removers":[]`, `"observed":false`, "Nothing in this program ever removes"}, lacks: []string{"removed_by"},
 		},
 		"a remover that never ran": {
-			code: profile.Mechanism{Removers: []profile.Stack{remover}}, trace: &profile.Trace{Added: added},
+			code: snapshot.Mechanism{Removers: []snapshot.Stack{remover}}, trace: &snapshot.Trace{Added: added},
 			has: []string{
 				`"removed_by":[]`, `"count":200,"per_second":100`, `"removers":[{"function":"x.io/bus/v2.(*Conn).drop"`, "but never did",
 				"inside x.io/bus/v2 v2.1.0: look for a newer version, or for a call that undoes bus.(*Conn).Fetch",
 			},
 		},
-		"writes of unknown direction": {trace: &profile.Trace{Added: added, Undecided: 1}, lacks: []string{"removed_by"}},
-		"a trace that saw nothing":    {trace: &profile.Trace{}, lacks: []string{"added_by", "removed_by"}},
+		"writes of unknown direction": {trace: &snapshot.Trace{Added: added, Undecided: 1}, lacks: []string{"removed_by"}},
+		"a trace that saw nothing":    {trace: &snapshot.Trace{}, lacks: []string{"added_by", "removed_by"}},
 	} {
 		s := Analyze(closelyWatched(test.code, test.trace), Options{}).Suspects[0]
 		text, err := json.Marshal(s)
@@ -70,20 +70,20 @@ func TestTheCauseSaysOnlyWhatIsKnown(t *testing.T) {
 
 func TestATraceSettlesAQueue(t *testing.T) {
 	for taker, want := range map[string]Kind{"main.take main.work": UnboundedChannel, "main.take main.main": GrowingCollection} {
-		expect(t, closelyWatched(profile.Mechanism{}, &profile.Trace{
-			Added:   []profile.TracedStack{{Stack: stack("main.put main.main"), Count: 200}},
-			Removed: []profile.TracedStack{{Stack: stack(taker), Count: 50}},
+		expect(t, closelyWatched(snapshot.Mechanism{}, &snapshot.Trace{
+			Added:   []snapshot.TracedStack{{Stack: stack("main.put main.main"), Count: 200}},
+			Removed: []snapshot.TracedStack{{Stack: stack(taker), Count: 50}},
 		}), string(want)+" bus.Conn.held")
 	}
 }
 
 func TestNativeMemoryTakesItsKindFromItsStack(t *testing.T) {
 	for function, want := range map[string]string{"db::WriteBatch::Put": "uncommitted-bytes", "strdup": "native-growth"} {
-		r := expect(t, steadyHeap(func(s *profile.Snapshot, step int64) {
-			s.Memory = profile.Memory{AnonOutsideHeapBytes: step * mib, AnonRSSBytes: (8 + step) * mib}
+		r := expect(t, steadyHeap(func(s *snapshot.Snapshot, step int64) {
+			s.Memory = snapshot.Memory{AnonOutsideHeapBytes: step * mib, AnonRSSBytes: (8 + step) * mib}
 			touched := stack(function + " runtime.cgocall main._Cfunc_put main.save.func1 main.save main.main")
 			touched[3].Line = touched[4].Line // cgo's closure
-			s.Traces = []profile.Trace{{Duration: time.Second, Added: []profile.TracedStack{{Stack: touched, Count: 256, Bytes: mib}}}}
+			s.Traces = []snapshot.Trace{{Duration: time.Second, Added: []snapshot.TracedStack{{Stack: touched, Count: 256, Bytes: mib}}}}
 		}), want)
 		if line := r.Suspects[0].AddedBy[0].Stack[4]; !line.Key || !line.Own {
 			t.Errorf("the Go line is not marked: %+v", r.Suspects[0].AddedBy)
@@ -92,9 +92,9 @@ func TestNativeMemoryTakesItsKindFromItsStack(t *testing.T) {
 }
 
 func TestLeakedGoroutinesSayWhereTheyWereStarted(t *testing.T) {
-	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+	r := expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
 		s.Graph = graphOf(holder("go:main.wait", 100*step, mib*step))
-		s.Graph.Starts = map[string]profile.Stack{"main.wait": stack("main.launch")}
+		s.Graph.Starts = map[string]snapshot.Stack{"main.wait": stack("main.launch")}
 	}), "goroutine-leak main.wait")
 	if s := r.Suspects[0]; s.AddedBy[0].Stack[0].Function != "main.launch" || !strings.Contains(s.Advice, "main.launch") {
 		t.Errorf("%+v", s)
@@ -104,7 +104,7 @@ func TestLeakedGoroutinesSayWhereTheyWereStarted(t *testing.T) {
 func TestSourceNamesAHolderThatTheExecutableDoesNot(t *testing.T) {
 	for field, want := range map[string]string{"main.a.field+16": "main.a.pending", "main.a.x": "main.a.x"} {
 		all := play(func(s *scene) {
-			s.x = container(field, profile.ShapeSlice, "main.item", s.members)
+			s.x = container(field, snapshot.ShapeSlice, "main.item", s.members)
 			s.traced(0, 0)
 		})
 		r := Analyze(all, Options{Ignore: []string{want}, VariableAt: func(Frame) string { return "main.a.pending" }})

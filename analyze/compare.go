@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Comparison says what became of each suspect between two runs of a program. Its
@@ -67,7 +67,7 @@ const sameRateShare = 0.75
 
 // Compare judges two runs, each as [Analyze] does, and matches their suspects. The
 // runs may be of different builds or replicas, and should have the same load.
-func Compare(before, after []*profile.Snapshot, options Options) *Comparison {
+func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
 	earlier, later := newRun(examine(before, options)), newRun(examine(after, options))
 	c := &Comparison{Schema: Schema, Matches: []Match{}, Before: earlier.Result, After: later.Result}
 	partners, unmatched := pair(earlier.suspects(), later.suspects())

@@ -9,11 +9,11 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A run is one side of a comparison. For each suspect that only the other side has, it says
@@ -160,7 +160,7 @@ func (r run) floorFor(s *ranked) int64 {
 
 // countRunning counts the goroutines that were started with a function, or all if that is empty.
 func countRunning(w *window.Window, function string) trend.Series {
-	return w.Measure(func(s *profile.Snapshot) (count int64, known bool) {
+	return w.Measure(func(s *snapshot.Snapshot) (count int64, known bool) {
 		for _, g := range s.Goroutines {
 			if function == "" || symbol.Short(names.Entry(g.Stack)) == function {
 				count += g.Count
@@ -243,7 +243,7 @@ func (r run) isIdleBeside(earlier run, old *ranked) bool {
 
 // countedAllocation returns the bytes allocated in a second by the runtime's count, or -1.
 func countedAllocation(w *window.Window) float64 {
-	total := w.Memory(func(m profile.Memory) int64 { return m.TotalAllocBytes })
+	total := w.Memory(func(m snapshot.Memory) int64 { return m.TotalAllocBytes })
 	if total == nil {
 		return -1
 	}

@@ -6,15 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-type change func(s *profile.Snapshot, step int64)
+type change func(s *snapshot.Snapshot, step int64)
 
 // runOf is twelve graphs in which a map gains members of 10 KiB at a rate, with some changes.
-func runOf(field string, perSecond int64, changes ...change) []*profile.Snapshot {
-	return snapshots(12, func(s *profile.Snapshot, step int64) {
-		s.Target.Module, s.Graph = "example.com/shop", app(container(field, profile.ShapeMap, "main.member", 10+perSecond*step))
+func runOf(field string, perSecond int64, changes ...change) []*snapshot.Snapshot {
+	return snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		s.Target.Module, s.Graph = "example.com/shop", app(container(field, snapshot.ShapeMap, "main.member", 10+perSecond*step))
 		for _, c := range changes {
 			c(s, step)
 		}
@@ -22,50 +22,50 @@ func runOf(field string, perSecond int64, changes ...change) []*profile.Snapshot
 }
 
 func allocating(perSecond int64) change {
-	return func(s *profile.Snapshot, step int64) { s.Memory.TotalAllocBytes = step * perSecond }
+	return func(s *snapshot.Snapshot, step int64) { s.Memory.TotalAllocBytes = step * perSecond }
 }
 
-func profilesOnly(s *profile.Snapshot, _ int64) {
+func profilesOnly(s *snapshot.Snapshot, _ int64) {
 	s.Heap, s.Graph = heapOf(site("main.add main.main", s.Graph.ReachableBytes)), nil
 }
 
-func withSite(s *profile.Snapshot, _ int64) {
+func withSite(s *snapshot.Snapshot, _ int64) {
 	h := s.Graph.Holders[0].Children[0]
-	h.Sites = []profile.Site{site("main.add main.main", h.Bytes)}
+	h.Sites = []snapshot.Site{site("main.add main.main", h.Bytes)}
 }
 
 func blocked(perSecond int64) change {
-	return func(s *profile.Snapshot, step int64) {
-		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("main.wait main.worker"), Count: 1 + perSecond*step, State: profile.StateReceive}}
+	return func(s *snapshot.Snapshot, step int64) {
+		s.Goroutines = []snapshot.GoroutineGroup{{Stack: stack("main.wait main.worker"), Count: 1 + perSecond*step, State: snapshot.StateReceive}}
 	}
 }
 
 // senders piles up goroutines that send on one channel. swing more of them come and go.
 func senders(perSecond, swing int64) change {
-	return func(s *profile.Snapshot, step int64) {
+	return func(s *snapshot.Snapshot, step int64) {
 		count := 1 + perSecond*step + swing*(step%2)
 		queue := holder("main.shop.queue", 1, 96)
-		queue.Shape = &profile.Shape{Kind: profile.ShapeChannel, Count: 1, Waiters: []profile.Waiters{{Function: "main.carry", Sending: true, Count: count}}}
+		queue.Shape = &snapshot.Shape{Kind: snapshot.ShapeChannel, Count: 1, Waiters: []snapshot.Waiters{{Function: "main.carry", Sending: true, Count: count}}}
 		s.Graph = graphOf(holder("g:main.app", 1, 64, queue), holder("go:main.carry", count, count<<13))
-		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("main.carry"), Count: count, State: profile.StateSend}}
+		s.Goroutines = []snapshot.GoroutineGroup{{Stack: stack("main.carry"), Count: count, State: snapshot.StateSend}}
 	}
 }
 
 func native(perSecond int64) change {
-	return func(s *profile.Snapshot, step int64) {
+	return func(s *snapshot.Snapshot, step int64) {
 		bytes := 20*mib + perSecond*step
 		s.Memory.RSSBytes, s.Memory.AnonRSSBytes, s.Memory.AnonOutsideHeapBytes = bytes+mib, bytes+mib, bytes
 	}
 }
 
 // limited gives a run's one collection a limit, at which its code evicts.
-func limited(all []*profile.Snapshot, most int64) []*profile.Snapshot {
+func limited(all []*snapshot.Snapshot, most int64) []*snapshot.Snapshot {
 	focus := Analyze(all, Options{}).Focus[0]
 	for _, s := range all[len(all)-4:] {
-		s.Graph.Mechanisms = []profile.Mechanism{{Focus: focus, Removers: []profile.Stack{stack("main.evict")}, Limits: []profile.Limit{{
-			Size:   profile.Quantity{Kind: profile.QuantityLength, Value: s.Graph.Holders[0].Children[0].Shape.Length},
-			Max:    profile.Quantity{Kind: profile.QuantityField, Name: "main.shop.most", Value: most},
-			Effect: profile.LimitEvicts, Stack: stack("main.add"),
+		s.Graph.Mechanisms = []snapshot.Mechanism{{Focus: focus, Removers: []snapshot.Stack{stack("main.evict")}, Limits: []snapshot.Limit{{
+			Size:   snapshot.Quantity{Kind: snapshot.QuantityLength, Value: s.Graph.Holders[0].Children[0].Shape.Length},
+			Max:    snapshot.Quantity{Kind: snapshot.QuantityField, Name: "main.shop.most", Value: most},
+			Effect: snapshot.LimitEvicts, Stack: stack("main.add"),
 		}}}}
 	}
 	return all
@@ -74,20 +74,20 @@ func limited(all []*profile.Snapshot, most int64) []*profile.Snapshot {
 func TestCompareSaysWhatBecameOfEachSuspect(t *testing.T) {
 	const index, other = "main.shop.index", "main.shop.other"
 	leak, slow := runOf(index, 100), runOf(index, 3)
-	inSteps := snapshots(12, func(s *profile.Snapshot, step int64) {
+	inSteps := snapshots(12, func(s *snapshot.Snapshot, step int64) {
 		s.Time = epoch.Add(time.Duration(step) * time.Minute)
-		s.Graph = app(container(index, profile.ShapeMap, "main.member", 10_000*((step+1)/2)))
+		s.Graph = app(container(index, snapshot.ShapeMap, "main.member", 10_000*((step+1)/2)))
 	})
-	swinging := func(s *profile.Snapshot, step int64) {
+	swinging := func(s *snapshot.Snapshot, step int64) {
 		s.Graph = app(s.Graph.Holders[0].Children[0], holder("main.shop.buffers", 1, 4*mib*(1+step%2)))
 	}
-	twin := func(s *profile.Snapshot, step int64) {
-		s.Graph = app(s.Graph.Holders[0].Children[0], container(other, profile.ShapeMap, "main.member", 10+900*step))
+	twin := func(s *snapshot.Snapshot, step int64) {
+		s.Graph = app(s.Graph.Holders[0].Children[0], container(other, snapshot.ShapeMap, "main.member", 10+900*step))
 	}
-	unread := func(s *profile.Snapshot, _ int64) { s.Graph.Coverage = 0.5 }
-	stranger := func(s *profile.Snapshot, _ int64) { s.Target.Module = "example.com/another" }
+	unread := func(s *snapshot.Snapshot, _ int64) { s.Graph.Coverage = 0.5 }
+	stranger := func(s *snapshot.Snapshot, _ int64) { s.Target.Module = "example.com/another" }
 	for name, c := range map[string]struct {
-		before, after []*profile.Snapshot
+		before, after []*snapshot.Snapshot
 		want, reason  string
 	}{
 		"fixed":                           {leak, runOf(index, 0), "gone " + index, ""},
@@ -142,7 +142,7 @@ func TestCompareNeverCallsALeakGoneThatGoesOn(t *testing.T) {
 	for _, rate := range []int64{1, 3, 10, 100, 1000} {
 		before := runOf("main.shop.index", rate)
 		for n := range len(before) + 1 {
-			for _, after := range [][]*profile.Snapshot{before[:n], runOf("main.shop.index", rate, profilesOnly)[:n]} {
+			for _, after := range [][]*snapshot.Snapshot{before[:n], runOf("main.shop.index", rate, profilesOnly)[:n]} {
 				for _, m := range Compare(before, after, Options{}).Matches {
 					if m.Outcome == OutcomeGone {
 						t.Errorf("%d members a second, in %d snapshots: %+v", rate, n, m)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // countGoroutines says what a goroutine dump holds.
@@ -30,12 +30,12 @@ func (j judgement) countGoroutines() {
 
 // inspectFlat makes the histogram view from class histograms, or the goroutine view from goroutine
 // dumps, for snapshots without a graph. It returns nil if it can make neither.
-func (in *inspector) inspectFlat(snapshots []*profile.Snapshot) *Inspection {
-	histograms := inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Classes != nil })
-	dumps := inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Goroutines != nil })
+func (in *inspector) inspectFlat(snapshots []*snapshot.Snapshot) *Inspection {
+	histograms := inspectedOf(snapshots, func(s *snapshot.Snapshot) bool { return s.Classes != nil })
+	dumps := inspectedOf(snapshots, func(s *snapshot.Snapshot) bool { return s.Goroutines != nil })
 	// With a heap profile, goroutines are shown only if nothing else was asked for. Otherwise
 	// Inspect fails with ErrNoGraph, and its caller can suggest the profile's views.
-	hasHeap := slices.ContainsFunc(snapshots, func(s *profile.Snapshot) bool { return s != nil && s.Heap != nil })
+	hasHeap := slices.ContainsFunc(snapshots, func(s *snapshot.Snapshot) bool { return s != nil && s.Heap != nil })
 	switch {
 	case in.wants(ViewHistogram) && len(histograms) > 0:
 		in.describe(histograms, BasisHistogram)
@@ -44,7 +44,7 @@ func (in *inspector) inspectFlat(snapshots []*profile.Snapshot) *Inspection {
 			in.result.Objects += c.Objects
 		}
 		in.result.Histogram = in.histogram(
-			&profile.Graph{Histogram: histograms.earlier().Classes}, &profile.Graph{Histogram: histograms.last().Classes})
+			&snapshot.Graph{Histogram: histograms.earlier().Classes}, &snapshot.Graph{Histogram: histograms.last().Classes})
 	case in.wants(ViewGoroutines) && len(dumps) > 0 && (!hasHeap || len(in.Views) == 1):
 		in.describe(dumps, BasisGoroutines)
 		in.result.GoroutineCount, in.result.Goroutines = window.Goroutines(dumps.last()), in.dumpedGoroutines(dumps)

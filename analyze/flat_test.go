@@ -6,18 +6,18 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-func callsOf(functions string) (stack profile.Stack) {
+func callsOf(functions string) (stack snapshot.Stack) {
 	for f := range strings.FieldsSeq(functions) {
-		stack = append(stack, &profile.Frame{Function: f})
+		stack = append(stack, &snapshot.Frame{Function: f})
 	}
 	return stack
 }
 
-func analyzeEight(at func(i int64) *profile.Snapshot) *analyze.Result {
-	var snapshots []*profile.Snapshot
+func analyzeEight(at func(i int64) *snapshot.Snapshot) *analyze.Result {
+	var snapshots []*snapshot.Snapshot
 	for i := range int64(8) {
 		snapshots = append(snapshots, at(i))
 	}
@@ -25,9 +25,9 @@ func analyzeEight(at func(i int64) *profile.Snapshot) *analyze.Result {
 }
 
 func analyzeGrowthAt(functions string) *analyze.Result {
-	return analyzeEight(func(i int64) *profile.Snapshot {
-		site := profile.Site{Stack: callsOf(functions), Bytes: (i + 1) * 4 << 20}
-		return &profile.Snapshot{Time: time.Unix(1e9+10*i, 0), Heap: &profile.Heap{AfterGC: true, Sites: []profile.Site{site}}}
+	return analyzeEight(func(i int64) *snapshot.Snapshot {
+		site := snapshot.Site{Stack: callsOf(functions), Bytes: (i + 1) * 4 << 20}
+		return &snapshot.Snapshot{Time: time.Unix(1e9+10*i, 0), Heap: &snapshot.Heap{AfterGC: true, Sites: []snapshot.Site{site}}}
 	})
 }
 
@@ -51,8 +51,8 @@ func TestGrowthAtMalgIsGoroutines(t *testing.T) {
 }
 
 func TestAGoroutineDumpAloneGivesItsCountAndGroups(t *testing.T) {
-	dump := []*profile.Snapshot{{Goroutines: []profile.GoroutineGroup{
-		{Stack: callsOf("main.main"), Count: 1}, {Stack: callsOf("main.push main.work"), Count: 40, State: profile.StateSend},
+	dump := []*snapshot.Snapshot{{Goroutines: []snapshot.GoroutineGroup{
+		{Stack: callsOf("main.main"), Count: 1}, {Stack: callsOf("main.push main.work"), Count: 40, State: snapshot.StateSend},
 	}}}
 	r := analyze.Analyze(dump, analyze.Options{})
 	if !strings.Contains(r.Summary, "41") || !strings.HasPrefix(r.Notes[0].Message, "40 in main.work; most are blocked") {
@@ -74,8 +74,8 @@ func TestClassHistogramsNameWhatGrows(t *testing.T) {
 		"flat":           {"com.shop.Cart", 0, analyze.NoLeak},
 		"may be garbage": {"java.lang.String", 1 << 20, analyze.Inconclusive},
 	} {
-		r := analyzeEight(func(i int64) *profile.Snapshot {
-			return &profile.Snapshot{Target: profile.Target{Runtime: profile.RuntimeJVM}, Classes: []profile.TypeUsage{
+		r := analyzeEight(func(i int64) *snapshot.Snapshot {
+			return &snapshot.Snapshot{Target: snapshot.Target{Runtime: snapshot.RuntimeJVM}, Classes: []snapshot.TypeUsage{
 				{Type: "byte[]", ShallowBytes: 9<<20 + 4*i*c.step}, {Type: c.class, Objects: i * c.step / 32, ShallowBytes: i * c.step},
 			}}
 		})

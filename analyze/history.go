@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/runs"
-	"github.com/leakhunt/leakhunt/internal/fleet"
-	"github.com/leakhunt/leakhunt/internal/parallel"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/parallel"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/history/fleet"
 )
 
 // A History is the verdict on a fleet's metrics. Its JSON form is a contract, as [Result]'s is.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/wording"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
 )
 
 // suggestCapture writes the command that looks inside the worst instance. Its labels

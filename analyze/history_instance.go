@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/runs"
-	"github.com/leakhunt/leakhunt/internal/fleet"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/history/fleet"
 )
 
 const secondsInDay = 24 * 3600

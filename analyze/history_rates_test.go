@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/fleet"
-	"github.com/leakhunt/leakhunt/internal/fleet/fleettest"
+	"github.com/leakhunt/leakhunt/internal/history/fleet"
+	"github.com/leakhunt/leakhunt/internal/history/fleet/fleettest"
 )
 
 const (

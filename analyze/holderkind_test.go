@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // withTypes returns a series of one growing field, in a program with more types.
-func withTypes(types map[string]profile.Type, field func(step int64) *profile.Holder) []*profile.Snapshot {
+func withTypes(types map[string]snapshot.Type, field func(step int64) *snapshot.Holder) []*snapshot.Snapshot {
 	maps.Copy(types, testTypes)
-	return snapshots(12, func(s *profile.Snapshot, step int64) {
+	return snapshots(12, func(s *snapshot.Snapshot, step int64) {
 		s.Graph = app(field(step))
 		s.Graph.Types = types
 	})
@@ -20,28 +20,28 @@ func withTypes(types map[string]profile.Type, field func(step int64) *profile.Ho
 func TestARecordWithMoreThanACallableIsNoListener(t *testing.T) {
 	for _, test := range []struct {
 		field             string
-		role              profile.Role
+		role              snapshot.Role
 		captures, payload bool
 		want              Kind
 	}{
-		{"context.CancelFunc", profile.RoleFunc, true, false, GrowingCollection},
-		{"func() time.Time", profile.RoleFunc, false, false, GrowingCollection},
-		{"func() float64", profile.RoleFunc, true, false, RetainedListener},
-		{"func() error", profile.RoleFunc, false, true, GrowingCollection},
-		{"chan struct {}", profile.RoleChannel, true, true, GrowingCollection},
-		{"chan struct {}", profile.RoleChannel, true, false, RetainedListener},
-		{"chan string", profile.RoleChannel, true, true, GrowingCollection},
+		{"context.CancelFunc", snapshot.RoleFunc, true, false, GrowingCollection},
+		{"func() time.Time", snapshot.RoleFunc, false, false, GrowingCollection},
+		{"func() float64", snapshot.RoleFunc, true, false, RetainedListener},
+		{"func() error", snapshot.RoleFunc, false, true, GrowingCollection},
+		{"chan struct {}", snapshot.RoleChannel, true, true, GrowingCollection},
+		{"chan struct {}", snapshot.RoleChannel, true, false, RetainedListener},
+		{"chan string", snapshot.RoleChannel, true, true, GrowingCollection},
 	} {
 		t.Run(test.field, func(t *testing.T) {
-			expect(t, withTypes(map[string]profile.Type{
+			expect(t, withTypes(map[string]snapshot.Type{
 				test.field:     {Role: test.role},
 				"main.f.func1": {Role: test.role},
-				"main.member":  {Fields: []profile.Field{{Name: "f", Type: test.field}}},
-			}, func(step int64) *profile.Holder {
-				h := container("main.a.x", profile.ShapeSlice, "main.member", 100*step)
+				"main.member":  {Fields: []snapshot.Field{{Name: "f", Type: test.field}}},
+			}, func(step int64) *snapshot.Holder {
+				h := container("main.a.x", snapshot.ShapeSlice, "main.member", 100*step)
 				members := h.Children[0]
 				if test.payload {
-					members.Children[0].Shape = &profile.Shape{Kind: profile.ShapeBytes, Count: 100 * step, Length: members.Children[0].Bytes}
+					members.Children[0].Shape = &snapshot.Shape{Kind: snapshot.ShapeBytes, Count: 100 * step, Length: members.Children[0].Bytes}
 				}
 				if test.captures {
 					f := holder("main.member.f", 100*step, 1600*step)
@@ -54,11 +54,11 @@ func TestARecordWithMoreThanACallableIsNoListener(t *testing.T) {
 }
 
 func TestWhatCanOnlyBeClosedIsAResource(t *testing.T) {
-	r := expect(t, withTypes(map[string]profile.Type{
-		"main.closer": {Role: profile.RoleInterface, Methods: []string{"Close"}},
+	r := expect(t, withTypes(map[string]snapshot.Type{
+		"main.closer": {Role: snapshot.RoleInterface, Methods: []string{"Close"}},
 		"main.file":   {Methods: []string{"Close", "Read"}},
-	}, func(step int64) *profile.Holder {
-		h := container("main.a.x", profile.ShapeMap, "main.closer", 100*step)
+	}, func(step int64) *snapshot.Holder {
+		h := container("main.a.x", snapshot.ShapeMap, "main.closer", 100*step)
 		h.Children[0].Type = "main.file"
 		return h
 	}), "growing-collection main.a.x")
@@ -69,10 +69,10 @@ func TestWhatCanOnlyBeClosedIsAResource(t *testing.T) {
 
 func TestPopAloneDoesNotMakeAQueue(t *testing.T) {
 	for field, want := range map[string]Kind{"int": GrowingCollection, "sync.Mutex": UnboundedChannel} {
-		expect(t, withTypes(map[string]profile.Type{
-			"main.a": {Package: "main", Methods: []string{"Pop"}, Fields: []profile.Field{{Name: "y", Type: field}}},
-		}, func(step int64) *profile.Holder {
-			h := container("main.a.x", profile.ShapeSlice, "main.item", 100*step)
+		expect(t, withTypes(map[string]snapshot.Type{
+			"main.a": {Package: "main", Methods: []string{"Pop"}, Fields: []snapshot.Field{{Name: "y", Type: field}}},
+		}, func(step int64) *snapshot.Holder {
+			h := container("main.a.x", snapshot.ShapeSlice, "main.item", 100*step)
 			h.Shape.Front, h.Shape.Back = 7, uint32(step)
 			return h
 		}), string(want)+" main.a.x")
@@ -88,8 +88,8 @@ func TestAnOwnerFarUpInOneLibraryReleasesItsBuffer(t *testing.T) {
 		{"lib.Exporter", "ForceFlush", UncommittedBytes}, {"lib.Oracle", "doneCommit", GrowingCollection},
 		{"lib.Client", "Close", GrowingCollection},
 	} {
-		expect(t, withTypes(map[string]profile.Type{test.owner: {Methods: []string{test.method}}}, func(step int64) *profile.Holder {
-			pages := container("lib.part.committedTxns", profile.ShapeSlice, "lib.page", 100*step)
+		expect(t, withTypes(map[string]snapshot.Type{test.owner: {Methods: []string{test.method}}}, func(step int64) *snapshot.Holder {
+			pages := container("lib.part.committedTxns", snapshot.ShapeSlice, "lib.page", 100*step)
 			return holder(test.owner+".x", 1, 8, holder("lib.b.x", 1, 8, holder("lib.c.x", 1, 8, holder("lib.d.x", 1, 8, pages))))
 		}), string(test.want)+" lib.part.committedTxns")
 	}
@@ -97,17 +97,17 @@ func TestAnOwnerFarUpInOneLibraryReleasesItsBuffer(t *testing.T) {
 
 func TestOnlyAnUnnamedHolderTakesItsKindFromItsStack(t *testing.T) {
 	for field, want := range map[string]Kind{"main.a.field+0": UncommittedBytes, "main.a.x": GrowingCollection} {
-		expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
+		expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
 			h := holder(field, 1, mib*step)
-			h.Sites = []profile.Site{site("x.io/db.(*Batch).Put main.handle main.main", mib*step)}
+			h.Sites = []snapshot.Site{site("x.io/db.(*Batch).Put main.handle main.main", mib*step)}
 			s.Graph = app(h)
 		}), string(want)+" "+field)
 	}
 }
 
 func TestTheRuntimesIndexIsAPartOfTheLeak(t *testing.T) {
-	r := expect(t, snapshots(12, func(s *profile.Snapshot, step int64) {
-		s.Graph = app(container("main.a.x", profile.ShapeSlice, "main.item", 100*step), holder("main.a.p", 1, 8, holder("runtime.timers.heap", 1, 8000*step)))
+	r := expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		s.Graph = app(container("main.a.x", snapshot.ShapeSlice, "main.item", 100*step), holder("main.a.p", 1, 8, holder("runtime.timers.heap", 1, 8000*step)))
 	}), "growing-collection main.a.x")
 	if len(r.Suspects) != 1 {
 		t.Errorf("suspects: %+v", r.Suspects)
@@ -123,9 +123,9 @@ func TestFinalizersLeakOnlyThroughACollection(t *testing.T) {
 		"collections run":        {100 * mib, 5, Leak},
 		"too much for one cycle": {mib, 100, Leak},
 	} {
-		r := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+		r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
 			waiting := holder("g:finalizers", 100*step, 2*mib*step)
-			waiting.Kind = profile.StepRuntime
+			waiting.Kind = snapshot.StepRuntime
 			s.Graph = graphOf(waiting, holder("g:main.static", 1, test.staticBytes))
 			s.Graph.AllocatedBytes = s.Graph.ReachableBytes + step%test.period*mib
 		}), Options{})

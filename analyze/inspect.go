@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 // An Inspection describes the contents of a heap, without judging them. A list
@@ -93,7 +93,7 @@ var (
 // Inspect describes the last snapshot that has a graph, and how it differs from
 // the first. Where only views of the profile can be made, it does the same with
 // heap profiles. The snapshots may come in any order, and are not changed.
-func Inspect(snapshots []*profile.Snapshot, o InspectOptions) (*Inspection, error) {
+func Inspect(snapshots []*snapshot.Snapshot, o InspectOptions) (*Inspection, error) {
 	if len(o.Views) == 0 {
 		o.Views = slices.DeleteFunc(Views(), func(v View) bool { return !v.needsGraph() })
 	}
@@ -103,9 +103,9 @@ func Inspect(snapshots []*profile.Snapshot, o InspectOptions) (*Inspection, erro
 		case !slices.Contains(Views(), v):
 			return nil, fmt.Errorf("unknown view %q", v)
 		case v.needsGraph():
-			graphs = inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Graph != nil })
+			graphs = inspectedOf(snapshots, func(s *snapshot.Snapshot) bool { return s.Graph != nil })
 		default:
-			heaps = inspectedOf(snapshots, func(s *profile.Snapshot) bool { return s.Heap != nil })
+			heaps = inspectedOf(snapshots, func(s *snapshot.Snapshot) bool { return s.Heap != nil })
 		}
 	}
 	in := newInspector(o)
@@ -136,18 +136,18 @@ func Inspect(snapshots []*profile.Snapshot, o InspectOptions) (*Inspection, erro
 }
 
 // inspected are the snapshots that have what a view needs, in order of time.
-type inspected []*profile.Snapshot
+type inspected []*snapshot.Snapshot
 
-func inspectedOf(snapshots []*profile.Snapshot, usable func(*profile.Snapshot) bool) inspected {
-	return window.InOrder(slices.DeleteFunc(slices.Clone(snapshots), func(s *profile.Snapshot) bool { return s == nil || !usable(s) }))
+func inspectedOf(snapshots []*snapshot.Snapshot, usable func(*snapshot.Snapshot) bool) inspected {
+	return window.InOrder(slices.DeleteFunc(slices.Clone(snapshots), func(s *snapshot.Snapshot) bool { return s == nil || !usable(s) }))
 }
 
-func (s inspected) last() *profile.Snapshot { return s[len(s)-1] }
+func (s inspected) last() *snapshot.Snapshot { return s[len(s)-1] }
 
 // earlier is the snapshot to compare with, which is empty if there is none.
-func (s inspected) earlier() *profile.Snapshot {
+func (s inspected) earlier() *snapshot.Snapshot {
 	if len(s) == 1 {
-		return &profile.Snapshot{}
+		return &snapshot.Snapshot{}
 	}
 	return s[0]
 }
@@ -156,7 +156,7 @@ func (s inspected) earlier() *profile.Snapshot {
 // capture of a large heap skips them in some snapshots, but its last has them unless it was cut
 // short.
 func (in *inspector) withDominators(graphs inspected) inspected {
-	lacks := func(s *profile.Snapshot) bool { return s.Graph.NoDominators }
+	lacks := func(s *snapshot.Snapshot) bool { return s.Graph.NoDominators }
 	whole := slices.DeleteFunc(slices.Clone(graphs), lacks)
 	switch {
 	case len(graphs) == 0 || !lacks(graphs.last()):
@@ -205,7 +205,7 @@ func (in *inspector) kept(rows int, noun string) int {
 
 func (in *inspector) describe(s inspected, basis Basis) {
 	r, first, last := in.result, s[0], s.last()
-	r.Target = targetOf(window.Of([]*profile.Snapshot{last}))
+	r.Target = targetOf(window.Of([]*snapshot.Snapshot{last}))
 	r.Time, r.Since, r.Snapshots, r.Basis = last.Time, s.earlier().Time, len(s), basis
 	r.Notes = append(r.Notes, last.Notes...)
 	if why := restart.Reason(first, last, &stackkey.Cache{}); why != "" {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // FunctionUsage is the memory in use that one function allocated, as a heap
@@ -19,7 +19,7 @@ type FunctionUsage struct {
 	ChangeBytes *int64 `json:"change_bytes,omitempty"`
 }
 
-func (in *inspector) addProfileViews(before, heap *profile.Heap) {
+func (in *inspector) addProfileViews(before, heap *snapshot.Heap) {
 	if heap.Delta || before != nil && before.Delta {
 		before = nil
 	}
@@ -33,7 +33,7 @@ func (in *inspector) addProfileViews(before, heap *profile.Heap) {
 
 // treeOfAllocations merges the stacks from their roots. A profile lists all that
 // it sampled, so here a stack that is absent from the earlier one held nothing.
-func treeOfAllocations(before, heap *profile.Heap) []*Tree {
+func treeOfAllocations(before, heap *snapshot.Heap) []*Tree {
 	type call struct {
 		caller   *Tree
 		function string
@@ -74,7 +74,7 @@ func treeOfAllocations(before, heap *profile.Heap) []*Tree {
 	return top.Children
 }
 
-func (in *inspector) functions(before, heap *profile.Heap) []FunctionUsage {
+func (in *inspector) functions(before, heap *snapshot.Heap) []FunctionUsage {
 	var earlier map[string]FunctionUsage
 	if before != nil {
 		earlier = usageByFunction(before)
@@ -94,10 +94,10 @@ func (in *inspector) functions(before, heap *profile.Heap) []FunctionUsage {
 	return rows[:in.kept(len(rows), "functions")]
 }
 
-func usageByFunction(heap *profile.Heap) map[string]FunctionUsage {
+func usageByFunction(heap *snapshot.Heap) map[string]FunctionUsage {
 	usage := map[string]FunctionUsage{}
 	// countedIn keeps a recursive function from counting one site twice.
-	countedIn := map[string]*profile.Site{}
+	countedIn := map[string]*snapshot.Site{}
 	for i := range heap.Sites {
 		site := &heap.Sites[i]
 		for depth, frame := range site.Stack {

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 func TestInspectShowsTheLatestGraphThatHasWhatAViewNeeds(t *testing.T) {
-	first := &profile.Graph{ReachableBytes: 100, Dominators: []*profile.Dominator{{Type: "T", RetainedBytes: 100}}}
-	last := &profile.Graph{ReachableBytes: 200, NoDominators: true}
-	snapshots := []*profile.Snapshot{{Time: time.Unix(1, 0), Graph: first}, {Time: time.Unix(2, 0), Graph: last}}
+	first := &snapshot.Graph{ReachableBytes: 100, Dominators: []*snapshot.Dominator{{Type: "T", RetainedBytes: 100}}}
+	last := &snapshot.Graph{ReachableBytes: 200, NoDominators: true}
+	snapshots := []*snapshot.Snapshot{{Time: time.Unix(1, 0), Graph: first}, {Time: time.Unix(2, 0), Graph: last}}
 	for view, wantBytes := range map[analyze.View]int64{analyze.ViewDominators: 100, analyze.ViewHolders: 200} {
 		got, err := analyze.Inspect(snapshots, analyze.InspectOptions{Views: []analyze.View{view}})
 		if err != nil {

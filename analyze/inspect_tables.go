@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A HistogramRow is the memory of one type.
@@ -41,9 +41,9 @@ type GoroutineUsage struct {
 	ChangeBytes *int64 `json:"change_bytes,omitempty"`
 }
 
-func (in *inspector) addGraphViews(before, g *profile.Graph) {
+func (in *inspector) addGraphViews(before, g *snapshot.Graph) {
 	if before == nil {
-		before = &profile.Graph{}
+		before = &snapshot.Graph{}
 	}
 	if in.wants(ViewHistogram) {
 		in.result.Histogram = in.histogram(before, g)
@@ -66,14 +66,14 @@ func (in *inspector) addGraphViews(before, g *profile.Graph) {
 }
 
 // types returns the matching rows of the histogram, largest first.
-func (in *inspector) types(g *profile.Graph) []profile.TypeUsage {
-	types := slices.DeleteFunc(slices.Clone(g.Histogram), func(t profile.TypeUsage) bool { return !in.matches(t.Type) })
-	slices.SortStableFunc(types, func(a, b profile.TypeUsage) int { return cmp.Compare(b.ShallowBytes, a.ShallowBytes) })
+func (in *inspector) types(g *snapshot.Graph) []snapshot.TypeUsage {
+	types := slices.DeleteFunc(slices.Clone(g.Histogram), func(t snapshot.TypeUsage) bool { return !in.matches(t.Type) })
+	slices.SortStableFunc(types, func(a, b snapshot.TypeUsage) int { return cmp.Compare(b.ShallowBytes, a.ShallowBytes) })
 	return types
 }
 
-func (in *inspector) histogram(before, g *profile.Graph) []HistogramRow {
-	earlier := make(map[string]profile.TypeUsage, len(before.Histogram))
+func (in *inspector) histogram(before, g *snapshot.Graph) []HistogramRow {
+	earlier := make(map[string]snapshot.TypeUsage, len(before.Histogram))
 	for _, t := range before.Histogram {
 		earlier[t.Type] = t
 	}
@@ -89,10 +89,10 @@ func (in *inspector) histogram(before, g *profile.Graph) []HistogramRow {
 	return rows
 }
 
-func (in *inspector) paths(g *profile.Graph) []RootPath {
+func (in *inspector) paths(g *snapshot.Graph) []RootPath {
 	types := in.types(g)
 	// A type's full name means that type, and not also the slices and maps of it.
-	if i := slices.IndexFunc(types, func(t profile.TypeUsage) bool { return t.Type == strings.TrimPrefix(in.Name, "*") }); i >= 0 {
+	if i := slices.IndexFunc(types, func(t snapshot.TypeUsage) bool { return t.Type == strings.TrimPrefix(in.Name, "*") }); i >= 0 {
 		types = types[i : i+1]
 	}
 	paths := []RootPath{}
@@ -111,12 +111,12 @@ func (in *inspector) paths(g *profile.Graph) []RootPath {
 	return paths
 }
 
-func (in *inspector) goroutines(before, g *profile.Graph) []GoroutineUsage {
+func (in *inspector) goroutines(before, g *snapshot.Graph) []GoroutineUsage {
 	earlier := holdersByStep(before.Holders)
-	groups := slices.DeleteFunc(slices.Clone(g.Holders), func(h *profile.Holder) bool {
-		return h == nil || h.Kind != profile.StepGoroutine || !in.matches(h.String())
+	groups := slices.DeleteFunc(slices.Clone(g.Holders), func(h *snapshot.Holder) bool {
+		return h == nil || h.Kind != snapshot.StepGoroutine || !in.matches(h.String())
 	})
-	slices.SortStableFunc(groups, func(a, b *profile.Holder) int { return cmp.Compare(inspectedBytes(b), inspectedBytes(a)) })
+	slices.SortStableFunc(groups, func(a, b *snapshot.Holder) int { return cmp.Compare(inspectedBytes(b), inspectedBytes(a)) })
 	rows := []GoroutineUsage{}
 	for _, h := range groups[:in.kept(len(groups), "goroutine groups")] {
 		row := GoroutineUsage{Function: h.String(), Count: h.Refs, StackBytes: h.StackBytes, HeapBytes: h.Bytes, NativeBytes: h.NativeBytes}

@@ -10,42 +10,42 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // inspectedSnapshot has the given number of sessions, of 1,000 bytes each.
-func inspectedSnapshot(sessions int64) *profile.Snapshot {
-	app := profile.Step{Kind: profile.StepGlobal, Name: "main.app"}
-	field := profile.Step{Kind: profile.StepField, Owner: "main.App", Name: "sessions"}
-	element := profile.Step{Kind: profile.StepElement}
+func inspectedSnapshot(sessions int64) *snapshot.Snapshot {
+	app := snapshot.Step{Kind: snapshot.StepGlobal, Name: "main.app"}
+	field := snapshot.Step{Kind: snapshot.StepField, Owner: "main.App", Name: "sessions"}
+	element := snapshot.Step{Kind: snapshot.StepElement}
 	bytes := 1000 * sessions
-	main, walk, open := &profile.Frame{Function: "main.main"}, &profile.Frame{Function: "main.walk"}, &profile.Frame{Function: "main.open"}
-	return &profile.Snapshot{
-		Time: time.Unix(sessions, 0), Target: profile.Target{PID: 7},
-		Heap: &profile.Heap{Sites: []profile.Site{
-			{Stack: profile.Stack{open, walk, walk, main}, Bytes: bytes, Objects: sessions},
-			{Stack: profile.Stack{walk, main}, Bytes: 500},
+	main, walk, open := &snapshot.Frame{Function: "main.main"}, &snapshot.Frame{Function: "main.walk"}, &snapshot.Frame{Function: "main.open"}
+	return &snapshot.Snapshot{
+		Time: time.Unix(sessions, 0), Target: snapshot.Target{PID: 7},
+		Heap: &snapshot.Heap{Sites: []snapshot.Site{
+			{Stack: snapshot.Stack{open, walk, walk, main}, Bytes: bytes, Objects: sessions},
+			{Stack: snapshot.Stack{walk, main}, Bytes: 500},
 		}},
-		Graph: &profile.Graph{
+		Graph: &snapshot.Graph{
 			ReachableBytes: bytes + 500,
-			Holders: []*profile.Holder{
-				{Step: app, Bytes: bytes + 500, Children: []*profile.Holder{
-					{Step: field, Bytes: bytes, Children: []*profile.Holder{{Step: element, Type: "main.Session", Bytes: bytes}}},
-					{Step: profile.Step{Kind: profile.StepField, Owner: "main.App", Name: "config"}, Bytes: 400},
-					{Step: profile.Step{Kind: profile.StepOther}, Bytes: 100},
+			Holders: []*snapshot.Holder{
+				{Step: app, Bytes: bytes + 500, Children: []*snapshot.Holder{
+					{Step: field, Bytes: bytes, Children: []*snapshot.Holder{{Step: element, Type: "main.Session", Bytes: bytes}}},
+					{Step: snapshot.Step{Kind: snapshot.StepField, Owner: "main.App", Name: "config"}, Bytes: 400},
+					{Step: snapshot.Step{Kind: snapshot.StepOther}, Bytes: 100},
 				}},
-				{Step: profile.Step{Kind: profile.StepGoroutine, Name: "main.poll"}, Refs: sessions, StackBytes: 100 * sessions},
+				{Step: snapshot.Step{Kind: snapshot.StepGoroutine, Name: "main.poll"}, Refs: sessions, StackBytes: 100 * sessions},
 			},
-			Dominators: []*profile.Dominator{{Type: "main.App", RetainedBytes: bytes + 500, Children: []*profile.Dominator{{Type: "main.Session", RetainedBytes: bytes}}}},
-			Histogram: []profile.TypeUsage{
-				{Type: "main.Session", Objects: sessions, ShallowBytes: bytes, Paths: []profile.TypePath{{Steps: []profile.Step{app, field, element}, Objects: sessions}}},
-				{Type: "[]*main.Session", Objects: 1, ShallowBytes: 80, Paths: []profile.TypePath{{Steps: []profile.Step{app, field}, Objects: 1}}},
+			Dominators: []*snapshot.Dominator{{Type: "main.App", RetainedBytes: bytes + 500, Children: []*snapshot.Dominator{{Type: "main.Session", RetainedBytes: bytes}}}},
+			Histogram: []snapshot.TypeUsage{
+				{Type: "main.Session", Objects: sessions, ShallowBytes: bytes, Paths: []snapshot.TypePath{{Steps: []snapshot.Step{app, field, element}, Objects: sessions}}},
+				{Type: "[]*main.Session", Objects: 1, ShallowBytes: 80, Paths: []snapshot.TypePath{{Steps: []snapshot.Step{app, field}, Objects: 1}}},
 			},
 		},
 	}
 }
 
-func mustInspect(t *testing.T, o InspectOptions, snapshots ...*profile.Snapshot) *Inspection {
+func mustInspect(t *testing.T, o InspectOptions, snapshots ...*snapshot.Snapshot) *Inspection {
 	t.Helper()
 	in, err := Inspect(snapshots, o)
 	if err != nil {
@@ -97,8 +97,8 @@ func TestInspectGivesTheChangeFromTheFirstSnapshotToTheLast(t *testing.T) {
 
 func TestInspectTakesWhatTheFirstSnapshotLacksAsUnknown(t *testing.T) {
 	first := inspectedSnapshot(2)
-	first.Graph = &profile.Graph{}
-	for _, snapshots := range [][]*profile.Snapshot{{first, inspectedSnapshot(9)}, {inspectedSnapshot(9)}} {
+	first.Graph = &snapshot.Graph{}
+	for _, snapshots := range [][]*snapshot.Snapshot{{first, inspectedSnapshot(9)}, {inspectedSnapshot(9)}} {
 		text, err := json.Marshal(mustInspect(t, InspectOptions{}, snapshots...))
 		if err != nil || strings.Contains(string(text), "change") || strings.Contains(string(text), "null") {
 			t.Errorf("%s, %v", text, err)
@@ -160,7 +160,7 @@ func TestInspectCountsNativeMemoryWithAWarning(t *testing.T) {
 func TestInspectWithoutAGraphGivesOnlyAllocations(t *testing.T) {
 	s := inspectedSnapshot(9)
 	s.Graph = nil
-	if _, err := Inspect([]*profile.Snapshot{s}, InspectOptions{}); !errors.Is(err, ErrNoGraph) {
+	if _, err := Inspect([]*snapshot.Snapshot{s}, InspectOptions{}); !errors.Is(err, ErrNoGraph) {
 		t.Errorf("got %v", err)
 	}
 	in := mustInspect(t, InspectOptions{Views: Views()}, s)

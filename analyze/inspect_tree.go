@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Tree is a node of the dominator, holder or allocation tree, with what lies
@@ -39,8 +39,8 @@ type Tree struct {
 	OmittedBytes    int64 `json:"omitted_bytes,omitempty"`
 }
 
-func treeOfDominators(before, dominators []*profile.Dominator) []*Tree {
-	earlier := make(map[string]*profile.Dominator, len(before))
+func treeOfDominators(before, dominators []*snapshot.Dominator) []*Tree {
+	earlier := make(map[string]*snapshot.Dominator, len(before))
 	for _, d := range before {
 		if d != nil {
 			earlier[d.Type] = d
@@ -52,7 +52,7 @@ func treeOfDominators(before, dominators []*profile.Dominator) []*Tree {
 			continue
 		}
 		node := &Tree{Name: d.Type, Bytes: d.RetainedBytes, Objects: d.Objects, ShallowBytes: d.ShallowBytes}
-		var earlierChildren []*profile.Dominator
+		var earlierChildren []*snapshot.Dominator
 		if e := earlier[d.Type]; e != nil {
 			node.ChangeBytes, earlierChildren = new(d.RetainedBytes-e.RetainedBytes), e.Children
 		}
@@ -62,7 +62,7 @@ func treeOfDominators(before, dominators []*profile.Dominator) []*Tree {
 	return nodes
 }
 
-func treeOfHolders(before, holders []*profile.Holder) []*Tree {
+func treeOfHolders(before, holders []*snapshot.Holder) []*Tree {
 	earlier := holdersByStep(before)
 	var nodes []*Tree
 	for _, h := range holders {
@@ -70,7 +70,7 @@ func treeOfHolders(before, holders []*profile.Holder) []*Tree {
 			continue
 		}
 		node := &Tree{
-			Name: inspectedStepName(h.Step), Type: h.Type, Member: h.Kind == profile.StepElement || h.Kind == profile.StepKey,
+			Name: inspectedStepName(h.Step), Type: h.Type, Member: h.Kind == snapshot.StepElement || h.Kind == snapshot.StepKey,
 			Bytes: inspectedBytes(h), NativeBytes: h.NativeBytes, StackBytes: h.StackBytes, RetainedBytes: h.RetainedBytes,
 			Objects: h.Objects, ShallowBytes: h.ShallowBytes,
 		}
@@ -80,9 +80,9 @@ func treeOfHolders(before, holders []*profile.Holder) []*Tree {
 		for _, other := range h.CoHolders {
 			node.SharedWith = append(node.SharedWith, inspectedStepName(other.Step))
 		}
-		var earlierChildren []*profile.Holder
+		var earlierChildren []*snapshot.Holder
 		// Each snapshot sums different siblings into "other".
-		if e := earlier[h.Step]; e != nil && h.Kind != profile.StepOther {
+		if e := earlier[h.Step]; e != nil && h.Kind != snapshot.StepOther {
 			node.ChangeBytes, earlierChildren = new(node.Bytes-inspectedBytes(e)), e.Children
 		}
 		node.Children = treeOfHolders(earlierChildren, h.Children)
@@ -91,8 +91,8 @@ func treeOfHolders(before, holders []*profile.Holder) []*Tree {
 	return nodes
 }
 
-func holdersByStep(holders []*profile.Holder) map[profile.Step]*profile.Holder {
-	index := make(map[profile.Step]*profile.Holder, len(holders))
+func holdersByStep(holders []*snapshot.Holder) map[snapshot.Step]*snapshot.Holder {
+	index := make(map[snapshot.Step]*snapshot.Holder, len(holders))
 	for _, h := range holders {
 		if h != nil {
 			index[h.Step] = h
@@ -101,15 +101,15 @@ func holdersByStep(holders []*profile.Holder) map[profile.Step]*profile.Holder {
 	return index
 }
 
-func inspectedBytes(h *profile.Holder) int64 { return h.Bytes + h.NativeBytes + h.StackBytes }
+func inspectedBytes(h *snapshot.Holder) int64 { return h.Bytes + h.NativeBytes + h.StackBytes }
 
 // inspectedStepName tells a function's goroutines and nameless variables from a
 // global of the same name.
-func inspectedStepName(s profile.Step) string {
+func inspectedStepName(s snapshot.Step) string {
 	switch {
-	case s.Kind == profile.StepGoroutine:
+	case s.Kind == snapshot.StepGoroutine:
 		return s.String() + " (stack)"
-	case s.Name == "" && (s.Kind == profile.StepLocal || s.Kind == profile.StepCapture || s.Kind == profile.StepGlobal):
+	case s.Name == "" && (s.Kind == snapshot.StepLocal || s.Kind == snapshot.StepCapture || s.Kind == snapshot.StepGlobal):
 		return cmp.Or(s.Owner, "?") + " (" + string(s.Kind) + ")"
 	default:
 		return s.String()

@@ -5,18 +5,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // dumps builds n JVM snapshots.
-func dumps(n int, graph func(step int64) *profile.Graph) []*profile.Snapshot {
-	return snapshots(n, func(s *profile.Snapshot, step int64) { s.Target.Runtime, s.Graph = profile.RuntimeJVM, graph(step) })
+func dumps(n int, graph func(step int64) *snapshot.Graph) []*snapshot.Snapshot {
+	return snapshots(n, func(s *snapshot.Snapshot, step int64) { s.Target.Runtime, s.Graph = snapshot.RuntimeJVM, graph(step) })
 }
 
 func TestASmallBoundedQueueThatFillsIsNotAccused(t *testing.T) {
 	for capacity, want := range map[int64]string{1000: "", 1_000_000: "unbounded-channel main.a.x"} {
-		r := Analyze(dumps(2, func(step int64) *profile.Graph {
-			queue := container("main.a.x", profile.ShapeQueue, "main.item", 400*step)
+		r := Analyze(dumps(2, func(step int64) *snapshot.Graph {
+			queue := container("main.a.x", snapshot.ShapeQueue, "main.item", 400*step)
 			queue.Shape.Capacity = capacity
 			return app(queue)
 		}), Options{})
@@ -28,11 +28,11 @@ func TestASmallBoundedQueueThatFillsIsNotAccused(t *testing.T) {
 
 func TestACutSnapshotProvesNeitherGrowthNorItsAbsence(t *testing.T) {
 	for cut := range 2 {
-		all := dumps(2, func(step int64) *profile.Graph {
+		all := dumps(2, func(step int64) *snapshot.Graph {
 			if step == int64(cut+1) {
-				return app(container("main.a.x", profile.ShapeQueue, "main.item", 100))
+				return app(container("main.a.x", snapshot.ShapeQueue, "main.item", 100))
 			}
-			return app(container("main.a.x", profile.ShapeQueue, "main.item", 900))
+			return app(container("main.a.x", snapshot.ShapeQueue, "main.item", 900))
 		})
 		all[cut].Incomplete = true
 		if r := Analyze(all, Options{}); r.Verdict != Inconclusive {
@@ -42,10 +42,10 @@ func TestACutSnapshotProvesNeitherGrowthNorItsAbsence(t *testing.T) {
 }
 
 func TestAJVMsOwnMemoryIsNoSuspect(t *testing.T) {
-	r := Analyze(dumps(1, func(int64) *profile.Graph {
-		native := &profile.Holder{Step: profile.Step{Kind: profile.StepRuntime, Name: "JNI references"}, Refs: 1, Bytes: mib / 2}
+	r := Analyze(dumps(1, func(int64) *snapshot.Graph {
+		native := &snapshot.Holder{Step: snapshot.Step{Kind: snapshot.StepRuntime, Name: "JNI references"}, Refs: 1, Bytes: mib / 2}
 		g := graphOf(native, holder("g:classes", 1, 8, holder("lang.Class.<runtime>", 1, 2*mib)))
-		g.Types = map[string]profile.Type{"lang.Class": {Role: profile.RoleMetadata, Package: "java.lang"}}
+		g.Types = map[string]snapshot.Type{"lang.Class": {Role: snapshot.RoleMetadata, Package: "java.lang"}}
 		return g
 	}), Options{})
 	if len(r.Suspects) > 0 {
@@ -55,8 +55,8 @@ func TestAJVMsOwnMemoryIsNoSuspect(t *testing.T) {
 
 func TestAJVMListenerIsKnownByItsClass(t *testing.T) {
 	for class, want := range map[string]string{"ui.ResizeListener": "retained-listener", "ui.ListenerStats": "growing-collection"} {
-		r := expect(t, dumps(12, func(step int64) *profile.Graph {
-			return app(container("main.a.x", profile.ShapeSlice, class, 400*step))
+		r := expect(t, dumps(12, func(step int64) *snapshot.Graph {
+			return app(container("main.a.x", snapshot.ShapeSlice, class, 400*step))
 		}), want+" main.a.x")
 		if evidence := strings.Join(r.Suspects[0].Evidence, "\n"); strings.Contains(evidence, "slice") {
 			t.Errorf("Go's terms: %s", evidence)
@@ -65,11 +65,11 @@ func TestAJVMListenerIsKnownByItsClass(t *testing.T) {
 }
 
 // withHandles is a JVM whose native memory grows, beside a database and a batch.
-func withHandles(batchBytes int64, iterators func(step int64) int64) []*profile.Snapshot {
-	all := dumps(12, func(step int64) *profile.Graph {
-		handle := func(field, class string, count, bytes int64) *profile.Holder {
+func withHandles(batchBytes int64, iterators func(step int64) int64) []*snapshot.Snapshot {
+	all := dumps(12, func(step int64) *snapshot.Graph {
+		handle := func(field, class string, count, bytes int64) *snapshot.Holder {
 			h := holder(field, 1, 64)
-			h.Type, h.Shape = class, &profile.Shape{Kind: profile.ShapeHandle, Count: count, Length: bytes}
+			h.Type, h.Shape = class, &snapshot.Shape{Kind: snapshot.ShapeHandle, Count: count, Length: bytes}
 			return h
 		}
 		return app(handle("main.a.db", "kv.DB", 1, 0), handle("main.a.x", "kv.WriteBatch", 1, batchBytes),
@@ -77,7 +77,7 @@ func withHandles(batchBytes int64, iterators func(step int64) int64) []*profile.
 	})
 	for i, s := range all {
 		outside := int64(30+20*i) * mib
-		s.Memory = profile.Memory{
+		s.Memory = snapshot.Memory{
 			RSSBytes: outside + 100*mib, AnonRSSBytes: outside + 100*mib, AnonOutsideHeapBytes: outside, RuntimeAreaBytes: 10 * mib,
 			RuntimeLimitBytes: 256 * mib, LimitBytes: 4096 * mib,
 		}

@@ -4,14 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-func outOfMemory(s *profile.Snapshot, step int64) { s.OutOfMemory = step == 12 }
+func outOfMemory(s *snapshot.Snapshot, step int64) { s.OutOfMemory = step == 12 }
 
 // graphsEndAfter leaves later snapshots only their RSS, which then rises by riseBytes in each.
 func graphsEndAfter(last, riseBytes int64) change {
-	return func(s *profile.Snapshot, step int64) {
+	return func(s *snapshot.Snapshot, step int64) {
 		if s.Memory.RSSBytes = 100 * mib; step > last {
 			s.Graph, s.GraphFailed = nil, true
 			s.Memory.RSSBytes += riseBytes * (step - last)
@@ -21,14 +21,14 @@ func graphsEndAfter(last, riseBytes int64) change {
 
 // profilesRiseAfter gives every snapshot a profile, which starts to grow after the given one.
 func profilesRiseAfter(last, riseBytes int64) change {
-	return func(s *profile.Snapshot, step int64) {
+	return func(s *snapshot.Snapshot, step int64) {
 		s.Heap = heapOf(site("main.load main.main", 20*mib), site("main.add main.main", riseBytes*max(0, step-last)))
 	}
 }
 
 // addRSS raises the RSS of the first snapshots.
 func addRSS(last, bytes int64) change {
-	return func(s *profile.Snapshot, step int64) {
+	return func(s *snapshot.Snapshot, step int64) {
 		if step <= last {
 			s.Memory.RSSBytes += bytes
 		}
@@ -46,7 +46,7 @@ func TestWhatFollowsTheLastGraphCounts(t *testing.T) {
 	const index = "main.shop.index"
 	filling := runOf(index, 100, graphsEndAfter(8, 0), profilesRiseAfter(0, 8*mib))
 	for name, c := range map[string]struct {
-		snapshots        []*profile.Snapshot
+		snapshots        []*snapshot.Snapshot
 		verdict          Verdict
 		summary, accused string
 		leastGrowthBytes int64

@@ -10,24 +10,25 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // A scene is one snapshot of a young process whose map main.a.x gains 100 members, about
 // 1 MB, a second. A test adds what a closer look found.
 type scene struct {
-	*profile.Snapshot
+	*snapshot.Snapshot
 	step, members int64
-	x             *profile.Holder
+	x             *snapshot.Holder
 	// others are further fields of main.app, and roots further roots.
-	others, roots []*profile.Holder
-	mechanisms    []profile.Mechanism
-	schedules     []profile.Schedule
-	sleepers      []profile.Sleepers
+	others, roots []*snapshot.Holder
+	mechanisms    []snapshot.Mechanism
+	schedules     []snapshot.Schedule
+	sleepers      []snapshot.Sleepers
 }
 
-func play(set func(*scene)) []*profile.Snapshot {
-	return snapshots(12, func(snapshot *profile.Snapshot, step int64) {
+func play(set func(*scene)) []*snapshot.Snapshot {
+	return snapshots(12, func(snapshot *snapshot.Snapshot, step int64) {
 		s := &scene{Snapshot: snapshot, step: step}
 		s.resize(100 * step)
 		s.started(time.Minute)
@@ -39,93 +40,93 @@ func play(set func(*scene)) []*profile.Snapshot {
 }
 
 func (s *scene) resize(members int64) {
-	s.members, s.x = members, container("main.a.x", profile.ShapeMap, "main.item", members)
+	s.members, s.x = members, container("main.a.x", snapshot.ShapeMap, "main.item", members)
 }
 
 func (s *scene) started(ago time.Duration) { s.Target.StartTime = epoch.Add(-ago) }
 
 func (s *scene) elapsed() time.Duration { return s.Time.Sub(epoch) }
 
-func (s *scene) reshape(kind profile.ShapeKind, capacity int64) {
+func (s *scene) reshape(kind snapshot.ShapeKind, capacity int64) {
 	s.x.Shape.Kind, s.x.Shape.Capacity = kind, capacity
 }
 
 // buffer makes x a slice of bytes that fills an array which it has from the start.
 func (s *scene) buffer(usedBytes, capacityBytes int64) {
 	s.x = holder("main.a.x", 1, capacityBytes)
-	s.x.Shape = &profile.Shape{Kind: profile.ShapeBytes, Count: 1, Length: usedBytes, Capacity: capacityBytes}
+	s.x.Shape = &snapshot.Shape{Kind: snapshot.ShapeBytes, Count: 1, Length: usedBytes, Capacity: capacityBytes}
 }
 
-func focusOn(field *profile.Holder) profile.Focus {
-	return profile.Focus{Path: []profile.Step{{Kind: profile.StepGlobal, Name: "main.app"}, field.Step}, Holder: 1}
+func focusOn(field *snapshot.Holder) snapshot.Focus {
+	return snapshot.Focus{Path: []snapshot.Step{{Kind: snapshot.StepGlobal, Name: "main.app"}, field.Step}, Holder: 1}
 }
 
-func (s *scene) neverRemoved(field *profile.Holder, limits ...profile.Limit) {
-	s.mechanisms = append(s.mechanisms, profile.Mechanism{Focus: focusOn(field), NeverRemoved: true, Limits: limits})
+func (s *scene) neverRemoved(field *snapshot.Holder, limits ...snapshot.Limit) {
+	s.mechanisms = append(s.mechanisms, snapshot.Mechanism{Focus: focusOn(field), NeverRemoved: true, Limits: limits})
 }
 
 // removable gives a field the remover main.drop.
-func (s *scene) removable(field *profile.Holder, plan profile.Schedule, limits ...profile.Limit) {
+func (s *scene) removable(field *snapshot.Holder, plan snapshot.Schedule, limits ...snapshot.Limit) {
 	plan.Focus = focusOn(field)
-	s.mechanisms = append(s.mechanisms, profile.Mechanism{Focus: plan.Focus, Removers: []profile.Stack{stack("main.drop")}, Limits: limits})
+	s.mechanisms = append(s.mechanisms, snapshot.Mechanism{Focus: plan.Focus, Removers: []snapshot.Stack{stack("main.drop")}, Limits: limits})
 	s.schedules = append(s.schedules, plan)
 }
 
 // limitOf compares the length with a field.
-func (s *scene) limitOf(most int64) profile.Limit {
-	return profile.Limit{
-		Size: profile.Quantity{Kind: profile.QuantityLength, Value: s.members}, Effect: profile.LimitEvicts, Stack: stack("main.put"),
-		Max: profile.Quantity{Kind: profile.QuantityField, Name: "main.a.max", Value: most},
+func (s *scene) limitOf(most int64) snapshot.Limit {
+	return snapshot.Limit{
+		Size: snapshot.Quantity{Kind: snapshot.QuantityLength, Value: s.members}, Effect: snapshot.LimitEvicts, Stack: stack("main.put"),
+		Max: snapshot.Quantity{Kind: snapshot.QuantityField, Name: "main.a.max", Value: most},
 	}
 }
 
 // budgetOf compares a counter with a field.
-func (s *scene) budgetOf(used, most int64) profile.Limit {
+func (s *scene) budgetOf(used, most int64) snapshot.Limit {
 	l := s.limitOf(most)
-	l.Size = profile.Quantity{Kind: profile.QuantityField, Name: "main.a.used", Value: used}
+	l.Size = snapshot.Quantity{Kind: snapshot.QuantityField, Name: "main.a.used", Value: used}
 	return l
 }
 
-func (s *scene) limited(l profile.Limit) { s.removable(s.x, profile.Schedule{AdderRemoves: true}, l) }
+func (s *scene) limited(l snapshot.Limit) { s.removable(s.x, snapshot.Schedule{AdderRemoves: true}, l) }
 
-func (s *scene) swept(by ...profile.Sweeper) { s.removable(s.x, profile.Schedule{Sweepers: by}) }
+func (s *scene) swept(by ...snapshot.Sweeper) { s.removable(s.x, snapshot.Schedule{Sweepers: by}) }
 
-func sweeper(count int64, state profile.State, alarm *profile.Alarm) profile.Sweeper {
-	sleepers := profile.Sleepers{Function: "main.tidy", Count: count, State: state, Alarm: alarm, Loops: state != profile.StateOther}
-	return profile.Sweeper{Sleepers: sleepers, Remover: "main.drop"}
+func sweeper(count int64, state snapshot.State, alarm *snapshot.Alarm) snapshot.Sweeper {
+	sleepers := snapshot.Sleepers{Function: "main.tidy", Count: count, State: state, Alarm: alarm, Loops: state != snapshot.StateOther}
+	return snapshot.Sweeper{Sleepers: sleepers, Remover: "main.drop"}
 }
 
 // janitor has a ticker that was started a second before the first snapshot.
-func (s *scene) janitor(period time.Duration) profile.Sweeper {
+func (s *scene) janitor(period time.Duration) snapshot.Sweeper {
 	due := period - (s.elapsed()+time.Second)%period
-	return sweeper(1, profile.StateReceive, &profile.Alarm{Due: due, LastDue: due, Period: period})
+	return sweeper(1, snapshot.StateReceive, &snapshot.Alarm{Due: due, LastDue: due, Period: period})
 }
 
 // lifetimes are those of members that have come since the first snapshot.
-func (s *scene) lifetimes(each time.Duration) *profile.Alarm {
-	return &profile.Alarm{Due: each - s.elapsed(), LastDue: each}
+func (s *scene) lifetimes(each time.Duration) *snapshot.Alarm {
+	return &snapshot.Alarm{Due: each - s.elapsed(), LastDue: each}
 }
 
 func (s *scene) traced(removed, undecided int64) {
-	trace := profile.Trace{Focus: new(focusOn(s.x)), Duration: time.Second, Undecided: undecided}
-	trace.Added = []profile.TracedStack{{Stack: stack("main.put main.main"), Count: 100 + removed}}
+	trace := snapshot.Trace{Focus: new(focusOn(s.x)), Duration: time.Second, Undecided: undecided}
+	trace.Added = []snapshot.TracedStack{{Stack: stack("main.put main.main"), Count: 100 + removed}}
 	if removed > 0 {
-		trace.Removed = []profile.TracedStack{{Stack: stack("main.drop main.main"), Count: removed}}
+		trace.Removed = []snapshot.TracedStack{{Stack: stack("main.drop main.main"), Count: removed}}
 	}
-	s.Traces = []profile.Trace{trace}
+	s.Traces = []snapshot.Trace{trace}
 }
 
 // blocked makes goroutines grow in place of the map.
-func (s *scene) blocked(state profile.State, alarm *profile.Alarm, loops bool) {
+func (s *scene) blocked(state snapshot.State, alarm *snapshot.Alarm, loops bool) {
 	s.resize(100)
-	s.roots = []*profile.Holder{holder("go:main.wait", 100*s.step, mib*s.step)}
-	s.sleepers = []profile.Sleepers{{Function: "main.wait", Count: 100 * s.step, State: state, Alarm: alarm, Loops: loops}}
+	s.roots = []*snapshot.Holder{holder("go:main.wait", 100*s.step, mib*s.step)}
+	s.sleepers = []snapshot.Sleepers{{Function: "main.wait", Count: 100 * s.step, State: state, Alarm: alarm, Loops: loops}}
 }
 
 // beside adds a second map, main.b.y, whose members are of another type.
-func (s *scene) beside(members int64) *profile.Holder {
+func (s *scene) beside(members int64) *snapshot.Holder {
 	y := holder("main.b.y", 1, 8*members, holder("[]", members, 1000*members))
-	y.Shape = &profile.Shape{Kind: profile.ShapeMap, Element: "main.other", Count: 1, Length: members}
+	y.Shape = &snapshot.Shape{Kind: snapshot.ShapeMap, Element: "main.other", Count: 1, Length: members}
 	s.others = append(s.others, y)
 	return y
 }
@@ -162,7 +163,7 @@ var outlookCases = map[string]struct {
 	}},
 	"a limit that refuses": {"no-leak; main.a.x low bounded by count", "adds no more", func(s *scene) {
 		l := s.limitOf(5000)
-		l.Effect = profile.LimitRefuses
+		l.Effect = snapshot.LimitRefuses
 		s.neverRemoved(s.x, l)
 	}},
 	"a limit beyond the memory limit": {"leak; main.a.x medium bounded by count", "beyond the memory limit of 32", func(s *scene) {
@@ -188,69 +189,69 @@ var outlookCases = map[string]struct {
 	}},
 	"a limit that is bypassed": {likelyLeak, "some of the code that adds does not", func(s *scene) {
 		l := s.limitOf(5000)
-		l.Partial, l.Effect = true, profile.LimitRefuses
+		l.Partial, l.Effect = true, snapshot.LimitRefuses
 		s.neverRemoved(s.x, l)
 	}},
 	"a constant": {likelyLeak, "may be a limit", func(s *scene) {
 		l := s.limitOf(0)
-		l.Max = profile.Quantity{Kind: profile.QuantityConstant, Value: 5000}
+		l.Max = snapshot.Quantity{Kind: snapshot.QuantityConstant, Value: 5000}
 		s.limited(l)
 	}},
 
-	"a small channel": {"no-leak; main.a.x low bounded by capacity", "room for only 1,500", func(s *scene) { s.reshape(profile.ShapeChannel, 1500) }},
-	"a huge channel":  {sureLeak, "too large to be a limit", func(s *scene) { s.reshape(profile.ShapeChannel, 1e6) }},
-	"a queue":         {sureLeak, "the queue has no limit", func(s *scene) { s.reshape(profile.ShapeQueue, 0) }},
+	"a small channel": {"no-leak; main.a.x low bounded by capacity", "room for only 1,500", func(s *scene) { s.reshape(snapshot.ShapeChannel, 1500) }},
+	"a huge channel":  {sureLeak, "too large to be a limit", func(s *scene) { s.reshape(snapshot.ShapeChannel, 1e6) }},
+	"a queue":         {sureLeak, "the queue has no limit", func(s *scene) { s.reshape(snapshot.ShapeQueue, 0) }},
 	"an array": {"inconclusive; main.a.x low bounded by capacity", "fixed length", func(s *scene) {
 		s.x.Objects, s.x.Shape = 0, nil
 	}},
 	"reserved slots": {"inconclusive; main.a.x low bounded by capacity", "room for 5,000 members", func(s *scene) {
-		s.reshape(profile.ShapeSlice, 5000)
+		s.reshape(snapshot.ShapeSlice, 5000)
 	}},
 	"a reserved buffer": {"no-leak; main.a.x low bounded by capacity", "takes no more memory", func(s *scene) {
 		s.buffer(mib*s.step, 16*mib)
-		s.removable(s.x, profile.Schedule{AdderRemoves: true})
+		s.removable(s.x, snapshot.Schedule{AdderRemoves: true})
 	}},
 	"a reserved buffer that nothing is set to empty": {"inconclusive; main.a.x low bounded by capacity", "takes no more memory", func(s *scene) {
 		s.buffer(mib*s.step, 16*mib)
 		s.swept()
 	}},
 	"a small channel whose consumer is stuck": {"inconclusive; main.a.x low bounded by capacity", "room for only", func(s *scene) {
-		s.reshape(profile.ShapeChannel, 1500)
-		s.swept(sweeper(1, profile.StateLock, nil))
+		s.reshape(snapshot.ShapeChannel, 1500)
+		s.swept(sweeper(1, snapshot.StateLock, nil))
 	}},
 	"the rest of a buffer": {"inconclusive; main.a.x low bounded by capacity", "emptied or enlarged", func(s *scene) {
 		s.buffer(mib*(40+s.step), 64*mib)
 	}},
 
 	"a timer for each member": {untilItsDue, "each member has a timer that leads to main.drop", func(s *scene) {
-		s.swept(sweeper(s.members, profile.StateOther, s.lifetimes(time.Minute)))
+		s.swept(sweeper(s.members, snapshot.StateOther, s.lifetimes(time.Minute)))
 	}},
 	"timers that are a day off": {likelyLeak, "the newest is", func(s *scene) {
-		s.swept(sweeper(s.members, profile.StateOther, s.lifetimes(24*time.Hour)))
+		s.swept(sweeper(s.members, snapshot.StateOther, s.lifetimes(24*time.Hour)))
 	}},
 	"timers for some members": {likelyLeak, "only some members", func(s *scene) {
-		s.swept(sweeper(s.members/2, profile.StateOther, s.lifetimes(time.Minute)))
+		s.swept(sweeper(s.members/2, snapshot.StateOther, s.lifetimes(time.Minute)))
 	}},
 	"a janitor that is due":        {untilItsDue, "is next due in 48", func(s *scene) { s.swept(s.janitor(time.Minute)) }},
 	"a janitor that takes nothing": {likelyLeak, "has removed nothing so far", func(s *scene) { s.swept(s.janitor(3 * time.Second)) }},
 	"members that are too young": {untilItsDue, "each member has a time to expire", func(s *scene) {
-		janitors := []profile.Sweeper{s.janitor(3 * time.Second)}
-		s.removable(s.x, profile.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: s.lifetimes(time.Minute)})
+		janitors := []snapshot.Sweeper{s.janitor(3 * time.Second)}
+		s.removable(s.x, snapshot.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: s.lifetimes(time.Minute)})
 	}},
 	"members that are past their time": {likelyLeak, "has removed nothing so far", func(s *scene) {
-		janitors := []profile.Sweeper{s.janitor(3 * time.Second)}
-		s.removable(s.x, profile.Schedule{Sweepers: janitors, Expiring: 100, Expiry: s.lifetimes(time.Minute)})
+		janitors := []snapshot.Sweeper{s.janitor(3 * time.Second)}
+		s.removable(s.x, snapshot.Schedule{Sweepers: janitors, Expiring: 100, Expiry: s.lifetimes(time.Minute)})
 	}},
 	"an idle timeout": {likelyLeak, "put off again and again", func(s *scene) {
-		s.swept(sweeper(1, profile.StateSelect, &profile.Alarm{Due: time.Minute, LastDue: time.Minute}))
+		s.swept(sweeper(1, snapshot.StateSelect, &snapshot.Alarm{Due: time.Minute, LastDue: time.Minute}))
 	}},
 	"a janitor that has just begun": {untilItsDue, "only just begun", func(s *scene) {
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5*(s.step/11), 0)
 	}},
 	"members that are renewed": {likelyLeak, "renewed again and again", func(s *scene) {
-		janitors := []profile.Sweeper{s.janitor(time.Minute)}
-		s.removable(s.x, profile.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: &profile.Alarm{Due: time.Minute, LastDue: time.Minute}})
+		janitors := []snapshot.Sweeper{s.janitor(time.Minute)}
+		s.removable(s.x, snapshot.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: &snapshot.Alarm{Due: time.Minute, LastDue: time.Minute}})
 	}},
 	"a janitor that is due, after hours of growth": {sureLeak, "of such growth", func(s *scene) {
 		s.started(3 * time.Hour)
@@ -267,19 +268,19 @@ var outlookCases = map[string]struct {
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5, 0)
 	}},
-	"a stuck remover":               {sureLeak, "has been blocked (lock)", func(s *scene) { s.swept(sweeper(1, profile.StateLock, nil)) }},
-	"a remover that waits for work": {likelyLeak, "is not known", func(s *scene) { s.swept(sweeper(1, profile.StateReceive, nil)) }},
+	"a stuck remover":               {sureLeak, "has been blocked (lock)", func(s *scene) { s.swept(sweeper(1, snapshot.StateLock, nil)) }},
+	"a remover that waits for work": {likelyLeak, "is not known", func(s *scene) { s.swept(sweeper(1, snapshot.StateReceive, nil)) }},
 	"a janitor that was never started": {sureLeak, "no goroutine runs that", func(s *scene) {
-		s.removable(s.x, profile.Schedule{Stopped: "main.tidy"})
+		s.removable(s.x, snapshot.Schedule{Stopped: "main.tidy"})
 	}},
 	"a search that was cut short": {likelyLeak, "is not known", func(s *scene) {
-		s.removable(s.x, profile.Schedule{Stopped: "main.tidy", Partial: true})
+		s.removable(s.x, snapshot.Schedule{Stopped: "main.tidy", Partial: true})
 	}},
 	"a remover that never ran": {sureLeak, "no timer leads there", func(s *scene) { s.swept(); s.traced(0, 0) }},
 	"the same without a trace": {likelyLeak, "is not known", func(s *scene) { s.swept() }},
 	"a trace that is in doubt": {likelyLeak, "is not known", func(s *scene) { s.swept(); s.traced(0, 1) }},
 	"an adder that can remove": {likelyLeak, "could not tell when it does", func(s *scene) {
-		s.removable(s.x, profile.Schedule{AdderRemoves: true})
+		s.removable(s.x, snapshot.Schedule{AdderRemoves: true})
 		s.traced(0, 0)
 	}},
 
@@ -292,22 +293,22 @@ var outlookCases = map[string]struct {
 	"profiles alone": {"leak; medium unknown", "freed next to nothing", func(s *scene) { s.Heap = heapOf(site("main.put", 4*mib*s.step)) }},
 	"goroutines that can never wake": {"leak; main.wait high unbounded", "", func(s *scene) {
 		s.Heap = heapOf(site("main.put", mib))
-		s.Goroutines = []profile.GoroutineGroup{{Stack: stack("runtime.chanrecv main.wait"), Count: 100 * s.step, State: profile.StateReceive}}
+		s.Goroutines = []snapshot.GoroutineGroup{{Stack: stack("runtime.chanrecv main.wait"), Count: 100 * s.step, State: snapshot.StateReceive}}
 		s.LeakedGoroutines = s.Goroutines
 	}},
 
-	"goroutines with no timer":       {"leak; main.wait high unbounded", "no timer or deadline", func(s *scene) { s.blocked(profile.StateReceive, nil, true) }},
-	"goroutines that await an event": {"leak; main.wait medium unknown", "for an event", func(s *scene) { s.blocked(profile.StateReceive, nil, false) }},
+	"goroutines with no timer":       {"leak; main.wait high unbounded", "no timer or deadline", func(s *scene) { s.blocked(snapshot.StateReceive, nil, true) }},
+	"goroutines that await an event": {"leak; main.wait medium unknown", "for an event", func(s *scene) { s.blocked(snapshot.StateReceive, nil, false) }},
 	"goroutines that try again": {"leak; main.wait medium unknown", "to try again", func(s *scene) {
-		s.blocked(profile.StateSelect, &profile.Alarm{Due: time.Second, LastDue: time.Minute}, true)
+		s.blocked(snapshot.StateSelect, &snapshot.Alarm{Due: time.Second, LastDue: time.Minute}, true)
 	}},
 	"goroutines that tick": {"leak; main.wait high unbounded", "round a loop", func(s *scene) {
-		s.blocked(profile.StateSelect, s.janitor(time.Second).Alarm, true)
+		s.blocked(snapshot.StateSelect, s.janitor(time.Second).Alarm, true)
 	}},
 	"goroutines with a deadline": {"inconclusive; main.wait low bounded by time", "a timer or a deadline", func(s *scene) {
-		s.blocked(profile.StateSelect, s.lifetimes(time.Minute), false)
+		s.blocked(snapshot.StateSelect, s.lifetimes(time.Minute), false)
 	}},
-	"goroutines on the network": {"leak; main.wait medium unknown", "what would end them", func(s *scene) { s.blocked(profile.StateIO, nil, true) }},
+	"goroutines on the network": {"leak; main.wait medium unknown", "what would end them", func(s *scene) { s.blocked(snapshot.StateIO, nil, true) }},
 
 	"an index that evictions forget": {"leak; main.b.y high unbounded; main.a.x low bounded by count", "ever removes", func(s *scene) {
 		s.limited(s.limitOf(5000))
@@ -315,11 +316,11 @@ var outlookCases = map[string]struct {
 	}},
 	"an index whose remover evictions do not reach": {"leak; main.b.y medium unknown; main.a.x low bounded by count", "is not known", func(s *scene) {
 		s.limited(s.limitOf(5000))
-		s.removable(s.beside(s.members), profile.Schedule{})
+		s.removable(s.beside(s.members), snapshot.Schedule{})
 	}},
 	"an index that evictions reach": {"inconclusive; main.b.y low bounded by count; main.a.x low bounded by count", "loses them with it", func(s *scene) {
 		s.limited(s.limitOf(5000))
-		s.removable(s.beside(s.members), profile.Schedule{AdderRemoves: true})
+		s.removable(s.beside(s.members), snapshot.Schedule{AdderRemoves: true})
 	}},
 	"a small leak beside a large cache": {"leak; main.b.y high unbounded; main.a.x low bounded by time", "ever removes", func(s *scene) {
 		s.resize(5 * s.members)
@@ -371,7 +372,7 @@ func TestASavedCaptureHasTheSameOutlook(t *testing.T) {
 	// Between them, these have every kind of fact that a closer look saves.
 	for _, name := range []string{"an index that evictions forget", "members that are too young", "a remover that never ran", "goroutines that tick"} {
 		dir, live := filepath.Join(t.TempDir(), "capture"), play(outlookCases[name].set)
-		w, err := profile.Create(dir)
+		w, err := snapfile.Create(dir)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -381,7 +382,7 @@ func TestASavedCaptureHasTheSameOutlook(t *testing.T) {
 		if err = errors.Join(err, w.Close()); err != nil {
 			t.Fatal(err)
 		}
-		saved, err := profile.Open(dir, profile.Limits{})
+		saved, err := snapfile.Open(dir, snapfile.Limits{})
 		want, _ := json.Marshal(Analyze(live, Options{}))
 		if got, _ := json.Marshal(Analyze(saved, Options{})); err != nil || string(got) != string(want) {
 			t.Errorf("%s: %v\n got %s\nwant %s", name, err, got, want)

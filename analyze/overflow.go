@@ -4,8 +4,8 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/limit"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
 )
 
 // Without a known limit, bounds beyond this are more than most machines would bear.
@@ -39,7 +39,7 @@ func outlooksOf(w *window.Window, candidates []*candidate.Candidate) (outlooks [
 // beyondLimit says why there is no room for that much more heap. It is empty if there is.
 func beyondLimit(w *window.Window, bytes int64) string {
 	m := w.Last().Memory
-	nearest := limit.Nearest(m, w.Heap.Last())
+	nearest := memlimit.Nearest(m, w.Heap.Last())
 	switch room := max(0, nearest.Bytes-nearest.UsedBytes); {
 	case nearest.Bytes == 0 && bytes > hugeBoundBytes:
 		return "but that is more memory than the process is likely to get"

@@ -7,15 +7,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A signal gives a level in MiB at a moment, which runs from 0 to 1 over the window.
 type signal func(at float64) float64
 
 // simulate returns n graphs, about a second apart, of one holder that follows the signal.
-func simulate(r *rand.Rand, n int, level signal) []*profile.Snapshot {
-	return snapshots(n, func(s *profile.Snapshot, step int64) {
+func simulate(r *rand.Rand, n int, level signal) []*snapshot.Snapshot {
+	return snapshots(n, func(s *snapshot.Snapshot, step int64) {
 		seconds := float64(step - 1)
 		if step > 1 && int(step) < n {
 			seconds += 0.4 * (r.Float64() - 0.5) // capture's jitter
@@ -101,7 +101,7 @@ func TestASampledLeakIsRarelyAboveTheFloor(t *testing.T) {
 		r, cleared, aboveFloor := rand.New(rand.NewPCG(11, uint64(turnoverBytes))), 0, 0
 		for range series {
 			bytesPerSecond, keptBytes := r.Float64()*float64(2*mib+turnoverBytes/50), int64(0)
-			result := Analyze(snapshots(12, func(s *profile.Snapshot, step int64) {
+			result := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
 				keptBytes += churning(r, "", int64(bytesPerSecond), step).Bytes
 				busy := churning(r, "main.keep main.main", turnoverBytes, step)
 				busy.Bytes, busy.AllocatedBytes = busy.Bytes+keptBytes, busy.AllocatedBytes+keptBytes

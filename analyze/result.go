@@ -5,7 +5,7 @@ package analyze
 import (
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Schema is the version of [Result]'s JSON form.
@@ -37,8 +37,8 @@ type Result struct {
 	Notes   []Note  `json:"notes"`
 	// Focus names the collections that a next snapshot should look at more closely,
 	// most important first. FocusNative asks the same for native memory.
-	Focus       []profile.Focus `json:"-"`
-	FocusNative bool            `json:"-"`
+	Focus       []snapshot.Focus `json:"-"`
+	FocusNative bool             `json:"-"`
 	// Awaits is set while the verdict is open, and a longer look could settle it.
 	Awaits *Awaited `json:"-"`
 }
@@ -172,7 +172,7 @@ type Suspect struct {
 	// Values is set only by leakhunt's --show-values. It is application data.
 	Values *Values `json:"values,omitempty"`
 	// Steps lead from a root of the last graph to its main collection or, without one, to its holder.
-	Steps []profile.Step `json:"-"`
+	Steps []snapshot.Step `json:"-"`
 }
 
 // Outlook answers "will it stop?".
@@ -260,7 +260,7 @@ type Usage struct {
 }
 
 // A Note says what could not be seen, and how to see it.
-type Note = profile.Note
+type Note = snapshot.Note
 
 // Options adjust an analysis. The zero value is the default.
 type Options struct {

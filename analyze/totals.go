@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/books"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // The tables fit on one screen.
@@ -22,9 +22,9 @@ func targetOf(w *window.Window) Target {
 }
 
 // pointsOf returns each snapshot's totals.
-func pointsOf(all []*profile.Snapshot, w *window.Window, usable bool) []Point {
+func pointsOf(all []*snapshot.Snapshot, w *window.Window, usable bool) []Point {
 	var points []Point
-	var splitter books.Splitter
+	var splitter totals.Splitter
 	for i, s := range all {
 		_, judged := slices.BinarySearch(w.Indexes, i)
 		p := Point{Time: s.Time, Skipped: usable && !judged, RSSBytes: s.Memory.RSSBytes, Goroutines: window.Goroutines(s)}
@@ -41,7 +41,7 @@ func pointsOf(all []*profile.Snapshot, w *window.Window, usable bool) []Point {
 		}
 		splitting := &splitter
 		if !judged {
-			splitting = &books.Splitter{} // it may be of another run
+			splitting = &totals.Splitter{} // it may be of another run
 		}
 		if parts, ok := splitting.Split(s); ok && p.HeapBytes != nil && p.RSSBytes > 0 {
 			p.RSS = new(RSSParts(parts))
@@ -57,7 +57,7 @@ type table map[string][2]int64
 // functionTable compares the first and last profile by allocating function.
 func functionTable(w *window.Window) table {
 	t := table{}
-	for end, s := range []*profile.Snapshot{w.Snapshots[0], w.Last()} {
+	for end, s := range []*snapshot.Snapshot{w.Snapshots[0], w.Last()} {
 		for i := range s.Heap.Sites {
 			// A delta profile starts from nothing.
 			if site := &s.Heap.Sites[i]; site.Bytes != 0 && (end == 1 || !w.Delta()) {

@@ -2,7 +2,7 @@ package analyze
 
 import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Values says what the members of a collection have in common. [Analyze] and [Inspect] never
@@ -42,12 +42,12 @@ type FieldValue struct {
 // stepsOf returns the path to a candidate's members. For leaked goroutines that is the path to
 // their stacks, unless the graph puts next to no heap under those, because something else reaches
 // it first.
-func stepsOf(c *candidate.Candidate, g *profile.Graph) []profile.Step {
+func stepsOf(c *candidate.Candidate, g *snapshot.Graph) []snapshot.Step {
 	if g != nil && c.Facts.Goroutines != nil {
 		for _, h := range g.Holders {
 			const leastBytesEach = 64
-			if h.Kind == profile.StepGoroutine && h.Name == c.Facts.Goroutines.Function && h.Bytes >= leastBytesEach*h.Refs {
-				return []profile.Step{h.Step}
+			if h.Kind == snapshot.StepGoroutine && h.Name == c.Facts.Goroutines.Function && h.Bytes >= leastBytesEach*h.Refs {
+				return []snapshot.Step{h.Step}
 			}
 		}
 	}

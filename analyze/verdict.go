@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/books"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/limit"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
 )
 
 const (
@@ -28,13 +28,13 @@ type judgement struct {
 	*Result
 	w        *window.Window
 	ranked   []ranked
-	balance  books.Balance
+	balance  totals.Balance
 	commands commands
 }
 
 // conclude sets the verdict from the suspects, and says what would see more. floor
 // is the fastest growth that could hide in what was cleared.
-func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool) {
+func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns bool) {
 	w := j.w
 	j.measureGrowth()
 	floor = j.allowForLag(floor)
@@ -86,9 +86,9 @@ func (j judgement) conclude(floor float64, gauges []books.Gauge, mayMixRuns bool
 	default:
 		j.clear(floor)
 	}
-	if w.Basis == window.Profiles && slices.ContainsFunc(w.Snapshots, func(s *profile.Snapshot) bool { return s.GraphFailed }) && j.noHolder() {
+	if w.Basis == window.Profiles && slices.ContainsFunc(w.Snapshots, func(s *snapshot.Snapshot) bool { return s.GraphFailed }) && j.noHolder() {
 		given := "no heap graph"
-		if slices.ContainsFunc(w.Snapshots, func(s *profile.Snapshot) bool { return s.Graph != nil }) {
+		if slices.ContainsFunc(w.Snapshots, func(s *snapshot.Snapshot) bool { return s.Graph != nil }) {
 			given = "too few heap graphs"
 		}
 		j.Summary += "; --pid gave " + given + ", so only profiles were judged"
@@ -126,7 +126,7 @@ func (j judgement) isStale() bool {
 	if !j.mayLag() || j.w.Heap.Range() > 0 || j.w.Duration() > oldestProfile {
 		return false
 	}
-	allocated := func(h *profile.Heap) (bytes int64) {
+	allocated := func(h *snapshot.Heap) (bytes int64) {
 		for i := range h.Sites {
 			bytes += h.Sites[i].AllocatedBytes
 		}
@@ -241,9 +241,9 @@ func (j judgement) accuse() {
 		return
 	}
 	j.Summary += " " + j.grew(total)
-	nearest := limit.Nearest(j.w.Last().Memory, j.w.Heap.Last())
+	nearest := memlimit.Nearest(j.w.Last().Memory, j.w.Heap.Last())
 	if native { // the runtime's own limit does not bound it
-		nearest = limit.OfProcess(j.w.Last().Memory)
+		nearest = memlimit.OfProcess(j.w.Last().Memory)
 	}
 	if j.LimitBytes = nearest.Bytes; nearest.Bytes == 0 || total.GrowthBytesPerSecond <= 0 {
 		return
@@ -282,7 +282,7 @@ func (j judgement) measureGrowth() {
 	}
 }
 
-func (j judgement) listGauges(gauges []books.Gauge) {
+func (j judgement) listGauges(gauges []totals.Gauge) {
 	const mostListed = 5
 	var listed []string
 	for _, g := range gauges[:min(len(gauges), mostListed)] {

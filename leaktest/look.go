@@ -12,10 +12,11 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/goheap"
-	"github.com/leakhunt/leakhunt/internal/source"
+	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
+	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 	"github.com/leakhunt/leakhunt/leaktest/internal/frozen"
-	"github.com/leakhunt/leakhunt/profile"
 )
 
 const (
@@ -65,9 +66,9 @@ func (r *runner) lookCloser(dir string, expected tally) (*look, error) {
 	if l.grew = r.matters(l.gain); !l.grew {
 		return l, nil
 	}
-	files := source.NewFinder(nil, 0)
+	files := sourcelines.NewFinder(nil, 0)
 	options := analyze.Options{Ignore: r.ignore, VariableAt: files.VariableAt}
-	var snapshots []*profile.Snapshot
+	var snapshots []*snapshot.Snapshot
 	if l.graphErr = rec.graphErr; l.graphErr == nil {
 		snapshots, l.graphErr = rec.readGraphs(options)
 	}
@@ -129,13 +130,13 @@ func (rec *recording) timeOf(moment int) time.Time {
 	return rec.began.Add(time.Duration(moment) * max(rec.step, time.Millisecond))
 }
 
-func (rec *recording) readGraphs(options analyze.Options) ([]*profile.Snapshot, error) {
+func (rec *recording) readGraphs(options analyze.Options) ([]*snapshot.Snapshot, error) {
 	rec.copies.Select(0)
 	reader, err := goheap.NewReader(&rec.copies)
 	if err != nil {
 		return nil, err
 	}
-	var snapshots []*profile.Snapshot
+	var snapshots []*snapshot.Snapshot
 	for i := range moments {
 		rec.copies.Select(i)
 		reading := goheap.Options{MaxPause: time.Hour, SkipDominators: true} // a copy can wait
@@ -151,12 +152,12 @@ func (rec *recording) readGraphs(options analyze.Options) ([]*profile.Snapshot, 
 	return snapshots, nil
 }
 
-func (rec *recording) readProfiles() ([]*profile.Snapshot, error) {
-	target := profile.Target{Runtime: runtime.Version()}
+func (rec *recording) readProfiles() ([]*snapshot.Snapshot, error) {
+	target := snapshot.Target{Runtime: runtime.Version()}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		target.Module = build.Main.Path
 	}
-	var snapshots []*profile.Snapshot
+	var snapshots []*snapshot.Snapshot
 	for i := range moments {
 		s, heapErr := rec.readProfile("heap", i)
 		goroutines, goroutineErr := rec.readProfile("goroutine", i)
@@ -169,11 +170,11 @@ func (rec *recording) readProfiles() ([]*profile.Snapshot, error) {
 	return snapshots, nil
 }
 
-func (rec *recording) readProfile(kind string, moment int) (*profile.Snapshot, error) {
+func (rec *recording) readProfile(kind string, moment int) (*snapshot.Snapshot, error) {
 	file, err := os.Open(rec.path(kind, moment))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return profile.Read(file, kind+" profile", profile.Limits{})
+	return snapfile.Read(file, kind+" profile", snapfile.Limits{})
 }

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // An activityView says who adds to a suspect, or removes from it.

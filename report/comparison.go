@@ -9,8 +9,8 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/spark"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/spark"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // WriteComparison renders two runs of a program side by side, on one scale:

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // The most that a page carries of each tree and table. They keep it to a few

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // WriteInspection renders an inspection as [Text] or [JSON]. For HTML, give it

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // A matchView is what became of one suspect, in words. Its strings are inert.

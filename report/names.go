@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/leakhunt/leakhunt/internal/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 )
 
 // hidden reports whether a character acts on the display instead of showing:

@@ -5,8 +5,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/spark"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/spark"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // known formats a figure, or gives "" for one that is unknown.

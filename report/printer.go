@@ -13,7 +13,7 @@ import (
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
 
-	"github.com/leakhunt/leakhunt/internal/locale"
+	"github.com/leakhunt/leakhunt/internal/base/locale"
 )
 
 // The widths of text, in columns. Under minWidth the tables do not fit, and over maxWidth a

@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 var formats = []Format{Text, JSON, Markdown, HTML}

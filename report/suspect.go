@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A suspectView is a suspect in words. An empty field is unknown.
@@ -73,7 +73,7 @@ var jvmTitles = map[analyze.Kind]string{
 // inTermsOf returns the words for a Go program, or those for a JVM. It goes by the runtime's name,
 // which is all that a Target of the released API and JSON says of the language.
 func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
-	if strings.HasPrefix(target.Runtime, profile.RuntimeJVM) && jvmWords != "" {
+	if strings.HasPrefix(target.Runtime, snapshot.RuntimeJVM) && jvmWords != "" {
 		return jvmWords
 	}
 	return goWords

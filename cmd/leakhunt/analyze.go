@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/input"
+	"github.com/leakhunt/leakhunt/internal/read/input"
 )
 
 func newAnalyzeCommand() *cobra.Command {

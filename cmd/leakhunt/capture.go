@@ -10,8 +10,8 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/steer"
+	"github.com/leakhunt/leakhunt/internal/capture/steer"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
 func newCaptureCommand() *cobra.Command {

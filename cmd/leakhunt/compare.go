@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/input"
-	"github.com/leakhunt/leakhunt/internal/source"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
+	"github.com/leakhunt/leakhunt/internal/read/input"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/report"
 )
 
@@ -52,11 +52,11 @@ Each argument is a capture folder (or its .tar.gz or .zip), or a folder of profi
 }
 
 // compare is [output.report] for two runs. The notes belong to both.
-func (o *output) compare(cmd *cobra.Command, before, after []*profile.Snapshot, notes ...profile.Note) error {
+func (o *output) compare(cmd *cobra.Command, before, after []*snapshot.Snapshot, notes ...snapshot.Note) error {
 	c := analyze.Compare(before, after, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments})
 	for _, result := range []*analyze.Result{c.Before, c.After} {
 		result.Notes = append(result.Notes, notes...)
-		source.NewFinder(o.sourceRoots, 0).Annotate(result)
+		sourcelines.NewFinder(o.sourceRoots, 0).Annotate(result)
 	}
 	failure := o.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
 		return report.WriteMatches(w, c, options)

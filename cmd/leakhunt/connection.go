@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 )
 
 // largestMaxReply is more than fits in memory, and keeps the limits that are

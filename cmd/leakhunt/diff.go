@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/input"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/input"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 func newDiffCommand() *cobra.Command {
@@ -43,7 +43,7 @@ For two runs, as before and after a fix, use compare.
 			}
 			before, after := lastHeap(each[0]), lastHeap(each[1])
 			notes := append(orderNotes(before, after), compareNotes(before, after)...)
-			return out.report(cmd, []*profile.Snapshot{before, after}, notes...)
+			return out.report(cmd, []*snapshot.Snapshot{before, after}, notes...)
 		},
 	}
 	in.addFlags(cmd)
@@ -52,7 +52,7 @@ For two runs, as before and after a fix, use compare.
 }
 
 // lastHeap returns the last snapshot that has more than RSS, or else the first.
-func lastHeap(snapshots []*profile.Snapshot) *profile.Snapshot {
+func lastHeap(snapshots []*snapshot.Snapshot) *snapshot.Snapshot {
 	at := len(snapshots) - 1
 	for at > 0 && snapshots[at].OnlyRSS() {
 		at--
@@ -61,7 +61,7 @@ func lastHeap(snapshots []*profile.Snapshot) *profile.Snapshot {
 }
 
 // orderNotes says when the arguments were, or may have been, in the wrong order.
-func orderNotes(before, after *profile.Snapshot) []profile.Note {
+func orderNotes(before, after *snapshot.Snapshot) []snapshot.Note {
 	timed := !before.Time.IsZero() && !after.Time.IsZero()
 	var message string
 	switch {
@@ -72,18 +72,18 @@ func orderNotes(before, after *profile.Snapshot) []profile.Note {
 	default:
 		return nil
 	}
-	return []profile.Note{{Code: "order", Message: message}}
+	return []snapshot.Note{{Code: "order", Message: message}}
 }
 
 // compareNotes suggests the compare command when the snapshots are of two runs, in whichever order.
-func compareNotes(before, after *profile.Snapshot) []profile.Note {
+func compareNotes(before, after *snapshot.Snapshot) []snapshot.Note {
 	if !before.Time.IsZero() && after.Time.Before(before.Time) && !after.Time.IsZero() {
 		before, after = after, before
 	}
 	if !restart.Between(before, after) {
 		return nil
 	}
-	return []profile.Note{{
+	return []snapshot.Note{{
 		Code:    "try-compare",
 		Message: "To see whether a leak of one run is gone in another, capture each and run: leakhunt compare BEFORE AFTER",
 	}}

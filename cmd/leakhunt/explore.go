@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/explore"
+	"github.com/leakhunt/leakhunt/internal/cli/explore"
 )
 
 func newExploreCommand() *cobra.Command {

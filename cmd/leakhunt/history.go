@@ -7,15 +7,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/stores"
+	"github.com/leakhunt/leakhunt/internal/history/query"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/report"
 )
 
 func newHistoryCommand() *cobra.Command {
 	var store storeFlags
 	var out output
-	var query stores.Query
+	var asked query.Query
 	cmd := &cobra.Command{
 		Use:   "history URL --match SELECTOR",
 		Short: "Find the replicas that leak, from the metrics in Prometheus",
@@ -34,14 +34,14 @@ client_golang's metrics, cAdvisor's, or both.
 			if len(args) != 1 {
 				return usageErrorf("history takes one URL, that of Prometheus, not %d arguments", len(args))
 			}
-			query, err = store.parse(args[0])
+			asked, err = store.parse(args[0])
 			return cmp.Or(err, out.check())
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := out.checkFiles(); err != nil {
 				return err
 			}
-			fleet, err := stores.ReadFleet(cmd.Context(), query)
+			fleet, err := query.ReadFleet(cmd.Context(), asked)
 			if err != nil {
 				return err
 			}

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/fleet/fleettest"
+	"github.com/leakhunt/leakhunt/internal/history/fleet/fleettest"
 )
 
 func runInProcess(t *testing.T, args ...string) (stdout, stderr string, status int) {

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/input"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/input"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 const raiseLimitsFlag = "raise-limits"
@@ -26,9 +26,9 @@ func (in *inputs) addFlags(cmd *cobra.Command) {
 }
 
 func (in *inputs) options(cmd *cobra.Command) input.Options {
-	n, limits := max(int(in.limitFactor), 1), profile.DefaultLimits()
+	n, limits := max(int(in.limitFactor), 1), snapfile.DefaultLimits()
 	return input.Options{
-		Limits:     profile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n},
+		Limits:     snapfile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n},
 		Stdin:      stdinUnlessTerminal(cmd),
 		Fetch:      capture.Fetch,
 		Executable: in.executable,

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/input"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/input"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/report"
 )
 
@@ -139,14 +139,14 @@ func (f *inspectFlags) options(cmd *cobra.Command) analyze.InspectOptions {
 }
 
 // explainInspectError names the input by its Source, which has no credentials.
-func explainInspectError(err error, snapshots []*profile.Snapshot) error {
+func explainInspectError(err error, snapshots []*snapshot.Snapshot) error {
 	name := "the input"
 	if n := len(snapshots); n > 0 && snapshots[n-1].Source != "" {
 		name = snapshots[n-1].Source
 	}
 	if errors.Is(err, analyze.ErrNoGraph) {
 		instead := "see who allocated with --view allocations"
-		if !slices.ContainsFunc(snapshots, func(s *profile.Snapshot) bool { return s.Heap != nil }) {
+		if !slices.ContainsFunc(snapshots, func(s *snapshot.Snapshot) bool { return s.Heap != nil }) {
 			instead = "give this input to analyze"
 		}
 		return fmt.Errorf("%s: %w; take one with \"leakhunt capture --pid PID\", or %s", name, err, instead)

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
 // A signal within echoTime of the first is the same request: timeout(1) sends

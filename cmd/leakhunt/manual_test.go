@@ -44,7 +44,7 @@ func TestMessagesNameOnlyFlagsThatExist(t *testing.T) {
 	}
 	flagName := regexp.MustCompile("[ \"`(]--([a-z]+(?:-[a-z]+)*)")
 	err := filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && (entry.Name() == "testdata" || entry.Name() == "fleettest" || strings.HasSuffix(filepath.ToSlash(path), "internal/cmd")) {
+		if err == nil && (entry.Name() == "testdata" || entry.Name() == "fleettest" || strings.HasSuffix(filepath.ToSlash(path), "internal/dev")) {
 			return fs.SkipDir
 		}
 		if strings.HasSuffix(filepath.ToSlash(path), "proc/list.go") { // it has java's

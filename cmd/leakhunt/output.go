@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/digest"
-	"github.com/leakhunt/leakhunt/internal/gate"
-	"github.com/leakhunt/leakhunt/internal/source"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/cli/gate"
+	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
+	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/report"
 )
 
@@ -47,7 +47,7 @@ type output struct {
 	// mayMixRuns is passed on to the analyser.
 	mayMixRuns bool
 	// values is nil without --show-values.
-	values *digest.Collector
+	values *showvalues.Collector
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
@@ -100,7 +100,7 @@ func (o *output) wantsHTML() bool {
 }
 
 // report analyses the snapshots, writes every report, and applies the gate.
-func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes ...profile.Note) error {
+func (o *output) report(cmd *cobra.Command, snapshots []*snapshot.Snapshot, notes ...snapshot.Note) error {
 	if len(snapshots) == 0 {
 		return o.gate().Undecided(errors.New("no snapshot was taken, so there is nothing to report"))
 	}
@@ -117,8 +117,8 @@ func (o *output) report(cmd *cobra.Command, snapshots []*profile.Snapshot, notes
 	return cmp.Or(failure, o.gate().Judge(result))
 }
 
-func (o *output) judge(snapshots []*profile.Snapshot, notes []profile.Note) *analyze.Result {
-	files := source.NewFinder(o.sourceRoots, o.localPID)
+func (o *output) judge(snapshots []*snapshot.Snapshot, notes []snapshot.Note) *analyze.Result {
+	files := sourcelines.NewFinder(o.sourceRoots, o.localPID)
 	result := analyze.Analyze(snapshots, analyze.Options{
 		Ignore: o.ignore, TargetArguments: o.targetArguments, MayMixRuns: o.mayMixRuns, VariableAt: files.VariableAt,
 	})

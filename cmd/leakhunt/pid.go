@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/ps"
-	"github.com/leakhunt/leakhunt/internal/wording"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/cli/ps"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
 // addPIDFlag adds --pid, which takes a number or a name. pidOf reads it.

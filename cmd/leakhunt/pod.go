@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/pod"
+	"github.com/leakhunt/leakhunt/internal/capture/pod"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 )
 
 const podHelp = `With --pod, capture has your kubectl add a debug container to a pod, and reads the

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/internal/ps"
-	"github.com/leakhunt/leakhunt/internal/repro"
+	"github.com/leakhunt/leakhunt/internal/cli/ps"
+	"github.com/leakhunt/leakhunt/internal/demo/repro"
 )
 
 // startNamed runs the reference pipeline through a link, whose name the kernel gives it.

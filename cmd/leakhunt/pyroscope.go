@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/leakhunt/leakhunt/internal/stores"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/history/query"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // pyroscopeFlags are the flags that analyze takes for a Pyroscope server, and for no other input.
@@ -17,7 +17,7 @@ type pyroscopeFlags struct {
 	store storeFlags
 	names []string
 	// query is nil if the inputs are not Pyroscope.
-	query *stores.Query
+	query *query.Query
 }
 
 // addFlags must come before the command's other flags.
@@ -30,23 +30,23 @@ func (p *pyroscopeFlags) addFlags(cmd *cobra.Command) {
 }
 
 func (p *pyroscopeFlags) parse(cmd *cobra.Command, args []string) error {
-	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, stores.PyroscopePrefix) }) {
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, query.PyroscopePrefix) }) {
 		if i := slices.IndexFunc(p.names, cmd.Flags().Changed); i >= 0 {
-			return usageErrorf("--%s is only for an input of the form %sURL", p.names[i], stores.PyroscopePrefix)
+			return usageErrorf("--%s is only for an input of the form %sURL", p.names[i], query.PyroscopePrefix)
 		}
 		return nil
 	}
 	if len(args) > 1 {
-		return usageErrorf("give %sURL by itself, without other inputs", stores.PyroscopePrefix)
+		return usageErrorf("give %sURL by itself, without other inputs", query.PyroscopePrefix)
 	}
-	query, err := p.store.parse(strings.TrimPrefix(args[0], stores.PyroscopePrefix))
+	query, err := p.store.parse(strings.TrimPrefix(args[0], query.PyroscopePrefix))
 	p.query = &query
 	return err
 }
 
-func (p *pyroscopeFlags) report(cmd *cobra.Command, limits profile.Limits, out *output) error {
-	series, err := stores.ReadProfiles(cmd.Context(), *p.query, limits)
-	if errors.Is(err, stores.ErrNoProfiles) {
+func (p *pyroscopeFlags) report(cmd *cobra.Command, limits snapfile.Limits, out *output) error {
+	series, err := query.ReadProfiles(cmd.Context(), *p.query, limits)
+	if errors.Is(err, query.ErrNoProfiles) {
 		return out.gate().Undecided(err)
 	} else if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/progress"
-	"github.com/leakhunt/leakhunt/internal/repro"
+	"github.com/leakhunt/leakhunt/internal/cli/progress"
+	"github.com/leakhunt/leakhunt/internal/demo/repro"
 )
 
 const reproHelp = `Repro starts a small stream processor that has three leaks from real incidents,

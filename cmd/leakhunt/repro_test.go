@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // A reproRun is leakhunt in a process of its own, which ends with the test.
@@ -150,7 +150,7 @@ func TestProfilesOnlySavesProfilesAndGaugesButNoGraph(t *testing.T) {
 	if err := json.Unmarshal(run.interrupt(t), &result); err != nil {
 		t.Fatal(err)
 	}
-	snapshots, err := profile.Open(dir, profile.Limits{})
+	snapshots, err := snapfile.Open(dir, snapfile.Limits{})
 	if err != nil || len(snapshots) != len(result.Snapshots) {
 		t.Fatalf("saved %d of %d snapshots: %v", len(snapshots), len(result.Snapshots), err)
 	}
@@ -174,7 +174,7 @@ func TestCompareWatchesTheFaultAndItsFixInTwoProcesses(t *testing.T) {
 		t.Fatalf("%v:\n%s", err, text)
 	}
 	listeners := func(side string) float64 {
-		snapshots, err := profile.Open(filepath.Join(dir, side), profile.Limits{})
+		snapshots, err := snapfile.Open(filepath.Join(dir, side), snapfile.Limits{})
 		if err != nil {
 			t.Fatal(err)
 		}

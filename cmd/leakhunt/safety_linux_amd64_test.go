@@ -23,8 +23,9 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/unpack"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/unpack"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 const secret = "s3cr3t-0f-the-target"
@@ -187,11 +188,11 @@ func testSecret(t *testing.T, pid, url string) {
 // of its owner, for limits, and of its members, for times to expire.
 func testSecretNumbers(t *testing.T, pid, _ string) {
 	saved := filepath.Join(wantNoSecret(t, "main.", "capture -n 12 -o saved --interval 300ms --max-pause 1m --pid "+pid), "saved")
-	snapshots, err := profile.Open(saved, profile.Limits{})
+	snapshots, err := snapfile.Open(saved, snapfile.Limits{})
 	mustSucceed(t, err)
-	want := profile.Quantity{Kind: profile.QuantityField, Name: "main.drawer.max", Value: 7_654_321}
-	hasLimit := func(m profile.Mechanism) bool { return len(m.Limits) == 1 && m.Limits[0].Max == want }
-	hasExpiry := func(s profile.Schedule) bool { return s.Expiry != nil }
+	want := snapshot.Quantity{Kind: snapshot.QuantityField, Name: "main.drawer.max", Value: 7_654_321}
+	hasLimit := func(m snapshot.Mechanism) bool { return len(m.Limits) == 1 && m.Limits[0].Max == want }
+	hasExpiry := func(s snapshot.Schedule) bool { return s.Expiry != nil }
 	for _, s := range snapshots {
 		if s.Graph != nil && slices.ContainsFunc(s.Graph.Mechanisms, hasLimit) && slices.ContainsFunc(s.Graph.Schedules, hasExpiry) {
 			return
@@ -208,7 +209,7 @@ func testSavedGraph(t *testing.T, pid, _ string) {
 	runIn(t, dir, append(strings.Fields("leakhunt capture -n 6 -o saved --report live.html"+briefly+"--pid "+pid), "--source-root", source)...)
 	runIn(t, dir, "leakhunt", "analyze", "saved", "--report", "saved.html", "--source-root", source)
 	runIn(t, dir, "diff", "live.html", "saved.html")
-	snapshots, err := profile.Open(filepath.Join(dir, "saved"), profile.Limits{})
+	snapshots, err := snapfile.Open(filepath.Join(dir, "saved"), snapfile.Limits{})
 	mustSucceed(t, err)
 	for _, s := range snapshots {
 		if s.Graph == nil || s.Graph.Approximate {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/gate"
-	"github.com/leakhunt/leakhunt/internal/wording"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/cli/gate"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // Exit statuses. Scripts rely on them.
@@ -63,7 +63,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	switch {
 	case status == statusUsage:
 		message += fmt.Sprintf("; see %s --help", cmd.CommandPath())
-	case errors.Is(err, profile.ErrLimit) && cmd.Flags().Lookup(raiseLimitsFlag) != nil:
+	case errors.Is(err, snapfile.ErrLimit) && cmd.Flags().Lookup(raiseLimitsFlag) != nil:
 		message += "; if you trust the input, use --" + raiseLimitsFlag + " 4 (or more)"
 	case status == statusFailed && errors.Is(err, context.Canceled):
 		message = "interrupted"

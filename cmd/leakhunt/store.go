@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/stores"
+	"github.com/leakhunt/leakhunt/internal/history/query"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 )
 
 // historyEnd is a variable for tests.
@@ -22,10 +22,10 @@ type storeFlags struct {
 func (s *storeFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.match, "match", "", "read the server's series whose labels match `SELECTOR`, such as '{job=\"api\"}'")
 	cmd.Flags().StringVar(&s.since, "since", "7d", "read the server's last `DURATION`, such as 36h or 14d")
-	s.connection.addFlags(cmd, stores.DefaultTimeout)
+	s.connection.addFlags(cmd, query.DefaultTimeout)
 }
 
-func (s *storeFlags) parse(url string) (q stores.Query, err error) {
+func (s *storeFlags) parse(url string) (q query.Query, err error) {
 	// A shorter history has too few points to show a trend. The upper bound keeps a thousand instances
 	// within memory.
 	const leastSince, mostSince = 10 * time.Minute, 90 * 24 * time.Hour
@@ -35,7 +35,7 @@ func (s *storeFlags) parse(url string) (q stores.Query, err error) {
 	if s.match == "" {
 		return q, usageErrorf(`--match is needed, to say which instances to read: --match '{job="api"}'`)
 	}
-	if q.Selector, err = stores.ParseSelector(s.match); err != nil {
+	if q.Selector, err = query.ParseSelector(s.match); err != nil {
 		return q, usageErrorf("--match: %w", err)
 	}
 	since, err := model.ParseDuration(s.since)

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/pod"
+	"github.com/leakhunt/leakhunt/internal/capture/pod"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 )
 
 const targetHelp = `A URL is :6060, host:6060, a base URL, a custom prefix, the /debug/pprof/heap URL

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/leakhunt/leakhunt/internal/locale"
-	"github.com/leakhunt/leakhunt/internal/progress"
+	"github.com/leakhunt/leakhunt/internal/base/locale"
+	"github.com/leakhunt/leakhunt/internal/cli/progress"
 	"github.com/leakhunt/leakhunt/report"
 )
 

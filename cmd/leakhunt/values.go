@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/internal/digest"
+	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
 )
 
 const showValuesFlag = "show-values"
@@ -24,11 +24,11 @@ const inspectedCollections = 5
 
 // newCollector returns nil without --show-values. The collector describes that many of the largest
 // collections or, if largest is zero, the suspects.
-func newCollector(cmd *cobra.Command, largest int) *digest.Collector {
+func newCollector(cmd *cobra.Command, largest int) *showvalues.Collector {
 	if !showsValues(cmd) {
 		return nil
 	}
-	return &digest.Collector{Largest: largest}
+	return &showvalues.Collector{Largest: largest}
 }
 
 // keepValuesOut refuses a report with values inside the capture folder, which is safe to pass on.

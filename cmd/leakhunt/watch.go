@@ -5,10 +5,10 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/gate"
-	"github.com/leakhunt/leakhunt/internal/progress"
-	"github.com/leakhunt/leakhunt/internal/steer"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/capture/steer"
+	"github.com/leakhunt/leakhunt/internal/cli/gate"
+	"github.com/leakhunt/leakhunt/internal/cli/progress"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 func newWatchCommand() *cobra.Command {
@@ -64,7 +64,7 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	guide := steer.New(analyze.Options{Ignore: out.ignore})
 	view, everyProcess := newView(cmd), gate.Watch{Gate: out.gate()}
 	o.Progress, o.Next = view.ForWatch(o.Dir, guide.Judge), guide.Next
-	o.Describe = func(snapshots []*profile.Snapshot) string {
+	o.Describe = func(snapshots []*snapshot.Snapshot) string {
 		result := guide.Judge(snapshots)
 		everyProcess.ProcessEnded(result)
 		return progress.VerdictLine(result)

@@ -13,12 +13,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/await"
-	"github.com/leakhunt/leakhunt/internal/contents"
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/wording"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/await"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/graph/contents"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // The defaults give a verdict in half a minute.
@@ -64,7 +64,7 @@ type Options struct {
 	// returns how the process ended, or nil if that is not known.
 	HowEnded func() error
 	// Notes are what the caller has to say of the capture as a whole.
-	Notes []profile.Note
+	Notes []snapshot.Note
 	// Visitor is shown each heap, on any goroutine. Nothing that it sees is saved.
 	Visitor contents.Visitor
 	// Next is asked after each snapshot that was tried whether to take another, and
@@ -102,7 +102,7 @@ func (o Options) Arguments() string {
 // Progress is the state of a capture or a watch.
 type Progress struct {
 	// Snapshots are those kept so far. They must not be changed.
-	Snapshots []*profile.Snapshot
+	Snapshots []*snapshot.Snapshot
 	// Done counts the snapshots tried, out of Total. A watch has no Total.
 	Done, Total int
 	// Awaiting says what a capture is waiting for, once it has gone past its Total.
@@ -112,7 +112,7 @@ type Progress struct {
 	// Taken is set in the one call that brings a new snapshot.
 	Taken Reason
 	// Note is set in the one call that brings a new note on the run.
-	Note *profile.Note
+	Note *snapshot.Note
 	// UsedBytes and LimitBytes are a watch's latest reading, or zero.
 	UsedBytes, LimitBytes int64
 	// GraphNeedsBytes is the latest estimate of the memory that a graph takes.
@@ -138,14 +138,14 @@ const (
 const noteNoGraph, noteWaitEnded = "no-graph", "wait-ended"
 
 // CutShort reports whether [Run] stopped before its last snapshot, given what it returned.
-func CutShort(snapshots []*profile.Snapshot) bool {
+func CutShort(snapshots []*snapshot.Snapshot) bool {
 	return hasNote(snapshots[len(snapshots)-1], NoteInterrupted, noteExited, noteLost)
 }
 
 // Run captures a series. Once it has one snapshot it no longer fails: if ctx
 // ends, the target dies or the disk fills, it returns what was taken, with a
 // note on the last snapshot.
-func Run(ctx context.Context, o Options) ([]*profile.Snapshot, error) {
+func Run(ctx context.Context, o Options) ([]*snapshot.Snapshot, error) {
 	o.Count, o.Interval = cmp.Or(o.Count, DefaultCount), cmp.Or(o.Interval, DefaultInterval)
 	r := &run{options: o}
 	if err := r.open(o, createHistory); err != nil {

@@ -13,10 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint/endpointtest"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // afterSnapshot calls do once, when the nth snapshot has been taken.
@@ -28,9 +29,9 @@ func afterSnapshot(n int, do func()) func(Progress) {
 	}
 }
 
-func mustOpen(t *testing.T, dir string, want int) []*profile.Snapshot {
+func mustOpen(t *testing.T, dir string, want int) []*snapshot.Snapshot {
 	t.Helper()
-	snapshots, err := profile.Open(dir, profile.Limits{})
+	snapshots, err := snapfile.Open(dir, snapfile.Limits{})
 	if err != nil || len(snapshots) != want {
 		t.Fatalf("the folder gives %d snapshots and error %v, want %d", len(snapshots), err, want)
 	}
@@ -147,7 +148,7 @@ func TestARestartBehindAURLIsFollowed(t *testing.T) {
 	}
 }
 
-func pidsOf(snapshots []*profile.Snapshot) (pids []int) {
+func pidsOf(snapshots []*snapshot.Snapshot) (pids []int) {
 	for _, s := range snapshots {
 		pids = append(pids, s.Target.PID)
 	}
@@ -233,7 +234,7 @@ func TestTheCallerDecidesWhetherToGoOn(t *testing.T) {
 }
 
 func TestTheKernelsNameForAProcessContradictsNoExecutable(t *testing.T) {
-	s := &profile.Snapshot{Target: profile.Target{Program: "payment-reconciler"}}
+	s := &snapshot.Snapshot{Target: snapshot.Target{Program: "payment-reconciler"}}
 	if isOtherProgram(proc.Info{Program: "payment-reconci", ProgramIsGuess: true}, s) || !isOtherProgram(proc.Info{Program: "payment"}, s) {
 		t.Error("only a name that was read from the executable's path may differ")
 	}

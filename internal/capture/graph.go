@@ -10,13 +10,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/await"
-	"github.com/leakhunt/leakhunt/internal/contents"
-	"github.com/leakhunt/leakhunt/internal/goheap"
-	"github.com/leakhunt/leakhunt/internal/goheap/live"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/await"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/graph/contents"
+	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/live"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const (
@@ -65,8 +65,8 @@ func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
 
 // read returns at once at an interrupt and lets the work run on, since some of its steps go long
 // without checking the context. No more is read after that.
-func (g *grapher) read(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error) {
-	return await.Result(ctx, func() (*profile.Snapshot, error) {
+func (g *grapher) read(ctx context.Context, look Look, tell reporter) (*snapshot.Snapshot, error) {
+	return await.Result(ctx, func() (*snapshot.Snapshot, error) {
 		s, err := g.snapshot(ctx, look, tell)
 		return s, g.explain(err)
 	})
@@ -89,13 +89,13 @@ func (g *grapher) explain(err error) error {
 	return passingError{err}
 }
 
-func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error) {
+func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*snapshot.Snapshot, error) {
 	if err := g.discover(ctx); err != nil {
 		return nil, err
 	}
 	g.freeing.Wait()
 	neededBytes := g.reader.Estimate()
-	partial := &profile.Snapshot{}
+	partial := &snapshot.Snapshot{}
 	if neededBytes > 0 {
 		// Measure this before the graph, while the heap's ranges are current: an arena that is added later
 		// would count as native memory.

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/goheap"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // twoHeaps holds 48 MiB on the Go heap and 32 MiB outside it, all resident. It has
@@ -69,7 +69,7 @@ func graphMappings(t *testing.T) int {
 
 var deaf = reporter{step: func(string) {}, needs: func(int64) {}}
 
-func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *profile.Snapshot {
+func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *snapshot.Snapshot {
 	t.Helper()
 	s, err := g.read(t.Context(), Look{}, deaf)
 	if err == nil || isPassing(err) || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(err.Error(), p) }) {
@@ -89,8 +89,8 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 	mustSucceed(t, build.Run())
 	g, program := grapherOf(t, filepath.Join(dir, "two-heaps"))
 
-	served, mappedBefore := &profile.Heap{}, graphMappings(t)
-	s := &profile.Snapshot{Heap: served, Memory: profile.Memory{StackBytes: 7}}
+	served, mappedBefore := &snapshot.Heap{}, graphMappings(t)
+	s := &snapshot.Snapshot{Heap: served, Memory: snapshot.Memory{StackBytes: 7}}
 	read, err := g.read(t.Context(), Look{}, deaf)
 	mustSucceed(t, err)
 	mergeGraph(s, read)

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
-	"github.com/leakhunt/leakhunt/internal/wording"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint/endpointtest"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // quickly fills in a folder and an interval that costs no time.
@@ -20,7 +20,7 @@ func quickly(t *testing.T, o Options) Options {
 	return o
 }
 
-func mustRun(t *testing.T, o Options, wantSnapshots int) []*profile.Snapshot {
+func mustRun(t *testing.T, o Options, wantSnapshots int) []*snapshot.Snapshot {
 	t.Helper()
 	snapshots, err := Run(t.Context(), quickly(t, o))
 	if err != nil || len(snapshots) != wantSnapshots {
@@ -51,7 +51,7 @@ func mustFail(t *testing.T, o Options, words ...string) {
 }
 
 // noteWith returns the first note that has the code, or "".
-func noteWith(snapshots []*profile.Snapshot, code string) string {
+func noteWith(snapshots []*snapshot.Snapshot, code string) string {
 	for _, s := range snapshots {
 		for _, note := range s.Notes {
 			if note.Code == code {
@@ -62,7 +62,7 @@ func noteWith(snapshots []*profile.Snapshot, code string) string {
 	return ""
 }
 
-func mustNote(t *testing.T, snapshots []*profile.Snapshot, code, word string) {
+func mustNote(t *testing.T, snapshots []*snapshot.Snapshot, code, word string) {
 	t.Helper()
 	if note := noteWith(snapshots, code); !strings.Contains(note, word) || note != wording.Sentence(note) {
 		t.Errorf("the %s note is %q, want a sentence with %q; the last snapshot has %v", code, note, word, snapshots[len(snapshots)-1].Notes)

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/wording"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // maxNotes bounds the notes of a watch over a target that keeps restarting.
@@ -22,39 +23,39 @@ const NoteOutOfMemory = "out-of-memory"
 // report is still made from memory.
 type history struct {
 	// writer is nil when nothing is to be saved.
-	writer    *profile.Writer
-	snapshots []*profile.Snapshot
+	writer    *snapfile.Writer
+	snapshots []*snapshot.Snapshot
 	// limit, unless zero, is the number that they are thinned to.
 	limit int
 	// saved are the snapshots in the folder, in its order. While the disk is full
 	// they lag behind.
-	saved []*profile.Snapshot
+	saved []*snapshot.Snapshot
 	// unsaved is the error that keeps saved from being up to date.
 	unsaved error
-	notes   []profile.Note
+	notes   []snapshot.Note
 	// outOfMemory outlasts its note, which later ones push out.
 	outOfMemory bool
 	// onNote hears each note as it is added.
-	onNote func(profile.Note)
+	onNote func(snapshot.Note)
 }
 
-func createHistory(dir string, onNote func(profile.Note)) (h *history, err error) {
+func createHistory(dir string, onNote func(snapshot.Note)) (h *history, err error) {
 	h = &history{onNote: onNote}
 	if dir != "" {
-		h.writer, err = profile.Create(dir)
+		h.writer, err = snapfile.Create(dir)
 	}
 	return h, err
 }
 
 // resumeHistory continues the capture in dir, or starts one.
-func resumeHistory(dir string, onNote func(profile.Note)) (*history, error) {
-	writer, err := profile.Resume(dir)
+func resumeHistory(dir string, onNote func(snapshot.Note)) (*history, error) {
+	writer, err := snapfile.Resume(dir)
 	if err != nil {
 		return nil, err
 	}
 	h := &history{writer: writer, onNote: onNote}
 	if writer.Len() > 0 {
-		if h.snapshots, err = profile.Open(dir, profile.Limits{}); err != nil {
+		if h.snapshots, err = snapfile.Open(dir, snapfile.Limits{}); err != nil {
 			h.close()
 			return nil, err
 		}
@@ -78,7 +79,7 @@ func (h *history) add(s taken) {
 	}
 	h.snapshots = slices.Insert(slices.Clip(h.snapshots), at, s.Snapshot)
 	if h.limit > 0 && len(h.snapshots) > h.limit {
-		var kept []*profile.Snapshot
+		var kept []*snapshot.Snapshot
 		for _, i := range thin(h.snapshots, h.limit) {
 			kept = append(kept, h.snapshots[i])
 		}
@@ -94,7 +95,7 @@ func (h *history) save() {
 	}
 	failedBefore := h.unsaved != nil
 	if h.unsaved = cmp.Or(h.deleteThinned(), h.writeMissing()); h.unsaved != nil && !failedBefore {
-		h.onNote(profile.Note{Code: noteNotSaved, Message: wording.Sentence(h.unsaved.Error() + "; it will be tried again at each snapshot")})
+		h.onNote(snapshot.Note{Code: noteNotSaved, Message: wording.Sentence(h.unsaved.Error() + "; it will be tried again at each snapshot")})
 	}
 	for _, note := range h.notes {
 		_ = h.writer.AddNote(note) // does nothing for a note that was saved
@@ -103,7 +104,7 @@ func (h *history) save() {
 
 func (h *history) deleteThinned() error {
 	var indexes []int
-	var kept []*profile.Snapshot
+	var kept []*snapshot.Snapshot
 	for i, s := range h.saved {
 		if slices.Contains(h.snapshots, s) {
 			indexes, kept = append(indexes, i), append(kept, s)
@@ -137,13 +138,13 @@ func (h *history) writeMissing() error {
 }
 
 // AllSaved reports whether the folder has all that [Run] or [Watch] returned.
-func AllSaved(snapshots []*profile.Snapshot) bool {
+func AllSaved(snapshots []*snapshot.Snapshot) bool {
 	return !hasNote(snapshots[len(snapshots)-1], noteNotSaved)
 }
 
 // note records something about the run as a whole.
 func (h *history) note(code, message string) {
-	note := profile.Note{Code: code, Message: wording.Sentence(message)}
+	note := snapshot.Note{Code: code, Message: wording.Sentence(message)}
 	if slices.Contains(h.notes, note) {
 		return
 	}
@@ -162,9 +163,9 @@ func (h *history) noteShortage(err error) {
 	}
 }
 
-// result returns the snapshots with the run's notes on the last, as [profile.Open] would. It drops the
+// result returns the snapshots with the run's notes on the last, as [snapshot.Open] would. It drops the
 // advice to add --pid where that pid has since been replaced.
-func (h *history) result() []*profile.Snapshot {
+func (h *history) result() []*snapshot.Snapshot {
 	h.save()
 	snapshots := slices.Clone(h.snapshots)
 	last := len(snapshots) - 1
@@ -174,7 +175,7 @@ func (h *history) result() []*profile.Snapshot {
 			s.Notes = slices.Concat(s.Notes, h.notes)
 			s.OutOfMemory = h.outOfMemory
 		} else if s.Target.PID != h.snapshots[last].Target.PID {
-			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n profile.Note) bool { return n.Code == noteTryPID })
+			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n snapshot.Note) bool { return n.Code == noteTryPID })
 		}
 		snapshots[i] = &s
 	}

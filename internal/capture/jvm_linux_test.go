@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/input"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/input"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const jvmPrograms = "../../testdata/jvm/"
@@ -62,7 +62,7 @@ func startJava(t *testing.T, classPath string, args ...string) (pid int, step fu
 	return cmd.Process.Pid, step
 }
 
-func captureJava(t *testing.T, o Options, classPath string, args ...string) []*profile.Snapshot {
+func captureJava(t *testing.T, o Options, classPath string, args ...string) []*snapshot.Snapshot {
 	t.Helper()
 	pid, step := startJava(t, classPath, args...)
 	warned := false

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/restart"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 const restartPollEvery = 500 * time.Millisecond

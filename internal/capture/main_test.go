@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
 // The test binary becomes a server when its first argument is one of these.

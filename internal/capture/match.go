@@ -7,10 +7,10 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/gobin"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 const noteTryPID = "try-pid"
@@ -30,7 +30,7 @@ func (t *target) listener() *proc.Process {
 
 // match decides whether s, from the endpoint, is of t.process. Figures of two
 // processes in one snapshot would show growth that neither has.
-func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
+func (t *target) match(ctx context.Context, s *snapshot.Snapshot) error {
 	switch {
 	case t.graphs != nil:
 		if why := t.conflict(ctx, s); why != "" {
@@ -41,7 +41,7 @@ func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
 		_ = t.process.Close()
 		t.process = nil
 	case t.process != nil && gobin.Supports(t.process.Info().GoVersion) && (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64"):
-		s.Notes = append(s.Notes, profile.Note{Code: noteTryPID, Message: fmt.Sprintf(
+		s.Notes = append(s.Notes, snapshot.Note{Code: noteTryPID, Message: fmt.Sprintf(
 			"the server runs on this machine: add --pid %d to see which field holds the memory, at the cost of a short pause", t.process.Info().PID)})
 	}
 	t.matched = true
@@ -49,7 +49,7 @@ func (t *target) match(ctx context.Context, s *profile.Snapshot) error {
 }
 
 // conflict says why s cannot be of the process that the user named, if it cannot.
-func (t *target) conflict(ctx context.Context, s *profile.Snapshot) string {
+func (t *target) conflict(ctx context.Context, s *snapshot.Snapshot) string {
 	named := t.process.Info()
 	if t.endpoint.Balanced() {
 		return "the URL is answered by several processes in turn"
@@ -78,7 +78,7 @@ func (t *target) conflict(ctx context.Context, s *profile.Snapshot) string {
 
 // serves reports whether the listener is the server itself. A port-forward is
 // often written in Go, and may even be the same executable.
-func (t *target) serves(ctx context.Context, listener proc.Info, s *profile.Snapshot) bool {
+func (t *target) serves(ctx context.Context, listener proc.Info, s *snapshot.Snapshot) bool {
 	if t.endpoint.Balanced() || isOtherProgram(listener, s) {
 		return false
 	}
@@ -89,13 +89,13 @@ func (t *target) serves(ctx context.Context, listener proc.Info, s *profile.Snap
 }
 
 // isOtherProgram reports whether s is known to be of another executable.
-func isOtherProgram(info proc.Info, s *profile.Snapshot) bool {
+func isOtherProgram(info proc.Info, s *snapshot.Snapshot) bool {
 	return !info.ProgramIsGuess && s.Target.Program != "" && s.Target.Program != info.Program
 }
 
 // isOtherRun reports whether s is of a process that started at another time.
-func isOtherRun(info proc.Info, s *profile.Snapshot) bool {
-	return restart.Between(&profile.Snapshot{Target: profile.Target{StartTime: info.StartTime}}, s)
+func isOtherRun(info proc.Info, s *snapshot.Snapshot) bool {
+	return restart.Between(&snapshot.Snapshot{Target: snapshot.Target{StartTime: info.StartTime}}, s)
 }
 
 // sameArguments compares the server's command line with a process's, and keeps neither.

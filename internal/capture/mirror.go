@@ -1,7 +1,7 @@
 package capture
 
 import (
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Mirror saves and shows a capture that runs on another machine, as [Run] would have.
@@ -10,7 +10,7 @@ type Mirror struct{ session }
 // NewMirror uses Dir, Count and Progress of the options. The caller must close it.
 func NewMirror(o Options) (m *Mirror, err error) {
 	m = &Mirror{session{listener: o.Progress, progress: Progress{Total: o.Count}}}
-	m.history, err = createHistory(o.Dir, func(note profile.Note) { m.tell("", &note) })
+	m.history, err = createHistory(o.Dir, func(note snapshot.Note) { m.tell("", &note) })
 	return m, err
 }
 
@@ -21,19 +21,19 @@ func (m *Mirror) Show(done int, awaiting, step string) {
 }
 
 // Add saves a snapshot. It is late if later ones were finished before it.
-func (m *Mirror) Add(s *profile.Snapshot, late bool) {
+func (m *Mirror) Add(s *snapshot.Snapshot, late bool) {
 	m.history.add(taken{Snapshot: s, late: late})
 	m.tell(Scheduled, nil)
 }
 
 // Note records something about the capture as a whole, once.
-func (m *Mirror) Note(note profile.Note) { m.history.note(note.Code, note.Message) }
+func (m *Mirror) Note(note snapshot.Note) { m.history.note(note.Code, note.Message) }
 
 // Finish says that the capture ended by itself, so that its notes already say how.
 func (m *Mirror) Finish() { m.progress.Awaiting = "" }
 
 // Result is what [Run] returns. err says why the capture stopped short, if it did.
-func (m *Mirror) Result(interrupted bool, err error) ([]*profile.Snapshot, error) {
+func (m *Mirror) Result(interrupted bool, err error) ([]*snapshot.Snapshot, error) {
 	if err := m.conclude(interrupted, err); err != nil {
 		return nil, err
 	}

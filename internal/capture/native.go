@@ -1,8 +1,8 @@
 package capture
 
 import (
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Go's runtime maps its heap in aligned chunks of this size.
@@ -12,7 +12,7 @@ func isWholeChunks(m proc.Mapping) bool { return m.Start%chunkBytes == 0 && m.En
 
 // anonBytesOutsideGoHeap measures native memory without reading the process's
 // memory, as a capture by URL must. It returns zero for unknown.
-func anonBytesOutsideGoHeap(p *proc.Process, stats profile.Memory) int64 {
+func anonBytesOutsideGoHeap(p *proc.Process, stats snapshot.Memory) int64 {
 	mappings, err := p.Mappings()
 	if err != nil {
 		return 0

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
 func TestTheHeapIsKnownByItsAlignmentOnlyIfItsSizeAgrees(t *testing.T) {

@@ -3,9 +3,9 @@ package capture
 import (
 	"context"
 
-	"github.com/leakhunt/leakhunt/internal/contents"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/graph/contents"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Once reads one heap graph of o.PID, under the same guards as a capture, for o.Visitor.
@@ -20,7 +20,7 @@ func Once(ctx context.Context, o Options, warn func(message string)) error {
 	// visiting is a lock. The visit holds it while it runs, and Once takes it for good before it
 	// returns, so that no visit can start after an interrupt.
 	visiting := make(chan struct{}, 1)
-	o.Visitor.Visit = func(ctx context.Context, s *profile.Snapshot, heap *contents.Heap) error {
+	o.Visitor.Visit = func(ctx context.Context, s *snapshot.Snapshot, heap *contents.Heap) error {
 		select {
 		case visiting <- struct{}{}:
 			defer func() { <-visiting }()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // graphPatience is how long a graph may hold up the next profiles. Graphs of
@@ -15,7 +15,7 @@ const graphPatience = 5 * time.Second
 // profiles can keep their schedule meanwhile.
 type pendingGraph struct {
 	// snapshot has the profiles that were taken with it.
-	snapshot *profile.Snapshot
+	snapshot *snapshot.Snapshot
 	reason   Reason
 	started  time.Time
 	// overtaken is set once a later snapshot has been taken.
@@ -27,13 +27,13 @@ type pendingGraph struct {
 	news chan func()
 	// read and err are set when done is closed.
 	done chan struct{}
-	read *profile.Snapshot
+	read *snapshot.Snapshot
 	err  error
 }
 
 // A taken is a finished snapshot.
 type taken struct {
-	*profile.Snapshot
+	*snapshot.Snapshot
 	reason Reason
 	// late is set if later snapshots were finished before it.
 	late bool
@@ -55,7 +55,7 @@ func (s *session) begin(ctx context.Context, reason Reason, graph bool) (taken, 
 	return taken{}, nil
 }
 
-func (s *session) startGraph(ctx context.Context, snapshot *profile.Snapshot, reason Reason) {
+func (s *session) startGraph(ctx context.Context, snapshot *snapshot.Snapshot, reason Reason) {
 	// Reading a graph sends about ten progress messages, and should never block on one.
 	const newsRoom = 32
 	ctx, cancel := context.WithCancel(ctx)

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 // scriptedGraphs plays a reader. Its script is given the number of the try, from 1.
@@ -22,13 +22,13 @@ type scriptedGraphs struct {
 	script  func(ctx context.Context, try int) error
 }
 
-func (g *scriptedGraphs) read(ctx context.Context, _ Look, _ reporter) (*profile.Snapshot, error) {
+func (g *scriptedGraphs) read(ctx context.Context, _ Look, _ reporter) (*snapshot.Snapshot, error) {
 	g.tries++
 	if err := g.script(ctx, g.tries); err != nil {
 		return nil, err
 	}
 	// Like a JVM's dump, it has a name for the program that the kernel lacks.
-	return &profile.Snapshot{Time: time.Now(), Target: profile.Target{Program: g.program}, Graph: &profile.Graph{}}, nil
+	return &snapshot.Snapshot{Time: time.Now(), Target: snapshot.Target{Program: g.program}, Graph: &snapshot.Graph{}}, nil
 }
 
 // withGraphs names a real server and its pid, whose graphs follow the script.
@@ -39,7 +39,7 @@ func withGraphs(t *testing.T, o Options, script func(ctx context.Context, try in
 }
 
 // graphsOf draws G for a snapshot with a graph, and a dot for one without.
-func graphsOf(snapshots []*profile.Snapshot) (text string) {
+func graphsOf(snapshots []*snapshot.Snapshot) (text string) {
 	for _, s := range snapshots {
 		text += map[bool]string{true: "G", false: "."}[s.Graph != nil]
 	}
@@ -61,7 +61,7 @@ func firstGraphEndsAfter(t *testing.T, o Options, n int) Options {
 
 func TestProfilesOvertakeASlowGraphButLeaveRoomForEnoughGraphs(t *testing.T) {
 	o := firstGraphEndsAfter(t, Options{Count: 9}, 3)
-	for _, snapshots := range [][]*profile.Snapshot{mustRun(t, o, 9), mustOpen(t, o.Dir, 9)} {
+	for _, snapshots := range [][]*snapshot.Snapshot{mustRun(t, o, 9), mustOpen(t, o.Dir, 9)} {
 		if got := graphsOf(snapshots); got != "G...GGGGG" || !slices.IsSorted(timesOf(snapshots)) || restart.SinceLast(snapshots) != 9 {
 			t.Errorf("graphs %s at %v", got, timesOf(snapshots))
 		}
@@ -94,7 +94,7 @@ func TestAFailedGraphIsNotedOnlyIfTheFailureLasts(t *testing.T) {
 				}
 				return nil
 			})
-			for _, snapshots := range [][]*profile.Snapshot{mustRun(t, o, o.Count), mustOpen(t, o.Dir, o.Count)} {
+			for _, snapshots := range [][]*snapshot.Snapshot{mustRun(t, o, o.Count), mustOpen(t, o.Dir, o.Count)} {
 				if got, note := graphsOf(snapshots), noteWith(snapshots, noteNoGraph); got != c.graphs || (note != "") != c.noted {
 					t.Errorf("graphs %s, note %q", got, note)
 				}
@@ -117,7 +117,7 @@ func TestRSSIsStillTakenWhenGraphsStopFitting(t *testing.T) {
 	o := outgrown()
 	captured := mustRun(t, o, 2+maxFailedInARow)
 	mustNote(t, captured, noteLost, "skipped")
-	for _, snapshots := range [][]*profile.Snapshot{captured, mustOpen(t, o.Dir, 5), watchFor(t, WatchOptions{Options: outgrown()}, 7)} {
+	for _, snapshots := range [][]*snapshot.Snapshot{captured, mustOpen(t, o.Dir, 5), watchFor(t, WatchOptions{Options: outgrown()}, 7)} {
 		mustNote(t, snapshots, noteNoGraph, "skipped")
 		last := snapshots[len(snapshots)-1]
 		if !strings.HasPrefix(graphsOf(snapshots), "GG...") || !last.OnlyRSS() || last.Memory.RSSBytes == 0 || restart.SinceLast(snapshots) != len(snapshots) {
@@ -129,7 +129,7 @@ func TestRSSIsStillTakenWhenGraphsStopFitting(t *testing.T) {
 func TestRunningOutOfMemoryOutlastsItsNoteAndAResumedWatch(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "watch")
 	for _, killed := range []bool{true, false} {
-		h, err := resumeHistory(dir, func(profile.Note) {})
+		h, err := resumeHistory(dir, func(snapshot.Note) {})
 		mustSucceed(t, err)
 		if killed {
 			h.noteShortage(proc.ErrOOMKilled)
@@ -137,7 +137,7 @@ func TestRunningOutOfMemoryOutlastsItsNoteAndAResumedWatch(t *testing.T) {
 		for i := range maxNotes {
 			h.note("target-restarted", strconv.Itoa(i))
 		}
-		s := &profile.Snapshot{Time: time.Now()}
+		s := &snapshot.Snapshot{Time: time.Now()}
 		h.add(taken{Snapshot: s})
 		if all := h.result(); !s.OutOfMemory || !all[len(all)-1].OutOfMemory {
 			t.Errorf("it was forgotten; killed in this watch: %v", killed)

@@ -1,6 +1,6 @@
 package capture
 
-import "github.com/leakhunt/leakhunt/profile"
+import "github.com/leakhunt/leakhunt/internal/snapshot"
 
 // A Plan is the caller's answer after a snapshot.
 type Plan struct {
@@ -15,7 +15,7 @@ type Plan struct {
 // be traced between them. The zero Look asks for nothing.
 type Look struct {
 	// Focus comes most important first.
-	Focus  []profile.Focus
+	Focus  []snapshot.Focus
 	Native bool
 }
 

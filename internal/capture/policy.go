@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/limit"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
 )
 
 const (
@@ -75,7 +75,7 @@ type policy struct {
 type processState struct {
 	// usedBytes is the latest reading, and seenBytes the highest at a snapshot.
 	usedBytes, seenBytes int64
-	nearest              limit.Limit
+	nearest              memlimit.Limit
 	inDanger             bool
 	alarmsRung           int
 
@@ -117,7 +117,7 @@ func (p *policy) next(now time.Time) step {
 }
 
 // polled records a reading, which is empty if the poll failed.
-func (p *policy) polled(now time.Time, cost time.Duration, m profile.Memory) {
+func (p *policy) polled(now time.Time, cost time.Duration, m snapshot.Memory) {
 	p.pollAt = now.Add(max(pollEvery, cost*pollRestFactor))
 	if !p.read(m) {
 		return
@@ -133,14 +133,14 @@ func (p *policy) polled(now time.Time, cost time.Duration, m profile.Memory) {
 	}
 }
 
-func (p *policy) read(m profile.Memory) bool {
-	resident := limit.ResidentBytes(m)
+func (p *policy) read(m snapshot.Memory) bool {
+	resident := memlimit.ResidentBytes(m)
 	if resident == 0 {
 		return false
 	}
 	// A poll cannot see the live heap, so all that is resident stands in for it.
-	p.usedBytes, p.nearest = resident, limit.Nearest(m, resident-m.StackBytes)
-	p.inDanger = limit.OfProcess(m).Share() >= dangerShare
+	p.usedBytes, p.nearest = resident, memlimit.Nearest(m, resident-m.StackBytes)
+	p.inDanger = memlimit.OfProcess(m).Share() >= dangerShare
 	return true
 }
 
@@ -154,13 +154,13 @@ func (p *policy) alarmsDue() (n int) {
 }
 
 // saw records the figures of a snapshot, which are empty if it failed.
-func (p *policy) saw(m profile.Memory) {
+func (p *policy) saw(m snapshot.Memory) {
 	p.read(m)
 	p.seenBytes, p.alarmsRung = max(p.seenBytes, p.usedBytes), max(p.alarmsRung, p.alarmsDue())
 }
 
 // took records a step whose profiles ended now. If it has a graph, that begins.
-func (p *policy) took(now time.Time, done step, cost time.Duration, m profile.Memory) {
+func (p *policy) took(now time.Time, done step, cost time.Duration, m snapshot.Memory) {
 	p.saw(m)
 	p.trigger, p.pollAt, p.triggerAt = "", now.Add(pollEvery), now.Add(cost)
 	if done.graph {

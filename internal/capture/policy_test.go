@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 var epoch = time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
@@ -52,7 +52,7 @@ func (s simulation) run(length time.Duration) (snapshots []step, polls int) {
 			p.graphed(now)
 			continue
 		}
-		m := profile.Memory{RSSBytes: 100 << 20, LimitBytes: s.limitBytes}
+		m := snapshot.Memory{RSSBytes: 100 << 20, LimitBytes: s.limitBytes}
 		if s.usedBytes != nil {
 			m.RSSBytes = s.usedBytes(next.at.Sub(epoch))
 		}
@@ -167,11 +167,11 @@ func TestSlowGraphsKeepNothingWaitingAndAreSoonEnoughToJudgeBy(t *testing.T) {
 		if len(steps) < 599 || polls < 17000 {
 			t.Errorf("graphs of %v leave %d snapshots and %d polls", cost, len(steps), polls)
 		}
-		var snapshots []*profile.Snapshot
+		var snapshots []*snapshot.Snapshot
 		for _, step := range steps {
-			s := &profile.Snapshot{}
+			s := &snapshot.Snapshot{}
 			if step.graph {
-				s.Graph = &profile.Graph{}
+				s.Graph = &snapshot.Graph{}
 			}
 			snapshots = append(snapshots, s)
 			if elapsed := step.at.Sub(epoch); elapsed > enoughGraphs*(cost+time.Minute) && tooFewGraphs(snapshots) != "" {
@@ -183,22 +183,22 @@ func TestSlowGraphsKeepNothingWaitingAndAreSoonEnoughToJudgeBy(t *testing.T) {
 
 func TestARestartForgetsTheOldLevels(t *testing.T) {
 	p := newPolicy(newSchedule(epoch, time.Hour, 1), true, false, graphPatience)
-	p.took(epoch, p.next(epoch), 0, profile.Memory{RSSBytes: 1 << 30})
+	p.took(epoch, p.next(epoch), 0, snapshot.Memory{RSSBytes: 1 << 30})
 	now := epoch.Add(time.Minute)
 	p.restarted(now)
 	first := p.next(now)
-	p.took(now, first, 0, profile.Memory{RSSBytes: 20 << 20})
-	p.polled(now, 0, profile.Memory{RSSBytes: 60 << 20})
+	p.took(now, first, 0, snapshot.Memory{RSSBytes: 20 << 20})
+	p.polled(now, 0, snapshot.Memory{RSSBytes: 60 << 20})
 	if second := p.next(now); first != (step{at: now, reason: Scheduled}) || second.reason != Jumped {
 		t.Errorf("after a restart come %v and %v", first, second)
 	}
 }
 
 // thinAsTaken thins after each of n snapshots, a minute apart, as a watch does.
-func thinAsTaken(n, limit int, adjust func(int, *profile.Snapshot)) (kept []*profile.Snapshot) {
+func thinAsTaken(n, limit int, adjust func(int, *snapshot.Snapshot)) (kept []*snapshot.Snapshot) {
 	h := &history{limit: limit}
 	for i := range n {
-		s := &profile.Snapshot{Time: epoch.Add(time.Duration(i) * time.Minute)}
+		s := &snapshot.Snapshot{Time: epoch.Add(time.Duration(i) * time.Minute)}
 		adjust(i, s)
 		h.add(taken{Snapshot: s})
 	}
@@ -206,7 +206,7 @@ func thinAsTaken(n, limit int, adjust func(int, *profile.Snapshot)) (kept []*pro
 }
 
 func TestThinningKeepsAnEvenSpreadAndBothEnds(t *testing.T) {
-	kept := thinAsTaken(5000, 50, func(int, *profile.Snapshot) {})
+	kept := thinAsTaken(5000, 50, func(int, *snapshot.Snapshot) {})
 	if len(kept) != 50 || !kept[0].Time.Equal(epoch) || !kept[50-recentKept].Time.Equal(epoch.Add((5000-recentKept)*time.Minute)) {
 		t.Fatalf("kept %d, from %v", len(kept), kept[0].Time)
 	}
@@ -218,22 +218,22 @@ func TestThinningKeepsAnEvenSpreadAndBothEnds(t *testing.T) {
 }
 
 func TestThinningSparesGraphsAndTheLastSnapshotOfAProcess(t *testing.T) {
-	kept := thinAsTaken(3000, 50, func(i int, s *profile.Snapshot) {
+	kept := thinAsTaken(3000, 50, func(i int, s *snapshot.Snapshot) {
 		if s.Target.PID = 1 + i/1777; i%97 == 0 {
-			s.Graph = &profile.Graph{}
+			s.Graph = &snapshot.Graph{}
 		}
 	})
-	if !slices.ContainsFunc(kept, func(s *profile.Snapshot) bool { return s.Time.Equal(epoch.Add(1776 * time.Minute)) }) {
+	if !slices.ContainsFunc(kept, func(s *snapshot.Snapshot) bool { return s.Time.Equal(epoch.Add(1776 * time.Minute)) }) {
 		t.Error("the snapshot before the death is gone")
 	}
-	if graphs := slices.DeleteFunc(kept, func(s *profile.Snapshot) bool { return s.Graph == nil }); len(graphs) < 28 {
+	if graphs := slices.DeleteFunc(kept, func(s *snapshot.Snapshot) bool { return s.Graph == nil }); len(graphs) < 28 {
 		t.Errorf("%d of 31 graphs are left", len(graphs))
 	}
 }
 
 func TestThinningLeavesAYoungProcessEnoughForAVerdict(t *testing.T) {
 	for limit, want := range map[int]int{50: MinKeep, MinKeep: MinKeep - 2} {
-		kept := thinAsTaken(3030, limit, func(i int, s *profile.Snapshot) { s.Target.PID = 1 + i/3000 })
+		kept := thinAsTaken(3030, limit, func(i int, s *snapshot.Snapshot) { s.Target.PID = 1 + i/3000 })
 		if got := restart.SinceLast(kept); got != want || len(kept) != limit {
 			t.Errorf("%d of %d snapshots are of the latest process, want %d of %d", got, len(kept), want, limit)
 		}
@@ -241,18 +241,18 @@ func TestThinningLeavesAYoungProcessEnoughForAVerdict(t *testing.T) {
 }
 
 func TestThinningDoesNotTradeGraphsForRSS(t *testing.T) {
-	kept := thinAsTaken(3000, 50, func(i int, s *profile.Snapshot) {
+	kept := thinAsTaken(3000, 50, func(i int, s *snapshot.Snapshot) {
 		if s.GraphFailed = i >= 20; !s.GraphFailed {
-			s.Graph = &profile.Graph{}
+			s.Graph = &snapshot.Graph{}
 		}
 	})
-	if graphs := slices.IndexFunc(kept, func(s *profile.Snapshot) bool { return s.GraphFailed }); graphs != 20 || len(kept) != 50 {
+	if graphs := slices.IndexFunc(kept, func(s *snapshot.Snapshot) bool { return s.GraphFailed }); graphs != 20 || len(kept) != 50 {
 		t.Errorf("%d of 20 graphs are among the %d kept", graphs, len(kept))
 	}
 }
 
 func TestACrashLoopCannotOutgrowTheLimit(t *testing.T) {
-	if kept := thinAsTaken(500, 20, func(i int, s *profile.Snapshot) { s.Target.PID = 1 + i }); len(kept) != 20 {
+	if kept := thinAsTaken(500, 20, func(i int, s *snapshot.Snapshot) { s.Target.PID = 1 + i }); len(kept) != 20 {
 		t.Errorf("kept %d", len(kept))
 	}
 }

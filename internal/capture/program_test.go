@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/restart"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint/endpointtest"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 func needGraphs(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 // enoughGraphs is how many heap graphs the analyser needs before it prefers them to a longer series of
@@ -31,7 +31,7 @@ type session struct {
 	listener func(Progress)
 }
 
-func (s *session) open(o Options, openHistory func(string, func(profile.Note)) (*history, error)) (err error) {
+func (s *session) open(o Options, openHistory func(string, func(snapshot.Note)) (*history, error)) (err error) {
 	if o.URL == "" && o.PID == 0 && o.Program == nil {
 		return errors.New("there is no target; give a URL, a pid or a program")
 	}
@@ -39,7 +39,7 @@ func (s *session) open(o Options, openHistory func(string, func(profile.Note)) (
 		return err
 	}
 	s.listener, s.patience = o.Progress, cmp.Or(o.patience, graphPatience)
-	if s.history, err = openHistory(o.Dir, func(note profile.Note) { s.tell("", &note) }); err != nil {
+	if s.history, err = openHistory(o.Dir, func(note snapshot.Note) { s.tell("", &note) }); err != nil {
 		s.target.close()
 	}
 	return err
@@ -56,7 +56,7 @@ func (s *session) step(name string) {
 	s.tell("", nil)
 }
 
-func (s *session) tell(taken Reason, note *profile.Note) {
+func (s *session) tell(taken Reason, note *snapshot.Note) {
 	if s.listener != nil {
 		p := s.progress
 		p.Snapshots, p.Taken, p.Note = s.history.snapshots, taken, note
@@ -85,7 +85,7 @@ func (s *session) noteUnseen() {
 }
 
 // result returns the snapshots, with a note on the last if too few have a graph.
-func (s *session) result() []*profile.Snapshot {
+func (s *session) result() []*snapshot.Snapshot {
 	snapshots := s.history.result()
 	if message := tooFewGraphs(snapshots[len(snapshots)-restart.SinceLast(snapshots):]); message != "" && s.target.options.readsGraphs() {
 		addNote(snapshots[len(snapshots)-1], "few-graphs", message)
@@ -95,7 +95,7 @@ func (s *session) result() []*profile.Snapshot {
 
 // tooFewGraphs says so if profiles will be judged for want of graphs, unless a
 // note already says why there are none.
-func tooFewGraphs(snapshots []*profile.Snapshot) string {
+func tooFewGraphs(snapshots []*snapshot.Snapshot) string {
 	var at []int
 	explained := false
 	for i, s := range snapshots {
@@ -113,6 +113,6 @@ func tooFewGraphs(snapshots []*profile.Snapshot) string {
 		len(at), len(snapshots), enoughGraphs)
 }
 
-func hasNote(s *profile.Snapshot, codes ...string) bool {
-	return slices.ContainsFunc(s.Notes, func(n profile.Note) bool { return slices.Contains(codes, n.Code) })
+func hasNote(s *snapshot.Snapshot, codes ...string) bool {
+	return slices.ContainsFunc(s.Notes, func(n snapshot.Note) bool { return slices.Contains(codes, n.Code) })
 }

@@ -4,12 +4,12 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // shareUnchanged has a new graph use the parts of an old one that are equal to its own. A
 // server's graph takes megabytes, of which little changes, and a watch keeps hundreds.
-func shareUnchanged(old, fresh *profile.Graph) {
+func shareUnchanged(old, fresh *snapshot.Graph) {
 	shareHolders(old.Holders, fresh.Holders)
 	if reflect.DeepEqual(old.Types, fresh.Types) {
 		fresh.Types = old.Types
@@ -20,11 +20,11 @@ func shareUnchanged(old, fresh *profile.Graph) {
 			}
 		}
 	}
-	paths := make(map[string][]profile.TypePath, len(old.Histogram))
+	paths := make(map[string][]snapshot.TypePath, len(old.Histogram))
 	for _, row := range old.Histogram {
 		paths[row.Type] = row.Paths
 	}
-	samePath := func(a, b profile.TypePath) bool {
+	samePath := func(a, b snapshot.TypePath) bool {
 		return a.Objects == b.Objects && a.ShallowBytes == b.ShallowBytes && slices.Equal(a.Steps, b.Steps)
 	}
 	for i, row := range fresh.Histogram {
@@ -35,11 +35,11 @@ func shareUnchanged(old, fresh *profile.Graph) {
 }
 
 // shareHolders works from the leaves up, so that equal children are already the same.
-func shareHolders(old, fresh []*profile.Holder) {
+func shareHolders(old, fresh []*snapshot.Holder) {
 	for i, h := range fresh {
 		at := i // siblings seldom change their order
 		if at >= len(old) || old[at].Step != h.Step {
-			if at = slices.IndexFunc(old, func(o *profile.Holder) bool { return o.Step == h.Step }); at < 0 {
+			if at = slices.IndexFunc(old, func(o *snapshot.Holder) bool { return o.Step == h.Step }); at < 0 {
 				continue
 			}
 		}

@@ -4,24 +4,24 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 func TestAGraphSharesWhatHasNotChangedAndStaysTheSame(t *testing.T) {
-	field := func(name string, length int64, children ...*profile.Holder) *profile.Holder {
-		return &profile.Holder{Step: profile.Step{Kind: profile.StepField, Name: name}, Shape: &profile.Shape{Length: length}, Children: children}
+	field := func(name string, length int64, children ...*snapshot.Holder) *snapshot.Holder {
+		return &snapshot.Holder{Step: snapshot.Step{Kind: snapshot.StepField, Name: name}, Shape: &snapshot.Shape{Length: length}, Children: children}
 	}
-	graph := func(queued int64) *profile.Graph {
+	graph := func(queued int64) *snapshot.Graph {
 		config, queue := field("config", 1, field("routes", 5)), field("queue", queued)
 		app := field("app", 1, config, queue)
 		if queued > 1 {
-			app.Children = []*profile.Holder{queue, field("new", 1), config}
+			app.Children = []*snapshot.Holder{queue, field("new", 1), config}
 		}
-		return &profile.Graph{
-			Holders: []*profile.Holder{app},
-			Types:   map[string]profile.Type{"Route": {Methods: []string{"Match"}}, "Job": {Fields: make([]profile.Field, queued)}},
-			Histogram: []profile.TypeUsage{
-				{Type: "Route", Paths: []profile.TypePath{{Objects: 5}}}, {Type: "Job", Paths: []profile.TypePath{{Objects: queued}}},
+		return &snapshot.Graph{
+			Holders: []*snapshot.Holder{app},
+			Types:   map[string]snapshot.Type{"Route": {Methods: []string{"Match"}}, "Job": {Fields: make([]snapshot.Field, queued)}},
+			Histogram: []snapshot.TypeUsage{
+				{Type: "Route", Paths: []snapshot.TypePath{{Objects: 5}}}, {Type: "Job", Paths: []snapshot.TypePath{{Objects: queued}}},
 			},
 		}
 	}

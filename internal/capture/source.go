@@ -8,18 +8,18 @@ import (
 	"maps"
 	"path/filepath"
 
-	"github.com/leakhunt/leakhunt/internal/goheap"
-	"github.com/leakhunt/leakhunt/internal/jvm"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/wording"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/jvm"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A graphSource reads heap graphs of one process, one at a time.
 type graphSource interface {
 	// read returns at once when ctx ends. After a failure its snapshot is nil, or
 	// holds what could be learnt without a graph.
-	read(ctx context.Context, look Look, tell reporter) (*profile.Snapshot, error)
+	read(ctx context.Context, look Look, tell reporter) (*snapshot.Snapshot, error)
 }
 
 // A reporter receives the progress of a graph that is being read. Any goroutine may call it.
@@ -74,7 +74,7 @@ type jvmSource struct {
 	availableBytes func() (int64, error)
 }
 
-func (j jvmSource) read(ctx context.Context, _ Look, tell reporter) (*profile.Snapshot, error) {
+func (j jvmSource) read(ctx context.Context, _ Look, tell reporter) (*snapshot.Snapshot, error) {
 	available, _ := j.availableBytes() // zero stands for the default
 	s, err := j.dumper.Snapshot(ctx, int64(graphShareOfFree*float64(available)), tell.warn)
 	if err != nil {
@@ -85,7 +85,7 @@ func (j jvmSource) read(ctx context.Context, _ Look, tell reporter) (*profile.Sn
 
 // mergeGraph adds what was read from memory. Where the endpoint gave profiles and figures, those are
 // kept, since the runtime itself reported them.
-func mergeGraph(s, read *profile.Snapshot) {
+func mergeGraph(s, read *snapshot.Snapshot) {
 	s.Time, s.Graph, s.Heap = cmp.Or(read.Time, s.Time), read.Graph, cmp.Or(s.Heap, read.Heap)
 	if s.Goroutines == nil {
 		s.Goroutines = read.Goroutines
@@ -111,6 +111,6 @@ func mergeGraph(s, read *profile.Snapshot) {
 	m.RuntimeLimitBytes = cmp.Or(read.Memory.RuntimeLimitBytes, m.RuntimeLimitBytes)
 }
 
-func addNote(s *profile.Snapshot, code, message string) {
-	s.Notes = append(s.Notes, profile.Note{Code: code, Message: wording.Sentence(message)})
+func addNote(s *snapshot.Snapshot, code, message string) {
+	s.Notes = append(s.Notes, snapshot.Note{Code: code, Message: wording.Sentence(message)})
 }

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/goheap"
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/internal/wording"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
+	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A target is what snapshots are taken of: an endpoint, a process, or both.
@@ -28,13 +28,13 @@ type target struct {
 	graphErr  error
 	// graphed is the process as its last graph named it. Only a dump gives a JVM's main class,
 	// and a snapshot under another name would be taken for a restart.
-	graphed profile.Target
+	graphed snapshot.Target
 	// unsaid is a failure of the latest graph that has no note yet, since it may be temporary.
 	unsaid error
 	// matched is set once the endpoint has been tied to a process, or to none.
 	matched bool
 	// last is the latest snapshot of the current process.
-	last *profile.Snapshot
+	last *snapshot.Snapshot
 }
 
 func openTarget(o Options) (t *target, err error) {
@@ -97,7 +97,7 @@ func isEnded(err error) bool {
 }
 
 // take returns a snapshot without a graph. It pauses nothing.
-func (t *target) take(ctx context.Context, graphFollows bool, step func(string)) (*profile.Snapshot, error) {
+func (t *target) take(ctx context.Context, graphFollows bool, step func(string)) (*snapshot.Snapshot, error) {
 	if err := t.ended(); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (t *target) take(ctx context.Context, graphFollows bool, step func(string))
 		return nil, cmp.Or(ctx.Err(), t.ended(), err)
 	case t.last != nil:
 		// An endpoint that stops answering is no reason to stop reading the process.
-		s = t.describeProcess(&profile.Snapshot{Time: time.Now()}, t.measure())
+		s = t.describeProcess(&snapshot.Snapshot{Time: time.Now()}, t.measure())
 		addNote(s, "endpoint-failed", endpoint.Cause(err)+"; some snapshots were taken from the process alone")
 	case endpoint.IsFailure(err):
 		return nil, fmt.Errorf("%w; without the URL, the process alone would be read", err)
@@ -125,7 +125,7 @@ func (t *target) take(ctx context.Context, graphFollows bool, step func(string))
 // addGraph merges what a graphSource returned into s. After a failure, s is kept if it has a profile,
 // or else for its RSS if earlier graphs worked and the failure is a lasting one. An error means that s
 // should be dropped.
-func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
+func (t *target) addGraph(s, read *snapshot.Snapshot, err error) error {
 	if read != nil {
 		mergeGraph(s, read)
 	}
@@ -156,9 +156,9 @@ func (t *target) addGraph(s, read *profile.Snapshot, err error) error {
 	return err
 }
 
-func (t *target) takeProfiles(ctx context.Context, step func(string)) (*profile.Snapshot, error) {
+func (t *target) takeProfiles(ctx context.Context, step func(string)) (*snapshot.Snapshot, error) {
 	if t.endpoint == nil {
-		return t.describeProcess(&profile.Snapshot{Time: time.Now()}, t.measure()), nil
+		return t.describeProcess(&snapshot.Snapshot{Time: time.Now()}, t.measure()), nil
 	}
 	var memory proc.Memory
 	s, err := t.endpoint.Take(ctx, step, func() {
@@ -191,7 +191,7 @@ func (t *target) measure() (m proc.Memory) {
 }
 
 // describeProcess adds what the kernel knows, in place of what the endpoint reported.
-func (t *target) describeProcess(s *profile.Snapshot, m proc.Memory) *profile.Snapshot {
+func (t *target) describeProcess(s *snapshot.Snapshot, m proc.Memory) *snapshot.Snapshot {
 	info := t.process.Info()
 	s.Source = cmp.Or(s.Source, fmt.Sprintf("pid %d", info.PID))
 	s.Target.PID, s.Target.Module, s.Target.Version, s.Target.Race = info.PID, info.Module, info.Version, info.Race
@@ -208,15 +208,15 @@ func (t *target) describeProcess(s *profile.Snapshot, m proc.Memory) *profile.Sn
 
 // poll returns the cheapest figures that there are, in the same terms as a
 // snapshot's. It fails only if the target is gone.
-func (t *target) poll(ctx context.Context) (profile.Memory, error) {
+func (t *target) poll(ctx context.Context) (snapshot.Memory, error) {
 	switch {
 	case t.last == nil:
-		return profile.Memory{}, nil
+		return snapshot.Memory{}, nil
 	case t.process == nil:
 		return t.endpoint.Poll(ctx)
 	}
 	m := t.measure()
-	return profile.Memory{
+	return snapshot.Memory{
 		RSSBytes: m.RSSBytes, AnonRSSBytes: m.AnonRSSBytes, LimitBytes: m.LimitBytes, ChargedBytes: m.ChargedBytes,
 		RuntimeLimitBytes: t.last.Memory.RuntimeLimitBytes,
 	}, nil

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // thin returns the indexes of the limit snapshots that best cover the time
 // watched. The first and the latest always stay, and so do enough of the latest
 // process for a verdict, however short its life beside the earlier ones.
-func thin(snapshots []*profile.Snapshot, limit int) []int {
+func thin(snapshots []*snapshot.Snapshot, limit int) []int {
 	kept := make([]int, len(snapshots))
 	for i := range kept {
 		kept[i] = i
@@ -65,7 +65,7 @@ func thin(snapshots []*profile.Snapshot, limit int) []int {
 
 // lossWithout is the gap that dropping kept[i] would leave. Graphs form a series
 // of their own, so the gap that counts for one is between its fellow graphs.
-func lossWithout(snapshots []*profile.Snapshot, kept []int, i int) float64 {
+func lossWithout(snapshots []*snapshot.Snapshot, kept []int, i int) float64 {
 	s := snapshots[kept[i]]
 	neighbour := func(direction int) time.Time {
 		j := i + direction

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/leakhunt/leakhunt/internal/goheap"
-	"github.com/leakhunt/leakhunt/internal/trace"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/trace"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const noteNoTrace = "no-trace"
@@ -30,13 +30,13 @@ func (t *tracing) close() {
 
 // readAndTrace takes a snapshot and adds what was traced since the one before. It then gives the
 // tracer the collections' current addresses.
-func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, options goheap.Options) (*profile.Snapshot, error) {
+func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, options goheap.Options) (*snapshot.Snapshot, error) {
 	heap, err := g.reader.Read(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	defer heap.Release()
-	var traces []profile.Trace
+	var traces []snapshot.Trace
 	if tracer := g.tracerFor(look); tracer != nil {
 		mappings, _ := g.process.Mappings() // without them, only arenas in use count as heap
 		if traces, err = tracer.Collect(wholeHeap(g.reader.HeapRanges(), mappings)); err != nil {

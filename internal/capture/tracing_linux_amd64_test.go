@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/proc"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 const growingMap = `package main
@@ -35,12 +36,12 @@ func TestAFocusIsTracedAndSavedUnlessTracingIsOff(t *testing.T) {
 	build := exec.Command("go", "build", "-o", "growing", "main.go")
 	build.Dir = dir
 	mustSucceed(t, build.Run())
-	look := Look{Focus: []profile.Focus{{Path: []profile.Step{{Kind: profile.StepGlobal, Name: "main.entries"}}}}}
-	sawAdder := func(s *profile.Snapshot) bool {
+	look := Look{Focus: []snapshot.Focus{{Path: []snapshot.Step{{Kind: snapshot.StepGlobal, Name: "main.entries"}}}}}
+	sawAdder := func(s *snapshot.Snapshot) bool {
 		return len(s.Traces) > 0 && len(s.Traces[0].Added) > 0 && s.Traces[0].Added[0].Stack[0].Line == 9
 	}
 	// run takes snapshots until one has the adder, or there are count.
-	run := func(o Options) []*profile.Snapshot {
+	run := func(o Options) []*snapshot.Snapshot {
 		o.Program, o.Interval = &proc.Command{Args: []string{filepath.Join(dir, "growing")}}, 100*time.Millisecond
 		o.Dir = filepath.Join(t.TempDir(), "capture")
 		o.Next = func(p Progress) Plan {
@@ -48,12 +49,12 @@ func TestAFocusIsTracedAndSavedUnlessTracingIsOff(t *testing.T) {
 		}
 		_, err := Run(t.Context(), o)
 		mustSucceed(t, err)
-		saved, err := profile.Open(o.Dir, profile.Limits{})
+		saved, err := snapfile.Open(o.Dir, snapfile.Limits{})
 		mustSucceed(t, err)
 		return saved
 	}
 	for _, off := range []Options{{NoTrace: true, MaxPause: time.Minute, Count: 5}, {MaxPause: 0, Count: 5}} {
-		if slices.ContainsFunc(run(off), func(s *profile.Snapshot) bool { return len(s.Traces) > 0 || hasNote(s, noteNoTrace) }) {
+		if slices.ContainsFunc(run(off), func(s *snapshot.Snapshot) bool { return len(s.Traces) > 0 || hasNote(s, noteNoTrace) }) {
 			t.Errorf("there was tracing with NoTrace %v and MaxPause %v", off.NoTrace, off.MaxPause)
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/await"
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/await"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 // Defaults for a watch.
@@ -35,12 +35,12 @@ type WatchOptions struct {
 	RestartWait time.Duration
 	// Describe, if set, puts the verdict on snapshots in a line. A report judges
 	// only the latest process, so the line is kept for each one that ends.
-	Describe func([]*profile.Snapshot) string
+	Describe func([]*snapshot.Snapshot) string
 }
 
 // Watch takes snapshots until ctx ends or the target dies for good. Like [Run],
 // it fails only before its first snapshot.
-func Watch(ctx context.Context, o WatchOptions) ([]*profile.Snapshot, error) {
+func Watch(ctx context.Context, o WatchOptions) ([]*snapshot.Snapshot, error) {
 	o.Interval, o.Keep = cmp.Or(o.Interval, DefaultWatchInterval), cmp.Or(o.Keep, DefaultKeep)
 	w := &watch{options: o}
 	if err := w.open(o.Options, resumeHistory); err != nil {
@@ -116,7 +116,7 @@ func (w *watch) carryOut(ctx context.Context, next step) error {
 	s, err := w.begin(ctx, next.reason, next.graph)
 	if err != nil {
 		next.graph = false
-		w.policy.took(time.Now(), next, time.Since(start), profile.Memory{})
+		w.policy.took(time.Now(), next, time.Since(start), snapshot.Memory{})
 		return err
 	}
 	w.policy.took(time.Now(), next, time.Since(start), w.target.last.Memory)

@@ -11,13 +11,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/endpoint"
-	"github.com/leakhunt/leakhunt/internal/endpoint/endpointtest"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
+	"github.com/leakhunt/leakhunt/internal/read/endpoint/endpointtest"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // watchFor stops a watch after n snapshots, unless it ends by itself.
-func watchFor(t *testing.T, o WatchOptions, n int) []*profile.Snapshot {
+func watchFor(t *testing.T, o WatchOptions, n int) []*snapshot.Snapshot {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -33,7 +34,7 @@ func watchFor(t *testing.T, o WatchOptions, n int) []*profile.Snapshot {
 	return snapshots
 }
 
-func timesOf(snapshots []*profile.Snapshot) (times []int64) {
+func timesOf(snapshots []*snapshot.Snapshot) (times []int64) {
 	for _, s := range snapshots {
 		times = append(times, s.Time.UnixNano())
 	}
@@ -86,7 +87,7 @@ func TestAWatchAtItsLimitCatchesUpAfterAFullDisk(t *testing.T) {
 			free = fillDisk(t, o.Dir)
 		case p.Done == 11:
 			free()
-			if w, err := profile.Resume(o.Dir); err == nil {
+			if w, err := snapfile.Resume(o.Dir); err == nil {
 				t.Error("the lock was dropped", w.Close())
 			}
 		}
@@ -132,7 +133,7 @@ func TestAWatchCarriesOnAcrossARestartAndKeepsTheVerdictBeforeIt(t *testing.T) {
 			server = startChild(t, roleServer, server.address)
 		})},
 		RestartWait: time.Minute,
-		Describe:    func(before []*profile.Snapshot) string { return fmt.Sprint("verdict on ", pidsOf(before)) },
+		Describe:    func(before []*snapshot.Snapshot) string { return fmt.Sprint("verdict on ", pidsOf(before)) },
 	}, 4)
 	if got, want := pidsOf(snapshots), []int{first, first, server.pid(), server.pid()}; !slices.Equal(got, want) {
 		t.Errorf("pids %v, want %v", got, want)

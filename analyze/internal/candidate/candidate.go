@@ -10,10 +10,10 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 // A Candidate is one possible leak.
@@ -23,9 +23,9 @@ type Candidate struct {
 	Path, Holds, SharedWith []string
 	RetainedBytes           *int64
 	// Steps lead from a root to the holder, in a graph.
-	Steps []profile.Step
+	Steps []snapshot.Step
 	// Focus has its growing collections, the main one first.
-	Focus []profile.Focus
+	Focus []snapshot.Focus
 	// Qualifier goes into its ID, to tell it from other candidates with the same holder.
 	Qualifier string
 
@@ -56,7 +56,7 @@ type Candidate struct {
 
 // A Site is an allocation stack, with how much it gained in the window.
 type Site struct {
-	profile.Site
+	snapshot.Site
 	GainBytes float64
 }
 

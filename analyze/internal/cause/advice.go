@@ -9,8 +9,8 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Advice says what to change, by name. Without an adder it is the kind's own advice.
@@ -21,7 +21,7 @@ func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer
 	adder := cause.Added[0]
 	// Point at the first caller outside the standard library, since the fault lies there.
 	stack := adder.Stack[adder.Key:]
-	stack = stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return !names.IsStandard(names.Package(f.Function)) })):]
+	stack = stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !names.IsStandard(names.Package(f.Function)) })):]
 	// If the holder is the user's own field, point at the user's call, even if a library's
 	// container does the adding.
 	if own := slices.IndexFunc(stack, isOwn(w)); own > 0 && cause.Module != nil && cause.Module.Main {
@@ -104,12 +104,12 @@ func (cause Cause) cLines() []string {
 	return lines
 }
 
-func isOwn(w *window.Window) func(*profile.Frame) bool {
-	return func(f *profile.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) }
+func isOwn(w *window.Window) func(*snapshot.Frame) bool {
+	return func(f *snapshot.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) }
 }
 
 // libraryAdvice is for an adder that the user cannot edit.
-func libraryAdvice(w *window.Window, kind kinds.Answer, module *Module, stack profile.Stack) string {
+func libraryAdvice(w *window.Window, kind kinds.Answer, module *Module, stack snapshot.Stack) string {
 	advice := fmt.Sprintf("This is inside %s: look for a newer version", strings.TrimSpace(module.Path+" "+module.Version))
 	// Further down than this, the user's call has little to do with the addition.
 	const nearCalls = 4

@@ -10,8 +10,8 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 // A Cause is what the code and the traces say of one candidate.
@@ -23,7 +23,7 @@ type Cause struct {
 	Traced time.Duration
 	// Removers is the code that could remove members: nil if that is not known, and
 	// empty if there is none.
-	Removers []*profile.Frame
+	Removers []*snapshot.Frame
 	// Module declares the holder. OwnedBy is the user's own field above it, if it is not the user's.
 	Module  *Module
 	OwnedBy string
@@ -31,7 +31,7 @@ type Cause struct {
 
 // An Activity is one stack that changes the holder.
 type Activity struct {
-	profile.TracedStack
+	snapshot.TracedStack
 	Observed bool
 	// Key is the index of the frame to look at: the first that is neither C nor inside a
 	// general-purpose container.
@@ -39,7 +39,7 @@ type Activity struct {
 }
 
 // Line returns the frame at Key.
-func (a Activity) Line() *profile.Frame { return a.Stack[a.Key] }
+func (a Activity) Line() *snapshot.Frame { return a.Stack[a.Key] }
 
 // mostStacks is how many of each list are kept.
 const mostStacks = 5
@@ -47,14 +47,14 @@ const mostStacks = 5
 // Of gathers the cause from the whole window.
 func Of(w *window.Window, c *candidate.Candidate) Cause {
 	var cause Cause
-	var code profile.Mechanism
+	var code snapshot.Mechanism
 	if len(c.Focus) > 0 {
 		code = mechanismOf(w, c.Focus[0])
 	}
 	cause.addTraces(w, c)
 	if len(cause.Added) == 0 {
 		for _, stack := range adders(w, c, code) {
-			cause.Added = append(cause.Added, Activity{TracedStack: profile.TracedStack{Stack: stack}})
+			cause.Added = append(cause.Added, Activity{TracedStack: snapshot.TracedStack{Stack: stack}})
 		}
 	}
 	pkg := holderPackage(w, c, cause.Added)
@@ -72,7 +72,7 @@ func Of(w *window.Window, c *candidate.Candidate) Cause {
 		cause.addRemover(stack[keyFrame(stack, isContainer)])
 	}
 	if code.NeverRemoved && cause.Removers == nil {
-		cause.Removers = []*profile.Frame{}
+		cause.Removers = []*snapshot.Frame{}
 	}
 	if cause.Module = moduleOf(w, pkg); cause.Module != nil && !cause.Module.Main {
 		cause.OwnedBy = ownerOf(w, c)
@@ -80,24 +80,26 @@ func Of(w *window.Window, c *candidate.Candidate) Cause {
 	return cause
 }
 
-func (cause *Cause) addRemover(f *profile.Frame) {
-	known := slices.ContainsFunc(cause.Removers, func(other *profile.Frame) bool { return other.Function == f.Function })
+func (cause *Cause) addRemover(f *snapshot.Frame) {
+	known := slices.ContainsFunc(cause.Removers, func(other *snapshot.Frame) bool { return other.Function == f.Function })
 	if !known && len(cause.Removers) < mostStacks {
 		cause.Removers = append(cause.Removers, f)
 	}
 }
 
 // sameFocus compares by the holder and the collection, since the way to them can change.
-func sameFocus(a, b profile.Focus) bool {
+func sameFocus(a, b snapshot.Focus) bool {
 	if len(a.Path) == 0 || len(b.Path) == 0 {
 		return false
 	}
-	same := func(x, y profile.Step) bool { return x == y || x.Name == y.Name && names.SameGeneric(x.Owner, y.Owner) }
+	same := func(x, y snapshot.Step) bool {
+		return x == y || x.Name == y.Name && names.SameGeneric(x.Owner, y.Owner)
+	}
 	return same(a.Path[len(a.Path)-1], b.Path[len(b.Path)-1]) && same(a.Path[a.Holder], b.Path[b.Holder])
 }
 
 // mechanismOf returns the latest reading of the code.
-func mechanismOf(w *window.Window, focus profile.Focus) profile.Mechanism {
+func mechanismOf(w *window.Window, focus snapshot.Focus) snapshot.Mechanism {
 	for _, s := range slices.Backward(w.Snapshots) {
 		if s.Graph == nil {
 			continue
@@ -108,13 +110,13 @@ func mechanismOf(w *window.Window, focus profile.Focus) profile.Mechanism {
 			}
 		}
 	}
-	return profile.Mechanism{}
+	return snapshot.Mechanism{}
 }
 
 // addTraces sums the traces of the candidate's collection or, for native memory
 // without one, those of page faults.
 func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
-	var added, removed []profile.TracedStack
+	var added, removed []snapshot.TracedStack
 	decided := true
 	for _, native := range []bool{false, true} {
 		for _, t := range w.Traces {
@@ -136,7 +138,7 @@ func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
 	}
 }
 
-func summed(stacks []profile.TracedStack) []Activity {
+func summed(stacks []snapshot.TracedStack) []Activity {
 	var out []Activity
 	index := map[stackkey.Key]int{}
 	for _, s := range stacks {
@@ -154,11 +156,11 @@ func summed(stacks []profile.TracedStack) []Activity {
 // adders returns the stacks that can add, for when there is no trace: the go statement that starts
 // a group of goroutines, or else the adders found in the executable. Those that an allocation stack
 // passes through come first, since it shows that they run, and who calls them.
-func adders(w *window.Window, c *candidate.Candidate, code profile.Mechanism) []profile.Stack {
+func adders(w *window.Window, c *candidate.Candidate, code snapshot.Mechanism) []snapshot.Stack {
 	if g := c.Facts.Goroutines; g != nil && w.Last().Graph != nil && len(w.Last().Graph.Starts[g.Function]) > 0 {
-		return []profile.Stack{w.Last().Graph.Starts[g.Function]}
+		return []snapshot.Stack{w.Last().Graph.Starts[g.Function]}
 	}
-	var confirmed, others []profile.Stack
+	var confirmed, others []snapshot.Stack
 	for _, stack := range code.Adders {
 		if callers := callersIn(c.Sites, stack); callers != nil {
 			confirmed = append(confirmed, slices.Concat(stack, callers))
@@ -171,9 +173,9 @@ func adders(w *window.Window, c *candidate.Candidate, code profile.Mechanism) []
 }
 
 // callersIn returns what lies above the stack's outermost function in one of the sites.
-func callersIn(sites []candidate.Site, stack profile.Stack) profile.Stack {
+func callersIn(sites []candidate.Site, stack snapshot.Stack) snapshot.Stack {
 	for _, site := range sites {
-		at := slices.IndexFunc(site.Stack, func(f *profile.Frame) bool {
+		at := slices.IndexFunc(site.Stack, func(f *snapshot.Frame) bool {
 			return len(stack) > 0 && f.Function == stack[len(stack)-1].Function
 		})
 		if at >= 0 {
@@ -197,7 +199,7 @@ func containerTest(w *window.Window, c *candidate.Candidate, holderPackage strin
 
 // keyFrame returns the index of the frame that a reader should look at. It skips C and the insides
 // of containers, since the fault lies with their caller.
-func keyFrame(stack profile.Stack, isContainer func(pkg string) bool) int {
+func keyFrame(stack snapshot.Stack, isContainer func(pkg string) bool) int {
 	first := names.FirstGoFrame(stack)
-	return first + max(0, slices.IndexFunc(stack[first:], func(f *profile.Frame) bool { return !isContainer(names.Package(f.Function)) }))
+	return first + max(0, slices.IndexFunc(stack[first:], func(f *snapshot.Frame) bool { return !isContainer(names.Package(f.Function)) }))
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Count sums the changes.
@@ -36,7 +36,7 @@ func (cause Cause) Facts() kinds.Mechanism {
 	}
 	const nearCallers = 3
 	near := adder.Stack[adder.Key:min(len(adder.Stack), adder.Key+nearCallers)]
-	m.Registers = slices.ContainsFunc(near, func(f *profile.Frame) bool { return names.Registers(f.Function) })
+	m.Registers = slices.ContainsFunc(near, func(f *snapshot.Frame) bool { return names.Registers(f.Function) })
 	for _, f := range adder.Stack {
 		if adder.Bytes > 0 && m.Batch == "" && names.InBatch(f.Function) {
 			m.Batch = symbol.Short(f.Function)

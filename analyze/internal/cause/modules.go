@@ -8,13 +8,13 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Module is a Go module of the program. Main is set for the user's own.
 type Module struct {
-	profile.Module
+	snapshot.Module
 	Main bool
 }
 
@@ -37,7 +37,7 @@ func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) s
 	}
 	// The name of a global, a local or a goroutine has only the short package name. Look for the
 	// import path in the stacks.
-	var stacks []profile.Stack
+	var stacks []snapshot.Stack
 	for _, a := range added {
 		stacks = append(stacks, a.Stack)
 	}
@@ -75,7 +75,7 @@ func moduleOf(w *window.Window, pkg string) *Module {
 		return nil
 	}
 	// Modules nest, so the longest path wins.
-	var best profile.Module
+	var best snapshot.Module
 	for _, m := range w.Last().Graph.Modules {
 		if (pkg == m.Path || strings.HasPrefix(pkg, m.Path+"/")) && len(m.Path) > len(best.Path) {
 			best = m
@@ -83,11 +83,11 @@ func moduleOf(w *window.Window, pkg string) *Module {
 	}
 	switch {
 	case names.IsOwn(pkg, w.Target) && len(best.Path) <= len(w.Target.Module):
-		return &Module{profile.Module{Path: cmp.Or(w.Target.Module, "main"), Version: best.Version}, true}
+		return &Module{snapshot.Module{Path: cmp.Or(w.Target.Module, "main"), Version: best.Version}, true}
 	case best.Path != "":
 		return &Module{Module: best}
 	case names.IsStandard(pkg):
-		return &Module{Module: profile.Module{Path: StandardPath, Version: w.Target.Runtime}}
+		return &Module{Module: snapshot.Module{Path: StandardPath, Version: w.Target.Runtime}}
 	}
 	return nil
 }
@@ -95,8 +95,8 @@ func moduleOf(w *window.Window, pkg string) *Module {
 // ownerOf returns the user's own field or global that is nearest above the holder.
 func ownerOf(w *window.Window, c *candidate.Candidate) string {
 	for _, step := range slices.Backward(c.Steps) {
-		isField := step.Kind == profile.StepField && names.IsOwn(w.Last().Graph.Types[step.Owner].Package, w.Target)
-		if isField || step.Kind == profile.StepGlobal && names.Package(step.Name) == "main" {
+		isField := step.Kind == snapshot.StepField && names.IsOwn(w.Last().Graph.Types[step.Owner].Package, w.Target)
+		if isField || step.Kind == snapshot.StepGlobal && names.Package(step.Name) == "main" {
 			return step.String()
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Tally counts the goroutines that were started with one function.
@@ -20,8 +20,8 @@ type Tally struct {
 }
 
 // Census returns a snapshot's goroutines by function, most first.
-func Census(s *profile.Snapshot) []Tally {
-	counts, commonest := countByEntry(s.Goroutines), map[string]profile.GoroutineGroup{}
+func Census(s *snapshot.Snapshot) []Tally {
+	counts, commonest := countByEntry(s.Goroutines), map[string]snapshot.GoroutineGroup{}
 	for _, g := range s.Goroutines {
 		if entry := names.Entry(g.Stack); g.Count > commonest[entry].Count {
 			commonest[entry] = g

@@ -8,11 +8,11 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const (
@@ -33,7 +33,7 @@ type Group struct {
 	// Functions are the short names of this group and of those that joined it.
 	Functions []string
 	// Commonest is the stack and state that most of them have.
-	Commonest profile.GoroutineGroup
+	Commonest snapshot.GoroutineGroup
 	// inOwnCode is set when that stack passes through the user's code.
 	inOwnCode bool
 }
@@ -54,13 +54,13 @@ func StackBytes(w *window.Window) int64 {
 
 // Total counts all goroutines in each snapshot, or is nil without their profiles.
 func Total(w *window.Window) trend.Series {
-	return w.Measure(func(s *profile.Snapshot) (int64, bool) { return window.Goroutines(s), s.Goroutines != nil })
+	return w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return window.Goroutines(s), s.Goroutines != nil })
 }
 
 // Find returns the growing groups in the goroutine profiles, sized by their stacks.
 func Find(w *window.Window) []*Group {
 	profiled := Total(w) != nil
-	counts := make(map[*profile.Snapshot]map[string]int64, w.Size())
+	counts := make(map[*snapshot.Snapshot]map[string]int64, w.Size())
 	for _, s := range w.Snapshots {
 		if counts[s] = countByEntry(s.Goroutines); !profiled {
 			counts[s] = countByEntry(s.LeakedGoroutines)
@@ -69,7 +69,7 @@ func Find(w *window.Window) []*Group {
 	proved := countByEntry(w.Last().LeakedGoroutines)
 	var groups []*Group
 	for _, function := range slices.Sorted(maps.Keys(counts[w.Last()])) {
-		count := w.Measure(func(s *profile.Snapshot) (int64, bool) { return counts[s][function], s.Goroutines != nil || !profiled })
+		count := w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return counts[s][function], s.Goroutines != nil || !profiled })
 		t := Judge(w, count)
 		if large := count.Last() >= leastAlone || proved[function] >= Least; !t.Rises() && (w.Size() > 1 || !large) {
 			continue
@@ -83,7 +83,7 @@ func Find(w *window.Window) []*Group {
 	return groups
 }
 
-func countByEntry(groups []profile.GoroutineGroup) map[string]int64 {
+func countByEntry(groups []snapshot.GoroutineGroup) map[string]int64 {
 	counts := map[string]int64{}
 	for _, g := range groups {
 		counts[names.Entry(g.Stack)] += g.Count
@@ -107,13 +107,13 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 		}
 	}
 	c.Holder, c.Path, c.Members, c.Goroutines = function, []string{function}, count, count
-	onNetwork := g.Commonest.State == profile.StateIO && names.OnNetwork(g.Commonest.Stack)
+	onNetwork := g.Commonest.State == snapshot.StateIO && names.OnNetwork(g.Commonest.Stack)
 	c.Facts = kinds.Facts{Language: w.Language, Goroutines: &kinds.Goroutines{
 		Function: function, State: g.Commonest.State,
 		Connections: onNetwork, Accepted: onNetwork && names.ServingVerbs.Starts(names.Method(function)),
 	}}
 	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, g.whereBlocked(w.Target))
-	own := slices.IndexFunc(g.Commonest.Stack, func(f *profile.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) })
+	own := slices.IndexFunc(g.Commonest.Stack, func(f *snapshot.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) })
 	// All servers built on one library start their connections in the same function. Qualify the
 	// ID, so that different leaks do not share it.
 	switch g.inOwnCode = own >= 0; {
@@ -133,18 +133,18 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	return g
 }
 
-func (g *Group) whereBlocked(target profile.Target) string {
+func (g *Group) whereBlocked(target snapshot.Target) string {
 	stack := g.Commonest.Stack
 	if len(stack) == 0 {
 		return ""
 	}
 	// Without code of the user's or a library's, the package that started them says most.
 	pkg := names.Package(names.Entry(stack))
-	at := stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return names.Package(f.Function) == pkg }))]
+	at := stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return names.Package(f.Function) == pkg }))]
 	if own := names.OwnFrame(stack, target); own >= 0 {
 		at = stack[own]
 	}
-	if g.Commonest.State == profile.StateOther {
+	if g.Commonest.State == snapshot.StateOther {
 		return "; most are at " + names.Position(at)
 	}
 	return "; most are blocked (" + string(g.Commonest.State) + ") at " + names.Position(at)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A queue without a limit counts as a leak on one snapshot alone if it has this many members and
@@ -29,12 +29,12 @@ func (t *tree) gatherFacts(r *region) {
 			r.Facts.Collection = t.collectionFacts(r, l)
 			r.Facts.Collection.UnreadItems = unread
 		}
-		if !l.is(profile.ShapeBytes, profile.ShapeHandle) {
+		if !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
 			r.Members = l.members
 		}
 	}
 	if l != nil {
-		r.Focus = []profile.Focus{{Path: l.steps(), Holder: len(r.holder.steps()) - 1}}
+		r.Focus = []snapshot.Focus{{Path: l.steps(), Holder: len(r.holder.steps()) - 1}}
 	}
 	r.Facts.Owner, r.Facts.Hint = t.ownerFacts(r, l), t.hint(r, l)
 	if r.Facts.Native {
@@ -56,11 +56,11 @@ func (t *tree) collectionFacts(r *region, l *list) *kinds.Collection {
 	c := &kinds.Collection{
 		Shape: s.Kind, Type: l.typeName(t.w.Language), Members: l.members, Unlimited: s.Unlimited, Drains: l.drains(),
 		Chained: l.chained && slices.Contains(t.types[l.Owner].Methods, "Read"),
-		Indexed: l.is(profile.ShapeList) && slices.ContainsFunc(r.holder.parent.children, func(n *node) bool {
-			return n.is(profile.ShapeMap) && n.lengths().SameGain(l.members)
+		Indexed: l.is(snapshot.ShapeList) && slices.ContainsFunc(r.holder.parent.children, func(n *node) bool {
+			return n.is(snapshot.ShapeMap) && n.lengths().SameGain(l.members)
 		}),
 	}
-	if l.is(profile.ShapeChannel, profile.ShapeQueue) {
+	if l.is(snapshot.ShapeChannel, snapshot.ShapeQueue) {
 		c.Capacity = s.Capacity / max(s.Count, 1)
 	}
 	c.Role, _ = t.roleOf(l.node)
@@ -72,7 +72,7 @@ func (t *tree) collectionFacts(r *region, l *list) *kinds.Collection {
 		// append never leaves more than half of an array unused, so slices that use under an eighth
 		// of theirs were cut from larger buffers.
 		const pinnedFactor = 8
-		isBulk := n.is(profile.ShapeBytes) && n.Shape.Count >= fanOut && 2*n.ShallowBytes >= r.Bytes.Last()
+		isBulk := n.is(snapshot.ShapeBytes) && n.Shape.Count >= fanOut && 2*n.ShallowBytes >= r.Bytes.Last()
 		if isBulk && n.ShallowBytes >= pinnedFactor*n.Shape.Length {
 			c.UsedBytes, c.PinnedBytes = n.Shape.Length, n.ShallowBytes
 		}
@@ -84,10 +84,10 @@ func (t *tree) collectionFacts(r *region, l *list) *kinds.Collection {
 // which nobody reads. It returns that registry, which is then the holder, or nil.
 func (t *tree) registryAbove(r *region, l *list) *node {
 	const leastMembers = 3 // fewer are as likely a pair of busy workers
-	isQueue := l.is(profile.ShapeChannel, profile.ShapeQueue)
-	hasReaders := slices.ContainsFunc(l.Shape.Waiters, func(w profile.Waiters) bool { return !w.Sending && w.Count >= l.Shape.Count })
+	isQueue := l.is(snapshot.ShapeChannel, snapshot.ShapeQueue)
+	hasReaders := slices.ContainsFunc(l.Shape.Waiters, func(w snapshot.Waiters) bool { return !w.Sending && w.Count >= l.Shape.Count })
 	c := r.Facts.Collection
-	if l.Shape.Count < leastMembers || l.is(profile.ShapeMap) || l.isLink() || c.Drains || hasReaders || c.Role != kinds.Data && !isQueue {
+	if l.Shape.Count < leastMembers || l.is(snapshot.ShapeMap) || l.isLink() || c.Drains || hasReaders || c.Role != kinds.Data && !isQueue {
 		return nil
 	}
 	for n := l.node; n.parent != nil; n = n.parent {
@@ -115,12 +115,12 @@ func (t *tree) hint(r *region, l *list) kinds.Hint {
 		}
 	}
 	for n := r.top; n != nil && n != r.holder.namedParent(); n = n.namedParent() {
-		if n.Kind == profile.StepGoroutine || n.Kind == profile.StepRuntime || n.isStandIn() {
+		if n.Kind == snapshot.StepGoroutine || n.Kind == snapshot.StepRuntime || n.isStandIn() {
 			continue
 		}
 		kind := kinds.OfName(names.Method("." + n.Name))
 		// A map named "queues" or "batches" is not one itself: it has one in each entry.
-		if l != nil && l.is(profile.ShapeMap) && kind != kinds.RetainedListener {
+		if l != nil && l.is(snapshot.ShapeMap) && kind != kinds.RetainedListener {
 			kind = ""
 		}
 		// A field of a type named as a queue or a batch is part of one. A field of a listener is

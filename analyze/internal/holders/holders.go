@@ -13,10 +13,10 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const (
@@ -123,7 +123,7 @@ func (t *tree) judge(r *region, rivals int) trend.Trend {
 	// So the part in use is judged too, and may decide instead.
 	if used, list := r.sum(func(s sizes) int64 { return s.used }), t.listOf(r); used.Range() >= t.least() && list != nil {
 		byLength, lengthens := judgeBytes(used), w.Judge(list.members, max(2, list.members.Last()/1000))
-		isCapacity := r.top.is(profile.ShapeSlice, profile.ShapeBytes) && 3*r.top.ShallowBytes >= 2*r.bytes.Last() && !list.isFull()
+		isCapacity := r.top.is(snapshot.ShapeSlice, snapshot.ShapeBytes) && 3*r.top.ShallowBytes >= 2*r.bytes.Last() && !list.isFull()
 		switch {
 		case lengthens.Rises() && byLength.Course > judged.Course:
 			if judged = byLength; 2*r.bytes.Rise() < used.Rise() {
@@ -155,7 +155,7 @@ func (t *tree) judge(r *region, rivals int) trend.Trend {
 func (r *region) isMostlyTables() bool {
 	var tableBytes int64
 	for _, n := range r.nodes {
-		if n.is(profile.ShapeMap) && (n == r.top || n.isMember()) {
+		if n.is(snapshot.ShapeMap) && (n == r.top || n.isMember()) {
 			tableBytes += n.ShallowBytes
 		}
 	}
@@ -178,10 +178,10 @@ func (t *tree) judgeBySize(r *region) {
 	share := float64(r.bytes[0]) / float64(max(t.w.Heap[0]+nativeBytes, 1))
 	// Any JVM has its classes and loaders, and a few native references.
 	owner := t.types[r.top.Owner]
-	isMetadata := func(t profile.Type) bool { return t.Role == profile.RoleMetadata || t.Role == profile.RoleLoader }
+	isMetadata := func(t snapshot.Type) bool { return t.Role == snapshot.RoleMetadata || t.Role == snapshot.RoleLoader }
 	isRuntimes := isMetadata(t.types[r.top.Type]) || isMetadata(owner) && names.IsStandard(owner.Package) ||
-		t.w.Language.Managed && r.top.Kind == profile.StepRuntime && r.bytes[0] < leastBookkeepingBytes
-	if share >= suspectShare && r.top.Kind != profile.StepOther && !isRuntimes {
+		t.w.Language.Managed && r.top.Kind == snapshot.StepRuntime && r.bytes[0] < leastBookkeepingBytes
+	if share >= suspectShare && r.top.Kind != snapshot.StepOther && !isRuntimes {
 		r.nominate(r.bytes, trend.Flat)
 		r.Note("it holds %.0f%% of the memory; one snapshot cannot show whether that grows", 100*min(share, 1))
 	}
@@ -203,7 +203,7 @@ func (t *tree) moved(r *region, all []*region) bool {
 // describe fills in what the tree says of any holder, whatever its kind.
 func (t *tree) describe(r *region) {
 	r.Holder, r.Path, r.Steps = r.holder.String(), r.holder.path(), r.holder.steps()
-	if onStack := r.holder.Kind == profile.StepGoroutine && !t.pilesUp(r.holder); r.holder.isStandIn() || onStack && !t.w.Language.Managed {
+	if onStack := r.holder.Kind == snapshot.StepGoroutine && !t.pilesUp(r.holder); r.holder.isStandIn() || onStack && !t.w.Language.Managed {
 		r.Indirect, r.Unnamed = true, true
 		r.Note("the variable has no name in this binary; if it was built with -ldflags=-s or -w, a plain build names most")
 	}
@@ -231,7 +231,7 @@ func (t *tree) describe(r *region) {
 	// too: it only means that some stack also points at the memory.
 	retained := min(r.top.RetainedBytes+r.top.StackBytes, r.Bytes.Last())
 	telling := 2*retained >= r.Bytes.Last() || len(r.SharedWith) > 0 || t.w.Language.Managed
-	if r.top.NativeBytes == 0 && r.top.Kind != profile.StepRuntime && telling {
+	if r.top.NativeBytes == 0 && r.top.Kind != snapshot.StepRuntime && telling {
 		r.RetainedBytes = &retained
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A JVM's dump lists no methods, so a library's containers are recognised by their class names. The
@@ -85,13 +85,13 @@ func (t *tree) managedHint(r *region) kinds.Hint {
 
 // isBatchHandle reports whether the node is a native handle that is named as something to commit.
 func (n *node) isBatchHandle() bool {
-	return n.is(profile.ShapeHandle) && names.HandleBatchNouns.In(names.Local(n.Type))
+	return n.is(snapshot.ShapeHandle) && names.HandleBatchNouns.In(names.Local(n.Type))
 }
 
 // isPerThread reports whether the region is a thread-local variable's values, or a field of those.
 func (t *tree) isPerThread(r *region) bool {
 	return slices.ContainsFunc([]*node{r.top, r.holder, r.holder.namedParent()}, func(n *node) bool {
-		return n != nil && t.types[n.Type].Role == profile.RolePerThread
+		return n != nil && t.types[n.Type].Role == snapshot.RolePerThread
 	})
 }
 
@@ -99,7 +99,7 @@ func (t *tree) isPerThread(r *region) bool {
 func (t *tree) loaders(r *region) trend.Series {
 	count := t.w.Zeros()
 	for _, n := range r.nodes {
-		if t.types[n.Type].Role == profile.RoleLoader {
+		if t.types[n.Type].Role == snapshot.RoleLoader {
 			count = count.Plus(n.series(func(r record) int64 { return r.objects }))
 		}
 	}
@@ -123,12 +123,12 @@ func (t *tree) handles(all []*region) []candidate.Handle {
 	var found []candidate.Handle
 	for _, r := range all {
 		for _, n := range r.nodes {
-			if !n.is(profile.ShapeHandle) || names.RootOf(r.top.Step) != names.NoRuntimeRoot {
+			if !n.is(snapshot.ShapeHandle) || names.RootOf(r.top.Step) != names.NoRuntimeRoot {
 				continue
 			}
 			found = append(found, candidate.Handle{
 				Holder: r.holder.String(), Path: r.holder.path(), Type: n.Type, Batch: n.isBatchHandle(),
-				Count: n.shapeSeries(func(s *profile.Shape) int64 { return s.Count }), Measured: n.Shape.Length > 0,
+				Count: n.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count }), Measured: n.Shape.Length > 0,
 			})
 		}
 	}

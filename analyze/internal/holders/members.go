@@ -6,8 +6,8 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A list is the collection in which a region's memory gathers, of whatever shape.
@@ -22,7 +22,7 @@ type list struct {
 // listOf returns the region's own collection or, where collections nest (a map of
 // slices), the outermost whose length explains the growth. It may be nil.
 func (t *tree) listOf(r *region) *list {
-	if r.top.Kind == profile.StepRuntime && t.w.Language.Managed {
+	if r.top.Kind == snapshot.StepRuntime && t.w.Language.Managed {
 		return nil
 	}
 	var found *list
@@ -32,7 +32,7 @@ func (t *tree) listOf(r *region) *list {
 		}
 		switch inner := (&list{node: n, members: n.lengths()}); {
 		case found != nil && found.isScaffolding(n):
-			inner.chained, inner.members = found.is(profile.ShapeList), r.holder.totalLength(n.Step)
+			inner.chained, inner.members = found.is(snapshot.ShapeList), r.holder.totalLength(n.Step)
 			return inner
 		case n != r.top && (n.isNamed() || n.namedParent() != r.top): // it belongs to a member
 		case found == nil, found.members.Rise() < 2 && inner.members.Rise() > 0,
@@ -49,13 +49,13 @@ func (t *tree) listOf(r *region) *list {
 // isScaffolding reports whether the list is only the nodes of a chain or tree,
 // whose real members lie in the array that is the given field of each node.
 func (l *list) isScaffolding(field *node) bool {
-	ofNodes := l.is(profile.ShapeList) || l.Shape.Element == l.Owner
-	return ofNodes && field.isField() && field.Owner == l.Shape.Element && field.is(profile.ShapeSlice) &&
+	ofNodes := l.is(snapshot.ShapeList) || l.Shape.Element == l.Owner
+	return ofNodes && field.isField() && field.Owner == l.Shape.Element && field.is(snapshot.ShapeSlice) &&
 		field.Shape.Element != field.Owner && field.Shape.Length >= fanOut*field.Shape.Count
 }
 
 // totalLength sums a field's lengths wherever it occurs below the node.
-func (n *node) totalLength(field profile.Step) trend.Series {
+func (n *node) totalLength(field snapshot.Step) trend.Series {
 	total := make(trend.Series, len(n.history))
 	n.walk(func(below *node) {
 		if below.Step == field {
@@ -72,8 +72,8 @@ func (l *list) countMembers() {
 			continue
 		}
 		// One channel that is listed under several keys is one member.
-		if l.Shape.Count > 1 && member.is(profile.ShapeChannel) && member.Shape.Count*l.Shape.Count >= l.Shape.Length {
-			l.members = member.shapeSeries(func(s *profile.Shape) int64 { return s.Count })
+		if l.Shape.Count > 1 && member.is(snapshot.ShapeChannel) && member.Shape.Count*l.Shape.Count >= l.Shape.Length {
+			l.members = member.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count })
 		}
 		// In a slice of slots that was made at full length, the length never changes. Count the
 		// slots whose field points at something.
@@ -87,7 +87,7 @@ func (l *list) countMembers() {
 
 // isFull reports whether a slice's length is its capacity, as with a ring's array,
 // whose length says nothing of how much of it is in use.
-func (l *list) isFull() bool { return l.is(profile.ShapeSlice) && l.Shape.Length == l.Shape.Capacity }
+func (l *list) isFull() bool { return l.is(snapshot.ShapeSlice) && l.Shape.Length == l.Shape.Capacity }
 
 // grows reports whether the list gains members. With one snapshot it is assumed to. l may be nil.
 func (l *list) grows() bool { return l != nil && (len(l.members) == 1 || l.members.Rise() > 0) }
@@ -98,14 +98,14 @@ func (l *list) drains() bool {
 	case l.Recursive || l.isLink() && !l.chained: // a tree's members move when it is balanced
 		return false
 	case len(l.history) == 1:
-		return l.Shape.Consumed > 0 && l.is(profile.ShapeSlice)
+		return l.Shape.Consumed > 0 && l.is(snapshot.ShapeSlice)
 	}
 	compared, moved := 0, 0
 	for i := 1; i < len(l.history); i++ {
 		a, b := l.history[i-1].shape, l.history[i].shape
 		// Skip an interval in which a slice was reallocated: that moves both ends without any
 		// member being read.
-		if a == nil || b == nil || b.Capacity > a.Capacity && b.Consumed == 0 && !l.chained && b.Kind != profile.ShapeList {
+		if a == nil || b == nil || b.Capacity > a.Capacity && b.Consumed == 0 && !l.chained && b.Kind != snapshot.ShapeList {
 			continue
 		}
 		compared++
@@ -120,15 +120,15 @@ func (l *list) drains() bool {
 // typeName is the collection's type, or else its structure.
 func (l *list) typeName(language names.Language) string {
 	kind := string(l.Shape.Kind)
-	if l.is(profile.ShapeSlice) {
+	if l.is(snapshot.ShapeSlice) {
 		kind = language.Slice
 	}
 	switch {
-	case l.is(profile.ShapeBytes):
+	case l.is(snapshot.ShapeBytes):
 		return "buffer"
 	case l.Shape.Element == "":
 		return kind
-	case l.is(profile.ShapeMap) && l.Shape.Key != "":
+	case l.is(snapshot.ShapeMap) && l.Shape.Key != "":
 		return "map from " + l.Shape.Key + " to " + l.Shape.Element
 	}
 	return kind + " of " + l.Shape.Element
@@ -150,7 +150,7 @@ func (t *tree) roleOf(n *node) (role kinds.MemberRole, typeName string) {
 		}
 		record := cmp.Or(member.Type, n.Shape.Element) // members that lie inline have no type of their own
 		consider(max(t.callable(member.Type), t.recordRole(record, member)), record)
-		if member.Shape != nil && !member.is(profile.ShapeChannel) {
+		if member.Shape != nil && !member.is(snapshot.ShapeChannel) {
 			consider(t.roleOf(member))
 		}
 	}
@@ -164,11 +164,11 @@ func (t *tree) callable(name string) kinds.MemberRole {
 	typ := t.types[name]
 	acts := slices.ContainsFunc(typ.Methods, func(m string) bool { return !names.ValueVerbs.Starts(m) })
 	switch {
-	case typ.Role == profile.RoleFunc:
+	case typ.Role == snapshot.RoleFunc:
 		return kinds.Func
-	case typ.Role == profile.RoleChannel:
+	case typ.Role == snapshot.RoleChannel:
 		return kinds.Channel
-	case typ.Role == profile.RoleInterface && acts && len(typ.Methods) <= fewMethods:
+	case typ.Role == snapshot.RoleInterface && acts && len(typ.Methods) <= fewMethods:
 		return kinds.Interface
 	}
 	return kinds.Data
@@ -190,7 +190,7 @@ func (t *tree) recordRole(name string, members *node) kinds.MemberRole {
 		}
 	}
 	for _, field := range members.children {
-		if field.is(profile.ShapeBytes, profile.ShapeSlice, profile.ShapeMap, profile.ShapeList) && field.isField() {
+		if field.is(snapshot.ShapeBytes, snapshot.ShapeSlice, snapshot.ShapeMap, snapshot.ShapeList) && field.isField() {
 			payloads++
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Only this many of the fastest growing regions are kept, since comparing them takes quadratic
@@ -17,11 +17,11 @@ import (
 const mostCompared = 200
 
 // coHolders returns who else points at most of the region's members.
-func (r *region) coHolders() []profile.Step {
-	var steps []profile.Step
+func (r *region) coHolders() []snapshot.Step {
+	var steps []snapshot.Step
 	for _, n := range r.nodes {
 		members := n.Refs
-		if n.is(profile.ShapeList) {
+		if n.is(snapshot.ShapeList) {
 			members = max(members, n.Shape.Length)
 		}
 		for _, co := range n.CoHolders {
@@ -33,7 +33,7 @@ func (r *region) coHolders() []profile.Step {
 	return steps
 }
 
-func (r *region) has(step profile.Step) bool {
+func (r *region) has(step snapshot.Step) bool {
 	return r.holder.Step == step || slices.ContainsFunc(r.nodes, func(n *node) bool { return n.Step == step })
 }
 
@@ -132,7 +132,7 @@ func (r *region) isPartOf(large *region) bool {
 	// two may be two faults.
 	kind := r.kind()
 	paired := r.top.lengths().SameGain(large.top.lengths()) &&
-		(kind == kinds.UncommittedBytes || r.top.is(profile.ShapeMap) != large.top.is(profile.ShapeMap))
+		(kind == kinds.UncommittedBytes || r.top.is(snapshot.ShapeMap) != large.top.is(snapshot.ShapeMap))
 	return (kind == large.kind() || !kind.Specific()) && (small || paired)
 }
 
@@ -147,7 +147,7 @@ func (t *tree) groupOf(r *region) *group {
 	g := &group{goroutines.New(t.w, r.Candidate, r.top.Name, r.top.refs()), r}
 	// This focus names no collection. It asks the next snapshot to find what would wake the
 	// goroutines.
-	g.Focus = []profile.Focus{{Path: r.top.steps()}}
+	g.Focus = []snapshot.Focus{{Path: r.top.steps()}}
 	g.Signs.Blocked = outlook.BlockedOf(t.w, r.top.Name, r.top.refs())
 	// Goroutines that pile up to send on one channel are that channel's backlog.
 	t.root.walk(func(n *node) {
@@ -183,7 +183,7 @@ func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 	for _, g := range goroutines.Merge(unmerged) {
 		var owner *region
 		regions = slices.DeleteFunc(regions, func(r *region) bool {
-			isRecords := r.top.Kind == profile.StepRuntime && !r.kind().Specific() && r.Bytes.Rise() < g.Bytes.Rise() ||
+			isRecords := r.top.Kind == snapshot.StepRuntime && !r.kind().Specific() && r.Bytes.Rise() < g.Bytes.Rise() ||
 				t.w.Language.Managed && r.goesWithThreads(g, places[g.Functions[0]])
 			switch {
 			case !isRecords && !r.runs(g, places):
@@ -236,7 +236,7 @@ func (t *tree) outlives(g *goroutines.Group, r *region) bool {
 func (t *tree) onlyTracks(r *region, g *goroutines.Group) bool {
 	pkg := t.types[r.holder.Owner].Package
 	switch {
-	case r.holder.Kind == profile.StepRuntime, g.Facts.Goroutines.Senders > 0:
+	case r.holder.Kind == snapshot.StepRuntime, g.Facts.Goroutines.Senders > 0:
 		return true
 	case g.Connections():
 		return !names.IsOwn(pkg, t.w.Target)
@@ -248,14 +248,14 @@ func (t *tree) onlyTracks(r *region, g *goroutines.Group) bool {
 
 // runs reports whether the group's goroutines hold or wait on the region's members.
 func (r *region) runs(g *goroutines.Group, places map[string]*region) bool {
-	isOne := func(s profile.Step) bool {
-		return s.Kind == profile.StepGoroutine && slices.Contains(g.Functions, s.Name)
+	isOne := func(s snapshot.Step) bool {
+		return s.Kind == snapshot.StepGoroutine && slices.Contains(g.Functions, s.Name)
 	}
 	if slices.ContainsFunc(r.coHolders(), isOne) || slices.ContainsFunc(g.Functions, func(f string) bool { return r.shares(places[f]) }) {
 		return true
 	}
 	return slices.ContainsFunc(r.nodes, func(n *node) bool {
-		return n.Shape != nil && slices.ContainsFunc(n.Shape.Waiters, func(w profile.Waiters) bool {
+		return n.Shape != nil && slices.ContainsFunc(n.Shape.Waiters, func(w snapshot.Waiters) bool {
 			return slices.Contains(g.Functions, w.Function) && 2*w.Count >= g.Members.Rise()
 		})
 	})

@@ -5,14 +5,14 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 // A node follows one holder of the last snapshot back through the window.
 type node struct {
-	*profile.Holder
+	*snapshot.Holder
 	parent   *node
 	children []*node
 	// history has what stood for this holder in each snapshot.
@@ -38,10 +38,10 @@ func (n *node) bytes() trend.Series { return n.series(func(r record) int64 { ret
 func (n *node) refs() trend.Series  { return n.series(func(r record) int64 { return r.refs }) }
 
 func (n *node) lengths() trend.Series {
-	return n.shapeSeries(func(s *profile.Shape) int64 { return s.Length })
+	return n.shapeSeries(func(s *snapshot.Shape) int64 { return s.Length })
 }
 
-func (n *node) shapeSeries(figure func(*profile.Shape) int64) trend.Series {
+func (n *node) shapeSeries(figure func(*snapshot.Shape) int64) trend.Series {
 	return n.series(func(r record) int64 {
 		if r.shape == nil {
 			return 0
@@ -59,7 +59,7 @@ func weight(s trend.Series) float64 {
 }
 
 // is reports whether the node is a collection of one of the kinds.
-func (n *node) is(kinds ...profile.ShapeKind) bool {
+func (n *node) is(kinds ...snapshot.ShapeKind) bool {
 	return n != nil && n.Shape != nil && slices.Contains(kinds, n.Shape.Kind)
 }
 
@@ -78,15 +78,15 @@ func (n *node) String() string {
 // isBareCapture reports whether a closure holds one collection in a variable
 // without a name. The closure says more than the stack that leads to it.
 func (n *node) isBareCapture() bool {
-	return n.Kind == profile.StepCapture && n.Name == "" && n.Shape != nil && n.Shape.Count == 1
+	return n.Kind == snapshot.StepCapture && n.Name == "" && n.Shape != nil && n.Shape.Count == 1
 }
 
 // isNamed reports whether the user can find this step in the source.
 func (n *node) isNamed() bool {
 	switch n.Kind {
-	case profile.StepGlobal, profile.StepGoroutine, profile.StepRuntime, profile.StepWeak, profile.StepField:
+	case snapshot.StepGlobal, snapshot.StepGoroutine, snapshot.StepRuntime, snapshot.StepWeak, snapshot.StepField:
 		return true
-	case profile.StepLocal, profile.StepCapture:
+	case snapshot.StepLocal, snapshot.StepCapture:
 		return (n.Name != "" || n.isBareCapture()) && !names.InRuntime(n.Owner)
 	default:
 		return false
@@ -95,11 +95,11 @@ func (n *node) isNamed() bool {
 
 // isStandIn reports whether the node's name is made up, since the executable lacks the real one.
 func (n *node) isStandIn() bool { return names.IsStandIn(n.Step) || n.isBareCapture() }
-func (n *node) isField() bool   { return n.Kind == profile.StepField }
-func (n *node) isMember() bool  { return n.Kind == profile.StepElement || n.Kind == profile.StepKey }
+func (n *node) isField() bool   { return n.Kind == snapshot.StepField }
+func (n *node) isMember() bool  { return n.Kind == snapshot.StepElement || n.Kind == snapshot.StepKey }
 
 // isVariable reports whether the node is a field or a global: a place that lasts.
-func (n *node) isVariable() bool { return n != nil && (n.isField() || n.Kind == profile.StepGlobal) }
+func (n *node) isVariable() bool { return n != nil && (n.isField() || n.Kind == snapshot.StepGlobal) }
 
 // namedParent returns the nearest named node above, or nil.
 func (n *node) namedParent() *node {
@@ -142,7 +142,7 @@ func (n *node) sites() []candidate.Site {
 }
 
 // steps returns every step from a root to the node.
-func (n *node) steps() []profile.Step {
+func (n *node) steps() []snapshot.Step {
 	if n.parent == nil {
 		return nil
 	}

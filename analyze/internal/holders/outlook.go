@@ -5,7 +5,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // gatherSigns describes the region for the rules that say whether it will stop.
@@ -15,7 +15,7 @@ func (t *tree) gatherSigns(r *region, l *list) {
 		r.Facts.Collection.PinnedBytes = 0 // the unused part of its arrays is yet to be filled
 	}
 	if l.grows() {
-		r.Signs.Gather(t.w, l.members, func(f profile.Focus) bool { return t.isFocus(f, l.node) })
+		r.Signs.Gather(t.w, l.members, func(f snapshot.Focus) bool { return t.isFocus(f, l.node) })
 	}
 	r.outlook = r.Outlook(t.w)
 }
@@ -23,7 +23,7 @@ func (t *tree) gatherSigns(r *region, l *list) {
 // isFocus reports whether a focus from any snapshot names the node. The path to a collection can
 // change between snapshots, so if the tree no longer has the focus's path, only the steps from the
 // holder down are compared.
-func (t *tree) isFocus(f profile.Focus, n *node) bool {
+func (t *tree) isFocus(f snapshot.Focus, n *node) bool {
 	at := t.root
 	for _, step := range f.Path {
 		at = t.childOf(at, step, 0)
@@ -48,19 +48,19 @@ func (t *tree) roomOf(r *region, l *list) *outlook.Room {
 	if isInline && t.w.Size() > 1 && n.children[0].isMember() && n.children[0].isMultiplied() {
 		return &outlook.Room{Kind: outlook.Array, Used: n.children[0].refs()}
 	}
-	if !l.grows() || l.Shape.Capacity == 0 || l.Shape.Unlimited || l.is(profile.ShapeMap) && !l.Shape.Limited {
+	if !l.grows() || l.Shape.Capacity == 0 || l.Shape.Unlimited || l.is(snapshot.ShapeMap) && !l.Shape.Limited {
 		return nil
 	}
 	if r.Facts.Native {
 		return nil // a mapping's capacity is only addresses: each page that is filled is new memory
 	}
 	room := &outlook.Room{Used: l.members, Capacity: l.Shape.Capacity, HoldsAll: !slices.Equal(r.Bytes, r.bytes)}
-	capacities := l.shapeSeries(func(s *profile.Shape) int64 { return s.Capacity })
+	capacities := l.shapeSeries(func(s *snapshot.Shape) int64 { return s.Capacity })
 	// Growing doubles a buffer and rounds it up a little, which leaves it at least two fifths full.
 	// An emptier one was sized on purpose.
 	isRoomy := 5*slices.Min(room.Used) < 2*room.Capacity
 	switch {
-	case l.is(profile.ShapeChannel, profile.ShapeQueue) || l.Shape.Limited:
+	case l.is(snapshot.ShapeChannel, snapshot.ShapeQueue) || l.Shape.Limited:
 		room.Kind = outlook.Queue
 	case capacities.Range() > 0 || l.chained:
 		return nil
@@ -96,7 +96,7 @@ func (r *region) boundThrough(bounded *region) (outlook.Bound, bool) {
 	case r.Facts.Collection == nil || r.Facts.Root != names.NoRuntimeRoot:
 		return bound, r.isPartOf(bounded) || bounded.isPartOf(r) // r is the timers or the insides of the members
 	case bound.By == outlook.ByCapacity: // the buffers of one owner are emptied together
-		return bound, r.top.parent == bounded.top.parent && !r.top.is(profile.ShapeMap) && r.Bytes.InStep(bounded.Bytes)
+		return bound, r.top.parent == bounded.top.parent && !r.top.is(snapshot.ShapeMap) && r.Bytes.InStep(bounded.Bytes)
 	case !oneForOne:
 		return bound, false
 	case plan == nil: // no remover is known, so only being one structure can promise a bound

@@ -7,7 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 // ownerFacts says what the types around the region's collection can do with it.
 func (t *tree) ownerFacts(r *region, l *list) kinds.Owner {
 	o := kinds.Owner{Context: names.IsContext(r.holder.Owner)}
-	isMap := l != nil && l.is(profile.ShapeMap)
+	isMap := l != nil && l.is(snapshot.ShapeMap)
 	o.Commit, o.Flush = t.releasers(r, isMap)
 	if !l.grows() {
 		return o
@@ -69,7 +69,7 @@ func (t *tree) releasers(r *region, isMap bool) (commit, flush string) {
 			return n.Owner + "." + m, flush
 		}
 		// Caches have Flush too, and an owner's Flush may be for another writer that it has.
-		flushesAnother := slices.ContainsFunc(owner.Fields, func(f profile.Field) bool {
+		flushesAnother := slices.ContainsFunc(owner.Fields, func(f snapshot.Field) bool {
 			return f.Name != n.Name && !slices.Contains(below, f.Type) && releaser(t.types[f.Type].Methods, names.FlushVerbs) != ""
 		})
 		m := releaser(owner.Methods, names.FlushVerbs)
@@ -78,7 +78,7 @@ func (t *tree) releasers(r *region, isMap bool) (commit, flush string) {
 		if isWriter && m == "" && slices.Contains(owner.Methods, "Close") {
 			m = "Close"
 		}
-		if m != "" && !isMap && (isWriter || flush == "" && (!flushesAnother || n.is(profile.ShapeBytes))) {
+		if m != "" && !isMap && (isWriter || flush == "" && (!flushesAnother || n.is(snapshot.ShapeBytes))) {
 			flush = n.Owner + "." + m
 		}
 		if isMap && n == r.holder {
@@ -117,7 +117,7 @@ func (t *tree) consumer(r *region, l *list) string {
 		owner := t.types[n.Owner]
 		channels, waits := 0, false
 		for _, f := range owner.Fields {
-			if t.types[f.Type].Role == profile.RoleChannel && names.Carried(f.Type) == l.Shape.Element {
+			if t.types[f.Type].Role == snapshot.RoleChannel && names.Carried(f.Type) == l.Shape.Element {
 				channels++
 			}
 			waits = waits || names.IsCondition(f.Type)
@@ -146,13 +146,15 @@ func (t *tree) consumer(r *region, l *list) string {
 // isUntakenSignal reports whether the field is a channel with room for one empty
 // value, and was full in every snapshot.
 func (n *node) isUntakenSignal() bool {
-	return n.is(profile.ShapeChannel) && names.IsSignal(n.Shape.Element) && n.Shape.Capacity == n.Shape.Count &&
+	return n.is(snapshot.ShapeChannel) && names.IsSignal(n.Shape.Element) && n.Shape.Capacity == n.Shape.Count &&
 		len(n.history) > 1 && slices.Min(n.lengths()) >= n.Shape.Count
 }
 
 // isShared reports whether the field's owner, or the one above, is built for several goroutines.
 func (t *tree) isShared(n *node) bool {
-	synchronises := func(f profile.Field) bool { return names.IsLock(f.Type) || t.types[f.Type].Role == profile.RoleChannel }
+	synchronises := func(f snapshot.Field) bool {
+		return names.IsLock(f.Type) || t.types[f.Type].Role == snapshot.RoleChannel
+	}
 	above := n.namedParent()
 	return slices.ContainsFunc(t.types[n.Owner].Fields, synchronises) ||
 		above != nil && slices.ContainsFunc(t.types[above.Owner].Fields, synchronises)

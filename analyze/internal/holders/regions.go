@@ -7,8 +7,8 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // fanOut is the least that counts as many: a holder with this many references for each of its
@@ -61,8 +61,8 @@ func (t *tree) regions() []*region {
 
 // pilesUp reports whether the node is goroutines that themselves grow in number.
 func (t *tree) pilesUp(n *node) bool {
-	if n.Kind != profile.StepGoroutine || t.w.Size() == 1 {
-		return n.Kind == profile.StepGoroutine && n.Refs >= goroutines.Least
+	if n.Kind != snapshot.StepGoroutine || t.w.Size() == 1 {
+		return n.Kind == snapshot.StepGoroutine && n.Refs >= goroutines.Least
 	}
 	return goroutines.Judge(t.w, n.refs()).Rises()
 }
@@ -72,7 +72,7 @@ func (n *node) isMultiplied() bool {
 	switch {
 	case !n.multipliesUnder(n.parent):
 		return false
-	case n.Kind == profile.StepLocal:
+	case n.Kind == snapshot.StepLocal:
 		// A goroutine has more live variables when it runs than when it waits, so a local can gain
 		// references by chance. It is not counted as members if most of its memory lies behind a
 		// named field that does not multiply.
@@ -83,7 +83,7 @@ func (n *node) isMultiplied() bool {
 		// If the number of owners is fixed and the field is set in more and more of them, the field
 		// itself is what grows, and starts a region. The slots of a ring buffer are the exception:
 		// there the ring is the holder.
-		isSlot := n.parent.isMember() && n.parent.Objects == 0 && !n.is(profile.ShapeSlice, profile.ShapeMap, profile.ShapeList)
+		isSlot := n.parent.isMember() && n.parent.Objects == 0 && !n.is(snapshot.ShapeSlice, snapshot.ShapeMap, snapshot.ShapeList)
 		owners := n.parent.series(func(r record) int64 { return r.objects })
 		return isSlot || max(owners.Rise(), n.parent.refs().Rise(), n.parent.lengths().Rise()) >= 2
 	}
@@ -151,7 +151,7 @@ func (n *node) isLink() bool {
 		return false
 	}
 	above := n.namedParent()
-	return above.isVariable() && (n.Recursive && names.IsLink(n.Owner) || above.is(profile.ShapeList) && above.Shape.Element == n.Owner)
+	return above.isVariable() && (n.Recursive && names.IsLink(n.Owner) || above.is(snapshot.ShapeList) && above.Shape.Element == n.Owner)
 }
 
 // insideContainer reports whether the field belongs to a general-purpose container type.

@@ -4,18 +4,18 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A tree is the last snapshot's holders, with the earlier ones laid over them.
 type tree struct {
 	w     *window.Window
 	root  *node
-	types map[string]profile.Type
+	types map[string]snapshot.Type
 	// fields finds a field's nodes wherever they are, and children a node's by step.
-	fields   map[profile.Step][]*node
+	fields   map[snapshot.Step][]*node
 	children map[childKey]*node
 	// goneBytes is the memory under roots that the last snapshot no longer has.
 	goneBytes trend.Series
@@ -23,7 +23,7 @@ type tree struct {
 
 type childKey struct {
 	parent *node
-	step   profile.Step
+	step   snapshot.Step
 }
 
 // A record is one holder in one snapshot.
@@ -31,8 +31,8 @@ type record struct {
 	sizes
 	present       bool
 	refs, objects int64
-	shape         *profile.Shape
-	sites         []profile.Site
+	shape         *snapshot.Shape
+	sites         []snapshot.Site
 }
 
 // sizes count a holder and all below it.
@@ -48,9 +48,9 @@ func (s *sizes) add(other sizes, sign int64) {
 
 func newTree(w *window.Window) *tree {
 	g := w.Last().Graph
-	t := &tree{w: w, types: g.Types, fields: map[profile.Step][]*node{}, children: map[childKey]*node{}, goneBytes: w.Zeros()}
-	t.root = t.build(&profile.Holder{Children: g.Holders, Refs: 1}, nil)
-	path := make([]profile.Step, 0, 64) // deep enough to be allocated only once
+	t := &tree{w: w, types: g.Types, fields: map[snapshot.Step][]*node{}, children: map[childKey]*node{}, goneBytes: w.Zeros()}
+	t.root = t.build(&snapshot.Holder{Children: g.Holders, Refs: 1}, nil)
+	path := make([]snapshot.Step, 0, 64) // deep enough to be allocated only once
 	for i, s := range w.Snapshots {
 		for place, h := range s.Graph.Holders {
 			if _, moved := t.overlay(i, h, t.childOf(t.root, h.Step, place), path); t.children[childKey{t.root, h.Step}] == nil {
@@ -62,10 +62,10 @@ func newTree(w *window.Window) *tree {
 	return t
 }
 
-func (t *tree) build(h *profile.Holder, parent *node) *node {
+func (t *tree) build(h *snapshot.Holder, parent *node) *node {
 	n := &node{Holder: h, parent: parent, history: make([]record, t.w.Size())}
 	t.children[childKey{parent, h.Step}] = n
-	if h.Kind == profile.StepField {
+	if h.Kind == snapshot.StepField {
 		t.fields[h.Step] = append(t.fields[h.Step], n)
 	}
 	for _, c := range h.Children {
@@ -80,10 +80,10 @@ func (t *tree) build(h *profile.Holder, parent *node) *node {
 // The way to an object can change while the object stays, as when the stack
 // that leads to it moves on. So a field that is not found under the same parent
 // is looked for elsewhere, by the longest matching end of its path.
-func (t *tree) overlay(i int, h *profile.Holder, n *node, path []profile.Step) (spareBytes int64, moved sizes) {
+func (t *tree) overlay(i int, h *snapshot.Holder, n *node, path []snapshot.Step) (spareBytes int64, moved sizes) {
 	path = append(path, h.Step)
 	elsewhere := n == nil
-	if elsewhere && h.Kind == profile.StepField {
+	if elsewhere && h.Kind == snapshot.StepField {
 		n = t.closest(path)
 	}
 	spareBytes = spare(h)
@@ -116,14 +116,14 @@ func (t *tree) overlay(i int, h *profile.Holder, n *node, path []profile.Step) (
 
 // childOf also matches a field of a generic type, whose arguments a snapshot may not know.
 // It first tries the place that the step has among its siblings, which seldom changes.
-func (t *tree) childOf(parent *node, step profile.Step, place int) *node {
+func (t *tree) childOf(parent *node, step snapshot.Step, place int) *node {
 	if parent == nil {
 		return nil
 	}
 	if place < len(parent.children) && parent.children[place].Step == step {
 		return parent.children[place]
 	}
-	if n := t.children[childKey{parent, step}]; n != nil || step.Kind != profile.StepField {
+	if n := t.children[childKey{parent, step}]; n != nil || step.Kind != snapshot.StepField {
 		return n
 	}
 	for _, c := range parent.children {
@@ -135,7 +135,7 @@ func (t *tree) childOf(parent *node, step profile.Step, place int) *node {
 }
 
 // closest returns the node whose path ends most like this one, or nil on a tie.
-func (t *tree) closest(path []profile.Step) *node {
+func (t *tree) closest(path []snapshot.Step) *node {
 	var best *node
 	longest := 0
 	for _, n := range t.fields[path[len(path)-1]] {
@@ -153,9 +153,9 @@ func (t *tree) closest(path []profile.Step) *node {
 }
 
 // spare returns the bytes of a collection's own memory that hold nothing yet.
-func spare(h *profile.Holder) int64 {
+func spare(h *snapshot.Holder) int64 {
 	s := h.Shape
-	if s == nil || s.Unlimited || s.Limited || s.Capacity <= s.Length || s.Kind == profile.ShapeMap {
+	if s == nil || s.Unlimited || s.Limited || s.Capacity <= s.Length || s.Kind == snapshot.ShapeMap {
 		return 0
 	}
 	return int64(float64(h.ShallowBytes) * float64(s.Capacity-s.Length) / float64(s.Capacity))

@@ -4,9 +4,9 @@ package kinds
 
 import (
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Facts are what the stages found out about one candidate. The rules show their strings and test
@@ -34,7 +34,7 @@ type Facts struct {
 
 // A Collection is a container that gains members.
 type Collection struct {
-	Shape profile.ShapeKind
+	Shape snapshot.ShapeKind
 	// Type is for display, as "map from int to string" or "list of Task".
 	Type    string
 	Members trend.Series
@@ -102,7 +102,7 @@ type Mechanism struct {
 type Goroutines struct {
 	// Function is the short name of the one that they were started with.
 	Function string
-	State    profile.State
+	State    snapshot.State
 	// Senders counts those that wait to send on one and the same channel.
 	Senders int64
 	// Connections is set when each stands for a network connection, and Accepted if
@@ -132,7 +132,7 @@ func span(s trend.Series, format func(int64) string) string {
 
 // count writes the length: "12 -> 214 entries".
 func (c *Collection) count(noun string) string {
-	if c.Shape == profile.ShapeBytes || c.Shape == profile.ShapeHandle {
+	if c.Shape == snapshot.ShapeBytes || c.Shape == snapshot.ShapeHandle {
 		return SpanBytes(c.Members)
 	}
 	return Span(c.Members) + " " + noun

@@ -2,8 +2,8 @@ package kinds
 
 import (
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 var nouns = []struct {
@@ -39,7 +39,7 @@ func OfType(typeName string) Kind {
 
 // OfStack returns the kind that the calls near an allocation suggest. A queue that is filled by a
 // listener belongs to the listener.
-func OfStack(stack profile.Stack) (h Hint, context bool) {
+func OfStack(stack snapshot.Stack) (h Hint, context bool) {
 	for _, f := range names.NearFunctions(stack) {
 		if kind := ofCall(f); kind != "" && (h.Kind == "" || kind == RetainedListener && h.Kind == UnboundedChannel) {
 			h, context = Hint{kind, "the call " + symbol.Short(f) + " that allocates it"}, names.IsContext(f)

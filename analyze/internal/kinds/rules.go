@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Kind is the kind of a leak, as the report writes it.
@@ -115,7 +115,7 @@ func goroutines(f Facts) Answer {
 		a.Evidence, a.Advice = "these are connections that were accepted, and that neither end closes", acceptedAdvice
 	case g.Connections:
 		a.Evidence, a.Advice = "these are connections that are opened and never closed", cmp.Or(a.Advice, dialledAdvice)
-	case g.State == profile.StateLock:
+	case g.State == snapshot.StateLock:
 		a.Advice = cmp.Or(a.Advice, lockAdvice)
 	}
 	return a
@@ -152,11 +152,11 @@ func absentReaders(f Facts) Answer {
 // queue is a collection that is built to be read, and fills faster than it is.
 func queue(f Facts) Answer {
 	c := f.Collection
-	if c == nil || c.Shape == profile.ShapeMap || c.Indexed { // a list with an index is a cache's order of use
+	if c == nil || c.Shape == snapshot.ShapeMap || c.Indexed { // a list with an index is a cache's order of use
 		return Answer{}
 	}
 	a, waiting := Answer{Kind: UnboundedChannel, Certain: true}, c.count("items")+" wait"
-	switch isQueue := c.Shape == profile.ShapeChannel || c.Shape == profile.ShapeQueue; {
+	switch isQueue := c.Shape == snapshot.ShapeChannel || c.Shape == snapshot.ShapeQueue; {
 	case isQueue && c.Unlimited && c.Capacity > 0:
 		a.Evidence = fmt.Sprintf("%s in a queue of unlimited capacity (%d)", waiting, c.Capacity)
 	case isQueue && c.Capacity > 0:
@@ -263,7 +263,7 @@ func collection(f Facts) Answer {
 	case c == nil:
 		return Answer{Kind: GrowingCollection}
 	}
-	a := Answer{Kind: GrowingCollection, Certain: c.Shape == profile.ShapeMap && c.Role == Data, Evidence: c.count("entries") + " in a " + c.Type}
+	a := Answer{Kind: GrowingCollection, Certain: c.Shape == snapshot.ShapeMap && c.Role == Data, Evidence: c.count("entries") + " in a " + c.Type}
 	switch {
 	case c.Deferred:
 		a.Evidence, a.Advice = c.count("deferred calls")+" are waiting", deferAdvice

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Package returns the package of a function or type.
@@ -25,7 +25,7 @@ func Package(name string) string {
 func IsStandard(pkg string) bool { return symbol.IsStandard(pkg) }
 
 // IsOwn reports whether a package is surely part of the user's program.
-func IsOwn(pkg string, target profile.Target) bool {
+func IsOwn(pkg string, target snapshot.Target) bool {
 	m := target.Module
 	return pkg == "main" || m != "" && (pkg == m || strings.HasPrefix(pkg, m+"/"))
 }
@@ -37,8 +37,8 @@ func InRuntime(name string) bool {
 
 // OwnFrame returns the index of the call nearest the leaf that is in the user's
 // code or, failing that, outside the standard library. It is -1 if there is none.
-func OwnFrame(stack profile.Stack, target profile.Target) int {
-	own := slices.IndexFunc(stack, func(f *profile.Frame) bool {
+func OwnFrame(stack snapshot.Stack, target snapshot.Target) int {
+	own := slices.IndexFunc(stack, func(f *snapshot.Frame) bool {
 		pkg := Package(f.Function)
 		fetched := strings.Contains(f.File, "@") || strings.Contains(f.File, "/vendor/")
 		return IsOwn(pkg, target) || target.Module == "" && pkg != "" && !IsStandard(pkg) && !fetched
@@ -46,19 +46,19 @@ func OwnFrame(stack profile.Stack, target profile.Target) int {
 	if own >= 0 {
 		return own
 	}
-	return slices.IndexFunc(stack, func(f *profile.Frame) bool { return !IsStandard(Package(f.Function)) })
+	return slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !IsStandard(Package(f.Function)) })
 }
 
 // Leaf returns the call nearest the leaf that is outside the runtime.
-func Leaf(stack profile.Stack) *profile.Frame {
+func Leaf(stack snapshot.Stack) *snapshot.Frame {
 	if len(stack) == 0 {
-		return &profile.Frame{Function: "(no stack)"}
+		return &snapshot.Frame{Function: "(no stack)"}
 	}
-	return stack[max(0, slices.IndexFunc(stack, func(f *profile.Frame) bool { return !InRuntime(f.Function) }))]
+	return stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !InRuntime(f.Function) }))]
 }
 
 // Entry returns the function that a goroutine was started with.
-func Entry(stack profile.Stack) string {
+func Entry(stack snapshot.Stack) string {
 	for _, f := range slices.Backward(stack) {
 		if !InRuntime(f.Function) && !strings.Contains(f.Function, ".gowrap") && !symbol.Launches(f.Function) {
 			return f.Function
@@ -74,7 +74,7 @@ const nearCalls = 4
 // NearFunctions returns the calls near the leaf: any of the standard library that come first, and
 // nearCalls more. They end before a goroutine's entry function or a dispatch loop, which all kinds
 // of work pass through.
-func NearFunctions(stack profile.Stack) []string {
+func NearFunctions(stack snapshot.Stack) []string {
 	var near []string
 	root, left := Entry(stack), nearCalls
 	for i, f := range stack {
@@ -110,7 +110,7 @@ func Method(function string) string {
 }
 
 // Position writes a call as "main.serve (main.go:12)".
-func Position(f *profile.Frame) string {
+func Position(f *snapshot.Frame) string {
 	if f.File == "" {
 		return symbol.Short(f.Function)
 	}
@@ -118,22 +118,22 @@ func Position(f *profile.Frame) string {
 }
 
 // OnNetwork reports whether a stack passes through a socket.
-func OnNetwork(stack profile.Stack) bool {
-	return slices.ContainsFunc(stack, func(f *profile.Frame) bool { return Package(f.Function) == "net" })
+func OnNetwork(stack snapshot.Stack) bool {
+	return slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return Package(f.Function) == "net" })
 }
 
 var eventVerbs = newVocabulary("on notify fire emit publish broadcast")
 
 // InCallback reports whether memory was allocated while an event was being delivered.
-func InCallback(stack profile.Stack) bool {
-	return slices.ContainsFunc(stack[:min(len(stack), nearCalls+1)], func(f *profile.Frame) bool {
+func InCallback(stack snapshot.Stack) bool {
+	return slices.ContainsFunc(stack[:min(len(stack), nearCalls+1)], func(f *snapshot.Frame) bool {
 		return !IsStandard(Package(f.Function)) && eventVerbs.Starts(Method(f.Function))
 	})
 }
 
 // FirstGoFrame returns the index of the innermost call that someone wrote in Go, or 0.
-func FirstGoFrame(stack profile.Stack) int {
-	i := slices.IndexFunc(stack, func(f *profile.Frame) bool { return isGoSource(f.Function) })
+func FirstGoFrame(stack snapshot.Stack) int {
+	i := slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return isGoSource(f.Function) })
 	// cgo wraps a call that passes pointers in a closure, on the caller's own line.
 	if i > 0 && i+1 < len(stack) && stack[i].Line == stack[i+1].Line && strings.HasPrefix(stack[i].Function, stack[i+1].Function+".func") {
 		return i + 1
@@ -189,13 +189,13 @@ func lowerMethod(function string) string { return strings.ToLower(Method(functio
 
 // IsEntry reports whether short is the name that a graph gives to the goroutines with this
 // stack. Older captures name a package by the last element of its path, even if that is "v2".
-func IsEntry(stack profile.Stack, short string) bool {
+func IsEntry(stack snapshot.Stack, short string) bool {
 	entry := Entry(stack)
 	return symbol.Short(entry) == short || path.Base(Package(entry))+"."+Local(entry) == short
 }
 
 // MakesGoroutine reports whether a call is the one that allocates the runtime's record of a goroutine.
-func MakesGoroutine(f *profile.Frame) bool { return f.Function == "runtime.malg" }
+func MakesGoroutine(f *snapshot.Frame) bool { return f.Function == "runtime.malg" }
 
 // profilerCalls start the names of the calls that take a profile or a trace.
 // pprof.Do and trace.WithRegion are not among them: they run the user's code.
@@ -205,7 +205,7 @@ var profilerCalls = []string{
 }
 
 // InProfiler reports whether a call takes a profile or a trace.
-func InProfiler(f *profile.Frame) bool {
+func InProfiler(f *snapshot.Frame) bool {
 	if !strings.HasPrefix(f.Function, "runtime/") && !strings.HasPrefix(f.Function, "net/http/") {
 		return false
 	}

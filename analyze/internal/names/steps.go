@@ -4,8 +4,8 @@ import (
 	"go/token"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Language has what differs between the runtimes that are read.
@@ -19,8 +19,8 @@ type Language struct {
 }
 
 // LanguageOf returns the target's language.
-func LanguageOf(target profile.Target) Language {
-	if strings.HasPrefix(target.Runtime, profile.RuntimeJVM) {
+func LanguageOf(target snapshot.Target) Language {
+	if strings.HasPrefix(target.Runtime, snapshot.RuntimeJVM) {
 		return Language{Threads: "threads", Slice: "list", Managed: true}
 	}
 	return Language{Threads: "goroutines", Slice: "slice"}
@@ -41,11 +41,11 @@ const (
 
 // RootOf says which of the runtime's roots a step is. A capture stores only the root's name, so
 // these must match the names that the heap readers write.
-func RootOf(s profile.Step) Root {
+func RootOf(s snapshot.Step) Root {
 	switch {
-	case s.Kind == profile.StepWeak:
+	case s.Kind == snapshot.StepWeak:
 		return Collectable
-	case s.Kind != profile.StepRuntime:
+	case s.Kind != snapshot.StepRuntime:
 		return NoRuntimeRoot
 	}
 	return map[string]Root{
@@ -57,8 +57,8 @@ func RootOf(s profile.Step) Root {
 // IsStandIn reports whether a step's name is a stand-in: one that the reader made up, such as
 // "field+8", because the real name was stripped from the executable. A capture stores no other sign
 // of that.
-func IsStandIn(s profile.Step) bool {
-	return s.Kind != profile.StepRuntime && strings.Contains(s.Name, " ") || strings.HasPrefix(s.Name, "field+")
+func IsStandIn(s snapshot.Step) bool {
+	return s.Kind != snapshot.StepRuntime && strings.Contains(s.Name, " ") || strings.HasPrefix(s.Name, "field+")
 }
 
 // IsUnnamedStruct reports whether a type is a struct that was declared in place.
@@ -129,7 +129,7 @@ func Library(pkg string) string {
 }
 
 // OwnLibrary returns the [Library] of a JVM's main class, which is the target's Program.
-func OwnLibrary(target profile.Target) string {
+func OwnLibrary(target snapshot.Target) string {
 	return Library(target.Program[:max(0, strings.LastIndexByte(target.Program, '.'))])
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // limitAdvice is for a limit that the program has, and that fails to work. It is empty without one.

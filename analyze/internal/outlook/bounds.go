@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const (
@@ -56,7 +56,7 @@ func (f Facts) flawOf(l Limit) flaw {
 	case l.Max.Value <= 0 || l.Max.Value == math.MaxInt32 || l.Max.Value >= 1<<50:
 		return meansNone
 	// A constant that only some adders test is taken to limit a part, such as one node of a tree.
-	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == profile.QuantityConstant:
+	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == snapshot.QuantityConstant:
 		return passed
 	case l.PerSecond <= 0:
 		return stands
@@ -66,7 +66,7 @@ func (f Facts) flawOf(l Limit) flaw {
 		return bypassed
 	case !l.counts() && bytesPerChargedByte*l.PerSecond < f.BytesPerSecond:
 		return undercharges
-	case l.Max.Kind == profile.QuantityConstant:
+	case l.Max.Kind == snapshot.QuantityConstant:
 		return inCode
 	}
 	return sound
@@ -80,7 +80,7 @@ func (l Limit) reachedIn() time.Duration {
 }
 
 func (l Limit) sizeName() string {
-	if l.Size.Kind == profile.QuantityLength {
+	if l.Size.Kind == snapshot.QuantityLength {
 		return "its length"
 	}
 	return cmp.Or(l.Size.Name, "a counter")
@@ -102,11 +102,11 @@ func limit(f Facts) Answer {
 	}
 	l := slices.MinFunc(usable, func(a, b Limit) int { return cmp.Compare(a.reachedIn(), b.reachedIn()) })
 	b := Bound{By: ByBytes, Field: l.Max.Name, In: l.reachedIn(), Firm: true}
-	if l.counts() && f.Structure.Collection.Shape != profile.ShapeBytes {
+	if l.counts() && f.Structure.Collection.Shape != snapshot.ShapeBytes {
 		b.By = ByCount
 	}
 	effect := "removes members"
-	if l.Effect == profile.LimitRefuses {
+	if l.Effect == snapshot.LimitRefuses {
 		effect = "adds no more"
 	}
 	return bounded(f, b, fmt.Sprintf("the code %s once %s, now %s, reaches %s", effect, l.sizeName(), units.Count(l.Size.Value), l.maxName()))
@@ -169,7 +169,7 @@ func spareCapacity(f Facts) Answer {
 // firstDue returns when growth should end: when the first member's timer fires. If timers are
 // firing already and it still grows, members arrive faster than they used to, and it ends when the
 // newest one's fires.
-func firstDue(a *profile.Alarm) time.Duration {
+func firstDue(a *snapshot.Alarm) time.Duration {
 	if a.Due < time.Second {
 		return a.LastDue
 	}

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Facts are what is known about the future of one candidate. A zero field means that
@@ -88,19 +88,19 @@ type Code struct {
 
 // A Limit is a comparison in the code, with how its size has moved.
 type Limit struct {
-	profile.Limit
+	snapshot.Limit
 	// PerSecond is how fast Size rises, and PerMember by how much for each new member.
 	PerSecond, PerMember float64
 }
 
 // A Plan lists the timers and goroutines that can remove from a collection, over the whole window.
-// AdderRemoves, Partial and Stopped are those of the latest [profile.Schedule].
+// AdderRemoves, Partial and Stopped are those of the latest [snapshot.Schedule].
 type Plan struct {
 	Sweepers              []Sweeper
 	AdderRemoves, Partial bool
 	Stopped               string
 	// Expiry is set if the members that arrive each carry a time to expire.
-	Expiry *profile.Alarm
+	Expiry *snapshot.Alarm
 	// Renewed is set if even the earliest of those times keeps being postponed.
 	Renewed bool
 }
@@ -120,7 +120,7 @@ func (p *Plan) Evicts() bool {
 
 // A Sweeper is followed through the snapshots that have it.
 type Sweeper struct {
-	profile.Sweeper
+	snapshot.Sweeper
 	// Runs counts the times that it fell due in the window.
 	Runs int
 	// PerMember is set if there is one for each member that arrives, and Multiplies if
@@ -152,7 +152,7 @@ type Blocked struct {
 	// Ending wait for a timer once.
 	Ending int64
 	// End is when the timers of the Ending ones are due.
-	End *profile.Alarm
+	End *snapshot.Alarm
 }
 
 // Freed compares a site's allocations with what it still holds.

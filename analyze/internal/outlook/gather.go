@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A sight is a fact from one snapshot, with that snapshot's time and the collection's length then.
@@ -18,7 +18,7 @@ type sight[T any] struct {
 }
 
 // sightsOf lists a fact for each snapshot whose graph has it.
-func sightsOf[T any](w *window.Window, members trend.Series, pick func(*profile.Graph) (T, bool)) []sight[T] {
+func sightsOf[T any](w *window.Window, members trend.Series, pick func(*snapshot.Graph) (T, bool)) []sight[T] {
 	var sights []sight[T]
 	for i, s := range w.Snapshots {
 		if s.Graph == nil {
@@ -65,17 +65,17 @@ const keepsPace = 0.9
 
 // Gather sets Code, Plan and Watch from the snapshots that had one collection in focus. isIt
 // reports whether a focus is that collection.
-func (s *Signs) Gather(w *window.Window, members trend.Series, isIt func(profile.Focus) bool) {
-	s.Code = codeOf(w, members, sightsOf(w, members, func(g *profile.Graph) (profile.Mechanism, bool) {
-		return first(g.Mechanisms, func(m profile.Mechanism) bool { return isIt(m.Focus) })
+func (s *Signs) Gather(w *window.Window, members trend.Series, isIt func(snapshot.Focus) bool) {
+	s.Code = codeOf(w, members, sightsOf(w, members, func(g *snapshot.Graph) (snapshot.Mechanism, bool) {
+		return first(g.Mechanisms, func(m snapshot.Mechanism) bool { return isIt(m.Focus) })
 	}))
-	s.Plan = planOf(w, sightsOf(w, members, func(g *profile.Graph) (profile.Schedule, bool) {
-		return first(g.Schedules, func(s profile.Schedule) bool { return isIt(s.Focus) })
+	s.Plan = planOf(w, sightsOf(w, members, func(g *snapshot.Graph) (snapshot.Schedule, bool) {
+		return first(g.Schedules, func(s snapshot.Schedule) bool { return isIt(s.Focus) })
 	}))
 	s.Watch = watchOf(w, isIt)
 }
 
-func codeOf(w *window.Window, members trend.Series, sights []sight[profile.Mechanism]) *Code {
+func codeOf(w *window.Window, members trend.Series, sights []sight[snapshot.Mechanism]) *Code {
 	if len(sights) == 0 {
 		return nil
 	}
@@ -86,11 +86,11 @@ func codeOf(w *window.Window, members trend.Series, sights []sight[profile.Mecha
 	}
 	for _, last := range m.Limits {
 		limit := Limit{Limit: last}
-		history := narrow(sights, func(m profile.Mechanism) (profile.Limit, bool) {
-			return first(m.Limits, func(l profile.Limit) bool { return sameLimit(l, last) })
+		history := narrow(sights, func(m snapshot.Mechanism) (snapshot.Limit, bool) {
+			return first(m.Limits, func(l snapshot.Limit) bool { return sameLimit(l, last) })
 		})
-		limit.PerSecond, limit.PerMember = pace(history, func(l profile.Limit) int64 { return l.Size.Value })
-		if last.Size.Kind == profile.QuantityLength && w.Size() > 1 {
+		limit.PerSecond, limit.PerMember = pace(history, func(l snapshot.Limit) int64 { return l.Size.Value })
+		if last.Size.Kind == snapshot.QuantityLength && w.Size() > 1 {
 			limit.PerSecond, limit.PerMember = float64(members.Rise())/w.Seconds[w.Size()-1], 1
 		}
 		// A Max that changes is no setting, but another measurement, such as a capacity or a clock.
@@ -101,12 +101,12 @@ func codeOf(w *window.Window, members trend.Series, sights []sight[profile.Mecha
 	return code
 }
 
-func sameLimit(a, b profile.Limit) bool {
+func sameLimit(a, b snapshot.Limit) bool {
 	samePlace := len(a.Stack) == 0 || len(b.Stack) == 0 || *a.Stack[0] == *b.Stack[0]
 	return samePlace && a.Size.Name == b.Size.Name && a.Max.Name == b.Max.Name && a.Max.Kind == b.Max.Kind && a.Exact == b.Exact
 }
 
-func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
+func planOf(w *window.Window, sights []sight[snapshot.Schedule]) *Plan {
 	if len(sights) == 0 || !w.Timed {
 		return nil
 	}
@@ -122,7 +122,7 @@ func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
 			}
 		}
 	}
-	expiring := narrow(sights, func(s profile.Schedule) (profile.Schedule, bool) { return s, s.Expiry != nil })
+	expiring := narrow(sights, func(s snapshot.Schedule) (snapshot.Schedule, bool) { return s, s.Expiry != nil })
 	if n := len(expiring); n > 0 && n > len(sights)-recent {
 		// Nearly all members must have a time still to come. Otherwise expired ones are piling up.
 		if latest := expiring[n-1]; float64(latest.fact.Expiring) >= keepsPace*float64(latest.members) {
@@ -134,7 +134,7 @@ func planOf(w *window.Window, sights []sight[profile.Schedule]) *Plan {
 
 // isRenewed reports whether the earliest time to expire was postponed between two looks, by over a
 // third of the time between them.
-func isRenewed(early, late sight[profile.Schedule]) bool {
+func isRenewed(early, late sight[snapshot.Schedule]) bool {
 	const roundingSeconds = 2 // each time is read to a whole second
 	elapsed := late.seconds - early.seconds
 	moved := elapsed - (early.fact.Expiry.Due - late.fact.Expiry.Due).Seconds()
@@ -142,17 +142,17 @@ func isRenewed(early, late sight[profile.Schedule]) bool {
 	return early.fact.Expiry.Due.Seconds() > elapsed+2*roundingSeconds && moved > max(roundingSeconds, elapsed/3)
 }
 
-func sameSweeper(a, b profile.Sweeper) bool {
+func sameSweeper(a, b snapshot.Sweeper) bool {
 	return a.Function == b.Function && (a.Alarm == nil) == (b.Alarm == nil)
 }
 
 // follow describes a sweeper as of the window's end.
-func follow(w *window.Window, all []sight[profile.Schedule], latest profile.Sweeper) Sweeper {
-	sights := narrow(all, func(s profile.Schedule) (profile.Sweeper, bool) {
-		return first(s.Sweepers, func(other profile.Sweeper) bool { return sameSweeper(other, latest) })
+func follow(w *window.Window, all []sight[snapshot.Schedule], latest snapshot.Sweeper) Sweeper {
+	sights := narrow(all, func(s snapshot.Schedule) (snapshot.Sweeper, bool) {
+		return first(s.Sweepers, func(other snapshot.Sweeper) bool { return sameSweeper(other, latest) })
 	})
 	s := Sweeper{Sweeper: latest}
-	_, perMember := pace(sights, func(s profile.Sweeper) int64 { return s.Count })
+	_, perMember := pace(sights, func(s snapshot.Sweeper) int64 { return s.Count })
 	// Sweepers that gain more than this for each new member belong to single members, and not to
 	// the collection.
 	const few = 0.01
@@ -162,11 +162,11 @@ func follow(w *window.Window, all []sight[profile.Schedule], latest profile.Swee
 	if latest.Alarm == nil {
 		const leastLooks = 3
 		s.Unmoved = len(sights) >= leastLooks && len(sights) == len(all) &&
-			!slices.ContainsFunc(sights, func(other sight[profile.Sweeper]) bool { return other.fact.State != latest.State })
+			!slices.ContainsFunc(sights, func(other sight[snapshot.Sweeper]) bool { return other.fact.State != latest.State })
 		return s
 	}
 	end := w.Seconds[w.Size()-1]
-	dueAt := func(at sight[profile.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
+	dueAt := func(at sight[snapshot.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
 	for i, at := range sights[1:] {
 		const slackSeconds = 0.5 // allows for the time that taking a snapshot takes
 		if before := dueAt(sights[i]); before <= at.seconds {
@@ -184,7 +184,7 @@ func follow(w *window.Window, all []sight[profile.Schedule], latest profile.Swee
 	return s
 }
 
-func watchOf(w *window.Window, isIt func(profile.Focus) bool) *Watch {
+func watchOf(w *window.Window, isIt func(snapshot.Focus) bool) *Watch {
 	var watch Watch
 	for _, s := range w.Snapshots {
 		for _, t := range s.Traces {
@@ -212,7 +212,7 @@ func watchOf(w *window.Window, isIt func(profile.Focus) bool) *Watch {
 // BlockedOf returns what would wake the goroutines that were started with a function, as
 // of the latest closer look. It is nil if there was none, or if most of them are at work.
 func BlockedOf(w *window.Window, function string, count trend.Series) *Blocked {
-	sights := sightsOf(w, count, func(g *profile.Graph) ([]profile.Sleepers, bool) { return g.Sleepers, g.Sleepers != nil })
+	sights := sightsOf(w, count, func(g *snapshot.Graph) ([]snapshot.Sleepers, bool) { return g.Sleepers, g.Sleepers != nil })
 	if len(sights) == 0 {
 		return nil
 	}
@@ -220,8 +220,8 @@ func BlockedOf(w *window.Window, function string, count trend.Series) *Blocked {
 	last := sights[len(sights)-1]
 	for _, s := range last.fact {
 		switch {
-		case s.Function != function, s.State == profile.StateIO: // the network has deadlines of its own
-		case s.Alarm == nil && (s.State == profile.StateSend || s.Loops && s.State != profile.StateSleep && s.State != profile.StateLock):
+		case s.Function != function, s.State == snapshot.StateIO: // the network has deadlines of its own
+		case s.Alarm == nil && (s.State == snapshot.StateSend || s.Loops && s.State != snapshot.StateSleep && s.State != snapshot.StateLock):
 			b.Untimed += s.Count
 		case s.Alarm != nil && s.Loops && s.Alarm.Period > 0:
 			b.Ticking += s.Count

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
-	"github.com/leakhunt/leakhunt/internal/units"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // This file has the rules that give a reason why growth will not stop.
@@ -34,7 +34,7 @@ func (f Facts) mayBeLimited() bool {
 // isStuck tells a remover that cannot go on from one that waits for work, as any that
 // is woken through a channel does.
 func (s Sweeper) isStuck() bool {
-	return s.Unmoved && (s.State == profile.StateLock || s.State == profile.StateSend || s.Late && s.State != profile.StateOther)
+	return s.Unmoved && (s.State == snapshot.StateLock || s.State == snapshot.StateSend || s.Late && s.State != snapshot.StateOther)
 }
 
 func stuckRemover(f Facts) Answer {
@@ -112,7 +112,7 @@ func slowConsumer(f Facts) Answer {
 	switch {
 	case f.hasRoom(Queue):
 		return unbounded("its consumer stays behind, and its capacity is too large to be a limit")
-	case c.Unlimited || c.Shape == profile.ShapeQueue:
+	case c.Unlimited || c.Shape == snapshot.ShapeQueue:
 		return unbounded("its consumer stays behind, and the queue has no limit")
 	case (f.sawRemovals() || c.Chained) && f.Code != nil:
 		return unbounded("its consumer stays behind, and the code compares its length with no limit")
@@ -131,7 +131,7 @@ func (f Facts) sawNoRemoval() bool {
 func brokenLimit(f Facts) Answer {
 	const farPast = 2 // a batch or a race overshoots by less
 	l, ok := first(f.limits(), func(l Limit) bool {
-		return f.flawOf(l) == passed && l.Max.Name != "" && l.Effect == profile.LimitEvicts && l.PerSecond > 0 && l.Size.Value >= farPast*l.Max.Value
+		return f.flawOf(l) == passed && l.Max.Name != "" && l.Effect == snapshot.LimitEvicts && l.PerSecond > 0 && l.Size.Value >= farPast*l.Max.Value
 	})
 	if !ok || !f.sawNoRemoval() || f.mayBeLimited() {
 		return Answer{}

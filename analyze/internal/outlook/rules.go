@@ -3,7 +3,7 @@ package outlook
 import (
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // An Outlook is whether growth will stop, as the report writes it.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/internal/units"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
 // unknown is the answer when no rule fits. It says what was looked for, and which limits and timers

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/internal/fleet"
+	"github.com/leakhunt/leakhunt/internal/history/fleet"
 )
 
 // Time is cut into blocks, and each is represented by its lowest value. That removes any cycle no

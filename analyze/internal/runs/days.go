@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/internal/fleet"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/history/fleet"
 )
 
 // leastLeak is how long growth must have gone on. A single step leaves the level

@@ -7,8 +7,8 @@ package runs
 import (
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/internal/fleet"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/history/fleet"
 )
 
 // Times are in seconds.

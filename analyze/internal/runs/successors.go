@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
 )
 
 // JudgeTogether judges short runs by the runs before them. It takes the runs of each instance of

@@ -7,9 +7,9 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/internal/symbol"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const (
@@ -128,7 +128,7 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 }
 
 // passesThrough reports whether a stack has a call in the package that the goroutines run.
-func passesThrough(stack profile.Stack, g *goroutines.Group) bool {
+func passesThrough(stack snapshot.Stack, g *goroutines.Group) bool {
 	pkg := names.Package(names.Entry(g.Commonest.Stack))
-	return slices.ContainsFunc(stack, func(f *profile.Frame) bool { return names.Package(f.Function) == pkg })
+	return slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return names.Package(f.Function) == pkg })
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 const (
@@ -167,7 +167,7 @@ func (s *sampler) newGroup(tracks []*track, bytes trend.Series, course trend.Cou
 	}
 	for _, t := range g.tracks {
 		if t.bytes.Last() > 0 {
-			g.Sites = append(g.Sites, candidate.Site{Site: profile.Site{Stack: t.stack, Bytes: t.bytes.Last()}, GainBytes: float64(t.bytes.Rise())})
+			g.Sites = append(g.Sites, candidate.Site{Site: snapshot.Site{Stack: t.stack, Bytes: t.bytes.Last()}, GainBytes: float64(t.bytes.Rise())})
 		}
 	}
 	return g

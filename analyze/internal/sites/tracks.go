@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 // A track follows one allocation stack through the window.
 type track struct {
-	stack profile.Stack
+	stack snapshot.Stack
 	bytes trend.Series
 	// objects and allocatedBytes are at the window's two ends.
 	objects, allocatedBytes [2]int64
@@ -77,7 +77,7 @@ func (t *track) samplingVariance(periodBytes float64, counted bool) float64 {
 
 func isStandard(function string) bool { return names.IsStandard(names.Package(function)) }
 
-func callerOf(stack profile.Stack) string {
+func callerOf(stack snapshot.Stack) string {
 	for _, f := range stack[min(1, len(stack)):] {
 		if !isStandard(f.Function) {
 			return f.Function
@@ -91,7 +91,7 @@ func callerOf(stack profile.Stack) string {
 func (t *track) nearCallers() []string {
 	if t.near == nil {
 		t.near = append([]string{}, names.NearFunctions(t.stack)...)
-		if slices.ContainsFunc(t.stack, func(f *profile.Frame) bool { return !isStandard(f.Function) }) {
+		if slices.ContainsFunc(t.stack, func(f *snapshot.Frame) bool { return !isStandard(f.Function) }) {
 			t.near = slices.DeleteFunc(t.near, isStandard)
 		}
 	}

@@ -3,7 +3,7 @@ package window
 import (
 	"slices"
 
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // leastLaterBytes is the smallest heap at which Go collects. RSS swings by that much by itself.
@@ -16,12 +16,12 @@ type Rise struct{ FromBytes, ToBytes int64 }
 // stop because the heap has outgrown the room for them. The rise must be more than memory
 // swung in the window's later half; the earlier half may have a start-up peak.
 func (w *Window) LaterRise() (Rise, bool) {
-	sampled := func(s *profile.Snapshot) int64 {
+	sampled := func(s *snapshot.Snapshot) int64 {
 		bytes, _ := HeapBytes(s, Profiles)
 		return bytes
 	}
-	resident := func(s *profile.Snapshot) int64 { return s.Memory.RSSBytes }
-	for _, figure := range []func(*profile.Snapshot) int64{sampled, resident} {
+	resident := func(s *snapshot.Snapshot) int64 { return s.Memory.RSSBytes }
+	for _, figure := range []func(*snapshot.Snapshot) int64{sampled, resident} {
 		var r Rise
 		for _, s := range w.later() {
 			if bytes := figure(s); bytes > 0 {
@@ -31,7 +31,7 @@ func (w *Window) LaterRise() (Rise, bool) {
 		if r.ToBytes == 0 {
 			continue
 		}
-		level := w.Measure(func(s *profile.Snapshot) (int64, bool) { return figure(s), figure(s) > 0 })
+		level := w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return figure(s), figure(s) > 0 })
 		if level == nil {
 			continue
 		}
@@ -44,7 +44,7 @@ func (w *Window) LaterRise() (Rise, bool) {
 }
 
 // later returns the run's snapshots after the window's last, which lack its basis.
-func (w *Window) later() []*profile.Snapshot { return w.all[w.Indexes[w.Size()-1]+1 : w.run.to] }
+func (w *Window) later() []*snapshot.Snapshot { return w.all[w.Indexes[w.Size()-1]+1 : w.run.to] }
 
 // OnProfiles returns the same run on the basis of profiles, or nil unless they go on for longer.
 func (w *Window) OnProfiles() *Window {
@@ -58,5 +58,5 @@ func (w *Window) OnProfiles() *Window {
 
 // RanOutOfMemory reports whether this run, or another of the same capture, did.
 func (w *Window) RanOutOfMemory() bool {
-	return slices.ContainsFunc(w.all, func(s *profile.Snapshot) bool { return s.OutOfMemory })
+	return slices.ContainsFunc(w.all, func(s *snapshot.Snapshot) bool { return s.OutOfMemory })
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/internal/restart"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 // A run is the snapshots from one process: from up to, not including, to.
@@ -15,19 +15,19 @@ type run struct{ from, to int }
 func (r run) size() int { return r.to - r.from }
 
 // InOrder sorts by time. If any snapshot has none, the given order stands.
-func InOrder(snapshots []*profile.Snapshot) []*profile.Snapshot {
-	ordered := slices.DeleteFunc(slices.Clone(snapshots), func(s *profile.Snapshot) bool { return s == nil })
-	if slices.ContainsFunc(ordered, func(s *profile.Snapshot) bool { return s.Time.IsZero() }) {
+func InOrder(snapshots []*snapshot.Snapshot) []*snapshot.Snapshot {
+	ordered := slices.DeleteFunc(slices.Clone(snapshots), func(s *snapshot.Snapshot) bool { return s == nil })
+	if slices.ContainsFunc(ordered, func(s *snapshot.Snapshot) bool { return s.Time.IsZero() }) {
 		return ordered
 	}
-	slices.SortStableFunc(ordered, func(a, b *profile.Snapshot) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(ordered, func(a, b *snapshot.Snapshot) int { return a.Time.Compare(b.Time) })
 	// One snapshot given twice is not two that agree.
-	return slices.CompactFunc(ordered, func(a, b *profile.Snapshot) bool {
+	return slices.CompactFunc(ordered, func(a, b *snapshot.Snapshot) bool {
 		return a.Time.Equal(b.Time) && a.Memory == b.Memory && totalsOf(a) == totalsOf(b)
 	})
 }
 
-func totalsOf(s *profile.Snapshot) [3]int64 {
+func totalsOf(s *snapshot.Snapshot) [3]int64 {
 	sampled, _ := HeapBytes(s, Profiles)
 	reachable, _ := HeapBytes(s, Graphs)
 	return [...]int64{sampled, reachable, Goroutines(s)}
@@ -36,10 +36,10 @@ func totalsOf(s *profile.Snapshot) [3]int64 {
 // Choose splits the snapshots at restarts, and returns the run to judge: the latest
 // that is long enough to show a trend, or else the longest. It is not usable when
 // the pieces are too short to trust.
-func Choose(all []*profile.Snapshot) (w *Window, usable bool, notes []profile.Note) {
+func Choose(all []*snapshot.Snapshot) (w *Window, usable bool, notes []snapshot.Note) {
 	keys := &stackkey.Cache{}
-	note := func(code, format string, args ...any) []profile.Note {
-		return []profile.Note{{Code: code, Message: fmt.Sprintf(format, args...)}}
+	note := func(code, format string, args ...any) []snapshot.Note {
+		return []snapshot.Note{{Code: code, Message: fmt.Sprintf(format, args...)}}
 	}
 	runs, reason := []run{{0, 1}}, ""
 	for i := 1; i < len(all); i++ {
@@ -73,4 +73,4 @@ func Choose(all []*profile.Snapshot) (w *Window, usable bool, notes []profile.No
 		reason, chosen.from+1, chosen.to)
 }
 
-func isDelta(s *profile.Snapshot) bool { return s.Heap != nil && s.Heap.Delta }
+func isDelta(s *snapshot.Snapshot) bool { return s.Heap != nil && s.Heap.Delta }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/trend"
-	"github.com/leakhunt/leakhunt/internal/stackkey"
-	"github.com/leakhunt/leakhunt/profile"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 // EnoughSnapshots is the fewest that can make a verdict sure: chance alone puts
@@ -30,36 +30,36 @@ const (
 
 // A Window is snapshots of one process, on one basis, in order.
 type Window struct {
-	Snapshots []*profile.Snapshot
+	Snapshots []*snapshot.Snapshot
 	// Indexes are their places among all snapshots.
 	Indexes []int
 	// Seconds counts from the first snapshot. If not Timed, it is just the order.
 	Seconds  []float64
 	Timed    bool
 	Basis    Basis
-	Target   profile.Target
+	Target   snapshot.Target
 	Language names.Language
 	// Heap is the heap's size on that basis.
 	Heap trend.Series
 	Keys *stackkey.Cache
 	// Traces are those of the whole run, whatever the basis.
-	Traces []profile.Trace
+	Traces []snapshot.Trace
 
 	// all are the snapshots that Indexes refer to, and run is this process's part of them.
-	all []*profile.Snapshot
+	all []*snapshot.Snapshot
 	run run
 }
 
 // Of returns the window over snapshots that are known to be of one process.
-func Of(snapshots []*profile.Snapshot) *Window {
+func Of(snapshots []*snapshot.Snapshot) *Window {
 	return over(snapshots, run{0, len(snapshots)}, &stackkey.Cache{})
 }
 
-func over(all []*profile.Snapshot, r run, keys *stackkey.Cache) *Window {
+func over(all []*snapshot.Snapshot, r run, keys *stackkey.Cache) *Window {
 	return onBasis(chooseBasis(all[r.from:r.to]), all, r, keys)
 }
 
-func onBasis(basis Basis, all []*profile.Snapshot, r run, keys *stackkey.Cache) *Window {
+func onBasis(basis Basis, all []*snapshot.Snapshot, r run, keys *stackkey.Cache) *Window {
 	w := &Window{Basis: basis, Timed: true, Keys: keys, all: all, run: r}
 	for i := r.from; i < r.to; i++ {
 		s := all[i]
@@ -85,7 +85,7 @@ func onBasis(basis Basis, all []*profile.Snapshot, r run, keys *stackkey.Cache) 
 }
 
 // chooseBasis prefers graphs, unless the profiles show much more of the curve.
-func chooseBasis(snapshots []*profile.Snapshot) Basis {
+func chooseBasis(snapshots []*snapshot.Snapshot) Basis {
 	var graphs []int
 	profiles, histograms := 0, 0
 	for i, s := range snapshots {
@@ -113,7 +113,7 @@ func chooseBasis(snapshots []*profile.Snapshot) Basis {
 }
 
 // HeapBytes returns a snapshot's heap on a basis, if it has that.
-func HeapBytes(s *profile.Snapshot, basis Basis) (int64, bool) {
+func HeapBytes(s *snapshot.Snapshot, basis Basis) (int64, bool) {
 	switch {
 	case basis == Graphs && s.Graph != nil:
 		return s.Graph.ReachableBytes, true
@@ -130,7 +130,7 @@ func HeapBytes(s *profile.Snapshot, basis Basis) (int64, bool) {
 }
 
 // Goroutines counts a snapshot's goroutines.
-func Goroutines(s *profile.Snapshot) int64 {
+func Goroutines(s *snapshot.Snapshot) int64 {
 	var n int64
 	for _, g := range s.Goroutines {
 		n += g.Count
@@ -139,7 +139,7 @@ func Goroutines(s *profile.Snapshot) int64 {
 }
 
 // merged fills the gaps in t from what was known before.
-func merged(t, before profile.Target) profile.Target {
+func merged(t, before snapshot.Target) snapshot.Target {
 	t.Program, t.Runtime = cmp.Or(t.Program, before.Program), cmp.Or(t.Runtime, before.Runtime)
 	t.Module, t.PID = cmp.Or(t.Module, before.Module), cmp.Or(t.PID, before.PID)
 	t.StartTime, t.Race = cmp.Or(t.StartTime, before.StartTime), t.Race || before.Race
@@ -151,7 +151,7 @@ func merged(t, before profile.Target) profile.Target {
 func (w *Window) Size() int { return len(w.Snapshots) }
 
 // Last returns the latest snapshot.
-func (w *Window) Last() *profile.Snapshot { return w.Snapshots[w.Size()-1] }
+func (w *Window) Last() *snapshot.Snapshot { return w.Snapshots[w.Size()-1] }
 
 // Zeros returns an empty series for the window.
 func (w *Window) Zeros() trend.Series { return make(trend.Series, w.Size()) }
@@ -180,7 +180,7 @@ func (w *Window) Age() time.Duration {
 
 // Measure returns a figure of every snapshot, or nil if over a quarter lack it.
 // The others take their neighbour's.
-func (w *Window) Measure(figure func(*profile.Snapshot) (int64, bool)) trend.Series {
+func (w *Window) Measure(figure func(*snapshot.Snapshot) (int64, bool)) trend.Series {
 	values, known := w.Zeros(), make([]bool, w.Size())
 	missing := 0
 	for i, s := range w.Snapshots {
@@ -202,14 +202,14 @@ func (w *Window) Measure(figure func(*profile.Snapshot) (int64, bool)) trend.Ser
 }
 
 // Memory is Measure for a figure of which zero means unknown.
-func (w *Window) Memory(figure func(profile.Memory) int64) trend.Series {
-	return w.Measure(func(s *profile.Snapshot) (int64, bool) { return figure(s.Memory), figure(s.Memory) > 0 })
+func (w *Window) Memory(figure func(snapshot.Memory) int64) trend.Series {
+	return w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return figure(s.Memory), figure(s.Memory) > 0 })
 }
 
 // ExactHeap returns the runtime's own count of the heap, or nil unless each was
 // taken just after a collection: otherwise it is mostly garbage.
 func (w *Window) ExactHeap() trend.Series {
-	return w.Measure(func(s *profile.Snapshot) (int64, bool) {
+	return w.Measure(func(s *snapshot.Snapshot) (int64, bool) {
 		return s.Memory.HeapAllocBytes, s.Memory.HeapAllocBytes > 0 && s.Heap != nil && s.Heap.AfterGC && s.Graph == nil
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 // A Series is copies of this process at several moments. As an [image.Image] it

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 var marker [4]byte

@@ -5,7 +5,7 @@ package frozen
 import (
 	"errors"
 
-	"github.com/leakhunt/leakhunt/internal/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 var errUnsupported = errors.New("heap graphs need linux/amd64")

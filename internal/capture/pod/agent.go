@@ -1,0 +1,135 @@
+package pod
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/await"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/capture/steer"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// AgentCommand is the hidden command that calls [RunAgent].
+const AgentCommand = "pod-agent"
+
+// RunAgent is the half of a capture that runs in the debug container. It stops when
+// stdin ends, so a process is not paused for a laptop that has gone.
+func RunAgent(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	input := bufio.NewReader(stdin)
+	line, err := input.ReadBytes('\n')
+	var r request
+	if err := cmp.Or(err, json.Unmarshal(line, &r)); err != nil {
+		return fmt.Errorf("reading the request: %w; this command is run by capture --pod", err)
+	}
+	connected, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	go func() {
+		_, _ = io.Copy(io.Discard, input)
+		hangUp()
+	}()
+	capturing, stop := context.WithCancelCause(connected)
+	defer stop(nil)
+	a := &agent{out: json.NewEncoder(stdout), stop: stop}
+	notes, err := a.capture(capturing, r)
+	end := &ending{}
+	if err != nil {
+		_, blocked := errors.AsType[obstacle](err)
+		_, refused := errors.AsType[*proc.Refusal](err)
+		end = &ending{Error: err.Error(), IsObstacle: blocked || refused, IsShortage: errors.Is(err, capture.ErrOutOfMemory)}
+	}
+	a.send(message{Notes: notes, End: end})
+	debug.FreeOSMemory() // The process may need it before we are gone.
+	// The container ends with us, and would take along what is still on its way.
+	_ = await.Time(connected, time.Minute)
+	return nil
+}
+
+type agent struct {
+	out  *json.Encoder
+	stop context.CancelCauseFunc
+	// known are the snapshots that have been sent, in the capture's order.
+	known []*snapshot.Snapshot
+}
+
+// capture returns the notes that can be made only at the end.
+func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error) {
+	if r.Protocol != protocol {
+		return nil, errors.New("the leakhunt in the pod is of another version; give this version's with --pod-binary")
+	}
+	process, err := r.Process.open()
+	if err != nil {
+		return nil, err
+	}
+	defer process.Close()
+	info, o := process.Info(), r.options()
+	o.PodRoomBytes = func() int64 { return math.MaxInt64 }
+	if r.Share.Limited {
+		self, err := proc.Open(os.Getpid())
+		if err != nil {
+			return nil, err
+		}
+		defer self.Close()
+		g := gauge{r.Share.Bytes, process, self}
+		if room := g.roomBytes(); room < minRoomBytes && process.Alive() {
+			return nil, obstaclef("only %s of the pod's memory limit is left, and reading the heap there could get %s killed", units.Bytes(room), info.Program)
+		}
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		watched, done := context.WithCancel(ctx)
+		defer done()
+		watching.Go(func() { g.watch(watched, a.stop) })
+		o.PodRoomBytes = g.roomBytes
+	}
+	a.send(message{Found: fmt.Sprintf("pid %d (%s)", info.PID, info.Program)})
+	guide := steer.New(analyze.Options{Ignore: r.Ignore})
+	guide.MaxTime = r.MaxTime
+	o.PID, o.Next = info.PID, guide.Next
+	o.Progress = func(p capture.Progress) {
+		if ctx.Err() == nil { // Its note would blame an interrupt.
+			a.relay(p)
+		}
+	}
+	snapshots, err := capture.Run(ctx, o)
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		return nil, err
+	}
+	own := a.known[len(a.known)-1].Notes
+	return slices.DeleteFunc(slices.Clone(snapshots[len(snapshots)-1].Notes), func(n snapshot.Note) bool { return slices.Contains(own, n) }), nil
+}
+
+func (a *agent) relay(p capture.Progress) {
+	m := message{Done: p.Done, Awaiting: p.Awaiting, Step: p.Step}
+	if p.Note != nil {
+		m.Notes = []snapshot.Note{*p.Note}
+	}
+	if at := slices.IndexFunc(p.Snapshots, func(s *snapshot.Snapshot) bool { return !slices.Contains(a.known, s) }); at >= 0 {
+		var err error
+		a.known, m.Late = p.Snapshots, at < len(p.Snapshots)-1
+		if m.Snapshot, err = pack(p.Snapshots[at]); err != nil {
+			a.stop(fmt.Errorf("packing a snapshot in the debug container: %w", err))
+			return
+		}
+	}
+	a.send(m)
+}
+
+func (a *agent) send(m message) {
+	if err := a.out.Encode(m); err != nil {
+		a.stop(err)
+	}
+}

@@ -1,0 +1,120 @@
+package pod
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/leakhunt/leakhunt/internal/base/await"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+)
+
+const (
+	// minRoomBytes is for reading the executable, which comes before any estimate of a graph.
+	minRoomBytes = 48 << 20
+	// companionBytes allows for the shell and the pause's helper, which run beside the agent.
+	companionBytes = 8 << 20
+	// watchEvery catches a process that grows by tens of megabytes a second, but no burst.
+	watchEvery = 100 * time.Millisecond
+	// leaveTime is how early the agent leaves a pod that is filling. It ends only after a round
+	// trip through kubectl, and a pod near its limit is slow, since the kernel takes back its code pages.
+	leaveTime = 5 * time.Second
+)
+
+// A quantity is a number of bytes, which Kubernetes writes as "128Mi", "1G", "1e9" or,
+// for "1.2Gi", in thousandths: "1288490188800m".
+type quantity int64
+
+func (q *quantity) UnmarshalText(text []byte) error {
+	number, thousandths := strings.CutSuffix(string(text), "m")
+	bytes, err := strconv.ParseFloat(number, 64)
+	if err != nil {
+		var whole uint64
+		whole, err = humanize.ParseBytes(number)
+		bytes = float64(whole)
+	}
+	if thousandths {
+		bytes /= 1000
+	}
+	if err != nil || !(bytes >= 0) {
+		return fmt.Errorf("%q is not an amount of memory", text)
+	}
+	*q = quantity(math.Ceil(min(bytes, 1<<55))) // A sum of them must not overflow.
+	return nil
+}
+
+// A share is what a container and a debug container may use together. A debug container has
+// no limit of its own, and cannot see the pod's; at that, the kernel kills the largest process.
+type share struct {
+	Limited bool
+	Bytes   int64
+}
+
+// shareOf counts the other containers as full, since their use cannot be seen either.
+// One without a limit is counted at its request.
+func (p *podObject) shareOf(target container) share {
+	var sum, others quantity
+	allLimited := true
+	for _, c := range p.lasting() {
+		limit := c.Resources.Limits.Memory
+		sum, allLimited = sum+limit, allLimited && limit > 0
+		if c.Name != target.Name {
+			others += cmp.Or(limit, c.Resources.Requests.Memory)
+		}
+	}
+	switch ofPod := p.Spec.Resources.Limits.Memory; {
+	case ofPod > 0:
+		return share{true, int64(max(0, ofPod-others))}
+	case allLimited: // An init container can only raise the kubelet's limit above this sum.
+		return share{true, int64(sum - others)}
+	}
+	return share{}
+}
+
+// A gauge measures what the process and the agent leave of their share.
+type gauge struct {
+	shareBytes   int64
+	target, self *proc.Process
+}
+
+// measure returns what the process uses, and the room that is left. Both are zero if unknown.
+func (g gauge) measure() (usedBytes, roomBytes int64) {
+	theirs, errTheirs := g.target.Memory()
+	ours, errOurs := g.self.Memory()
+	if errTheirs != nil || errOurs != nil {
+		return 0, 0
+	}
+	usedBytes = max(theirs.ChargedBytes, theirs.AnonRSSBytes)
+	return usedBytes, max(0, g.shareBytes-usedBytes-ours.AnonRSSBytes-companionBytes)
+}
+
+func (g gauge) roomBytes() int64 {
+	_, room := g.measure()
+	return room
+}
+
+// watch stops a capture when the process is about to need the memory that the agent holds.
+func (g gauge) watch(ctx context.Context, stop context.CancelCauseFunc) {
+	var recent recentUse
+	for await.Time(ctx, watchEvery) == nil {
+		if used, room := g.measure(); room <= recent.add(used) && g.target.Alive() {
+			stop(shortage{obstaclef("the pod is about to reach its memory limit, so leakhunt left to give its own memory back")})
+		}
+	}
+}
+
+// recentUse has the readings of the last leaveTime.
+type recentUse []int64
+
+// add returns how far the new reading is above the lowest of them.
+func (r *recentUse) add(usedBytes int64) (riseBytes int64) {
+	*r = append((*r)[max(0, len(*r)-int(leaveTime/watchEvery)):], usedBytes)
+	return usedBytes - slices.Min(*r)
+}

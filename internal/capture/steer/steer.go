@@ -1,0 +1,72 @@
+// Package steer tells a capture or a watch what to do next, by the verdict so far.
+package steer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+const (
+	// No focus is chosen before firstLook snapshots: with fewer, growth cannot be told from one jump.
+	firstLook = 4
+	// A suspect stays in focus for lingering snapshots after it was last seen: it may
+	// have dropped out because it shrank, and then who removes is most worth knowing.
+	lingering = 4
+)
+
+// A Guide steers one capture or watch. It is not safe for concurrent use.
+type Guide struct {
+	// MaxTime, if set, lets a capture go on past its count while more time could settle
+	// the verdict, until it has lasted that long.
+	MaxTime time.Duration
+
+	options analyze.Options
+	// result is the verdict on judged.
+	judged []*snapshot.Snapshot
+	result *analyze.Result
+
+	look capture.Look
+	// lookedAt is the snapshot after which look was last renewed.
+	lookedAt int
+}
+
+// New returns a guide that analyses with the given options.
+func New(options analyze.Options) *Guide { return &Guide{options: options} }
+
+// Judge returns the verdict on snapshots. It remembers the last one, so that a live
+// view and the steering share one analysis.
+func (g *Guide) Judge(snapshots []*snapshot.Snapshot) *analyze.Result {
+	if g.result == nil || !slices.Equal(snapshots, g.judged) {
+		g.judged, g.result = slices.Clone(snapshots), analyze.Analyze(snapshots, g.options)
+	}
+	return g.result
+}
+
+// Next is for [capture.Options.Next].
+func (g *Guide) Next(p capture.Progress) capture.Plan {
+	plan := capture.Plan{GoOn: p.Total == 0 || p.Done < p.Total}
+	if !plan.GoOn {
+		plan.Awaiting = g.awaited(p)
+		plan.GoOn = plan.Awaiting != ""
+	}
+	if plan.GoOn {
+		plan.Look = g.nextLook(p)
+	}
+	return plan
+}
+
+func (g *Guide) nextLook(p capture.Progress) capture.Look {
+	hasGraph := func(s *snapshot.Snapshot) bool { return s.Graph != nil }
+	if len(p.Snapshots) < firstLook || !slices.ContainsFunc(p.Snapshots, hasGraph) {
+		return capture.Look{} // only a process that gives graphs can be looked at closely
+	}
+	r := g.Judge(p.Snapshots)
+	if len(r.Focus) > 0 || r.FocusNative || p.Done-g.lookedAt > lingering {
+		g.look, g.lookedAt = capture.Look{Focus: r.Focus, Native: r.FocusNative}, p.Done
+	}
+	return g.look
+}

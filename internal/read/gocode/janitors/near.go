@@ -1,0 +1,256 @@
+package janitors
+
+import (
+	"cmp"
+	"iter"
+	"math/bits"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/read/gocode/calls"
+	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
+)
+
+const (
+	// A janitor is given its cache, or something a few pointers above it. Much further
+	// on, everything leads to everything.
+	nearHops = 5
+	// These bound one exploration, and the words that it reads of a large array.
+	maxNearObjects, maxNearWords = 1500, 512
+)
+
+// A neighbourhood is what lies a few pointers from a goroutine's variables, or a callback's.
+type neighbourhood struct {
+	// hops has the distance of each object, by its address.
+	hops      map[uint64]int
+	callables []callable
+}
+
+// A callable is a func value or an interface value.
+type callable struct {
+	// value is the func value, with the entry of its function. An interface has a table instead.
+	value, entry, table uint64
+	// fields are its offsets from the start of its object, and from the pointer that led
+	// there. They are NoField in a variable.
+	fields [2]int64
+	// isPassed is set if it is likely to be copied to a variable before it is called, so
+	// that the call does not show its offset.
+	isPassed bool
+}
+
+// funcOf returns the code address of a func value, or zero if value is no func value.
+func (l *look) funcOf(value uint64) uint64 {
+	if l.Binary.Image.Contains(value) {
+		return l.graph.StaticFunc(value)
+	}
+	s, slot := l.Heap.Find(value)
+	if s == nil || s.Noscan && !l.Views.Of(l.State[s.First+slot]).Closure {
+		return 0
+	}
+	if entry := l.Copy.Load(value); l.Binary.Image.Contains(entry) && l.Binary.IsEntry(entry) {
+		return entry
+	}
+	return 0
+}
+
+// noteCallable records a pointer that is a func value, or the data word of an interface. The word
+// before it tells: an interface has its method table there.
+func (l *look) noteCallable(n *neighbourhood, before, pointer uint64, at callable) {
+	if l.Binary.Image.Contains(before) && l.SegmentAt(before) == nil {
+		if iface, _ := l.Binary.Itab(before); iface != nil {
+			method := at
+			for i := range method.fields {
+				method.fields[i] = max(at.fields[i]-mem.WordSize, calls.NoField)
+			}
+			// An interface with a single method is passed around as a func is, and often wraps
+			// one.
+			method.table, method.isPassed = before, at.isPassed || len(l.Binary.Methods(iface)) == 1
+			n.callables, at.isPassed = append(n.callables, method), true
+		}
+	}
+	if at.value, at.entry = pointer, l.funcOf(pointer); at.entry != 0 {
+		n.callables = append(n.callables, at)
+	}
+}
+
+// explore follows pointers from some words for up to maxHops, and never through the
+// object at avoid. The words may be any: what is no pointer is passed over.
+func (l *look) explore(words []uint64, maxHops int, avoid uint64) *neighbourhood {
+	n := &neighbourhood{hops: map[uint64]int{avoid: maxHops}}
+	variable := callable{fields: [2]int64{calls.NoField, calls.NoField}}
+	var queue []uint64
+	reach := func(pointer uint64, hops int) {
+		if start := l.objectAt(pointer); start != 0 && len(queue) < maxNearObjects {
+			if _, seen := n.hops[start]; !seen {
+				n.hops[start], queue = hops, append(queue, pointer)
+			}
+		}
+	}
+	var before uint64
+	for _, word := range words {
+		if l.Binary.IsEntry(word) { // a closure that lives on the stack
+			n.callables = append(n.callables, callable{entry: word, fields: variable.fields})
+		}
+		l.noteCallable(n, before, word, variable)
+		reach(word, 0)
+		before = word
+	}
+	for i := 0; i < len(queue); i++ {
+		o, start, v := l.open(queue[i])
+		hops := n.hops[start]
+		l.budget--
+		for word, pointer := range pointersIn(o, maxNearWords) {
+			offset := int64(word * mem.WordSize)
+			at := callable{fields: [2]int64{offset, offset - int64(queue[i]-start)}, isPassed: v.Repeat || v.Closure}
+			l.noteCallable(n, mem.Word(o.Data, max(word, 1)-1), pointer, at)
+			if hops < maxHops {
+				reach(pointer, hops+1)
+			}
+		}
+	}
+	return n
+}
+
+// objectAt returns the start of the reachable object that a pointer leads into, or zero.
+// The runtime's records do not count, for they link every goroutine to every other.
+func (l *look) objectAt(pointer uint64) uint64 {
+	if segment := l.SegmentAt(pointer); segment != nil {
+		if i := segment.Nodes[(pointer-segment.Start)/mem.WordSize]; i != 0 && !l.Nodes[i-1].Runtime {
+			return l.Nodes[i-1].Addr
+		}
+		return 0
+	}
+	s, slot := l.Heap.Find(pointer)
+	if s == nil || l.State[s.First+slot] == views.Unreached || l.Views.Of(l.State[s.First+slot]).Owner != "" {
+		return 0
+	}
+	return s.Object(slot)
+}
+
+// open returns an object that objectAt has accepted.
+func (l *look) open(pointer uint64) (o objects.Object, start uint64, v *views.View) {
+	if segment := l.SegmentAt(pointer); segment != nil {
+		n := l.Nodes[segment.Nodes[(pointer-segment.Start)/mem.WordSize]-1]
+		return n.Object(), n.Addr, cmp.Or(n.View, l.Views.Untyped)
+	}
+	s, slot := l.Heap.Find(pointer)
+	if !s.Noscan {
+		o = l.Open(s, slot)
+	}
+	return o, s.Object(slot), l.Views.Of(l.State[s.First+slot])
+}
+
+// pointersIn yields the index and value of the pointers among an object's first words.
+func pointersIn(o objects.Object, maxWords uint64) iter.Seq2[uint64, uint64] {
+	return func(yield func(word, pointer uint64) bool) {
+		for first := uint64(0); first < min(uint64(len(o.Data))/mem.WordSize, maxWords); first += 64 {
+			for set := o.Bits(first); set != 0; set &= set - 1 {
+				word := first + uint64(bits.TrailingZeros64(set))
+				if pointer := mem.Word(o.Data, word); pointer != 0 && !yield(word, pointer) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// resolver assumes that an indirect call goes to any func value or interface in the
+// neighbourhood that lies at the field offset which the call loads from.
+func (l *look) resolver(n *neighbourhood) calls.Resolver {
+	known := map[calls.Indirect][]uint64{}
+	return func(call calls.Indirect) []uint64 {
+		entries, ok := known[call]
+		if ok {
+			return entries
+		}
+		for _, c := range n.callables {
+			fits := slices.Contains(c.fields[:], call.Field) || c.isPassed && call.Field <= 0
+			entry := c.entry
+			if !fits || (call.Method == 0) != (c.table == 0) {
+				continue
+			}
+			if c.table != 0 {
+				entry = l.methodAt(c.table, uint64(call.Method))
+			}
+			if entry != 0 && !slices.Contains(entries, entry) {
+				entries = append(entries, entry)
+			}
+		}
+		known[call] = entries
+		return entries
+	}
+}
+
+// methodAt returns the function at an offset in a method table, or zero if that has fewer.
+func (l *look) methodAt(table, offset uint64) uint64 {
+	const headerBytes = 3 * gobin.WordSize // the two types and a hash
+	iface, _ := l.Binary.Itab(table)
+	if offset < headerBytes || (offset-headerBytes)/gobin.WordSize >= uint64(len(l.Binary.Methods(iface))) {
+		return 0
+	}
+	return l.graph.StaticFunc(table + offset)
+}
+
+// A target is the objects that make up the collections of one focus, and those that own them.
+type target struct {
+	objects map[uint64]bool
+	// owners are the views of the structs among them, by which isTied recognises another
+	// cache of the same type.
+	owners map[*views.View]bool
+	// places are the addresses of the holder itself, which may be on a stack.
+	places []uint64
+}
+
+func (l *look) targetOf(found locate.Found) target {
+	t := target{objects: map[uint64]bool{}, owners: map[*views.View]bool{}}
+	add := func(addr uint64) {
+		if start := l.objectAt(addr); start != 0 {
+			t.objects[start] = true
+			if _, _, v := l.open(start); v.Record {
+				t.owners[v] = true
+			}
+		}
+	}
+	for _, instance := range found.Instances {
+		add(instance.Address)
+		t.places = append(t.places, instance.Address)
+		for _, hop := range instance.Hops {
+			add(hop.Address)
+			t.places = append(t.places, hop.Address)
+		}
+	}
+	return t
+}
+
+// isTied reports whether the target is in a neighbourhood, with no other object of its
+// type nearer. A janitor can often reach a second cache through its own.
+func (l *look) isTied(n *neighbourhood, t target) bool {
+	ours, theirs := nearHops+1, nearHops+1
+	for start, hops := range n.hops {
+		if t.objects[start] {
+			ours = min(ours, hops)
+		} else if start != 0 && hops < theirs {
+			if _, _, v := l.open(start); t.owners[v] {
+				theirs = hops
+			}
+		}
+	}
+	return ours <= nearHops && ours <= theirs
+}
+
+// tiedBy reports whether words lead to the target, as isTied defines it. It
+// tries one hop before the full search, since most targets are that near.
+func (l *look) tiedBy(words []uint64, t target) bool {
+	for _, hops := range []int{1, nearHops} {
+		n := l.explore(words, hops, 0)
+		for start := range n.hops {
+			if t.objects[start] {
+				return l.isTied(n, t)
+			}
+		}
+	}
+	return false
+}

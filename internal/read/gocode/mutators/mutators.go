@@ -1,0 +1,134 @@
+// Package mutators finds, in an executable, what can add to a collection, what can remove
+// from it, and which limits its size is compared with.
+//
+// It works in these steps, named after their files:
+//
+//  1. route names the fields and variables that lead to the collection: its anchors.
+//  2. candidates picks the functions that could touch those, and package flow reads them.
+//  3. scope gives their values types, from receivers, allocations, loads and callers.
+//  4. changes, containers and variables find the instructions that change the collection.
+//  5. sites ranks them, and follows them out to the holder's code.
+//     doubts has the reasons not to be sure that they are all.
+//  6. limits finds the comparisons on the way to them. operands says what they compare,
+//     effects what they lead to, and present how they would come out now.
+//
+// All but the last are done once for a focus.
+package mutators
+
+import (
+	"fmt"
+
+	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
+	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// maxStudies bounds the studies that are cached during a long watch, in which
+// the focus keeps changing.
+const maxStudies = 16
+
+// A Reader reads the code of one executable. It is not safe for concurrent use.
+type Reader struct {
+	debug   *gobin.Debug
+	flow    *flow.Reader
+	studies map[string]*study
+}
+
+// NewReader does no work until it is asked about a focus.
+func NewReader(binary *gobin.Binary, debug *gobin.Debug) *Reader {
+	return &Reader{debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}}
+}
+
+// Mechanisms returns the adders, removers and limits of each collection. It
+// leaves out those that have no field or variable to look for in the code.
+func (r *Reader) Mechanisms(set *objects.Set, all []locate.Found) []snapshot.Mechanism {
+	var mechanisms []snapshot.Mechanism
+	for _, found := range all {
+		if m, ok := r.mechanism(set, found); ok {
+			mechanisms = append(mechanisms, m)
+		}
+	}
+	return mechanisms
+}
+
+func (r *Reader) mechanism(set *objects.Set, found locate.Found) (_ snapshot.Mechanism, ok bool) {
+	// A panic on unexpected machine code only leaves the mechanism unknown: the snapshot keeps its graph.
+	defer func() { _ = recover() }()
+	found = withOwners(set, found)
+	if len(found.Instances) == 0 {
+		return snapshot.Mechanism{}, false
+	}
+	key := studyKey(found)
+	s, studied := r.studies[key]
+	if !studied {
+		if len(r.studies) == maxStudies {
+			clear(r.studies)
+		}
+		r.studies[key] = nil // so that a failure is not tried again
+		s = r.study(set, found)
+		r.studies[key] = s
+	}
+	if s == nil {
+		return snapshot.Mechanism{}, false
+	}
+	return snapshot.Mechanism{
+		Focus: found.Focus, Adders: stacksOf(s.adders), Removers: stacksOf(s.removers), NeverRemoved: s.neverRemoved(),
+		Limits: s.limits(set, found),
+	}, true
+}
+
+func studyKey(found locate.Found) string {
+	return fmt.Sprint(found.Focus, found.Instances[0].Hops[0].Step)
+}
+
+// A study is the search of the code for one focus. Its results are kept for
+// later snapshots.
+type study struct {
+	*route
+	debug     *gobin.Debug
+	flow      *flow.Reader
+	functions map[uint64]*function
+	// candidates are the functions that are searched. Others are read when they are called.
+	candidates []*function
+	// budget is how many more calls may be followed.
+	budget int
+
+	adders, removers []*site
+	// doubted is set once anything is seen that might remove members unnoticed.
+	doubted bool
+}
+
+// maxCallsFollowed bounds a search through callees to a few tenths of a second.
+const maxCallsFollowed = 20_000
+
+func (r *Reader) study(set *objects.Set, found locate.Found) *study {
+	s := &study{debug: r.debug, flow: r.flow, route: newRoute(set, found), functions: map[uint64]*function{}}
+	if s.route == nil {
+		return nil
+	}
+	s.readCandidates()
+	s.search()
+	if len(s.adders) == 0 && s.retry() {
+		s.search()
+	}
+	s.rankSites()
+	s.forget()
+	return s
+}
+
+func (s *study) search() {
+	s.adders, s.removers, s.budget = nil, nil, maxCallsFollowed
+	s.inferArguments()
+	for _, f := range s.candidates {
+		s.findChanges(s.scopeOf(f))
+	}
+	s.doubtIf(s.budget < 0)
+}
+
+func (s *study) doubtIf(reason bool) { s.doubted = s.doubted || reason }
+
+func (s *study) neverRemoved() bool {
+	return !s.doubted && s.canBeSure() && len(s.adders) > 0 && len(s.removers) == 0
+}

@@ -1,0 +1,132 @@
+package emit
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/base/bigarray"
+	"github.com/leakhunt/leakhunt/internal/base/halt"
+	"github.com/leakhunt/leakhunt/internal/base/parallel"
+	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
+)
+
+// largeGroup is the size from which goroutines of one function are workers or
+// sessions, and not owners. Ranking by exact size would reorder small groups
+// from one snapshot to the next.
+const largeGroup = 16
+
+// rankRoots orders the roots by tier; then main first, small groups before
+// large ones, old goroutines before young, and outer frames before inner.
+func (w *writer) rankRoots() []heapgraph.Root {
+	classes := w.classifyRoots()
+	parallel.ForEach(len(classes), func(_, i int) {
+		slices.SortFunc(classes[i], func(a, b ranked) int {
+			if a.goroutine != b.goroutine {
+				return cmp.Compare(a.goroutine, b.goroutine)
+			}
+			return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Object, b.Object))
+		})
+	})
+	roots := make([]heapgraph.Root, 0, len(w.Roots))
+	var rank uint32
+	for _, class := range classes {
+		for i, r := range class {
+			if len(roots) > 0 && (i == 0 || r.goroutine != class[i-1].goroutine || r.Rank != class[i-1].Rank) {
+				rank++
+			}
+			r.Rank = rank
+			roots = append(roots, r.Root)
+		}
+	}
+	return roots
+}
+
+// A ranked root has its frame's depth for a rank.
+type ranked struct {
+	goroutine uint64 // main has id 1
+	heapgraph.Root
+}
+
+// classifyRoots makes two lists for each tier: the second is for large groups.
+func (w *writer) classifyRoots() [][]ranked {
+	groups := map[string]int{}
+	for i := range w.Stacks {
+		groups[w.Stacks[i].Name]++
+	}
+	classes := make([][]ranked, 2*(objects.TierRuntime+1))
+	// A holder counts one reference for each frame, however many of the frame's
+	// words have no name to tell them apart. Else a goroutine that is caught
+	// running, with more words live, would look as if its variables multiplied.
+	type frameID struct {
+		owner *objects.Goroutine
+		depth uint32
+	}
+	lastFrame := map[heapgraph.LabelID]frameID{}
+	for i, r := range w.Roots {
+		halt.Poll(w.ctx, i)
+		if r.Tier == objects.TierBare {
+			r.Label = w.Views.Labels.NameLast(r.Label, views.StrippedName(w.kindOf(r.Node)))
+		}
+		if r.Tier == objects.TierBare && w.isRecord(r.Node) {
+			r.Tier = objects.TierRecord
+			if r.Node.View.Record {
+				r.Label &^= views.TakenLast
+			}
+		}
+		class, one := 2*r.Tier, ranked{Root: heapgraph.Root{Object: r.Object, Label: r.Label}}
+		if r.Owner != nil && r.Tier != objects.TierRuntime {
+			one.goroutine, one.Rank = r.Owner.ID, r.Depth
+			if frame := (frameID{r.Owner, r.Depth}); r.Fleeting {
+				one.Uncounted = true
+			} else if r.Node.Addr != 0 { // a deferred call is in no frame, and each one counts
+				one.Uncounted = lastFrame[r.Label&^views.TakenLast] == frame
+				lastFrame[r.Label&^views.TakenLast] = frame
+			}
+			if groups[r.Owner.Name] >= largeGroup {
+				class++
+			}
+		}
+		classes[class] = bigarray.Push(classes[class], one)
+	}
+	return classes
+}
+
+// isRecord reports whether a variable is, or points at, a named struct or a closure.
+func (w *writer) isRecord(n *objects.Node) bool {
+	qualifies := func(v *views.View) bool { return (v.Record || v.Closure) && v.Owner == "" }
+	o := n.Object()
+	return qualifies(n.View) || !n.View.Repeat && o.AnyPointer(func(pointer uint64) bool {
+		if s, slot := w.Heap.Find(pointer); s != nil {
+			return qualifies(w.Views.Of(w.State[s.First+slot]))
+		}
+		target := n.StackObject(pointer)
+		return target != nil && qualifies(target.View)
+	})
+}
+
+// kindOf returns the kind of collection that a variable points at, if any.
+func (w *writer) kindOf(n *objects.Node) reflect.Kind {
+	pointer := mem.Word(n.Data, 0)
+	v := w.Views.Untyped
+	if s, slot := w.Heap.Find(pointer); s != nil {
+		v = w.Views.Of(w.State[s.First+slot])
+	} else if target := n.StackObject(pointer); target != nil {
+		v = target.View
+	}
+	switch {
+	case n.View.Collection == reflect.Map:
+		return reflect.Map
+	case len(n.Data) > 3*mem.WordSize || n.View.Record || n.View.Closure:
+		return reflect.Invalid
+	case v.Collection != reflect.Invalid:
+		return v.Collection
+	case v.Repeat && v != w.Views.Text:
+		return reflect.Slice
+	default:
+		return reflect.Invalid
+	}
+}

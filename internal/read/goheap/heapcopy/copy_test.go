@@ -1,0 +1,112 @@
+//go:build linux && (amd64 || arm64)
+
+package heapcopy_test
+
+import (
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/steptest"
+)
+
+type record struct {
+	next *record
+	tail [39]uint64
+}
+
+var records *record
+
+func TestWordsAreLoadedWhetherTheCopyKeptThemOrNot(t *testing.T) {
+	for i := range uint64(1000) {
+		records = &record{next: records, tail: [39]uint64{0: i, 38: i}}
+	}
+	copied, trimmed := steptest.Copy(t), 0
+	for r := records; r != nil; r = r.next {
+		for _, word := range []*uint64{&r.tail[0], &r.tail[38]} {
+			if got := copied.Load(steptest.Addr(word)); got != *word {
+				t.Fatalf("loaded %d, want %d", got, *word)
+			}
+		}
+		if copied.Heap.Bytes(steptest.Addr(&r.tail[38]), mem.WordSize) == nil {
+			trimmed++
+		}
+	}
+	if trimmed < 800 || copied.Count.MarkedBytes < 1000*320 {
+		t.Errorf("%d records were trimmed, and the collector's count is %+v", trimmed, copied.Count)
+	}
+}
+
+func TestOneObjectMayHaveAnyNumberOfCleanups(t *testing.T) {
+	const count = 20_000
+	records = &record{next: records}
+	for i := range count {
+		runtime.AddCleanup(records, func(int) {}, i)
+	}
+	copied, found := steptest.Copy(t), 0
+	for _, s := range copied.Specials {
+		if s.Object == steptest.Addr(records) && s.Kind == copied.Binary.Cleanup {
+			found++
+		}
+	}
+	if found != count {
+		t.Errorf("found %d cleanups, want %d", found, count)
+	}
+}
+
+// A lagging image lists only the program's own mappings for a while, as if the
+// runtime's list of spans had just moved to a new one.
+type lagging struct {
+	image.Image
+	staleAnswers int
+}
+
+func (l *lagging) Mappings() ([]image.Mapping, error) {
+	mappings, err := l.Image.Mappings()
+	if l.staleAnswers--; l.staleAnswers >= 0 {
+		mappings = slices.DeleteFunc(mappings, func(m image.Mapping) bool { return !m.Program })
+	}
+	return mappings, err
+}
+
+func TestASurveyOutlastsAListOfSpansThatMoves(t *testing.T) {
+	source := &lagging{Image: steptest.Image(t)}
+	process := steptest.Find(t, source)
+	for stale, wantHeap := range map[int]bool{2: true, 100: false} {
+		source.staleAnswers = stale
+		copied, err := process.Copy(t.Context(), heapcopy.Limits{MaxObjects: 1 << 30})
+		if err == nil {
+			copied.Release()
+		}
+		if (err == nil) != wantHeap {
+			t.Errorf("after %d stale lists of mappings: %v", stale, err)
+		}
+	}
+}
+
+var large []byte
+
+func TestArenasThatHoldOnlyFreePagesAreListed(t *testing.T) {
+	large = make([]byte, 4*spans.ArenaBytes) // never touched, so it takes no memory
+	middle := steptest.Addr(&large[len(large)/2])
+	large = nil
+	process := steptest.Find(t, steptest.Image(t))
+	if process.Survey.Arenas.Find(middle) >= 0 || process.Arenas.Find(middle) < 0 {
+		t.Errorf("%#x should be in %x, but not in those in use, %x", middle, process.Arenas, process.Survey.Arenas)
+	}
+}
+
+var pointers []*record
+
+func TestTheSampleCountsThePointersOfADenseHeap(t *testing.T) {
+	const count = 4 << 20
+	pointers = slices.Repeat([]*record{{}}, count)
+	defer func() { pointers = nil }()
+	if got := steptest.Find(t, steptest.Image(t)).Sample.Pointers; got < count*95/100 || got > count*110/100 {
+		t.Errorf("the sample says %d pointers, want about %d", got, count)
+	}
+}

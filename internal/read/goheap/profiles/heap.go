@@ -1,0 +1,141 @@
+package profiles
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// A bucket is the runtime's record of one allocation stack and size.
+type bucket struct {
+	// site is -1 for a record that makes no sense.
+	site      int
+	sizeBytes float64
+	// scale is how many objects a sample stands for.
+	scale float64
+}
+
+// Samples joins the sampled objects to their allocation stacks.
+func (p *Profiler) Samples() []heapgraph.Sample {
+	if p.copy.ProfileRate != 0 {
+		p.rateBytes = int64(p.copy.Memory.Peek(p.copy.ProfileRate))
+	}
+	if p.rateBytes <= 0 {
+		return nil
+	}
+	var samples []heapgraph.Sample
+	buckets, sites := map[uint64]bucket{}, map[string]int{}
+	for _, sp := range p.copy.Specials {
+		s, slot := p.heap.Find(sp.Object)
+		if sp.Kind != p.binary.Profile || s == nil {
+			continue
+		}
+		b, ok := buckets[sp.Words[0]]
+		if !ok {
+			b = p.readBucket(sp.Words[0], sites)
+			buckets[sp.Words[0]] = b
+		}
+		if b.site >= 0 && b.sizeBytes <= float64(s.SlotBytes) {
+			p.siteOf = append(p.siteOf, b.site)
+			samples = append(samples, heapgraph.Sample{
+				Object: heapgraph.ObjectID(s.First + slot), Stack: p.sites[b.site].Stack,
+				Bytes: int64(b.sizeBytes * b.scale), Objects: int64(math.Round(b.scale)),
+			})
+		}
+	}
+	return samples
+}
+
+func (p *Profiler) readBucket(addr uint64, sites map[string]int) bucket {
+	const kindWord, sizeWord, depthWord, headerWords, memoryKind, maxDepth = 2, 4, 5, 6, 1, 1 << 11
+	at := func(i uint64) uint64 { return p.copy.Memory.Peek(addr + i*mem.WordSize) }
+	size, depth := at(sizeWord), at(depthWord)
+	if at(kindWord) != memoryKind || size == 0 || size >= mem.MaxAddress || depth > maxDepth {
+		return bucket{site: -1}
+	}
+	b := bucket{sizeBytes: float64(size), scale: 1}
+	if p.rateBytes > 1 {
+		b.scale = -1 / math.Expm1(-b.sizeBytes/float64(p.rateBytes))
+	}
+	// The runtime's own frames are left out, as its profiles do, unless there are no others.
+	first := uint64(0)
+	for first < depth && p.isAllocator(at(headerWords+first)) {
+		first++
+	}
+	if first == depth {
+		first = 0
+	}
+	var pcs []uint64
+	p.key = p.key[:0]
+	for i := first; i < depth; i++ {
+		pc := at(headerWords + i)
+		pcs, p.key = append(pcs, pc), binary.LittleEndian.AppendUint64(p.key, pc)
+	}
+	var ok bool
+	if b.site, ok = sites[string(p.key)]; !ok {
+		b.site, p.sites = len(p.sites), append(p.sites, snapshot.Site{Stack: p.stackOf(pcs)})
+		sites[string(p.key)] = b.site
+	}
+	return b
+}
+
+// callAt returns the innermost call at a return address. A bucket has an
+// address for each inlined call too.
+func (p *Profiler) callAt(pc uint64) gobin.Call {
+	if f := p.binary.FuncAt(pc - 1); f.Valid() {
+		return f.Calls(pc - 1)[0]
+	}
+	return gobin.Call{}
+}
+
+func (p *Profiler) isAllocator(pc uint64) bool { return gobin.InRuntime(p.callAt(pc).Function) }
+
+func (p *Profiler) stackOf(pcs []uint64) snapshot.Stack {
+	var stack snapshot.Stack
+	for _, pc := range pcs {
+		if call := p.callAt(pc); call.Function != "" && call.Function != "runtime.goexit" {
+			stack = append(stack, p.frameOf(call))
+		}
+	}
+	if stack == nil {
+		stack = snapshot.Stack{p.frameOf(gobin.Call{Function: "runtime.mallocgc"})}
+	}
+	return stack
+}
+
+// HeapProfile sums the samples that are reachable, or returns nil if profiling is off.
+// It has no allocation totals: a bucket is found only while one of its objects
+// exists, so they would fall, which reads as a restart.
+func (p *Profiler) HeapProfile(samples []heapgraph.Sample) *snapshot.Heap {
+	if p.rateBytes <= 0 {
+		return nil
+	}
+	for i, sample := range samples {
+		if site := &p.sites[p.siteOf[i]]; sample.Reachable {
+			site.Bytes += sample.Bytes
+			site.Objects += sample.Objects
+		}
+	}
+	// Stacks that differ only within a line are one site.
+	heap := &snapshot.Heap{PeriodBytes: p.rateBytes, AfterGC: true}
+	indexes := map[string]int{}
+	for _, site := range p.sites {
+		var key strings.Builder
+		for _, f := range site.Stack {
+			key.WriteString(f.Function)
+			key.Write(binary.AppendUvarint([]byte{0}, uint64(f.Line)))
+		}
+		if i, ok := indexes[key.String()]; ok {
+			heap.Sites[i].Bytes += site.Bytes
+			heap.Sites[i].Objects += site.Objects
+		} else {
+			indexes[key.String()], heap.Sites = len(heap.Sites), append(heap.Sites, site)
+		}
+	}
+	return heap
+}

@@ -1,0 +1,159 @@
+package jvm
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/base/await"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+)
+
+const (
+	dumpName = "heap.hprof"
+	// A JVM installs its signal handlers within a second of starting.
+	attachWait = 5 * time.Second
+	sigquit    = 3
+)
+
+var (
+	caughtSignals = regexp.MustCompile(`SigCgt:\s*([0-9a-f]{16})`)
+	stoppedState  = regexp.MustCompile(`(?m)^State:\s*[Tt]`)
+)
+
+// isStopped reports whether jcmd would wait for the process in vain.
+func isStopped(info proc.Info) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", info.PID))
+	return stoppedState.Match(status)
+}
+
+// awaitAttachable waits until jcmd is safe. Where the JVM is not yet listening,
+// jcmd wakes it with SIGQUIT, which kills a process that does not catch it.
+func awaitAttachable(ctx context.Context, info proc.Info) error {
+	for end := time.Now().Add(attachWait); time.Now().Before(end); {
+		if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/tmp/.java_pid%d", info.PID, info.InnerPID)); err == nil {
+			return nil
+		}
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", info.PID))
+		if err != nil {
+			return err
+		}
+		if match := caughtSignals.FindSubmatch(status); match != nil {
+			if mask, _ := strconv.ParseUint(string(match[1]), 16, 64); mask>>(sigquit-1)&1 != 0 {
+				return nil
+			}
+		}
+		if err := await.Time(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return errors.New("it neither listens for jcmd nor catches SIGQUIT, so jcmd would kill it; start the JVM without -Xrs")
+}
+
+// A dumpFolder is a private folder in the JVM's own file system, which in a
+// container is not leakhunt's.
+type dumpFolder struct {
+	root *os.Root
+	name string // within root
+}
+
+func newDumpFolder(p *proc.Process, style dumpStyle, heap heapInfo) (*dumpFolder, error) {
+	info, temp := p.Info(), os.TempDir()
+	root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", info.PID))
+	if err != nil {
+		return nil, fmt.Errorf("its files cannot be reached (%w); run leakhunt as the JVM's user", errors.Unwrap(err))
+	}
+	f := &dumpFolder{root, path.Join(strings.TrimLeft(temp, "/"), "leakhunt-"+rand.Text())}
+	if err = root.Mkdir(f.name, 0o700); err == nil && info.UID != os.Geteuid() {
+		err = root.Lchown(f.name, info.UID, info.GID)
+	}
+	var room diskRoom
+	if err == nil {
+		room, err = roomAt(path.Join(root.Name(), f.name))
+	}
+	if err == nil {
+		memory, _ := p.Memory()
+		err = room.check(style.mostBytes(heap, memory), memory)
+	}
+	if err != nil {
+		f.remove()
+		return nil, fmt.Errorf("no heap dump can be written to its %s (%w); set TMPDIR to a folder with room that the JVM can write to", temp, err)
+	}
+	return f, nil
+}
+
+// dumpPath is the dump's name as the JVM sees it.
+func (f *dumpFolder) dumpPath() string { return path.Join("/", f.name, dumpName) }
+
+func (f *dumpFolder) open() (*os.File, error) { return f.root.Open(path.Join(f.name, dumpName)) }
+
+func (f *dumpFolder) remove() {
+	_ = f.root.RemoveAll(f.name)
+	_ = f.root.Close()
+}
+
+// A dumpStyle is what a JVM's version and flags say of its dumps.
+type dumpStyle struct {
+	// version is zero if it is not known.
+	version        int
+	compactHeaders bool
+	// collects is unset for the collector that frees nothing.
+	collects bool
+}
+
+// styleOf reads the replies to VM.version and VM.flags.
+func styleOf(reply string) dumpStyle {
+	s := dumpStyle{
+		compactHeaders: strings.Contains(reply, "+UseCompactObjectHeaders"),
+		collects:       !strings.Contains(reply, "+UseEpsilonGC"),
+	}
+	if match := jdkVersion.FindStringSubmatch(reply); match != nil {
+		s.version, _ = strconv.Atoi(match[1])
+	}
+	return s
+}
+
+// mostBytes is the most that a dump can take on disk.
+func (s dumpStyle) mostBytes(heap heapInfo, m proc.Memory) int64 {
+	// An instance's record has 25 bytes and wide references. At worst, then, 16 bytes
+	// of heap take 33, and with a compact header 8 bytes take 25.
+	heapBytes := cmp.Or(heap.usedBytes, m.AnonRSSBytes)
+	bytes := heapBytes * 33 / 16
+	if s.compactHeaders {
+		bytes = heapBytes * 25 / 8
+	}
+	// From JDK 22 the heap is written in segments, which are then copied into the file.
+	if s.version == 0 || s.version >= 22 {
+		bytes *= 2
+	}
+	// The names of classes, fields and methods come on top. The JDK's own take about 3 MB.
+	const sharedNameBytes = 8 << 20
+	return bytes + heap.metaspaceBytes + sharedNameBytes
+}
+
+type diskRoom struct {
+	freeBytes int64
+	// inMemory is set for a tmpfs, whose files count as their writer's memory.
+	inMemory bool
+}
+
+func (r diskRoom) check(need int64, m proc.Memory) error {
+	usedBytes := cmp.Or(m.ChargedBytes, m.RSSBytes)
+	switch {
+	case r.freeBytes < need:
+		return fmt.Errorf("it may take %s, and %s is free", units.Bytes(need), units.Bytes(r.freeBytes))
+	case r.inMemory && m.LimitBytes > 0 && usedBytes+need > m.LimitBytes:
+		return fmt.Errorf("that folder is in memory, and %s more would pass the JVM's limit of %s", units.Bytes(need), units.Bytes(m.LimitBytes))
+	default:
+		return nil
+	}
+}

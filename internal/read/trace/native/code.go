@@ -1,0 +1,176 @@
+// Package native turns a sample of a thread in C or C++ into a stack of names. It goes
+// by the unwind tables that every library has for exceptions, so it needs neither frame
+// pointers nor debug information.
+package native
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/read/trace/perf"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+const (
+	// maxFrames is as many as the kernel follows.
+	maxFrames = 127
+	// rescanEvery bounds how often an unknown address has the mappings listed again. In a
+	// JVM most stacks end at one.
+	rescanEvery = 5 * time.Second
+)
+
+// Code is the machine code of one process. It reads a file when a stack first leads
+// into it. It is not safe for concurrent use.
+type Code struct {
+	process   *proc.Process
+	modules   []*module
+	scannedAt time.Time
+}
+
+// A module is the executable or a library, where the process has it.
+type module struct {
+	path   string
+	extent proc.Range
+	// load is nil once it has been called. It leaves file nil if that cannot be read.
+	load func()
+	file *file
+}
+
+// New returns the code of a process.
+func New(process *proc.Process) *Code { return &Code{process: process} }
+
+// An Unwound is a sample's native frames.
+type Unwound struct {
+	// Stack has those that have a name, innermost first. If none has, it has the
+	// innermost function's offset in its file.
+	Stack snapshot.Stack
+	// Return is the address at which the stack leaves native code, or zero if it could
+	// not be followed that far. Entry is then the start of the function that returns
+	// there, and Above the sampled stack above its return address.
+	Return, Entry uint64
+	Above         []byte
+}
+
+// Unwind follows a sample's stack until it ends or isManaged is true of an address.
+func (c *Code) Unwind(s *perf.Sample, isManaged func(pc uint64) bool) Unwound {
+	var u Unwound
+	var nameless *snapshot.Frame
+	at := frame{pc: s.Calls[0], sp: s.Registers[stackPointer], bp: s.Registers[framePointer]}
+	stack := memory{start: at.sp, data: s.Stack}
+	for range maxFrames {
+		m := c.moduleAt(at.pc)
+		if m == nil {
+			break
+		}
+		info := m.file.at(at.pc)
+		switch {
+		case info.name != "" && !strings.HasPrefix(info.name, "_cgo_"): // the Go stub after it says the same
+			u.Stack = append(u.Stack, &snapshot.Frame{Function: info.name, File: m.path})
+		case nameless == nil:
+			nameless = &snapshot.Frame{Function: fmt.Sprintf("%#x", max(info.entry, m.extent.Start)-m.extent.Start), File: m.path}
+		}
+		caller, ok := info.rule.caller(at, stack)
+		if !ok {
+			break
+		}
+		if isManaged(caller.pc) {
+			u.Return, u.Entry, u.Above = caller.pc, info.entry, stack.from(caller.sp)
+			break
+		}
+		at = caller
+		at.pc-- // into the call, which may be its function's last instruction
+	}
+	if len(u.Stack) == 0 && nameless != nil {
+		u.Stack = snapshot.Stack{nameless}
+	}
+	return u
+}
+
+// moduleAt returns the module that holds pc, or nil.
+func (c *Code) moduleAt(pc uint64) *module {
+	holds := func(m *module) bool { return m.extent.Start <= pc && pc < m.extent.End }
+	if !slices.ContainsFunc(c.modules, holds) && time.Since(c.scannedAt) > rescanEvery {
+		c.scan()
+	}
+	i := slices.IndexFunc(c.modules, holds)
+	if i < 0 {
+		return nil
+	}
+	m := c.modules[i]
+	if load := m.load; load != nil {
+		m.load = nil
+		load()
+	}
+	if m.file == nil {
+		return nil
+	}
+	return m
+}
+
+// scan lists the modules. What cannot be listed or read only leaves stacks shorter.
+func (c *Code) scan() {
+	known := c.modules
+	c.modules, c.scannedAt = nil, time.Now()
+	add := func(path string, extent proc.Range, read func(use func(io.ReaderAt))) {
+		m := &module{path: path, extent: extent}
+		m.load = func() { read(func(r io.ReaderAt) { m.file = readFile(r, extent.Start) }) }
+		if i := slices.IndexFunc(known, func(k *module) bool { return k.path == path && k.extent == extent }); i >= 0 {
+			m = known[i]
+		}
+		c.modules = append(c.modules, m)
+	}
+	libraries, _ := c.process.Libraries()
+	for _, l := range libraries {
+		add(path.Base(l.Path), proc.Range{Start: l.Ranges[0].Start, End: l.Ranges[len(l.Ranges)-1].End}, func(use func(io.ReaderAt)) {
+			if file, err := l.Open(); err == nil {
+				defer file.Close()
+				use(file)
+			}
+		})
+	}
+	mappings, _ := c.process.Mappings()
+	mappings = slices.DeleteFunc(mappings, func(m proc.Mapping) bool { return !m.Program })
+	if exe, err := c.process.Executable(); err == nil && len(mappings) > 0 {
+		extent := proc.Range{Start: mappings[0].Start, End: mappings[len(mappings)-1].End}
+		add(c.process.Info().Program, extent, func(use func(io.ReaderAt)) { use(exe) })
+	}
+}
+
+// memory is a piece of a process, or of a file as it is loaded.
+type memory struct {
+	start uint64
+	data  []byte
+}
+
+// from returns the bytes from addr on, or none.
+func (m memory) from(addr uint64) []byte {
+	if addr-m.start > uint64(len(m.data)) {
+		return nil
+	}
+	return m.data[addr-m.start:]
+}
+
+func (m memory) word(addr uint64) (uint64, bool) {
+	if data := m.from(addr); len(data) >= wordBytes {
+		return binary.LittleEndian.Uint64(data), true
+	}
+	return 0, false
+}
+
+func sectionOf(f *elf.File, name string) memory {
+	// The tables of the largest libraries have a few tens of megabytes.
+	const maxBytes = 128 << 20
+	s := f.Section(name)
+	if s == nil || s.Size > maxBytes {
+		return memory{}
+	}
+	data, _ := s.Data()
+	return memory{s.Addr, data}
+}

@@ -1,0 +1,91 @@
+package trace
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/read/trace/perf"
+)
+
+// A stretch is one unbroken period of tracing: some probes on all threads, kept
+// for as long as they miss nothing.
+type stretch struct {
+	tids   []int
+	probes []*perf.Probe
+	// early has the hits that were drained but lie after the last batch's
+	// until. They go into the next batch.
+	early []hit
+}
+
+// A hit is a sample of one of a stretch's probes.
+type hit struct {
+	perf.Sample
+	probe int
+}
+
+// beginStretch switches the probes on only once all are open, so that the first has not
+// spent its credit before the last begins.
+func beginStretch(tids []int, specs ...perf.Spec) (*stretch, error) {
+	s := &stretch{tids: tids}
+	for _, spec := range specs {
+		probe, err := perf.Open(tids, spec)
+		if err != nil {
+			s.end()
+			return nil, err
+		}
+		s.probes = append(s.probes, probe)
+	}
+	s.renew()
+	return s, nil
+}
+
+func (s *stretch) renew() {
+	for _, probe := range s.probes {
+		probe.Renew()
+	}
+}
+
+// end may be called on nil.
+func (s *stretch) end() {
+	if s != nil {
+		for _, probe := range s.probes {
+			probe.Close()
+		}
+	}
+}
+
+// covers reports whether all of the threads have the probes.
+func (s *stretch) covers(tids []int) bool {
+	return !slices.ContainsFunc(tids, func(tid int) bool {
+		_, found := slices.BinarySearch(s.tids, tid)
+		return !found
+	})
+}
+
+// A batch is the hits of one tick.
+type batch struct {
+	// hits are in order of time, and are all that happened up to until.
+	hits  []hit
+	until perf.Time
+	// cutOff is set if hits were missed after until.
+	cutOff bool
+	// cost counts the samples that the process paid for.
+	cost float64
+}
+
+func (s *stretch) fetch(now perf.Time) batch {
+	b := batch{hits: s.early, until: now}
+	for i, probe := range s.probes {
+		samples, gap := probe.Drain()
+		for _, sample := range samples {
+			b.hits = append(b.hits, hit{sample, i})
+		}
+		if b.cost += float64(len(samples)); gap != 0 {
+			b.until, b.cutOff = min(b.until, gap), true
+		}
+	}
+	slices.SortStableFunc(b.hits, func(x, y hit) int { return cmp.Compare(x.Time, y.Time) })
+	count, _ := slices.BinarySearchFunc(b.hits, b.until+1, func(h hit, t perf.Time) int { return cmp.Compare(h.Time, t) })
+	b.hits, s.early = b.hits[:count], slices.Clone(b.hits[count:])
+	return b
+}

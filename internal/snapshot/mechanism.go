@@ -1,0 +1,62 @@
+package snapshot
+
+// A Mechanism is what the executable's code says about a focused collection: what
+// can add to it, what can remove from it, and what its size is compared with. It
+// says nothing of whether that code ever runs.
+type Mechanism struct {
+	Focus Focus `json:"focus"`
+	// Adders and Removers are places in the code, likeliest first. Each starts at the
+	// line that changes the collection. The functions that it was inlined into follow
+	// and, for a container, those that lead out to the holder's own code.
+	Adders   []Stack `json:"adders,omitempty"`
+	Removers []Stack `json:"removers,omitempty"`
+	// NeverRemoved is set when it is sure that no code removes from the collection,
+	// resets it or replaces it. Without it, a lack of Removers means "unknown".
+	NeverRemoved bool    `json:"never_removed,omitempty"`
+	Limits       []Limit `json:"limits,omitempty"`
+}
+
+// A Limit is a comparison by which the code may keep a collection from growing. It
+// is a bound only if Max is above zero and Size rises with the collection.
+type Limit struct {
+	// Size is what is compared with Max. If there are several collections, both are
+	// sums over all of them.
+	Size Quantity `json:"size"`
+	Max  Quantity `json:"max"`
+	// Exact is set for a test of equality, which a size can step over or start beyond.
+	Exact  bool        `json:"exact,omitempty"`
+	Effect LimitEffect `json:"effect"`
+	// Partial is set if some code adds without passing the comparison.
+	Partial bool `json:"partial,omitempty"`
+	// Stack is where the comparison is. It tells one limit from another across snapshots.
+	Stack Stack `json:"stack"`
+}
+
+// A Quantity is one side of a [Limit].
+type Quantity struct {
+	Kind QuantityKind `json:"kind"`
+	// Name is a field ("lru.Cache.MaxEntries") or a global, unless that was stripped.
+	Name string `json:"name,omitempty"`
+	// Value is as of the snapshot.
+	Value int64 `json:"value"`
+}
+
+// QuantityKind says where a [Quantity] comes from.
+type QuantityKind string
+
+// The kinds of quantity.
+const (
+	QuantityLength   QuantityKind = "length"   // the number of the collection's own members
+	QuantityField    QuantityKind = "field"    // a field of its owner, or of an object near by
+	QuantityGlobal   QuantityKind = "global"   // a global variable
+	QuantityConstant QuantityKind = "constant" // a number in the code
+)
+
+// LimitEffect is what the code does once a [Limit] is reached.
+type LimitEffect string
+
+// The effects.
+const (
+	LimitEvicts  LimitEffect = "evicts"  // it goes on to a remover
+	LimitRefuses LimitEffect = "refuses" // it adds no more
+)

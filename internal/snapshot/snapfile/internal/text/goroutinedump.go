@@ -1,0 +1,112 @@
+package text
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/base/waitstate"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
+)
+
+// goroutineHeader starts each goroutine of a debug=2 profile, a panic or a
+// SIGQUIT dump. Labels may follow the state.
+var goroutineHeader = regexp.MustCompile(`goroutine (\d+) (?:gp=\S+ m=\S+ (?:mp=\S+ )?)?\[([^\],]*).*:$`)
+
+// A dumpReader reads goroutines, each a header and then two lines a frame: the
+// call with its arguments, and its position.
+type dumpReader struct {
+	*reader
+	ids map[string]bool
+
+	reason string // of the current goroutine; empty between goroutines
+	stack  Stack
+	call   string // the last line, if it can be a call
+}
+
+func (r *reader) readGoroutineDump(text string) error {
+	dump := &dumpReader{reader: r, ids: map[string]bool{}}
+	last := ""
+	for line := range strings.Lines(text) {
+		if last = line; strings.TrimSpace(line) == "" {
+			continue
+		}
+		if err := dump.readLine(strings.TrimSpace(line)); err != nil {
+			return err
+		}
+	}
+	if r.Kind, r.Cut = Goroutines, dump.isCut(last); r.Cut {
+		dump.reason = "" // part of a stack would be a group of its own
+	}
+	if err := dump.endGoroutine(); err != nil {
+		return err
+	}
+	if len(r.Samples) == 0 {
+		return bounds.ErrCut
+	}
+	return nil
+}
+
+// isCut reports whether the last line stops inside a goroutine. A dump has no
+// end mark, so a cut between two lines can go unseen.
+func (r *dumpReader) isCut(last string) bool {
+	if r.reason == "" {
+		return strings.HasPrefix(last, "goroutine") && !strings.HasSuffix(last, "\n")
+	}
+	_, _, isPosition := parseDumpPosition(strings.TrimSpace(last))
+	return r.call != "" || len(r.stack) == 0 || !strings.HasSuffix(last, "\n") && !isPosition
+}
+
+func (r *dumpReader) readLine(line string) (err error) {
+	if strings.HasPrefix(line, "goroutine ") {
+		if header := goroutineHeader.FindStringSubmatch(line); header != nil {
+			return r.startGoroutine(header[1], header[2])
+		}
+	}
+	if r.reason == "" {
+		return nil
+	}
+	if strings.HasPrefix(line, "created by ") {
+		return r.endGoroutine()
+	}
+	if file, number, ok := parseDumpPosition(line); ok && r.call != "" {
+		r.stack, err = r.push(r.stack, Frame{r.call, file, number})
+		r.call = ""
+	} else if open := strings.LastIndexByte(line, '('); open > 0 && strings.HasSuffix(line, ")") {
+		r.call = line[:open]
+	}
+	return err
+}
+
+func parseDumpPosition(line string) (file string, number int, ok bool) {
+	line, _, _ = strings.Cut(line, " +0x")
+	line, _, _ = strings.Cut(line, " fp=0x")
+	return parsePosition(line)
+}
+
+func (r *dumpReader) startGoroutine(id, reason string) error {
+	if err := r.endGoroutine(); err != nil {
+		return err
+	}
+	if id == "0" { // a thread's own stack, in a SIGQUIT dump
+		return nil
+	}
+	if r.ids[id] {
+		return bounds.ErrJoined
+	}
+	r.ids[id] = true
+	r.reason, r.stack, r.call = cmp.Or(reason, "unknown"), nil, ""
+	return nil
+}
+
+func (r *dumpReader) endGoroutine() error {
+	reason := r.reason
+	if r.reason = ""; reason == "" {
+		return nil
+	}
+	state := waitstate.OfReason(reason)
+	if strings.HasPrefix(reason, "semacquire") {
+		state = r.stateOf(r.stack)
+	}
+	return r.add(Sample{Stack: r.stack, Count: 1, State: state, Leaked: strings.Contains(reason, "(leaked)")})
+}
