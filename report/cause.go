@@ -114,7 +114,7 @@ func activityViews(s analyze.Suspect) []activityView {
 func mainCalls(stack []analyze.Frame) []frameView {
 	const mostCalls, plainCallers = 5, 2
 	stack = stack[max(0, slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Key })):]
-	stack = slices.DeleteFunc(slices.Clone(stack), func(f analyze.Frame) bool { return !f.Key && (isRuntime(f) || isCgoGlue(f)) })
+	stack = slices.DeleteFunc(slices.Clone(stack), func(f analyze.Frame) bool { return !f.Key && (symbol.InRuntime(f.Function) || isCgoGlue(f)) })
 	if len(stack) == 0 {
 		return []frameView{{}}
 	}
@@ -136,12 +136,7 @@ func packageOf(f analyze.Frame) string {
 	return pkg
 }
 
-// isRuntime and isCgoGlue pick frames to leave out of a short stack. They go by name, since a Frame
-// of the released API and JSON has nothing else that says so.
-func isRuntime(f analyze.Frame) bool {
-	return packageOf(f) == "runtime" || strings.HasPrefix(f.Function, "internal/runtime/")
-}
-
+// isCgoGlue goes by name, since a Frame has nothing else that says so.
 func isCgoGlue(f analyze.Frame) bool { return strings.HasSuffix(f.File, "_cgo_gotypes.go") }
 
 // functionName shortens a frame's function, with its package as its source names it.

@@ -146,17 +146,17 @@ func newSiteView(site analyze.Site) siteView {
 	stack := mapSlice(site.Stack, newFrameView)
 	own := slices.IndexFunc(stack, func(f frameView) bool { return f.Own })
 	if own < 0 { // take the first frame outside the runtime
-		own = max(0, slices.IndexFunc(site.Stack, func(f analyze.Frame) bool { return !isRuntime(f) }))
+		own = max(0, slices.IndexFunc(site.Stack, func(f analyze.Frame) bool { return !symbol.InRuntime(f.Function) }))
 	}
 	v := siteView{bytes: site.Bytes, Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
-	if own > 0 && !isRuntime(site.Stack[own-1]) {
+	if own > 0 && !symbol.InRuntime(site.Stack[own-1].Function) {
 		v.Callee = stack[own-1].Function
 	}
 	return v
 }
 
 func newFrameView(f analyze.Frame) frameView {
-	v := frameView{Function: functionName(f), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own, inRuntime: isRuntime(f)}
+	v := frameView{Function: functionName(f), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own, inRuntime: symbol.InRuntime(f.Function)}
 	if f.File != "" {
 		var line string
 		if f.Line > 0 {

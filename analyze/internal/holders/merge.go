@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -121,7 +122,7 @@ func (r *region) isPartOf(large *region) bool {
 	}
 	small := 10*r.Bytes.Rise() <= large.Bytes.Rise()
 	// The user cannot change the runtime's own index of timers or deferred calls.
-	if r.holder.isField() && names.InRuntime(r.holder.Owner) && small {
+	if r.holder.isField() && symbol.InRuntime(r.holder.Owner) && small {
 		return true
 	}
 	if r.holder.parent != large.holder.parent || r.holder.namedParent() == nil {
@@ -155,7 +156,7 @@ func (t *tree) groupOf(r *region) *group {
 			return
 		}
 		for _, w := range n.Shape.Waiters {
-			if w.Function == r.top.Name && 2*w.Count >= r.top.Refs && n.isVariable() && !n.isStandIn() && !names.InRuntime(n.Owner) {
+			if w.Function == r.top.Name && 2*w.Count >= r.top.Refs && n.isVariable() && !n.isStandIn() && !symbol.InRuntime(n.Owner) {
 				g.Note("they wait on the channel %s", n)
 			}
 			if !w.Sending || w.Function != r.top.Name || 2*w.Count < r.top.Refs || w.Count < fanOut*n.Shape.Count {

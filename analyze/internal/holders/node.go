@@ -5,6 +5,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
@@ -87,7 +88,7 @@ func (n *node) isNamed() bool {
 	case snapshot.StepGlobal, snapshot.StepGoroutine, snapshot.StepRuntime, snapshot.StepWeak, snapshot.StepField:
 		return true
 	case snapshot.StepLocal, snapshot.StepCapture:
-		return (n.Name != "" || n.isBareCapture()) && !names.InRuntime(n.Owner)
+		return (n.Name != "" || n.isBareCapture()) && !symbol.InRuntime(n.Owner)
 	default:
 		return false
 	}

@@ -30,11 +30,6 @@ func IsOwn(pkg string, target snapshot.Target) bool {
 	return pkg == "main" || m != "" && (pkg == m || strings.HasPrefix(pkg, m+"/"))
 }
 
-// InRuntime reports whether a function or type is the Go runtime's.
-func InRuntime(name string) bool {
-	return strings.HasPrefix(name, "runtime.") || strings.HasPrefix(name, "internal/runtime/")
-}
-
 // OwnFrame returns the index of the call nearest the leaf that is in the user's
 // code or, failing that, outside the standard library. It is -1 if there is none.
 func OwnFrame(stack snapshot.Stack, target snapshot.Target) int {
@@ -54,13 +49,13 @@ func Leaf(stack snapshot.Stack) *snapshot.Frame {
 	if len(stack) == 0 {
 		return &snapshot.Frame{Function: "(no stack)"}
 	}
-	return stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !InRuntime(f.Function) }))]
+	return stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !symbol.InRuntime(f.Function) }))]
 }
 
 // Entry returns the function that a goroutine was started with.
 func Entry(stack snapshot.Stack) string {
 	for _, f := range slices.Backward(stack) {
-		if !InRuntime(f.Function) && !strings.Contains(f.Function, ".gowrap") && !symbol.Launches(f.Function) {
+		if !symbol.InRuntime(f.Function) && !strings.Contains(f.Function, ".gowrap") && !symbol.Launches(f.Function) {
 			return f.Function
 		}
 	}
@@ -84,7 +79,7 @@ func NearFunctions(stack snapshot.Stack) []string {
 		if left < nearCalls || !IsStandard(Package(f.Function)) {
 			left--
 		}
-		if !InRuntime(f.Function) {
+		if !symbol.InRuntime(f.Function) {
 			near = append(near, f.Function)
 		}
 	}
@@ -144,7 +139,7 @@ func FirstGoFrame(stack snapshot.Stack) int {
 // isGoSource reports whether a function is not C, the runtime's, or the glue that cgo makes.
 func isGoSource(function string) bool {
 	pkg, name := symbol.Split(function)
-	return pkg != "" && !strings.ContainsAny(pkg, ": +") && !InRuntime(function) && !strings.HasPrefix(name, "_C") &&
+	return pkg != "" && !strings.ContainsAny(pkg, ": +") && !symbol.InRuntime(function) && !strings.HasPrefix(name, "_C") &&
 		!strings.HasPrefix(name, "_cgo") && !cloneSuffixes[strings.Split(name, ".")[0]]
 }
 

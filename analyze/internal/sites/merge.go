@@ -90,7 +90,7 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 	// the goroutines.
 	groups = slices.DeleteFunc(groups, func(g *group) bool {
 		i := slices.IndexFunc(threads, func(c *goroutines.Group) bool { return c.Members.InStep(g.Bytes) })
-		if isRecords := i >= 0 && len(g.tracks) > 0 && names.InRuntime(g.tracks[0].leaf); !isRecords {
+		if isRecords := i >= 0 && len(g.tracks) > 0 && symbol.InRuntime(g.tracks[0].leaf); !isRecords {
 			return false
 		}
 		threads[i].Absorb(g.Candidate)

@@ -20,6 +20,12 @@ func IsStandard(pkg string) bool {
 	return standardRoots[root] || jvmRoots[pkg]
 }
 
+// InRuntime reports whether a function, variable or type belongs to Go's runtime.
+func InRuntime(name string) bool {
+	return strings.HasPrefix(name, "runtime.") || strings.HasPrefix(name, "internal/runtime/") ||
+		strings.HasPrefix(name, "runtime/internal/") // before Go 1.24
+}
+
 func setOf(words string) map[string]bool {
 	set := map[string]bool{}
 	for _, word := range strings.Fields(words) {

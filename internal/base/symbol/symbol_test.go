@@ -1,6 +1,9 @@
 package symbol
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestShortNamesKeepTheLastElementOfEveryPath(t *testing.T) {
 	for name, want := range map[string]string{
@@ -28,5 +31,37 @@ func TestShortNamesKeepTheLastElementOfEveryPath(t *testing.T) {
 func TestSplitIgnoresThePathsOfTypeArguments(t *testing.T) {
 	if pkg, rest := Split("a.b/c%2ev3.(*Q[x/y.Z]).Push"); pkg != "a.b/c.v3" || rest != "(*Q[x/y.Z]).Push" {
 		t.Errorf("got %q and %q", pkg, rest)
+	}
+}
+
+func TestWordsEndAtPunctuationDigitsAndChangesOfCase(t *testing.T) {
+	for name, want := range map[string]string{
+		"ReadFrom":             "read from",
+		"nativeHandle_":        "native handle",
+		"MAX_WAL_BYTES":        "max wal bytes",
+		"HTTPServer":           "http server",
+		"utf8Size":             "utf size",
+		"val$queue":            "val queue",
+		"(*Ring[a.Batch]).Pop": "ring pop",
+		"":                     "",
+	} {
+		if got := strings.Join(Words(name), " "); got != want {
+			t.Errorf("Words(%q) = %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestTheRuntimeIsItsOwnPackageAndItsInternalOnes(t *testing.T) {
+	for name, want := range map[string]bool{
+		"runtime.mallocgc":                   true,
+		"internal/runtime/maps.(*Map).Clear": true,
+		"runtime/internal/atomic.Load":       true,
+		"runtime/pprof.Do":                   false,
+		"example.com/runtime.Object":         false,
+		"main.runtime":                       false,
+	} {
+		if got := InRuntime(name); got != want {
+			t.Errorf("InRuntime(%q) = %v, want %v", name, got, want)
+		}
 	}
 }

@@ -3,7 +3,8 @@ package hprof
 import (
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 )
 
 // javaName turns "[Ljava/util/Map$Entry;" into "java.util.Map$Entry[]".
@@ -64,16 +65,5 @@ func captureName(field string) (name string, ok bool) {
 
 // says reports whether one of the words of an identifier is in the list.
 func says(identifier string, list []string) bool {
-	start := 0
-	for i, r := range identifier + "_" {
-		letter := unicode.IsLetter(r)
-		if letter && (!unicode.IsUpper(r) || i > 0 && unicode.IsUpper(rune(identifier[i-1]))) {
-			continue
-		}
-		if start < i && slices.Contains(list, strings.ToLower(strings.TrimLeft(identifier[start:i], "_$0123456789"))) {
-			return true
-		}
-		start = i
-	}
-	return false
+	return slices.ContainsFunc(symbol.Words(identifier), func(word string) bool { return slices.Contains(list, word) })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/trace/perf"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -67,16 +68,14 @@ func (c *goCode) stackOf(s *perf.Sample, pc uint64) snapshot.Stack {
 // splitRuntime splits the runtime's frames at the start of a stack from the rest.
 func splitRuntime(stack snapshot.Stack) (runtime, program snapshot.Stack) {
 	i := 0
-	for i < len(stack) && isRuntime(stack[i].Function) {
+	for i < len(stack) && (symbol.InRuntime(stack[i].Function) || isBareAssembly(stack[i].Function)) {
 		i++
 	}
 	return stack[:i], stack[i:]
 }
 
-func isRuntime(function string) bool {
-	// Some of the runtime's assembly has no package in its name.
-	return gobin.InRuntime(function) || !strings.Contains(function, ".")
-}
+// isBareAssembly reports whether a function is one of the runtime's that have no package in their names.
+func isBareAssembly(function string) bool { return !strings.Contains(function, ".") }
 
 // isAllocating reports whether the runtime's frames are those of its allocator.
 func isAllocating(runtime snapshot.Stack) bool {

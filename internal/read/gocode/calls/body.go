@@ -150,7 +150,7 @@ func (g *Graph) whole(entry uint64) *body {
 		return b
 	}
 	b = &body{}
-	if f := g.binary.FuncAt(entry); f.Valid() && !gobin.InRuntime(f.Name()) {
+	if f := g.binary.FuncAt(entry); f.Valid() && !symbol.InRuntime(f.Name()) {
 		code := instructions(f)
 		b = g.read(f, code, g.detoursOf(f, code))
 		for _, name := range append(f.Inlined(), f.Name()) {

@@ -162,7 +162,7 @@ func (g *Graph) kindOf(entry uint64) kind {
 		f := g.binary.FuncAt(entry)
 		name := f.Name()
 		k.pkg, _ = symbol.Split(name)
-		k.inRuntime, k.rearms = gobin.InRuntime(name), slices.Contains(rearmers, name)
+		k.inRuntime, k.rearms = symbol.InRuntime(name), slices.Contains(rearmers, name)
 		k.pkg, k.isWrapper = strings.Clone(k.pkg), f.IsWrapper()
 		k.isStandard = symbol.IsStandard(k.pkg)
 		g.kinds[entry] = k

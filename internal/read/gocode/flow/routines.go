@@ -3,7 +3,7 @@ package flow
 import (
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 )
 
 // A Routine is a function of the runtime that the compiler calls to do its work.
@@ -55,7 +55,7 @@ var routines = []struct {
 }
 
 func routineOf(name string) Routine {
-	if !gobin.InRuntime(name) && !strings.HasPrefix(name, "gcWriteBarrier") {
+	if !symbol.InRuntime(name) && !strings.HasPrefix(name, "gcWriteBarrier") {
 		return Ordinary
 	}
 	name = strings.TrimPrefix(name, "runtime.")

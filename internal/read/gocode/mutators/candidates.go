@@ -167,7 +167,7 @@ func (s *study) readCandidates() {
 	slices.SortStableFunc(matches, func(a, b gobin.Match) int { return cmp.Compare(a.Rank, b.Rank) })
 	var bytesRead uint64
 	for _, m := range matches {
-		if _, seen := s.functions[m.Start]; seen || gobin.InRuntime(m.Name()) {
+		if _, seen := s.functions[m.Start]; seen || symbol.InRuntime(m.Name()) {
 			continue
 		}
 		var f *function

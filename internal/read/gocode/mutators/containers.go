@@ -3,7 +3,6 @@ package mutators
 import (
 	"cmp"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -33,16 +32,14 @@ var (
 	addVerbs    = strings.Fields("add append enqueue insert offer prepend push put set store swap upsert write")
 	removeVerbs = strings.Fields(`clear delete dequeue discard drain drop evict poll pop prune purge read remove
 		reset shift take trim truncate`)
-	word = regexp.MustCompile(`[A-Z]?[a-z]+`)
 )
 
 func verbOf(function string) deeds {
-	words := word.FindAllString(lastName.FindString(function), -1)
+	words := symbol.Words(lastName.FindString(function))
 	for i, w := range words {
-		w = strings.ToLower(w)
 		// ReadFrom adds to its receiver and WriteTo drains it: the opposite of
 		// their verbs.
-		turned := i+1 < len(words) && (w == "read" && words[i+1] == "From" || w == "write" && words[i+1] == "To")
+		turned := i+1 < len(words) && (w == "read" && words[i+1] == "from" || w == "write" && words[i+1] == "to")
 		if adds := slices.Contains(addVerbs, w); adds || slices.Contains(removeVerbs, w) {
 			if adds != turned {
 				return namedAdd

@@ -27,9 +27,3 @@ func ParseMethod(function string) (Method, bool) {
 	closure := strings.HasPrefix(m.Name, "func") && strings.Trim(m.Name[len("func"):], "0123456789") == ""
 	return m, m.Package != "" && m.Name != "" && !closure && !strings.ContainsAny(m.Name, ".-")
 }
-
-// InRuntime reports whether a function or variable belongs to the runtime.
-func InRuntime(name string) bool {
-	return strings.HasPrefix(name, "runtime.") || strings.HasPrefix(name, "internal/runtime/") ||
-		strings.HasPrefix(name, "runtime/internal/")
-}

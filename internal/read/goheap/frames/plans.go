@@ -83,7 +83,7 @@ func (u *Unwinder) newPlan(key planKey) *Plan {
 	name := f.Name()
 	p := &Plan{
 		Frame: frame, ID: uint32(len(u.plans)), Function: f, FullName: name, Name: symbol.Short(name), Calls: f.Calls(pc),
-		InRuntime:  gobin.InRuntime(name),
+		InRuntime:  symbol.InRuntime(name),
 		interrupts: name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2",
 	}
 	for _, call := range p.Calls { // a wrapper's variables are those of what was inlined into it

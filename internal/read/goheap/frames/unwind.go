@@ -191,12 +191,12 @@ func (u *Unwinder) nameGoroutine(g *objects.Goroutine) {
 	case "runtime.main":
 		name = "main.main"
 	case "", "runtime.goexit", "runtime.cgocallback":
-		if name = u.binary.FuncAt(g.Entry).Name(); name == "" || gobin.InRuntime(name) {
+		if name = u.binary.FuncAt(g.Entry).Name(); name == "" || symbol.InRuntime(name) {
 			name = "callback from C"
 		}
 	}
 	if u.shortNames[name] == "" {
 		u.shortNames[name] = symbol.Short(name)
 	}
-	g.Name, g.System = u.shortNames[name], gobin.InRuntime(name)
+	g.Name, g.System = u.shortNames[name], symbol.InRuntime(name)
 }

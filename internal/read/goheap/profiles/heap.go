@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
@@ -93,7 +94,7 @@ func (p *Profiler) callAt(pc uint64) gobin.Call {
 	return gobin.Call{}
 }
 
-func (p *Profiler) isAllocator(pc uint64) bool { return gobin.InRuntime(p.callAt(pc).Function) }
+func (p *Profiler) isAllocator(pc uint64) bool { return symbol.InRuntime(p.callAt(pc).Function) }
 
 func (p *Profiler) stackOf(pcs []uint64) snapshot.Stack {
 	var stack snapshot.Stack

@@ -7,7 +7,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
-	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
@@ -68,7 +67,7 @@ func (gr *globalRoots) addRoot(n *objects.Node, label heapgraph.LabelID, tier ob
 
 func runtimeOwner(name string) string {
 	switch {
-	case gobin.InRuntime(name):
+	case symbol.InRuntime(name):
 		return views.RootRuntime
 	case name == "sync.allPools", name == "sync.oldPools", name == "sync.poolCleanup", strings.HasPrefix(name, "sync.(*Pool)."):
 		return views.RootPools

@@ -149,7 +149,7 @@ func (gr *globalRoots) inferGlobals() {
 	whole := slices.DeleteFunc(slices.Clone(starts), func(st start) bool { return st.use >= 0 && !uses[st.use].Address })
 	for i, st := range whole {
 		s, use := gr.SegmentAt(st.addr), origin(starts, startBefore(starts, st.addr))
-		if s == nil || use < 0 || gobin.InRuntime(uses[use].Function) || !s.IsFree(st.addr, mem.WordSize) {
+		if s == nil || use < 0 || symbol.InRuntime(uses[use].Function) || !s.IsFree(st.addr, mem.WordSize) {
 			continue
 		}
 		size := min(s.End-st.addr, spans.MaxBitmapBytes) &^ (mem.WordSize - 1)
