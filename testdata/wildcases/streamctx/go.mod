@@ -1,0 +1,9 @@
+module fieldcases/streamctx
+
+go 1.26
+
+require (
+	fieldcases/harness v0.0.0
+)
+
+replace fieldcases/harness => ../../harness
