@@ -90,7 +90,7 @@ func TestThePageInChromium(t *testing.T) {
 		t.Skip("starts another program")
 	}
 	ctx := startChromium(t)
-	page := render(t, leakResult(), Options{Format: HTML, Inspection: inspection()})
+	page := rendered(t, leakResult(), Options{Format: HTML, Inspection: inspection()})
 	for _, test := range []struct {
 		name string
 		run  func(browser, string)
@@ -172,7 +172,7 @@ func fitsPhone(b browser, _ string) {
 	r.Suspects[0].Holder, r.Changes[0].Name, r.Target.Program = name, name, name
 	named(&r.Suspects[0].Sites[0], name)
 	o := Options{Format: HTML, Inspection: in}
-	for _, page := range []string{renderComparison(b.T, r, healthyResult(), o), render(b.T, r, o)} {
+	for _, page := range []string{renderComparison(b.T, r, healthyResult(), o), rendered(b.T, r, o)} {
 		b.open(page, 360)
 		b.eval(`all("details").forEach((d) => d.open = true)`)
 		b.expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
@@ -184,7 +184,7 @@ func fitsPhone(b browser, _ string) {
 func largeTreeStaysSmall(b browser, _ string) {
 	in := inspection()
 	in.Holders = wideTree(maxTreeNodes)
-	b.open(render(b.T, leakResult(), Options{Format: HTML, Inspection: in}), 1200)
+	b.open(rendered(b.T, leakResult(), Options{Format: HTML, Inspection: in}), 1200)
 	b.press("#trees input", "field")
 	b.expect(`one("#trees .status").textContent`, "The largest 15 of 19,900. Show more")
 	b.press("#trees .status button", kb.Enter)

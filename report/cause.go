@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // An activityView says who adds to a suspect, or removes from it.
@@ -37,7 +38,7 @@ func whoseCode(s analyze.Suspect) string {
 	if s.OwnedBy != "" {
 		text += "; yours through " + symbol.Short(s.OwnedBy)
 	}
-	return inert(text)
+	return render.Inert(text)
 }
 
 // byAtRate writes "120/s by", or just "by" if the trace gave no rate.
@@ -64,10 +65,10 @@ func adderViews(s analyze.Suspect) []activityView {
 		if len(a.Stack) == 0 || len(views) == mostNative || len(views) > 0 && a.Bytes == 0 {
 			break
 		}
-		v := activityView{Label: "added", Lead: byAtRate(s.AddedBy), Calls: mainCalls(a.Stack), Stack: mapSlice(a.Stack, newFrameView)}
+		v := activityView{Label: "added", Lead: byAtRate(s.AddedBy), Calls: mainCalls(a.Stack), Stack: render.Map(a.Stack, newFrameView)}
 		switch {
 		case a.Bytes > 0 && !a.Stack[0].Key:
-			v.Lead = "in " + inert(a.Stack[0].Function) + ", for"
+			v.Lead = "in " + render.Inert(a.Stack[0].Function) + ", for"
 		case a.Bytes > 0:
 			v.Lead = "by"
 		case s.Kind == analyze.GoroutineLeak && !a.Observed:
@@ -94,10 +95,10 @@ func activityViews(s analyze.Suspect) []activityView {
 	switch {
 	case len(s.RemovedBy) > 0 && len(s.RemovedBy[0].Stack) > 0:
 		top := s.RemovedBy[0].Stack
-		v.Lead, v.Calls, v.Stack = byAtRate(s.RemovedBy), mainCalls(top)[:1], mapSlice(top, newFrameView)
+		v.Lead, v.Calls, v.Stack = byAtRate(s.RemovedBy), mainCalls(top)[:1], render.Map(top, newFrameView)
 	case len(s.Removers) > 0:
-		v.Lead, v.Alternatives = strings.Join(present([]string{never, "Code that can:"}), ". "), true
-		v.Calls = mapSlice(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
+		v.Lead, v.Alternatives = strings.Join(render.Present([]string{never, "Code that can:"}), ". "), true
+		v.Calls = render.Map(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
 	case s.Removers != nil:
 		v.Lead = "never: this program has no code that does"
 	case never != "":
@@ -120,7 +121,7 @@ func mainCalls(stack []analyze.Frame) []frameView {
 	}
 	own := slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Own })
 	if own <= 0 {
-		return mapSlice(stack[:min(len(stack), 1+plainCallers)], newFrameView)
+		return render.Map(stack[:min(len(stack), 1+plainCallers)], newFrameView)
 	}
 	var calls []analyze.Frame
 	for i, f := range stack[:own-1] {
@@ -128,7 +129,7 @@ func mainCalls(stack []analyze.Frame) []frameView {
 			calls = append(calls, f)
 		}
 	}
-	return mapSlice(append(calls, stack[own-1], stack[own]), newFrameView)
+	return render.Map(append(calls, stack[own-1], stack[own]), newFrameView)
 }
 
 func packageOf(f analyze.Frame) string {

@@ -23,7 +23,7 @@ func TestEveryFormatLeadsFromTheAddingLineToTheUsersOwn(t *testing.T) {
 		Removers: []analyze.Frame{{Function: "x.io/bus-go.(*Conn).drop", File: library + "conn.go", Line: 6}},
 	}}}
 	for _, format := range []Format{Text, Markdown, HTML} {
-		got := strings.Join(strings.Fields(strings.ReplaceAll(render(t, r, Options{Format: format}), "<wbr>", "")), " ")
+		got := strings.Join(strings.Fields(strings.ReplaceAll(rendered(t, r, Options{Format: format}), "<wbr>", "")), " ")
 		for _, want := range []string{
 			"120/s by", "gobus.(*Conn).keep", "bus-go/conn.go:2", "bus-go/fetch.go:4", "app/main.go:5",
 			"never, in 2.0 s", "bus-go/conn.go:6", "v1.2.0, a dependency", "main.worker.conn",
@@ -47,7 +47,7 @@ func TestNativeMemoryShowsEachLineThatTouchedIt(t *testing.T) {
 	r := &analyze.Result{Verdict: analyze.Leak, Suspects: []analyze.Suspect{{
 		Kind: analyze.NativeGrowth, Confidence: analyze.Medium, AddedBy: []analyze.Activity{touch(1), touch(1), touch(2)},
 	}}}
-	if got := render(t, r, Options{Format: Text}); strings.Count(got, "main.go:1") != 1 || !strings.Contains(got, "main.go:2") {
+	if got := rendered(t, r, Options{Format: Text}); strings.Count(got, "main.go:1") != 1 || !strings.Contains(got, "main.go:2") {
 		t.Errorf("want each line once in:\n%s", got)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/spark"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // WriteComparison renders two runs of a program side by side, on one scale:
@@ -27,13 +28,13 @@ func WriteMatches(w io.Writer, c *analyze.Comparison, o Options) error {
 	case Text, "":
 		p := newPrinter(o)
 		p.comparison(newComparison(c))
-		return p.flush(w)
+		return p.Flush(w)
 	case JSON:
-		return writeJSON(w, c)
+		return render.WriteJSON(w, c)
 	case Markdown:
 		var d document
 		d.comparison(newComparison(c))
-		return d.flush(w)
+		return d.Flush(w)
 	case HTML:
 		return writeComparisonHTML(w, newComparison(c))
 	default:
@@ -63,8 +64,8 @@ func newComparison(compared *analyze.Comparison) *comparison {
 		{Label: "Before the fix", view: newView(before), result: before},
 		{Label: "After the fix", view: newView(after), result: after},
 	}}
-	c.Summary = prose(compared.Summary)
-	c.Matches = mapSlice(compared.Matches, func(m analyze.Match) matchView { return newMatchView(m, after.Target) })
+	c.Summary = render.Prose(compared.Summary)
+	c.Matches = render.Map(compared.Matches, func(m analyze.Match) matchView { return newMatchView(m, after.Target) })
 	// The heap alone would hide a leak of native memory or of stacks.
 	offHeap := !slices.ContainsFunc(slices.Concat(judged(before), judged(after)), func(p analyze.Point) bool {
 		return p.HeapBytes != nil && p.RSS == nil
@@ -106,28 +107,28 @@ func (p *printer) comparison(c *comparison) {
 	const gutter = 4
 	var columns []string
 	for _, s := range c.Sides {
-		column := &printer{styles: p.styles, ascii: p.ascii, width: (p.width - gutter) / 2}
+		column := printer{p.Column((p.Width - gutter) / 2)}
 		column.side(s, c)
-		columns = append(columns, p.plain.Width(column.width+gutter).Render(strings.TrimRight(column.out.String(), "\n")))
+		columns = append(columns, p.Plain.Width(column.Width+gutter).Render(strings.TrimRight(column.String(), "\n")))
 	}
 	for line := range strings.SplitSeq(lipgloss.JoinHorizontal(lipgloss.Top, columns...), "\n") {
-		p.line(line)
+		p.Line(line)
 	}
-	p.line("")
+	p.Line("")
 	if c.isFlat() {
-		p.hang("", fmt.Sprintf("Both totals are of %s.", c.Measure), p.faint)
+		p.Hang("", fmt.Sprintf("Both totals are of %s.", c.Measure), p.Faint)
 	} else {
-		p.hang("", fmt.Sprintf("Both curves show %s, from 0 to %s.", c.Measure, units.Bytes(c.topBytes)), p.faint)
+		p.Hang("", fmt.Sprintf("Both curves show %s, from 0 to %s.", c.Measure, units.Bytes(c.topBytes)), p.Faint)
 	}
 	for _, s := range c.Sides {
 		if len(s.Full) > 0 {
-			p.heading("Suspects " + strings.ToLower(s.Label))
+			p.Heading("Suspects " + strings.ToLower(s.Label))
 		}
 		for _, suspect := range s.Full {
 			p.suspect(suspect)
 		}
 	}
-	p.notes(c.Notes())
+	p.Notes(c.Notes())
 }
 
 // Notes are both sides' notes. Those of one side alone say which.
@@ -156,37 +157,37 @@ func (c *comparison) isFlat() bool {
 }
 
 func (p *printer) side(s side, c *comparison) {
-	style := p.verdictStyle(s.Verdict)
-	p.hang(p.strong.Render(s.Label)+"  ", s.Headline, style)
+	style := p.VerdictStyle(s.Verdict)
+	p.Hang(p.Strong.Render(s.Label)+"  ", s.Headline, style)
 	if !c.isFlat() {
-		for _, row := range spark.Chart(s.curveBytes, c.topBytes, p.width-1, curveRows) {
-			p.line(p.faint.Render("│") + style.Render(row))
+		for _, row := range spark.Chart(s.curveBytes, c.topBytes, p.Width-1, curveRows) {
+			p.Line(p.Faint.Render("│") + style.Render(row))
 		}
-		p.line(p.faint.Render("└" + strings.Repeat("─", p.width-1)))
+		p.Line(p.Faint.Render("└" + strings.Repeat("─", p.Width-1)))
 	}
-	p.hang("", s.course(), p.strong)
-	p.hang("", s.Summary, p.plain)
+	p.Hang("", s.course(), p.Strong)
+	p.Hang("", s.Summary, p.Plain)
 }
 
 func (d *document) comparison(c *comparison) {
 	row := func(label string, cell func(side) string) []string {
-		return append([]string{label}, mapSlice(c.Sides[:], cell)...)
+		return append([]string{label}, render.Map(c.Sides[:], cell)...)
 	}
 	d.matches(c)
-	d.block("## Before and after the fix")
-	d.table(row("", func(s side) string { return s.Label }), "|---|---|---|", [][]string{
-		row("Verdict", func(s side) string { return sentence(s.Headline) }),
+	d.Block("## Before and after the fix")
+	d.Table(row("", func(s side) string { return s.Label }), "|---|---|---|", [][]string{
+		row("Verdict", func(s side) string { return render.Sentence(s.Headline) }),
 		row("Curve", func(s side) string { return spark.Line(s.curveBytes, c.topBytes, 2*sparklineCells) }),
 		row("Size of "+c.Measure, side.course),
-		row("Summary", func(s side) string { return sentence(s.Summary) }),
+		row("Summary", func(s side) string { return render.Sentence(s.Summary) }),
 	})
 	for _, s := range c.Sides {
 		if len(s.Full) > 0 {
-			d.block("## Suspects " + strings.ToLower(s.Label))
+			d.Block("## Suspects " + strings.ToLower(s.Label))
 		}
 		for _, suspect := range s.Full {
 			d.suspect(suspect)
 		}
 	}
-	d.notes("## Notes", c.Notes())
+	d.Notes("## Notes", c.Notes())
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // The most that a page carries of each tree and table. They keep it to a few
@@ -76,15 +77,15 @@ func newExplorer(in *analyze.Inspection, suspects []analyze.Suspect) *explorer {
 	}
 	change := explorerColumn{"Change", "change"}
 	e.addTable("Types", "Type", []explorerColumn{{"Objects", "count"}, {"Shallow", "bytes"}, {"Retained", "bytes"}, change}, 1,
-		mapSlice(in.Histogram, func(r analyze.HistogramRow) explorerRow {
+		render.Map(in.Histogram, func(r analyze.HistogramRow) explorerRow {
 			return explorerRow{r.Type, []*int64{&r.Objects, &r.ShallowBytes, &r.RetainedBytes, r.ChangeBytes}, paths[r.Type]}
 		}))
 	e.addTable(inTermsOf(in.Target, "Goroutines and threads", "Threads"), "Function", []explorerColumn{{"Count", "count"}, {"Stacks", "bytes"}, {"In all", "bytes"}, change}, 2,
-		mapSlice(in.Goroutines, func(r analyze.GoroutineUsage) explorerRow {
+		render.Map(in.Goroutines, func(r analyze.GoroutineUsage) explorerRow {
 			return explorerRow{Name: r.Function, Values: []*int64{&r.Count, &r.StackBytes, new(r.StackBytes + r.HeapBytes + r.NativeBytes), r.ChangeBytes}}
 		}))
 	e.addTable("Allocating functions", "Function", []explorerColumn{{"Objects", "count"}, {"Own", "bytes"}, {"With callees", "bytes"}, change}, 1,
-		mapSlice(in.Functions, func(r analyze.FunctionUsage) explorerRow {
+		render.Map(in.Functions, func(r analyze.FunctionUsage) explorerRow {
 			return explorerRow{Name: r.Function, Values: []*int64{&r.Objects, &r.Bytes, &r.CumulativeBytes, r.ChangeBytes}}
 		}))
 	if len(e.Trees)+len(e.Tables) == 0 {
@@ -129,7 +130,7 @@ func (e *explorer) addTable(title, nameHeader string, columns []explorerColumn, 
 		return
 	}
 	t := explorerTable{title, nameHeader, columns, sortBy, rows[:min(len(rows), maxTableRows)], len(rows)}
-	for i, name := range shortNames(mapSlice(t.Rows, func(r explorerRow) string { return r.Name })) {
+	for i, name := range shortNames(render.Map(t.Rows, func(r explorerRow) string { return r.Name })) {
 		t.Rows[i].Name = name
 	}
 	e.Tables = append(e.Tables, t)
@@ -185,7 +186,7 @@ func (b branching) node(t, parent *analyze.Tree, parentName string, depth int) *
 	// Stacks may be deeper than JSON parsers and the script can recurse.
 	const maxDepth = 256
 	node := &explorerNode{Name: shortName(t.Name), Bytes: t.Bytes, ChangeBytes: t.ChangeBytes}
-	node.Detail = strings.Join(present([]string{treeDetail(t, parent), b.suspectDetail(t)}), ", ")
+	node.Detail = strings.Join(render.Present([]string{treeDetail(t, parent), b.suspectDetail(t)}), ", ")
 	if t.Member {
 		node.Name = parentName + node.Name
 	}

@@ -35,7 +35,7 @@ func checkGolden(t *testing.T, name, got string) {
 	}
 }
 
-func render(t *testing.T, r *analyze.Result, o Options) string {
+func rendered(t *testing.T, r *analyze.Result, o Options) string {
 	t.Helper()
 	var out bytes.Buffer
 	if err := Write(&out, r, o); err != nil {

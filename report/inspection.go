@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // WriteInspection renders an inspection as [Text] or [JSON]. For HTML, give it
@@ -17,24 +18,24 @@ func WriteInspection(w io.Writer, in *analyze.Inspection, o Options) error {
 	case Text, "":
 		p := newPrinter(o)
 		p.inspection(in)
-		return p.flush(w)
+		return p.Flush(w)
 	case JSON:
-		return writeJSON(w, in)
+		return render.WriteJSON(w, in)
 	default:
 		return fmt.Errorf("an inspection cannot be written as %q: use text or json", o.Format)
 	}
 }
 
 func (p *printer) inspection(in *analyze.Inspection) {
-	p.hang("", heapSentence(in), p.strong)
+	p.Hang("", heapSentence(in), p.Strong)
 	if about := aboutTarget(in.Target); len(about) > 0 {
-		p.hangWords("", separated(about, ","), p.faint)
+		p.HangWords("", render.Separated(about, ","), p.Faint)
 	}
 	if len(in.Values) > 0 {
-		p.hang("", "This report "+dataWarning, p.unsure)
+		p.Hang("", "This report "+dataWarning, p.Unsure)
 	}
 	if in.Snapshots > 1 {
-		p.hang("", changeSentence(in), p.faint)
+		p.Hang("", changeSentence(in), p.Faint)
 	}
 	p.histogram(in.Histogram)
 	p.tree("Dominator tree: what would be freed with each type", "retained", in.Dominators)
@@ -44,21 +45,21 @@ func (p *printer) inspection(in *analyze.Inspection) {
 	p.tree("Allocation tree: the calls that allocated what is in use", "size", in.Allocations)
 	p.functions(in.Functions)
 	p.collectionValues(in.Values)
-	p.notes(noteViews(in.Notes))
+	p.Notes(render.Messages(in.Notes))
 }
 
 func heapSentence(in *analyze.Inspection) string {
 	switch in.Basis {
 	case analyze.BasisGraph:
 	case analyze.BasisGoroutines:
-		return counted(in.GoroutineCount, "goroutine") + ", by a dump that shows no memory"
+		return render.Counted(in.GoroutineCount, "goroutine") + ", by a dump that shows no memory"
 	case analyze.BasisHistogram:
-		return units.Bytes(in.HeapBytes) + " in " + counted(in.Objects, "object") + ", by a class histogram"
+		return units.Bytes(in.HeapBytes) + " in " + render.Counted(in.Objects, "object") + ", by a class histogram"
 	default:
 		return units.Bytes(in.HeapBytes) + " in use, by a sampled heap profile"
 	}
 	sentence := fmt.Sprintf("%s reachable in %s; %s of the heap read, %s typed",
-		units.Bytes(in.HeapBytes), counted(in.Objects, "object"), percent(in.Coverage), percent(in.TypedShare))
+		units.Bytes(in.HeapBytes), render.Counted(in.Objects, "object"), render.Percent(in.Coverage), render.Percent(in.TypedShare))
 	if in.Approximate {
 		sentence += "; approximate"
 	}
@@ -75,12 +76,12 @@ func changeSentence(in *analyze.Inspection) string {
 
 // section prints a table under its title, or says that it is empty.
 func (p *printer) section(title string, header []string, rows [][]string) {
-	p.heading(title)
+	p.Heading(title)
 	if len(rows) == 0 {
-		p.line("   nothing found")
+		p.Line("   nothing found")
 		return
 	}
-	p.table(header, rows, nil)
+	p.Table(header, rows, nil)
 }
 
 func (p *printer) histogram(rows []analyze.HistogramRow) {
@@ -88,8 +89,8 @@ func (p *printer) histogram(rows []analyze.HistogramRow) {
 		return
 	}
 	p.section("Histogram by type", []string{"objects", "shallow", "retained", "change", "type"},
-		mapSlice(rows, func(r analyze.HistogramRow) []string {
-			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), nonzero(r.RetainedBytes, units.Bytes), known(r.ChangeBytes, units.Change), shortName(r.Type)}
+		render.Map(rows, func(r analyze.HistogramRow) []string {
+			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), render.Nonzero(r.RetainedBytes, units.Bytes), render.Known(r.ChangeBytes, units.Change), shortName(r.Type)}
 		}))
 }
 
@@ -98,7 +99,7 @@ func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Targe
 		return
 	}
 	p.section(inTermsOf(target, "Memory by goroutine or thread", "Memory by thread"), []string{"count", "stacks", "heap", "native", "change", "function"},
-		mapSlice(rows, func(r analyze.GoroutineUsage) []string {
+		render.Map(rows, func(r analyze.GoroutineUsage) []string {
 			count := units.Count(r.Count)
 			if r.ChangeCount != nil && *r.ChangeCount != 0 {
 				count = units.Count(r.Count-*r.ChangeCount) + " -> " + count
@@ -107,7 +108,7 @@ func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Targe
 			if unmeasured {
 				heap = ""
 			}
-			return []string{count, nonzero(r.StackBytes, units.Bytes), heap, nonzero(r.NativeBytes, units.Bytes), known(r.ChangeBytes, units.Change), shortName(r.Function)}
+			return []string{count, render.Nonzero(r.StackBytes, units.Bytes), heap, render.Nonzero(r.NativeBytes, units.Bytes), render.Known(r.ChangeBytes, units.Change), shortName(r.Function)}
 		}))
 }
 
@@ -116,8 +117,8 @@ func (p *printer) functions(rows []analyze.FunctionUsage) {
 		return
 	}
 	p.section("Allocating functions", []string{"objects", "own", "with callees", "change", "function"},
-		mapSlice(rows, func(r analyze.FunctionUsage) []string {
-			return []string{nonzero(r.Objects, units.Count), units.Bytes(r.Bytes), units.Bytes(r.CumulativeBytes), known(r.ChangeBytes, units.Change), shortName(r.Function)}
+		render.Map(rows, func(r analyze.FunctionUsage) []string {
+			return []string{render.Nonzero(r.Objects, units.Count), units.Bytes(r.Bytes), units.Bytes(r.CumulativeBytes), render.Known(r.ChangeBytes, units.Change), shortName(r.Function)}
 		}))
 }
 
@@ -136,21 +137,21 @@ func (p *printer) paths(paths []analyze.RootPath) {
 	}
 }
 
-func route(steps []string) string { return strings.Join(mapSlice(steps, shortName), " -> ") }
+func route(steps []string) string { return strings.Join(render.Map(steps, shortName), " -> ") }
 
 func (p *printer) tree(title, sizeHeader string, top *analyze.Tree) {
 	if top == nil {
 		return
 	}
 	// Branches may take a quarter of a line; deeper ones give their depth instead.
-	t := treeTable{totalBytes: top.Bytes, maxLevels: p.width / 4 / len("| ")}
+	t := treeTable{totalBytes: top.Bytes, maxLevels: p.Width / 4 / len("| ")}
 	t.addChildren(top, nil)
 	if len(t.rows) == 0 {
 		p.section(title, nil, nil)
 		return
 	}
-	p.heading(title)
-	p.table([]string{sizeHeader, "share", "change", "name"}, t.rows, t.branches)
+	p.Heading(title)
+	p.Table([]string{sizeHeader, "share", "change", "name"}, t.rows, t.branches)
 }
 
 // A treeTable flattens a tree into rows.
@@ -166,14 +167,14 @@ type treeTable struct {
 // whether siblings follow.
 func (t *treeTable) addChildren(parent *analyze.Tree, more []bool) {
 	// A remainder that rounds to 0% of its parent is only noise.
-	remainder := parent.OmittedChildren > 0 && (len(parent.Children) == 0 || share(parent.OmittedBytes, parent.Bytes) >= 0.005)
+	remainder := parent.OmittedChildren > 0 && (len(parent.Children) == 0 || render.Share(parent.OmittedBytes, parent.Bytes) >= 0.005)
 	for i, node := range parent.Children {
 		here := append(slices.Clip(more), i < len(parent.Children)-1 || remainder)
 		name := shortName(node.Name)
 		if detail := treeDetail(node, parent); detail != "" {
 			name += " (" + detail + ")"
 		}
-		t.add(node.Bytes, known(node.ChangeBytes, units.Change), here, name)
+		t.add(node.Bytes, render.Known(node.ChangeBytes, units.Change), here, name)
 		t.addChildren(node, here)
 	}
 	if remainder {
@@ -194,11 +195,11 @@ func (t *treeTable) add(bytes int64, change string, more []bool, name string) {
 			branch = "├ "
 		}
 		if i < len(levels)-1 {
-			branch = continueBranches.Replace(branch)
+			branch = render.ContinueBranches(branch)
 		}
 		branches.WriteString(branch)
 	}
-	t.rows = append(t.rows, []string{units.Bytes(bytes), percent(share(bytes, t.totalBytes)), change, name})
+	t.rows = append(t.rows, []string{units.Bytes(bytes), render.Percent(render.Share(bytes, t.totalBytes)), change, name})
 	t.branches = append(t.branches, branches.String())
 }
 
@@ -211,7 +212,7 @@ func treeDetail(node, parent *analyze.Tree) string {
 	if node.Length != nil {
 		facts = append(facts, "length "+units.Count(*node.Length))
 	} else if node.Objects > 1 {
-		facts = append(facts, counted(node.Objects, "object"))
+		facts = append(facts, render.Counted(node.Objects, "object"))
 	}
 	if node.NativeBytes > 0 {
 		facts = append(facts, units.Bytes(node.NativeBytes)+" native")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // A matchView is what became of one suspect, in words. Its strings are inert.
@@ -32,10 +33,10 @@ func newMatchView(m analyze.Match, target analyze.Target) matchView {
 		return "+" + units.Bytes(3600*s.GrowthBytesPerSecond) + "/h"
 	}
 	return matchView{
-		Outcome: inert(strings.ToUpper(string(m.Outcome))), Tone: cmp.Or(outcomeTones[m.Outcome], analyze.Leak),
-		Title:  cmp.Or(inTermsOf(target, kindTitles[m.Kind], jvmTitles[m.Kind]), inert(string(m.Kind))),
+		Outcome: render.Inert(strings.ToUpper(string(m.Outcome))), Tone: cmp.Or(outcomeTones[m.Outcome], analyze.Leak),
+		Title:  cmp.Or(inTermsOf(target, kindTitles[m.Kind], jvmTitles[m.Kind]), render.Inert(string(m.Kind))),
 		Name:   shortName(m.Name),
-		Before: rate(m.Before), After: rate(m.After), Reason: prose(m.Reason),
+		Before: rate(m.Before), After: rate(m.After), Reason: render.Prose(m.Reason),
 	}
 }
 
@@ -43,29 +44,29 @@ func (p *printer) matches(c *comparison) {
 	if c.Summary == "" {
 		return
 	}
-	p.hang(p.strong.Render("COMPARED")+"  ", c.Summary, p.plain)
+	p.Hang(p.Strong.Render("COMPARED")+"  ", c.Summary, p.Plain)
 	const leadColumns = len("COMPARED  ")
 	indent := strings.Repeat(" ", leadColumns)
 	for _, m := range c.Matches {
-		p.line("")
-		p.hang(p.verdictStyle(m.Tone).Render(m.Outcome)+indent[min(len(m.Outcome), leadColumns-1):], cmp.Or(m.Name, m.Title), p.name)
-		p.hangWords(indent, []string{m.Title + ":", m.Before + " before,", m.After + " after"}, p.plain)
+		p.Line("")
+		p.Hang(p.VerdictStyle(m.Tone).Render(m.Outcome)+indent[min(len(m.Outcome), leadColumns-1):], cmp.Or(m.Name, m.Title), p.Name)
+		p.HangWords(indent, []string{m.Title + ":", m.Before + " before,", m.After + " after"}, p.Plain)
 		if m.Reason != "" {
-			p.hang(indent, m.Reason, p.plain)
+			p.Hang(indent, m.Reason, p.Plain)
 		}
 	}
-	p.line("")
+	p.Line("")
 }
 
 func (d *document) matches(c *comparison) {
 	if c.Summary == "" {
 		return
 	}
-	d.block("## Compared: " + sentence(c.Summary))
+	d.Block("## Compared: " + render.Sentence(c.Summary))
 	if len(c.Matches) > 0 {
-		d.table([]string{"Outcome", "Suspect", "Where", "Before", "After", "Why"}, "|---|---|---|--:|--:|---|",
-			mapSlice(c.Matches, func(m matchView) []string {
-				return []string{sentence(m.Outcome), sentence(m.Title), code(m.Name), m.Before, m.After, sentence(m.Reason)}
+		d.Table([]string{"Outcome", "Suspect", "Where", "Before", "After", "Why"}, "|---|---|---|--:|--:|---|",
+			render.Map(c.Matches, func(m matchView) []string {
+				return []string{render.Sentence(m.Outcome), render.Sentence(m.Title), render.Code(m.Name), m.Before, m.After, render.Sentence(m.Reason)}
 			}))
 	}
 }

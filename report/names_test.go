@@ -52,7 +52,7 @@ func TestNoFormatPassesOnAControlCharacter(t *testing.T) {
 	outputs := []string{renderInspection(t, in, Options{}), renderInspection(t, in, Options{Format: JSON})}
 	for _, format := range formats {
 		o := Options{Format: format, Changes: true, Inspection: in}
-		outputs = append(outputs, render(t, r, o), render(t, named(healthyResult(), controls), o), renderComparison(t, r, r, o))
+		outputs = append(outputs, rendered(t, r, o), rendered(t, named(healthyResult(), controls), o), renderComparison(t, r, r, o))
 	}
 	for i, out := range outputs {
 		if strings.ContainsAny(strings.ReplaceAll(out, "\r\n", "\n"), "\x1b\a\r\u009b\u202e\u2066\u200b\u2028\x7f\U000e0041") || !strings.Contains(out, "abc") {
@@ -63,7 +63,7 @@ func TestNoFormatPassesOnAControlCharacter(t *testing.T) {
 
 func TestJSONKeepsNamesExact(t *testing.T) {
 	var got analyze.Result
-	err := json.Unmarshal([]byte(render(t, named(leakResult(), controls), Options{Format: JSON})), &got)
+	err := json.Unmarshal([]byte(rendered(t, named(leakResult(), controls), Options{Format: JSON})), &got)
 	if err != nil || got.Suspects[0].Holder != controls {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -71,7 +71,7 @@ func TestJSONKeepsNamesExact(t *testing.T) {
 
 func TestNamesAreNeverMarkupInHTML(t *testing.T) {
 	r, o := named(leakResult(), htmlMarkup), Options{Format: HTML, Inspection: named(inspection(), htmlMarkup)}
-	for _, page := range []string{render(t, r, o), renderComparison(t, r, r, o)} {
+	for _, page := range []string{rendered(t, r, o), renderComparison(t, r, r, o)} {
 		if strings.Contains(page, `<i id=`) || strings.Contains(page, "<!--") || strings.Count(page, "</script>") != strings.Count(page, "<script") {
 			t.Error(page)
 		}
@@ -94,7 +94,7 @@ func TestNamesNeverChangeTheStructureOfMarkdown(t *testing.T) {
 	outline := func(name string) []string {
 		o := Options{Format: Markdown, Changes: true}
 		r := named(leakResult(), name)
-		return markdownOutline(render(t, r, o) + "\n" + render(t, named(healthyResult(), name), o) + "\n" + renderComparison(t, r, r, o))
+		return markdownOutline(rendered(t, r, o) + "\n" + rendered(t, named(healthyResult(), name), o) + "\n" + renderComparison(t, r, r, o))
 	}
 	want := outline("plain")
 	for _, name := range []string{
@@ -115,7 +115,7 @@ func TestAPipeInANameStaysInItsMarkdownCell(t *testing.T) {
 	r := weakResult()
 	r.Changes = []analyze.Change{{Name: "operator|`x`", BeforeBytes: 1, AfterBytes: 3}}
 	var page bytes.Buffer
-	err := goldmark.New(goldmark.WithExtensions(extension.GFM)).Convert([]byte(render(t, r, Options{Format: Markdown, Changes: true})), &page)
+	err := goldmark.New(goldmark.WithExtensions(extension.GFM)).Convert([]byte(rendered(t, r, Options{Format: Markdown, Changes: true})), &page)
 	if got := page.String(); err != nil || !strings.Contains(got, "<code>operator|`x`</code></td>") || !strings.Contains(got, ">+2 B</td>") {
 		t.Errorf("%s, %v", got, err)
 	}
@@ -126,7 +126,7 @@ func TestASuggestedCommandWithAURLStaysInOnePiece(t *testing.T) {
 	r := weakResult()
 	r.Notes = []analyze.Note{{Code: "detection-floor", Message: "Most leaks are slow. To see a slower one, run: " + suggested}}
 	for format, want := range map[Format]string{Text: suggested + "\n", Markdown: "`" + suggested + "`", HTML: "<code>" + suggested + "</code>"} {
-		if !strings.Contains(render(t, r, Options{Format: format}), want) {
+		if !strings.Contains(rendered(t, r, Options{Format: format}), want) {
 			t.Errorf("%s lacks %q", format, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"io"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // Format is the form of a report.
@@ -45,13 +46,13 @@ func Write(w io.Writer, r *analyze.Result, o Options) error {
 	case Text, "":
 		p := newPrinter(o)
 		p.report(newView(r), o.Changes)
-		return p.flush(w)
+		return p.Flush(w)
 	case JSON:
-		return writeJSON(w, r)
+		return render.WriteJSON(w, r)
 	case Markdown:
 		var d document
 		d.report(newView(r), o.Changes)
-		return d.flush(w)
+		return d.Flush(w)
 	case HTML:
 		return writeHTML(w, r, o.Inspection)
 	default:

@@ -12,19 +12,19 @@ import (
 	"testing"
 
 	"github.com/charmbracelet/x/ansi"
-	"pgregory.net/rapid"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 var formats = []Format{Text, JSON, Markdown, HTML}
 
 func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 	for extension, format := range map[string]Format{".txt": Text, ".md": Markdown} {
-		checkGolden(t, "leak"+extension, render(t, leakResult(), Options{Format: format}))
-		checkGolden(t, "no-leak"+extension, render(t, healthyResult(), Options{Format: format}))
-		checkGolden(t, "diff"+extension, render(t, weakResult(), Options{Format: format, Changes: true}))
+		checkGolden(t, "leak"+extension, rendered(t, leakResult(), Options{Format: format}))
+		checkGolden(t, "no-leak"+extension, rendered(t, healthyResult(), Options{Format: format}))
+		checkGolden(t, "diff"+extension, rendered(t, weakResult(), Options{Format: format, Changes: true}))
 		checkGolden(t, "comparison"+extension, renderComparison(t, leakResult(), healthyResult(), Options{Format: format}))
 	}
 	checkGolden(t, "inspection.txt", renderInspection(t, inspection(), Options{}))
@@ -32,7 +32,7 @@ func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 
 func TestJSONReadsBackAsTheSameResults(t *testing.T) {
 	var one *analyze.Result
-	if err := json.Unmarshal([]byte(render(t, leakResult(), Options{Format: JSON})), &one); err != nil || !reflect.DeepEqual(one, leakResult()) {
+	if err := json.Unmarshal([]byte(rendered(t, leakResult(), Options{Format: JSON})), &one); err != nil || !reflect.DeepEqual(one, leakResult()) {
 		t.Errorf("read back %+v, %v", one, err)
 	}
 	var both struct{ Before, After *analyze.Result }
@@ -47,7 +47,7 @@ func TestTheTopSuspectAndItsFixAreOnTheFirstScreen(t *testing.T) {
 	s := &r.Suspects[0]
 	s.Evidence = append(s.Evidence, s.Evidence...)
 	s.Sites = append(s.Sites, analyze.Site{Bytes: 10 * mib, Stack: s.Sites[0].Stack[2:]}, analyze.Site{Bytes: 9 * mib, Stack: s.Sites[0].Stack[3:]})
-	screen := strings.Join(strings.Split(render(t, r, Options{}), "\n")[:23], "\n")
+	screen := strings.Join(strings.Split(rendered(t, r, Options{}), "\n")[:23], "\n")
 	for _, want := range []string{"LEAK", "events.Bus.handlers", "session.go:71", "server.go:140", "Remove the callback"} {
 		if !strings.Contains(screen, want) {
 			t.Errorf("%q is not in:\n%s", want, screen)
@@ -58,7 +58,7 @@ func TestTheTopSuspectAndItsFixAreOnTheFirstScreen(t *testing.T) {
 func TestAnIgnoredSuspectIsListedButDoesNotHideAWeakOne(t *testing.T) {
 	r := leakResult()
 	r.Suspects[0].Ignored, r.Suspects[1].Ignored = true, true
-	text := render(t, r, Options{})
+	text := rendered(t, r, Options{})
 	if strings.Count(text, "ignored") != 2 || strings.Contains(text, "Remove the callback") || !strings.Contains(text, "Evict old entries.") {
 		t.Error(text)
 	}
@@ -67,13 +67,13 @@ func TestAnIgnoredSuspectIsListedButDoesNotHideAWeakOne(t *testing.T) {
 func TestWithoutItsSourceALineIsShownByWhatItCalls(t *testing.T) {
 	r := leakResult()
 	r.Suspects[0].Sites[0].Stack[1].Source = ""
-	if text := render(t, r, Options{}); !strings.Contains(text, "in its call to bytes.Clone") {
+	if text := rendered(t, r, Options{}); !strings.Contains(text, "in its call to bytes.Clone") {
 		t.Error(text)
 	}
 }
 
 func TestColourAddsNothingButEscapes(t *testing.T) {
-	plain, coloured := render(t, leakResult(), Options{Changes: true}), render(t, leakResult(), Options{Changes: true, Color: true})
+	plain, coloured := rendered(t, leakResult(), Options{Changes: true}), rendered(t, leakResult(), Options{Changes: true, Color: true})
 	if strings.Contains(plain, "\x1b") || coloured == plain || ansi.Strip(coloured) != plain {
 		t.Errorf("plain:\n%s\ncoloured:\n%s", plain, coloured)
 	}
@@ -91,7 +91,7 @@ func TestTextFitsItsWidthWhateverTheNames(t *testing.T) {
 	}
 	for _, width := range []int{80, 81, 120} {
 		o := Options{Width: width, Changes: true, Color: true}
-		for line := range strings.Lines(render(t, r, o) + renderComparison(t, r, healthyResult(), o) + renderInspection(t, in, o)) {
+		for line := range strings.Lines(rendered(t, r, o) + renderComparison(t, r, healthyResult(), o) + renderInspection(t, in, o)) {
 			if ansi.StringWidth(line) > width {
 				t.Errorf("wider than %d: %s", width, line)
 			}
@@ -99,20 +99,9 @@ func TestTextFitsItsWidthWhateverTheNames(t *testing.T) {
 	}
 }
 
-func TestWrappingLosesNothing(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		text := prose(rapid.StringOf(rapid.RuneFrom([]rune("ab1 B./`[é漢\u0301"))).Draw(t, "text"))
-		width := rapid.IntRange(2, 20).Draw(t, "width")
-		lines := wrap(words(text), width)
-		if got, want := strings.ReplaceAll(strings.Join(lines, ""), " ", ""), strings.ReplaceAll(text, " ", ""); got != want {
-			t.Fatalf("got %q, want %q", got, want)
-		}
-	})
-}
-
 func TestASparklineDoesNotMakeAClimbOfAWobble(t *testing.T) {
 	for want, series := range map[string][]int64{"████": {1000, 1010, 1020, 1030}, "▁▃▆█": {0, 10, 20, 30}, "▁▁": {-5, 0}, "": {7}} {
-		if got := sparkline(series, sparklineCells); got != want {
+		if got := render.Sparkline(series, sparklineCells); got != want {
 			t.Errorf("%v: got %q, want %q", series, got, want)
 		}
 	}
@@ -122,22 +111,24 @@ func TestASeriesIsDrawnAtTheSnapshotsThatItWasMeasuredIn(t *testing.T) {
 	r := leakResult()
 	r.Snapshots[0].Skipped, r.Snapshots[2].Skipped, r.Snapshots[4].Skipped, r.Suspects[0].SeriesBytes = true, true, true, []int64{1, 2}
 	band := suspectBand(r, newView(r).Full[0])
-	got := mapSlice(band.bytes, func(b *int64) string { return known(b, units.Change) })
+	got := render.Map(band.Points, func(b *int64) string { return render.Known(b, units.Change) })
 	if want := []string{"", "+1 B", "", "+2 B", ""}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestBandsStackAndAFarLimitStaysOffTheScale(t *testing.T) {
-	newBands := func() *chart {
-		band := func() *series { return &series{Band: true, bytes: []*int64{new(int64(mib)), new(int64(2 * mib))}} }
-		return newChart("", leakResult().Snapshots[:2], band(), band())
+	newBands := func() *render.Chart {
+		band := func() *render.Series {
+			return &render.Series{Band: true, Points: []*int64{new(int64(mib)), new(int64(2 * mib))}}
+		}
+		return render.NewChart("", timesOf(leakResult().Snapshots[:2]), band(), band())
 	}
-	c := draw(100*mib, newBands())[0]
+	c := render.Draw(100*mib, newBands())[0]
 	if got, want := c.Series[1].Area, "M0,50 100,0 100,50 0,75Z"; got != want || c.LimitOnScale {
 		t.Errorf("got %q, want %q; limit on the scale: %t", got, want, c.LimitOnScale)
 	}
-	if c = draw(10*mib, newBands())[0]; !c.LimitOnScale || c.LimitY != 0 {
+	if c = render.Draw(10*mib, newBands())[0]; !c.LimitOnScale || c.LimitY != 0 {
 		t.Errorf("a near limit is at %v%%, on the scale: %t", c.LimitY, c.LimitOnScale)
 	}
 }
@@ -160,7 +151,7 @@ func TestOddResultsRenderAndAreNotChanged(t *testing.T) {
 		change(want)
 		for _, format := range formats {
 			o := Options{Format: format, Changes: true, Inspection: &analyze.Inspection{}}
-			out := render(t, r, o) + renderComparison(t, r, r, o)
+			out := rendered(t, r, o) + renderComparison(t, r, r, o)
 			for _, bad := range []string{"NaN", "Inf", "ZgotmplZ", "%!"} {
 				if strings.Contains(out, bad) {
 					t.Errorf("result %d as %s contains %s", i, format, bad)
@@ -226,7 +217,7 @@ func TestAHugeTreeIsCutToItsLargestNodesAndStillAddsUp(t *testing.T) {
 func TestAJVMHasThreadsAndNoGoroutines(t *testing.T) {
 	r, in := weakResult(), inspection()
 	r.Target.Runtime, in.Target.Runtime, r.Suspects[0].Kind = "jvm", "jvm", analyze.GoroutineLeak
-	text := render(t, r, Options{}) + renderInspection(t, in, Options{})
+	text := rendered(t, r, Options{}) + renderInspection(t, in, Options{})
 	if !strings.Contains(text, "Thread leak") || !strings.Contains(text, "Memory by thread") {
 		t.Error(text)
 	}
@@ -248,7 +239,7 @@ func TestThePageGivesTheProcessesVersionAndAge(t *testing.T) {
 	r := leakResult()
 	r.Target.Version, r.Target.AgeSeconds = "v1.2.3", 3*24*3600
 	o := Options{Format: HTML}
-	for _, page := range []string{render(t, r, o), renderComparison(t, r, healthyResult(), o)} {
+	for _, page := range []string{rendered(t, r, o), renderComparison(t, r, healthyResult(), o)} {
 		if !strings.Contains(page, "v1.2.3") || !strings.Contains(page, "up 3") {
 			t.Errorf("no version or age in:\n%s", page)
 		}
@@ -258,7 +249,7 @@ func TestThePageGivesTheProcessesVersionAndAge(t *testing.T) {
 func TestASCIITextHasNothingElse(t *testing.T) {
 	r, o := leakResult(), Options{ASCII: true, Changes: true}
 	r.Suspects[0].Holder = "main.größe"
-	text := render(t, r, o) + renderInspection(t, inspection(), o) + renderComparison(t, r, healthyResult(), o)
+	text := rendered(t, r, o) + renderInspection(t, inspection(), o) + renderComparison(t, r, healthyResult(), o)
 	if strings.ContainsFunc(text, func(c rune) bool { return c > '~' }) || !strings.Contains(text, `main.gr\u00f6\u00dfe`) {
 		t.Error(text)
 	}
@@ -267,7 +258,7 @@ func TestASCIITextHasNothingElse(t *testing.T) {
 func TestASuggestedCommandIsNeverBroken(t *testing.T) {
 	command := "leakhunt capture -n 20 --interval 3s 'http://a-long-name.example.com:6060/admin?x=1' --pod shop/ingest-2f2bf3aa-85f83 --context 'it'\\''s prod'"
 	r := &analyze.Result{Verdict: analyze.Inconclusive, Notes: []analyze.Note{{Code: "short-window", Message: "To decide, run: " + command}}}
-	if got := render(t, r, Options{Format: Text}); !strings.Contains(got, command) {
+	if got := rendered(t, r, Options{Format: Text}); !strings.Contains(got, command) {
 		t.Errorf("the command cannot be pasted:\n%s", got)
 	}
 }

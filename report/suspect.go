@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -82,22 +83,22 @@ func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
 func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectView {
 	v := suspectView{
 		Rank:        rank,
-		ID:          inert(s.ID),
-		Title:       cmp.Or(inTermsOf(target, kindTitles[s.Kind], jvmTitles[s.Kind]), inert(string(s.Kind))),
-		Confidence:  analyze.Confidence(inert(string(s.Confidence))),
+		ID:          render.Inert(s.ID),
+		Title:       cmp.Or(inTermsOf(target, kindTitles[s.Kind], jvmTitles[s.Kind]), render.Inert(string(s.Kind))),
+		Confidence:  analyze.Confidence(render.Inert(string(s.Confidence))),
 		Ignored:     s.Ignored,
-		Standing:    inert(string(s.Confidence)) + " confidence",
+		Standing:    render.Inert(string(s.Confidence)) + " confidence",
 		Holder:      shortName(s.Holder),
-		Path:        mapSlice(s.Path, shortName),
-		Holds:       mapSlice(s.Holds, shortName),
-		SharedWith:  mapSlice(s.SharedWith, shortName),
+		Path:        render.Map(s.Path, shortName),
+		Holds:       render.Map(s.Holds, shortName),
+		SharedWith:  render.Map(s.SharedWith, shortName),
 		Size:        units.Bytes(s.Bytes),
 		Share:       s.Share,
 		SeriesBytes: s.SeriesBytes,
 		Whose:       whoseCode(s),
 		Activities:  activityViews(s),
-		Evidence:    mapSlice(s.Evidence, prose),
-		Advice:      prose(s.Advice),
+		Evidence:    render.Map(s.Evidence, render.Prose),
+		Advice:      render.Prose(s.Advice),
 		Values:      newValuesView(s.Values),
 	}
 	if s.Ignored {
@@ -131,7 +132,7 @@ func (s suspectView) ShareText() string {
 	if s.Share <= 0 {
 		return ""
 	}
-	return percent(s.Share) + " of memory"
+	return render.Percent(s.Share) + " of memory"
 }
 
 // Alone gives the retained size, where it differs from the size.
@@ -143,7 +144,7 @@ func (s suspectView) Alone() string {
 }
 
 func newSiteView(site analyze.Site) siteView {
-	stack := mapSlice(site.Stack, newFrameView)
+	stack := render.Map(site.Stack, newFrameView)
 	own := slices.IndexFunc(stack, func(f frameView) bool { return f.Own })
 	if own < 0 { // take the first frame outside the runtime
 		own = max(0, slices.IndexFunc(site.Stack, func(f analyze.Frame) bool { return !symbol.InRuntime(f.Function) }))
@@ -156,13 +157,13 @@ func newSiteView(site analyze.Site) siteView {
 }
 
 func newFrameView(f analyze.Frame) frameView {
-	v := frameView{Function: functionName(f), FullFunction: inert(f.Function), Source: prose(f.Source), Own: f.Own, inRuntime: symbol.InRuntime(f.Function)}
+	v := frameView{Function: functionName(f), FullFunction: render.Inert(f.Function), Source: render.Prose(f.Source), Own: f.Own, inRuntime: symbol.InRuntime(f.Function)}
 	if f.File != "" {
 		var line string
 		if f.Line > 0 {
 			line = fmt.Sprintf(":%d", f.Line)
 		}
-		v.Place, v.FullPlace = inert(symbol.ShortFile(f.File))+line, inert(f.File)+line
+		v.Place, v.FullPlace = render.Inert(symbol.ShortFile(f.File))+line, render.Inert(f.File)+line
 	}
 	return v
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // What a suspect shows in text, so that the first fits a screen of 24 lines.
@@ -17,12 +18,13 @@ const (
 	sparklineCells  = 12
 )
 
+// A printer writes results as text.
+type printer struct{ *render.Printer }
+
+func newPrinter(o Options) *printer { return &printer{render.NewPrinter(o.Width, o.Color, o.ASCII)} }
+
 func (p *printer) report(v *view, withChanges bool) {
-	lead := p.verdictStyle(v.Verdict).Render(v.Headline) + "  "
-	p.hang(lead, v.Summary, p.plain)
-	if len(v.About) > 0 {
-		p.hangWords(strings.Repeat(" ", lipgloss.Width(lead)), separated(v.About, ","), p.faint)
-	}
+	p.Headline(v.Verdict, v.Headline, v.Summary, v.About)
 	for _, s := range v.Full {
 		p.suspect(s)
 	}
@@ -36,46 +38,21 @@ func (p *printer) report(v *view, withChanges bool) {
 	if v.RSS != nil {
 		p.portions("Where is my RSS? "+v.RSS.Total+" resident", "part", v.RSS.Parts)
 	}
-	p.notes(v.Notes)
-}
-
-func (p *printer) verdictStyle(v analyze.Verdict) lipgloss.Style {
-	switch v {
-	case analyze.Leak:
-		return p.bad
-	case analyze.NoLeak:
-		return p.good
-	default:
-		return p.unsure
-	}
-}
-
-// separated appends the separator to all items but the last. Given to hangWords, the list then
-// wraps only between items.
-func separated(list []string, separator string) []string {
-	list = slices.Clone(list)
-	for i := range len(list) - 1 {
-		list[i] += separator
-	}
-	return list
-}
-
-func (p *printer) label(label string) string {
-	return "   " + p.faint.Render(label) + strings.Repeat(" ", len("allocated  ")-len(label))
+	p.Notes(v.Notes)
 }
 
 func (p *printer) suspect(s suspectView) {
-	style := p.unsure
+	style := p.Unsure
 	if s.Confidence == analyze.High {
-		style = p.bad
+		style = p.Bad
 	}
-	p.line("")
-	p.line(fmt.Sprintf("%-2d %s   %s   %s", s.Rank, p.strong.Render(s.Title), style.Render(s.Standing), p.faint.Render("id "+s.ID)))
+	p.Line("")
+	p.Line(fmt.Sprintf("%-2d %s   %s   %s", s.Rank, p.Strong.Render(s.Title), style.Render(s.Standing), p.Faint.Render("id "+s.ID)))
 	if s.Holder != "" {
-		p.hang(p.label("held by"), s.Holder, p.name)
+		p.Hang(p.Label("held by"), s.Holder, p.Name)
 	}
 	if s.Whose != "" {
-		p.hang(p.label(""), s.Whose, p.faint)
+		p.Hang(p.Label(""), s.Whose, p.Faint)
 	}
 	p.size(s)
 	p.inCommon(s.Values)
@@ -86,38 +63,40 @@ func (p *printer) suspect(s suspectView) {
 		p.sites(s.Sites)
 	}
 	if s.Advice != "" {
-		p.hang(p.label("fix"), s.Advice, p.strong)
+		p.Hang(p.Label("fix"), s.Advice, p.Strong)
 	}
 	label := "evidence"
 	for _, sentence := range s.Evidence {
-		p.hang(p.label(label)+"- ", sentence, p.plain)
+		p.Hang(p.Label(label)+"- ", sentence, p.Plain)
 		label = ""
 	}
 	if route := s.Route(); len(route) > 1 {
-		p.hangWords(p.label("path"), separated(route, " ->"), p.plain)
+		p.HangWords(p.Label("path"), render.Separated(route, " ->"), p.Plain)
 	}
 	if len(s.SharedWith) > 0 {
-		p.hangWords(p.label("also held"), separated(s.SharedWith, ","), p.plain)
+		p.HangWords(p.Label("also held"), render.Separated(s.SharedWith, ","), p.Plain)
 	}
 	if len(s.Activities) > 0 && len(s.Sites) > 0 {
-		p.hangWords(p.label("allocated"), s.Sites[0].Line.words(), p.plain)
+		p.HangWords(p.Label("allocated"), s.Sites[0].Line.words(), p.Plain)
 	}
 	p.examples(s.Values)
 }
 
-func (f frameView) words() []string { return separated(present([]string{f.Function, f.Place}), " ") }
+func (f frameView) words() []string {
+	return render.Separated(render.Present([]string{f.Function, f.Place}), " ")
+}
 
 func (p *printer) activity(a activityView) {
-	label, lead := p.label(a.Label), strings.Fields(a.Lead)
+	label, lead := p.Label(a.Label), strings.Fields(a.Lead)
 	if len(a.Calls) == 0 {
-		p.hangWords(label, lead, p.plain)
+		p.HangWords(label, lead, p.Plain)
 	}
 	for i, f := range a.Calls {
-		p.hangWords(label, append(lead, f.words()...), p.plain)
+		p.HangWords(label, append(lead, f.words()...), p.Plain)
 		if i == 0 && f.Source != "" {
-			p.hang(p.label("")+p.faint.Render("│ "), f.Source, p.plain)
+			p.Hang(p.Label("")+p.Faint.Render("│ "), f.Source, p.Plain)
 		}
-		if label, lead = p.label(""), []string{"<-"}; a.Alternatives {
+		if label, lead = p.Label(""), []string{"<-"}; a.Alternatives {
 			lead = []string{"or"}
 		}
 	}
@@ -126,12 +105,12 @@ func (p *printer) activity(a activityView) {
 func (p *printer) size(s suspectView) {
 	figures := []string{s.Size}
 	if s.Share > 0 {
-		figures = append(figures, bar(s.Share)+" "+percent(s.Share))
+		figures = append(figures, render.Bar(s.Share)+" "+render.Percent(s.Share))
 	}
 	if s.Growth != "" {
-		figures = append(figures, sparkline(s.SeriesBytes, sparklineCells), s.Growth, s.Rate)
+		figures = append(figures, render.Sparkline(s.SeriesBytes, sparklineCells), s.Growth, s.Rate)
 	}
-	p.hangWords(p.label("size"), separated(present(append(figures, s.Alone())), " "), p.plain)
+	p.HangWords(p.Label("size"), render.Separated(render.Present(append(figures, s.Alone())), " "), p.Plain)
 }
 
 // sites shows the main allocating line with its source and callers, and names
@@ -141,11 +120,11 @@ func (p *printer) sites(sites []siteView) {
 		return
 	}
 	top := sites[0]
-	p.hangWords(p.label("allocated"), top.Line.words(), p.plain)
+	p.HangWords(p.Label("allocated"), top.Line.words(), p.Plain)
 	if top.Line.Source != "" {
-		p.hang(p.label("")+p.faint.Render("│ "), top.Line.Source, p.plain)
+		p.Hang(p.Label("")+p.Faint.Render("│ "), top.Line.Source, p.Plain)
 	} else if top.Callee != "" {
-		p.hangWords(p.label(""), []string{"in its call to", top.Callee}, p.plain)
+		p.HangWords(p.Label(""), []string{"in its call to", top.Callee}, p.Plain)
 	}
 	// As many callers as fit on one line, and always the first.
 	var callers []string
@@ -153,17 +132,17 @@ func (p *printer) sites(sites []siteView) {
 		if i > 0 && f.inRuntime {
 			break
 		}
-		if i > 0 && lipgloss.Width(p.label("")+strings.Join(callers, " ")+" <- "+f.Function) > p.width {
+		if i > 0 && lipgloss.Width(p.Label("")+strings.Join(callers, " ")+" <- "+f.Function) > p.Width {
 			break
 		}
 		callers = append(callers, "<- "+f.Function)
 	}
 	if len(callers) > 0 {
-		p.hangWords(p.label(""), callers, p.faint)
+		p.HangWords(p.Label(""), callers, p.Faint)
 	}
 	next := slices.IndexFunc(sites, func(s siteView) bool { return s.Line != top.Line })
-	if next >= 0 && share(sites[next].bytes, top.bytes) >= secondSiteShare {
-		p.hangWords(p.label("and at"), sites[next].Line.words(), p.plain)
+	if next >= 0 && render.Share(sites[next].bytes, top.bytes) >= secondSiteShare {
+		p.HangWords(p.Label("and at"), sites[next].Line.words(), p.Plain)
 	}
 }
 
@@ -171,16 +150,16 @@ func (p *printer) brief(suspects []suspectView) {
 	if len(suspects) == 0 {
 		return
 	}
-	p.heading("Other suspects")
+	p.Heading("Other suspects")
 	for _, s := range suspects {
-		facts := present([]string{s.Title, s.Name, s.Size, s.Rate, s.Standing, "id " + s.ID})
-		p.hangWords(fmt.Sprintf("%-2d ", s.Rank), separated(facts, ","), p.plain)
+		facts := render.Present([]string{s.Title, s.Name, s.Size, s.Rate, s.Standing, "id " + s.ID})
+		p.HangWords(fmt.Sprintf("%-2d ", s.Rank), render.Separated(facts, ","), p.Plain)
 		p.inCommon(s.Values)
 	}
 }
 
 func (p *printer) changes(changes []changeView) {
-	p.section("What changed", []string{"before", "after", "change", "name"}, mapSlice(changes, func(c changeView) []string {
+	p.section("What changed", []string{"before", "after", "change", "name"}, render.Map(changes, func(c changeView) []string {
 		return []string{c.Before, c.After, c.Change, c.Name}
 	}))
 }
@@ -189,34 +168,10 @@ func (p *printer) portions(title, nameHeader string, portions []portion) {
 	if len(portions) == 0 {
 		return
 	}
-	p.heading(title)
+	p.Heading(title)
 	header := []string{"size", "share", "change", nameHeader}
-	rows := mapSlice(portions, func(part portion) []string {
-		return []string{part.Size, fmt.Sprintf("%s %4s", bar(part.Share), percent(part.Share)), part.Change, part.Name}
+	rows := render.Map(portions, func(part portion) []string {
+		return []string{part.Size, fmt.Sprintf("%s %4s", render.Bar(part.Share), render.Percent(part.Share)), part.Change, part.Name}
 	})
-	p.table(header, rows, nil)
-}
-
-// withoutEmptyColumns drops the figures that no row knows.
-func withoutEmptyColumns(header []string, rows [][]string) ([]string, [][]string) {
-	for column := len(header) - 2; column >= 0; column-- {
-		if slices.ContainsFunc(rows, func(row []string) bool { return row[column] != "" }) {
-			continue
-		}
-		header = slices.Delete(header, column, column+1)
-		for i := range rows {
-			rows[i] = slices.Delete(rows[i], column, column+1)
-		}
-	}
-	return header, rows
-}
-
-func (p *printer) notes(notes []string) {
-	if len(notes) == 0 {
-		return
-	}
-	p.heading("Notes")
-	for _, n := range notes {
-		p.hang(" - ", n, p.plain)
-	}
+	p.Table(header, rows, nil)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // How much of a suspect's values is shown in text. Markdown shares the limit on examples. JSON has
@@ -37,7 +38,7 @@ func newValuesView(v *analyze.Values) *valuesView {
 	if v.New {
 		noun = "new member"
 	}
-	view := &valuesView{Holder: shortName(v.Holder), Members: counted(v.Members, noun)}
+	view := &valuesView{Holder: shortName(v.Holder), Members: render.Counted(v.Members, noun)}
 	if v.Read < v.Members {
 		view.Members = fmt.Sprintf("a sample of %s from %s", units.Count(v.Read), view.Members)
 	}
@@ -46,15 +47,15 @@ func newValuesView(v *analyze.Values) *valuesView {
 		if p.Distinct > 1 {
 			count += fmt.Sprintf(", %s different", units.Count(p.Distinct))
 		}
-		return patternView{Field: inert(p.Field), Text: `"` + inert(p.Pattern) + `"`, Count: count}
+		return patternView{Field: render.Inert(p.Field), Text: `"` + render.Inert(p.Pattern) + `"`, Count: count}
 	}
-	view.Patterns, view.Peers = mapSlice(v.Patterns, pattern), mapSlice(v.Peers, pattern)
+	view.Patterns, view.Peers = render.Map(v.Patterns, pattern), render.Map(v.Peers, pattern)
 	for _, member := range v.Examples {
-		view.Examples = append(view.Examples, mapSlice(member, func(f analyze.FieldValue) string {
+		view.Examples = append(view.Examples, render.Map(member, func(f analyze.FieldValue) string {
 			if f.Field == "" {
-				return inert(f.Value)
+				return render.Inert(f.Value)
 			}
-			return inert(f.Field + "=" + f.Value)
+			return render.Inert(f.Field + "=" + f.Value)
 		}))
 	}
 	return view
@@ -78,13 +79,13 @@ func (p *printer) inCommon(v *valuesView) {
 		return
 	}
 	if len(v.Patterns)+len(v.Peers) == 0 {
-		p.hang(p.label("values"), "no text in common among "+v.Members, p.plain)
+		p.Hang(p.Label("values"), "no text in common among "+v.Members, p.Plain)
 		return
 	}
-	p.hang(p.label("values"), "in common among "+v.Members+":", p.plain)
+	p.Hang(p.Label("values"), "in common among "+v.Members+":", p.Plain)
 	list := func(label string, patterns []patternView) {
 		for _, one := range patterns[:min(len(patterns), textPatterns)] {
-			p.hangWords(p.label(label), separated(present([]string{one.Text, one.Count, one.Where()}), " "), p.name)
+			p.HangWords(p.Label(label), render.Separated(render.Present([]string{one.Text, one.Count, one.Where()}), " "), p.Name)
 			label = ""
 		}
 	}
@@ -98,7 +99,7 @@ func (p *printer) examples(v *valuesView) {
 		if len(fields) > textFields {
 			fields = append(fields[:textFields:textFields], fmt.Sprintf("(%d more in the JSON)", len(fields)-textFields))
 		}
-		p.hangWords(p.label("a member"), fields, p.plain)
+		p.HangWords(p.Label("a member"), fields, p.Plain)
 	}
 }
 
@@ -106,7 +107,7 @@ func (p *printer) examples(v *valuesView) {
 func (p *printer) collectionValues(all []analyze.Values) {
 	for _, v := range all {
 		view := newValuesView(&v)
-		p.heading("Values in " + cmp.Or(view.Holder, "a collection"))
+		p.Heading("Values in " + cmp.Or(view.Holder, "a collection"))
 		p.inCommon(view)
 		p.examples(view)
 	}
@@ -117,15 +118,15 @@ func (d *document) values(v *valuesView) {
 	if v == nil {
 		return
 	}
-	d.block("**Values** of " + v.Members)
+	d.Block("**Values** of " + v.Members)
 	var lines []string
 	for _, p := range v.Patterns {
-		lines = append(lines, "- "+strings.Join(present([]string{code(p.Text) + ": " + p.Count, code(p.Field)}), ", in "))
+		lines = append(lines, "- "+strings.Join(render.Present([]string{render.Code(p.Text) + ": " + p.Count, render.Code(p.Field)}), ", in "))
 	}
 	for _, p := range v.Peers {
-		lines = append(lines, "- Peer "+code(p.Text)+": "+p.Count)
+		lines = append(lines, "- Peer "+render.Code(p.Text)+": "+p.Count)
 	}
-	d.block(lines...)
+	d.Block(lines...)
 	// Whole members would soon fill the 65,536 characters of a GitHub comment.
 	const memberRunes = 1000
 	for _, member := range v.Examples[:min(len(v.Examples), textExamples)] {
@@ -133,7 +134,7 @@ func (d *document) values(v *valuesView) {
 		if len(text) > memberRunes {
 			text = append(text[:memberRunes], []rune("...")...)
 		}
-		f := fence(string(text), 3)
-		d.block(f+"text", string(text), f)
+		f := render.Fence(string(text), 3)
+		d.Block(f+"text", string(text), f)
 	}
 }

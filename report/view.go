@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // A view is a result in the words that text, Markdown and HTML share. All of
@@ -48,13 +49,13 @@ type rssView struct {
 
 func newView(r *analyze.Result) *view {
 	v := &view{
-		Verdict:  analyze.Verdict(inert(string(r.Verdict))),
-		Headline: inert(strings.ToUpper(strings.ReplaceAll(string(r.Verdict), "-", " "))),
-		Summary:  prose(r.Summary),
+		Verdict:  analyze.Verdict(render.Inert(string(r.Verdict))),
+		Headline: render.Inert(strings.ToUpper(strings.ReplaceAll(string(r.Verdict), "-", " "))),
+		Summary:  render.Prose(r.Summary),
 		About:    about(r),
 		Changes:  changeViews(r.Changes),
 		RSS:      newRSSView(judged(r)),
-		Notes:    noteViews(r.Notes),
+		Notes:    render.Messages(r.Notes),
 	}
 	if hasValues(r) {
 		v.About = append(v.About, dataWarning)
@@ -90,33 +91,24 @@ func judgedIndexes(r *analyze.Result) []int {
 }
 
 func judged(r *analyze.Result) []analyze.Point {
-	return mapSlice(judgedIndexes(r), func(i int) analyze.Point { return r.Snapshots[i] })
-}
-
-func noteViews(notes []analyze.Note) []string {
-	return mapSlice(notes, func(n analyze.Note) string { return prose(n.Message) })
-}
-
-// present drops the facts that are unknown.
-func present(facts []string) []string {
-	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	return render.Map(judgedIndexes(r), func(i int) analyze.Point { return r.Snapshots[i] })
 }
 
 func aboutTarget(t analyze.Target) []string {
-	parts := []string{inert(strings.TrimSpace(t.Program + " " + t.Version)), inert(t.Runtime)}
+	parts := []string{render.Inert(strings.TrimSpace(t.Program + " " + t.Version)), render.Inert(t.Runtime)}
 	if t.PID != 0 {
 		parts = append(parts, fmt.Sprintf("pid %d", t.PID))
 	}
 	if t.AgeSeconds > 0 {
 		parts = append(parts, "up "+units.Duration(time.Duration(t.AgeSeconds)*time.Second))
 	}
-	return present(parts)
+	return render.Present(parts)
 }
 
 func about(r *analyze.Result) []string {
 	parts := aboutTarget(r.Target)
 	if n := len(r.Snapshots); n > 0 {
-		window := counted(int64(n), "snapshot")
+		window := render.Counted(int64(n), "snapshot")
 		if d := span(r.Snapshots); d > 0 {
 			window += " over " + units.Duration(d)
 		}
@@ -134,15 +126,14 @@ func about(r *analyze.Result) []string {
 }
 
 // span is the time from the first point to the last, or zero if it is unknown.
-func span(points []analyze.Point) time.Duration {
-	if len(points) == 0 || slices.ContainsFunc(points, func(p analyze.Point) bool { return p.Time.IsZero() }) {
-		return 0
-	}
-	return points[len(points)-1].Time.Sub(points[0].Time)
+func span(points []analyze.Point) time.Duration { return render.Span(timesOf(points)) }
+
+func timesOf(points []analyze.Point) []time.Time {
+	return render.Map(points, func(p analyze.Point) time.Time { return p.Time })
 }
 
 func changeViews(changes []analyze.Change) []changeView {
-	names := shortNames(mapSlice(changes, func(c analyze.Change) string { return c.Name }))
+	names := shortNames(render.Map(changes, func(c analyze.Change) string { return c.Name }))
 	views := make([]changeView, len(changes))
 	for i, c := range changes {
 		views[i] = changeView{names[i], units.Bytes(c.BeforeBytes), units.Bytes(c.AfterBytes), units.Change(c.AfterBytes - c.BeforeBytes)}
@@ -167,18 +158,15 @@ func largest(r *analyze.Result) (title string, portions []portion) {
 	for _, u := range r.Largest {
 		sum += u.Bytes
 	}
-	names := shortNames(mapSlice(r.Largest, func(u analyze.Usage) string { return u.Name }))
+	names := shortNames(render.Map(r.Largest, func(u analyze.Usage) string { return u.Name }))
 	for i, u := range r.Largest {
 		// A holder's stacks and native memory can take it past the heap's size.
-		portions = append(portions, portion{Name: names[i], Size: units.Bytes(u.Bytes), Share: share(u.Bytes, max(heapBytes, sum))})
+		portions = append(portions, portion{Name: names[i], Size: units.Bytes(u.Bytes), Share: render.Share(u.Bytes, max(heapBytes, sum))})
 	}
 	return title, portions
 }
 
 var rssPartNames = [...]string{"live heap", "garbage and free heap", "stacks", "runtime", "native", "file-backed"}
-
-// nativePart is the index of native memory in rssPartNames.
-const nativePart = 4
 
 func rssPartBytes(p *analyze.RSSParts) [len(rssPartNames)]int64 {
 	return [...]int64{p.LiveHeapBytes, p.IdleHeapBytes, p.StackBytes, p.RuntimeBytes, p.NativeBytes, p.FileBytes}
@@ -197,7 +185,7 @@ func newRSSView(points []analyze.Point) *rssView {
 		if bytes == 0 {
 			continue
 		}
-		part := portion{Name: rssPartNames[i], Size: units.Bytes(bytes), Share: share(bytes, last.RSSBytes), Class: rssClass(i)}
+		part := portion{Name: rssPartNames[i], Size: units.Bytes(bytes), Share: render.Share(bytes, last.RSSBytes), Class: rssClass(i)}
 		if len(points) > 1 {
 			part.Change = units.Change(bytes - before[i])
 		}

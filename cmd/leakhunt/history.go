@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/history"
+	"github.com/leakhunt/leakhunt/internal/history/fleetreport"
 	"github.com/leakhunt/leakhunt/internal/history/query"
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/report"
@@ -45,11 +46,11 @@ client_golang's metrics, cAdvisor's, or both.
 			if err != nil {
 				return err
 			}
-			history := analyze.JudgeHistory(fleet)
+			result := history.Judge(fleet)
 			failure := out.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
-				return report.WriteHistory(w, history, options)
+				return fleetreport.Write(w, result, options)
 			})
-			return cmp.Or(failure, out.gate().JudgeHistory(history))
+			return cmp.Or(failure, out.gate().JudgeHistory(result))
 		},
 	}
 	store.addFlags(cmd)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/history"
 	"github.com/leakhunt/leakhunt/internal/history/fleet/fleettest"
 )
 
@@ -83,7 +84,7 @@ func TestHistoryFromARealPrometheus(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer stop()
-	history := func(t *testing.T, wantStatus int, match string, flags ...string) (h analyze.History) {
+	judge := func(t *testing.T, wantStatus int, match string, flags ...string) (h history.Result) {
 		t.Helper()
 		out, errs, status := runInProcess(t, append([]string{"history", url, "--match", match, "--format", "json"}, flags...)...)
 		if err := json.Unmarshal([]byte(out), &h); err != nil || status != wantStatus {
@@ -94,9 +95,9 @@ func TestHistoryFromARealPrometheus(t *testing.T) {
 
 	for namespace, exporter := range exporters {
 		t.Run(namespace, func(t *testing.T) {
-			h := history(t, statusGateMet, `namespace="`+namespace+`"`, "--fail-on-leak")
-			first := func(name string) analyze.Instance {
-				return h.Instances[slices.IndexFunc(h.Instances, func(in analyze.Instance) bool {
+			h := judge(t, statusGateMet, `namespace="`+namespace+`"`, "--fail-on-leak")
+			first := func(name string) history.Instance {
+				return h.Instances[slices.IndexFunc(h.Instances, func(in history.Instance) bool {
 					return strings.HasPrefix(in.Name, name+"-")
 				})]
 			}
@@ -130,21 +131,21 @@ func TestHistoryFromARealPrometheus(t *testing.T) {
 		})
 	}
 	t.Run("a job's selector still finds the container's limit", func(t *testing.T) {
-		if in := history(t, statusDone, `{namespace="both",job="midweek"}`).Instances; len(in) != 1 || in[0].LimitBytes != 2<<30 {
+		if in := judge(t, statusDone, `{namespace="both",job="midweek"}`).Instances; len(in) != 1 || in[0].LimitBytes != 2<<30 {
 			t.Errorf("%+v", in)
 		}
 	})
 	t.Run("gates", func(t *testing.T) {
-		history(t, statusDone, `{namespace="go",job="warm"}`, "--fail-on-leak", "--fail-on-growth", "2GiB")
-		history(t, statusGateMet, `{job="cgo"}`, "--fail-on-growth", "500MiB")
-		history(t, statusNoVerdict, `{job="none"}`, "--fail-on-leak")
-		history(t, statusNoVerdict, `{job="none"}`, "--fail-on-growth", "1GiB")
-		history(t, statusNoVerdict, `{job="warm"}`, "--fail-on-leak", "--since", "20m")
+		judge(t, statusDone, `{namespace="go",job="warm"}`, "--fail-on-leak", "--fail-on-growth", "2GiB")
+		judge(t, statusGateMet, `{job="cgo"}`, "--fail-on-growth", "500MiB")
+		judge(t, statusNoVerdict, `{job="none"}`, "--fail-on-leak")
+		judge(t, statusNoVerdict, `{job="none"}`, "--fail-on-growth", "1GiB")
+		judge(t, statusNoVerdict, `{job="warm"}`, "--fail-on-leak", "--since", "20m")
 	})
 	t.Run("names stay text", func(t *testing.T) {
 		page := filepath.Join(t.TempDir(), "fleet.html")
 		match := `{namespace="go",job="odd\"} or up{a='<script>$(id)` + "`" + `\\\x1b[2J"}`
-		if in := history(t, statusDone, match).Instances; len(in) != 1 || in[0].Labels["job"] != oddName {
+		if in := judge(t, statusDone, match).Instances; len(in) != 1 || in[0].Labels["job"] != oddName {
 			t.Fatalf("%+v", in)
 		}
 		text, _, _ := runInProcess(t, "history", url, "--match", match, "--report", page)

@@ -5,10 +5,11 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/history"
 )
 
 // JudgeHistory is [Gate.Judge] for a fleet. Growth is that of the instance that grew most.
-func (g Gate) JudgeHistory(h *analyze.History) error {
+func (g Gate) JudgeHistory(h *history.Result) error {
 	if g.OnLeak && h.Verdict == analyze.Leak {
 		return met("--fail-on-leak: a leak was found")
 	}

@@ -1,7 +1,5 @@
 // Package runs judges days of one quantity, one run of the process at a time. It first takes out
 // what package trend knows nothing of: restarts, short cycles and the daily one.
-//
-// A run's floor here is its lowest value in each block of two hours, and not the detection floor.
 package runs
 
 import (
@@ -43,8 +41,8 @@ type Run struct {
 	// Growth is how far the level rose, with the cycles taken out.
 	Growth int64
 
-	// floor has the lowest value of each block.
-	floor fleet.Curve
+	// baseline has the lowest value of each block.
+	baseline fleet.Curve
 	// least is the smallest growth that matters.
 	least int64
 	// before is the run that this one replaced, if known.
@@ -61,9 +59,9 @@ func (r *Run) End() int64 { return r.Points.Last().Unix }
 // the fleet's history.
 func Of(in *fleet.Instance, q fleet.Quantity, end int64) (all []*Run) {
 	for _, points := range split(in.Curves[q], in.Restarts) {
-		r := &Run{Points: points, Since: points[0].Unix, floor: floorOf(points, end), least: leastOf(q, points)}
+		r := &Run{Points: points, Since: points[0].Unix, baseline: baselineOf(points, end), least: leastOf(q, points)}
 		switch {
-		case points.Seconds() >= 2*day && len(r.floor) >= 3*blocksInDay/2:
+		case points.Seconds() >= 2*day && len(r.baseline) >= 3*blocksInDay/2:
 			r.judgeDays()
 		case len(points) >= trend.ShapePoints:
 			r.judgeHours()
@@ -111,8 +109,8 @@ func leastOf(q fleet.Quantity, points fleet.Curve) int64 {
 }
 
 func (r *Run) fellAtOnce() bool {
-	for i := 1; i < len(r.floor); i++ {
-		if was := r.floor[i-1].Value; was-r.floor[i].Value > max(was/3, r.least) {
+	for i := 1; i < len(r.baseline); i++ {
+		if was := r.baseline[i-1].Value; was-r.baseline[i].Value > max(was/3, r.least) {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ const nightlyRivals = 10
 
 // judgeDays judges a run that is long enough to learn its daily cycle from.
 func (r *Run) judgeDays() {
-	level, troughs := withoutDailyCycle(r.floor), troughsOf(r.floor)
+	level, troughs := withoutDailyCycle(r.baseline), troughsOf(r.baseline)
 	r.Growth = valuesOf(level).Rise()
 	recent := level[onset(level, r.presentRate()):]
 	if recent[0] != level[0] {
@@ -50,7 +50,7 @@ func (r *Run) judgeDays() {
 
 // presentRate estimates the growth in a second from how far the last day lies above the one before.
 func (r *Run) presentRate() float64 {
-	gains := between(dailyGains(r.floor), r.End()-day, r.End()+block)
+	gains := between(dailyGains(r.baseline), r.End()-day, r.End()+block)
 	if len(gains) == 0 {
 		return 0
 	}
@@ -105,10 +105,10 @@ func (r *Run) hasSettled(level, troughs fleet.Curve) bool {
 // endsAboveEveryDay finds growth that began too lately to show in the troughs.
 func (r *Run) endsAboveEveryDay() bool {
 	const blocks = 2 // one could be a burst
-	for _, p := range r.floor[len(r.floor)-blocks:] {
+	for _, p := range r.baseline[len(r.baseline)-blocks:] {
 		compared := false
-		for unix := p.Unix - day; unix >= r.floor[0].Unix; unix -= day {
-			was, ok := valueAt(r.floor, unix)
+		for unix := p.Unix - day; unix >= r.baseline[0].Unix; unix -= day {
+			was, ok := valueAt(r.baseline, unix)
 			if ok && p.Value-was < r.least {
 				return false
 			}

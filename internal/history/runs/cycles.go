@@ -14,10 +14,10 @@ const (
 	blocksInDay = day / block
 )
 
-// floorOf returns the lowest value of each block. Blocks are counted back from end, so that all
+// baselineOf returns the lowest value of each block. Blocks are counted back from end, so that all
 // runs have the same ones. One that lacks over a tenth of its points is dropped, since the lowest
 // may be among them.
-func floorOf(c fleet.Curve, end int64) (floor fleet.Curve) {
+func baselineOf(c fleet.Curve, end int64) (baseline fleet.Curve) {
 	var all fleet.Curve
 	var counts []int
 	for _, p := range c {
@@ -32,10 +32,10 @@ func floorOf(c fleet.Curve, end int64) (floor fleet.Curve) {
 	most := slices.Max(counts)
 	for i, p := range all {
 		if 10*counts[i] >= 9*most {
-			floor = append(floor, p)
+			baseline = append(baseline, p)
 		}
 	}
-	return floor
+	return baseline
 }
 
 func indexOf(c fleet.Curve, unix int64) (int, bool) {
@@ -57,9 +57,9 @@ func between(c fleet.Curve, from, to int64) fleet.Curve {
 }
 
 // dailyGains compares each block with the same time on the day before.
-func dailyGains(floor fleet.Curve) (gains fleet.Curve) {
-	for _, p := range floor {
-		if was, ok := valueAt(floor, p.Unix-day); ok {
+func dailyGains(baseline fleet.Curve) (gains fleet.Curve) {
+	for _, p := range baseline {
+		if was, ok := valueAt(baseline, p.Unix-day); ok {
 			gains = append(gains, fleet.Point{Unix: p.Unix, Value: p.Value - was})
 		}
 	}
@@ -68,11 +68,11 @@ func dailyGains(floor fleet.Curve) (gains fleet.Curve) {
 
 // withoutDailyCycle subtracts from each block what that time of day usually has above the mean of
 // the 24 hours around it. That mean rises with any growth, so growth is not subtracted too.
-func withoutDailyCycle(floor fleet.Curve) fleet.Curve {
-	phaseOf := func(p fleet.Point) int64 { return (floor.Last().Unix - p.Unix) / block % blocksInDay }
+func withoutDailyCycle(baseline fleet.Curve) fleet.Curve {
+	phaseOf := func(p fleet.Point) int64 { return (baseline.Last().Unix - p.Unix) / block % blocksInDay }
 	var excesses [blocksInDay][]int64
-	for _, p := range floor {
-		around := between(floor, p.Unix-day/2-block, p.Unix+day/2)
+	for _, p := range baseline {
+		around := between(baseline, p.Unix-day/2-block, p.Unix+day/2)
 		if len(around) <= blocksInDay {
 			continue
 		}
@@ -83,9 +83,9 @@ func withoutDailyCycle(floor fleet.Curve) fleet.Curve {
 		excesses[phaseOf(p)] = append(excesses[phaseOf(p)], p.Value-sum/blocksInDay)
 	}
 	if slices.ContainsFunc(excesses[:], func(e []int64) bool { return len(e) == 0 }) {
-		return floor
+		return baseline
 	}
-	level := slices.Clone(floor)
+	level := slices.Clone(baseline)
 	for i, p := range level {
 		level[i].Value -= median(excesses[phaseOf(p)])
 	}
@@ -94,9 +94,9 @@ func withoutDailyCycle(floor fleet.Curve) fleet.Curve {
 
 // troughsOf returns the lowest block of each whole day, counted back from the last.
 // Nights are much alike, so a weekend hardly shows in them.
-func troughsOf(floor fleet.Curve) (troughs fleet.Curve) {
-	for end := floor.Last().Unix; end-day+2*block >= floor[0].Unix-block; end -= day {
-		if blocks := between(floor, end-day, end); len(blocks) > 0 {
+func troughsOf(baseline fleet.Curve) (troughs fleet.Curve) {
+	for end := baseline.Last().Unix; end-day+2*block >= baseline[0].Unix-block; end -= day {
+		if blocks := between(baseline, end-day, end); len(blocks) > 0 {
 			troughs = append(troughs, slices.MinFunc(blocks, func(a, b fleet.Point) int { return cmp.Compare(a.Value, b.Value) }))
 		}
 	}

@@ -1,4 +1,4 @@
-package analyze
+package history
 
 import (
 	"cmp"
@@ -7,9 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/runs"
+	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/history/fleet"
+	"github.com/leakhunt/leakhunt/internal/history/runs"
 )
 
 const secondsInDay = 24 * 3600
@@ -26,7 +27,7 @@ type instanceEvidence struct {
 type quantityVerdict struct {
 	fleet.Quantity
 	// verdict is empty for a quantity that was not measured.
-	verdict Verdict
+	verdict analyze.Verdict
 	// run is the one that decides. It is nil if all are too short.
 	run   *runs.Run
 	since int64
@@ -50,7 +51,7 @@ func (e instanceEvidence) verdictOn(q fleet.Quantity) quantityVerdict {
 	if len(e.Curves[q]) == 0 {
 		return s
 	}
-	s.verdict = Inconclusive
+	s.verdict = analyze.Inconclusive
 	judged := slices.DeleteFunc(slices.Clone(e.runs[q]), func(r *runs.Run) bool { return r.Finding == runs.TooShort })
 	if len(judged) == 0 {
 		return s
@@ -71,12 +72,12 @@ func (e instanceEvidence) verdictOn(q fleet.Quantity) quantityVerdict {
 	s.current = s.run.End() >= e.lastSeen()-e.step
 	switch {
 	case s.run.Finding == runs.Leaks:
-		s.verdict, s.since = Leak, s.run.Since
+		s.verdict, s.since = analyze.Leak, s.run.Since
 		for ; i > 0 && judged[i].Since == judged[i].Start() && judged[i-1].Finding >= runs.Climbs; i-- {
 			s.since = judged[i-1].Since
 		}
 	case s.run.Finding == runs.Clear && s.current && (!s.leakedBefore || !young):
-		s.verdict = NoLeak
+		s.verdict = analyze.NoLeak
 	}
 	return s
 }
@@ -107,10 +108,10 @@ func (e instanceEvidence) judge() Instance {
 	}
 	decisive, kind, verdict := all.decide()
 	in.Verdict, in.Kind, in.Shown, in.Summary = verdict, kind, decisive.Quantity, all.explain(decisive, verdict)
-	if verdict == NoLeak {
+	if verdict == analyze.NoLeak {
 		in.DetectionFloorBytesPerSecond = all.floor()
 	}
-	if verdict == NoLeak || !decisive.grows() {
+	if verdict == analyze.NoLeak || !decisive.grows() {
 		return in
 	}
 	bytesPerSecond := decisive.run.Rate
@@ -119,7 +120,7 @@ func (e instanceEvidence) judge() Instance {
 		bytesPerSecond = cmp.Or(all.resident().leakRate, all[fleet.Heap].leakRate)
 	}
 	in.GrowthBytesPerSecond = int64(math.Ceil(bytesPerSecond))
-	if verdict == Leak {
+	if verdict == analyze.Leak {
 		in.Since = time.Unix(decisive.since, 0).UTC()
 		e.forecast(&in, all)
 	}
@@ -160,7 +161,7 @@ func (e instanceEvidence) forecast(in *Instance, all quantityVerdicts) {
 	}
 	resident := all.resident()
 	reach(e.LimitBytes, resident.Quantity, cmp.Or(resident.leakRate, float64(in.GrowthBytesPerSecond)))
-	if heap := all[fleet.Heap]; heap.verdict == Leak {
+	if heap := all[fleet.Heap]; heap.verdict == analyze.Leak {
 		reach(e.LimitBytes, fleet.Heap, heap.run.Rate)
 		reach(e.RuntimeLimitBytes, fleet.Heap, heap.run.Rate)
 	}
@@ -192,38 +193,38 @@ func (all *quantityVerdicts) resident() quantityVerdict {
 }
 
 // decide returns the quantity that the instance's verdict rests on.
-func (all *quantityVerdicts) decide() (quantityVerdict, Kind, Verdict) {
+func (all *quantityVerdicts) decide() (quantityVerdict, analyze.Kind, analyze.Verdict) {
 	heap, goroutines, native, resident := all[fleet.Heap], all[fleet.Goroutines], all[fleet.Native], all.resident()
 	// If the heap gains more than this for each new goroutine, the goroutines are unlikely to be
 	// what holds it.
 	const mostBytesInGoroutine = 4 << 20
 	switch {
-	case goroutines.verdict == Leak && (heap.verdict != Leak || heap.run.Rate < mostBytesInGoroutine*goroutines.run.Rate):
-		return goroutines, GoroutineLeak, Leak
-	case resident.verdict == Leak && native.verdict == Leak && (heap.verdict != Leak || native.run.Rate > 2*heap.run.Rate):
-		return native, NativeGrowth, Leak
-	case heap.verdict == Leak:
-		return heap, HeapGrowth, Leak
-	case resident.verdict != Leak:
-	case heap.verdict != NoLeak:
-		return resident, "", Leak
+	case goroutines.verdict == analyze.Leak && (heap.verdict != analyze.Leak || heap.run.Rate < mostBytesInGoroutine*goroutines.run.Rate):
+		return goroutines, analyze.GoroutineLeak, analyze.Leak
+	case resident.verdict == analyze.Leak && native.verdict == analyze.Leak && (heap.verdict != analyze.Leak || native.run.Rate > 2*heap.run.Rate):
+		return native, analyze.NativeGrowth, analyze.Leak
+	case heap.verdict == analyze.Leak:
+		return heap, analyze.HeapGrowth, analyze.Leak
+	case resident.verdict != analyze.Leak:
+	case heap.verdict != analyze.NoLeak:
+		return resident, "", analyze.Leak
 	case native.verdict == "" && resident.Quantity == fleet.Resident, native.grows():
-		return resident, NativeGrowth, Leak
+		return resident, analyze.NativeGrowth, analyze.Leak
 	}
 	// Native memory is left out here. It is worked out as a difference of other metrics, and means
 	// something only if resident memory rises.
 	open := slices.DeleteFunc([]quantityVerdict{heap, goroutines, resident, all[fleet.WorkingSet]}, func(s quantityVerdict) bool {
-		return s.verdict == "" || s.verdict == NoLeak
+		return s.verdict == "" || s.verdict == analyze.NoLeak
 	})
 	switch {
 	case len(open) > 0:
-		return open[max(slices.IndexFunc(open, quantityVerdict.grows), 0)], "", Inconclusive
+		return open[max(slices.IndexFunc(open, quantityVerdict.grows), 0)], "", analyze.Inconclusive
 	case heap.verdict != "":
-		return heap, "", NoLeak
+		return heap, "", analyze.NoLeak
 	case resident.verdict != "":
-		return resident, "", NoLeak
+		return resident, "", analyze.NoLeak
 	}
-	return goroutines, "", Inconclusive
+	return goroutines, "", analyze.Inconclusive
 }
 
 func (all *quantityVerdicts) floor() (bytesPerSecond int64) {
@@ -237,9 +238,9 @@ func (all *quantityVerdicts) floor() (bytesPerSecond int64) {
 
 var quantityNames = [fleet.Quantities]string{"the heap", "the goroutine count", "resident memory", "native memory", "the working set"}
 
-func (all *quantityVerdicts) explain(s quantityVerdict, verdict Verdict) string {
+func (all *quantityVerdicts) explain(s quantityVerdict, verdict analyze.Verdict) string {
 	name := quantityNames[s.Quantity]
-	if s.verdict == "" || s.verdict == NoLeak && verdict != NoLeak {
+	if s.verdict == "" || s.verdict == analyze.NoLeak && verdict != analyze.NoLeak {
 		return "no metric of its memory was found"
 	}
 	if s.run == nil {
@@ -247,13 +248,13 @@ func (all *quantityVerdicts) explain(s quantityVerdict, verdict Verdict) string 
 	}
 	length := units.Duration(time.Duration(s.run.Points.Seconds()) * time.Second)
 	switch finding := s.run.Finding; {
-	case verdict == Leak && !s.current:
+	case verdict == analyze.Leak && !s.current:
 		return name + " kept growing until the last restart, and the run since is too short to differ"
-	case verdict == Leak:
+	case verdict == analyze.Leak:
 		return name + " keeps growing"
 	case s.leakedBefore && finding == runs.Clear:
 		return fmt.Sprintf("%s grew until a restart, and has not in the %s since", name, length)
-	case verdict == NoLeak:
+	case verdict == analyze.NoLeak:
 		return "no lasting growth in " + length
 	case finding == runs.Leaks && s.Quantity == fleet.WorkingSet:
 		return "the working set grows, but not the process's own memory: file cache, or files in memory"

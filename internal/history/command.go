@@ -1,4 +1,4 @@
-package analyze
+package history
 
 import (
 	"net"
@@ -6,13 +6,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 )
 
 // suggestCapture writes the command that looks inside the worst instance. Its labels
 // are quoted, since anyone who can name a target may choose them.
-func (h *History) suggestCapture() {
-	i := slices.IndexFunc(h.Instances, func(in Instance) bool { return in.Running && in.Verdict != NoLeak })
+func (h *Result) suggestCapture() {
+	i := slices.IndexFunc(h.Instances, func(in Instance) bool { return in.Running && in.Verdict != analyze.NoLeak })
 	if i < 0 {
 		return
 	}

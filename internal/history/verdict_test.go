@@ -1,4 +1,4 @@
-package analyze_test
+package history_test
 
 import (
 	"math/rand/v2"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/history"
 	"github.com/leakhunt/leakhunt/internal/history/fleet"
 	"github.com/leakhunt/leakhunt/internal/history/fleet/fleettest"
 )
@@ -73,7 +74,7 @@ func TestHistoryClaimsNoMoreThanItSaw(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			f := fleetOf(c.since, c.service)
 			c.change(f)
-			h := analyze.JudgeHistory(f)
+			h := history.Judge(f)
 			said := h.Summary
 			for _, in := range h.Instances {
 				said += "; " + in.Summary
@@ -86,7 +87,7 @@ func TestHistoryClaimsNoMoreThanItSaw(t *testing.T) {
 }
 
 func TestHistoryRanksByTimeToTheLimitAndThenByRate(t *testing.T) {
-	h := analyze.JudgeHistory(fleetOf(week,
+	h := history.Judge(fleetOf(week,
 		fleettest.Service{Name: "healthy", Base: 200},
 		fleettest.Service{Name: "slow", Base: 200, HeapLeak: 2},
 		fleettest.Service{Name: "fast", Base: 200, HeapLeak: 9},
@@ -113,7 +114,7 @@ func TestAGoroutineLeakThatJustRestartedStillHasATimeToItsLimit(t *testing.T) {
 		in.Curves[q] = append(in.Curves[q], next.Curves[q]...)
 	}
 	in.Restarts = fleet.Curve{{Unix: next.Curves[fleet.Heap][0].Unix, Value: 1}}
-	got := analyze.JudgeHistory(f).Instances[0]
+	got := history.Judge(f).Instances[0]
 	if hours := got.SecondsToLimit / 3600; got.Kind != analyze.GoroutineLeak || hours < 75 || hours > 105 {
 		t.Errorf("%s %s, with %d hours to the limit; want about 90", got.Verdict, got.Kind, hours)
 	}
@@ -136,7 +137,7 @@ func TestHistorySurvivesAnyGaps(t *testing.T) {
 				return !seen
 			})
 		}
-		if h := analyze.JudgeHistory(&f); h.Verdict == analyze.NoLeak && len(in.Restarts) == 0 {
+		if h := history.Judge(&f); h.Verdict == analyze.NoLeak && len(in.Restarts) == 0 {
 			t.Errorf("seed %d: %s", seed, h.Summary)
 		}
 	}

@@ -1,4 +1,4 @@
-package analyze_test
+package history_test
 
 import (
 	"flag"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/history"
 	"github.com/leakhunt/leakhunt/internal/history/fleet"
 	"github.com/leakhunt/leakhunt/internal/history/fleet/fleettest"
 )
@@ -119,7 +120,7 @@ func TestHistoryErrorRates(t *testing.T) {
 			verdicts, wrongKinds := map[analyze.Verdict]int{}, 0
 			for seed := range seeds {
 				_, f := simulate(uint64(seed), c.traits...)
-				h := analyze.JudgeHistory(f)
+				h := history.Judge(f)
 				verdicts[h.Verdict]++
 				if kind := h.Instances[0].Kind; kind != "" && kind != c.kind {
 					wrongKinds++

@@ -20,15 +20,15 @@ const (
 // judgeHours judges a run that is too short to learn a daily cycle from.
 func (r *Run) judgeHours() {
 	c := r.Points
-	if len(r.floor) >= trend.ShapePoints {
-		c = r.floor
+	if len(r.baseline) >= trend.ShapePoints {
+		c = r.baseline
 	}
 	values, seconds := valuesOf(c), r.Points.Seconds()
 	// A short run has had less time to show the same pace.
 	least := max(r.least*min(seconds, day)/day, r.least/4)
 	t := judge(c, least, 0)
 	r.Estimate, r.Growth = t.Estimate, values.Rise()
-	gains := dailyGains(r.floor)
+	gains := dailyGains(r.baseline)
 	switch {
 	case seconds >= nearlyADay && r.Growth >= r.least && neverPauses(values) && keepsPace(c) && isSteady(judge(c, r.least, rivals)):
 		r.Finding = Leaks
@@ -83,11 +83,11 @@ func (r *Run) gainsEvenly(gains fleet.Curve) bool {
 // endsWhereItWas compares the end with the same time on the day before or, if the
 // run was only starting then, with its first hours.
 func (r *Run) endsWhereItWas(gains fleet.Curve) bool {
-	if len(r.floor) < trend.ShapePoints {
+	if len(r.baseline) < trend.ShapePoints {
 		return false
 	}
 	if len(gains) >= 2 {
 		return gains.Last().Value < r.least/2
 	}
-	return r.floor.Last().Value-slices.Max(valuesOf(r.floor[:2])) < r.least/2
+	return r.baseline.Last().Value-slices.Max(valuesOf(r.baseline[:2])) < r.least/2
 }

@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"bytes"
@@ -8,9 +8,9 @@ import (
 	"unicode/utf16"
 )
 
-// writeJSON keeps names exact for a parser, yet safe to print: encoding/json
+// WriteJSON keeps names exact for a parser, yet safe to print: encoding/json
 // leaves C1 and bidirectional controls as they are.
-func writeJSON(w io.Writer, value any) error {
+func WriteJSON(w io.Writer, value any) error {
 	var encoded, safe bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")

@@ -1,4 +1,5 @@
-package analyze
+// Package history says which instances of a fleet leak, from days of their metrics.
+package history
 
 import (
 	"cmp"
@@ -7,41 +8,42 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/runs"
+	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/parallel"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/history/fleet"
+	"github.com/leakhunt/leakhunt/internal/history/runs"
 )
 
-// A History is the verdict on a fleet's metrics. Its JSON form is a contract, as [Result]'s is.
-type History struct {
+// A Result is the verdict on a fleet's metrics. Its JSON form is a contract, as [analyze.Result]'s is.
+type Result struct {
 	Schema int `json:"schema"`
 	// Verdict is Leak if any instance leaks, and NoLeak if all that still run are cleared.
-	Verdict  Verdict   `json:"verdict"`
-	Summary  string    `json:"summary"`
-	Server   string    `json:"server"`
-	Selector string    `json:"selector"`
-	Start    time.Time `json:"start"`
-	End      time.Time `json:"end"`
+	Verdict  analyze.Verdict `json:"verdict"`
+	Summary  string          `json:"summary"`
+	Server   string          `json:"server"`
+	Selector string          `json:"selector"`
+	Start    time.Time       `json:"start"`
+	End      time.Time       `json:"end"`
 	// Partial is set when the server may have left data out.
 	Partial bool `json:"partial,omitempty"`
 	// Instances come worst first.
 	Instances []Instance `json:"instances"`
 	// Command captures CommandFor, the worst instance that runs and is not cleared.
-	Command    string `json:"command,omitempty"`
-	CommandFor string `json:"command_for,omitempty"`
-	Notes      []Note `json:"notes"`
+	Command    string         `json:"command,omitempty"`
+	CommandFor string         `json:"command_for,omitempty"`
+	Notes      []analyze.Note `json:"notes"`
 }
 
 // An Instance is one pod's container or one scrape target, across its restarts.
 type Instance struct {
 	Name    string            `json:"name"`
 	Labels  map[string]string `json:"labels"`
-	Verdict Verdict           `json:"verdict"`
+	Verdict analyze.Verdict   `json:"verdict"`
 	// Summary is a phrase that says why.
 	Summary string `json:"summary"`
 	// Kind is HeapGrowth, GoroutineLeak or NativeGrowth, if the metrics can tell.
-	Kind Kind `json:"kind,omitempty"`
+	Kind analyze.Kind `json:"kind,omitempty"`
 	// Running is false for an instance that was gone by the history's end.
 	Running              bool      `json:"running"`
 	GrowthBytesPerSecond int64     `json:"growth_bytes_per_second,omitempty"`
@@ -62,12 +64,11 @@ type Instance struct {
 	Shown   fleet.Quantity  `json:"-"`
 }
 
-// JudgeHistory says which instances of a fleet leak. It is exported for leakhunt's history
-// command: other modules cannot make a fleet.
-func JudgeHistory(f *fleet.Fleet) *History {
-	h := &History{
-		Schema: Schema, Server: f.Server, Selector: f.Selector, Start: f.Start, End: f.End, Partial: f.Partial,
-		Instances: []Instance{}, Notes: append([]Note{}, f.Notes...),
+// Judge says which instances of a fleet leak.
+func Judge(f *fleet.Fleet) *Result {
+	h := &Result{
+		Schema: analyze.Schema, Server: f.Server, Selector: f.Selector, Start: f.Start, End: f.End, Partial: f.Partial,
+		Instances: []Instance{}, Notes: append([]analyze.Note{}, f.Notes...),
 	}
 	for _, e := range evidenceOf(f) {
 		h.Instances = append(h.Instances, e.judge())
@@ -102,7 +103,7 @@ func evidenceOf(f *fleet.Fleet) []instanceEvidence {
 // worstFirst puts first what will be killed soonest, and then what grows fastest.
 func worstFirst(a, b Instance) int {
 	group := func(in Instance) int {
-		n := 2 * slices.Index([]Verdict{Leak, Inconclusive, NoLeak}, in.Verdict)
+		n := 2 * slices.Index([]analyze.Verdict{analyze.Leak, analyze.Inconclusive, analyze.NoLeak}, in.Verdict)
 		if !in.Running {
 			n++
 		}
@@ -116,7 +117,7 @@ func worstFirst(a, b Instance) int {
 	)
 }
 
-func (h *History) count(is func(Instance) bool) (n int64) {
+func (h *Result) count(is func(Instance) bool) (n int64) {
 	for _, in := range h.Instances {
 		if is(in) {
 			n++
@@ -125,31 +126,31 @@ func (h *History) count(is func(Instance) bool) (n int64) {
 	return n
 }
 
-func (h *History) note(code, format string, args ...any) {
-	h.Notes = append(h.Notes, Note{Code: code, Message: fmt.Sprintf(format, args...)})
+func (h *Result) note(code, format string, args ...any) {
+	h.Notes = append(h.Notes, analyze.Note{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
 // some writes "3 of 40 instances".
-func (h *History) some(n int64) string {
+func (h *Result) some(n int64) string {
 	if len(h.Instances) == 1 {
 		return "the one instance"
 	}
 	return fmt.Sprintf("%s of %s instances", units.Count(n), units.Count(int64(len(h.Instances))))
 }
 
-func (h *History) conclude() {
+func (h *Result) conclude() {
 	// Instances that have gone matter only if they leaked, or if there are no others.
 	anyRuns := h.count(func(in Instance) bool { return in.Running }) > 0
 	matters := func(in Instance) bool { return in.Running || !anyRuns }
-	open := h.count(func(in Instance) bool { return matters(in) && in.Verdict == Inconclusive })
-	h.Verdict = Inconclusive
+	open := h.count(func(in Instance) bool { return matters(in) && in.Verdict == analyze.Inconclusive })
+	h.Verdict = analyze.Inconclusive
 	switch {
 	case len(h.Instances) == 0:
 		h.Summary = "no memory metric matches the selector"
 		h.note("no-match", "Check --match and --since. The labels must be on client_golang's metrics, such as "+
 			"go_memstats_heap_alloc_bytes, or on cAdvisor's, such as container_memory_rss.")
-	case h.Instances[0].Verdict == Leak:
-		h.Verdict, h.Summary = Leak, h.leakSummary()
+	case h.Instances[0].Verdict == analyze.Leak:
+		h.Verdict, h.Summary = analyze.Leak, h.leakSummary()
 	case open > 0:
 		h.Summary = h.some(open) + " could not be cleared"
 		h.note("undecided", "Two days of one run tell a leak from a daily cycle and a warm-up. Look again later, or with a longer --since; "+
@@ -157,16 +158,16 @@ func (h *History) conclude() {
 	case h.Partial:
 		h.Summary = "nothing leaks in what was read, but the server may have left data out"
 	default:
-		h.Verdict, h.Summary = NoLeak, h.clearSummary(matters)
+		h.Verdict, h.Summary = analyze.NoLeak, h.clearSummary(matters)
 	}
 	if len(h.Instances) > 0 && !anyRuns {
 		h.note("ended", "No instance that matches was still scraped at the end of the history.")
 	}
 }
 
-func (h *History) leakSummary() string {
+func (h *Result) leakSummary() string {
 	worst := h.Instances[0]
-	summary := "likely in " + h.some(h.count(func(in Instance) bool { return in.Verdict == Leak }))
+	summary := "likely in " + h.some(h.count(func(in Instance) bool { return in.Verdict == analyze.Leak }))
 	switch {
 	case !worst.Running:
 		summary += ", though none of those still runs"
@@ -176,7 +177,7 @@ func (h *History) leakSummary() string {
 	return summary
 }
 
-func (h *History) clearSummary(matters func(Instance) bool) string {
+func (h *Result) clearSummary(matters func(Instance) bool) string {
 	var floor int64
 	for _, in := range h.Instances {
 		if matters(in) {
@@ -198,7 +199,7 @@ func hasResident(in *fleet.Instance) bool {
 	return len(in.Curves[fleet.Resident])+len(in.Curves[fleet.WorkingSet]) > 0
 }
 
-func (h *History) noteWhatIsMissing() {
+func (h *Result) noteWhatIsMissing() {
 	for _, missing := range []struct {
 		code, message string
 		is            func(Instance) bool

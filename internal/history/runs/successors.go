@@ -101,17 +101,17 @@ func (r *Run) mayHide(before *Run) bool {
 	case before == nil:
 		return r.Points.Seconds() < nearlyADay
 	}
-	return before.floor.Last().Value-slices.Max(valuesOf(r.floor)) >= r.least
+	return before.baseline.Last().Value-slices.Max(valuesOf(r.baseline)) >= r.least
 }
 
 // repeats reports whether a short run is no higher than a healthy one was at the
 // same time yesterday, and has gained no more in its later half.
 func (r *Run) repeats(healthy *Run) bool {
-	if len(r.floor) < trend.ShapePoints-1 || r.Points.Seconds() >= 2*day {
+	if len(r.baseline) < trend.ShapePoints-1 || r.Points.Seconds() >= 2*day {
 		return false
 	}
-	middle, last := r.floor[(len(r.floor)-1)/2], r.floor.Last()
-	wasMiddle, middleKnown := valueAt(healthy.floor, middle.Unix-day)
-	wasLast, lastKnown := valueAt(healthy.floor, last.Unix-day)
+	middle, last := r.baseline[(len(r.baseline)-1)/2], r.baseline.Last()
+	wasMiddle, middleKnown := valueAt(healthy.baseline, middle.Unix-day)
+	wasLast, lastKnown := valueAt(healthy.baseline, last.Unix-day)
 	return middleKnown && lastKnown && last.Value-wasLast < r.least && (last.Value-middle.Value)-(wasLast-wasMiddle) < r.least/2
 }
