@@ -15,6 +15,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // Analyze judges the snapshots. It orders them by time if all have one, and
@@ -61,6 +62,7 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 		r.addNotes(s.Notes)
 	}
 	r.addNotes(notes)
+	plumbing.Of(r).OutOfMemory = w.RanOutOfMemory()
 	r.Snapshots = pointsOf(all, w, usable)
 	r.Target = targetOf(w)
 	r.LimitBytes = memlimit.Nearest(w.Last().Memory, w.Heap.Last()).Bytes
@@ -84,16 +86,17 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	gauges := totals.ClimbingGauges(w)
 	totals.Attach(gauges, found.Candidates)
 	suspects := suspectsOf(w, found.Candidates, options)
+	next := plumbing.Of(r)
 	for _, s := range suspects {
 		r.Suspects = append(r.Suspects, s.Suspect)
 		if !s.Ignored {
-			r.Focus, r.FocusNative = append(r.Focus, s.of.Focus...), r.FocusNative || s.of.Facts.Native
+			next.Focus, next.FocusNative = append(next.Focus, s.of.Focus...), next.FocusNative || s.of.Facts.Native
 		}
 	}
 	sizes.agreeWith(suspects)
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
-	j := judgement{r, w, suspects, balance, commands{w, options.TargetArguments}}
-	j.conclude(found.Floor, gauges, options.MayMixRuns)
+	j := judgement{r, w, suspects, balance, commands{w, plumbing.Of(&options).Target}}
+	j.conclude(found.Floor, gauges, plumbing.Of(&options).MayMixRuns)
 	return j
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 func leaking(n int) []*snapshot.Snapshot {
@@ -92,7 +93,7 @@ func TestNoLeakSaysThatWorkersWereNotRead(t *testing.T) {
 	if r := Analyze(level, Options{}); strings.Contains(r.Summary, caveat) {
 		t.Errorf("without workers: %s", r.Summary)
 	}
-	level[len(level)-1].Notes = []snapshot.Note{{Code: "workers-unseen", Message: "Only pid 7 was read."}}
+	level[len(level)-1].WorkersUnseen = true
 	if r := Analyze(level, Options{}); r.Verdict != NoLeak || !strings.Contains(r.Summary, caveat) {
 		t.Errorf("%s: %s", r.Verdict, r.Summary)
 	}
@@ -159,11 +160,13 @@ func TestAProfileReadFromMemoryShowsNoRestart(t *testing.T) {
 
 func TestTheCommandThatSeesMoreCanBeRun(t *testing.T) {
 	flat := snapshots(100, func(s *snapshot.Snapshot, _ int64) { s.Heap = heapOf(site("main.keep", mib)) })
-	for arguments, want := range map[string]string{
-		"http://host:6060": "leakhunt watch http://host:6060",
-		"-- PROGRAM":       "leakhunt capture -n 20 --interval 2m -- PROGRAM",
+	for target, want := range map[plumbing.Target]string{
+		{Arguments: "http://host:6060"}:              "leakhunt watch http://host:6060",
+		{Arguments: "-- PROGRAM", CaptureOnly: true}: "leakhunt capture -n 20 --interval 2m -- PROGRAM",
 	} {
-		if r := Analyze(flat, Options{TargetArguments: arguments}); !strings.HasSuffix(r.Notes[0].Message, want) {
+		var options Options
+		plumbing.Of(&options).Target = target
+		if r := Analyze(flat, options); !strings.HasSuffix(r.Notes[0].Message, want) || r.Notes[0].Command != want {
 			t.Errorf("notes %v, want %q", r.Notes, want)
 		}
 	}

@@ -14,14 +14,9 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// A Module is a Go module of the program.
-type Module struct {
-	// Path is "std" for the standard library.
-	Path    string `json:"path"`
-	Version string `json:"version,omitempty"`
-	// Main is set for the user's own module.
-	Main bool `json:"main"`
-}
+// A Module is a Go module of the program, with its Path and Version. Path is "std" for the standard
+// library, and Main is set for the user's own module.
+type Module = cause.Module
 
 // An Activity is one stack that adds to a suspect, or removes from it.
 type Activity struct {
@@ -42,10 +37,7 @@ const leastRateTime = 250 * time.Millisecond
 // explain adds to a suspect who adds, who removes, whose code that is, and what to change.
 func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.Answer) {
 	c := cause.Of(w, of)
-	s.Advice, s.OwnedBy = c.Advice(w, of.Facts, kind), c.OwnedBy
-	if m := c.Module; m != nil {
-		s.Module = &Module{Path: m.Path, Version: m.Version, Main: m.Main}
-	}
+	s.Advice, s.OwnedBy, s.Module = c.Advice(w, of.Facts, kind), c.OwnedBy, c.Module
 	activities := func(list []cause.Activity) []Activity {
 		if list == nil {
 			return nil
@@ -75,12 +67,13 @@ func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.
 // nameFromSource names a holder whose name was stripped from the executable, after the variable on
 // the source line that adds to it. The ID stays, so that it does not depend on whether the source
 // is at hand.
-func (s *Suspect) nameFromSource(variableAt func(Frame) string) {
+func (s *Suspect) nameFromSource(variableAt func(snapshot.Frame) string) {
 	if len(s.AddedBy) == 0 {
 		return
 	}
 	stack := s.AddedBy[0].Stack
-	name := variableAt(stack[slices.IndexFunc(stack, func(f Frame) bool { return f.Key })])
+	key := stack[slices.IndexFunc(stack, func(f Frame) bool { return f.Key })]
+	name := variableAt(snapshot.Frame{Function: key.Function, File: key.File, Line: key.Line})
 	if name == "" {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // closelyWatched is a library's slice that grows under the user's field. The last
@@ -20,7 +21,7 @@ func closelyWatched(code snapshot.Mechanism, trace *snapshot.Trace) []*snapshot.
 	})
 	last := all[len(all)-1]
 	last.Graph.Modules = []snapshot.Module{{Path: "x.io/bus", Version: "v1.0.0"}, {Path: "x.io/bus/v2", Version: "v2.1.0"}}
-	code.Focus = Analyze(all, Options{}).Focus[0]
+	code.Focus = plumbing.Of(Analyze(all, Options{})).Focus[0]
 	last.Graph.Mechanisms = []snapshot.Mechanism{code}
 	if trace != nil {
 		trace.Focus, trace.Duration = &code.Focus, 2*time.Second
@@ -107,7 +108,9 @@ func TestSourceNamesAHolderThatTheExecutableDoesNot(t *testing.T) {
 			s.x = container(field, snapshot.ShapeSlice, "main.item", s.members)
 			s.traced(0, 0)
 		})
-		r := Analyze(all, Options{Ignore: []string{want}, VariableAt: func(Frame) string { return "main.a.pending" }})
+		options := Options{Ignore: []string{want}}
+		plumbing.Of(&options).VariableAt = func(snapshot.Frame) string { return "main.a.pending" }
+		r := Analyze(all, options)
 		if s := r.Suspects[0]; s.Holder != want || !slices.Contains(s.Path, want) || !s.Ignored || s.ID != Analyze(all, Options{}).Suspects[0].ID {
 			t.Errorf("%s: %+v", field, s)
 		}

@@ -30,16 +30,18 @@ type Match struct {
 	Name string `json:"name,omitempty"`
 	Kind Kind   `json:"kind"`
 	// Before and After are nil for a run in which it is no suspect.
-	Before *Sighting `json:"before,omitempty"`
-	After  *Sighting `json:"after,omitempty"`
+	Before *SuspectRef `json:"before,omitempty"`
+	After  *SuspectRef `json:"after,omitempty"`
 	// FloorBytesPerSecond is the fastest that it could grow, unnoticed, in the run where it is no suspect.
 	FloorBytesPerSecond int64 `json:"floor_bytes_per_second,omitempty"`
 	// Reason explains the outcome, where the rates alone do not.
 	Reason string `json:"reason,omitempty"`
+	// Command is the suggested command that Reason ends with, if it does.
+	Command string `json:"-"`
 }
 
-// A Sighting refers to one of a run's suspects.
-type Sighting struct {
+// A SuspectRef refers to one of a run's suspects.
+type SuspectRef struct {
 	ID                   string     `json:"id"`
 	Confidence           Confidence `json:"confidence"`
 	GrowthBytesPerSecond int64      `json:"growth_bytes_per_second,omitempty"`
@@ -68,7 +70,7 @@ const sameRateShare = 0.75
 // Compare judges two runs, each as [Analyze] does, and matches their suspects. The
 // runs may be of different builds or replicas, and should have the same load.
 func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
-	earlier, later := newRun(examine(before, options)), newRun(examine(after, options))
+	earlier, later := newSide(examine(before, options)), newSide(examine(after, options))
 	c := &Comparison{Schema: Schema, Matches: []Match{}, Before: earlier.Result, After: later.Result}
 	partners, unmatched := pair(earlier.suspects(), later.suspects())
 	for i, old := range earlier.suspects() {
@@ -168,8 +170,8 @@ func (s *Suspect) allocator() string {
 	return ""
 }
 
-func (s *ranked) sighting() *Sighting {
-	return &Sighting{ID: s.ID, Confidence: s.Confidence, GrowthBytesPerSecond: s.GrowthBytesPerSecond}
+func (s *ranked) ref() *SuspectRef {
+	return &SuspectRef{ID: s.ID, Confidence: s.Confidence, GrowthBytesPerSecond: s.GrowthBytesPerSecond}
 }
 
 // interval returns the ends between which the rate lies, if it is known.
@@ -181,7 +183,7 @@ func (s *ranked) interval() (low, high int64, known bool) {
 }
 
 func compareRates(old, now *ranked) Match {
-	m := Match{Outcome: OutcomeSame, Name: now.of.Name(), Kind: now.Kind, Before: old.sighting(), After: now.sighting()}
+	m := Match{Outcome: OutcomeSame, Name: now.of.Name(), Kind: now.Kind, Before: old.ref(), After: now.ref()}
 	if now.Holder == "" && old.Holder != "" {
 		m.Name, m.Kind = old.Holder, old.Kind
 	}

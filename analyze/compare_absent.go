@@ -16,16 +16,16 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// A run is one side of a comparison. For each suspect that only the other side has, it says
+// A side is one run of a comparison. For each suspect that only the other side has, it says
 // whether it could have shown that suspect.
-type run struct {
+type side struct {
 	judgement
 	// held is what its graphs say of every holder. It is nil without graphs.
 	held *holders.Result
 }
 
-func newRun(j judgement) run {
-	r := run{judgement: j}
+func newSide(j judgement) side {
+	r := side{judgement: j}
 	if j.w != nil && j.w.Basis == window.Graphs {
 		r.held = new(holders.Find(j.w))
 	}
@@ -33,7 +33,7 @@ func newRun(j judgement) run {
 }
 
 // suspects leaves out what is ignored.
-func (r run) suspects() []*ranked {
+func (r side) suspects() []*ranked {
 	var suspects []*ranked
 	for i := range r.ranked {
 		if !r.ranked[i].Ignored {
@@ -44,8 +44,8 @@ func (r run) suspects() []*ranked {
 }
 
 // introduce returns the match for a suspect that only the later run has. r is the earlier run.
-func (r run) introduce(now *ranked) Match {
-	m := Match{Outcome: OutcomeNew, Name: now.of.Name(), Kind: now.Kind, After: now.sighting()}
+func (r side) introduce(now *ranked) Match {
+	m := Match{Outcome: OutcomeNew, Name: now.of.Name(), Kind: now.Kind, After: now.ref()}
 	if r.blindness(now) == "" {
 		m.FloorBytesPerSecond = r.floorFor(now)
 	}
@@ -57,8 +57,8 @@ func (r run) introduce(now *ranked) Match {
 
 // account returns the match for a suspect that only the earlier run has. r is the later run, and
 // heirs are its new or faster suspects, any of which may be the old one under another name.
-func (r run) account(old *ranked, earlier run, heirs []*ranked) Match {
-	m := Match{Outcome: OutcomeUnknown, Name: old.of.Name(), Kind: old.Kind, Before: old.sighting()}
+func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
+	m := Match{Outcome: OutcomeUnknown, Name: old.of.Name(), Kind: old.Kind, Before: old.ref()}
 	if why := r.blindness(old); why != "" {
 		m.Reason = "the second capture " + why
 		return m
@@ -81,11 +81,12 @@ func (r run) account(old *ranked, earlier run, heirs []*ranked) Match {
 		// The floor is inversely proportional to the window's length. The 1.5 is a margin, and 1e9
 		// seconds keeps the Duration from overflowing.
 		needed := min(1.5*r.w.Duration().Seconds()*float64(m.FloorBytesPerSecond)/float64(mustSee), 1e9)
-		m.Reason = "the second capture is too short or too coarse for a leak this slow. To decide, run: " +
-			r.commands.lookFor(max(time.Duration(needed)*time.Second, stall))
+		m.Command = r.commands.observeFor(max(time.Duration(needed)*time.Second, stall))
+		m.Reason = "the second capture is too short or too coarse for a leak this slow. To decide, run: " + m.Command
 	case r.w.Duration() < stall:
+		m.Command = r.commands.observeFor(2 * stall)
 		m.Reason = fmt.Sprintf("it grew in steps up to %s apart, and the second capture may lie between two. To decide, run: %s",
-			units.Duration(stall), r.commands.lookFor(2*stall))
+			units.Duration(stall), m.Command)
 	case heir >= 0:
 		m.Reason = "suspect " + heirs[heir].ID + " of the second capture may be the same leak under another name"
 	case r.isIdleBeside(earlier, old):
@@ -99,7 +100,7 @@ func (r run) account(old *ranked, earlier run, heirs []*ranked) Match {
 }
 
 // blindness says why the run could not have shown such a suspect at any rate, or is empty.
-func (r run) blindness(s *ranked) string {
+func (r side) blindness(s *ranked) string {
 	w, facts := r.w, s.of.Facts
 	switch {
 	case w == nil || w.Size() < trend.ShapePoints:
@@ -134,7 +135,7 @@ func roseLater(w *window.Window) bool {
 }
 
 // follows reports whether the run has a curve for the suspect's very holder.
-func (r run) follows(s *ranked) bool {
+func (r side) follows(s *ranked) bool {
 	if r.held == nil {
 		return false
 	}
@@ -144,7 +145,7 @@ func (r run) follows(s *ranked) bool {
 
 // floorFor returns the fastest that the suspect could grow in this run without showing.
 // The report's own floor is that of its noisiest curve, which says little of this one.
-func (r run) floorFor(s *ranked) int64 {
+func (r side) floorFor(s *ranked) int64 {
 	w := r.w
 	floor := float64(r.DetectionFloorBytesPerSecond)
 	switch {
@@ -181,7 +182,7 @@ func bytesPerMember(s *ranked) float64 {
 }
 
 // isSameProgram allows an executable to be renamed from one build to the next.
-func (r run) isSameProgram(earlier run, old *ranked) bool {
+func (r side) isSameProgram(earlier side, old *ranked) bool {
 	a, b := earlier.w.Target, r.w.Target
 	switch {
 	case earlier.w.Language.Managed != r.w.Language.Managed:
@@ -194,7 +195,7 @@ func (r run) isSameProgram(earlier run, old *ranked) bool {
 
 // mayBe reports whether another suspect could be the old one after all:
 // it grows half as fast or more, and the two cannot be told apart by their holders.
-func (r run) mayBe(old, now *ranked) bool {
+func (r side) mayBe(old, now *ranked) bool {
 	_, high, known := now.interval()
 	if known && 2*high < old.GrowthBytesPerSecond || old.of.Facts.Native != now.of.Facts.Native {
 		return false
@@ -228,7 +229,7 @@ func longestStall(w *window.Window, series trend.Series) time.Duration {
 
 // isIdleBeside reports whether this run allocated under a twentieth as fast as the earlier one, not
 // counting what the old leak itself allocated. Without load, a leak looks as if it were fixed.
-func (r run) isIdleBeside(earlier run, old *ranked) bool {
+func (r side) isIdleBeside(earlier side, old *ranked) bool {
 	const idleParts = 20
 	// Growing a slice by a quarter at a time allocates five times what it keeps.
 	const leakCost = 5

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 type change func(s *snapshot.Snapshot, step int64)
@@ -60,7 +61,7 @@ func native(perSecond int64) change {
 
 // limited gives a run's one collection a limit, at which its code evicts.
 func limited(all []*snapshot.Snapshot, most int64) []*snapshot.Snapshot {
-	focus := Analyze(all, Options{}).Focus[0]
+	focus := plumbing.Of(Analyze(all, Options{})).Focus[0]
 	for _, s := range all[len(all)-4:] {
 		s.Graph.Mechanisms = []snapshot.Mechanism{{Focus: focus, Removers: []snapshot.Stack{stack("main.evict")}, Limits: []snapshot.Limit{{
 			Size:   snapshot.Quantity{Kind: snapshot.QuantityLength, Value: s.Graph.Holders[0].Children[0].Shape.Length},

@@ -4,14 +4,19 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 func (r *Result) note(code, format string, args ...any) {
 	r.Notes = append(r.Notes, Note{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// suggest adds a note that ends in a command.
+func (r *Result) suggest(code, lead, command string) {
+	r.Notes = append(r.Notes, Note{Code: code, Message: lead + " " + command, Command: command})
 }
 
 // addNotes keeps the latest two notes of each code, since some recur with changing figures.
@@ -36,15 +41,14 @@ func (r *Result) addNotes(notes []Note) {
 
 // commands writes the commands that notes suggest.
 type commands struct {
-	w *window.Window
-	// arguments are [Options.TargetArguments].
-	arguments string
+	w       *window.Window
+	reached plumbing.Target
 }
 
 func (c commands) target() string {
 	switch w := c.w; {
-	case c.arguments != "":
-		return c.arguments
+	case c.reached.Arguments != "":
+		return c.reached.Arguments
 	case w.Basis == window.Graphs && w.Target.PID != 0 && w.Last().Memory.RSSBytes > 0: // a live process, not a core
 		return fmt.Sprintf("--pid %d", w.Target.PID)
 	case w.Basis == window.Graphs, w.Basis == window.Histograms:
@@ -55,18 +59,11 @@ func (c commands) target() string {
 
 func (c commands) capture() string { return "leakhunt capture " + c.target() }
 
-// canWatch reports whether `leakhunt watch` takes the target. Only capture can start a
-// program or enter a pod. This has to be read from the arguments, because in the released
-// API they are all that [Options] says of the target.
-func (c commands) canWatch() bool {
-	return !strings.Contains(c.arguments, "-- ") && !strings.Contains(c.arguments, "--pod ")
-}
-
-// lookFor returns a command that observes the target for at least d.
-func (c commands) lookFor(d time.Duration) string {
+// observeFor returns a command that observes the target for at least d.
+func (c commands) observeFor(d time.Duration) string {
 	// Beyond longestCapture, suggest a watch where the target allows one.
 	const snapshots, longestCapture = 20, 30 * time.Minute
-	if d > longestCapture && c.canWatch() {
+	if d > longestCapture && !c.reached.CaptureOnly {
 		return "leakhunt watch " + c.target()
 	}
 	seconds := max(1, int(math.Ceil(d.Seconds()/(snapshots-1))))

@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // A scene is one snapshot of a young process whose map main.a.x gains 100 members, about
-// 1 MB, a second. A test adds what a closer look found.
+// 1 MB, a second. A test adds what a focused snapshot found.
 type scene struct {
 	*snapshot.Snapshot
 	step, members int64
@@ -153,7 +154,7 @@ var outlookCases = map[string]struct {
 	want, evidence string
 	set            func(*scene)
 }{
-	"no closer look":           {likelyLeak, "its code was not read", func(*scene) {}},
+	"no focus":                 {likelyLeak, "its code was not read", func(*scene) {}},
 	"no remover":               {sureLeak, "nothing in this program ever removes", func(s *scene) { s.neverRemoved(s.x) }},
 	"no remover, but removals": {likelyLeak, "is not known", func(s *scene) { s.neverRemoved(s.x); s.traced(5, 0) }},
 
@@ -263,7 +264,7 @@ var outlookCases = map[string]struct {
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5, 0)
 	}},
-	"the same in a short look": {likelyLeak, "has left the growth standing", func(s *scene) {
+	"the same in a short window": {likelyLeak, "has left the growth standing", func(s *scene) {
 		s.started(72 * time.Hour)
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5, 0)
@@ -349,9 +350,9 @@ func TestABoundSaysHowLargeAndHowSoon(t *testing.T) {
 		bound   Bound
 		awaited bool
 	}{
-		"a limit on the length":      {Bound{"count", "main.a.max", 5000 * memberBytes, 38}, false},
-		"a janitor that is due":      {Bound{"time", "main.drop", 6000 * memberBytes, 48}, true},
-		"members that are too young": {Bound{"time", "main.drop", 6300 * memberBytes, 51}, true},
+		"a limit on the length":      {Bound{By: "count", Field: "main.a.max", Bytes: 5000 * memberBytes, Seconds: 38}, false},
+		"a janitor that is due":      {Bound{By: "time", Field: "main.drop", Bytes: 6000 * memberBytes, Seconds: 48}, true},
+		"members that are too young": {Bound{By: "time", Field: "main.drop", Bytes: 6300 * memberBytes, Seconds: 51}, true},
 	} {
 		r := Analyze(play(outlookCases[name].set), Options{})
 		if r.Suspects[0].Bound == nil {
@@ -361,15 +362,15 @@ func TestABoundSaysHowLargeAndHowSoon(t *testing.T) {
 		if math.Abs(float64(got.Bytes-want.Bytes)) < memberBytes {
 			got.Bytes = want.Bytes
 		}
-		isAwaited := r.Awaits != nil && r.Awaits.In == time.Duration(want.Seconds)*time.Second
+		isAwaited := plumbing.Of(r).Awaits != nil && plumbing.Of(r).Awaits.In == time.Duration(want.Seconds)*time.Second
 		if got != want || isAwaited != test.awaited || hasNote(r, "look-again") != test.awaited {
-			t.Errorf("%s: bound %+v, awaits %+v, notes %v", name, got, r.Awaits, r.Notes)
+			t.Errorf("%s: bound %+v, awaits %+v, notes %v", name, got, plumbing.Of(r).Awaits, r.Notes)
 		}
 	}
 }
 
 func TestASavedCaptureHasTheSameOutlook(t *testing.T) {
-	// Between them, these have every kind of fact that a closer look saves.
+	// Between them, these have every kind of fact that a focused snapshot saves.
 	for _, name := range []string{"an index that evictions forget", "members that are too young", "a remover that never ran", "goroutines that tick"} {
 		dir, live := filepath.Join(t.TempDir(), "capture"), play(outlookCases[name].set)
 		w, err := snapfile.Create(dir)
@@ -386,6 +387,17 @@ func TestASavedCaptureHasTheSameOutlook(t *testing.T) {
 		want, _ := json.Marshal(Analyze(live, Options{}))
 		if got, _ := json.Marshal(Analyze(saved, Options{})); err != nil || string(got) != string(want) {
 			t.Errorf("%s: %v\n got %s\nwant %s", name, err, got, want)
+		}
+	}
+}
+
+func TestASuspectNamesTheRulesThatJudgedIt(t *testing.T) {
+	for name, want := range map[string]Rules{
+		"a limit on the length": {Kind: "collection", Outlook: "limit"},
+		"no focus":              {Kind: "collection", Outlook: "default"},
+	} {
+		if got := Analyze(play(outlookCases[name].set), Options{}).Suspects[0].Rules; got != want {
+			t.Errorf("%s: rules %+v, want %+v", name, got, want)
 		}
 	}
 }

@@ -19,7 +19,7 @@ func outlooksOf(w *window.Window, candidates []*candidate.Candidate) (outlooks [
 	var totalBytes int64
 	for i, c := range candidates {
 		outlooks[i] = c.Outlook(w)
-		b := outlooks[i].Bound
+		b := outlooks[i].Stop
 		// One that only fills capacity which is already allocated needs no more memory.
 		if b != nil && (b.By != outlook.ByCapacity || c.HeapBytes == nil || c.HeapBytes.Rise() > 0) {
 			toCome[i] = min(max(0, b.Bytes-c.Bytes.Last()), 1<<50) // capped, so that the sum cannot overflow

@@ -5,7 +5,10 @@ package analyze
 import (
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // Schema is the version of [Result]'s JSON form.
@@ -35,21 +38,16 @@ type Result struct {
 	// Largest are the biggest holders or, without a graph, allocating functions.
 	Largest []Usage `json:"largest"`
 	Notes   []Note  `json:"notes"`
-	// Focus names the collections that a next snapshot should look at more closely,
-	// most important first. FocusNative asks the same for native memory.
-	Focus       []snapshot.Focus `json:"-"`
-	FocusNative bool             `json:"-"`
-	// Awaits is set while the verdict is open, and a longer look could settle it.
-	Awaits *Awaited `json:"-"`
+
+	resultSlot
 }
 
-// Awaited is what a longer look would see.
-type Awaited struct {
-	// What completes "waiting for".
-	What string
-	// In is how much longer that takes at least.
-	In time.Duration
-}
+// The slots carry what leakhunt's own commands need.
+type (
+	optionsSlot = plumbing.Slot[plumbing.Options]
+	resultSlot  = plumbing.Slot[plumbing.Result]
+	suspectSlot = plumbing.Slot[plumbing.Suspect]
+)
 
 // Verdict answers "is it a leak?".
 type Verdict string
@@ -171,43 +169,45 @@ type Suspect struct {
 	Advice   string   `json:"advice"`
 	// Values is set only by leakhunt's --show-values. It is application data.
 	Values *Values `json:"values,omitempty"`
-	// Steps lead from a root of the last graph to its main collection or, without one, to its holder.
-	Steps []snapshot.Step `json:"-"`
+	Rules  Rules   `json:"rules,omitzero"`
+
+	suspectSlot
+}
+
+// Rules name the rules that gave a suspect its kind and its outlook, or are "default" where none
+// fitted. The names may change from one version to the next.
+type Rules struct {
+	Kind    string `json:"kind"`
+	Outlook string `json:"outlook"`
 }
 
 // Outlook answers "will it stop?".
-type Outlook string
+type Outlook = outlook.Outlook
 
 // The outlooks.
 const (
-	Unbounded      Outlook = "unbounded"
-	Bounded        Outlook = "bounded"
-	UnknownOutlook Outlook = "unknown"
+	Unbounded      Outlook = outlook.Unbounded
+	Bounded        Outlook = outlook.Bounded
+	UnknownOutlook Outlook = outlook.Unknown
 )
 
-// A Bound is where a suspect stops growing.
-type Bound struct {
-	// By is "count", "bytes", "time" or "capacity".
-	By string `json:"by"`
-	// Field has the limit or, for a bound by time, is the function that will remove.
-	Field string `json:"field,omitempty"`
-	// Bytes is the size that it will have, in Seconds from the last snapshot.
-	Bytes   int64 `json:"bytes,omitempty"`
-	Seconds int64 `json:"seconds,omitempty"`
-}
+// A Bound is where a suspect stops growing. By is "count", "bytes", "time" or "capacity". Field has
+// the limit or, for a bound by time, is the function that will remove. Bytes is the size that the
+// suspect will have, in Seconds from the last snapshot.
+type Bound = outlook.Bound
 
 // Kind is the kind of a leak. Later versions may add more.
-type Kind string
+type Kind = kinds.Kind
 
 // The kinds.
 const (
-	UnboundedChannel  Kind = "unbounded-channel"
-	RetainedListener  Kind = "retained-listener"
-	UncommittedBytes  Kind = "uncommitted-bytes"
-	GoroutineLeak     Kind = "goroutine-leak"
-	GrowingCollection Kind = "growing-collection"
-	NativeGrowth      Kind = "native-growth"
-	HeapGrowth        Kind = "heap-growth"
+	UnboundedChannel  Kind = kinds.UnboundedChannel
+	RetainedListener  Kind = kinds.RetainedListener
+	UncommittedBytes  Kind = kinds.UncommittedBytes
+	GoroutineLeak     Kind = kinds.GoroutineLeak
+	GrowingCollection Kind = kinds.GrowingCollection
+	NativeGrowth      Kind = kinds.NativeGrowth
+	HeapGrowth        Kind = kinds.HeapGrowth
 )
 
 // Confidence is how sure it is that a suspect leaks.
@@ -267,13 +267,6 @@ type Options struct {
 	// Ignore lists accepted growth: a suspect's ID, or a pattern in which "*"
 	// stands for any text, matched against its holder and allocating functions.
 	Ignore []string
-	// TargetArguments name the process in the commands that notes suggest, as
-	// "localhost:6060 --pid 7" does. By default the snapshots decide.
-	TargetArguments string
-	// MayMixRuns says that the snapshots may be of several processes, with nothing in them to tell
-	// which. The verdict is then never [NoLeak].
-	MayMixRuns bool
-	// VariableAt, if set, names the field or global that a line of source adds to, or
-	// returns "". It is asked for a holder that has no name in a stripped executable.
-	VariableAt func(Frame) string
+
+	optionsSlot
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 const (
@@ -58,8 +58,8 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 		}
 		ahead := outlooks[i]
 		s := suspectOf(w, c, ahead, overflow[i])
-		if c.Unnamed && options.VariableAt != nil {
-			s.nameFromSource(options.VariableAt)
+		if variableAt := plumbing.Of(&options).VariableAt; c.Unnamed && variableAt != nil {
+			s.nameFromSource(variableAt)
 		}
 		s.Ignored = isIgnored(&s, c, options.Ignore)
 		out = append(out, ranked{s, c, ahead})
@@ -103,10 +103,10 @@ func isMinor(c, lead *candidate.Candidate) bool {
 func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, ahead outlook.Answer, overflows bool) Confidence {
 	isPlain := c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes
 	switch {
-	case c.Doubted, ahead.Bound != nil && !overflows:
+	case c.Doubted, ahead.Stop != nil && !overflows:
 	case isPlain && kind.Certain && !c.Indirect && ahead.Outlook == outlook.Unbounded:
 		return High
-	case c.Course >= trend.InSteps, c.Course == trend.Brief && kind.Kind.Specific() && c.Bytes.Rise() >= briefBytes:
+	case c.Course >= trend.InSteps, c.Course == trend.Brief && kinds.Specific(kind.Kind) && c.Bytes.Rise() >= briefBytes:
 		return Medium
 	}
 	if c.Proved {
@@ -148,7 +148,7 @@ func (s ranked) standing() standing {
 
 // isSettled reports whether a suspect is known to stop in time.
 func (s ranked) isSettled() bool {
-	return s.Confidence == Low && s.outlook.Bound != nil && s.outlook.Bound.Firm
+	return s.Confidence == Low && s.outlook.Stop != nil && s.outlook.Stop.Firm
 }
 
 // accused reports whether the suspect is enough to make the verdict a leak.
@@ -162,18 +162,19 @@ func idOf(name string) string {
 func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, overflow string) Suspect {
 	kind := kinds.Classify(c.Facts)
 	s := Suspect{
-		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: Kind(kind.Kind), Confidence: confidenceOf(w, c, kind, ahead, overflow != ""),
-		Outlook: Outlook(ahead.Outlook),
-		Holder:  c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
+		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: kind.Kind, Confidence: confidenceOf(w, c, kind, ahead, overflow != ""),
+		Outlook: ahead.Outlook, Rules: Rules{Kind: kind.Rule, Outlook: ahead.Rule},
+		Holder: c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
 		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
-		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice, Steps: stepsOf(c, w.Last().Graph),
+		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice,
 	}
+	plumbing.Of(&s).Steps = stepsOf(c, w.Last().Graph)
 	if kind.Evidence != "" {
 		s.Evidence = append(s.Evidence, kind.Evidence)
 	}
 	s.Evidence = append(s.Evidence, ahead.Evidence...)
-	if b := ahead.Bound; b != nil {
-		s.Bound = &Bound{By: string(b.By), Field: b.Field, Bytes: b.Bytes, Seconds: int64(math.Ceil(b.In.Seconds()))}
+	if b := ahead.Stop; b != nil {
+		s.Bound = &b.Bound
 		if overflow != "" {
 			s.Evidence = append(s.Evidence, overflow)
 		}
@@ -196,8 +197,8 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: framesOf(w, site.Stack)})
 	}
 	s.explain(w, c, kind)
-	if s.Advice = cmp.Or(ahead.Advice, s.Advice); ahead.Bound != nil {
-		s.Advice = ahead.Bound.Advice(overflow != "")
+	if s.Advice = cmp.Or(ahead.Advice, s.Advice); ahead.Stop != nil {
+		s.Advice = ahead.Stop.Advice(overflow != "")
 	}
 	return s
 }
@@ -205,9 +206,7 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 // isIgnored reports whether a pattern names the suspect's id, its holder, or an
 // allocating function of its main site.
 func isIgnored(s *Suspect, c *candidate.Candidate, patterns []string) bool {
-	// The ID without its qualifier matches too, so that IDs saved from released versions keep
-	// working.
-	known := []string{s.ID, idOf(c.Name())}
+	known := []string{s.ID}
 	if s.Holder != "" {
 		known = append(known, s.Holder, c.Holder)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 const (
@@ -42,8 +43,9 @@ func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns boo
 		j.DetectionFloorBytesPerSecond = int64(floor) + 1
 	}
 	if w.Basis == window.Histograms {
-		j.note("histogram", "A class histogram names no holder, and jmap -histo counts garbage unless it is given :live. "+
-			"To see who holds the objects, run: %s", j.commands.capture())
+		j.suggest("histogram", "A class histogram names no holder, and jmap -histo counts garbage unless it is given :live. "+
+			"To see who holds the objects, run:",
+			j.commands.capture())
 	}
 	if w.Delta() {
 		j.note("delta", "This is a delta profile: its sizes are changes, not levels, and can be negative.")
@@ -53,18 +55,21 @@ func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns boo
 	case slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.accused() }):
 		j.accuse()
 		if test := j.ranked[0].outlook.Test; test != nil {
-			j.Awaits = &Awaited{test.What, test.In}
+			j.await(test.What, test.In)
 		}
 	case w.Delta():
 		j.Summary = fmt.Sprintf("the heap changed by %s%s, which a warm-up could explain", units.Bytes(w.Heap.Last()), j.during())
-		j.note("few-snapshots", "One difference cannot tell a leak from warm-up. To decide, run: %s", j.commands.capture())
+		j.suggest("few-snapshots", "One difference cannot tell a leak from warm-up. To decide, run:",
+			j.commands.capture())
 	case w.Basis == window.NoHeap:
 		j.Summary = "no heap profile was given, so only goroutines were judged"
 		j.countGoroutines()
-		j.note("no-heap-profile", "Goroutine profiles do not show the heap. To see it, run: %s", j.commands.capture())
+		j.suggest("no-heap-profile", "Goroutine profiles do not show the heap. To see it, run:",
+			j.commands.capture())
 	case w.Size() == 1:
 		j.Summary = fmt.Sprintf("one snapshot shows what is large in a heap of %s, not what grows", units.Bytes(w.Heap.Last()))
-		j.note("few-snapshots", "Growth needs a series. To decide, run: %s", j.commands.capture())
+		j.suggest("few-snapshots", "Growth needs a series. To decide, run:",
+			j.commands.capture())
 	case isOpen && j.ranked[0].Bound != nil && j.ranked[0].Bound.Seconds > 0:
 		j.postpone(j.ranked[0])
 	case isOpen:
@@ -94,6 +99,11 @@ func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns boo
 		j.Summary += "; --pid gave " + given + ", so only profiles were judged"
 	}
 	j.listGauges(gauges)
+}
+
+// await says what a longer capture would see, and how much longer that takes at least.
+func (j judgement) await(what string, in time.Duration) {
+	plumbing.Of(j.Result).Awaits = &plumbing.Awaited{What: what, In: in}
 }
 
 func (j judgement) noHolder() bool { return len(j.Suspects) == 0 || j.Suspects[0].Holder == "" }
@@ -154,10 +164,11 @@ func (j judgement) clear(floor float64) {
 	if j.mayLag() {
 		j.Summary += "; profiles taken without ?gc=1 lag behind the heap"
 	}
-	// The suggested look is at least 20 × 57 s = 19 min, which is 20 snapshots a minute apart.
+	// The suggested capture is at least 20 × 57 s = 19 min, which is 20 snapshots a minute apart.
 	const muchLonger = 20
-	j.note("detection-floor", "Most leaks are slow. To see a slower one, run: %s", j.commands.lookFor(muchLonger*max(w.Duration(), 57*time.Second)))
-	if slices.ContainsFunc(j.Notes, func(n Note) bool { return n.Code == "workers-unseen" }) {
+	j.suggest("detection-floor", "Most leaks are slow. To see a slower one, run:",
+		j.commands.observeFor(muchLonger*max(w.Duration(), 57*time.Second)))
+	if w.WorkersUnseen() {
 		j.Summary += "; the processes that it started were not read"
 	}
 	if !j.balance.NativeSeen {
@@ -182,20 +193,20 @@ func filling(s Suspect) string {
 
 // postpone says when the top suspect should stop, and how to see that it does.
 func (j judgement) postpone(top ranked) {
-	in := top.outlook.Bound.In
+	in := top.outlook.Stop.In
 	j.Summary = filling(top.Suspect) + ", and should stop then; it " + j.grew(top.Suspect)
-	j.Awaits = &Awaited{cmp.Or(top.Holder, "the top suspect") + " to stop growing", in}
-	j.note("look-again", "It should stop growing in %s. To see that it does, capture again after that, or run: %s",
-		units.Duration(in), j.commands.lookFor(max(2*in, time.Minute)))
+	j.await(cmp.Or(top.Holder, "the top suspect")+" to stop growing", in)
+	j.suggest("look-again", fmt.Sprintf("It should stop growing in %s. To see that it does, capture again after that, or run:", units.Duration(in)),
+		j.commands.observeFor(max(2*in, time.Minute)))
 }
 
-// doubt explains why the top suspect makes no verdict, and which look would.
+// doubt explains why the top suspect makes no verdict, and which capture would.
 func (j judgement) doubt(top ranked) {
 	w := j.w
 	// A warm-up shows as such in a window several times as long.
 	needed := max(4*w.Duration(), time.Minute)
 	j.Summary = "the top suspect " + j.grew(top.Suspect) + ", but a warm-up or a burst would look the same"
-	j.Awaits = &Awaited{What: cmp.Or(top.of.Name(), "the growth") + " to level off, or to go on beyond doubt"}
+	j.await(cmp.Or(top.of.Name(), "the growth")+" to level off, or to go on beyond doubt", 0)
 	if top.of.Unexplained {
 		j.Summary = "memory " + j.grew(top.Suspect) + ", but the window is too short to say where"
 	}
@@ -205,16 +216,19 @@ func (j judgement) doubt(top ranked) {
 		seconds := 1.5 * float64(sites.PlacingSamples*sites.PeriodBytes(w)) / float64(top.GrowthBytesPerSecond)
 		placed := time.Duration(min(seconds, 1e9)) * time.Second
 		if needed = max(needed, placed); placed > w.Duration() {
-			j.Awaits = &Awaited{"enough samples to place the growth", placed*2/3 - w.Duration()}
+			j.await("enough samples to place the growth", placed*2/3-w.Duration())
 		}
 	}
 	switch {
 	case w.Size() < trend.ShapePoints:
-		j.note("few-snapshots", "%d snapshots cannot tell a leak from warm-up. To decide, run: %s", w.Size(), j.commands.lookFor(needed))
+		j.suggest("few-snapshots", fmt.Sprintf("%d snapshots cannot tell a leak from warm-up. To decide, run:", w.Size()),
+			j.commands.observeFor(needed))
 	case top.of.Unexplained:
-		j.note("short-window", "At this rate it takes about %s to place the growth: %s", units.Duration(needed), j.commands.lookFor(needed))
+		j.suggest("short-window", fmt.Sprintf("At this rate it takes about %s to place the growth:", units.Duration(needed)),
+			j.commands.observeFor(needed))
 	default:
-		j.note("short-window", "A look of %s will show whether it levels off: %s", units.Duration(needed), j.commands.lookFor(needed))
+		j.suggest("short-window", fmt.Sprintf("A look of %s will show whether it levels off:", units.Duration(needed)),
+			j.commands.observeFor(needed))
 	}
 }
 

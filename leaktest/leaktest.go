@@ -77,18 +77,18 @@ func Check(t testing.TB, op func(), options ...Option) {
 		}
 		return
 	}
-	look, err := r.lookCloser(t.TempDir(), lastGain(rounds, 2))
+	found, err := r.diagnose(t.TempDir(), lastGain(rounds, 2))
 	switch {
 	case err != nil:
 		t.Errorf("leaktest: memory grows with each call, but it could not be examined: %v", err)
-	case look.leaks():
-		t.Error(look.report())
+	case found.leaks():
+		t.Error(found.report())
 	}
 }
 
 // leaks reports whether the test should fail. The exact counts say whether anything grows. The
 // analysis can accept that growth, as ignored or as levelling off.
-func (l *look) leaks() bool {
+func (l *diagnosis) leaks() bool {
 	if !l.grew {
 		return false
 	}

@@ -14,7 +14,7 @@ import (
 
 // report words the failure. Package report is not used: it would bring terminal
 // libraries into the user's tests, and counts by the second instead of by the call.
-func (l *look) report() string {
+func (l *diagnosis) report() string {
 	suspects := slices.DeleteFunc(slices.Clone(l.result.Suspects), func(s analyze.Suspect) bool { return s.Ignored })
 	if l.result.Verdict == analyze.Leak {
 		suspects = slices.DeleteFunc(suspects, func(s analyze.Suspect) bool { return s.Confidence == analyze.Low })
@@ -38,7 +38,7 @@ func (l *look) report() string {
 }
 
 // largestGain is the best lead where the growth is too thin or uneven to make a suspect.
-func (l *look) largestGain() string {
+func (l *diagnosis) largestGain() string {
 	i := slices.IndexFunc(l.result.Changes, func(c analyze.Change) bool { return c.AfterBytes > c.BeforeBytes })
 	if i < 0 {
 		return ""
@@ -47,11 +47,11 @@ func (l *look) largestGain() string {
 }
 
 // heapGainBytes adds back the goroutineRecordBytes that count subtracted, for the goroutines that stayed.
-func (l *look) heapGainBytes() int64 {
+func (l *diagnosis) heapGainBytes() int64 {
 	return l.gain.heapBytes + goroutineRecordBytes*int64(max(l.gain.goroutines, 0))
 }
 
-func (l *look) perCall(bytes int64) string {
+func (l *diagnosis) perCall(bytes int64) string {
 	calls := int64(l.gain.calls)
 	if bytes < calls {
 		return fmt.Sprintf("%s in %s calls", units.Bytes(max(bytes, 0)), units.Count(calls))
@@ -59,7 +59,7 @@ func (l *look) perCall(bytes int64) string {
 	return units.Bytes((bytes+calls/2)/calls) + " a call"
 }
 
-func (l *look) describe(s analyze.Suspect) []string {
+func (l *diagnosis) describe(s analyze.Suspect) []string {
 	headline := "leak: " + l.perCall(s.GrowthBytes)
 	if s.Holder != "" {
 		headline += ", held by " + symbol.Short(s.Holder)

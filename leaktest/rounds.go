@@ -22,7 +22,7 @@ const (
 	// If nothing grows, the rounds go on until cheapCalls or cheapTime, since more calls find smaller leaks.
 	cheapCalls, cheapTime = 32 << 10, 100 * time.Millisecond
 	// If something grows, it gets until fillingCalls or fillingTime to level off, as a cache does. The
-	// round in progress and lookCloser can each double the time taken.
+	// round in progress and diagnose can each double the time taken.
 	fillingCalls, fillingTime = 32 << 10, 200 * time.Millisecond
 	// After longestTime, no new round begins, even short of enoughCalls.
 	longestTime = 5 * time.Second

@@ -23,7 +23,7 @@ var outcomeTones = map[analyze.Outcome]analyze.Verdict{
 }
 
 func newMatchView(m analyze.Match, target analyze.Target) matchView {
-	rate := func(s *analyze.Sighting) string {
+	rate := func(s *analyze.SuspectRef) string {
 		switch {
 		case s == nil && m.FloorBytesPerSecond > 0:
 			return "under " + units.Bytes(3600*m.FloorBytesPerSecond) + "/h"

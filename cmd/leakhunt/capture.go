@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/capture/steer"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 func newCaptureCommand() *cobra.Command {
@@ -93,7 +93,7 @@ func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) erro
 		return usageErrorf("--max-time cannot be negative")
 	case counted && timed:
 		return usageErrorf("give --count or --max-time, not both")
-	case counted, !timed && out.gate().MaxGrowthBytes != nil: // a longer look would see more growth
+	case counted, !timed && out.gate().MaxGrowthBytes != nil: // a longer capture would see more growth
 		*maxTime = 0
 	}
 	return nil
@@ -101,14 +101,14 @@ func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) erro
 
 func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, out *output) error {
 	o := target.options
-	out.values = newCollector(cmd, 0)
+	out.target, out.localPID = o.Target(), o.PID // a pod has no local pid
+	out.values = out.newCollector(cmd, 0)
 	o.Visitor = out.values.Visitor()
 	if err := cmp.Or(out.keepValuesOut(o.Dir), out.checkFiles()); err != nil {
 		return err
 	}
-	out.targetArguments = o.Arguments()
 	view := newView(cmd)
-	guide := steer.New(analyze.Options{Ignore: out.ignore})
+	guide := steer.New(out.analysis())
 	guide.MaxTime = maxTime
 	o.Progress, o.Next = view.ForCapture(), guide.Next
 	if o.Program != nil {
@@ -117,9 +117,8 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 	run := capture.Run
 	if p := target.pod; target.podName != "" {
 		p.MaxTime, p.Ignore, p.Status = maxTime, out.ignore, view
-		run, out.targetArguments = p.Capture, strings.TrimSpace(p.Arguments()+" "+out.targetArguments)
-	} else {
-		out.localPID = o.PID
+		run = p.Capture
+		out.target = plumbing.Target{Arguments: strings.TrimSpace(p.Arguments() + " " + out.target.Arguments), CaptureOnly: true}
 	}
 	snapshots, err := run(cmd.Context(), o)
 	view.Close()

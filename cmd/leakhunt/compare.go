@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
 	"github.com/leakhunt/leakhunt/internal/read/input"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/report"
@@ -53,10 +52,10 @@ Each argument is a capture folder (or its .tar.gz or .zip), or a folder of profi
 
 // compare is [output.report] for two runs. The notes belong to both.
 func (o *output) compare(cmd *cobra.Command, before, after []*snapshot.Snapshot, notes ...snapshot.Note) error {
-	c := analyze.Compare(before, after, analyze.Options{Ignore: o.ignore, TargetArguments: o.targetArguments})
+	c := analyze.Compare(before, after, o.analysis())
 	for _, result := range []*analyze.Result{c.Before, c.After} {
 		result.Notes = append(result.Notes, notes...)
-		sourcelines.NewFinder(o.sourceRoots, 0).Annotate(result)
+		o.source().Annotate(result)
 	}
 	failure := o.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
 		return report.WriteMatches(w, c, options)

@@ -86,5 +86,6 @@ func compareNotes(before, after *snapshot.Snapshot) []snapshot.Note {
 	return []snapshot.Note{{
 		Code:    "try-compare",
 		Message: "To see whether a leak of one run is gone in another, capture each and run: leakhunt compare BEFORE AFTER",
+		Command: "leakhunt compare BEFORE AFTER",
 	}}
 }

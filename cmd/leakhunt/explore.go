@@ -50,8 +50,10 @@ Give both a capture and --pid to open its suspects in the process as it is now.`
 			view := newView(cmd)
 			defer view.Close()
 			live.LimitFactor = in.limitFactor
+			out := output{localPID: live.PID}
 			return explore.Open(cmd.Context(), explore.Source{
 				Names: args, Files: in.options(cmd), Live: live, ShowValues: showsValues(cmd), Step: view.Step, Warn: view.Logf,
+				Analysis: out.analysis(),
 			}, func(ctx context.Context, m *explore.Model) error {
 				view.Close()
 				return m.Run(ctx, os.Stdin, os.Stdout)

@@ -41,7 +41,7 @@ gives the view goroutines, and a JVM's class histogram the view histogram.`,
 			return flags.check(cmd)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			files, values := in.options(cmd), newCollector(cmd, inspectedCollections)
+			files, values := in.options(cmd), new(output).newCollector(cmd, inspectedCollections)
 			files.Visitor = values.Visitor()
 			snapshots, err := input.Load(cmd.Context(), args, files)
 			if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
 	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 	"github.com/leakhunt/leakhunt/report"
 )
 
@@ -42,8 +43,8 @@ type output struct {
 	maxGrowth  sizeFlag
 	// changes adds the table of what grew and shrank.
 	changes bool
-	// targetArguments name the target in the commands that the report suggests.
-	targetArguments string
+	// target is for the commands that the report suggests.
+	target plumbing.Target
 	// mayMixRuns is passed on to the analyser.
 	mayMixRuns bool
 	// values is nil without --show-values.
@@ -117,13 +118,20 @@ func (o *output) report(cmd *cobra.Command, snapshots []*snapshot.Snapshot, note
 	return cmp.Or(failure, o.gate().Judge(result))
 }
 
+func (o *output) source() sourcelines.Finder { return sourcelines.NewFinder(o.sourceRoots, o.localPID) }
+
+// analysis returns the options for every analysis that a command runs.
+func (o *output) analysis() analyze.Options {
+	options := o.source().Options(o.ignore)
+	inner := plumbing.Of(&options)
+	inner.Target, inner.MayMixRuns = o.target, o.mayMixRuns
+	return options
+}
+
 func (o *output) judge(snapshots []*snapshot.Snapshot, notes []snapshot.Note) *analyze.Result {
-	files := sourcelines.NewFinder(o.sourceRoots, o.localPID)
-	result := analyze.Analyze(snapshots, analyze.Options{
-		Ignore: o.ignore, TargetArguments: o.targetArguments, MayMixRuns: o.mayMixRuns, VariableAt: files.VariableAt,
-	})
+	result := analyze.Analyze(snapshots, o.analysis())
 	result.Notes = append(result.Notes, notes...)
-	files.Annotate(result)
+	o.source().Annotate(result)
 	o.values.Annotate(result)
 	return result
 }

@@ -102,7 +102,8 @@ func (r *reproFlags) run(cmd *cobra.Command, _ []string) error {
 	if err := r.out.checkFiles(); err != nil {
 		return err
 	}
-	r.out.targetArguments = "--pid PID" // the pipeline's own is gone by then
+	r.out.target.Arguments = "--pid PID" // the pipeline's own is gone by then
+	r.options.Analysis = r.out.analysis()
 	view := newView(cmd)
 	defer view.Close()
 	switch {

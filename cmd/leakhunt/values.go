@@ -24,11 +24,11 @@ const inspectedCollections = 5
 
 // newCollector returns nil without --show-values. The collector describes that many of the largest
 // collections or, if largest is zero, the suspects.
-func newCollector(cmd *cobra.Command, largest int) *showvalues.Collector {
+func (o *output) newCollector(cmd *cobra.Command, largest int) *showvalues.Collector {
 	if !showsValues(cmd) {
 		return nil
 	}
-	return &showvalues.Collector{Largest: largest}
+	return &showvalues.Collector{Largest: largest, Analysis: o.analysis()}
 }
 
 // keepValuesOut refuses a report with values inside the capture folder, which is safe to pass on.

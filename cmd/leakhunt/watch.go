@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/capture/steer"
 	"github.com/leakhunt/leakhunt/internal/cli/gate"
@@ -61,7 +60,8 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	if err := out.checkFiles(); err != nil {
 		return err
 	}
-	guide := steer.New(analyze.Options{Ignore: out.ignore})
+	out.localPID = o.PID
+	guide := steer.New(out.analysis())
 	view, everyProcess := newView(cmd), gate.Watch{Gate: out.gate()}
 	o.Progress, o.Next = view.ForWatch(o.Dir, guide.Judge), guide.Next
 	o.Describe = func(snapshots []*snapshot.Snapshot) string {
@@ -81,6 +81,6 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 	if o.PID != 0 {
 		o.PID = snapshots[len(snapshots)-1].Target.PID // a restart changes it
 	}
-	out.targetArguments, out.localPID = o.Arguments(), o.PID
+	out.target, out.localPID = o.Target(), o.PID
 	return everyProcess.Conclude(snapshots, out.report(cmd, snapshots))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // The defaults give a verdict in half a minute.
@@ -80,9 +81,8 @@ type Options struct {
 
 func (o Options) readsGraphs() bool { return o.PID != 0 || o.Program != nil && runtime.GOOS == "linux" }
 
-// Arguments names the target again on a command line. Credentials and a
-// program's own arguments are left out.
-func (o Options) Arguments() string {
+// Target names the target, without credentials, for the commands that a report suggests.
+func (o Options) Target() plumbing.Target {
 	var words []string
 	if name := endpoint.Name(o.URL); name != "" {
 		words = append(words, wording.ShellWord(name))
@@ -96,7 +96,7 @@ func (o Options) Arguments() string {
 	if o.Program != nil {
 		words = append(words, "-- PROGRAM")
 	}
-	return strings.Join(words, " ")
+	return plumbing.Target{Arguments: strings.Join(words, " "), CaptureOnly: o.Program != nil}
 }
 
 // Progress is the state of a capture or a watch.
@@ -147,7 +147,7 @@ func CutShort(snapshots []*snapshot.Snapshot) bool {
 // note on the last snapshot.
 func Run(ctx context.Context, o Options) ([]*snapshot.Snapshot, error) {
 	o.Count, o.Interval = cmp.Or(o.Count, DefaultCount), cmp.Or(o.Interval, DefaultInterval)
-	r := &run{options: o}
+	r := &countedCapture{options: o}
 	if err := r.open(o, createHistory); err != nil {
 		return nil, err
 	}
@@ -196,8 +196,8 @@ func (s *session) conclude(interrupted bool, err error) error {
 	return nil
 }
 
-// A run is one capture.
-type run struct {
+// A countedCapture takes a set number of snapshots, where a watch goes on until it is stopped.
+type countedCapture struct {
 	session
 	options Options
 	times   *schedule
@@ -207,7 +207,7 @@ type run struct {
 	graphs int
 }
 
-func (r *run) warmUp(ctx context.Context) error {
+func (r *countedCapture) warmUp(ctx context.Context) error {
 	if r.options.Warmup > 0 {
 		r.step("warming up")
 	}
@@ -220,7 +220,7 @@ func (r *run) warmUp(ctx context.Context) error {
 }
 
 // series takes the snapshots, and says why if it stops short.
-func (r *run) series(ctx context.Context) error {
+func (r *countedCapture) series(ctx context.Context) error {
 	defer r.noteUnseen()
 	defer r.dropGraph()
 	r.due, r.graphs = time.Now(), 0
@@ -254,7 +254,7 @@ func (r *run) series(ctx context.Context) error {
 
 // next returns whichever snapshot is finished first: the pending one, or profiles
 // that fall due while its graph drags on.
-func (r *run) next(ctx context.Context) (taken, error) {
+func (r *countedCapture) next(ctx context.Context) (taken, error) {
 	if r.pending == nil {
 		if err := await.Time(ctx, time.Until(r.due)); err != nil {
 			return taken{}, err
@@ -276,7 +276,7 @@ func (r *run) next(ctx context.Context) (taken, error) {
 
 // mayOvertake reports whether profiles may be taken while a graph is still being read. They count as a
 // snapshot, so enough of the count must remain to reach enoughGraphs.
-func (r *run) mayOvertake() bool {
+func (r *countedCapture) mayOvertake() bool {
 	left := r.options.Count - r.progress.Done - 1 // the pending one
 	if r.progress.Awaiting != "" {
 		return false // the wait is for what a graph will show
@@ -286,7 +286,7 @@ func (r *run) mayOvertake() bool {
 
 // take begins the next snapshot. If only a URL was given and the process behind it has ended, it tries
 // the URL anyway, in case a new process serves it.
-func (r *run) take(ctx context.Context, graph bool) (taken, error) {
+func (r *countedCapture) take(ctx context.Context, graph bool) (taken, error) {
 	r.times.began(r.due, time.Now())
 	defer func() { r.due = r.times.next(time.Now()) }()
 	ended := r.target.ended()

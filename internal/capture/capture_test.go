@@ -218,7 +218,7 @@ func TestArgumentsNameTheTargetWithoutItsSecrets(t *testing.T) {
 		"unix:/run/app.sock":        {URL: "unix:/run/app.sock"},
 		"-- PROGRAM":                {Program: &proc.Command{Args: []string{"soak", "s3cret"}}},
 	} {
-		if got := o.Arguments(); got != want {
+		if got := o.Target().Arguments; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -65,9 +65,9 @@ func newGrapher(process *proc.Process, maxPause time.Duration) *grapher {
 
 // read returns at once at an interrupt and lets the work run on, since some of its steps go long
 // without checking the context. No more is read after that.
-func (g *grapher) read(ctx context.Context, look Look, tell reporter) (*snapshot.Snapshot, error) {
+func (g *grapher) read(ctx context.Context, detail Detail, tell reporter) (*snapshot.Snapshot, error) {
 	return await.Result(ctx, func() (*snapshot.Snapshot, error) {
-		s, err := g.snapshot(ctx, look, tell)
+		s, err := g.snapshot(ctx, detail, tell)
 		return s, g.explain(err)
 	})
 }
@@ -89,7 +89,7 @@ func (g *grapher) explain(err error) error {
 	return passingError{err}
 }
 
-func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*snapshot.Snapshot, error) {
+func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*snapshot.Snapshot, error) {
 	if err := g.discover(ctx); err != nil {
 		return nil, err
 	}
@@ -118,9 +118,9 @@ func (g *grapher) snapshot(ctx context.Context, look Look, tell reporter) (*snap
 	// Only inspect reads dominators, in the first graph and the last. A small heap gets them every time,
 	// since an interrupt can make any graph the last.
 	skipDominators := tell.interim && g.objects > manyObjects
-	s, err := g.readAndTrace(ctx, look, tell, goheap.Options{
+	s, err := g.readAndTrace(ctx, detail, tell, goheap.Options{
 		SkipDominators: skipDominators, MaxPause: g.maxPause, MaxObjects: g.maxObjects,
-		CheckRoom: checkRoom, Focus: look.Focus, Progress: tell.step, Visitor: g.visitor,
+		CheckRoom: checkRoom, Focus: detail.Focus, Progress: tell.step, Visitor: g.visitor,
 	})
 	if neededBytes > largeGraphBytes {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.

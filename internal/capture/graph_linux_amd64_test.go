@@ -71,7 +71,7 @@ var deaf = reporter{step: func(string) {}, needs: func(int64) {}}
 
 func wantNoGraph(t *testing.T, g *grapher, phrases ...string) *snapshot.Snapshot {
 	t.Helper()
-	s, err := g.read(t.Context(), Look{}, deaf)
+	s, err := g.read(t.Context(), Detail{}, deaf)
 	if err == nil || isPassing(err) || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(err.Error(), p) }) {
 		t.Errorf("got %v, want a lasting failure with %q", err, phrases)
 	}
@@ -91,7 +91,7 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 
 	served, mappedBefore := &snapshot.Heap{}, graphMappings(t)
 	s := &snapshot.Snapshot{Heap: served, Memory: snapshot.Memory{StackBytes: 7}}
-	read, err := g.read(t.Context(), Look{}, deaf)
+	read, err := g.read(t.Context(), Detail{}, deaf)
 	mustSucceed(t, err)
 	mergeGraph(s, read)
 	if s.Graph == nil || s.Graph.ReachableBytes>>20 != 48 || s.Graph.Approximate || s.Time.IsZero() || len(s.Goroutines) == 0 {

@@ -16,9 +16,6 @@ const maxNotes = 20
 
 const noteNotSaved = "not-saved"
 
-// NoteOutOfMemory is the code of the note that the process ran out of memory, or was about to.
-const NoteOutOfMemory = "out-of-memory"
-
 // A history holds the snapshots taken so far, and saves those that it can. If the disk fills, the
 // report is still made from memory.
 type history struct {
@@ -33,8 +30,7 @@ type history struct {
 	// unsaved is the error that keeps saved from being up to date.
 	unsaved error
 	notes   []snapshot.Note
-	// outOfMemory outlasts its note, which later ones push out.
-	outOfMemory bool
+	facts   snapfile.Facts
 	// onNote hears each note as it is added.
 	onNote func(snapshot.Note)
 }
@@ -59,13 +55,13 @@ func resumeHistory(dir string, onNote func(snapshot.Note)) (*history, error) {
 			h.close()
 			return nil, err
 		}
-		h.saved, h.outOfMemory = slices.Clone(h.snapshots), h.snapshots[len(h.snapshots)-1].OutOfMemory
+		h.saved, h.facts = slices.Clone(h.snapshots), snapfile.FactsOf(h.snapshots[len(h.snapshots)-1])
 	}
 	return h, nil
 }
 
 func (h *history) add(s taken) {
-	s.OutOfMemory = h.outOfMemory
+	h.facts.AddTo(s.Snapshot)
 	s.Time = s.Time.Round(0) // without its monotonic reading, as it is saved, so that both give one report
 	for _, earlier := range slices.Backward(h.snapshots) {
 		if earlier.Graph != nil && s.Graph != nil {
@@ -97,6 +93,7 @@ func (h *history) save() {
 	if h.unsaved = cmp.Or(h.deleteThinned(), h.writeMissing()); h.unsaved != nil && !failedBefore {
 		h.onNote(snapshot.Note{Code: noteNotSaved, Message: wording.Sentence(h.unsaved.Error() + "; it will be tried again at each snapshot")})
 	}
+	_ = h.writer.AddFacts(h.facts) // the report has them either way
 	for _, note := range h.notes {
 		_ = h.writer.AddNote(note) // does nothing for a note that was saved
 	}
@@ -155,11 +152,19 @@ func (h *history) note(code, message string) {
 	h.onNote(note)
 }
 
+// learn records facts about the run as a whole.
+func (h *history) learn(facts snapfile.Facts) {
+	h.facts = h.facts.With(facts)
+	if h.writer != nil {
+		_ = h.writer.AddFacts(h.facts) // save tries again
+	}
+}
+
 // noteShortage records that the process ran out of memory, if that is what err says.
 func (h *history) noteShortage(err error) {
 	if errors.Is(err, proc.ErrOOMKilled) || errors.Is(err, ErrOutOfMemory) {
-		h.outOfMemory = true
-		h.note(NoteOutOfMemory, "memory ran out, or was about to; what was allocated between the last snapshot and that moment is not in the report")
+		h.learn(snapfile.Facts{OutOfMemory: true})
+		h.note("out-of-memory", "memory ran out, or was about to; what was allocated between the last snapshot and that moment is not in the report")
 	}
 }
 
@@ -173,7 +178,7 @@ func (h *history) result() []*snapshot.Snapshot {
 		s := *original
 		if i == last {
 			s.Notes = slices.Concat(s.Notes, h.notes)
-			s.OutOfMemory = h.outOfMemory
+			h.facts.AddTo(&s)
 		} else if s.Target.PID != h.snapshots[last].Target.PID {
 			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n snapshot.Note) bool { return n.Code == noteTryPID })
 		}

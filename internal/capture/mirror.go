@@ -2,6 +2,7 @@ package capture
 
 import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // A Mirror saves and shows a capture that runs on another machine, as [Run] would have.
@@ -28,6 +29,9 @@ func (m *Mirror) Add(s *snapshot.Snapshot, late bool) {
 
 // Note records something about the capture as a whole, once.
 func (m *Mirror) Note(note snapshot.Note) { m.history.note(note.Code, note.Message) }
+
+// Learn records facts about the capture as a whole.
+func (m *Mirror) Learn(facts snapfile.Facts) { m.history.learn(facts) }
 
 // Finish says that the capture ended by itself, so that its notes already say how.
 func (m *Mirror) Finish() { m.progress.Awaiting = "" }

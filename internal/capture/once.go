@@ -30,7 +30,7 @@ func Once(ctx context.Context, o Options, warn func(message string)) error {
 		budget{}.lift() // it was for the graph alone
 		return visit(ctx, t.describeProcess(s, t.measure()), heap)
 	}
-	_, err = newGraphSource(p, o).read(ctx, Look{}, reporter{
+	_, err = newGraphSource(p, o).read(ctx, Detail{}, reporter{
 		step: func(string) {}, needs: func(int64) {}, warn: func(_, message string) { warn(message) },
 	})
 	visiting <- struct{}{}

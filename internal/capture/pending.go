@@ -78,11 +78,11 @@ func (s *session) startGraph(ctx context.Context, snapshot *snapshot.Snapshot, r
 	}
 	s.pending = p
 	s.step(p.step)
-	source, look, mayRetry := s.target.graphs, s.look, s.target.graphErr == nil
+	source, detail, mayRetry := s.target.graphs, s.detail, s.target.graphErr == nil
 	go func() {
 		defer close(p.done)
-		if p.read, p.err = source.read(ctx, look, tell); isPassing(p.err) && mayRetry && ctx.Err() == nil {
-			p.read, p.err = source.read(ctx, look, tell)
+		if p.read, p.err = source.read(ctx, detail, tell); isPassing(p.err) && mayRetry && ctx.Err() == nil {
+			p.read, p.err = source.read(ctx, detail, tell)
 		}
 	}()
 }

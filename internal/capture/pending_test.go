@@ -22,7 +22,7 @@ type scriptedGraphs struct {
 	script  func(ctx context.Context, try int) error
 }
 
-func (g *scriptedGraphs) read(ctx context.Context, _ Look, _ reporter) (*snapshot.Snapshot, error) {
+func (g *scriptedGraphs) read(ctx context.Context, _ Detail, _ reporter) (*snapshot.Snapshot, error) {
 	g.tries++
 	if err := g.script(ctx, g.tries); err != nil {
 		return nil, err

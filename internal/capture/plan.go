@@ -8,12 +8,12 @@ type Plan struct {
 	GoOn bool
 	// Awaiting says what the capture is waiting for, once it has taken its count.
 	Awaiting string
-	Look     Look
+	Detail   Detail
 }
 
-// A Look says what the next heap graphs should look at more closely, and what should
-// be traced between them. The zero Look asks for nothing.
-type Look struct {
+// A Detail says what the next heap graphs should look at more closely, and what should
+// be traced between them. The zero Detail asks for nothing.
+type Detail struct {
 	// Focus comes most important first.
 	Focus  []snapshot.Focus
 	Native bool
@@ -26,6 +26,6 @@ func (s *session) ask(next func(Progress) Plan) bool {
 	}
 	s.progress.Snapshots = s.history.snapshots
 	plan := next(s.progress)
-	s.look, s.progress.Awaiting = plan.Look, plan.Awaiting
+	s.detail, s.progress.Awaiting = plan.Detail, plan.Awaiting
 	return plan.GoOn
 }

@@ -24,7 +24,7 @@ const (
 )
 
 // captureProgram starts the program, captures it and ends it.
-func (r *run) captureProgram(ctx context.Context) error {
+func (r *countedCapture) captureProgram(ctx context.Context) error {
 	program, err := proc.Start(*r.options.Program)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (r *run) captureProgram(ctx context.Context) error {
 }
 
 // follow captures the next Go or Java program that the command runs. See [proc.Program.Follow].
-func (r *run) follow(ctx context.Context, program *proc.Program) error {
+func (r *countedCapture) follow(ctx context.Context, program *proc.Program) error {
 	r.step("waiting for the program")
 	process, err := program.Follow(ctx)
 	switch {
@@ -91,7 +91,7 @@ func (r *run) follow(ctx context.Context, program *proc.Program) error {
 
 // awaitEndpoint gives a program one time-out in which to start answering. If it
 // does not, the first snapshot says why.
-func (r *run) awaitEndpoint(ctx context.Context, program *proc.Program) error {
+func (r *countedCapture) awaitEndpoint(ctx context.Context, program *proc.Program) error {
 	r.step("waiting for the endpoint")
 	timeout := cmp.Or(r.options.Access.Timeout, endpoint.DefaultTimeout)
 	for end := time.Now().Add(timeout); time.Now().Before(end); {

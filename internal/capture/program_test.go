@@ -142,4 +142,7 @@ func TestAWorkerThatWasNotReadIsNamed(t *testing.T) {
 	needGraphs(t)
 	snapshots := mustRun(t, Options{Program: script(`exec "$0" role-parent 127.0.0.1:0`), Count: 2, MaxPause: time.Minute}, 2)
 	mustNote(t, snapshots, "workers-unseen", "it has 1, and the largest is pid")
+	if !snapshots[len(snapshots)-1].WorkersUnseen {
+		t.Error("only a note says that a worker was not read")
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // enoughGraphs is how many heap graphs the analyser needs before it prefers them to a longer series of
@@ -25,8 +26,8 @@ type session struct {
 	// pending is the graph that is being read, if one is.
 	pending  *pendingGraph
 	patience time.Duration
-	// look is what the caller last asked the graphs to look at.
-	look     Look
+	// detail is what the caller last asked the graphs to look at.
+	detail   Detail
 	progress Progress
 	listener func(Progress)
 }
@@ -79,6 +80,7 @@ func (s *session) noteUnseen() {
 		return
 	}
 	if pid, count := t.process.LargestWorker(); count > 0 {
+		s.history.learn(snapfile.Facts{WorkersUnseen: true})
 		s.history.note("workers-unseen", fmt.Sprintf("only pid %d was read, so a leak in a Go or Java program that it started would not show; "+
 			"it has %d, and the largest is pid %d: capture that with --pid, or start it directly", t.process.Info().PID, count, pid))
 	}

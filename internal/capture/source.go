@@ -19,7 +19,7 @@ import (
 type graphSource interface {
 	// read returns at once when ctx ends. After a failure its snapshot is nil, or
 	// holds what could be learnt without a graph.
-	read(ctx context.Context, look Look, tell reporter) (*snapshot.Snapshot, error)
+	read(ctx context.Context, detail Detail, tell reporter) (*snapshot.Snapshot, error)
 }
 
 // A reporter receives the progress of a graph that is being read. Any goroutine may call it.
@@ -74,7 +74,7 @@ type jvmSource struct {
 	availableBytes func() (int64, error)
 }
 
-func (j jvmSource) read(ctx context.Context, _ Look, tell reporter) (*snapshot.Snapshot, error) {
+func (j jvmSource) read(ctx context.Context, _ Detail, tell reporter) (*snapshot.Snapshot, error) {
 	available, _ := j.availableBytes() // zero stands for the default
 	s, err := j.dumper.Snapshot(ctx, int64(graphShareOfFree*float64(available)), tell.warn)
 	if err != nil {

@@ -30,19 +30,19 @@ func (t *tracing) close() {
 
 // readAndTrace takes a snapshot and adds what was traced since the one before. It then gives the
 // tracer the collections' current addresses.
-func (g *grapher) readAndTrace(ctx context.Context, look Look, tell reporter, options goheap.Options) (*snapshot.Snapshot, error) {
+func (g *grapher) readAndTrace(ctx context.Context, detail Detail, tell reporter, options goheap.Options) (*snapshot.Snapshot, error) {
 	heap, err := g.reader.Read(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	defer heap.Release()
 	var traces []snapshot.Trace
-	if tracer := g.tracerFor(look); tracer != nil {
+	if tracer := g.tracerFor(detail); tracer != nil {
 		mappings, _ := g.process.Mappings() // without them, only arenas in use count as heap
 		if traces, err = tracer.Collect(wholeHeap(g.reader.HeapRanges(), mappings)); err != nil {
 			tell.warn(noteNoTrace, "who adds to what grows could not be watched: "+err.Error()+g.traceAdvice(err))
 		}
-		tracer.Follow(heap.Found(), look.Native)
+		tracer.Follow(heap.Found(), detail.Native)
 	}
 	s, err := heap.Summarize(ctx)
 	if err == nil {
@@ -63,11 +63,11 @@ func (g *grapher) traceAdvice(err error) string {
 }
 
 // tracerFor returns nil if tracing is off, or has never been asked for.
-func (g *grapher) tracerFor(look Look) *trace.Tracer {
+func (g *grapher) tracerFor(detail Detail) *trace.Tracer {
 	t := &g.tracing
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.tracer == nil && !t.isOff && (len(look.Focus) > 0 || look.Native) {
+	if t.tracer == nil && !t.isOff && (len(detail.Focus) > 0 || detail.Native) {
 		t.tracer = trace.New(g.process, g.reader.Binary())
 	}
 	return t.tracer

@@ -36,7 +36,7 @@ func TestAFocusIsTracedAndSavedUnlessTracingIsOff(t *testing.T) {
 	build := exec.Command("go", "build", "-o", "growing", "main.go")
 	build.Dir = dir
 	mustSucceed(t, build.Run())
-	look := Look{Focus: []snapshot.Focus{{Path: []snapshot.Step{{Kind: snapshot.StepGlobal, Name: "main.entries"}}}}}
+	detail := Detail{Focus: []snapshot.Focus{{Path: []snapshot.Step{{Kind: snapshot.StepGlobal, Name: "main.entries"}}}}}
 	sawAdder := func(s *snapshot.Snapshot) bool {
 		return len(s.Traces) > 0 && len(s.Traces[0].Added) > 0 && s.Traces[0].Added[0].Stack[0].Line == 9
 	}
@@ -45,7 +45,7 @@ func TestAFocusIsTracedAndSavedUnlessTracingIsOff(t *testing.T) {
 		o.Program, o.Interval = &proc.Command{Args: []string{filepath.Join(dir, "growing")}}, 100*time.Millisecond
 		o.Dir = filepath.Join(t.TempDir(), "capture")
 		o.Next = func(p Progress) Plan {
-			return Plan{GoOn: p.Done < p.Total && !slices.ContainsFunc(p.Snapshots, sawAdder), Look: look}
+			return Plan{GoOn: p.Done < p.Total && !slices.ContainsFunc(p.Snapshots, sawAdder), Detail: detail}
 		}
 		_, err := Run(t.Context(), o)
 		mustSucceed(t, err)

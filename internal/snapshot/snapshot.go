@@ -42,6 +42,8 @@ type Snapshot struct {
 	// OutOfMemory is set if the process ran out of memory, or was about to, during the capture.
 	// The last snapshot has it, and earlier ones may not.
 	OutOfMemory bool
+	// WorkersUnseen is set on the last snapshot if the process had started others, which were not read.
+	WorkersUnseen bool
 	// Notes say what could not be seen.
 	Notes []Note
 }
@@ -182,4 +184,6 @@ type Note struct {
 	// Code is a stable, lower-case word or hyphenated phrase.
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Command is the suggested command that Message ends with, if it does.
+	Command string `json:"-"`
 }

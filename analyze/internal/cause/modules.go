@@ -14,8 +14,9 @@ import (
 
 // A Module is a Go module of the program. Main is set for the user's own.
 type Module struct {
-	snapshot.Module
-	Main bool
+	Path    string `json:"path"`
+	Version string `json:"version,omitempty"`
+	Main    bool   `json:"main"`
 }
 
 // StandardPath stands for the standard library, which has no module path.
@@ -83,11 +84,11 @@ func moduleOf(w *window.Window, pkg string) *Module {
 	}
 	switch {
 	case names.IsOwn(pkg, w.Target) && len(best.Path) <= len(w.Target.Module):
-		return &Module{snapshot.Module{Path: cmp.Or(w.Target.Module, "main"), Version: best.Version}, true}
+		return &Module{Path: cmp.Or(w.Target.Module, "main"), Version: best.Version, Main: true}
 	case best.Path != "":
-		return &Module{Module: best}
+		return &Module{Path: best.Path, Version: best.Version}
 	case names.IsStandard(pkg):
-		return &Module{Module: snapshot.Module{Path: StandardPath, Version: w.Target.Runtime}}
+		return &Module{Path: StandardPath, Version: w.Target.Runtime}
 	}
 	return nil
 }

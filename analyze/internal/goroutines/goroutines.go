@@ -96,7 +96,7 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	g := &Group{Candidate: c, Functions: []string{function}}
 	var proved int64
 	for i, group := range slices.Concat(w.Last().LeakedGoroutines, w.Last().Goroutines) {
-		if !names.IsEntry(group.Stack, function) {
+		if symbol.Short(names.Entry(group.Stack)) != function {
 			continue
 		}
 		if group.Count > g.Commonest.Count {

@@ -90,7 +90,7 @@ func (r *region) joins(large *region) bool {
 
 // firmness orders outlooks: no bound, one that is promised, one that was read.
 func (r *region) firmness() int {
-	switch b := r.outlook.Bound; {
+	switch b := r.outlook.Stop; {
 	case b == nil:
 		return 0
 	case !b.Firm:
@@ -108,7 +108,7 @@ func (r *region) outranks(large *region) bool {
 	case borrows != largeBorrows:
 		return largeBorrows
 	}
-	return r.kind().Specific() && !large.kind().Specific() && large.shares(r)
+	return kinds.Specific(r.kind()) && !kinds.Specific(large.kind()) && large.shares(r)
 }
 
 // isPartOf reports whether r belongs to a larger leak: it is the same field, a
@@ -134,7 +134,7 @@ func (r *region) isPartOf(large *region) bool {
 	kind := r.kind()
 	paired := r.top.lengths().SameGain(large.top.lengths()) &&
 		(kind == kinds.UncommittedBytes || r.top.is(snapshot.ShapeMap) != large.top.is(snapshot.ShapeMap))
-	return (kind == large.kind() || !kind.Specific()) && (small || paired)
+	return (kind == large.kind() || !kinds.Specific(kind)) && (small || paired)
 }
 
 // A group is goroutines that pile up, with their place in the tree.
@@ -184,7 +184,7 @@ func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 	for _, g := range goroutines.Merge(unmerged) {
 		var owner *region
 		regions = slices.DeleteFunc(regions, func(r *region) bool {
-			isRecords := r.top.Kind == snapshot.StepRuntime && !r.kind().Specific() && r.Bytes.Rise() < g.Bytes.Rise() ||
+			isRecords := r.top.Kind == snapshot.StepRuntime && !kinds.Specific(r.kind()) && r.Bytes.Rise() < g.Bytes.Rise() ||
 				t.w.Language.Managed && r.goesWithThreads(g, places[g.Functions[0]])
 			switch {
 			case !isRecords && !r.runs(g, places):
@@ -217,15 +217,15 @@ func (t *tree) fold(regions []*region, groups []*group) []*candidate.Candidate {
 // outlives reports whether goroutines should be judged apart from the collection that they go with,
 // because the collection is bounded or shrinks, and they may stay when its members leave.
 func (t *tree) outlives(g *goroutines.Group, r *region) bool {
-	if bound := r.outlook.Bound; bound != nil {
-		if g.Outlook(t.w).Bound != nil {
+	if bound := r.outlook.Stop; bound != nil {
+		if g.Outlook(t.w).Stop != nil {
 			return false
 		}
 		// They may end as its members are evicted, which shows only once it is full. Until then,
 		// give them its bound as a promise.
 		if r.Members != nil && r.Members.SameGain(g.Members) {
-			g.Signs.Beside = &outlook.Neighbour{Holder: r.Holder, Bound: *bound}
-			g.Signs.Beside.Bound.Firm = false
+			g.Signs.Beside = &outlook.Neighbour{Holder: r.Holder, Stop: *bound}
+			g.Signs.Beside.Stop.Firm = false
 		}
 		return true
 	}

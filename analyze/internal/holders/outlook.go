@@ -76,11 +76,11 @@ func (t *tree) roomOf(r *region, l *list) *outlook.Room {
 func (t *tree) shareBounds(regions []*region) {
 	for _, r := range regions {
 		for _, other := range regions {
-			if r.outlook.Bound != nil || other.outlook.Bound == nil || other.Signs.Beside != nil {
+			if r.outlook.Stop != nil || other.outlook.Stop == nil || other.Signs.Beside != nil {
 				continue
 			}
 			if bound, ok := r.boundThrough(other); ok {
-				r.Signs.Beside = &outlook.Neighbour{Holder: other.Holder, Bound: bound}
+				r.Signs.Beside = &outlook.Neighbour{Holder: other.Holder, Stop: bound}
 				r.outlook = r.Outlook(t.w)
 			}
 		}
@@ -89,8 +89,8 @@ func (t *tree) shareBounds(regions []*region) {
 
 // boundThrough reports whether a bounded region's bound covers this one too. Growing together does
 // not show that: an index that evictions fail to clean also grows with its cache.
-func (r *region) boundThrough(bounded *region) (outlook.Bound, bool) {
-	bound, plan := *bounded.outlook.Bound, r.Signs.Plan
+func (r *region) boundThrough(bounded *region) (outlook.Stop, bool) {
+	bound, plan := *bounded.outlook.Stop, r.Signs.Plan
 	oneForOne := r.Members != nil && bounded.Members != nil && r.Members.SameGain(bounded.Members)
 	switch {
 	case r.Facts.Collection == nil || r.Facts.Root != names.NoRuntimeRoot:

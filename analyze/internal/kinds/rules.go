@@ -24,13 +24,15 @@ const (
 )
 
 // Specific reports whether a kind says why the memory stays, and not only where it is.
-func (k Kind) Specific() bool {
+func Specific(k Kind) bool {
 	return k == UnboundedChannel || k == RetainedListener || k == UncommittedBytes || k == GoroutineLeak
 }
 
 // An Answer is a kind, with what it rests on.
 type Answer struct {
 	Kind Kind
+	// Rule names the rule that gave the answer.
+	Rule string
 	// Certain is set when the evidence is one that no other kind shares.
 	Certain  bool
 	Evidence string
@@ -69,10 +71,11 @@ var rules = []rule{
 
 // Classify returns the answer of the first rule that fits.
 func Classify(f Facts) Answer {
-	answer := Answer{Kind: HeapGrowth, Certain: true}
+	answer := Answer{Kind: HeapGrowth, Rule: "default", Certain: true}
 	for _, r := range rules {
 		if a := r.apply(f); a.Kind != "" {
 			answer = a
+			answer.Rule = r.name
 			break
 		}
 	}

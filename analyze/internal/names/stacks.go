@@ -7,7 +7,6 @@ package names
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -181,13 +180,6 @@ func Subscribes(function string) bool { return strings.HasPrefix(lowerMethod(fun
 func Enqueues(function string) bool { return strings.HasPrefix(lowerMethod(function), "enqueue") }
 
 func lowerMethod(function string) string { return strings.ToLower(Method(function)) }
-
-// IsEntry reports whether short is the name that a graph gives to the goroutines with this
-// stack. Older captures name a package by the last element of its path, even if that is "v2".
-func IsEntry(stack snapshot.Stack, short string) bool {
-	entry := Entry(stack)
-	return symbol.Short(entry) == short || path.Base(Package(entry))+"."+Local(entry) == short
-}
 
 // MakesGoroutine reports whether a call is the one that allocates the runtime's record of a goroutine.
 func MakesGoroutine(f *snapshot.Frame) bool { return f.Function == "runtime.malg" }

@@ -26,7 +26,7 @@ func (f Facts) limitAdvice() string {
 }
 
 // Advice is for what stops by itself, and so has no missing remover to look for.
-func (b *Bound) Advice(overflows bool) string {
+func (b *Stop) Advice(overflows bool) string {
 	lower := "make its capacity smaller"
 	switch {
 	case b.By == ByTime:

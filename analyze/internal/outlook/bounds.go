@@ -101,7 +101,7 @@ func limit(f Facts) Answer {
 		return Answer{}
 	}
 	l := slices.MinFunc(usable, func(a, b Limit) int { return cmp.Compare(a.reachedIn(), b.reachedIn()) })
-	b := Bound{By: ByBytes, Field: l.Max.Name, In: l.reachedIn(), Firm: true}
+	b := Stop{Bound: Bound{By: ByBytes, Field: l.Max.Name}, In: l.reachedIn(), Firm: true}
 	if l.counts() && f.Structure.Collection.Shape != snapshot.ShapeBytes {
 		b.By = ByCount
 	}
@@ -123,10 +123,10 @@ func (f Facts) fullIn() time.Duration {
 func (f Facts) hasRoom(kind RoomKind) bool { return f.Room != nil && f.Room.Kind == kind }
 
 func fixedCapacity(f Facts) Answer {
-	b := Bound{By: ByCapacity, Firm: true}
+	b := Stop{Bound: Bound{By: ByCapacity}, Firm: true}
 	switch {
 	case f.hasRoom(Array): // its length is not known, so neither is the size that it will have
-		return bounded(f, Bound{By: ByCapacity}, "it is an array of fixed length, and stops growing when that is full")
+		return bounded(f, Stop{Bound: Bound{By: ByCapacity}}, "it is an array of fixed length, and stops growing when that is full")
 	case f.hasRoom(Queue):
 		fullBytes := float64(f.Bytes.Last()) * float64(f.Room.Capacity) / float64(max(f.Room.Used.Last(), 1))
 		b.Firm = !slices.ContainsFunc(f.sweepers(), Sweeper.isStuck) // else its senders will pile up next
@@ -141,7 +141,7 @@ func boundedNeighbour(f Facts) Answer {
 	if f.Beside == nil {
 		return Answer{}
 	}
-	return bounded(f, f.Beside.Bound, "it has a member for each of "+f.Beside.Holder+", which is bounded, and loses them with it")
+	return bounded(f, f.Beside.Stop, "it has a member for each of "+f.Beside.Holder+", which is bounded, and loses them with it")
 }
 
 func reservedCapacity(f Facts) Answer {
@@ -150,7 +150,7 @@ func reservedCapacity(f Facts) Answer {
 	}
 	// An append outgrows any room, unless something is set to empty it.
 	isEmptied := f.Plan.Evicts() || slices.ContainsFunc(f.sweepers(), Sweeper.isJanitor)
-	b := Bound{By: ByCapacity, In: f.fullIn(), Firm: f.Room.HoldsAll && isEmptied}
+	b := Stop{Bound: Bound{By: ByCapacity}, In: f.fullIn(), Firm: f.Room.HoldsAll && isEmptied}
 	if f.Room.HoldsAll {
 		return bounded(f, b, "its room was set aside beforehand, and it takes no more memory as it fills")
 	}
@@ -163,7 +163,7 @@ func spareCapacity(f Facts) Answer {
 	if !f.hasRoom(Spare) {
 		return Answer{}
 	}
-	return bounded(f, Bound{By: ByCapacity, In: f.fullIn()}, "it has taken no new memory, and will be emptied or enlarged when it is full")
+	return bounded(f, Stop{Bound: Bound{By: ByCapacity}, In: f.fullIn()}, "it has taken no new memory, and will be emptied or enlarged when it is full")
 }
 
 // firstDue returns when growth should end: when the first member's timer fires. If timers are
@@ -183,7 +183,7 @@ func timerForEachMember(f Facts) Answer {
 	if !ok {
 		return Answer{}
 	}
-	return bounded(f, Bound{By: ByTime, Field: s.Remover, In: firstDue(s.Alarm)},
+	return bounded(f, Stop{Bound: Bound{By: ByTime, Field: s.Remover}, In: firstDue(s.Alarm)},
 		fmt.Sprintf("each member has a timer that leads to %s; the newest is due in %s", s.Remover, units.Duration(s.Alarm.LastDue)))
 }
 
@@ -228,29 +228,29 @@ func scheduledRemover(f Facts) Answer {
 		if period := s.Alarm.Period; period > 0 {
 			in = s.Alarm.Due + (in-s.Alarm.Due+period-1)/period*period
 		}
-		return bounded(f, Bound{By: ByTime, Field: s.Remover, In: in},
+		return bounded(f, Stop{Bound: Bound{By: ByTime, Field: s.Remover}, In: in},
 			fmt.Sprintf("%s, and each member has a time to expire, the first in %s", s.describe(), units.Duration(f.Plan.Expiry.Due)))
 	}
 	if s, ok := first(janitors, func(s Sweeper) bool { return !s.Adds }); ok && f.justBeganToShrink() {
-		return bounded(f, Bound{By: ByTime, Field: s.Remover, In: max(s.Alarm.Due, f.Window/4)}, s.describe()+", and has only just begun to remove")
+		return bounded(f, Stop{Bound: Bound{By: ByTime, Field: s.Remover}, In: max(s.Alarm.Due, f.Window/4)}, s.describe()+", and has only just begun to remove")
 	}
 	// A janitor that did not run in the window must have run before it, in vain, if the size took
 	// over an hour and over two of its periods to gather.
-	hadItsTurns := func(s Sweeper) bool { return f.gathered() > max(longLook, 2*max(s.Alarm.Period, s.Alarm.Due)) }
+	hadItsTurns := func(s Sweeper) bool { return f.gathered() > max(longWindow, 2*max(s.Alarm.Period, s.Alarm.Due)) }
 	s, ok := first(janitors, func(s Sweeper) bool {
 		return s.Runs == 0 && !hadItsTurns(s) && (!s.Adds || s.Alarm.Due < forgottenTimer) || f.wasEmptied()
 	})
 	if !ok {
 		return Answer{}
 	}
-	return bounded(f, Bound{By: ByTime, Field: s.Remover, In: s.Alarm.LastDue},
+	return bounded(f, Stop{Bound: Bound{By: ByTime, Field: s.Remover}, In: s.Alarm.LastDue},
 		fmt.Sprintf("%s, and is next due in %s", s.describe(), units.Duration(s.Alarm.Due)))
 }
 
 // justBeganToShrink reports whether the first removal came in the last quarter of the
 // trace, too late for the curve to show whether it keeps up.
 func (f Facts) justBeganToShrink() bool {
-	return f.Watch != nil && f.Watch.Removed > 0 && 4*f.Watch.Quiet >= 3*f.Watch.Traced && f.gathered() < longLook
+	return f.Watch != nil && f.Watch.Removed > 0 && 4*f.Watch.Quiet >= 3*f.Watch.Traced && f.gathered() < longWindow
 }
 
 // wasEmptied reports whether a sweep left nothing behind: the length fell by over half, to about
@@ -272,6 +272,6 @@ func endingGoroutines(f Facts) Answer {
 	if b == nil || b.End == nil || b.End.LastDue >= forgottenTimer || float64(b.Untimed+b.Ticking+b.Waiting) > (1-keepsPace)*float64(b.Ending) {
 		return Answer{}
 	}
-	return bounded(f, Bound{By: ByTime, In: firstDue(b.End)},
+	return bounded(f, Stop{Bound: Bound{By: ByTime}, In: firstDue(b.End)},
 		"each waits for a timer or a deadline; the newest is due in "+units.Duration(b.End.LastDue))
 }

@@ -2,7 +2,7 @@
 // function of typed facts, and the first in the table that fits gives the answer.
 //
 // A sweeper is any goroutine or timer whose code can reach a remover. A janitor is a sweeper that
-// runs on a timer for the whole collection. A look is one snapshot's examination of a collection
+// runs on a timer for the whole collection. A reading is one snapshot's examination of a collection
 // that was in focus.
 package outlook
 
@@ -128,7 +128,7 @@ type Sweeper struct {
 	PerMember, Multiplies bool
 	// PutOff is set if its timer keeps being reset before it fires, as an idle timeout is.
 	PutOff bool
-	// Unmoved is set if it was in the same state in every look, and there were several.
+	// Unmoved is set if it was in the same state in every reading, and there were several.
 	Unmoved bool
 }
 
@@ -161,7 +161,7 @@ type Freed struct{ AllocatedBytes, InUseBytes int64 }
 // A Neighbour is a bounded holder that gains a member for each of this one's.
 type Neighbour struct {
 	Holder string
-	Bound  Bound
+	Stop   Stop
 }
 
 // Shrinks reports whether members leave the collection, or a janitor is there to take them.

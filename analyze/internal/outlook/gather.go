@@ -10,25 +10,25 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// A sight is a fact from one snapshot, with that snapshot's time and the collection's length then.
-type sight[T any] struct {
+// A reading is a fact from one snapshot, with that snapshot's time and the collection's length then.
+type reading[T any] struct {
 	fact    T
 	seconds float64
 	members int64
 }
 
-// sightsOf lists a fact for each snapshot whose graph has it.
-func sightsOf[T any](w *window.Window, members trend.Series, pick func(*snapshot.Graph) (T, bool)) []sight[T] {
-	var sights []sight[T]
+// readingsOf lists a fact for each snapshot whose graph has it.
+func readingsOf[T any](w *window.Window, members trend.Series, pick func(*snapshot.Graph) (T, bool)) []reading[T] {
+	var readings []reading[T]
 	for i, s := range w.Snapshots {
 		if s.Graph == nil {
 			continue
 		}
 		if fact, ok := pick(s.Graph); ok {
-			sights = append(sights, sight[T]{fact, w.Seconds[i], members[i]})
+			readings = append(readings, reading[T]{fact, w.Seconds[i], members[i]})
 		}
 	}
-	return sights
+	return readings
 }
 
 func first[T any](all []T, fits func(T) bool) (found T, ok bool) {
@@ -38,20 +38,20 @@ func first[T any](all []T, fits func(T) bool) (found T, ok bool) {
 	return found, false
 }
 
-// narrow follows one item of a fact's list through the sights that have it.
-func narrow[T, U any](sights []sight[T], pick func(T) (U, bool)) []sight[U] {
-	var out []sight[U]
-	for _, s := range sights {
+// narrow follows one item of a fact's list through the readings that have it.
+func narrow[T, U any](readings []reading[T], pick func(T) (U, bool)) []reading[U] {
+	var out []reading[U]
+	for _, s := range readings {
 		if item, ok := pick(s.fact); ok {
-			out = append(out, sight[U]{item, s.seconds, s.members})
+			out = append(out, reading[U]{item, s.seconds, s.members})
 		}
 	}
 	return out
 }
 
 // pace returns how fast a figure rose, for each second and for each new member.
-func pace[T any](sights []sight[T], figure func(T) int64) (perSecond, perMember float64) {
-	a, b := sights[0], sights[len(sights)-1]
+func pace[T any](readings []reading[T], figure func(T) int64) (perSecond, perMember float64) {
+	a, b := readings[0], readings[len(readings)-1]
 	if b.members <= a.members {
 		return 0, 0
 	}
@@ -66,27 +66,27 @@ const keepsPace = 0.9
 // Gather sets Code, Plan and Watch from the snapshots that had one collection in focus. isIt
 // reports whether a focus is that collection.
 func (s *Signs) Gather(w *window.Window, members trend.Series, isIt func(snapshot.Focus) bool) {
-	s.Code = codeOf(w, members, sightsOf(w, members, func(g *snapshot.Graph) (snapshot.Mechanism, bool) {
+	s.Code = codeOf(w, members, readingsOf(w, members, func(g *snapshot.Graph) (snapshot.Mechanism, bool) {
 		return first(g.Mechanisms, func(m snapshot.Mechanism) bool { return isIt(m.Focus) })
 	}))
-	s.Plan = planOf(w, sightsOf(w, members, func(g *snapshot.Graph) (snapshot.Schedule, bool) {
+	s.Plan = planOf(w, readingsOf(w, members, func(g *snapshot.Graph) (snapshot.Schedule, bool) {
 		return first(g.Schedules, func(s snapshot.Schedule) bool { return isIt(s.Focus) })
 	}))
 	s.Watch = watchOf(w, isIt)
 }
 
-func codeOf(w *window.Window, members trend.Series, sights []sight[snapshot.Mechanism]) *Code {
-	if len(sights) == 0 {
+func codeOf(w *window.Window, members trend.Series, readings []reading[snapshot.Mechanism]) *Code {
+	if len(readings) == 0 {
 		return nil
 	}
-	m := sights[len(sights)-1].fact
+	m := readings[len(readings)-1].fact
 	code := &Code{NeverRemoved: m.NeverRemoved}
 	if len(m.Removers) > 0 && len(m.Removers[0]) > 0 {
 		code.Remover = symbol.Short(m.Removers[0][0].Function)
 	}
 	for _, last := range m.Limits {
 		limit := Limit{Limit: last}
-		history := narrow(sights, func(m snapshot.Mechanism) (snapshot.Limit, bool) {
+		history := narrow(readings, func(m snapshot.Mechanism) (snapshot.Limit, bool) {
 			return first(m.Limits, func(l snapshot.Limit) bool { return sameLimit(l, last) })
 		})
 		limit.PerSecond, limit.PerMember = pace(history, func(l snapshot.Limit) int64 { return l.Size.Value })
@@ -106,24 +106,24 @@ func sameLimit(a, b snapshot.Limit) bool {
 	return samePlace && a.Size.Name == b.Size.Name && a.Max.Name == b.Max.Name && a.Max.Kind == b.Max.Kind && a.Exact == b.Exact
 }
 
-func planOf(w *window.Window, sights []sight[snapshot.Schedule]) *Plan {
-	if len(sights) == 0 || !w.Timed {
+func planOf(w *window.Window, readings []reading[snapshot.Schedule]) *Plan {
+	if len(readings) == 0 || !w.Timed {
 		return nil
 	}
-	last := sights[len(sights)-1].fact
+	last := readings[len(readings)-1].fact
 	p := &Plan{AdderRemoves: last.AdderRemoves, Partial: last.Partial, Stopped: last.Stopped}
-	// A janitor that is running when a snapshot is taken can be missed, so the look before counts
+	// A janitor that is running when a snapshot is taken can be missed, so the snapshot before counts
 	// too.
 	const recent = 2
-	for _, s := range slices.Backward(sights[max(0, len(sights)-recent):]) {
+	for _, s := range slices.Backward(readings[max(0, len(readings)-recent):]) {
 		for _, seen := range s.fact.Sweepers {
 			if !slices.ContainsFunc(p.Sweepers, func(known Sweeper) bool { return sameSweeper(known.Sweeper, seen) }) {
-				p.Sweepers = append(p.Sweepers, follow(w, sights, seen))
+				p.Sweepers = append(p.Sweepers, follow(w, readings, seen))
 			}
 		}
 	}
-	expiring := narrow(sights, func(s snapshot.Schedule) (snapshot.Schedule, bool) { return s, s.Expiry != nil })
-	if n := len(expiring); n > 0 && n > len(sights)-recent {
+	expiring := narrow(readings, func(s snapshot.Schedule) (snapshot.Schedule, bool) { return s, s.Expiry != nil })
+	if n := len(expiring); n > 0 && n > len(readings)-recent {
 		// Nearly all members must have a time still to come. Otherwise expired ones are piling up.
 		if latest := expiring[n-1]; float64(latest.fact.Expiring) >= keepsPace*float64(latest.members) {
 			p.Expiry, p.Renewed = latest.fact.Expiry, isRenewed(expiring[0], latest)
@@ -132,9 +132,9 @@ func planOf(w *window.Window, sights []sight[snapshot.Schedule]) *Plan {
 	return p
 }
 
-// isRenewed reports whether the earliest time to expire was postponed between two looks, by over a
+// isRenewed reports whether the earliest time to expire was postponed between two readings, by over a
 // third of the time between them.
-func isRenewed(early, late sight[snapshot.Schedule]) bool {
+func isRenewed(early, late reading[snapshot.Schedule]) bool {
 	const roundingSeconds = 2 // each time is read to a whole second
 	elapsed := late.seconds - early.seconds
 	moved := elapsed - (early.fact.Expiry.Due - late.fact.Expiry.Due).Seconds()
@@ -147,32 +147,32 @@ func sameSweeper(a, b snapshot.Sweeper) bool {
 }
 
 // follow describes a sweeper as of the window's end.
-func follow(w *window.Window, all []sight[snapshot.Schedule], latest snapshot.Sweeper) Sweeper {
-	sights := narrow(all, func(s snapshot.Schedule) (snapshot.Sweeper, bool) {
+func follow(w *window.Window, all []reading[snapshot.Schedule], latest snapshot.Sweeper) Sweeper {
+	readings := narrow(all, func(s snapshot.Schedule) (snapshot.Sweeper, bool) {
 		return first(s.Sweepers, func(other snapshot.Sweeper) bool { return sameSweeper(other, latest) })
 	})
 	s := Sweeper{Sweeper: latest}
-	_, perMember := pace(sights, func(s snapshot.Sweeper) int64 { return s.Count })
+	_, perMember := pace(readings, func(s snapshot.Sweeper) int64 { return s.Count })
 	// Sweepers that gain more than this for each new member belong to single members, and not to
 	// the collection.
 	const few = 0.01
-	last := sights[len(sights)-1]
-	s.PerMember = perMember >= keepsPace || len(sights) == 1 && float64(latest.Count) >= keepsPace*float64(last.members)
+	last := readings[len(readings)-1]
+	s.PerMember = perMember >= keepsPace || len(readings) == 1 && float64(latest.Count) >= keepsPace*float64(last.members)
 	s.Multiplies = s.PerMember || perMember > few
 	if latest.Alarm == nil {
-		const leastLooks = 3
-		s.Unmoved = len(sights) >= leastLooks && len(sights) == len(all) &&
-			!slices.ContainsFunc(sights, func(other sight[snapshot.Sweeper]) bool { return other.fact.State != latest.State })
+		const leastReadings = 3
+		s.Unmoved = len(readings) >= leastReadings && len(readings) == len(all) &&
+			!slices.ContainsFunc(readings, func(other reading[snapshot.Sweeper]) bool { return other.fact.State != latest.State })
 		return s
 	}
 	end := w.Seconds[w.Size()-1]
-	dueAt := func(at sight[snapshot.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
-	for i, at := range sights[1:] {
+	dueAt := func(at reading[snapshot.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
+	for i, at := range readings[1:] {
 		const slackSeconds = 0.5 // allows for the time that taking a snapshot takes
-		if before := dueAt(sights[i]); before <= at.seconds {
+		if before := dueAt(readings[i]); before <= at.seconds {
 			s.Runs++
 		} else if dueAt(at) > before+slackSeconds && !s.Multiplies {
-			s.PutOff = i > 0 && dueAt(sights[i]) > dueAt(sights[i-1])+slackSeconds || s.PutOff
+			s.PutOff = i > 0 && dueAt(readings[i]) > dueAt(readings[i-1])+slackSeconds || s.PutOff
 		}
 	}
 	if period := latest.Alarm.Period.Seconds(); period > 0 {
@@ -210,14 +210,14 @@ func watchOf(w *window.Window, isIt func(snapshot.Focus) bool) *Watch {
 }
 
 // BlockedOf returns what would wake the goroutines that were started with a function, as
-// of the latest closer look. It is nil if there was none, or if most of them are at work.
+// of the latest reading. It is nil if there was none, or if most of them are at work.
 func BlockedOf(w *window.Window, function string, count trend.Series) *Blocked {
-	sights := sightsOf(w, count, func(g *snapshot.Graph) ([]snapshot.Sleepers, bool) { return g.Sleepers, g.Sleepers != nil })
-	if len(sights) == 0 {
+	readings := readingsOf(w, count, func(g *snapshot.Graph) ([]snapshot.Sleepers, bool) { return g.Sleepers, g.Sleepers != nil })
+	if len(readings) == 0 {
 		return nil
 	}
 	var b Blocked
-	last := sights[len(sights)-1]
+	last := readings[len(readings)-1]
 	for _, s := range last.fact {
 		switch {
 		case s.Function != function, s.State == snapshot.StateIO: // the network has deadlines of its own

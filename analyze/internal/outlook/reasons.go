@@ -49,10 +49,10 @@ func stuckRemover(f Facts) Answer {
 // growth. Profiles cannot tell leaked bytes from a site's other bytes, so there the size counts
 // only if the site has hardly ever freed any.
 func hourOfGrowth(f Facts) Answer {
-	if f.Window >= longLook {
+	if f.Window >= longWindow {
 		return unbounded("it has grown for " + units.Duration(f.Window) + ", longer than a cache takes to fill")
 	}
-	if f.gathered() < longLook || f.mayBeLimited() || f.Sampled && !f.Freed.isNothing() {
+	if f.gathered() < longWindow || f.mayBeLimited() || f.Sampled && !f.Freed.isNothing() {
 		return Answer{}
 	}
 	return unbounded(fmt.Sprintf("its size is %s of such growth, in a process that is %s old", units.Duration(f.gathered()), units.Duration(f.Age)))

@@ -1,6 +1,7 @@
 package outlook
 
 import (
+	"math"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -18,39 +19,45 @@ const (
 
 // An Answer is an outlook, with what it rests on.
 type Answer struct {
-	Outlook  Outlook
+	Outlook Outlook
+	// Rule names the rule that gave the answer.
+	Rule     string
 	Evidence []string
 	// Advice, if set, is about a limit that fails to work. It replaces the advice on the adder and
 	// the remover.
 	Advice string
-	// Bound is set if the outlook is Bounded.
-	Bound *Bound
+	// Stop is set if the outlook is Bounded.
+	Stop *Stop
 	// Test is set if the outlook is Unknown, and a moment is coming that will tell more.
 	Test *Test
 }
 
-// A Bound is where growth stops.
+// A Bound is where growth stops, as the report writes it.
 type Bound struct {
-	By By
+	By string `json:"by"`
 	// Field has the limit, or is the function that will remove. It may be empty.
-	Field string
-	// Bytes is the size then, and In how soon that is. Either is zero if it is not known.
-	Bytes int64
-	In    time.Duration
+	Field string `json:"field,omitempty"`
+	// Bytes is the size then, and Seconds how soon that is. Either is zero if it is not known.
+	Bytes   int64 `json:"bytes,omitempty"`
+	Seconds int64 `json:"seconds,omitempty"`
+}
+
+// A Stop is a bound, with what the analyser needs to weigh it.
+type Stop struct {
+	Bound
+	// In is Seconds before it is rounded up.
+	In time.Duration
 	// Firm is set if the limit itself was read from the program. Any other bound is only promised:
-	// it is expected, as from a timer that has not fired yet, and a later look can check it.
+	// it is expected, as from a timer that has not fired yet, and a later capture can check it.
 	Firm bool
 }
 
-// By is what bounds growth, as the report writes it.
-type By string
-
 // The kinds of bound.
 const (
-	ByCount    By = "count"
-	ByBytes    By = "bytes"
-	ByTime     By = "time"
-	ByCapacity By = "capacity"
+	ByCount    = "count"
+	ByBytes    = "bytes"
+	ByTime     = "time"
+	ByCapacity = "capacity"
 )
 
 // A Test is a coming event that will tell more, such as a janitor's next run. What is a phrase that
@@ -93,8 +100,11 @@ func Judge(f Facts) Answer {
 	if len(f.Bytes) > 1 || f.Proved {
 		for _, r := range rules {
 			// Unbounded also needs the growth itself to be beyond doubt, or proved.
-			switch a := r.apply(f); {
+			a := r.apply(f)
+			a.Rule = r.name
+			switch {
 			case a.Outlook == Bounded:
+				a.Stop.Seconds = int64(math.Ceil(a.Stop.In.Seconds()))
 				return a
 			case a.Outlook == Unbounded && (f.Sure || f.Proved):
 				a.Advice = f.limitAdvice()
@@ -105,19 +115,19 @@ func Judge(f Facts) Answer {
 	return unknown(f)
 }
 
-// longLook is longer than any warm-up, and than nearly any cache takes to fill.
-const longLook = time.Hour
+// longWindow is longer than any warm-up, and than nearly any cache takes to fill.
+const longWindow = time.Hour
 
 func unbounded(evidence string) Answer {
 	return Answer{Outlook: Unbounded, Evidence: []string{"it will not stop: " + evidence}}
 }
 
 // bounded sizes the bound by the growth so far, and says where it lies.
-func bounded(f Facts, b Bound, evidence string) Answer {
+func bounded(f Facts, b Stop, evidence string) Answer {
 	lead := "it is filling: "
 	if f.BytesPerSecond > 0 && b.In > 0 {
 		b.Bytes = f.bytesIn(b.In)
 		lead = "it fills to about " + units.Bytes(b.Bytes) + " in " + units.Duration(b.In) + ": "
 	}
-	return Answer{Outlook: Bounded, Bound: &b, Evidence: []string{lead + evidence}}
+	return Answer{Outlook: Bounded, Stop: &b, Evidence: []string{lead + evidence}}
 }

@@ -10,7 +10,7 @@ import (
 // unknown is the answer when no rule fits. It says what was looked for, and which limits and timers
 // nearly gave an answer.
 func unknown(f Facts) Answer {
-	a := Answer{Outlook: Unknown}
+	a := Answer{Outlook: Unknown, Rule: "default"}
 	if !f.Sure {
 		return a
 	}
@@ -77,7 +77,7 @@ func (f Facts) searched() string {
 	case f.Code != nil:
 		text = "no limit or capacity was found, and no code that removes"
 	}
-	if f.Age > 0 && f.Age < longLook {
+	if f.Age > 0 && f.Age < longWindow {
 		text += "; the process is only " + units.Duration(f.Age) + " old"
 	}
 	return text

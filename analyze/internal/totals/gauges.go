@@ -73,7 +73,7 @@ func (g Gauge) attach(candidates []*candidate.Candidate) bool {
 		}
 		// One in bytes must also agree in size, give or take the overhead of holding them.
 		sameSize := g.inBytes() && 2*g.Values.Rise() >= c.Bytes.Rise() && g.Values.Rise() <= 2*c.Bytes.Rise()
-		open := known == kinds.HeapGrowth && (sameSize || !g.inBytes()) || !known.Specific() && sameSize
+		open := known == kinds.HeapGrowth && (sameSize || !g.inBytes()) || !kinds.Specific(known) && sameSize
 		if !open || c.Doubted || c.Course < trend.Brief {
 			continue
 		}

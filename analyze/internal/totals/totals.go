@@ -1,4 +1,4 @@
-// Package totals checks the candidates against the totals, as one balances books: the heap,
+// Package totals checks the candidates against the totals: the heap,
 // goroutines, stacks and resident memory. Growth that no candidate explains becomes a candidate
 // itself, so that it can never pass as no leak.
 package totals
@@ -33,7 +33,7 @@ const (
 	// A JVM's compilers and collector allocate as C code does, and keep some 10 MiB of it as they warm up.
 	leastManagedBytes = 16 << 20
 	// No warm-up lasts this long, so a total that still grows is a leak.
-	longLook = time.Hour
+	longWindow = time.Hour
 )
 
 // A Balance is what the totals add to the candidates.
@@ -79,9 +79,9 @@ func (a *auditor) unexplained(total trend.Series, least int64, part func(*candid
 }
 
 // report adds a candidate for a total that grows. Without a holder or a site to
-// examine, that makes a verdict only in a long look.
+// examine, that makes a verdict only in a long window.
 func (a *auditor) report(bytes trend.Series, t trend.Trend, format string, args ...any) *candidate.Candidate {
-	c := &candidate.Candidate{Bytes: bytes, Course: t.Course, Unexplained: true, Indirect: true, Doubted: a.w.Duration() < longLook}
+	c := &candidate.Candidate{Bytes: bytes, Course: t.Course, Unexplained: true, Indirect: true, Doubted: a.w.Duration() < longWindow}
 	c.Facts.Language = a.w.Language
 	c.Note(format, args...)
 	a.Candidates = append(a.Candidates, c)
@@ -104,9 +104,9 @@ func (a *auditor) checkHeap(exemptBytes trend.Series, gainBytes map[string]int64
 	// averages them out, and removing them takes quadratic time.
 	const mostSpiky = 100
 	if a.w.Basis != window.Graphs && !t.Grows() && len(total) <= mostSpiky {
-		floor := a.unexplained(a.w.Curve(total, leastHeapBytes).WithoutSpikes(), leastHeapBytes, heapOf)
-		if ofFloor := trend.Judge(floor); ofFloor.Grows() {
-			curve, t = floor, ofFloor
+		baseline := a.unexplained(a.w.Curve(total, leastHeapBytes).WithoutSpikes(), leastHeapBytes, heapOf)
+		if ofBaseline := trend.Judge(baseline); ofBaseline.Grows() {
+			curve, t = baseline, ofBaseline
 		}
 	}
 	if t.Rises() {

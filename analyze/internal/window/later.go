@@ -60,3 +60,8 @@ func (w *Window) OnProfiles() *Window {
 func (w *Window) RanOutOfMemory() bool {
 	return slices.ContainsFunc(w.all, func(s *snapshot.Snapshot) bool { return s.OutOfMemory })
 }
+
+// WorkersUnseen reports whether the process had started others, which were not read.
+func (w *Window) WorkersUnseen() bool {
+	return slices.ContainsFunc(w.all, func(s *snapshot.Snapshot) bool { return s.WorkersUnseen })
+}

@@ -9,10 +9,10 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
-// A run is the snapshots from one process: from up to, not including, to.
-type run struct{ from, to int }
+// A processRun is the snapshots from one process: from up to, not including, to.
+type processRun struct{ from, to int }
 
-func (r run) size() int { return r.to - r.from }
+func (r processRun) size() int { return r.to - r.from }
 
 // InOrder sorts by time. If any snapshot has none, the given order stands.
 func InOrder(snapshots []*snapshot.Snapshot) []*snapshot.Snapshot {
@@ -41,18 +41,18 @@ func Choose(all []*snapshot.Snapshot) (w *Window, usable bool, notes []snapshot.
 	note := func(code, format string, args ...any) []snapshot.Note {
 		return []snapshot.Note{{Code: code, Message: fmt.Sprintf(format, args...)}}
 	}
-	runs, reason := []run{{0, 1}}, ""
+	runs, reason := []processRun{{0, 1}}, ""
 	for i := 1; i < len(all); i++ {
 		if isDelta(all[i]) || isDelta(all[i-1]) {
-			return over(all, run{len(all) - 1, len(all)}, keys), true, note("delta-series", "A delta profile cannot be "+
+			return over(all, processRun{len(all) - 1, len(all)}, keys), true, note("delta-series", "A delta profile cannot be "+
 				"compared with another profile, so only the last input was judged. Take profiles without ?seconds=.")
 		}
 		if why := restart.Reason(all[i-1], all[i], keys); why != "" {
-			runs, reason = append(runs, run{i, i}), why
+			runs, reason = append(runs, processRun{i, i}), why
 		}
 		runs[len(runs)-1].to = i + 1
 	}
-	var chosen run
+	var chosen processRun
 	for _, r := range runs {
 		if r.size() >= min(chosen.size(), EnoughSnapshots) {
 			chosen = r

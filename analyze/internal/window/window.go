@@ -47,19 +47,19 @@ type Window struct {
 
 	// all are the snapshots that Indexes refer to, and run is this process's part of them.
 	all []*snapshot.Snapshot
-	run run
+	run processRun
 }
 
 // Of returns the window over snapshots that are known to be of one process.
 func Of(snapshots []*snapshot.Snapshot) *Window {
-	return over(snapshots, run{0, len(snapshots)}, &stackkey.Cache{})
+	return over(snapshots, processRun{0, len(snapshots)}, &stackkey.Cache{})
 }
 
-func over(all []*snapshot.Snapshot, r run, keys *stackkey.Cache) *Window {
+func over(all []*snapshot.Snapshot, r processRun, keys *stackkey.Cache) *Window {
 	return onBasis(chooseBasis(all[r.from:r.to]), all, r, keys)
 }
 
-func onBasis(basis Basis, all []*snapshot.Snapshot, r run, keys *stackkey.Cache) *Window {
+func onBasis(basis Basis, all []*snapshot.Snapshot, r processRun, keys *stackkey.Cache) *Window {
 	w := &Window{Basis: basis, Timed: true, Keys: keys, all: all, run: r}
 	for i := r.from; i < r.to; i++ {
 		s := all[i]

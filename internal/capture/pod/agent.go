@@ -15,13 +15,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/await"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/capture/steer"
+	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // AgentCommand is the hidden command that calls [RunAgent].
@@ -52,7 +53,7 @@ func RunAgent(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 		_, refused := errors.AsType[*proc.Refusal](err)
 		end = &ending{Error: err.Error(), IsObstacle: blocked || refused, IsShortage: errors.Is(err, capture.ErrOutOfMemory)}
 	}
-	a.send(message{Notes: notes, End: end})
+	a.send(message{Notes: notes, End: end, Facts: a.facts})
 	debug.FreeOSMemory() // The process may need it before we are gone.
 	// The container ends with us, and would take along what is still on its way.
 	_ = await.Time(connected, time.Minute)
@@ -64,6 +65,8 @@ type agent struct {
 	stop context.CancelCauseFunc
 	// known are the snapshots that have been sent, in the capture's order.
 	known []*snapshot.Snapshot
+	// facts are set when the capture is over.
+	facts snapfile.Facts
 }
 
 // capture returns the notes that can be made only at the end.
@@ -96,7 +99,7 @@ func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error)
 		o.PodRoomBytes = g.roomBytes
 	}
 	a.send(message{Found: fmt.Sprintf("pid %d (%s)", info.PID, info.Program)})
-	guide := steer.New(analyze.Options{Ignore: r.Ignore})
+	guide := steer.New(sourcelines.NewFinder(nil, info.PID).Options(r.Ignore))
 	guide.MaxTime = r.MaxTime
 	o.PID, o.Next = info.PID, guide.Next
 	o.Progress = func(p capture.Progress) {
@@ -108,6 +111,7 @@ func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error)
 	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return nil, err
 	}
+	a.facts = snapfile.FactsOf(snapshots[len(snapshots)-1])
 	own := a.known[len(a.known)-1].Notes
 	return slices.DeleteFunc(slices.Clone(snapshots[len(snapshots)-1].Notes), func(n snapshot.Note) bool { return slices.Contains(own, n) }), nil
 }

@@ -15,7 +15,7 @@ import (
 
 // protocol must be the same on both sides. Raise it when an older agent would
 // ignore something that matters, or send something else.
-const protocol = 2
+const protocol = 3
 
 // A request is the one line of JSON that the agent reads. It has the credentials, which
 // a cluster's audit log would keep if they were arguments.
@@ -64,7 +64,9 @@ type message struct {
 	Snapshot []byte          `json:",omitempty"`
 	Late     bool            `json:",omitempty"`
 	Notes    []snapshot.Note `json:",omitempty"`
-	End      *ending         `json:",omitempty"`
+	// Facts come with End.
+	Facts snapfile.Facts `json:",omitzero"`
+	End   *ending        `json:",omitempty"`
 }
 
 // An ending is in the last message.

@@ -99,6 +99,7 @@ func (s *stream) take(m message) error {
 	for _, note := range m.Notes {
 		s.mirror.Note(note)
 	}
+	s.mirror.Learn(m.Facts)
 	switch {
 	case m.End == nil:
 		return nil

@@ -8,11 +8,12 @@ import (
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 const (
-	// No focus is chosen before firstLook snapshots: with fewer, growth cannot be told from one jump.
-	firstLook = 4
+	// No focus is chosen before firstFocus snapshots: with fewer, growth cannot be told from one jump.
+	firstFocus = 4
 	// A suspect stays in focus for lingering snapshots after it was last seen: it may
 	// have dropped out because it shrank, and then who removes is most worth knowing.
 	lingering = 4
@@ -29,9 +30,9 @@ type Guide struct {
 	judged []*snapshot.Snapshot
 	result *analyze.Result
 
-	look capture.Look
-	// lookedAt is the snapshot after which look was last renewed.
-	lookedAt int
+	detail capture.Detail
+	// renewedAt is the snapshot after which detail was last renewed.
+	renewedAt int
 }
 
 // New returns a guide that analyses with the given options.
@@ -54,19 +55,19 @@ func (g *Guide) Next(p capture.Progress) capture.Plan {
 		plan.GoOn = plan.Awaiting != ""
 	}
 	if plan.GoOn {
-		plan.Look = g.nextLook(p)
+		plan.Detail = g.nextDetail(p)
 	}
 	return plan
 }
 
-func (g *Guide) nextLook(p capture.Progress) capture.Look {
+func (g *Guide) nextDetail(p capture.Progress) capture.Detail {
 	hasGraph := func(s *snapshot.Snapshot) bool { return s.Graph != nil }
-	if len(p.Snapshots) < firstLook || !slices.ContainsFunc(p.Snapshots, hasGraph) {
-		return capture.Look{} // only a process that gives graphs can be looked at closely
+	if len(p.Snapshots) < firstFocus || !slices.ContainsFunc(p.Snapshots, hasGraph) {
+		return capture.Detail{} // only a process that gives graphs can be looked at closely
 	}
-	r := g.Judge(p.Snapshots)
-	if len(r.Focus) > 0 || r.FocusNative || p.Done-g.lookedAt > lingering {
-		g.look, g.lookedAt = capture.Look{Focus: r.Focus, Native: r.FocusNative}, p.Done
+	r := plumbing.Of(g.Judge(p.Snapshots))
+	if len(r.Focus) > 0 || r.FocusNative || p.Done-g.renewedAt > lingering {
+		g.detail, g.renewedAt = capture.Detail{Focus: r.Focus, Native: r.FocusNative}, p.Done
 	}
-	return g.look
+	return g.detail
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // DefaultMaxTime is meant to be as long as someone on call will wait for a better answer. It covers a
@@ -26,7 +27,7 @@ func (g *Guide) awaited(p capture.Progress) string {
 	}
 	elapsed := last.Time.Sub(first.Time)
 	left := g.MaxTime - elapsed - elapsed/time.Duration(len(p.Snapshots)) // less the next one's interval
-	a := g.Judge(p.Snapshots).Awaits
+	a := plumbing.Of(g.Judge(p.Snapshots)).Awaits
 	if a == nil || left <= 0 || a.In > max(left-afterwards, 0) {
 		return ""
 	}

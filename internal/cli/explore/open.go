@@ -21,6 +21,7 @@ type Source struct {
 	// Live has a PID, or is not used.
 	Live       capture.Options
 	ShowValues bool
+	Analysis   analyze.Options
 	// Step is told what is being done, and Warn what the user should know at once.
 	Step func(name string)
 	Warn func(format string, args ...any)
@@ -39,7 +40,7 @@ func Open(ctx context.Context, src Source, show func(context.Context, *Model) er
 			src.Warn("%s was taken of %q, and this is %q: its suspects may not be found", src.Names[0], was, is)
 		}
 		src.Step("indexing the objects")
-		m, err := New(ctx, Input{Result: analyze.Analyze(captured, analyze.Options{}), Snapshot: s, Heap: heap})
+		m, err := New(ctx, Input{Result: analyze.Analyze(captured, src.Analysis), Snapshot: s, Heap: heap})
 		if err != nil {
 			return err
 		}

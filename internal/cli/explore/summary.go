@@ -11,6 +11,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // This file has the screens that a saved summary is enough for.
@@ -25,7 +26,7 @@ func (b *browser) suspects() *screen {
 	var rows []row
 	var listed [][]snapshot.Step
 	for i, s := range b.Result.Suspects {
-		path := contents.MembersPath(g, s.Steps)
+		path := contents.MembersPath(g, plumbing.Of(&s).Steps)
 		rows, listed = append(rows, b.suspectRow(i+1, s, path)), append(listed, path)
 	}
 	largest := contents.LargestCollections(g)

@@ -4,12 +4,12 @@ package gate
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
@@ -57,7 +57,7 @@ func (g Gate) Judge(r *analyze.Result) error {
 		return g.Undecided(errors.New("--fail-on-leak: no verdict was reached; the report's notes say what would decide"))
 	case g.MaxGrowthBytes != nil && !measured:
 		return g.Undecided(errors.New("--fail-on-growth: growth could not be measured; it takes two snapshots of one process"))
-	case g.MaxGrowthBytes != nil && slices.ContainsFunc(r.Notes, func(n analyze.Note) bool { return n.Code == capture.NoteOutOfMemory }):
+	case g.MaxGrowthBytes != nil && plumbing.Of(r).OutOfMemory:
 		return g.Undecided(errors.New("--fail-on-growth: memory ran out after a snapshot, so it grew by more than was measured"))
 	default:
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
@@ -17,6 +18,8 @@ func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
 		return &analyze.Result{Verdict: v, GrowthBytes: bytes, Suspects: suspects}
 	}
 	small, large := new(int64(100)), new(int64(101))
+	killed := result(analyze.Inconclusive, small)
+	plumbing.Of(killed).OutOfMemory = true
 	for name, c := range map[string]struct {
 		gate   Gate
 		result *analyze.Result
@@ -29,7 +32,7 @@ func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
 		"growth at the size":           {growth, result(analyze.Inconclusive, small), passed},
 		"growth over the size":         {growth, result(analyze.NoLeak, large), met},
 		"growth unknown":               {growth, result(analyze.Inconclusive, nil), undecided},
-		"growth until a kill":          {growth, &analyze.Result{GrowthBytes: small, Notes: []analyze.Note{{Code: "out-of-memory"}}}, undecided},
+		"growth until a kill":          {growth, killed, undecided},
 		"growth ignored":               {growth, result(analyze.NoLeak, large, analyze.Suspect{Ignored: true, GrowthBytes: 1}), passed},
 		"growth of another suspect":    {growth, result(analyze.Leak, large, analyze.Suspect{GrowthBytes: 1}), met},
 		"one met and one undecided":    {both, result(analyze.Inconclusive, large), met},

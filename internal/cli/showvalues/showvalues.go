@@ -12,6 +12,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // The members of this many of the largest collections are recorded from the first heap on. If one
@@ -26,6 +27,8 @@ const noteData = "application-data"
 type Collector struct {
 	// Largest, unless zero, is how many of the largest collections to describe in place of the suspects.
 	Largest int
+	// Analysis finds the suspects.
+	Analysis analyze.Options
 
 	mu        sync.Mutex
 	snapshots []*snapshot.Snapshot
@@ -103,8 +106,8 @@ func (c *Collector) readHeap(ctx context.Context, s *snapshot.Snapshot, heap *co
 		return known
 	}
 	if c.Largest == 0 {
-		for _, suspect := range analyze.Analyze(c.snapshots, analyze.Options{}).Suspects {
-			read(contents.MembersPath(s.Graph, suspect.Steps), true)
+		for _, suspect := range analyze.Analyze(c.snapshots, c.Analysis).Suspects {
+			read(contents.MembersPath(s.Graph, plumbing.Of(&suspect).Steps), true)
 		}
 	}
 	c.largest = nil
@@ -127,7 +130,7 @@ func (c *Collector) Annotate(r *analyze.Result) {
 	defer c.mu.Unlock()
 	shown := false
 	for i := 0; i < len(r.Suspects) && len(c.snapshots) > 0; i++ {
-		found := c.collections[keyOf(contents.MembersPath(c.snapshots[len(c.snapshots)-1].Graph, r.Suspects[i].Steps))]
+		found := c.collections[keyOf(contents.MembersPath(c.snapshots[len(c.snapshots)-1].Graph, plumbing.Of(&r.Suspects[i]).Steps))]
 		if found != nil && len(found.values.Examples) > 0 {
 			r.Suspects[i].Values, shown = new(found.values), true
 		}

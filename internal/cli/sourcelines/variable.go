@@ -7,11 +7,23 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
-// VariableAt is for [analyze.Options.VariableAt]. It names a field of the method's
+// Options are those of every analysis that leakhunt itself runs, so that a name from the source can
+// be ignored wherever a suspect is judged.
+func (f Finder) Options(ignore []string) analyze.Options {
+	options := analyze.Options{Ignore: ignore}
+	plumbing.Of(&options).VariableAt = func(at snapshot.Frame) string {
+		return f.variableAt(analyze.Frame{Function: at.Function, File: at.File, Line: at.Line})
+	}
+	return options
+}
+
+// variableAt returns what a line adds to. It names a field of the method's
 // receiver, or a global of the same file, that the line stores to, sends on or calls.
-func (f Finder) VariableAt(frame analyze.Frame) string {
+func (f Finder) variableAt(frame analyze.Frame) string {
 	content := f.read(frame)
 	if !strings.HasSuffix(frame.File, ".go") || lineOf(content, frame) == "" {
 		return ""

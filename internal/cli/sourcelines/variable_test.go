@@ -24,10 +24,10 @@ func TestTheAddingLineNamesOnlyWhatItSurelyChanges(t *testing.T) {
 		root := t.TempDir()
 		writeFile(t, root, "cart.go", "package cart\nvar table, shadowed T\nfunc (s *Session[T]) remember(local, shadowed, other T) {\n"+statement+"\n}\n")
 		finder := NewFinder([]string{root}, 0)
-		if got := finder.VariableAt(analyze.Frame{Function: remember, File: "/build/cart.go", Line: 4}); got != want {
+		if got := finder.variableAt(analyze.Frame{Function: remember, File: "/build/cart.go", Line: 4}); got != want {
 			t.Errorf("%s: got %q, want %q", statement, got, want)
 		}
-		if got := finder.VariableAt(analyze.Frame{Function: "cart.forget", File: "/build/cart.go", Line: 4}); got != "" {
+		if got := finder.variableAt(analyze.Frame{Function: "cart.forget", File: "/build/cart.go", Line: 4}); got != "" {
 			t.Errorf("%s: got %q from another version of the file", statement, got)
 		}
 	}

@@ -40,6 +40,8 @@ type Options struct {
 	NoTrace      bool
 	// Dir is the capture folder. If it is empty, nothing is saved.
 	Dir string
+	// Analysis steers the capture.
+	Analysis analyze.Options
 }
 
 // Run captures one run of the pipeline.
@@ -80,7 +82,7 @@ func observe(ctx context.Context, o Options, stderr io.Writer, show func(capture
 	defer child.Stop(pipelineGrace)
 	target := capture.Options{
 		URL: child.url, MaxPause: o.MaxPause, Count: Count, Interval: interval, Warmup: warmup, Dir: o.Dir, Progress: show,
-		Next: steer.New(analyze.Options{}).Next, NoTrace: o.NoTrace,
+		Next: steer.New(o.Analysis).Next, NoTrace: o.NoTrace,
 	}
 	if canOpenProcesses && !o.ProfilesOnly {
 		target.PID = child.PID()

@@ -271,7 +271,7 @@ func copyOfFormat1(t *testing.T) string {
 
 func TestAWrongManifestIsRefused(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"format": 2, "snapshots": {"new": "shape"}}`: "format 2, newer",
+		`{"format": 3, "snapshots": {"new": "shape"}}`: "format 3, newer",
 		`{"format": 1, "snapshots": ["../0001"]}`:      `"../0001"`,
 		`{"format": 1, "snapshots": ["/etc"]}`:         `"/etc"`,
 		`{"format": 1, "snapshots": ["0001", "0001"]}`: "once",

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,7 +15,7 @@ import (
 
 // formatVersion is the capture format that is written, and the newest that is
 // read. docs/capture-format.md describes it.
-const formatVersion = 1
+const formatVersion = 2
 
 // The files of a capture folder, and of each snapshot's folder.
 const (
@@ -39,6 +38,28 @@ type manifest struct {
 	Format    int             `json:"format"`
 	Snapshots []string        `json:"snapshots"`
 	Notes     []snapshot.Note `json:"notes,omitempty"`
+	Facts
+}
+
+// Facts are about a capture as a whole, and may be learnt after its last snapshot was saved.
+// They are fields of that [snapshot.Snapshot] once the capture is opened.
+type Facts struct {
+	OutOfMemory   bool `json:"out_of_memory,omitempty"`
+	WorkersUnseen bool `json:"workers_unseen,omitempty"`
+}
+
+// FactsOf returns the facts that a snapshot has.
+func FactsOf(s *snapshot.Snapshot) Facts { return Facts{s.OutOfMemory, s.WorkersUnseen} }
+
+// With returns all that either says.
+func (f Facts) With(other Facts) Facts {
+	return Facts{f.OutOfMemory || other.OutOfMemory, f.WorkersUnseen || other.WorkersUnseen}
+}
+
+// AddTo sets the facts in a snapshot.
+func (f Facts) AddTo(s *snapshot.Snapshot) {
+	f = f.With(FactsOf(s))
+	s.OutOfMemory, s.WorkersUnseen = f.OutOfMemory, f.WorkersUnseen
 }
 
 // figures is the part of a snapshot that has no file of its own. It repeats
@@ -49,22 +70,15 @@ type figures struct {
 	Target snapshot.Target `json:"target,omitzero"`
 	Memory snapshot.Memory `json:"memory,omitzero"`
 	// Files tells a part that was lost from one that was never taken.
-	Files   []string             `json:"files"`
-	Gauges  map[string]gauge     `json:"gauges,omitzero"`
-	Notes   []snapshot.Note      `json:"notes,omitzero"`
-	Classes []snapshot.TypeUsage `json:"classes,omitempty"`
-	// Incomplete may be absent from a file, where only a note says so. See incomplete.
-	Incomplete  bool             `json:"incomplete,omitempty"`
-	OutOfMemory bool             `json:"out_of_memory,omitempty"`
-	Traces      []snapshot.Trace `json:"traces,omitempty"`
-}
-
-// incomplete reports whether the snapshot was cut short, by its field or, in files without that field,
-// by its notes. A heap profile has a "cut" note only when all that it lost was freed memory.
-func (f *figures) incomplete() bool {
-	return f.Incomplete || slices.ContainsFunc(f.Notes, func(n snapshot.Note) bool {
-		return n.Code == "truncated" || n.Code == "cut" && n.Message != heapEndMissing
-	})
+	Files         []string             `json:"files"`
+	Gauges        map[string]gauge     `json:"gauges,omitzero"`
+	Notes         []snapshot.Note      `json:"notes,omitzero"`
+	Classes       []snapshot.TypeUsage `json:"classes,omitempty"`
+	Incomplete    bool                 `json:"incomplete,omitempty"`
+	GraphFailed   bool                 `json:"graph_failed,omitempty"`
+	OutOfMemory   bool                 `json:"out_of_memory,omitempty"`
+	WorkersUnseen bool                 `json:"workers_unseen,omitempty"`
+	Traces        []snapshot.Trace     `json:"traces,omitempty"`
 }
 
 var (

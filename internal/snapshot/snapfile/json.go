@@ -91,7 +91,7 @@ func (d *Decoder) readVersioned(r io.Reader, into any) error {
 
 var (
 	errBadGraph = errors.New("the graph has an empty node or an impossible size")
-	errBadLook  = errors.New("the graph's code or timers have an empty frame, an impossible figure or no holder")
+	errBadCode  = errors.New("the graph's code or timers have an empty frame, an impossible figure or no holder")
 )
 
 func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
@@ -113,7 +113,7 @@ func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 	}
 	fitsCode := func(s snapshot.Schedule) bool { return soundSchedule(s, g.Mechanisms) }
 	if !all(g.Mechanisms, soundMechanism) || !all(g.Schedules, fitsCode) || !all(g.Sleepers, soundSleepers) {
-		return nil, errBadLook
+		return nil, errBadCode
 	}
 	return g, nil
 }

@@ -78,8 +78,7 @@ func (d *Decoder) open(fsys fs.FS, name string) ([]*snapshot.Snapshot, error) {
 	}
 	last := snapshots[len(snapshots)-1]
 	last.Notes = append(last.Notes, m.Notes...)
-	// Memory runs out after the last snapshot was saved, so only the manifest has that.
-	last.OutOfMemory = last.OutOfMemory || slices.ContainsFunc(m.Notes, func(n snapshot.Note) bool { return n.Code == "out-of-memory" })
+	m.AddTo(last)
 	if len(damage) > 0 {
 		last.Notes = append(last.Notes, snapshot.Note{Code: "damaged-snapshot",
 			Message: fmt.Sprintf("Skipped %d of %d snapshots as damaged. The first: %v.", len(damage), len(m.Snapshots), damage[0])})
@@ -115,6 +114,7 @@ func (d *Decoder) readManifest(fsys fs.FS) (m manifest, err error) {
 	case err != nil:
 		return m, err
 	}
+	m.migrate()
 	seen := map[string]bool{}
 	for _, name := range m.Snapshots {
 		if !snapshotName.MatchString(name) || seen[name] {
@@ -156,10 +156,11 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*snapshot.Snapshot, erro
 	if err := readFile(fsys, path.Join(dir, figuresFile), func(r io.Reader) error { return d.readVersioned(r, &f) }); err != nil {
 		return nil, err
 	}
-	s := &snapshot.Snapshot{Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges), Notes: f.Notes}
-	s.Classes = f.Classes
-	s.GraphFailed = slices.ContainsFunc(f.Notes, func(n snapshot.Note) bool { return n.Code == "no-graph" })
-	s.Incomplete, s.OutOfMemory, s.Traces = f.incomplete(), f.OutOfMemory, f.Traces
+	s := &snapshot.Snapshot{
+		Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges),
+		Notes: f.Notes, Classes: f.Classes, Traces: f.Traces,
+		Incomplete: f.Incomplete, GraphFailed: f.GraphFailed, OutOfMemory: f.OutOfMemory, WorkersUnseen: f.WorkersUnseen,
+	}
 	if !all(s.Traces, soundTrace) {
 		return nil, fmt.Errorf("%s has a trace with an empty frame, an impossible count or no holder", path.Join(dir, figuresFile))
 	}
@@ -171,6 +172,7 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*snapshot.Snapshot, erro
 			return nil, err
 		}
 	}
+	migrateSnapshot(s, f.Format)
 	return s, nil
 }
 

@@ -185,6 +185,18 @@ func (w *Writer) AddNote(note snapshot.Note) error {
 	return nil
 }
 
+// AddFacts saves facts on the capture as a whole, unless it has them.
+func (w *Writer) AddFacts(facts Facts) error {
+	next := w.manifest
+	if next.Facts = next.With(facts); next.Facts == w.manifest.Facts {
+		return nil
+	}
+	if err := w.save(next); err != nil {
+		return fmt.Errorf("%s: saving the manifest: %w", w.dir, err)
+	}
+	return nil
+}
+
 // Keep deletes all snapshots but those at indexes, which count the snapshots
 // that [Open] would now return.
 func (w *Writer) Keep(indexes []int) error {
@@ -248,7 +260,11 @@ func writeSnapshot(dir string, s *snapshot.Snapshot) error {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
-	f := figures{formatVersion, s.Time, s.Target, s.Memory, []string{}, convertGauges[gauge](s.Gauges), s.Notes, s.Classes, s.Incomplete, s.OutOfMemory, s.Traces}
+	f := figures{
+		Format: formatVersion, Time: s.Time, Target: s.Target, Memory: s.Memory, Files: []string{},
+		Gauges: convertGauges[gauge](s.Gauges), Notes: s.Notes, Classes: s.Classes, Traces: s.Traces,
+		Incomplete: s.Incomplete, GraphFailed: s.GraphFailed, OutOfMemory: s.OutOfMemory, WorkersUnseen: s.WorkersUnseen,
+	}
 	var writers errgroup.Group
 	for _, part := range []struct {
 		name    string

@@ -26,7 +26,7 @@ func TestOnlyWhatGrowsIsLookedAtAndFromTheFourthSnapshot(t *testing.T) {
 		guide, progress := New(analyze.Options{}), capture.Progress{Total: capture.DefaultCount}
 		for progress.Done = 1; progress.Done < progress.Total; progress.Done++ {
 			progress.Snapshots = append(progress.Snapshots, withCache(progress.Done, 1000+perSecond*int64(progress.Done)))
-			focus := guide.Next(progress).Look.Focus
+			focus := guide.Next(progress).Detail.Focus
 			got := len(focus) == 1 && focus[0].Path[focus[0].Holder].Name == "main.cache"
 			if want := perSecond > 0 && progress.Done >= 4; got != want {
 				t.Errorf("at %d members a second, snapshot %d gave the focus %v", perSecond, progress.Done, focus)

@@ -15,12 +15,13 @@ import (
 	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 	"github.com/leakhunt/leakhunt/leaktest/internal/frozen"
 )
 
 const (
-	// moments is how many snapshots lookCloser takes: one more than the analyser needs to be sure.
+	// moments is how many snapshots diagnose takes: one more than the analyser needs to be sure.
 	moments = 7
 	// From this index on, snapshots also examine the code of what grows, to find any limit on its size.
 	firstFocused = 5
@@ -28,9 +29,9 @@ const (
 	wantedSamples = 200
 )
 
-// A look is the result of lookCloser, which analyses growth that the rounds have found.
-type look struct {
-	// gain is the exact growth during the look, and grew whether that matters.
+// A diagnosis is the result of diagnose, which analyses growth that the rounds have found.
+type diagnosis struct {
+	// gain is the exact growth during the diagnosis, and grew whether that matters.
 	gain tally
 	grew bool
 	// goesOn is set if at least a third of the gain came in the later half.
@@ -40,7 +41,7 @@ type look struct {
 	graphErr error
 }
 
-// A recording holds a look's snapshots outside the heap, where they do not count as growth: as forked
+// A recording holds a diagnosis's snapshots outside the heap, where they do not count as growth: as forked
 // copies of the process, and as profiles in a folder.
 type recording struct {
 	dir      string
@@ -50,8 +51,8 @@ type recording struct {
 	step     time.Duration
 }
 
-// lookCloser doubles the calls once more, in even rounds, and records each.
-func (r *runner) lookCloser(dir string, expected tally) (*look, error) {
+// diagnose doubles the calls once more, in even rounds, and records each.
+func (r *runner) diagnose(dir string, expected tally) (*diagnosis, error) {
 	rec := &recording{dir: dir, began: time.Now()}
 	defer rec.copies.Close()
 	if r.noGraph {
@@ -61,13 +62,13 @@ func (r *runner) lookCloser(dir string, expected tally) (*look, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &look{gain: r.settledGain(tallies[0])}
+	l := &diagnosis{gain: r.settledGain(tallies[0])}
 	l.goesOn = 3*tallies[moments/2].minus(tallies[0]).heapBytes <= 2*l.gain.heapBytes
 	if l.grew = r.matters(l.gain); !l.grew {
 		return l, nil
 	}
 	files := sourcelines.NewFinder(nil, 0)
-	options := analyze.Options{Ignore: r.ignore, VariableAt: files.VariableAt}
+	options := files.Options(r.ignore)
 	var snapshots []*snapshot.Snapshot
 	if l.graphErr = rec.graphErr; l.graphErr == nil {
 		snapshots, l.graphErr = rec.readGraphs(options)
@@ -141,7 +142,7 @@ func (rec *recording) readGraphs(options analyze.Options) ([]*snapshot.Snapshot,
 		rec.copies.Select(i)
 		reading := goheap.Options{MaxPause: time.Hour, SkipDominators: true} // a copy can wait
 		if i >= firstFocused {
-			reading.Focus = analyze.Analyze(snapshots, options).Focus
+			reading.Focus = plumbing.Of(analyze.Analyze(snapshots, options)).Focus
 		}
 		s, err := reader.Snapshot(context.Background(), reading)
 		if err != nil {

@@ -1,0 +1,62 @@
+// Package plumbing holds what leakhunt's commands and the analyser tell each other, and
+// keeps it out of the public API. A public type embeds a [Slot], and [Of] opens it.
+package plumbing
+
+import (
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// A Slot adds no exported field or method to the struct that embeds it.
+type Slot[T Options | Result | Suspect] struct{ value T }
+
+func (s *Slot[T]) open() *T { return &s.value }
+
+// Of returns the plumbing of an analysis's options, result or suspect, to read or to set.
+func Of[T Options | Result | Suspect](public interface{ open() *T }) *T { return public.open() }
+
+// Options are what a command knows beyond the snapshots.
+type Options struct {
+	Target Target
+	// MayMixRuns says that the snapshots may be of several processes, with nothing in them to tell
+	// which. The verdict is then never "no leak".
+	MayMixRuns bool
+	// VariableAt, if set, names the field or global that a line of source adds to, or
+	// returns "". It is asked for a holder that has no name in a stripped executable.
+	VariableAt func(snapshot.Frame) string
+}
+
+// A Target says how the process was reached, for the commands that notes suggest.
+type Target struct {
+	// Arguments name it, as "localhost:6060 --pid 7" does. Without them the snapshots decide.
+	Arguments string
+	// CaptureOnly is set for a started program or a pod, which watch does not take.
+	CaptureOnly bool
+}
+
+// A Result is what an analysis tells the capture and the gate.
+type Result struct {
+	// Focus names the collections that a next snapshot should read in detail,
+	// most important first. FocusNative asks the same for native memory.
+	Focus       []snapshot.Focus
+	FocusNative bool
+	// Awaits is set while the verdict is open, and a longer capture could settle it.
+	Awaits *Awaited
+	// OutOfMemory is set if memory ran out during the capture, or was about to.
+	OutOfMemory bool
+}
+
+// Awaited is what a longer capture would see.
+type Awaited struct {
+	// What completes "waiting for".
+	What string
+	// In is how much longer that takes at least.
+	In time.Duration
+}
+
+// A Suspect is what finds a suspect again in a heap.
+type Suspect struct {
+	// Steps lead from a root of the last graph to its main collection or, without one, to its holder.
+	Steps []snapshot.Step
+}
