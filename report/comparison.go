@@ -132,12 +132,12 @@ func (p *printer) comparison(c *comparison) {
 }
 
 // Notes are both sides' notes. Those of one side alone say which.
-func (c *comparison) Notes() []string {
-	var notes []string
+func (c *comparison) Notes() []render.Message {
+	var notes []render.Message
 	for i, s := range c.Sides {
 		for _, note := range s.Notes {
 			if !slices.Contains(c.Sides[1-i].Notes, note) {
-				notes = append(notes, s.Label+": "+note)
+				notes = append(notes, render.Message{Text: s.Label + ": " + note.Text, Command: note.Command})
 			} else if i == 0 {
 				notes = append(notes, note)
 			}

@@ -129,7 +129,8 @@ func healthyResult() *analyze.Result {
 		DetectionFloorBytesPerSecond: 20_000,
 		Snapshots:                    points(ramp(20, 0), ramp(2, 0)),
 		Largest:                      []analyze.Usage{{Name: "catalogue.Index.products", Bytes: 14 * mib}, {Name: "geo.Cache.entries", Bytes: 2 * mib}},
-		Notes:                        []analyze.Note{{Code: "detection-floor", Message: "Most leaks are slow. To see a slower one, run: leakhunt capture --pid 4243 -n 20 --interval 1m"}},
+		Notes: []analyze.Note{{Code: "detection-floor", Message: "Most leaks are slow. To see a slower one, run: leakhunt capture --pid 4243 -n 20 --interval 1m",
+			Command: "leakhunt capture --pid 4243 -n 20 --interval 1m"}},
 	}
 }
 

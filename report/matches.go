@@ -11,8 +11,9 @@ import (
 
 // A matchView is what became of one suspect, in words. Its strings are inert.
 type matchView struct {
-	Outcome, Title, Name  string
-	Before, After, Reason string
+	Outcome, Title, Name string
+	Before, After        string
+	Reason               render.Message
 	// Tone is the verdict whose colour it takes.
 	Tone analyze.Verdict
 }
@@ -36,7 +37,7 @@ func newMatchView(m analyze.Match, target analyze.Target) matchView {
 		Outcome: render.Inert(strings.ToUpper(string(m.Outcome))), Tone: cmp.Or(outcomeTones[m.Outcome], analyze.Leak),
 		Title:  cmp.Or(inTermsOf(target, kindTitles[m.Kind], jvmTitles[m.Kind]), render.Inert(string(m.Kind))),
 		Name:   shortName(m.Name),
-		Before: rate(m.Before), After: rate(m.After), Reason: render.Prose(m.Reason),
+		Before: rate(m.Before), After: rate(m.After), Reason: render.NewMessage(m.Reason, m.Command),
 	}
 }
 
@@ -51,8 +52,8 @@ func (p *printer) matches(c *comparison) {
 		p.Line("")
 		p.Hang(p.VerdictStyle(m.Tone).Render(m.Outcome)+indent[min(len(m.Outcome), leadColumns-1):], cmp.Or(m.Name, m.Title), p.Name)
 		p.HangWords(indent, []string{m.Title + ":", m.Before + " before,", m.After + " after"}, p.Plain)
-		if m.Reason != "" {
-			p.Hang(indent, m.Reason, p.Plain)
+		if m.Reason.Text != "" {
+			p.HangMessage(indent, m.Reason)
 		}
 	}
 	p.Line("")
@@ -66,7 +67,7 @@ func (d *document) matches(c *comparison) {
 	if len(c.Matches) > 0 {
 		d.Table([]string{"Outcome", "Suspect", "Where", "Before", "After", "Why"}, "|---|---|---|--:|--:|---|",
 			render.Map(c.Matches, func(m matchView) []string {
-				return []string{render.Sentence(m.Outcome), render.Sentence(m.Title), render.Code(m.Name), m.Before, m.After, render.Sentence(m.Reason)}
+				return []string{render.Sentence(m.Outcome), render.Sentence(m.Title), render.Code(m.Name), m.Before, m.After, m.Reason.Markdown()}
 			}))
 	}
 }

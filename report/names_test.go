@@ -124,7 +124,7 @@ func TestAPipeInANameStaysInItsMarkdownCell(t *testing.T) {
 func TestASuggestedCommandWithAURLStaysInOnePiece(t *testing.T) {
 	const suggested = "leakhunt capture -n 20 --interval 1m http://127.0.0.1:6060/shop"
 	r := weakResult()
-	r.Notes = []analyze.Note{{Code: "detection-floor", Message: "Most leaks are slow. To see a slower one, run: " + suggested}}
+	r.Notes = []analyze.Note{{Code: "detection-floor", Message: "Most leaks are slow. To see a slower one, run: " + suggested, Command: suggested}}
 	for format, want := range map[Format]string{Text: suggested + "\n", Markdown: "`" + suggested + "`", HTML: "<code>" + suggested + "</code>"} {
 		if !strings.Contains(rendered(t, r, Options{Format: format}), want) {
 			t.Errorf("%s lacks %q", format, want)

@@ -37,7 +37,9 @@ func TestJSONReadsBackAsTheSameResults(t *testing.T) {
 	}
 	var both struct{ Before, After *analyze.Result }
 	err := json.Unmarshal([]byte(renderComparison(t, leakResult(), healthyResult(), Options{Format: JSON})), &both)
-	if err != nil || !reflect.DeepEqual(both.Before, leakResult()) || !reflect.DeepEqual(both.After, healthyResult()) {
+	healthy := healthyResult()
+	healthy.Notes[0].Command = "" // JSON has it only in the message
+	if err != nil || !reflect.DeepEqual(both.Before, leakResult()) || !reflect.DeepEqual(both.After, healthy) {
 		t.Errorf("read back %+v, %v", both, err)
 	}
 }
@@ -257,7 +259,7 @@ func TestASCIITextHasNothingElse(t *testing.T) {
 
 func TestASuggestedCommandIsNeverBroken(t *testing.T) {
 	command := "leakhunt capture -n 20 --interval 3s 'http://a-long-name.example.com:6060/admin?x=1' --pod shop/ingest-2f2bf3aa-85f83 --context 'it'\\''s prod'"
-	r := &analyze.Result{Verdict: analyze.Inconclusive, Notes: []analyze.Note{{Code: "short-window", Message: "To decide, run: " + command}}}
+	r := &analyze.Result{Verdict: analyze.Inconclusive, Notes: []analyze.Note{{Code: "short-window", Message: "To decide, run: " + command, Command: command}}}
 	if got := rendered(t, r, Options{Format: Text}); !strings.Contains(got, command) {
 		t.Errorf("the command cannot be pasted:\n%s", got)
 	}

@@ -26,7 +26,7 @@ type view struct {
 	// LargestTitle says whether Largest are holders or allocating functions.
 	LargestTitle string
 	RSS          *rssView
-	Notes        []string
+	Notes        []render.Message
 }
 
 // A portion is a named share of some total.

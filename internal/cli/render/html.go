@@ -23,7 +23,7 @@ var (
 	script string
 )
 
-// Pages are HTML templates. They may use those of the frame: head, sentence, name, chart and notes.
+// Pages are HTML templates. They may use those of the frame: head, sentence, message, name, chart and notes.
 type Pages struct{ templates func() *template.Template }
 
 // NewPages takes the files that match the pattern. They are parsed on first use.
@@ -68,10 +68,10 @@ type textSpan struct {
 	Code bool
 }
 
-// spans sets apart what a sentence has between backticks, and a closing command.
+// spans sets apart what a sentence has between backticks.
 func spans(text string) []textSpan {
 	text = strings.ReplaceAll(text, " -> ", " → ")
-	pieces := strings.Split(quoteCommand(text), "`")
+	pieces := strings.Split(text, "`")
 	if len(pieces)%2 == 0 {
 		return []textSpan{{Text: text}}
 	}

@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/leakhunt/leakhunt/analyze"
 )
 
 // hidden reports whether a character acts on the display instead of showing:
@@ -43,9 +41,4 @@ func Map[From, To any](values []From, f func(From) To) []To {
 // Present drops the facts that are unknown.
 func Present(facts []string) []string {
 	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-}
-
-// Messages returns the messages as [Prose].
-func Messages(notes []analyze.Note) []string {
-	return Map(notes, func(n analyze.Note) string { return Prose(n.Message) })
 }

@@ -70,9 +70,6 @@ var (
 // A backslash would not stop links and mentions.
 func Sentence(text string) string {
 	text = word.ReplaceAllStringFunc(text, func(w string) string {
-		if isCommand(w) {
-			return Code(w)
-		}
 		if !markup.MatchString(w) || quotedWord.MatchString(w) {
 			return w
 		}
@@ -85,13 +82,18 @@ func Sentence(text string) string {
 	})
 }
 
+// Markdown is the text as a [Sentence], and the command as code.
+func (m Message) Markdown() string {
+	return strings.TrimSpace(Sentence(m.Text) + " " + Code(m.Command))
+}
+
 // Bullet is a [Sentence] in a list.
 func Bullet(text string) string { return "- " + Sentence(text) }
 
 // Notes adds the section of notes, if there are any.
-func (d *Document) Notes(heading string, notes []string) {
+func (d *Document) Notes(heading string, notes []Message) {
 	if len(notes) > 0 {
 		d.Block(heading)
-		d.Block(Map(notes, Bullet)...)
+		d.Block(Map(notes, func(m Message) string { return "- " + m.Markdown() })...)
 	}
 }

@@ -108,6 +108,24 @@ func (p *Printer) HangWords(lead string, words []string, style lipgloss.Style) {
 	}
 }
 
+// HangMessage is [Printer.Hang] for a message. Its command is left to the terminal to fold, so that
+// it can be pasted.
+func (p *Printer) HangMessage(lead string, m Message) {
+	width := p.Width - ansi.StringWidth(lead)
+	lines := wrap(Map(words(m.Text), p.encoded), width)
+	switch last, command := &lines[len(lines)-1], p.encoded(m.Command); {
+	case command == "":
+	case ansi.StringWidth(*last+" "+command) <= width:
+		*last += " " + command
+	default:
+		lines = append(lines, command)
+	}
+	for _, line := range lines {
+		p.Line(lead + p.Plain.Render(line))
+		lead = blank(lead)
+	}
+}
+
 // wrap fills lines with words. It always returns a line, and drops nothing.
 func wrap(words []string, width int) []string {
 	lines := []string{""}
@@ -125,11 +143,10 @@ func wrap(words []string, width int) []string {
 	return lines
 }
 
-// split breaks a word that is wider than a line, after punctuation if it can. A command
-// is left to the terminal to fold, so that it can be pasted.
+// split breaks a word that is wider than a line, after punctuation if it can.
 func split(w string, width int) []string {
 	var lines []string
-	for !endsInCommand(w) && ansi.StringWidth(w) > width {
+	for ansi.StringWidth(w) > width {
 		head := ansi.Truncate(w, width, "")
 		if i := strings.LastIndexAny(head, " ./,[]"); i > len(head)/3 {
 			head = head[:i+1]
@@ -170,13 +187,13 @@ func (p *Printer) Label(label string) string {
 }
 
 // Notes adds the section of notes, if there are any.
-func (p *Printer) Notes(notes []string) {
+func (p *Printer) Notes(notes []Message) {
 	if len(notes) == 0 {
 		return
 	}
 	p.Heading("Notes")
 	for _, n := range notes {
-		p.Hang(" - ", n, p.Plain)
+		p.HangMessage(" - ", n)
 	}
 }
 

@@ -26,7 +26,7 @@ type view struct {
 	Omitted    string
 	Command    string
 	CommandFor string
-	Notes      []string
+	Notes      []render.Message
 }
 
 type instanceView struct {
