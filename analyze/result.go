@@ -39,10 +39,12 @@ type Result struct {
 	Largest []Usage `json:"largest"`
 	Notes   []Note  `json:"notes"`
 
-	resultSlot
+	resultSlot //nolint:unused // plumbing.Of reads it
 }
 
 // The slots carry what leakhunt's own commands need.
+//
+//nolint:unused // the linter does not follow plumbing.Of
 type (
 	optionsSlot = plumbing.Slot[plumbing.Options]
 	resultSlot  = plumbing.Slot[plumbing.Result]
@@ -171,7 +173,7 @@ type Suspect struct {
 	Values *Values `json:"values,omitempty"`
 	Rules  Rules   `json:"rules,omitzero"`
 
-	suspectSlot
+	suspectSlot //nolint:unused // plumbing.Of reads it
 }
 
 // Rules name the rules that gave a suspect its kind and its outlook, or are "default" where none
@@ -268,5 +270,5 @@ type Options struct {
 	// stands for any text, matched against its holder and allocating functions.
 	Ignore []string
 
-	optionsSlot
+	optionsSlot //nolint:unused // plumbing.Of reads it
 }

@@ -72,7 +72,7 @@ var jvmTitles = map[analyze.Kind]string{
 }
 
 // inTermsOf returns the words for a Go program, or those for a JVM. It goes by the runtime's name,
-// which is all that a Target of the released API and JSON says of the language.
+// which is all that a Target says of the language.
 func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
 	if strings.HasPrefix(target.Runtime, snapshot.RuntimeJVM) && jvmWords != "" {
 		return jvmWords

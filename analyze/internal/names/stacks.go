@@ -1,7 +1,7 @@
 // Package names takes apart the names of functions, types and fields for the rest of the analyser,
 // and turns the conventions of Go and of the JVM into typed answers.
 //
-// It has to work from names: profiles have nothing else, and captures from released versions store
+// It has to work from names: profiles have nothing else, and graphs store
 // most of these facts only as names. New tests on names belong here.
 package names
 

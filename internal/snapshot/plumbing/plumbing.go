@@ -9,9 +9,9 @@ import (
 )
 
 // A Slot adds no exported field or method to the struct that embeds it.
-type Slot[T Options | Result | Suspect] struct{ value T }
+type Slot[T Options | Result | Suspect] struct{ value T } //nolint:unused // Of reads it
 
-func (s *Slot[T]) open() *T { return &s.value }
+func (s *Slot[T]) open() *T { return &s.value } //nolint:unused // Of calls it
 
 // Of returns the plumbing of an analysis's options, result or suspect, to read or to set.
 func Of[T Options | Result | Suspect](public interface{ open() *T }) *T { return public.open() }
