@@ -13,6 +13,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/await"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/live"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
@@ -182,15 +183,12 @@ func (g *grapher) anonBytesOutsideHeap() int64 {
 // free pages do not count as native memory. The reader lists those itself only if it has found the
 // runtime's list of all arenas. A mapping with an unaligned end is not taken, since the kernel has
 // merged a neighbour into it.
-func wholeHeap(inUse []goheap.Range, mappings []proc.Mapping) []proc.Range {
-	var heap []proc.Range
-	for _, arena := range inUse {
-		heap = append(heap, proc.Range{Start: arena.Start, End: arena.End})
-	}
+func wholeHeap(inUse []addrspace.Range, mappings []addrspace.Mapping) []addrspace.Range {
+	heap := slices.Clone(inUse)
 	for _, m := range mappings {
-		overlaps := func(arena goheap.Range) bool { return arena.Start < m.End && m.Start < arena.End }
+		overlaps := func(arena addrspace.Range) bool { return arena.Start < m.End && m.Start < arena.End }
 		if isWholeChunks(m) && slices.ContainsFunc(inUse, overlaps) {
-			heap = append(heap, proc.Range{Start: m.Start, End: m.End})
+			heap = append(heap, m.Range())
 		}
 	}
 	return heap

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -132,8 +132,8 @@ func TestAProgramInAnotherLanguageGetsANote(t *testing.T) {
 
 func TestANeighbourMergedWithTheHeapIsNotPartOfIt(t *testing.T) {
 	const arena = 64 << 20
-	got := wholeHeap([]goheap.Range{{Start: arena, End: 2 * arena}}, []proc.Mapping{{Start: arena - 4096, End: 2 * arena}, {Start: 2 * arena, End: 3 * arena}})
-	if !slices.Equal(got, []proc.Range{{Start: arena, End: 2 * arena}}) {
+	got := wholeHeap([]addrspace.Range{{Start: arena, End: 2 * arena}}, []addrspace.Mapping{{Start: arena - 4096, End: 2 * arena}, {Start: 2 * arena, End: 3 * arena}})
+	if !slices.Equal(got, []addrspace.Range{{Start: arena, End: 2 * arena}}) {
 		t.Errorf("got %x", got)
 	}
 }

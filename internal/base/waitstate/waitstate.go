@@ -5,7 +5,7 @@ package waitstate
 
 import "strings"
 
-// A State is what a goroutine waits for. Package profile publishes them.
+// A State is what a goroutine waits for. Package snapshot publishes them.
 type State string
 
 // The states.

@@ -15,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 const recordedPageBytes = 4096
@@ -23,22 +25,22 @@ const recordedPageBytes = 4096
 // A recording is the pages of a process that one snapshot has read.
 type recording struct {
 	exe      []byte
-	mappings []goheap.Mapping
+	mappings []addrspace.Mapping
 	// source fills in new pages while it is set.
 	source goheap.Image
 	mu     sync.Mutex
 	pages  map[uint64][]byte
 }
 
-func (r *recording) Executable() io.ReaderAt                    { return bytes.NewReader(r.exe) }
-func (r *recording) Mappings() ([]goheap.Mapping, error)        { return r.mappings, nil }
-func (r *recording) Freeze(time.Duration) (goheap.Pause, error) { return still{}, nil }
+func (r *recording) Executable() io.ReaderAt                   { return bytes.NewReader(r.exe) }
+func (r *recording) Mappings() ([]addrspace.Mapping, error)    { return r.mappings, nil }
+func (r *recording) Freeze(time.Duration) (image.Pause, error) { return still{}, nil }
 
 type still struct{ lapsed }
 
 func (still) Resume() (time.Duration, bool) { return 0, true }
 
-func (r *recording) Read(chunks []goheap.Chunk) (missing int64, err error) {
+func (r *recording) Read(chunks []addrspace.Chunk) (missing int64, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, chunk := range chunks {
@@ -46,7 +48,7 @@ func (r *recording) Read(chunks []goheap.Chunk) (missing int64, err error) {
 			start := addr &^ (recordedPageBytes - 1)
 			if r.pages[start] == nil && r.source != nil {
 				r.pages[start] = make([]byte, recordedPageBytes)
-				if _, err := r.source.Read([]goheap.Chunk{{Addr: start, Data: r.pages[start]}}); err != nil {
+				if _, err := r.source.Read([]addrspace.Chunk{{Addr: start, Data: r.pages[start]}}); err != nil {
 					return 0, err
 				}
 			}
@@ -134,7 +136,7 @@ func TestMemoryThatCannotBeReadLowersCoverage(t *testing.T) {
 	// Nearly empty pages can go without taking the runtime's own records along.
 	lost := 0
 	for start := range r.pages {
-		if slices.ContainsFunc(reader.HeapRanges(), func(a goheap.Range) bool { return a.Contains(start) }) && bytes.Count(r.pages[start], []byte{0}) > recordedPageBytes*99/100 {
+		if slices.ContainsFunc(reader.HeapRanges(), func(a addrspace.Range) bool { return a.Contains(start) }) && bytes.Count(r.pages[start], []byte{0}) > recordedPageBytes*99/100 {
 			delete(r.pages, start)
 			lost++
 		}

@@ -26,7 +26,7 @@ type Heap struct {
 	profiler *profiles.Profiler
 	memory   snapshot.Memory
 	coverage float64
-	closer   closerLook
+	focus    focusFacts
 	opened   opened
 	frugal   bool
 	// ended is set if the process was gone before all had been read.
@@ -71,14 +71,14 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 	checked := audit(c, uint64(g.ReachableBytes))
 	g.AllocatedBytes = max(h.memory.HeapAllocBytes, g.ReachableBytes)
 	g.Coverage, g.Approximate, g.Pause = min(h.coverage, checked.coverage), c.Inexact != "", c.Pause
-	h.closer.addTo(g)
+	h.focus.addTo(g)
 	g.Starts, g.Modules = h.profiler.Starts(), modulesOf(c.Binary)
 	s := &snapshot.Snapshot{
 		Time: c.Time, Memory: h.memory,
 		Target: snapshot.Target{Runtime: c.Binary.Version, Module: c.Binary.Module, Version: c.Binary.ModuleVersion},
 		Graph:  g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
 	}
-	s.Notes = notes(s, c, checked, h.ended)
+	s.Notes = append(notes(s, c, checked, h.ended), h.focus.notes...)
 	return s, ctx.Err()
 }
 

@@ -9,7 +9,7 @@
 //     the way to read it. It asks frames for the variables on the stacks, and infer
 //     about the objects that no typed pointer leads to.
 //  3. measure and profiles read collections, goroutines and allocation sites.
-//     They need the views, and the copy. So does the closer look at a focus.
+//     They need the views, and the copy. So does reading the code of a focus.
 //  4. emit writes the graph. It gives the copy back as it goes, so it comes last.
 //
 // Then heapgraph reduces the graph to a summary. What is learned about the
@@ -25,6 +25,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/halt"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/janitors"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/mutators"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
@@ -34,7 +35,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/measure"
-	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/walk"
@@ -54,21 +54,8 @@ var (
 	errInternal = errors.New("the heap could not be read: its memory is damaged, or this is a bug in leakhunt")
 )
 
-// These types describe a Reader's input. See package image.
-type (
-	// An Image is the memory of one process.
-	Image = image.Image
-	// A Mapping is one range of an Image's address space.
-	Mapping = image.Mapping
-	// A Chunk asks an Image for some bytes.
-	Chunk = image.Chunk
-	// A Pause is a stopped process.
-	Pause = image.Pause
-	// A Thread holds one thread's registers.
-	Thread = image.Thread
-	// A Range is the addresses from Start up to End.
-	Range = mem.Range
-)
+// An Image is the memory of one process: a Reader's input.
+type Image = image.Image
 
 // Options bound one snapshot.
 type Options struct {
@@ -81,7 +68,7 @@ type Options struct {
 	// copy and after the walk, each time with what [Reader.Estimate] had to guess
 	// now counted.
 	CheckRoom func(neededBytes int64) error
-	// Focus names the collections to look at more closely, most important first. For a
+	// Focus names the collections whose code is read, most important first. For a
 	// core file without one, the reader picks the largest.
 	Focus []snapshot.Focus
 	// SkipDominators leaves out the dominator tree and the types' retained sizes,
@@ -117,8 +104,8 @@ type Reader struct {
 	catalog  *views.Catalog
 	unwinder *frames.Unwinder
 	names    walk.Names
-	code     *mutators.Reader
-	schedule *janitors.Reader
+	mutators *mutators.Reader
+	janitors *janitors.Reader
 	// firstViews is the size of the catalog after its first snapshot.
 	firstViews int
 }
@@ -156,7 +143,7 @@ func (r *Reader) Estimate() int64 {
 // HeapRanges returns the Go arenas, which hold the heap and the goroutines' stacks, as of the last
 // estimate or snapshot. They are in rising order. They include those that hold only free pages, if
 // the runtime's list of all arenas was found.
-func (r *Reader) HeapRanges() []Range { return r.process.Arenas }
+func (r *Reader) HeapRanges() []addrspace.Range { return r.process.Arenas }
 
 // Snapshot reads the heap graph, the heap profile and the goroutines.
 func (r *Reader) Snapshot(ctx context.Context, options Options) (*snapshot.Snapshot, error) {
@@ -212,7 +199,7 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	set := objects.NewSet(copied, r.catalog, &heap.pool)
 	walk.Run(ctx, set, r.unwinder, &r.names, heap.profiler.CountGoroutine)
 	collections, waits := measure.Collections(ctx, set), heap.profiler.Waits(set.Stacks)
-	heap.closer = r.lookCloser(set, collections, heap.options.Focus)
+	heap.focus = r.readFoci(set, collections, heap.options.Focus)
 	work.collections, work.variables = uint64(len(collections)), uint64(len(set.Nodes))
 	heap.keepTypes(set)
 	heap.Graph, err = emit.Graph(ctx, set, func(edges uint64) error {
@@ -243,7 +230,7 @@ func (r *Reader) learn(ctx context.Context) error {
 	}
 	r.catalog = views.NewCatalog(r.binary, debug, &r.process.Layout)
 	r.unwinder, r.names, r.firstViews = frames.NewUnwinder(r.catalog), walk.Names{}, 0
-	r.code = mutators.NewReader(r.binary, debug)
-	r.schedule = janitors.NewReader(r.binary, r.code)
+	r.mutators = mutators.NewReader(r.binary, debug)
+	r.janitors = janitors.NewReader(r.binary, r.mutators)
 	return nil
 }

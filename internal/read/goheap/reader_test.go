@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -86,33 +88,33 @@ func TestARunningGoroutineKeepsItsHoldersWithOrWithoutAPause(t *testing.T) {
 // A rigged image records or changes what Freeze does.
 type rigged struct {
 	goheap.Image
-	freeze func(time.Duration) (goheap.Pause, error)
+	freeze func(time.Duration) (image.Pause, error)
 }
 
-func (r rigged) Freeze(budget time.Duration) (goheap.Pause, error) { return r.freeze(budget) }
+func (r rigged) Freeze(budget time.Duration) (image.Pause, error) { return r.freeze(budget) }
 
 // A lapsed pause ended before it was told to.
 type lapsed struct{}
 
-func (lapsed) Threads() []goheap.Thread      { return nil }
+func (lapsed) Threads() []arch.Thread        { return nil }
 func (lapsed) Resume() (time.Duration, bool) { return time.Second, false }
 
 func TestWithoutAWholePauseTheGraphIsApproximateButClose(t *testing.T) {
 	zoo := stripped.start(t)
 	for name, c := range map[string]struct {
 		maxPause    time.Duration
-		freeze      func(time.Duration) (goheap.Pause, error)
+		freeze      func(time.Duration) (image.Pause, error)
 		wantFreezes int
 		wantNote    string
 	}{
 		"none is allowed":     {0, nil, 0, "never stopped"},
-		"a copy will not fit": {time.Microsecond, func(time.Duration) (goheap.Pause, error) { return zoo.image.Freeze(time.Minute) }, 1, "would not fit"},
-		"it ends early":       {time.Minute, func(time.Duration) (goheap.Pause, error) { return lapsed{}, nil }, 1, "took longer"},
-		"it is refused":       {time.Minute, func(time.Duration) (goheap.Pause, error) { return nil, errors.New("being debugged") }, 1, "being debugged"},
+		"a copy will not fit": {time.Microsecond, func(time.Duration) (image.Pause, error) { return zoo.image.Freeze(time.Minute) }, 1, "would not fit"},
+		"it ends early":       {time.Minute, func(time.Duration) (image.Pause, error) { return lapsed{}, nil }, 1, "took longer"},
+		"it is refused":       {time.Minute, func(time.Duration) (image.Pause, error) { return nil, errors.New("being debugged") }, 1, "being debugged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			freezes := 0
-			s := snapshotOf(t, rigged{zoo.image, func(budget time.Duration) (goheap.Pause, error) {
+			s := snapshotOf(t, rigged{zoo.image, func(budget time.Duration) (image.Pause, error) {
 				if freezes++; budget != c.maxPause {
 					t.Errorf("budget = %v, want %v", budget, c.maxPause)
 				}
@@ -137,7 +139,7 @@ func TestWithProfilingOffHoldersRemainAndANoteSaysWhy(t *testing.T) {
 
 func TestLimitsCancellationAndAnExitEndASnapshot(t *testing.T) {
 	zoo := stripped.start(t)
-	reader, err := goheap.NewReader(rigged{zoo.image, func(time.Duration) (goheap.Pause, error) {
+	reader, err := goheap.NewReader(rigged{zoo.image, func(time.Duration) (image.Pause, error) {
 		t.Error("the process was stopped for nothing")
 		return lapsed{}, nil
 	}})

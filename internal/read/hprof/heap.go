@@ -63,7 +63,7 @@ func (p *parser) heapRecord() {
 	case tagClass:
 		p.classDump()
 	case tagRootThread:
-		if t := (thread{address: p.id(), serial: p.u4(), trace: p.u4()}); p.err == nil {
+		if t := (javaThread{address: p.id(), serial: p.u4(), trace: p.u4()}); p.err == nil {
 			p.threads = append(p.threads, &t)
 			p.spend(recordCost)
 		}

@@ -42,7 +42,7 @@ type dump struct {
 	serials    map[uint32]id // the names of classes, as frames know them
 	frames     map[id]frame
 	traces     map[uint32]trace
-	threads    []*thread
+	threads    []*javaThread
 	roots      []root
 	// unlistedThreads counts, by function, the virtual threads that are not among threads.
 	unlistedThreads map[string]int64

@@ -109,7 +109,7 @@ func (b *builder) addRoot(o objectID, label labelID, rank uint32) {
 
 func (b *builder) addRoots() {
 	b.resolveThreads()
-	bySerial := make(map[uint32]*thread, len(b.threads))
+	bySerial := make(map[uint32]*javaThread, len(b.threads))
 	for _, t := range b.threads {
 		bySerial[t.serial] = t
 		if o := b.index.find(t.address); o != none {
@@ -164,7 +164,7 @@ func (b *builder) threadRank(o objectID) uint32 {
 	return rankLibraryThread
 }
 
-func (b *builder) addLocal(o objectID, t *thread, depth uint32) {
+func (b *builder) addLocal(o objectID, t *javaThread, depth uint32) {
 	step, height, ownFrame := snapshot.Step{Kind: snapshot.StepLocal}, uint32(maxFrames), false
 	if i := int64(depth) - t.lostFrames; i >= 0 && i < int64(len(t.stack)) {
 		function := t.stack[i].Function

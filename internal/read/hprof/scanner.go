@@ -16,7 +16,7 @@ const maxRecordBytes = 1 << 20
 
 var (
 	errCut = errors.New("cut short")
-	// errNoMemory has the text of profile.ErrLimit and wraps it, but errors.Is
+	// errNoMemory has the text of snapfile.ErrLimit and wraps it, but errors.Is
 	// can tell it from the limit on a file's size.
 	errNoMemory = fmt.Errorf("%w", snapfile.ErrLimit)
 )

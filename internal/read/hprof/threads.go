@@ -8,7 +8,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-type thread struct {
+type javaThread struct {
 	address       id
 	serial, trace uint32
 	stack         snapshot.Stack
@@ -24,11 +24,11 @@ type trace struct {
 	lost   int64
 }
 
-func (t *thread) step() snapshot.Step {
+func (t *javaThread) step() snapshot.Step {
 	return snapshot.Step{Kind: snapshot.StepGoroutine, Name: shortFunction(t.function)}
 }
 
-func (t *thread) isMain() bool { return strings.HasSuffix(t.function, ".main") }
+func (t *javaThread) isMain() bool { return strings.HasSuffix(t.function, ".main") }
 
 func shortFunction(function string) string {
 	class := packageOf(function)
@@ -79,7 +79,7 @@ func entry(stack snapshot.Stack) string {
 }
 
 func (d *dump) mainClass() string {
-	if i := slices.IndexFunc(d.threads, (*thread).isMain); i >= 0 {
+	if i := slices.IndexFunc(d.threads, (*javaThread).isMain); i >= 0 {
 		return packageOf(d.threads[i].function)
 	}
 	return ""

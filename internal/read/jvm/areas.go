@@ -5,13 +5,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // A heapInfo is what the JVM says of its heap. A zero field is unknown.
 type heapInfo struct {
 	// reserved is empty under ZGC, whose heap is a file in memory.
-	reserved proc.Range
+	reserved addrspace.Range
 	// usedBytes counts garbage too.
 	usedBytes, metaspaceBytes int64
 }
@@ -35,7 +35,7 @@ func parseHeapInfo(reply string) heapInfo {
 		if info.reserved.End == 0 {
 			info.reserved.Start = start
 		}
-		info.reserved = proc.Range{Start: min(info.reserved.Start, start), End: max(info.reserved.End, end)}
+		info.reserved = addrspace.Range{Start: min(info.reserved.Start, start), End: max(info.reserved.End, end)}
 	}
 	return info
 }

@@ -3,12 +3,13 @@ package jvm
 import (
 	"testing"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
 func TestTheHeapIsFoundUnderEachCollector(t *testing.T) {
 	const metaspaceLines = " Metaspace       used 401K, committed 576K, reserved 1114112K\n  class space    used 33K, committed 128K, reserved 1048576K\n"
-	whole := proc.Range{Start: 0xe0000000, End: 0x100000000}
+	whole := addrspace.Range{Start: 0xe0000000, End: 0x100000000}
 	for reply, want := range map[string]heapInfo{
 		" garbage-first heap   total 389120K, used 5412K [0x00000000e0000000, 0x0000000100000000)\n": {reserved: whole, usedBytes: 5412 << 10},
 		" ZHeap           used 56M, capacity 378M, max capacity 512M\n":                              {usedBytes: 56 << 20},

@@ -3,7 +3,7 @@ package jvm
 import (
 	"encoding/binary"
 
-	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // A handle is the address of a C or C++ object that a Java object owns. Memory that grows behind one
@@ -23,7 +23,7 @@ const (
 
 // A memoryReader is a process that runs on while it is read.
 type memoryReader interface {
-	Read([]proc.Chunk) (missingBytes int64, err error)
+	Read([]addrspace.Chunk) (missingBytes int64, err error)
 }
 
 // A pointer may lead to a block, and was found behind one of the handles.
@@ -49,14 +49,14 @@ func measureHandles(memory memoryReader, addresses []uint64) []int64 {
 	}
 	for hop := 0; hop <= mostHops && len(pointers) > 0; hop++ {
 		pointers = pointers[:min(len(pointers), mostBlocks)]
-		headers := make([]proc.Chunk, len(pointers))
+		headers := make([]addrspace.Chunk, len(pointers))
 		for i, p := range pointers {
-			headers[i] = proc.Chunk{Addr: p.to - wordBytes, Data: make([]byte, 3*wordBytes)}
+			headers[i] = addrspace.Chunk{Addr: p.to - wordBytes, Data: make([]byte, 3*wordBytes)}
 		}
 		if _, err := memory.Read(headers); err != nil {
 			break // without the right to read it, the handles stay unmeasured
 		}
-		var objects []proc.Chunk
+		var objects []addrspace.Chunk
 		var owners []int
 		for i, p := range pointers {
 			size := blockBytes(binary.NativeEndian.Uint64(headers[i].Data))
@@ -72,7 +72,7 @@ func measureHandles(memory memoryReader, addresses []uint64) []int64 {
 			} else if size <= mostObjectBytes && hop < mostHops && !p.shared {
 				seen[p.to] = true
 				// The word after a block is the header of the next.
-				objects, owners = append(objects, proc.Chunk{Addr: p.to, Data: make([]byte, size+wordBytes)}), append(owners, p.handle)
+				objects, owners = append(objects, addrspace.Chunk{Addr: p.to, Data: make([]byte, size+wordBytes)}), append(owners, p.handle)
 			}
 		}
 		if _, err := memory.Read(objects); err != nil {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // A cHeap has words by address, laid out as glibc's malloc does.
@@ -26,7 +26,7 @@ func (h *cHeap) malloc(bytes uint64, words ...uint64) uint64 {
 	return address
 }
 
-func (h *cHeap) Read(chunks []proc.Chunk) (int64, error) {
+func (h *cHeap) Read(chunks []addrspace.Chunk) (int64, error) {
 	if h.refuses {
 		return 0, errors.New("not permitted")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
@@ -39,9 +40,9 @@ func outsideHeap(p *proc.Process, info heapInfo) (outsideBytes, ownBytes int64) 
 }
 
 // sortMappings picks out ZGC's heap, and the mappings of compiled code and stacks.
-func sortMappings(maps []*procfs.ProcMap) (heap, own []proc.Range, threads int64) {
+func sortMappings(maps []*procfs.ProcMap) (heap, own []addrspace.Range, threads int64) {
 	for i, m := range maps {
-		r := proc.Range{Start: uint64(m.StartAddr), End: uint64(m.EndAddr)}
+		r := addrspace.Range{Start: uint64(m.StartAddr), End: uint64(m.EndAddr)}
 		switch {
 		case strings.HasPrefix(m.Pathname, "/memfd:java_heap"):
 			heap = append(heap, r)

@@ -87,7 +87,7 @@ func (c cgroup) file(v1, v2 string) string {
 func (c cgroup) limitBytes() int64 {
 	limit := readNumber(c.file("memory.limit_in_bytes", "memory.max"))
 	if c.v1 {
-		// This also covers ancestors that are out of sight.
+		// This also covers ancestors that are hidden.
 		if inherited := readField(filepath.Join(c.dir, "memory.stat"), "hierarchical_memory_limit"); inherited > 0 {
 			limit = inherited
 		}

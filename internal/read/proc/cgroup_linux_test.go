@@ -37,7 +37,7 @@ func TestLimitsAreFoundInEveryCgroupLayout(t *testing.T) {
 			"7/cgroup": "0::/../app\n", "self/mountinfo": v2Mount, "self/root/cg/memory.max": "111\n",
 			"7/mountinfo": "36 27 0:32 /../app /cg ro - cgroup2 cgroup2 rw\n", "7/root/cg/memory.max": "700\n",
 		}, 700, 0, 700},
-		"v1 in a container, under a limit out of sight": {map[string]string{
+		"v1 in a container, under a hidden limit": {map[string]string{
 			"7/cgroup":       "5:cpu:/x\n4:memory:/docker/abc\n0::/\n",
 			"self/mountinfo": v2Mount + "1 2 0:3 /docker/abc /cpu rw - cgroup cgroup rw,cpu\n1 2 0:4 /docker/abc /mem rw - cgroup cgroup rw,memory\n",
 

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 func allIn(pid int, state string) bool {
@@ -26,8 +28,8 @@ func TestAPauseHoldsEveryThreadAndGivesItsRegisters(t *testing.T) {
 	}
 	mappings := must(p.Mappings())
 	for _, thread := range pause.Threads() {
-		code := slices.ContainsFunc(mappings, func(m Mapping) bool { return !m.Writable && m.Start <= thread.PC && thread.PC < m.End })
-		stack := slices.ContainsFunc(mappings, func(m Mapping) bool { return m.Writable && m.Start <= thread.SP && thread.SP <= m.End })
+		code := slices.ContainsFunc(mappings, func(m addrspace.Mapping) bool { return !m.Writable && m.Start <= thread.PC && thread.PC < m.End })
+		stack := slices.ContainsFunc(mappings, func(m addrspace.Mapping) bool { return m.Writable && m.Start <= thread.SP && thread.SP <= m.End })
 		if sp, known := map[string]int{"amd64": 7, "arm64": 31}[runtime.GOARCH]; known && (!code || !stack || thread.Registers[sp] != thread.SP) {
 			t.Errorf("implausible registers: %x", thread)
 		}
@@ -191,7 +193,7 @@ func TestATargetKilledDuringAPauseIsReportedAndItsParentHears(t *testing.T) {
 	pause := must(p.Freeze(forever))
 	target.signal(syscall.SIGKILL)
 	eventually(t, "a read fails", func() bool {
-		_, err := p.Read([]Chunk{{pageBytes, make([]byte, 1)}})
+		_, err := p.Read([]addrspace.Chunk{{Addr: pageBytes, Data: make([]byte, 1)}})
 		return errors.Is(err, ErrExited)
 	})
 	pause.Resume()

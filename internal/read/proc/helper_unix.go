@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 )
 
 // helperVariable marks a run of this executable as a helper.
@@ -42,7 +44,7 @@ type freezeRequest struct {
 type reply struct {
 	Errno   syscall.Errno
 	PID     int
-	Threads []Thread
+	Threads []arch.Thread
 	Stopped time.Duration
 	Whole   bool
 

@@ -3,6 +3,8 @@ package proc
 import (
 	"fmt"
 	"os"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // A Library is a file, other than the executable, whose code a process has mapped.
@@ -10,7 +12,7 @@ type Library struct {
 	// Path is where the process found it.
 	Path string
 	// Ranges are its mappings, in rising order.
-	Ranges []Range
+	Ranges []addrspace.Range
 	// places are the paths by which we may reach it.
 	places []string
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // Libraries lists the process's shared libraries.
@@ -15,12 +17,12 @@ func (p *Process) Libraries() ([]Library, error) {
 		return nil, err
 	}
 	var libraries []Library
-	ranges := map[string][]Range{}
+	ranges := map[string][]addrspace.Range{}
 	for _, m := range maps {
 		if !strings.HasPrefix(m.Pathname, "/") || m.Pathname == exe {
 			continue
 		}
-		ranges[m.Pathname] = append(ranges[m.Pathname], Range{uint64(m.StartAddr), uint64(m.EndAddr)})
+		ranges[m.Pathname] = append(ranges[m.Pathname], addrspace.Range{Start: uint64(m.StartAddr), End: uint64(m.EndAddr)})
 		if m.Perms.Execute && !slices.ContainsFunc(libraries, func(l Library) bool { return l.Path == m.Pathname }) {
 			// map_files has even a file that was replaced since, but only for root. The
 			// path of such a file ends in " (deleted)", so its successor is not opened.

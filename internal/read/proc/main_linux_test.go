@@ -16,6 +16,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"golang.org/x/sys/unix"
 )
 
@@ -143,7 +144,7 @@ func playProber() {
 		return must(Reason(0), err)
 	}
 	_, freezeErr := p.Freeze(forever)
-	_, readErr := p.Read([]Chunk{{pageBytes, make([]byte, 1)}})
+	_, readErr := p.Read([]addrspace.Chunk{{Addr: pageBytes, Data: make([]byte, 1)}})
 	fmt.Println(reason(freezeErr), reason(readErr), must(p.Memory()).RSSBytes > 0)
 }
 

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
@@ -88,7 +89,7 @@ func AddressSpaceBytes() (room int64, limited bool) {
 }
 
 // Mappings lists the address space in rising order.
-func (p *Process) Mappings() ([]Mapping, error) {
+func (p *Process) Mappings() ([]addrspace.Mapping, error) {
 	maps, err := os.ReadFile(procPath(p.info.PID, "maps"))
 	// Paths are compared because, on overlay file systems, device numbers differ.
 	exe, _ := os.Readlink(procPath(p.info.PID, "exe"))
@@ -96,7 +97,7 @@ func (p *Process) Mappings() ([]Mapping, error) {
 		return nil, err
 	}
 	exe = strings.ReplaceAll(strings.TrimSuffix(exe, " (deleted)"), "\n", `\012`)
-	var mappings []Mapping
+	var mappings []addrspace.Mapping
 	for line := range strings.Lines(string(maps)) {
 		m, ok := parseMapping(line)
 		if !ok {
@@ -110,7 +111,7 @@ func (p *Process) Mappings() ([]Mapping, error) {
 
 // appendNewest adds m in place of what it overlaps. The kernel lists a mapping
 // again if it grows or merges while the list is being read.
-func appendNewest(mappings []Mapping, m Mapping) []Mapping {
+func appendNewest(mappings []addrspace.Mapping, m addrspace.Mapping) []addrspace.Mapping {
 	for len(mappings) > 0 && mappings[len(mappings)-1].Start >= m.Start {
 		mappings = mappings[:len(mappings)-1]
 	}
@@ -122,7 +123,7 @@ func appendNewest(mappings []Mapping, m Mapping) []Mapping {
 
 // A mapsLine is one line of a maps file.
 type mapsLine struct {
-	Mapping
+	addrspace.Mapping
 	path         string
 	sharedMemory bool
 }
@@ -158,8 +159,8 @@ func parseMapping(line string) (m mapsLine, ok bool) {
 
 // AnonBytesOutside returns the resident anonymous memory that lies in none of
 // the ranges.
-func (p *Process) AnonBytesOutside(ranges []Range) (int64, error) {
-	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b Range) int { return cmp.Compare(a.Start, b.Start) })
+func (p *Process) AnonBytesOutside(ranges []addrspace.Range) (int64, error) {
+	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b addrspace.Range) int { return cmp.Compare(a.Start, b.Start) })
 	smaps, err := os.Open(procPath(p.info.PID, "smaps"))
 	if err != nil {
 		return 0, p.checked(err)
@@ -169,9 +170,9 @@ func (p *Process) AnonBytesOutside(ranges []Range) (int64, error) {
 	return total, p.checked(err)
 }
 
-func anonBytesOutside(pid int, smaps io.Reader, sorted []Range) (int64, error) {
+func anonBytesOutside(pid int, smaps io.Reader, sorted []addrspace.Range) (int64, error) {
 	var total int64
-	var mapping Range
+	var mapping addrspace.Range
 	var countedTo uint64
 	field := "Anonymous:"
 	lines := bufio.NewScanner(smaps)
@@ -179,7 +180,7 @@ func anonBytesOutside(pid int, smaps io.Reader, sorted []Range) (int64, error) {
 		value, ok := strings.CutPrefix(lines.Text(), field)
 		if !ok {
 			if m, ok := parseMapping(lines.Text()); ok {
-				mapping, field = Range{m.Start, m.End}, "Anonymous:"
+				mapping, field = addrspace.Range{Start: m.Start, End: m.End}, "Anonymous:"
 				if m.sharedMemory {
 					field = "Rss:" // The kernel calls only private pages anonymous.
 				}
@@ -191,7 +192,7 @@ func anonBytesOutside(pid int, smaps io.Reader, sorted []Range) (int64, error) {
 			return 0, fmt.Errorf("smaps: %w", err)
 		}
 		// A mapping that grows while the list is being read is listed again.
-		outside := subtract(Range{max(mapping.Start, countedTo), mapping.End}, sorted)
+		outside := subtract(addrspace.Range{Start: max(mapping.Start, countedTo), End: mapping.End}, sorted)
 		countedTo = max(countedTo, mapping.End)
 		if kib == 0 || len(outside) == 0 {
 			continue
@@ -209,14 +210,14 @@ func anonBytesOutside(pid int, smaps io.Reader, sorted []Range) (int64, error) {
 }
 
 // subtract returns the parts of r that none of the sorted ranges covers.
-func subtract(r Range, sorted []Range) []Range {
-	var rest []Range
+func subtract(r addrspace.Range, sorted []addrspace.Range) []addrspace.Range {
+	var rest []addrspace.Range
 	for _, cut := range sorted {
 		if cut.End <= r.Start || cut.Start >= r.End {
 			continue
 		}
 		if cut.Start > r.Start {
-			rest = append(rest, Range{r.Start, cut.Start})
+			rest = append(rest, addrspace.Range{Start: r.Start, End: cut.Start})
 		}
 		r.Start = cut.End
 	}
@@ -227,7 +228,7 @@ func subtract(r Range, sorted []Range) []Range {
 }
 
 // privateBytes counts the resident anonymous pages in the ranges.
-func privateBytes(pid int, ranges []Range) (int64, error) {
+func privateBytes(pid int, ranges []addrspace.Range) (int64, error) {
 	// The shared page of zeros is present, but not exclusive.
 	const present, file, exclusive = 1 << 63, 1 << 61, 1 << 56
 	pagemap, err := os.Open(procPath(pid, "pagemap"))

@@ -9,6 +9,8 @@ package proc
 import (
 	"errors"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 )
 
 // ErrUnsupported is returned where there is no /proc.
@@ -62,43 +64,15 @@ type Memory struct {
 	LimitBytes, ChargedBytes int64
 }
 
-// A Range holds the addresses from Start up to, but without, End.
-type Range struct{ Start, End uint64 }
-
-// A Mapping is one range of the address space.
-type Mapping struct {
-	Start, End uint64
-	// Offset is the position in the mapped file.
-	Offset   uint64
-	Writable bool
-	// Anonymous is set when no file is behind the range, as for shared memory,
-	// and Program when the executable is.
-	Anonymous, Program bool
-}
-
-// A Chunk asks for len(Data) bytes at Addr.
-type Chunk struct {
-	Addr uint64
-	Data []byte
-}
-
-// A Thread holds one thread's registers. They are filled in only on amd64 and arm64.
-type Thread struct {
-	ID     int
-	PC, SP uint64
-	// Registers are the general-purpose ones, in DWARF's order.
-	Registers [32]uint64
-}
-
 // A Pause is a stopped process.
 type Pause struct {
-	threads []Thread
+	threads []arch.Thread
 	resume  func() (time.Duration, bool)
 }
 
 // Threads returns the registers of every thread. It is empty if the budget was
 // spent before all had stopped.
-func (p *Pause) Threads() []Thread { return p.threads }
+func (p *Pause) Threads() []arch.Thread { return p.threads }
 
 // Resume lets the process go. It reports how long it was stopped, and whether
 // it stayed stopped until this call. Further calls give the same answer.

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 func TestAProcessIsDescribedEvenWhenItsBinaryIsDeleted(t *testing.T) {
@@ -32,9 +34,9 @@ func TestAProcessIsDescribedEvenWhenItsBinaryIsDeleted(t *testing.T) {
 		t.Errorf("Info() = %+v", info)
 	}
 	mappings := must(p.Mappings())
-	first := mappings[slices.IndexFunc(mappings, func(m Mapping) bool { return m.Program })]
+	first := mappings[slices.IndexFunc(mappings, func(m addrspace.Mapping) bool { return m.Program })]
 	inMemory := make([]byte, 64)
-	must(p.Read([]Chunk{{first.Start, inMemory}}))
+	must(p.Read([]addrspace.Chunk{{Addr: first.Start, Data: inMemory}}))
 	if onDisk := must(io.ReadAll(io.NewSectionReader(must(p.Executable()), 0, 64))); !slices.Equal(inMemory, onDisk) {
 		t.Errorf("the program starts %q in memory and %q on disk", inMemory, onDisk)
 	}
@@ -62,9 +64,9 @@ func TestReadFillsChunksAroundHoles(t *testing.T) {
 	target, p := startTarget(t)
 	base := must(strconv.ParseUint(target.ask("map"), 10, 64))
 	dirty := func(n int) []byte { return slices.Repeat([]byte{0xff}, n) }
-	chunks := []Chunk{{base + 3, dirty(patternBytes - 3)}, {base, nil}, {0, dirty(10)}, {math.MaxUint64 - 4, dirty(10)}}
+	chunks := []addrspace.Chunk{{Addr: base + 3, Data: dirty(patternBytes - 3)}, {Addr: base, Data: nil}, {Addr: 0, Data: dirty(10)}, {Addr: math.MaxUint64 - 4, Data: dirty(10)}}
 	for i := range 3 * batchChunks {
-		chunks = append(chunks, Chunk{base + holeOffset - 5000 + uint64(5*i), dirty(7)})
+		chunks = append(chunks, addrspace.Chunk{Addr: base + holeOffset - 5000 + uint64(5*i), Data: dirty(7)})
 	}
 	missing := must(p.Read(chunks))
 	var wantMissing int64
@@ -90,10 +92,10 @@ func TestAnonymousBytesAreCountedInPartOfAMapping(t *testing.T) {
 	target, p := startTarget(t)
 	base := must(strconv.ParseUint(target.ask("map"), 10, 64))
 	const mib = 1 << 20
-	if got := must(p.AnonBytesOutside([]Range{{base + 3*mib, math.MaxUint64}, {0, base + mib}})); got != 2*mib {
+	if got := must(p.AnonBytesOutside([]addrspace.Range{{Start: base + 3*mib, End: math.MaxUint64}, {Start: 0, End: base + mib}})); got != 2*mib {
 		t.Errorf("%d bytes in two resident MiB", got)
 	}
-	if got := must(p.AnonBytesOutside([]Range{{0, math.MaxUint64}})); got != 0 {
+	if got := must(p.AnonBytesOutside([]addrspace.Range{{Start: 0, End: math.MaxUint64}})); got != 0 {
 		t.Errorf("%d bytes outside everything", got)
 	}
 	all, memory := must(p.AnonBytesOutside(nil)), must(p.Memory())
@@ -112,11 +114,11 @@ func TestAMappingThatGrowsWhileItIsListedCountsOnce(t *testing.T) {
 		t.Errorf("%d bytes in two resident MiB", got)
 	}
 
-	var got []Mapping
-	for _, m := range []Mapping{{Start: 1, End: 3}, {Start: 2, End: 4}, {Start: 5, End: 6}, {Start: 6, End: 7}, {Start: 5, End: 8}} {
+	var got []addrspace.Mapping
+	for _, m := range []addrspace.Mapping{{Start: 1, End: 3}, {Start: 2, End: 4}, {Start: 5, End: 6}, {Start: 6, End: 7}, {Start: 5, End: 8}} {
 		got = appendNewest(got, m)
 	}
-	if want := []Mapping{{Start: 1, End: 2}, {Start: 2, End: 4}, {Start: 5, End: 8}}; !slices.Equal(got, want) {
+	if want := []addrspace.Mapping{{Start: 1, End: 2}, {Start: 2, End: 4}, {Start: 5, End: 8}}; !slices.Equal(got, want) {
 		t.Errorf("mappings %v, want %v", got, want)
 	}
 }
@@ -128,7 +130,7 @@ func TestAnExecOfTheSameProgramIsNoticed(t *testing.T) {
 	target.ask("ping")
 	_, memoryErr := p.Memory()
 	_, freezeErr := p.Freeze(forever)
-	_, readErr := p.Read([]Chunk{{pageBytes, make([]byte, 1)}})
+	_, readErr := p.Read([]addrspace.Chunk{{Addr: pageBytes, Data: make([]byte, 1)}})
 	for _, err := range []error{p.Err(), memoryErr, freezeErr, readErr} {
 		if !errors.Is(err, ErrReplaced) {
 			t.Errorf("got %v", err)
@@ -144,7 +146,7 @@ func TestAProcessThatReusesThePIDIsNotTheTarget(t *testing.T) {
 	successor, _ := startTarget(t)
 	target.kill()
 	p.info.PID, p.dir.PID, p.startTicks = successor.pid, successor.pid, p.startTicks-1
-	if _, err := p.Read([]Chunk{{pageBytes, make([]byte, 1)}}); !errors.Is(err, ErrExited) {
+	if _, err := p.Read([]addrspace.Chunk{{Addr: pageBytes, Data: make([]byte, 1)}}); !errors.Is(err, ErrExited) {
 		t.Errorf("Read() = %v", err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // A Process cannot be opened on this platform.
@@ -57,16 +59,16 @@ func (*Process) Close() error { return nil }
 func (*Process) Memory() (Memory, error) { return Memory{}, ErrUnsupported }
 
 // AnonBytesOutside returns [ErrUnsupported].
-func (*Process) AnonBytesOutside([]Range) (int64, error) { return 0, ErrUnsupported }
+func (*Process) AnonBytesOutside([]addrspace.Range) (int64, error) { return 0, ErrUnsupported }
 
 // Executable returns [ErrUnsupported].
 func (*Process) Executable() (io.ReaderAt, error) { return nil, ErrUnsupported }
 
 // Mappings returns [ErrUnsupported].
-func (*Process) Mappings() ([]Mapping, error) { return nil, ErrUnsupported }
+func (*Process) Mappings() ([]addrspace.Mapping, error) { return nil, ErrUnsupported }
 
 // Read returns [ErrUnsupported].
-func (*Process) Read([]Chunk) (int64, error) { return 0, ErrUnsupported }
+func (*Process) Read([]addrspace.Chunk) (int64, error) { return 0, ErrUnsupported }
 
 // Freeze returns [ErrUnsupported].
 func (*Process) Freeze(time.Duration) (*Pause, error) { return nil, ErrUnsupported }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
@@ -20,7 +21,7 @@ const (
 
 // Read fills every chunk, on all cores, whether or not the process is paused.
 // What is not mapped reads as zero, and is counted in missingBytes.
-func (p *Process) Read(chunks []Chunk) (missingBytes int64, err error) {
+func (p *Process) Read(chunks []addrspace.Chunk) (missingBytes int64, err error) {
 	queue := &readQueue{pid: p.info.PID, chunks: chunks}
 	var size int
 	for _, chunk := range chunks {
@@ -40,7 +41,7 @@ type readQueue struct {
 	missing atomic.Int64
 
 	mu     sync.Mutex
-	chunks []Chunk
+	chunks []addrspace.Chunk
 	taken  int // Bytes of chunks[0] that are handed out.
 }
 

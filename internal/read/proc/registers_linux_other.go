@@ -2,6 +2,9 @@
 
 package proc
 
-import "golang.org/x/sys/unix"
+import (
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
+	"golang.org/x/sys/unix"
+)
 
-func threadOf(tid int, _ *unix.PtraceRegs) Thread { return Thread{ID: tid} }
+func threadOf(tid int, _ *unix.PtraceRegs) arch.Thread { return arch.Thread{ID: tid} }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"golang.org/x/sys/unix"
 )
 
@@ -35,14 +36,14 @@ func TestSharedMemoryIsAnonymousAndASharedFileIsNot(t *testing.T) {
 		clear(c.data)
 		after := must(p.Memory())
 		start := uint64(uintptr(unsafe.Pointer(&c.data[0])))
-		if got := must(p.AnonBytesOutside([]Range{{0, start}, {start + size, 1<<64 - 1}})); got != c.wantBytes {
+		if got := must(p.AnonBytesOutside([]addrspace.Range{{Start: 0, End: start}, {Start: start + size, End: 1<<64 - 1}})); got != c.wantBytes {
 			t.Errorf("%s: %d anonymous bytes, want %d", name, got, c.wantBytes)
 		}
 		if gain := after.AnonRSSBytes - before.AnonRSSBytes; gain < c.wantBytes-size/2 {
 			t.Errorf("%s: anonymous RSS gained %d bytes, want %d", name, gain, c.wantBytes)
 		}
 		mappings := must(p.Mappings())
-		m := mappings[slices.IndexFunc(mappings, func(m Mapping) bool { return m.Start == start })]
+		m := mappings[slices.IndexFunc(mappings, func(m addrspace.Mapping) bool { return m.Start == start })]
 		if m.Anonymous != (c.wantBytes > 0) {
 			t.Errorf("%s: %+v", name, m)
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"golang.org/x/sys/unix"
 )
 
@@ -82,11 +83,11 @@ func (s *server) hold(deadline time.Time) (next request, ok bool) {
 
 // stopThreads stops every thread. Only a running thread can start another, so
 // it is done when a listing made with all known threads stopped has no new one.
-func stopThreads(req *freezeRequest, deadline time.Time) ([]Thread, error) {
+func stopThreads(req *freezeRequest, deadline time.Time) ([]arch.Thread, error) {
 	if _, stat, err := statOf(req.PID); err != nil || stat.Starttime != req.StartTicks {
 		return nil, unix.ESRCH
 	}
-	var threads []Thread
+	var threads []arch.Thread
 	seen := make(map[int]bool)
 	for {
 		known := len(seen)
@@ -138,7 +139,7 @@ func seizeNew(pid int, seen map[int]bool, deadline time.Time) (seized []int, err
 // awaitStop polls for the registers, which only a stopped thread gives. It does
 // not wait(2): that takes over a pending signal, which would then be lost if the
 // helper were killed.
-func awaitStop(tid int, deadline time.Time) (Thread, error) {
+func awaitStop(tid int, deadline time.Time) (arch.Thread, error) {
 	for {
 		var regs unix.PtraceRegs
 		err := unix.PtraceGetRegs(tid, &regs)
@@ -146,9 +147,9 @@ func awaitStop(tid int, deadline time.Time) (Thread, error) {
 		case err == nil:
 			return threadOf(tid, &regs), nil
 		case !errors.Is(err, unix.ESRCH) || threadEnded(tid):
-			return Thread{}, err
+			return arch.Thread{}, err
 		case time.Now().After(deadline):
-			return Thread{}, unix.ETIMEDOUT
+			return arch.Thread{}, unix.ETIMEDOUT
 		}
 		nap(stopPoll)
 	}

@@ -22,7 +22,7 @@ const (
 	// event off, unless the credit is renewed. totalCredit is shared among the
 	// threads. It is the most that one address can be hit after leakhunt has been stopped.
 	totalCredit, minCredit, maxCredit = 2048, 4, 128
-	// rest is the pause after a stretch that was cut off. It spreads a busy
+	// rest is the pause after a session that was cut off. It spreads a busy
 	// collection's hits over the whole capture.
 	rest = perf.Time(500 * time.Millisecond)
 )
@@ -32,7 +32,7 @@ type allowance struct {
 	left, burst, perSecond float64
 	at                     perf.Time
 	// spent is set from when nothing is left until a tenth has refilled. That gives a
-	// few long stretches instead of many that are too short to be of use.
+	// few long sessions instead of many that are too short to be of use.
 	spent bool
 }
 

@@ -46,8 +46,8 @@ type callers struct {
 	// asked counts the faults that wait for an entry's callers.
 	asked map[entry]int
 
-	// stretch is the breakpoint that waits for a call by awaited, if there is one.
-	stretch *stretch
+	// session is the breakpoint that waits for a call by awaited, if there is one.
+	session *session
 	awaited entry
 	until   perf.Time
 }
@@ -79,29 +79,29 @@ func (c *callers) ask(e entry) {
 func (c *callers) of(e entry) snapshot.Stack { return c.known[e] }
 
 func (c *callers) stop() {
-	c.stretch.end()
-	c.stretch = nil
+	c.session.end()
+	c.session = nil
 }
 
 func (c *callers) step(now perf.Time, tids []int) {
-	if c.stretch != nil {
-		b := c.stretch.fetch(now)
+	if c.session != nil {
+		b := c.session.fetch(now)
 		c.hits.spend(b.cost)
-		for _, h := range append(b.hits, c.stretch.early...) {
+		for _, h := range append(b.hits, c.session.early...) {
 			c.learn(&h.Sample)
 		}
-		if c.stretch.early = nil; b.cutOff || now > c.until {
+		if c.session.early = nil; b.cutOff || now > c.until {
 			c.stop()
 		}
 	}
-	if c.stretch != nil || len(c.asked) == 0 || !c.hits.isLeft(now) {
+	if c.session != nil || len(c.asked) == 0 || !c.hits.isLeft(now) {
 		return
 	}
 	c.awaited = slices.MaxFunc(slices.Collect(maps.Keys(c.asked)), func(a, b entry) int { return c.asked[a] - c.asked[b] })
 	delete(c.asked, c.awaited) // the next fault asks again, if need be
 	c.until = now + askTime
 	// Without a debug register the stacks still have their C part.
-	c.stretch, _ = beginStretch(tids, perf.Spec{
+	c.session, _ = beginSession(tids, perf.Spec{
 		Event: perf.Execute, Address: c.awaited.function, StackBytes: 2 * wordBytes,
 		Credit: min(askCredit, creditFor(len(tids))), BufferBytes: bufferFor(len(tids), wordBufferBytes, minWordBufferBytes, maxWordBufferBytes),
 	})

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/trace/native"
 	"github.com/leakhunt/leakhunt/internal/read/trace/perf"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -35,16 +35,16 @@ type faults struct {
 	sawC, hasRegisters bool
 	// period is how many faults there are to a sample.
 	period  uint64
-	stretch *stretch
+	session *session
 	since   perf.Time
 
 	code    *native.Code
 	callers callers
 	keepers keepers
-	// touches has the latest fault of each page, and spells the times that were
+	// touches has the latest fault of each page, and periods the times that were
 	// covered. Both are kept until settleTime has passed.
 	touches map[uint64]touch
-	spells  []spell
+	periods []period
 }
 
 // A touch is a sampled fault.
@@ -58,8 +58,8 @@ type touch struct {
 	entry entry
 }
 
-// A spell is an interval in which no sample of a fault was lost.
-type spell struct {
+// A period is a time in which no sample of a fault was lost.
+type period struct {
 	from, until perf.Time
 	cutOff      bool
 }
@@ -73,7 +73,7 @@ func newFaults(t target) faults {
 
 func (f *faults) follow(wanted bool) {
 	if f.wanted = wanted; !wanted {
-		f.endStretch()
+		f.endSession()
 	}
 	if !wanted || !f.hasRegisters {
 		f.callers.stop()
@@ -81,26 +81,26 @@ func (f *faults) follow(wanted bool) {
 	}
 }
 
-func (f *faults) endStretch() {
-	f.stretch.end()
-	f.stretch = nil
+func (f *faults) endSession() {
+	f.session.end()
+	f.session = nil
 }
 
 func (f *faults) step(now perf.Time, tids []int) (err error) {
 	if !f.wanted {
 		return nil
 	}
-	if f.stretch != nil {
+	if f.session != nil {
 		f.advance(now, tids)
 	}
 	if f.hasRegisters {
 		f.callers.step(now, tids)
 		f.keepers.step(now, f.describe, f.callerOf)
 	}
-	if f.stretch != nil || !f.samples.isLeft(now) {
+	if f.session != nil || !f.samples.isLeft(now) {
 		return nil
 	}
-	f.stretch, err = beginStretch(tids, perf.Spec{
+	f.session, err = beginSession(tids, perf.Spec{
 		Event: perf.Fault, Period: f.period, StackBytes: faultStackBytes, Credit: creditFor(len(tids)),
 		BufferBytes: bufferFor(len(tids), faultBufferBytes, minFaultBufferBytes, maxFaultBufferBytes),
 	})
@@ -111,7 +111,7 @@ func (f *faults) step(now perf.Time, tids []int) (err error) {
 }
 
 func (f *faults) advance(now perf.Time, tids []int) {
-	b := f.stretch.fetch(now)
+	b := f.session.fetch(now)
 	f.samples.spend(b.cost)
 	for i := range b.hits {
 		h := &b.hits[i]
@@ -125,14 +125,14 @@ func (f *faults) advance(now perf.Time, tids []int) {
 		}
 	}
 	cutOff := b.cutOff || !f.samples.isLeft(now)
-	f.spells, f.since = append(f.spells, spell{f.since, b.until, cutOff}), max(f.since, b.until)
+	f.periods, f.since = append(f.periods, period{f.since, b.until, cutOff}), max(f.since, b.until)
 	if cutOff {
 		f.period = min(f.period*periodStep, maxPeriod)
 	}
-	if cutOff || !f.stretch.covers(tids) {
-		f.endStretch()
+	if cutOff || !f.session.covers(tids) {
+		f.endSession()
 	} else {
-		f.stretch.renew()
+		f.session.renew()
 	}
 }
 
@@ -180,11 +180,11 @@ func isNoCopy(f *snapshot.Frame) bool {
 }
 
 // collect judges the faults that have had time to settle.
-func (f *faults) collect(heap []proc.Range) (snapshot.Trace, bool) {
+func (f *faults) collect(heap []addrspace.Range) (snapshot.Trace, bool) {
 	var trace snapshot.Trace
 	var until perf.Time
-	for settled := perf.Now() - settleTime; len(f.spells) > 0 && f.spells[0].until <= settled; f.spells = f.spells[1:] {
-		s := f.spells[0]
+	for settled := perf.Now() - settleTime; len(f.periods) > 0 && f.periods[0].until <= settled; f.periods = f.periods[1:] {
+		s := f.periods[0]
 		cover(&trace, s.from, s.until)
 		until, trace.CutOff = s.until, trace.CutOff || s.cutOff
 	}
@@ -193,7 +193,7 @@ func (f *faults) collect(heap []proc.Range) (snapshot.Trace, bool) {
 	}
 	if len(f.touches) < fewTouches && f.period > 1 && !trace.CutOff { // the burst is over
 		f.period /= periodStep
-		f.endStretch()
+		f.endSession()
 	}
 	mappings, err := f.process.Mappings()
 	var pages []uint64
@@ -221,7 +221,7 @@ func (f *faults) collect(heap []proc.Range) (snapshot.Trace, bool) {
 	return trace, true
 }
 
-func isNative(addr uint64, mappings []proc.Mapping, heap []proc.Range) bool {
-	return slices.ContainsFunc(mappings, func(m proc.Mapping) bool { return m.Anonymous && m.Start <= addr && addr < m.End }) &&
-		!slices.ContainsFunc(heap, func(r proc.Range) bool { return r.Start <= addr && addr < r.End })
+func isNative(addr uint64, mappings []addrspace.Mapping, heap []addrspace.Range) bool {
+	return slices.ContainsFunc(mappings, func(m addrspace.Mapping) bool { return m.Anonymous && m.Range().Contains(addr) }) &&
+		!slices.ContainsFunc(heap, func(r addrspace.Range) bool { return r.Contains(addr) })
 }

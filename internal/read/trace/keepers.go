@@ -33,9 +33,9 @@ type keepers struct {
 	// votes has the outcomes of the trials, by the first toucher's caller.
 	votes map[string][]touch
 
-	// stretch is the trial under way, if any. first is the fault that started
+	// session is the trial under way, if any. first is the fault that started
 	// it, and last the latest write to the watched word.
-	stretch     *stretch
+	session     *session
 	first, last touch
 	trialHits   int
 }
@@ -45,19 +45,19 @@ func newKeepers() keepers {
 }
 
 func (k *keepers) stop() {
-	k.stretch.end()
-	k.stretch = nil
+	k.session.end()
+	k.session = nil
 }
 
 // try starts a trial of a page that has just been touched, unless one is going on.
 func (k *keepers) try(page uint64, first touch, now perf.Time, tids []int) {
-	if k.stretch != nil || !k.hits.isLeft(now) {
+	if k.session != nil || !k.hits.isLeft(now) {
 		return
 	}
 	k.first, k.last, k.trialHits = first, touch{time: now}, 0
 	k.hits.spend(float64(len(tids))) // setting a watchpoint interrupts a thread too
 	// If no debug register is free, the page stays with the first to touch it.
-	k.stretch, _ = beginStretch(tids, perf.Spec{
+	k.session, _ = beginSession(tids, perf.Spec{
 		Event: perf.Write, Address: page + trialOffset, Bytes: wordBytes, StackBytes: faultStackBytes, Credit: creditFor(len(tids)),
 		BufferBytes: bufferFor(len(tids), faultBufferBytes/2, minFaultBufferBytes, maxFaultBufferBytes),
 	})
@@ -65,10 +65,10 @@ func (k *keepers) try(page uint64, first touch, now perf.Time, tids []int) {
 
 // step follows the trial. It takes how to describe a sample, and how to name its caller.
 func (k *keepers) step(now perf.Time, describe func(*perf.Sample) touch, callerOf func(touch) string) {
-	if k.stretch == nil {
+	if k.session == nil {
 		return
 	}
-	b := k.stretch.fetch(now)
+	b := k.session.fetch(now)
 	k.hits.spend(b.cost)
 	if k.trialHits += len(b.hits); len(b.hits) > 0 {
 		k.last = describe(&b.hits[len(b.hits)-1].Sample)
@@ -77,7 +77,7 @@ func (k *keepers) step(now perf.Time, describe func(*perf.Sample) touch, callerO
 	case b.cutOff || k.trialHits > maxTrialHits:
 		k.stop()
 	case now-k.last.time < quietTime:
-		k.stretch.renew()
+		k.session.renew()
 	default:
 		if k.trialHits == 0 {
 			k.last = k.first

@@ -1,7 +1,7 @@
 // Package trace watches a running process grow. A watchpoint on a collection's length
 // says who adds and who removes, and page faults say who touches new native memory.
 //
-// A [Tracer] works between snapshots, in stretches. A stretch counts only the time in
+// A [Tracer] works between snapshots, in sessions. A session counts only the time in
 // which every thread was covered and nothing was missed; a new thread, a collection
 // that moves, or a spent credit ends it.
 package trace
@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
@@ -46,7 +47,7 @@ type Tracer struct {
 	// seconds is the allowance of time. A thread with a probe pays a little at each
 	// context switch, hit or no hit.
 	seconds allowance
-	// failure is the latest reason why a stretch could not begin.
+	// failure is the latest reason why a session could not begin.
 	failure error
 	// running is set while the goroutine that ticks is there.
 	running, closed bool
@@ -105,7 +106,7 @@ func hasLengthWord(in locate.Instance) bool { return in.LengthAddress != 0 }
 
 // Collect returns what was seen since the last call. Faults in the managed heap, which
 // is where heap says, are left out. The error says why something could not be traced.
-func (t *Tracer) Collect(heap []proc.Range) ([]snapshot.Trace, error) {
+func (t *Tracer) Collect(heap []addrspace.Range) ([]snapshot.Trace, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var traces []snapshot.Trace
@@ -145,7 +146,7 @@ func (t *Tracer) run() {
 	}
 }
 
-// step fetches what was seen, begins the stretches that are due, and reports whether
+// step fetches what was seen, begins the sessions that are due, and reports whether
 // to go on.
 func (t *Tracer) step() bool {
 	t.mu.Lock()

@@ -23,8 +23,8 @@ type watch struct {
 	lengths map[uint64]int64
 	words   []word
 
-	// stretch is nil between stretches.
-	stretch *stretch
+	// session is nil between sessions.
+	session *session
 	// The words' starting values were read between readAt and the first value of
 	// since. After that, since is the time up to which hits have been counted.
 	readAt, since perf.Time
@@ -50,7 +50,7 @@ func (w *watch) follow(found locate.Found, registers int) int {
 	}
 	words := pickWords(found.Instances, w.lengths, registers)
 	if !slices.EqualFunc(words, w.words, isSameWord) {
-		w.endStretch()
+		w.endSession()
 		w.words = words
 	}
 	w.focus, w.instances, w.lengths = found.Focus, found.Count, map[uint64]int64{}
@@ -65,20 +65,20 @@ func (w *watch) follow(found locate.Found, registers int) int {
 
 // forget stops watching. What was seen can still be collected.
 func (w *watch) forget() {
-	w.endStretch()
+	w.endSession()
 	w.words = nil
 }
 
-func (w *watch) endStretch() {
-	w.stretch.end()
-	w.stretch = nil
+func (w *watch) endSession() {
+	w.session.end()
+	w.session = nil
 }
 
 func (w *watch) step(now perf.Time, tids []int) error {
-	if w.stretch != nil {
+	if w.session != nil {
 		w.advance(now, tids)
 	}
-	if w.stretch != nil || len(w.words) == 0 {
+	if w.session != nil || len(w.words) == 0 {
 		return nil
 	}
 	if !w.isAllInPlace() {
@@ -92,7 +92,7 @@ func (w *watch) step(now perf.Time, tids []int) error {
 	return w.begin(tids)
 }
 
-// poll reads the lengths between stretches, which costs the process nothing. A fall shows
+// poll reads the lengths between sessions, which costs the process nothing. A fall shows
 // that something removes, though not who, and keeps the trace from saying that nothing does.
 func (w *watch) poll() {
 	for i := range w.words {
@@ -116,7 +116,7 @@ func (w *watch) begin(tids []int) (err error) {
 			BufferBytes: bufferFor(len(tids), wordBufferBytes, minWordBufferBytes, maxWordBufferBytes),
 		})
 	}
-	if w.stretch, err = beginStretch(tids, specs...); err != nil {
+	if w.session, err = beginSession(tids, specs...); err != nil {
 		w.forget()
 		return err
 	}
@@ -128,18 +128,18 @@ func (w *watch) begin(tids []int) (err error) {
 	return nil
 }
 
-// advance counts the hits up to now, or ends the stretch if they cannot be trusted.
+// advance counts the hits up to now, or ends the session if they cannot be trusted.
 func (w *watch) advance(now perf.Time, tids []int) {
-	b := w.stretch.fetch(now)
+	b := w.session.fetch(now)
 	w.hits.spend(b.cost)
 	switch {
 	case !w.isAllInPlace() || slices.ContainsFunc(b.hits, w.isReuse):
-		w.countReplacement(append(b.hits, w.stretch.early...))
+		w.countReplacement(append(b.hits, w.session.early...))
 		w.forget()
 		return
-	case !w.stretch.covers(tids):
+	case !w.session.covers(tids):
 		// A write by the new thread would make the next known one look like its opposite.
-		w.endStretch()
+		w.endSession()
 		return
 	}
 	for i := range b.hits {
@@ -148,9 +148,9 @@ func (w *watch) advance(now perf.Time, tids []int) {
 	w.cover(b.until)
 	if b.cutOff || !w.hits.isLeft(now) {
 		w.trace.CutOff, w.restUntil = true, now+rest
-		w.endStretch()
+		w.endSession()
 	} else {
-		w.stretch.renew()
+		w.session.renew()
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
-	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -57,9 +57,9 @@ func pickWords(instances []locate.Instance, before map[uint64]int64, registers i
 
 // readWords returns the words at some addresses as they are now.
 func (t target) readWords(addrs []uint64) ([]uint64, error) {
-	chunks := make([]proc.Chunk, len(addrs))
+	chunks := make([]addrspace.Chunk, len(addrs))
 	for i, addr := range addrs {
-		chunks[i] = proc.Chunk{Addr: addr, Data: make([]byte, wordBytes)}
+		chunks[i] = addrspace.Chunk{Addr: addr, Data: make([]byte, wordBytes)}
 	}
 	_, err := t.process.Read(chunks)
 	values := make([]uint64, len(addrs))

@@ -10,6 +10,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
@@ -45,5 +46,5 @@ func (s *Series) Freeze(time.Duration) (image.Pause, error) { return still{}, ni
 // still is the pause of a copy. A fork keeps no other thread's registers.
 type still struct{}
 
-func (still) Threads() []image.Thread       { return nil }
+func (still) Threads() []arch.Thread        { return nil }
 func (still) Resume() (time.Duration, bool) { return 0, true }

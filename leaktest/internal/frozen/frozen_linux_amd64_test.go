@@ -8,9 +8,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"golang.org/x/sys/unix"
-
-	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 var marker [4]byte
@@ -27,7 +26,7 @@ func TestEachCopyKeepsItsMomentAndEndsWithTheSeries(t *testing.T) {
 	for i := range byte(3) {
 		s.Select(int(i))
 		got, unmapped := make([]byte, len(marker)), []byte{9, 9}
-		missing, err := s.Read([]image.Chunk{{Addr: 8, Data: unmapped}, {Addr: uint64(uintptr(unsafe.Pointer(&marker))), Data: got}})
+		missing, err := s.Read([]addrspace.Chunk{{Addr: 8, Data: unmapped}, {Addr: uint64(uintptr(unsafe.Pointer(&marker))), Data: got}})
 		if err != nil || got[0] != i+1 || missing != 2 || !bytes.Equal(unmapped, []byte{0, 0}) {
 			t.Errorf("copy %d has %v and %v, with %d bytes missing: %v", i, got, unmapped, missing, err)
 		}

@@ -5,7 +5,7 @@ package frozen
 import (
 	"errors"
 
-	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 var errUnsupported = errors.New("heap graphs need linux/amd64")
@@ -19,7 +19,7 @@ type (
 func (*Series) Add() error { return errUnsupported }
 
 // Mappings fails on this platform.
-func (*Series) Mappings() ([]image.Mapping, error) { return nil, errUnsupported }
+func (*Series) Mappings() ([]addrspace.Mapping, error) { return nil, errUnsupported }
 
 // Read fails on this platform.
-func (*Series) Read([]image.Chunk) (int64, error) { return 0, errUnsupported }
+func (*Series) Read([]addrspace.Chunk) (int64, error) { return 0, errUnsupported }

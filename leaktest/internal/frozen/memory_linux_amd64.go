@@ -6,9 +6,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"golang.org/x/sys/unix"
-
-	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 // A child is one copy.
@@ -46,15 +45,15 @@ func (s *Series) Add() error {
 
 // Mappings lists the address space of the selected copy. Package proc does this for
 // other processes, but brings a Prometheus library into whatever imports it.
-func (s *Series) Mappings() ([]image.Mapping, error) {
+func (s *Series) Mappings() ([]addrspace.Mapping, error) {
 	maps, mapsErr := os.ReadFile(fmt.Sprintf("/proc/%d/maps", s.selected.pid))
 	exe, exeErr := os.Readlink("/proc/self/exe")
 	if err := errors.Join(mapsErr, exeErr); err != nil {
 		return nil, err
 	}
-	var mappings []image.Mapping
+	var mappings []addrspace.Mapping
 	for line := range strings.Lines(string(maps)) {
-		var m image.Mapping
+		var m addrspace.Mapping
 		var access, device string
 		var inode uint64
 		if _, err := fmt.Sscanf(line, "%x-%x %s %x %s %d", &m.Start, &m.End, &access, &m.Offset, &device, &inode); err != nil {
@@ -67,7 +66,7 @@ func (s *Series) Mappings() ([]image.Mapping, error) {
 }
 
 // Read fills the chunks from the selected copy.
-func (s *Series) Read(chunks []image.Chunk) (missingBytes int64, err error) {
+func (s *Series) Read(chunks []addrspace.Chunk) (missingBytes int64, err error) {
 	pageBytes := uint64(os.Getpagesize())
 	for _, chunk := range chunks {
 		for addr, data := chunk.Addr, chunk.Data; len(data) > 0; {

@@ -53,16 +53,6 @@ type load struct{ offset, baseOffset int64 }
 // registers has the load that gave each register its value, or nil.
 type registers [32]*load
 
-// maxBodyBytes leaves out generated tables and parsers, which take long to decode.
-const maxBodyBytes = 256 << 10
-
-func instructions(f gobin.Func) []arch.Inst {
-	if f.Size() > maxBodyBytes {
-		return nil
-	}
-	return slices.Collect(f.Instructions())
-}
-
 // read describes a function's instructions, given the detours to each.
 func (g *Graph) read(f gobin.Func, code []arch.Inst, detours []int) *body {
 	b := &body{}
@@ -114,7 +104,7 @@ func (g *Graph) loadOf(inst arch.Inst, loads *registers) *load {
 // address, as for a closure, counts as calling it.
 func (g *Graph) callOf(f gobin.Func, inst arch.Inst, loads *registers) (call, bool) {
 	if target, ok := inst.Target(); ok {
-		return call{entry: target}, !f.Contains(target) && !g.kindOf(target).inRuntime
+		return call{entry: target}, !f.Contains(target) && !g.traitsOf(target).inRuntime
 	}
 	if inst.Op == arch.Call && inst.Src.Kind == arch.InRegister {
 		if l := loads[inst.Src.Base]; l != nil && l.offset != NoField {
@@ -151,8 +141,8 @@ func (g *Graph) whole(entry uint64) *body {
 	}
 	b = &body{}
 	if f := g.binary.FuncAt(entry); f.Valid() && !symbol.InRuntime(f.Name()) {
-		code := instructions(f)
-		b = g.read(f, code, g.detoursOf(f, code))
+		l := g.listingOf(f)
+		b = g.read(f, l.code, g.detoursOf(l))
 		for _, name := range append(f.Inlined(), f.Name()) {
 			b.names = append(b.names, symbol.WithoutShapes(name))
 		}

@@ -56,19 +56,22 @@ func (g *Graph) Resuming(returns []uint64) Start {
 // after returns the loops that pc is in or, if there are none, all that can follow it.
 func (g *Graph) after(pc uint64) *part {
 	f := g.binary.FuncAt(pc - 1)
-	code := instructions(f)
-	at := indexOf(code, pc)
-	next, previous := flowOf(f, code)
-	ahead, behind := spread(next, at), spread(previous, at)
-	p := &part{function: f, loops: at < len(code) && ahead[at]}
-	counts := func(i int) bool { return i == at || ahead[i] && (behind[i] || !p.loops) }
-	detours := slices.Repeat([]int{never}, len(code))
-	for i, inst := range code {
-		if counts(i) {
-			p.pcs, detours[i] = append(p.pcs, inst.PC), 0
+	l := g.listingOf(f)
+	at := l.indexOf(pc)
+	if at == len(l.code) {
+		return &part{body: &body{}, function: f}
+	}
+	here := l.blockOf[at]
+	ahead, behind := l.around(here)
+	p := &part{function: f, loops: ahead[here]}
+	detours := slices.Repeat([]int{never}, len(l.code))
+	for i, block := range l.blockOf {
+		restOfBlock := block == here && i >= at && here != l.offPath
+		if restOfBlock || ahead[block] && (behind[block] || !p.loops) {
+			p.pcs, detours[i] = append(p.pcs, l.code[i].PC), 0
 		}
 	}
-	p.body = g.read(f, code, detours)
+	p.body = g.read(f, l.code, detours)
 	return p
 }
 

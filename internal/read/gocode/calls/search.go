@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -18,16 +19,17 @@ const maxVisited = 600
 type Graph struct {
 	binary *gobin.Binary
 	abi    arch.ABI
+	flow   *flow.Reader
 	bodies map[uint64]*body
 	parts  map[uint64]*part
-	kinds  map[uint64]kind
+	traits map[uint64]traits
 }
 
 // New does no work until it is asked.
 func New(binary *gobin.Binary) *Graph {
 	return &Graph{
-		binary: binary, abi: binary.Arch.ABI(),
-		bodies: map[uint64]*body{}, parts: map[uint64]*part{}, kinds: map[uint64]kind{},
+		binary: binary, abi: binary.Arch.ABI(), flow: flow.NewReader(binary),
+		bodies: map[uint64]*body{}, parts: map[uint64]*part{}, traits: map[uint64]traits{},
 	}
 }
 
@@ -92,11 +94,11 @@ func (g *Graph) Find(start Start, goal *Goal, reach Reach, resolve Resolver) *Ro
 			return
 		}
 		leastDetours[entry] = used.Detours
-		k := g.kindOf(entry)
-		if k.isStandard && !goal.packages[k.pkg] && from != nil {
+		t := g.traitsOf(entry)
+		if t.isStandard && !goal.packages[t.pkg] && from != nil {
 			return // the standard library calls back only through func values, which count as called where they are made
 		}
-		if k.isWrapper {
+		if t.isWrapper {
 			used.Calls--
 		}
 		queue = append(queue, &visit{g.whole(entry), from, used})
@@ -150,22 +152,22 @@ func (v *visit) route(stack snapshot.Stack) *Route {
 	return r
 }
 
-// A kind is what can be told of a function without decoding it.
-type kind struct {
+// traits are what can be told of a function without decoding it.
+type traits struct {
 	pkg                                      string
 	isStandard, inRuntime, isWrapper, rearms bool
 }
 
-func (g *Graph) kindOf(entry uint64) kind {
-	k, ok := g.kinds[entry]
+func (g *Graph) traitsOf(entry uint64) traits {
+	t, ok := g.traits[entry]
 	if !ok {
 		f := g.binary.FuncAt(entry)
 		name := f.Name()
-		k.pkg, _ = symbol.Split(name)
-		k.inRuntime, k.rearms = symbol.InRuntime(name), slices.Contains(rearmers, name)
-		k.pkg, k.isWrapper = strings.Clone(k.pkg), f.IsWrapper()
-		k.isStandard = symbol.IsStandard(k.pkg)
-		g.kinds[entry] = k
+		t.pkg, _ = symbol.Split(name)
+		t.inRuntime, t.rearms = symbol.InRuntime(name), slices.Contains(rearmers, name)
+		t.pkg, t.isWrapper = strings.Clone(t.pkg), f.IsWrapper()
+		t.isStandard = symbol.IsStandard(t.pkg)
+		g.traits[entry] = t
 	}
-	return k
+	return t
 }

@@ -17,9 +17,9 @@ type span struct {
 
 func (s *span) last() arch.Inst { return s.code[len(s.code)-1] }
 
-// cut splits code into basic blocks, in reverse postorder, and returns the code
-// of each.
-func (r *Reader) cut(code []arch.Inst) ([]Block, [][]arch.Inst) {
+// Cut splits a function's code, which must not be empty, into the basic blocks that can run
+// without a panic. They are in reverse postorder, and come with the code of each.
+func (r *Reader) Cut(code []arch.Inst) ([]Block, [][]arch.Inst) {
 	spans := r.spansOf(code)
 	var order []*span
 	var visit func(*span)

@@ -89,7 +89,7 @@ func (r *Reader) Read(f gobin.Func) *Function {
 	r.known = make(map[Term]Value, len(r.code)/2)
 	m := &machine{Reader: r, Function: &Function{Func: f, terms: []Term{{}}, made: []Place{{}}}}
 	var codes [][]arch.Inst
-	m.Blocks, codes = r.cut(r.code)
+	m.Blocks, codes = r.Cut(r.code)
 	m.layFrame()
 	if len(m.Blocks)*len(m.now) > maxCells {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/calls"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/frames"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
@@ -32,7 +33,7 @@ type crowd struct {
 type member struct {
 	goroutine *objects.Goroutine
 	// frames is the part of its stack above the runtime's calls.
-	frames mem.Range
+	frames addrspace.Range
 	timers []timer
 }
 
@@ -51,50 +52,50 @@ func (m member) alarm(adds bool) timer {
 	return slices.MaxFunc(m.timers, func(a, b timer) int { return cmp.Or(cmp.Compare(a.period, b.period), cmp.Compare(a.due, b.due)) })
 }
 
-func (l *look) gatherGoroutines(unwinder *frames.Unwinder) {
+func (sc *scan) gatherGoroutines(unwinder *frames.Unwinder) {
 	// Only the innermost frames are kept: a loop further out is unlikely to be
 	// about this wait.
 	const maxFrames = 12
-	unwinder.Begin(l.Copy)
+	unwinder.Begin(sc.Copy)
 	defer unwinder.End()
 	byPlace := map[string]*crowd{}
 	var key []byte
 	var returns []uint64
-	for i := range l.Stacks {
-		g := &l.Stacks[i]
+	for i := range sc.Stacks {
+		g := &sc.Stacks[i]
 		if g.System {
 			continue
 		}
-		m := member{goroutine: g, timers: l.timersOf(g)}
+		m := member{goroutine: g, timers: sc.timersOf(g)}
 		key, returns = append(key[:0], byte(min(len(m.timers), 1))), returns[:0]
 		for _, f := range unwinder.Calls(g) {
 			if !f.InRuntime && len(returns) < maxFrames {
 				key, returns = binary.LittleEndian.AppendUint64(key, f.PC), append(returns, f.PC)
-				m.frames = mem.Range{Start: cmp.Or(m.frames.Start, f.SP), End: f.SP + f.Size + f.ArgBytes}
+				m.frames = addrspace.Range{Start: cmp.Or(m.frames.Start, f.SP), End: f.SP + f.Size + f.ArgBytes}
 			}
 		}
 		c := byPlace[string(key)]
 		if c == nil {
-			c = &crowd{function: g.Name, state: g.State, start: l.graph.Resuming(returns), timed: len(m.timers) > 0}
-			byPlace[string(key)], l.crowds = c, append(l.crowds, c)
+			c = &crowd{function: g.Name, state: g.State, start: sc.graph.Resuming(returns), timed: len(m.timers) > 0}
+			byPlace[string(key)], sc.crowds = c, append(sc.crowds, c)
 		}
 		c.members = append(c.members, m)
 	}
-	for _, c := range l.crowds {
+	for _, c := range sc.crowds {
 		c.sort()
 	}
 }
 
-func (l *look) gatherCallbacks(entry uint64) {
+func (sc *scan) gatherCallbacks(entry uint64) {
 	// A method value is named for its method, since the source has no wrapper.
-	name := strings.TrimSuffix(l.Binary.FuncAt(entry).Name(), "-fm")
+	name := strings.TrimSuffix(sc.Binary.FuncAt(entry).Name(), "-fm")
 	c := &crowd{function: symbol.Short(name), start: calls.Functions(entry), timed: true}
-	all := l.timers.callbacks[entry]
+	all := sc.timers.callbacks[entry]
 	for i := range all {
 		c.members = append(c.members, member{timers: all[i : i+1]})
 	}
 	c.sort()
-	l.crowds = append(l.crowds, c)
+	sc.crowds = append(sc.crowds, c)
 }
 
 func (c *crowd) sort() {
@@ -105,7 +106,7 @@ func (c *crowd) sort() {
 
 // wordsOf returns the words from which a member's code can reach the heap: a
 // goroutine's frames, or a timer's func value.
-func (l *look) wordsOf(m member) []uint64 {
+func (sc *scan) wordsOf(m member) []uint64 {
 	if m.goroutine == nil {
 		return []uint64{m.timers[0].argument}
 	}
@@ -116,13 +117,13 @@ func (l *look) wordsOf(m member) []uint64 {
 	return words
 }
 
-func (l *look) resolversOf(c *crowd) []calls.Resolver {
+func (sc *scan) resolversOf(c *crowd) []calls.Resolver {
 	for _, m := range spaced(c.members, maxSearched)[len(c.resolvers):] {
 		// Most code makes no indirect call that matters, so the heap is explored on demand.
 		var resolve calls.Resolver
 		c.resolvers = append(c.resolvers, func(call calls.Indirect) []uint64 {
 			if resolve == nil {
-				resolve = l.resolver(l.explore(l.wordsOf(m), nearHops-1, 0))
+				resolve = sc.resolver(sc.explore(sc.wordsOf(m), nearHops-1, 0))
 			}
 			return resolve(call)
 		})
@@ -131,20 +132,20 @@ func (l *look) resolversOf(c *crowd) []calls.Resolver {
 }
 
 // owns reports whether the target is a variable on the member's own stack.
-func (l *look) owns(m member, t target) bool {
+func (sc *scan) owns(m member, t target) bool {
 	return m.goroutine != nil && slices.ContainsFunc(t.places, m.goroutine.Extent.Contains)
 }
 
 // isLate reports whether a goroutine's frames refer to a ticker whose tick has gone unread for a
 // whole period, and for at least a second.
-func (l *look) isLate(m member) bool {
-	for _, word := range l.wordsOf(m) {
-		if l.Heap.Bytes(word, mem.WordSize) == nil {
+func (sc *scan) isLate(m member) bool {
+	for _, word := range sc.wordsOf(m) {
+		if sc.Heap.Bytes(word, mem.WordSize) == nil {
 			continue
 		}
 		// A variable has the channel, or the time.Ticker, which starts with it.
-		for _, channel := range []uint64{word, l.Copy.Load(word)} {
-			if t, ok := l.timers.byChannel[channel]; ok && t.period > 0 && -t.due > max(t.period, time.Second) {
+		for _, channel := range []uint64{word, sc.Copy.Load(word)} {
+			if t, ok := sc.timers.byChannel[channel]; ok && t.period > 0 && -t.due > max(t.period, time.Second) {
 				return true
 			}
 		}

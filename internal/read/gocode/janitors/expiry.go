@@ -25,7 +25,7 @@ const (
 
 // addExpiry counts the times in the collection's members that have not come yet. A
 // janitor that removes nothing is only waiting, if every member has one.
-func (l *look) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
+func (sc *scan) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 	type member struct {
 		start uint64
 		hops  int
@@ -35,9 +35,9 @@ func (l *look) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 	for _, instance := range found.Instances {
 		pointer := instance.Address
 		if instance.Kind == snapshot.ShapeSlice {
-			pointer = l.Load(pointer)
+			pointer = sc.Load(pointer)
 		}
-		if start := l.objectAt(pointer); start != 0 && !seen[start] {
+		if start := sc.objectAt(pointer); start != 0 && !seen[start] {
 			seen[start], queue = true, append(queue, member{start, 0})
 		}
 	}
@@ -47,15 +47,15 @@ func (l *look) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 		if len(queue) > maxMemberObjects {
 			return
 		}
-		o, start, v := l.open(queue[i].start)
+		o, start, v := sc.open(queue[i].start)
 		size := uint64(len(o.Data))
-		if span := l.Heap.SpanAt(start); span != nil && span.Room() <= size+maxPlainBytes && l.Copy.Memory.MayPeek() {
+		if span := sc.Heap.SpanAt(start); span != nil && span.Room() <= size+maxPlainBytes && sc.Copy.Memory.MayPeek() {
 			if !span.Noscan || v.Record {
 				size = span.Room()
 			}
 		}
 		for offset := uint64(0); offset < size; offset += mem.WordSize {
-			if due, ok := timeUntil(l.Load(start+offset), l.Copy.Time); ok {
+			if due, ok := timeUntil(sc.Load(start+offset), sc.Copy.Time); ok {
 				count, alarm = count+1, widen(alarm, timer{due: due.Round(time.Second)})
 				if !v.Repeat && v.Record {
 					break // one for each record
@@ -63,12 +63,12 @@ func (l *look) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 			}
 		}
 		for _, pointer := range pointersIn(o, mem.MaxAddress) {
-			next := l.objectAt(pointer)
-			if next == 0 || seen[next] || t.objects[next] || l.SegmentAt(next) != nil {
+			next := sc.objectAt(pointer)
+			if next == 0 || seen[next] || t.objects[next] || sc.SegmentAt(next) != nil {
 				continue
 			}
 			hops := queue[i].hops + 1
-			if _, _, nextView := l.open(next); nextView == v {
+			if _, _, nextView := sc.open(next); nextView == v {
 				hops-- // a link of a chain or a tree
 			}
 			if hops <= memberHops {

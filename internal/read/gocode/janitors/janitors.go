@@ -8,6 +8,7 @@ package janitors
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -46,8 +47,8 @@ const (
 
 // A Reader serves a series of snapshots of one process. It is not safe for concurrent use.
 type Reader struct {
-	graph *calls.Graph
-	code  *mutators.Reader
+	graph    *calls.Graph
+	mutators *mutators.Reader
 }
 
 // NewReader does no work until it is asked. It learns from changes where the adders lie.
@@ -62,8 +63,8 @@ type Result struct {
 	Sleepers  []snapshot.Sleepers
 }
 
-// A look holds the state of Read for one snapshot.
-type look struct {
+// A scan holds the state of Read for one snapshot.
+type scan struct {
 	*objects.Set
 	*Reader
 	goroutineAt map[uint64]bool
@@ -73,69 +74,69 @@ type look struct {
 	budget int
 }
 
-// Read looks at a copy of a live process on this machine.
-func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.Found, mechanisms []snapshot.Mechanism) Result {
+// Read takes a copy of a live process on this machine.
+func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.Found, mechanisms []snapshot.Mechanism) (Result, error) {
 	now, ok := runtimeClock(set.Copy.Time)
 	if !ok {
-		return Result{}
+		return Result{}, errors.New("the monotonic clock, which their timers go by, cannot be read")
 	}
-	l := &look{Set: set, Reader: r, goroutineAt: map[uint64]bool{}, budget: maxExplored}
+	sc := &scan{Set: set, Reader: r, goroutineAt: map[uint64]bool{}, budget: maxExplored}
 	for i := range set.Stacks {
-		l.goroutineAt[set.Stacks[i].Addr] = true
+		sc.goroutineAt[set.Stacks[i].Addr] = true
 	}
-	l.readTimers(now)
-	l.addDeadlines()
-	l.gatherGoroutines(unwinder)
-	result := Result{Sleepers: l.sleepers()}
-	for _, entry := range slices.Sorted(maps.Keys(l.timers.callbacks)) {
-		l.gatherCallbacks(entry)
+	sc.readTimers(now)
+	sc.addDeadlines()
+	sc.gatherGoroutines(unwinder)
+	result := Result{Sleepers: sc.sleepers()}
+	for _, entry := range slices.Sorted(maps.Keys(sc.timers.callbacks)) {
+		sc.gatherCallbacks(entry)
 	}
 	for _, m := range mechanisms {
 		i := slices.IndexFunc(all, func(found locate.Found) bool { return slices.Equal(found.Focus.Path, m.Focus.Path) })
 		if i >= 0 && len(m.Removers) > 0 {
-			result.Schedules = append(result.Schedules, l.scheduleOf(all[i], m))
+			result.Schedules = append(result.Schedules, sc.scheduleOf(all[i], m))
 		}
 	}
-	return result
+	return result, nil
 }
 
-func (l *look) scheduleOf(found locate.Found, m snapshot.Mechanism) snapshot.Schedule {
+func (sc *scan) scheduleOf(found locate.Found, m snapshot.Mechanism) snapshot.Schedule {
 	s := snapshot.Schedule{Focus: m.Focus}
-	adding, removing := l.code.Functions(l.Set, found)
-	t := l.targetOf(found)
+	adding, removing := sc.mutators.Functions(sc.Set, found)
+	t := sc.targetOf(found)
 	removers, adders := calls.NewGoal(m.Removers), calls.NewGoal(m.Adders)
-	for _, c := range l.crowds {
-		if sweeper, ok := l.sweeperOf(c, t, timedReach, removers, adders); ok {
+	for _, c := range sc.crowds {
+		if sweeper, ok := sc.sweeperOf(c, t, timedReach, removers, adders); ok {
 			s.Sweepers = append(s.Sweepers, sweeper)
 		}
 	}
-	resolve := l.resolver(l.explore(slices.Sorted(maps.Keys(t.objects)), 3, 0))
-	s.AdderRemoves = l.graph.Find(startOf(adding.Own), removers, adderReach, resolve) != nil ||
-		l.graph.Find(startOf(adding.Callers), removers, callerReach, resolve) != nil
+	resolve := sc.resolver(sc.explore(slices.Sorted(maps.Keys(t.objects)), 3, 0))
+	s.AdderRemoves = sc.graph.Find(startOf(adding.Own), removers, adderReach, resolve) != nil ||
+		sc.graph.Find(startOf(adding.Callers), removers, callerReach, resolve) != nil
 	if slices.ContainsFunc(s.Sweepers, func(w snapshot.Sweeper) bool { return w.Alarm != nil }) {
-		l.addExpiry(&s, found, t)
+		sc.addExpiry(&s, found, t)
 	}
 	if !slices.ContainsFunc(s.Sweepers, func(w snapshot.Sweeper) bool { return w.Alarm != nil && !w.Adds }) {
-		l.addDistantJanitors(&s, found, t, removers, adders)
+		sc.addDistantJanitors(&s, found, t, removers, adders)
 	}
 	if len(s.Sweepers) == 0 {
-		s.Stopped = l.loopAmong(slices.Concat(removing.Own, removing.Callers), removers, resolve)
+		s.Stopped = sc.loopAmong(slices.Concat(removing.Own, removing.Callers), removers, resolve)
 	}
-	s.Partial = l.budget <= 0
+	s.Partial = sc.budget <= 0
 	return s
 }
 
 // addDistantJanitors repeats the search with expiringReach, for small crowds that
 // loop on a timer and point to the collection. So long a chain of calls is weak
 // evidence, and counts only if nine members in ten have an expiry time.
-func (l *look) addDistantJanitors(s *snapshot.Schedule, found locate.Found, t target, removers, adders *calls.Goal) {
+func (sc *scan) addDistantJanitors(s *snapshot.Schedule, found locate.Found, t target, removers, adders *calls.Goal) {
 	var distant []snapshot.Sweeper
-	for _, c := range l.crowds {
+	for _, c := range sc.crowds {
 		isKnown := slices.ContainsFunc(s.Sweepers, func(w snapshot.Sweeper) bool { return w.Function == c.function })
-		if isKnown || !c.timed || !c.start.Loops || len(c.members) > maxSearched || !l.tiedBy(l.wordsOf(c.members[0]), t) {
+		if isKnown || !c.timed || !c.start.Loops || len(c.members) > maxSearched || !sc.tiedBy(sc.wordsOf(c.members[0]), t) {
 			continue
 		}
-		if sweeper, ok := l.sweeperOf(c, t, expiringReach, removers, adders); ok {
+		if sweeper, ok := sc.sweeperOf(c, t, expiringReach, removers, adders); ok {
 			distant = append(distant, sweeper)
 		}
 	}
@@ -143,7 +144,7 @@ func (l *look) addDistantJanitors(s *snapshot.Schedule, found locate.Found, t ta
 		return
 	}
 	if s.Expiry == nil {
-		l.addExpiry(s, found, t)
+		sc.addExpiry(s, found, t)
 	}
 	var members int64
 	for _, instance := range found.Instances {
@@ -164,7 +165,7 @@ func startOf(functions []gobin.Func) calls.Start {
 
 // sweeperOf describes the members of a crowd that are set to remove from the target, if
 // any are. A crowd without timers is searched with untimedReach instead of reach.
-func (l *look) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders *calls.Goal) (snapshot.Sweeper, bool) {
+func (sc *scan) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders *calls.Goal) (snapshot.Sweeper, bool) {
 	if !c.timed {
 		if reach = untimedReach; !c.start.Loops {
 			return snapshot.Sweeper{}, false // it is at work on one request
@@ -172,8 +173,8 @@ func (l *look) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders
 	}
 	var route *calls.Route
 	var resolve calls.Resolver
-	for _, resolve = range l.resolversOf(c) {
-		if route = l.graph.Find(c.start, removers, reach, resolve); route != nil {
+	for _, resolve = range sc.resolversOf(c) {
+		if route = sc.graph.Find(c.start, removers, reach, resolve); route != nil {
 			break
 		}
 	}
@@ -183,18 +184,18 @@ func (l *look) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders
 	s := snapshot.Sweeper{
 		Sleepers: snapshot.Sleepers{Function: c.function, State: c.state, Loops: c.start.Loops},
 		Remover:  symbol.Short(route.Stack[0].Function),
-		Adds:     l.graph.Find(c.start, adders, adderReach, resolve) != nil,
+		Adds:     sc.graph.Find(c.start, adders, adderReach, resolve) != nil,
 	}
 	examined := spaced(c.members, maxTied)
 	for _, m := range examined {
-		if l.budget <= 0 || !l.owns(m, t) && !l.tiedBy(slices.Concat(l.wordsOf(m), route.Globals), t) {
+		if sc.budget <= 0 || !sc.owns(m, t) && !sc.tiedBy(slices.Concat(sc.wordsOf(m), route.Globals), t) {
 			continue
 		}
 		s.Count++
 		if c.timed {
 			s.Alarm = widen(s.Alarm, m.alarm(s.Adds))
 		} else {
-			s.Late = s.Late || l.isLate(m)
+			s.Late = s.Late || sc.isLate(m)
 		}
 	}
 	s.Count = s.Count * int64(len(c.members)) / int64(len(examined))
@@ -202,11 +203,11 @@ func (l *look) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders
 }
 
 // loopAmong names a function with a loop that waits, and then reaches a remover.
-func (l *look) loopAmong(functions []gobin.Func, removers *calls.Goal, resolve calls.Resolver) string {
+func (sc *scan) loopAmong(functions []gobin.Func, removers *calls.Goal, resolve calls.Resolver) string {
 	for _, f := range functions {
-		for _, pc := range l.graph.Waits(f) {
-			start := l.graph.Resuming([]uint64{pc})
-			if start.Loops && l.graph.Find(start, removers, calls.Reach{Calls: 1}, resolve) != nil {
+		for _, pc := range sc.graph.Waits(f) {
+			start := sc.graph.Resuming([]uint64{pc})
+			if start.Loops && sc.graph.Find(start, removers, calls.Reach{Calls: 1}, resolve) != nil {
 				return symbol.Short(f.Name())
 			}
 		}
@@ -215,10 +216,10 @@ func (l *look) loopAmong(functions []gobin.Func, removers *calls.Goal, resolve c
 }
 
 // sleepers lists the blocked goroutines that are many enough to be a leak.
-func (l *look) sleepers() []snapshot.Sleepers {
+func (sc *scan) sleepers() []snapshot.Sleepers {
 	const leastCount, mostListed = 10, 64
 	var all []snapshot.Sleepers
-	for _, c := range l.crowds {
+	for _, c := range sc.crowds {
 		if len(c.members) < leastCount || c.state == snapshot.StateOther {
 			continue
 		}

@@ -42,15 +42,15 @@ type callable struct {
 }
 
 // funcOf returns the code address of a func value, or zero if value is no func value.
-func (l *look) funcOf(value uint64) uint64 {
-	if l.Binary.Image.Contains(value) {
-		return l.graph.StaticFunc(value)
+func (sc *scan) funcOf(value uint64) uint64 {
+	if sc.Binary.Image.Contains(value) {
+		return sc.graph.StaticFunc(value)
 	}
-	s, slot := l.Heap.Find(value)
-	if s == nil || s.Noscan && !l.Views.Of(l.State[s.First+slot]).Closure {
+	s, slot := sc.Heap.Find(value)
+	if s == nil || s.Noscan && !sc.Views.Of(sc.State[s.First+slot]).Closure {
 		return 0
 	}
-	if entry := l.Copy.Load(value); l.Binary.Image.Contains(entry) && l.Binary.IsEntry(entry) {
+	if entry := sc.Copy.Load(value); sc.Binary.Image.Contains(entry) && sc.Binary.IsEntry(entry) {
 		return entry
 	}
 	return 0
@@ -58,32 +58,32 @@ func (l *look) funcOf(value uint64) uint64 {
 
 // noteCallable records a pointer that is a func value, or the data word of an interface. The word
 // before it tells: an interface has its method table there.
-func (l *look) noteCallable(n *neighbourhood, before, pointer uint64, at callable) {
-	if l.Binary.Image.Contains(before) && l.SegmentAt(before) == nil {
-		if iface, _ := l.Binary.Itab(before); iface != nil {
+func (sc *scan) noteCallable(n *neighbourhood, before, pointer uint64, at callable) {
+	if sc.Binary.Image.Contains(before) && sc.SegmentAt(before) == nil {
+		if iface, _ := sc.Binary.Itab(before); iface != nil {
 			method := at
 			for i := range method.fields {
 				method.fields[i] = max(at.fields[i]-mem.WordSize, calls.NoField)
 			}
 			// An interface with a single method is passed around as a func is, and often wraps
 			// one.
-			method.table, method.isPassed = before, at.isPassed || len(l.Binary.Methods(iface)) == 1
+			method.table, method.isPassed = before, at.isPassed || len(sc.Binary.Methods(iface)) == 1
 			n.callables, at.isPassed = append(n.callables, method), true
 		}
 	}
-	if at.value, at.entry = pointer, l.funcOf(pointer); at.entry != 0 {
+	if at.value, at.entry = pointer, sc.funcOf(pointer); at.entry != 0 {
 		n.callables = append(n.callables, at)
 	}
 }
 
 // explore follows pointers from some words for up to maxHops, and never through the
 // object at avoid. The words may be any: what is no pointer is passed over.
-func (l *look) explore(words []uint64, maxHops int, avoid uint64) *neighbourhood {
+func (sc *scan) explore(words []uint64, maxHops int, avoid uint64) *neighbourhood {
 	n := &neighbourhood{hops: map[uint64]int{avoid: maxHops}}
 	variable := callable{fields: [2]int64{calls.NoField, calls.NoField}}
 	var queue []uint64
 	reach := func(pointer uint64, hops int) {
-		if start := l.objectAt(pointer); start != 0 && len(queue) < maxNearObjects {
+		if start := sc.objectAt(pointer); start != 0 && len(queue) < maxNearObjects {
 			if _, seen := n.hops[start]; !seen {
 				n.hops[start], queue = hops, append(queue, pointer)
 			}
@@ -91,21 +91,21 @@ func (l *look) explore(words []uint64, maxHops int, avoid uint64) *neighbourhood
 	}
 	var before uint64
 	for _, word := range words {
-		if l.Binary.IsEntry(word) { // a closure that lives on the stack
+		if sc.Binary.IsEntry(word) { // a closure that lives on the stack
 			n.callables = append(n.callables, callable{entry: word, fields: variable.fields})
 		}
-		l.noteCallable(n, before, word, variable)
+		sc.noteCallable(n, before, word, variable)
 		reach(word, 0)
 		before = word
 	}
 	for i := 0; i < len(queue); i++ {
-		o, start, v := l.open(queue[i])
+		o, start, v := sc.open(queue[i])
 		hops := n.hops[start]
-		l.budget--
+		sc.budget--
 		for word, pointer := range pointersIn(o, maxNearWords) {
 			offset := int64(word * mem.WordSize)
 			at := callable{fields: [2]int64{offset, offset - int64(queue[i]-start)}, isPassed: v.Repeat || v.Closure}
-			l.noteCallable(n, mem.Word(o.Data, max(word, 1)-1), pointer, at)
+			sc.noteCallable(n, mem.Word(o.Data, max(word, 1)-1), pointer, at)
 			if hops < maxHops {
 				reach(pointer, hops+1)
 			}
@@ -116,31 +116,31 @@ func (l *look) explore(words []uint64, maxHops int, avoid uint64) *neighbourhood
 
 // objectAt returns the start of the reachable object that a pointer leads into, or zero.
 // The runtime's records do not count, for they link every goroutine to every other.
-func (l *look) objectAt(pointer uint64) uint64 {
-	if segment := l.SegmentAt(pointer); segment != nil {
-		if i := segment.Nodes[(pointer-segment.Start)/mem.WordSize]; i != 0 && !l.Nodes[i-1].Runtime {
-			return l.Nodes[i-1].Addr
+func (sc *scan) objectAt(pointer uint64) uint64 {
+	if segment := sc.SegmentAt(pointer); segment != nil {
+		if i := segment.Nodes[(pointer-segment.Start)/mem.WordSize]; i != 0 && !sc.Nodes[i-1].Runtime {
+			return sc.Nodes[i-1].Addr
 		}
 		return 0
 	}
-	s, slot := l.Heap.Find(pointer)
-	if s == nil || l.State[s.First+slot] == views.Unreached || l.Views.Of(l.State[s.First+slot]).Owner != "" {
+	s, slot := sc.Heap.Find(pointer)
+	if s == nil || sc.State[s.First+slot] == views.Unreached || sc.Views.Of(sc.State[s.First+slot]).Owner != "" {
 		return 0
 	}
 	return s.Object(slot)
 }
 
 // open returns an object that objectAt has accepted.
-func (l *look) open(pointer uint64) (o objects.Object, start uint64, v *views.View) {
-	if segment := l.SegmentAt(pointer); segment != nil {
-		n := l.Nodes[segment.Nodes[(pointer-segment.Start)/mem.WordSize]-1]
-		return n.Object(), n.Addr, cmp.Or(n.View, l.Views.Untyped)
+func (sc *scan) open(pointer uint64) (o objects.Object, start uint64, v *views.View) {
+	if segment := sc.SegmentAt(pointer); segment != nil {
+		n := sc.Nodes[segment.Nodes[(pointer-segment.Start)/mem.WordSize]-1]
+		return n.Object(), n.Addr, cmp.Or(n.View, sc.Views.Untyped)
 	}
-	s, slot := l.Heap.Find(pointer)
+	s, slot := sc.Heap.Find(pointer)
 	if !s.Noscan {
-		o = l.Open(s, slot)
+		o = sc.Open(s, slot)
 	}
-	return o, s.Object(slot), l.Views.Of(l.State[s.First+slot])
+	return o, s.Object(slot), sc.Views.Of(sc.State[s.First+slot])
 }
 
 // pointersIn yields the index and value of the pointers among an object's first words.
@@ -159,7 +159,7 @@ func pointersIn(o objects.Object, maxWords uint64) iter.Seq2[uint64, uint64] {
 
 // resolver assumes that an indirect call goes to any func value or interface in the
 // neighbourhood that lies at the field offset which the call loads from.
-func (l *look) resolver(n *neighbourhood) calls.Resolver {
+func (sc *scan) resolver(n *neighbourhood) calls.Resolver {
 	known := map[calls.Indirect][]uint64{}
 	return func(call calls.Indirect) []uint64 {
 		entries, ok := known[call]
@@ -173,7 +173,7 @@ func (l *look) resolver(n *neighbourhood) calls.Resolver {
 				continue
 			}
 			if c.table != 0 {
-				entry = l.methodAt(c.table, uint64(call.Method))
+				entry = sc.methodAt(c.table, uint64(call.Method))
 			}
 			if entry != 0 && !slices.Contains(entries, entry) {
 				entries = append(entries, entry)
@@ -185,13 +185,13 @@ func (l *look) resolver(n *neighbourhood) calls.Resolver {
 }
 
 // methodAt returns the function at an offset in a method table, or zero if that has fewer.
-func (l *look) methodAt(table, offset uint64) uint64 {
+func (sc *scan) methodAt(table, offset uint64) uint64 {
 	const headerBytes = 3 * gobin.WordSize // the two types and a hash
-	iface, _ := l.Binary.Itab(table)
-	if offset < headerBytes || (offset-headerBytes)/gobin.WordSize >= uint64(len(l.Binary.Methods(iface))) {
+	iface, _ := sc.Binary.Itab(table)
+	if offset < headerBytes || (offset-headerBytes)/gobin.WordSize >= uint64(len(sc.Binary.Methods(iface))) {
 		return 0
 	}
-	return l.graph.StaticFunc(table + offset)
+	return sc.graph.StaticFunc(table + offset)
 }
 
 // A target is the objects that make up the collections of one focus, and those that own them.
@@ -204,12 +204,12 @@ type target struct {
 	places []uint64
 }
 
-func (l *look) targetOf(found locate.Found) target {
+func (sc *scan) targetOf(found locate.Found) target {
 	t := target{objects: map[uint64]bool{}, owners: map[*views.View]bool{}}
 	add := func(addr uint64) {
-		if start := l.objectAt(addr); start != 0 {
+		if start := sc.objectAt(addr); start != 0 {
 			t.objects[start] = true
-			if _, _, v := l.open(start); v.Record {
+			if _, _, v := sc.open(start); v.Record {
 				t.owners[v] = true
 			}
 		}
@@ -227,13 +227,13 @@ func (l *look) targetOf(found locate.Found) target {
 
 // isTied reports whether the target is in a neighbourhood, with no other object of its
 // type nearer. A janitor can often reach a second cache through its own.
-func (l *look) isTied(n *neighbourhood, t target) bool {
+func (sc *scan) isTied(n *neighbourhood, t target) bool {
 	ours, theirs := nearHops+1, nearHops+1
 	for start, hops := range n.hops {
 		if t.objects[start] {
 			ours = min(ours, hops)
 		} else if start != 0 && hops < theirs {
-			if _, _, v := l.open(start); t.owners[v] {
+			if _, _, v := sc.open(start); t.owners[v] {
 				theirs = hops
 			}
 		}
@@ -243,12 +243,12 @@ func (l *look) isTied(n *neighbourhood, t target) bool {
 
 // tiedBy reports whether words lead to the target, as isTied defines it. It
 // tries one hop before the full search, since most targets are that near.
-func (l *look) tiedBy(words []uint64, t target) bool {
+func (sc *scan) tiedBy(words []uint64, t target) bool {
 	for _, hops := range []int{1, nearHops} {
-		n := l.explore(words, hops, 0)
+		n := sc.explore(words, hops, 0)
 		for start := range n.hops {
 			if t.objects[start] {
-				return l.isTied(n, t)
+				return sc.isTied(n, t)
 			}
 		}
 	}

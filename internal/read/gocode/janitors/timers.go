@@ -32,7 +32,7 @@ type timers struct {
 // timerLayout locates the fields of a runtime.timer.
 type timerLayout struct{ when, period, argument uint64 }
 
-func layoutOf(v *views.View) (l timerLayout, ok bool) {
+func layoutOf(v *views.View) (sc timerLayout, ok bool) {
 	// The runtime's timer is an object of its own, or the field "timer" or "r" of a
 	// larger struct, depending on the Go release.
 	for _, prefix := range [][]string{nil, {"timer"}, {"r"}} {
@@ -44,15 +44,15 @@ func layoutOf(v *views.View) (l timerLayout, ok bool) {
 			return timerLayout{start + when.Offset, start + period.Offset, start + argument.Offset + mem.WordSize}, true
 		}
 	}
-	return l, false
+	return sc, false
 }
 
 // readTimers finds the timers by scanning all objects. The runtime's queues would miss
 // some: since Go 1.23 a timer with a channel is queued only while a goroutine waits for it.
-func (l *look) readTimers(now int64) {
-	l.timers = timers{byChannel: map[uint64]timer{}, bySleeper: map[uint64]timer{}, callbacks: map[uint64][]timer{}}
+func (sc *scan) readTimers(now int64) {
+	sc.timers = timers{byChannel: map[uint64]timer{}, bySleeper: map[uint64]timer{}, callbacks: map[uint64][]timer{}}
 	layouts := map[*views.View]timerLayout{}
-	for _, v := range l.Views.All {
+	for _, v := range sc.Views.All {
 		if v != nil && v.Owner == views.RootTimers {
 			if at, ok := layoutOf(v); ok {
 				layouts[v] = at
@@ -60,62 +60,62 @@ func (l *look) readTimers(now int64) {
 		}
 	}
 	const leastBytes, mostBytes = 64, 160 // a timer's size lies between these in all supported releases
-	for _, s := range l.Heap.Order {
+	for _, s := range sc.Heap.Order {
 		if s.Noscan || s.SlotBytes < leastBytes || s.SlotBytes > mostBytes {
 			continue
 		}
-		for slot, state := range l.State[s.First:][:s.Slots] {
-			if v := l.Views.Of(state); state != views.Unreached && v.Owner == views.RootTimers {
+		for slot, state := range sc.State[s.First:][:s.Slots] {
+			if v := sc.Views.Of(state); state != views.Unreached && v.Owner == views.RootTimers {
 				if at, ok := layouts[v]; ok {
-					l.addTimer(s.ObjectData(uint32(slot)), at, now)
+					sc.addTimer(s.ObjectData(uint32(slot)), at, now)
 				}
 			}
 		}
 	}
 }
 
-func (l *look) addTimer(data []byte, at timerLayout, now int64) {
+func (sc *scan) addTimer(data []byte, at timerLayout, now int64) {
 	when := int64(gobin.Word(data, at.when))
 	t := timer{time.Duration(when - now), time.Duration(gobin.Word(data, at.period)), gobin.Word(data, at.argument)}
 	if when <= 0 || t.period < 0 || t.argument == 0 {
 		return // it has been stopped, or has fired
 	}
-	entry := l.funcOf(t.argument)
+	entry := sc.funcOf(t.argument)
 	switch {
-	case entry == 0 && l.goroutineAt[t.argument]:
-		l.timers.bySleeper[t.argument] = t
+	case entry == 0 && sc.goroutineAt[t.argument]:
+		sc.timers.bySleeper[t.argument] = t
 	case entry == 0:
-		l.timers.byChannel[t.argument] = t
+		sc.timers.byChannel[t.argument] = t
 	case t.due > -time.Second: // Go 1.22 leaves the time in a timer that was stopped
-		l.timers.callbacks[entry] = append(l.timers.callbacks[entry], t)
+		sc.timers.callbacks[entry] = append(sc.timers.callbacks[entry], t)
 	}
 }
 
 // addDeadlines passes the deadline of each context on to those who wait for it: to its
 // Done channel, and to the functions that context.AfterFunc has hung on it.
-func (l *look) addDeadlines() {
-	context := l.Binary.Lookup("context", "timerCtx")
+func (sc *scan) addDeadlines() {
+	context := sc.Binary.Lookup("context", "timerCtx")
 	done, hasDone := context.Field("cancelCtx", "done")
 	children, hasChildren := context.Field("cancelCtx", "children")
 	if !hasDone || !hasChildren {
 		return
 	}
 	var deadlines []timer
-	for entry, all := range l.timers.callbacks {
-		if name := l.Binary.FuncAt(entry).Name(); strings.HasPrefix(name, "context.WithDeadline") {
+	for entry, all := range sc.timers.callbacks {
+		if name := sc.Binary.FuncAt(entry).Name(); strings.HasPrefix(name, "context.WithDeadline") {
 			deadlines = append(deadlines, all...)
 		}
 	}
 	for _, t := range deadlines {
-		ctx := l.Copy.Load(t.argument + mem.WordSize) // the closure's first variable
-		if channel := l.Copy.Load(ctx + done.Offset + mem.WordSize); channel != 0 {
-			l.timers.byChannel[channel] = t
+		ctx := sc.Copy.Load(t.argument + mem.WordSize) // the closure's first variable
+		if channel := sc.Copy.Load(ctx + done.Offset + mem.WordSize); channel != 0 {
+			sc.timers.byChannel[channel] = t
 		}
-		if first := l.Copy.Load(ctx + children.Offset); first != 0 && l.budget > 0 {
+		if first := sc.Copy.Load(ctx + children.Offset); first != 0 && sc.budget > 0 {
 			const toCallback = 2 // from the map to its group, and on to the child that has the func
-			for _, c := range l.explore([]uint64{first}, toCallback, ctx).callables {
+			for _, c := range sc.explore([]uint64{first}, toCallback, ctx).callables {
 				if c.entry != 0 {
-					l.timers.callbacks[c.entry] = append(l.timers.callbacks[c.entry], timer{t.due, 0, c.value})
+					sc.timers.callbacks[c.entry] = append(sc.timers.callbacks[c.entry], timer{t.due, 0, c.value})
 				}
 			}
 		}
@@ -123,14 +123,14 @@ func (l *look) addDeadlines() {
 }
 
 // timersOf returns those that would wake a goroutine.
-func (l *look) timersOf(g *objects.Goroutine) []timer {
-	if t, ok := l.timers.bySleeper[g.Addr]; ok && g.State == snapshot.StateSleep {
+func (sc *scan) timersOf(g *objects.Goroutine) []timer {
+	if t, ok := sc.timers.bySleeper[g.Addr]; ok && g.State == snapshot.StateSleep {
 		return []timer{t}
 	}
 	var all []timer
-	steps := l.Copy.NewBudget()
-	for record := range l.Copy.Sudogs(g.Stack, &steps) {
-		if t, ok := l.timers.byChannel[l.Copy.Load(record+l.Copy.Layout.Sudog.Channel.Offset)]; ok {
+	steps := sc.Copy.NewBudget()
+	for record := range sc.Copy.Sudogs(g.Stack, &steps) {
+		if t, ok := sc.timers.byChannel[sc.Copy.Load(record+sc.Copy.Layout.Sudog.Channel.Offset)]; ok {
 			all = append(all, t)
 		}
 	}

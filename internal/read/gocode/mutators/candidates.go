@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 )
@@ -117,7 +118,7 @@ func (s *study) rankCandidates() []gobin.Match {
 	var patterns []pattern
 	var matches []gobin.Match
 	usersOf := func(addr, size uint64, rank int) {
-		for _, f := range s.binary.FuncsUsing(gobin.Range{Start: addr, End: addr + size}) {
+		for _, f := range s.binary.FuncsUsing(addrspace.Range{Start: addr, End: addr + size}) {
 			matches = append(matches, gobin.Match{Func: f, Rank: rank})
 		}
 	}
@@ -173,6 +174,8 @@ func (s *study) readCandidates() {
 		var f *function
 		if bytesRead += m.Size(); bytesRead <= maxCandidateBytes {
 			f = s.functionAt(m.Start)
+		} else if m.Rank != rankOuterPackage {
+			s.cutShort = errTooMuchCode
 		}
 		s.doubtIf((f == nil || f.Flawed) && m.Rank != rankOuterPackage)
 		if f != nil {

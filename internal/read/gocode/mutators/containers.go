@@ -11,11 +11,11 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 )
 
-// deeds is a set of the things that one operation does inside a container.
-type deeds uint8
+// edits is a set of the things that one operation does inside a container.
+type edits uint8
 
 const (
-	countsUp deeds = 1 << iota
+	countsUp edits = 1 << iota
 	countsDown
 	// linksIn stores something from outside, and unlinks stores nil or another part of the container.
 	linksIn
@@ -34,7 +34,7 @@ var (
 		reset shift take trim truncate`)
 )
 
-func verbOf(function string) deeds {
+func verbOf(function string) edits {
 	words := symbol.Words(lastName.FindString(function))
 	for i, w := range words {
 		// ReadFrom adds to its receiver and WriteTo drains it: the opposite of
@@ -84,7 +84,7 @@ type operation struct {
 	line int
 	at   flow.Place
 	on   pointer
-	deeds
+	edits
 }
 
 func (c *scope) findContainerChanges() {
@@ -92,7 +92,7 @@ func (c *scope) findContainerChanges() {
 		return
 	}
 	var operations []*operation
-	note := func(at flow.Place, on pointer, callee string, did func() deeds) {
+	note := func(at flow.Place, on pointer, callee string, did func() edits) {
 		calls := c.Func.Calls(at.PC)
 		op := &operation{name: calls[0].Function, at: at, on: on}
 		if c.form == library {
@@ -106,25 +106,25 @@ func (c *scope) findContainerChanges() {
 			i, operations = len(operations), append(operations, op)
 		}
 		if verb := verbOf(op.name); verb != 0 && c.form == library {
-			operations[i].deeds |= verb
+			operations[i].edits |= verb
 		} else {
-			operations[i].deeds |= did()
+			operations[i].edits |= did()
 		}
 	}
 	for _, store := range c.Stores {
 		switch to := c.cell(store.Address); {
 		case c.form == linked && c.isSettingUp(to.pointer, store.Place):
-		case c.isContained(to.pointer) && c.deedOf(store, to) != 0:
-			note(store.Place, to.pointer, "", func() deeds { return c.deedOf(store, to) })
+		case c.isContained(to.pointer) && c.editOf(store, to) != 0:
+			note(store.Place, to.pointer, "", func() edits { return c.editOf(store, to) })
 		case c.isRingIndex(to):
 			to.anchor = c.anchors[0]
-			note(store.Place, to.pointer, "", func() deeds { return verbOf(c.Func.Calls(store.PC)[0].Function) })
+			note(store.Place, to.pointer, "", func() edits { return verbOf(c.Func.Calls(store.PC)[0].Function) })
 		}
 	}
 	for i := range c.Calls {
 		call := &c.Calls[i]
 		if on, ok := c.containerArgument(call); ok && c.form == library {
-			note(call.Place, on, c.calleeName(call), func() deeds { return c.deedsOf(call) })
+			note(call.Place, on, c.calleeName(call), func() edits { return c.editsOf(call) })
 		}
 	}
 	for _, op := range operations {
@@ -149,14 +149,14 @@ func (c *scope) containerArgument(call *flow.Call) (pointer, bool) {
 }
 
 func (c *scope) judge(op *operation) {
-	if c.form == linked && op.deeds&(linksIn|unlinks) != 0 {
-		op.deeds |= c.ownCount(op) | verbOf(op.name)
+	if c.form == linked && op.edits&(linksIn|unlinks) != 0 {
+		op.edits |= c.ownCount(op) | verbOf(op.name)
 	}
 	isStandard := c.form == library && slices.Contains(standardContainers, c.collection.Package)
 	if isStandard && c.collection.Package != "container/list" { // the others' counters may belong to locks, so only names tell
-		op.deeds &= namedAdd | namedRemove
+		op.edits &= namedAdd | namedRemove
 	}
-	switch did := op.deeds; {
+	switch did := op.edits; {
 	case did&namedRemove != 0, did&(namedAdd|countsUp) == 0 && did&countsDown != 0:
 		c.remove(op.at, op.on, certain)
 	case did&namedAdd != 0, did&countsUp != 0 && did&linksIn != 0:
@@ -170,20 +170,20 @@ func (c *scope) judge(op *operation) {
 }
 
 // ownCount returns how a function that sets links changes the integers of their owner.
-func (c *scope) ownCount(op *operation) (did deeds) {
+func (c *scope) ownCount(op *operation) (did edits) {
 	for _, store := range c.Stores {
 		to := c.cell(store.Address)
 		if to.isInteger() && sameType(to.owner, op.on.anchor.owner) && c.Func.Calls(store.PC)[0].Function == op.name {
-			did |= c.deedOf(store, to)
+			did |= c.editOf(store, to)
 		}
 	}
-	if did&countsDown != 0 && op.deeds&linksIn == 0 { // a counter that rises as well may be a ring's front index
+	if did&countsDown != 0 && op.edits&linksIn == 0 { // a counter that rises as well may be a ring's front index
 		return countsDown
 	}
 	return did
 }
 
-func (c *scope) deedOf(store flow.Store, to cell) deeds {
+func (c *scope) editOf(store flow.Store, to cell) edits {
 	isMember := to.elements && to.owner == nil
 	switch value := c.pointer(store.Value); {
 	case to.typ == nil:
@@ -213,8 +213,8 @@ func (c *scope) countChange(store flow.Store) change {
 	})
 }
 
-// deedsOf returns all that a call does inside the container.
-func (c *scope) deedsOf(call *flow.Call) (did deeds) {
+// editsOf returns all that a call does inside the container.
+func (c *scope) editsOf(call *flow.Call) (did edits) {
 	switch call.Routine {
 	case flow.MapAssign:
 		return countsUp | linksIn
@@ -232,12 +232,12 @@ func (c *scope) deedsOf(call *flow.Call) (did deeds) {
 		to := child.cell(store.Address)
 		isNodeData := to.typ != nil && to.typ.Kind != reflect.Pointer && sameType(to.owner, c.link)
 		if c.isContained(to.pointer) && !isNodeData {
-			did |= child.deedOf(store, to)
+			did |= child.editOf(store, to)
 		}
 	}
 	for i := range child.Calls {
 		if _, ok := child.containerArgument(&child.Calls[i]); ok {
-			did |= child.deedsOf(&child.Calls[i])
+			did |= child.editsOf(&child.Calls[i])
 		}
 	}
 	return did

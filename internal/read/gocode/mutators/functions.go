@@ -12,7 +12,7 @@ type Functions struct {
 	Own, Callers []gobin.Func
 }
 
-// Functions returns where the adders and the removers lie that Mechanisms has found.
+// Functions returns where the adders and the removers lie that Mechanism has found.
 func (r *Reader) Functions(set *objects.Set, found locate.Found) (adding, removing Functions) {
 	if found = withOwners(set, found); len(found.Instances) == 0 {
 		return adding, removing

@@ -33,7 +33,7 @@ type limitSearch struct {
 	all      []*limit
 }
 
-// A limit is a profile.Limit with the adding functions that check it.
+// A limit is a snapshot.Limit with the adding functions that check it.
 type limit struct {
 	snapshot.Limit
 	passedBy map[*function]bool

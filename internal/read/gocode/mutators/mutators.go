@@ -16,8 +16,10 @@
 package mutators
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
@@ -41,42 +43,44 @@ func NewReader(binary *gobin.Binary, debug *gobin.Debug) *Reader {
 	return &Reader{debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}}
 }
 
-// Mechanisms returns the adders, removers and limits of each collection. It
-// leaves out those that have no field or variable to look for in the code.
-func (r *Reader) Mechanisms(set *objects.Set, all []locate.Found) []snapshot.Mechanism {
-	var mechanisms []snapshot.Mechanism
-	for _, found := range all {
-		if m, ok := r.mechanism(set, found); ok {
-			mechanisms = append(mechanisms, m)
-		}
-	}
-	return mechanisms
-}
+// The reasons why a collection's code is not read, or not all of it. None depends on the clock, so a
+// busy machine reads as much as an idle one.
+var (
+	errLongPath     = errors.New("the path to it leads through too many objects")
+	errHeapMoved    = errors.New("it was not found in an approximate heap graph; a longer --max-pause makes the graph exact")
+	errTooMuchCode  = fmt.Errorf("over %s of code could change it, and only the likeliest part was searched", units.Bytes(maxCandidateBytes))
+	errTooManyCalls = fmt.Errorf("the search stopped after %s calls", units.Count(maxCallsFollowed))
+)
 
-func (r *Reader) mechanism(set *objects.Set, found locate.Found) (_ snapshot.Mechanism, ok bool) {
-	// A panic on unexpected machine code only leaves the mechanism unknown: the snapshot keeps its graph.
-	defer func() { _ = recover() }()
+// Mechanism returns the adders, removers and limits of a collection, or nil if it has no field
+// or variable to look for in the code. An error says why they are missing or incomplete.
+func (r *Reader) Mechanism(set *objects.Set, found locate.Found) (*snapshot.Mechanism, error) {
 	found = withOwners(set, found)
-	if len(found.Instances) == 0 {
-		return snapshot.Mechanism{}, false
+	switch {
+	case len(found.Instances) > 0:
+	case found.Partial:
+		return nil, errLongPath
+	case set.Copy.Inexact != "":
+		return nil, errHeapMoved
+	default:
+		return nil, nil
 	}
 	key := studyKey(found)
-	s, studied := r.studies[key]
-	if !studied {
+	s := r.studies[key]
+	if s == nil {
+		// Only a study is kept. Without one, the next snapshot tries again, perhaps with a better graph.
+		if s = r.study(set, found); s == nil {
+			return nil, nil
+		}
 		if len(r.studies) == maxStudies {
 			clear(r.studies)
 		}
-		r.studies[key] = nil // so that a failure is not tried again
-		s = r.study(set, found)
 		r.studies[key] = s
 	}
-	if s == nil {
-		return snapshot.Mechanism{}, false
-	}
-	return snapshot.Mechanism{
+	return &snapshot.Mechanism{
 		Focus: found.Focus, Adders: stacksOf(s.adders), Removers: stacksOf(s.removers), NeverRemoved: s.neverRemoved(),
 		Limits: s.limits(set, found),
-	}, true
+	}, s.cutShort
 }
 
 func studyKey(found locate.Found) string {
@@ -98,6 +102,8 @@ type study struct {
 	adders, removers []*site
 	// doubted is set once anything is seen that might remove members unnoticed.
 	doubted bool
+	// cutShort says why some code that matters was not searched.
+	cutShort error
 }
 
 // maxCallsFollowed bounds a search through callees to a few tenths of a second.
@@ -124,7 +130,9 @@ func (s *study) search() {
 	for _, f := range s.candidates {
 		s.findChanges(s.scopeOf(f))
 	}
-	s.doubtIf(s.budget < 0)
+	if s.budget < 0 {
+		s.doubted, s.cutShort = true, errTooManyCalls
+	}
 }
 
 func (s *study) doubtIf(reason bool) { s.doubted = s.doubted || reason }

@@ -78,7 +78,7 @@ func TestTheCodeSaysWhatChangesEachCollection(t *testing.T) {
 			reader, err := goheap.NewReader(b.image(t))
 			must(t, err)
 			first := snapshotOf(t, reader)
-			if len(first.Mechanisms) > 0 && b.core == "" { // a core gets no second look
+			if len(first.Mechanisms) > 0 && b.core == "" { // a core picks its own focus
 				t.Error("the code was read without a focus")
 			}
 			for _, holder := range slices.Sorted(maps.Keys(marks)) {

@@ -61,7 +61,7 @@ func (amd64) Thread(saved []byte) (Thread, bool) {
 	if _, err := binary.Decode(saved, binary.LittleEndian, &s); err != nil {
 		return Thread{}, false
 	}
-	return Thread{PC: s.IP, SP: s.SP, Registers: []uint64{
+	return Thread{PC: s.IP, SP: s.SP, Registers: [32]uint64{
 		s.AX, s.DX, s.CX, s.BX, s.SI, s.DI, s.BP, s.SP, s.R8, s.R9, s.R10, s.R11, s.R12, s.R13, s.R14, s.R15,
 	}}, true
 }

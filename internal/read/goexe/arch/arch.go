@@ -106,9 +106,10 @@ type Frame struct {
 
 // A Thread is the saved registers of one thread.
 type Thread struct {
+	ID     int
 	PC, SP uint64
-	// Registers is indexed by Register.
-	Registers []uint64
+	// Registers are the general-purpose ones. They are indexed by Register, which is DWARF's order.
+	Registers [32]uint64
 }
 
 // A Reference is an instruction's use of a fixed address.

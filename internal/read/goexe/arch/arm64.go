@@ -57,7 +57,7 @@ func (arm64) Thread(saved []byte) (Thread, bool) {
 	if _, err := binary.Decode(saved, binary.LittleEndian, &s); err != nil {
 		return Thread{}, false
 	}
-	return Thread{PC: s.PC, SP: s.Registers[armSP], Registers: s.Registers[:]}, true
+	return Thread{PC: s.PC, SP: s.Registers[armSP], Registers: s.Registers}, true
 }
 
 // References looks for ADRP, which gives the page of a fixed address. Go's assembler

@@ -15,21 +15,13 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobuild"
 )
 
 // WordSize is the size of a pointer.
 const WordSize = 8
-
-// A Range is the addresses from Start up to End.
-type Range struct{ Start, End uint64 }
-
-// Contains reports whether addr is in the range.
-func (r Range) Contains(addr uint64) bool { return r.Start <= addr && addr < r.End }
-
-// Size returns the range's length in bytes.
-func (r Range) Size() uint64 { return r.End - r.Start }
 
 // Word returns the word at a byte offset, or zero if it is not all in data.
 func Word(data []byte, offset uint64) uint64 {
@@ -70,9 +62,9 @@ type Binary struct {
 	// GreenTea and SwissMaps say which collector and which maps were linked in.
 	GreenTea, SwissMaps bool
 	// Image spans all segments.
-	Image Range
+	Image addrspace.Range
 	// Data and BSS hold the globals with pointers, the other two those without.
-	Data, BSS, PlainData, PlainBSS Range
+	Data, BSS, PlainData, PlainBSS addrspace.Range
 
 	// Arch is the processor that it was built for.
 	Arch arch.Arch
@@ -82,8 +74,8 @@ type Binary struct {
 	bias   uint64
 	memory Memory
 	module uint64 // the address of runtime.firstmoduledata
-	text   Range
-	types  Range
+	text   addrspace.Range
+	types  addrspace.Range
 
 	image
 	funcTable
@@ -137,10 +129,10 @@ func (b *Binary) Load(base uint64, memory Memory) error {
 	}
 	// These words of runtime.moduledata lie in the same place in every release.
 	word := func(i uint64) uint64 { return b.word(b.module + i*WordSize) }
-	pair := func(i uint64) Range { return Range{word(i), word(i + 1)} }
+	pair := func(i uint64) addrspace.Range { return addrspace.Range{Start: word(i), End: word(i + 1)} }
 	b.text, b.PlainData, b.Data, b.BSS, b.PlainBSS = pair(22), pair(24), pair(26), pair(28), pair(30)
-	b.types = Range{word(37), word(b.typesEndWord)}
-	for _, r := range []Range{b.text, b.PlainData, b.Data, b.BSS, b.PlainBSS, b.types} {
+	b.types = addrspace.Range{Start: word(37), End: word(b.typesEndWord)}
+	for _, r := range []addrspace.Range{b.text, b.PlainData, b.Data, b.BSS, b.PlainBSS, b.types} {
 		if r.Start > r.End || r.Start < b.Image.Start || r.End > b.Image.End {
 			return errNoRuntime
 		}
@@ -211,7 +203,7 @@ func (b *Binary) HasPlugins() bool { return b.moduleWord("next", 0) != 0 }
 // GlobalMasks returns one bit for each word of Data and of BSS, set for
 // pointers. It reports false while the runtime has not yet built them.
 func (b *Binary) GlobalMasks() (data, bss []byte, ok bool) {
-	read := func(field string, r Range) []byte {
+	read := func(field string, r addrspace.Range) []byte {
 		words := r.Size() / WordSize
 		if uint64(uint32(b.moduleWord(field, 0))) != words {
 			return nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 )
 
@@ -25,7 +26,7 @@ func TestPagesAndScansGiveTheBytesOfTheFile(t *testing.T) {
 		}
 	}
 	var scanned []byte
-	for addr, chunk := range b.scan(Range{section.Addr, section.Addr + section.Size}, 16) {
+	for addr, chunk := range b.scan(addrspace.Range{Start: section.Addr, End: section.Addr + section.Size}, 16) {
 		scanned = append(scanned[:addr-section.Addr], chunk...)
 	}
 	if !bytes.Equal(scanned, want) {

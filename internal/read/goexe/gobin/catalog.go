@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // typeTable lists where descriptors are. A large program has 100,000 structs and
@@ -73,7 +75,7 @@ func (b *Binary) loadCatalog() {
 	}
 	const fieldsOffset = descriptorSize + WordSize
 	var maps []uint64
-	for start, data := range b.scan(Range{b.types.Start + -b.types.Start%WordSize, b.types.End}, fieldsOffset) {
+	for start, data := range b.scan(addrspace.Range{Start: b.types.Start + -b.types.Start%WordSize, End: b.types.End}, fieldsOffset) {
 		for at := 0; at < chunkBytes && at+descriptorSize <= len(data); at += WordSize {
 			kind := reflect.Kind(data[at+23] & kindMask)
 			if kind != reflect.Struct && kind != reflect.Map || !plausible(data[at:]) {

@@ -13,7 +13,7 @@ import (
 
 func TestAnyPartOfADeflatedSectionCanBeReadAgain(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	want := make([]byte, 8*stretchBytes)
+	want := make([]byte, 8*pieceBytes)
 	for i := range want {
 		if want[i] = byte(random.IntN(16)); i > 1000 && i/50%2 == 0 {
 			want[i] = want[i-1000]
@@ -26,11 +26,11 @@ func TestAnyPartOfADeflatedSectionCanBeReadAgain(t *testing.T) {
 	must(t, err)
 	must(t, w.Close())
 	s := newDeflatedSection(io.NewSectionReader(bytes.NewReader(packed.Bytes()), 0, int64(packed.Len())), uint64(len(want)))
-	if got, _ := io.ReadAll(s.stream()); !bytes.Equal(got, want) || len(s.marks) <= recentStretches {
+	if got, _ := io.ReadAll(s.stream()); !bytes.Equal(got, want) || len(s.marks) <= recentPieces {
 		t.Fatalf("the stream differs, or has only %d marks", len(s.marks))
 	}
 	for range 30 {
-		offset, size := random.Uint64N(uint64(len(want))+100), random.Uint64N(stretchBytes)
+		offset, size := random.Uint64N(uint64(len(want))+100), random.Uint64N(pieceBytes)
 		rest := tail(want, offset)
 		if !bytes.Equal(s.bytes(offset, size), rest[:min(size, uint64(len(rest)))]) {
 			t.Fatalf("%d bytes at %d differ", size, offset)

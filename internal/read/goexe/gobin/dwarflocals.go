@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // A variable is a parameter, a local or a captured variable of one function.
@@ -167,28 +169,28 @@ func (d *Debug) locationAt(list, pc uint64) []byte {
 }
 
 // nextLocation4 reads an entry of DWARF 4's lists, and reports false at their end.
-func nextLocation4(c *cursor) (Range, []byte, bool) {
+func nextLocation4(c *cursor) (addrspace.Range, []byte, bool) {
 	const setsBase = 1<<64 - 1
-	switch r := (Range{c.fixed(WordSize), c.fixed(WordSize)}); {
-	case r == Range{}:
-		return Range{}, nil, false
+	switch r := (addrspace.Range{Start: c.fixed(WordSize), End: c.fixed(WordSize)}); {
+	case r == addrspace.Range{}:
+		return addrspace.Range{}, nil, false
 	case r.Start == setsBase:
-		return Range{}, nil, true
+		return addrspace.Range{}, nil, true
 	default:
 		return r, c.take(c.fixed(2)), true
 	}
 }
 
-func nextLocation5(c *cursor) (Range, []byte, bool) {
+func nextLocation5(c *cursor) (addrspace.Range, []byte, bool) {
 	const baseIndex, offsetPair = 1, 4
 	switch c.fixed(1) {
 	case baseIndex:
 		c.unsigned()
-		return Range{}, nil, true
+		return addrspace.Range{}, nil, true
 	case offsetPair:
-		return Range{c.unsigned(), c.unsigned()}, c.take(c.unsigned()), true
+		return addrspace.Range{Start: c.unsigned(), End: c.unsigned()}, c.take(c.unsigned()), true
 	default:
-		return Range{}, nil, false
+		return addrspace.Range{}, nil, false
 	}
 }
 

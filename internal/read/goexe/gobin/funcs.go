@@ -7,11 +7,13 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // funcTable is the runtime's pclntab. Only its index is held in memory.
 type funcTable struct {
-	names, units, files, values, records Range
+	names, units, files, values, records addrspace.Range
 	index                                []byte
 	funcData, rodata                     uint64
 	// nameOffsets has each function's place in names, once FuncNamed has needed it.
@@ -47,9 +49,9 @@ const (
 )
 
 func (b *Binary) loadFuncs() {
-	table := func(field string, entrySize uint64) Range {
+	table := func(field string, entrySize uint64) addrspace.Range {
 		start := b.moduleWord(field, 0)
-		return Range{start, start + uint64(uint32(b.moduleWord(field, 1)))*entrySize}
+		return addrspace.Range{Start: start, End: start + uint64(uint32(b.moduleWord(field, 1)))*entrySize}
 	}
 	index := table("ftab", 8)
 	b.funcTable = funcTable{
@@ -69,7 +71,7 @@ func (b *Binary) loadFuncs() {
 // A Func is one compiled function. The zero Func is not valid. Its methods, FuncAt
 // and IsEntry are safe for concurrent use.
 type Func struct {
-	Range
+	addrspace.Range
 	binary *Binary
 	record []byte
 }
@@ -89,7 +91,7 @@ func (b *Binary) funcByIndex(i int) Func {
 	if addr+funcRecordSize > b.records.End || len(record) < funcRecordSize {
 		return Func{}
 	}
-	return Func{Range{b.funcStart(i), b.funcStart(i + 1)}, b, record}
+	return Func{addrspace.Range{Start: b.funcStart(i), End: b.funcStart(i + 1)}, b, record}
 }
 
 // funcIndex finds the function that holds pc without reading its record.

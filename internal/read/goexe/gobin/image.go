@@ -6,6 +6,8 @@ import (
 	"errors"
 	"iter"
 	"sync/atomic"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // An image is the executable's segments as the process has loaded them. It is
@@ -20,7 +22,7 @@ type image struct {
 }
 
 type segment struct {
-	Range
+	addrspace.Range
 	prog *elf.Prog
 	// held is the whole of a writable segment. It comes from the process, where it
 	// has been relocated, and must outlast a process that ends while it is read.
@@ -68,7 +70,7 @@ func (b *Binary) loadSegments(base uint64) error {
 		if total >= maxImageBytes || prog.Filesz > 0 && err != nil {
 			return errors.New("the executable is cut short or damaged; use an intact copy")
 		}
-		s := segment{Range: Range{prog.Vaddr + b.bias, prog.Vaddr + b.bias + prog.Filesz}, prog: prog}
+		s := segment{Range: addrspace.Range{Start: prog.Vaddr + b.bias, End: prog.Vaddr + b.bias + prog.Filesz}, prog: prog}
 		if prog.Flags&elf.PF_W != 0 {
 			s.held = make([]byte, prog.Filesz)
 			b.memory(s.Start, s.held)
@@ -136,7 +138,7 @@ func (m *image) word(addr uint64) uint64 { return Word(m.from(addr), 0) }
 func (m *image) uint32(addr uint64) uint64 { return Uint(m.from(addr), 0, 4) }
 
 // cString returns the text at an offset in a table of texts that end with a zero.
-func (m *image) cString(table Range, offset uint64) string {
+func (m *image) cString(table addrspace.Range, offset uint64) string {
 	var text []byte
 	for addr := table.Start + offset; table.Contains(addr); {
 		data := m.from(addr)
@@ -155,7 +157,7 @@ func (m *image) cString(table Range, offset uint64) string {
 // scan yields r in chunks, with their addresses, without filling the cache. Each
 // starts chunkBytes after the last and runs on for overlapBytes more, so that
 // what starts in it is whole. It is good only until the next.
-func (m *image) scan(r Range, overlapBytes uint64) iter.Seq2[uint64, []byte] {
+func (m *image) scan(r addrspace.Range, overlapBytes uint64) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		s := m.segmentAt(r.Start)
 		if s == nil {

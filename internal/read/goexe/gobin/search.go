@@ -3,6 +3,8 @@ package gobin
 import (
 	"bytes"
 	"iter"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 // FuncNames yields the names of all functions, inlined or not. Each is good only until the next.
@@ -79,7 +81,7 @@ func (f Func) inlinedCalls() iter.Seq[inlinedCall] {
 
 // FuncsUsing returns the functions that refer to an address in r, in their order. It
 // scans the code of the whole program.
-func (b *Binary) FuncsUsing(r Range) []Func {
+func (b *Binary) FuncsUsing(r addrspace.Range) []Func {
 	const maxInstructionBytes = 16
 	var users []Func
 	var last Func

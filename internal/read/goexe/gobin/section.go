@@ -64,7 +64,7 @@ func (b *Binary) findSection(name string) storedSection {
 func (s storedSection) heldBytes() uint64 {
 	switch s.storage {
 	case deflated:
-		return s.size/stretchBytes*markBytes + min(s.size, recentStretches*2*stretchBytes)
+		return s.size/pieceBytes*markBytes + min(s.size, recentPieces*2*pieceBytes)
 	case packed:
 		return 2 * s.size // its buffer may have to grow
 	default:
@@ -113,25 +113,25 @@ func (s plainSection) bytes(offset, size uint64) []byte {
 type deflatedSection struct {
 	raw  *io.SectionReader
 	size uint64
-	// marks are in order. What lies between two is a stretch.
+	// marks are in order. What lies between two is a piece.
 	marks []flate.InflateCheckpoint
-	// recent has the stretches that were last used, the latest first.
-	recent []*stretch
+	// recent has the pieces that were last used, the latest first.
+	recent []*piece
 }
 
-// A stretch is inflated only as far as it has been asked for.
-type stretch struct {
+// A piece is inflated only as far as it has been asked for.
+type piece struct {
 	mark int
 	data bytes.Buffer
 	rest io.Reader
 }
 
 const (
-	// stretchBytes weighs the time to inflate a stretch against the 32 KiB that each mark holds.
-	stretchBytes = 384 << 10
-	markBytes    = 32 << 10
-	// recentStretches is enough because the functions of one stack lie in a few packages.
-	recentStretches = 4
+	// pieceBytes weighs the time to inflate a piece against the 32 KiB that each mark holds.
+	pieceBytes = 384 << 10
+	markBytes  = 32 << 10
+	// recentPieces is enough because the functions of one stack lie in a few packages.
+	recentPieces = 4
 )
 
 func newDeflatedSection(raw *io.SectionReader, size uint64) *deflatedSection {
@@ -147,7 +147,7 @@ func (s *deflatedSection) inputAt(offset int64) *bufio.Reader {
 }
 
 func (s *deflatedSection) mark(at flate.InflateCheckpoint) {
-	if at.UncompressedOffset-s.marks[len(s.marks)-1].UncompressedOffset >= stretchBytes && !at.Final {
+	if at.UncompressedOffset-s.marks[len(s.marks)-1].UncompressedOffset >= pieceBytes && !at.Final {
 		at.Window = slices.Clone(at.Window)
 		s.marks = append(s.marks, at)
 	}
@@ -159,7 +159,7 @@ func (s *deflatedSection) bytes(offset, size uint64) []byte {
 		at := offset + uint64(len(data))
 		mark := sort.Search(len(s.marks), func(i int) bool { return uint64(s.marks[i].UncompressedOffset) > at }) - 1
 		start := at - uint64(s.marks[mark].UncompressedOffset)
-		part := tail(s.stretchAt(mark).upTo(start+size-uint64(len(data))), start)
+		part := tail(s.pieceAt(mark).upTo(start+size-uint64(len(data))), start)
 		if len(part) == 0 {
 			break
 		}
@@ -168,11 +168,11 @@ func (s *deflatedSection) bytes(offset, size uint64) []byte {
 	return data
 }
 
-func (s *deflatedSection) stretchAt(mark int) *stretch {
-	i := slices.IndexFunc(s.recent, func(r *stretch) bool { return r.mark == mark })
+func (s *deflatedSection) pieceAt(mark int) *piece {
+	i := slices.IndexFunc(s.recent, func(r *piece) bool { return r.mark == mark })
 	if i < 0 {
-		if len(s.recent) < recentStretches {
-			s.recent = append(s.recent, &stretch{})
+		if len(s.recent) < recentPieces {
+			s.recent = append(s.recent, &piece{})
 		}
 		i = len(s.recent) - 1
 		from, end := s.marks[mark], int64(s.size)
@@ -189,8 +189,8 @@ func (s *deflatedSection) stretchAt(mark int) *stretch {
 	return found
 }
 
-// upTo returns the first size bytes, or fewer where the stretch ends or is damaged.
-func (s *stretch) upTo(size uint64) []byte {
+// upTo returns the first size bytes, or fewer where the piece ends or is damaged.
+func (s *piece) upTo(size uint64) []byte {
 	_, _ = s.data.ReadFrom(io.LimitReader(s.rest, int64(size)-int64(s.data.Len())))
 	return s.data.Bytes()[:min(size, uint64(s.data.Len()))]
 }

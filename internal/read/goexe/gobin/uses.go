@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 )
 
@@ -63,7 +64,7 @@ type codeScan struct {
 	// closure is the descriptor that was loaded at closurePC.
 	closure, closurePC uint64
 	// function is the last that was looked at, and initial says if it only sets globals up.
-	function Range
+	function addrspace.Range
 	initial  bool
 }
 
@@ -192,11 +193,11 @@ func (u *user) nameAt(pc uint64) string {
 
 // A wordSet is a set of the words in a range. Any other address is never in it.
 type wordSet struct {
-	Range
+	addrspace.Range
 	bits []uint64
 }
 
-func newWordSet(r Range) wordSet { return wordSet{r, make([]uint64, r.Size()/WordSize/64+1)} }
+func newWordSet(r addrspace.Range) wordSet { return wordSet{r, make([]uint64, r.Size()/WordSize/64+1)} }
 
 func (s *wordSet) add(addr uint64) {
 	if i := (addr - s.Start) / WordSize; s.Contains(addr) && addr%WordSize == 0 {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
-	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 // A Core is an ELF core file, as the kernel and gcore write them. It leaves out
@@ -27,7 +26,7 @@ type Core struct {
 	arch    arch.Arch
 	loads   []coreSegment // In rising order, without overlap.
 	files   []coreFile
-	threads []image.Thread
+	threads []arch.Thread
 	entry   uint64 // The address of the program's entry point.
 }
 

@@ -11,8 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/corefile"
-	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 // The made-up process: a position-independent program of a page of headers, a
@@ -98,11 +99,11 @@ func TestACoreGivesItsProcessThreadsAndMappings(t *testing.T) {
 		t.Errorf("pid %d, path %q, last GC %v", core.PID, core.ExecutablePath, im.LastGC())
 	}
 	pause, _ := im.Freeze(0)
-	thread := image.Thread{ID: 4243, PC: 116, SP: 119, Registers: [32]uint64{110, 112, 111, 105, 113, 114, 104, 119, 109, 108, 107, 106, 103, 102, 101, 100}}
-	if got := pause.Threads(); !slices.Equal(got, []image.Thread{thread}) {
+	thread := arch.Thread{ID: 4243, PC: 116, SP: 119, Registers: [32]uint64{110, 112, 111, 105, 113, 114, 104, 119, 109, 108, 107, 106, 103, 102, 101, 100}}
+	if got := pause.Threads(); !slices.Equal(got, []arch.Thread{thread}) {
 		t.Errorf("threads %v", got)
 	}
-	want := []image.Mapping{
+	want := []addrspace.Mapping{
 		{Start: coreHeap, End: coreHeap + 2*corePage, Writable: true, Anonymous: true},
 		{Start: coreBase, End: coreBase + corePage, Program: true},
 		{Start: coreBase + corePage, End: coreBase + 2*corePage, Offset: corePage, Program: true},
@@ -130,7 +131,7 @@ func TestWhatACoreLeavesOutComesFromTheExecutableOrIsZero(t *testing.T) {
 		{math.MaxUint64 - 1, "\x00\x00\x00\x00", 4},
 	} {
 		data := []byte("????")
-		if missing, err := im.Read([]image.Chunk{{Addr: c.addr, Data: data}}); err != nil || missing != c.missing || string(data) != c.want {
+		if missing, err := im.Read([]addrspace.Chunk{{Addr: c.addr, Data: data}}); err != nil || missing != c.missing || string(data) != c.want {
 			t.Errorf("at %#x: %q, %d missing, %v", c.addr, data, missing, err)
 		}
 	}
@@ -183,7 +184,7 @@ func FuzzCore(f *testing.F) {
 			if m.Start >= m.End || i > 0 && m.Start < mappings[i-1].End {
 				t.Fatalf("mappings out of order: %+v", mappings)
 			}
-			chunks := []image.Chunk{{Addr: m.Start - 8, Data: make([]byte, 64)}, {Addr: m.End - 8, Data: make([]byte, 64)}}
+			chunks := []addrspace.Chunk{{Addr: m.Start - 8, Data: make([]byte, 64)}, {Addr: m.End - 8, Data: make([]byte, 64)}}
 			if missing, _ := im.Read(chunks); missing < 0 || missing > 128 {
 				t.Errorf("%d of 128 bytes missing", missing)
 			}

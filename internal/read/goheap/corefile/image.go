@@ -13,6 +13,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
@@ -114,10 +115,10 @@ func (c *Core) checkBuild(exe io.ReaderAt, file *elf.File, bias uint64) error {
 func (im *Image) Executable() io.ReaderAt { return im.exe }
 
 // Mappings lists the address space in rising order.
-func (im *Image) Mappings() ([]image.Mapping, error) {
-	var mappings []image.Mapping
+func (im *Image) Mappings() ([]addrspace.Mapping, error) {
+	var mappings []addrspace.Mapping
 	for _, load := range im.core.loads {
-		m := image.Mapping{Start: load.start, End: load.end, Writable: load.writable, Anonymous: true}
+		m := addrspace.Mapping{Start: load.start, End: load.end, Writable: load.writable, Anonymous: true}
 		if s, ok := coreSegmentFrom(im.program, load.start); ok && s.start <= load.start {
 			m.Anonymous, m.Program, m.Offset = false, true, s.offset+load.start-s.start
 		} else if file, ok := im.core.fileAt(load.start); ok {
@@ -133,17 +134,17 @@ func (im *Image) Mappings() ([]image.Mapping, error) {
 				load = coreSegment{start: s.end, end: s.end}
 			}
 			if load.start > addr {
-				mappings = append(mappings, image.Mapping{Start: addr, End: min(load.start, s.end), Offset: s.offset + addr - s.start, Writable: s.writable, Program: true})
+				mappings = append(mappings, addrspace.Mapping{Start: addr, End: min(load.start, s.end), Offset: s.offset + addr - s.start, Writable: s.writable, Program: true})
 			}
 			addr = load.end
 		}
 	}
-	slices.SortFunc(mappings, func(a, b image.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortFunc(mappings, func(a, b addrspace.Mapping) int { return cmp.Compare(a.Start, b.Start) })
 	return mappings, nil
 }
 
 // Read takes from the executable what the core leaves out.
-func (im *Image) Read(chunks []image.Chunk) (missingBytes int64, err error) {
+func (im *Image) Read(chunks []addrspace.Chunk) (missingBytes int64, err error) {
 	for _, chunk := range chunks {
 		missing, err := readCoreSegments(chunk.Addr, chunk.Data, im.core.loads, im.program)
 		if err != nil {
@@ -159,9 +160,9 @@ func (im *Image) Freeze(time.Duration) (image.Pause, error) {
 	return corePause(im.core.threads), nil
 }
 
-type corePause []image.Thread
+type corePause []arch.Thread
 
-func (p corePause) Threads() []image.Thread     { return p }
+func (p corePause) Threads() []arch.Thread      { return p }
 func (corePause) Resume() (time.Duration, bool) { return 0, true }
 
 // coreSegmentFrom returns the first segment that ends above addr.

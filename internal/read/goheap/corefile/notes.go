@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"sort"
 	"strings"
-
-	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
 // maxCoreNoteBytes allows for Go's limit of 10,000 threads, each with 12 kB of
@@ -59,12 +57,11 @@ func (c *Core) readThreadNote(body []byte) bool {
 	if len(body) < registersOffset {
 		return false
 	}
-	saved, ok := c.arch.Thread(body[registersOffset:])
+	thread, ok := c.arch.Thread(body[registersOffset:])
 	if !ok {
 		return false
 	}
-	thread := image.Thread{ID: int(int32(binary.LittleEndian.Uint32(body[idOffset:]))), PC: saved.PC, SP: saved.SP}
-	copy(thread.Registers[:], saved.Registers)
+	thread.ID = int(int32(binary.LittleEndian.Uint32(body[idOffset:])))
 	c.threads = append(c.threads, thread)
 	return true
 }

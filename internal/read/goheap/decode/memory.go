@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
@@ -57,7 +58,7 @@ func (m *Memory) Keep(ctx context.Context, pool *bigarray.Pool) {
 	total := m.KeepBytes()
 	room := bigarray.Alloc[byte](pool, total, total)
 	m.kept = make(map[uint64][]byte, len(m.copied.Heap.Order))
-	var chunks []image.Chunk
+	var chunks []addrspace.Chunk
 	for _, s := range m.copied.Heap.Order {
 		m.kept[s.Start], room = room[:keptBytes(s)], room[keptBytes(s):]
 		chunks = image.AppendChunk(chunks, s.Start, m.kept[s.Start])
@@ -109,7 +110,7 @@ func (m *Memory) read(addr, size uint64) []byte {
 		return nil
 	}
 	data := make([]byte, size)
-	if m.copied.Memory.Read([]image.Chunk{{Addr: addr, Data: data}}) > 0 || m.copied.Memory.Explain(nil) != nil {
+	if m.copied.Memory.Read([]addrspace.Chunk{{Addr: addr, Data: data}}) > 0 || m.copied.Memory.Explain(nil) != nil {
 		return nil
 	}
 	return data

@@ -159,7 +159,7 @@ func (w *writer) writeSpans(g *heapgraph.Graph, sh *shard) {
 	bigarray.Discard(larger)
 }
 
-// spent is a stretch of the copy that has been written as edges. Giving it back
+// spent is a part of the copy that has been written as edges. Giving it back
 // lets the graph take the copy's place in memory as it grows.
 type spent []byte
 

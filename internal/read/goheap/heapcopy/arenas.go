@@ -3,6 +3,7 @@ package heapcopy
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 )
@@ -52,9 +53,9 @@ func (r *Process) arenasAt(addr uint64, writable mem.RangeSet) mem.RangeSet {
 	slices.Sort(starts)
 	var all mem.RangeSet
 	for _, start := range starts {
-		all = all.Extend(mem.Range{Start: start, End: start + spans.ArenaBytes})
+		all = all.Extend(addrspace.Range{Start: start, End: start + spans.ArenaBytes})
 	}
-	if slices.ContainsFunc(r.Survey.Arenas, func(used mem.Range) bool { return !all.Holds(used.Start, used.Size()) }) {
+	if slices.ContainsFunc(r.Survey.Arenas, func(used addrspace.Range) bool { return !all.Holds(used.Start, used.Size()) }) {
 		return nil
 	}
 	return all

@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 )
@@ -28,7 +29,7 @@ type Copy struct {
 	Heap       spans.Heap
 	Globals    [2]Section
 	Goroutines []Stack
-	threads    []image.Thread
+	threads    []arch.Thread
 	Specials   []Special
 	// allocBits holds pages by address.
 	allocBits map[uint64][]byte
@@ -45,19 +46,19 @@ type Copy struct {
 
 	buffer buffer
 	stacks buffer
-	chunks []image.Chunk
+	chunks []addrspace.Chunk
 	// unread are the lists of specials that are still to be followed.
 	unread []specialLink
 }
 
 // A Section is the copy of Data or BSS.
 type Section struct {
-	mem.Range
+	addrspace.Range
 	// Mask has one bit for each word of data, set for pointers.
 	Data, Mask []byte
 }
 
-func newSection(r mem.Range, mask []byte) Section {
+func newSection(r addrspace.Range, mask []byte) Section {
 	return Section{Range: r, Data: touched[byte](r.Size())[:r.Size()], Mask: mask}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
@@ -65,10 +66,10 @@ type lagging struct {
 	staleAnswers int
 }
 
-func (l *lagging) Mappings() ([]image.Mapping, error) {
+func (l *lagging) Mappings() ([]addrspace.Mapping, error) {
 	mappings, err := l.Image.Mappings()
 	if l.staleAnswers--; l.staleAnswers >= 0 {
-		mappings = slices.DeleteFunc(mappings, func(m image.Mapping) bool { return !m.Program })
+		mappings = slices.DeleteFunc(mappings, func(m addrspace.Mapping) bool { return !m.Program })
 	}
 	return mappings, err
 }

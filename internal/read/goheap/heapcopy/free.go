@@ -1,6 +1,7 @@
 package heapcopy
 
 import (
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
@@ -17,7 +18,7 @@ func (c *Copy) copyAllocBits() {
 		for _, addr := range []uint64{s.AllocBits, s.AllocBits + uint64(s.Slots-1)/8} {
 			if page := addr &^ (image.CachePageBytes - 1); c.allocBits[page] == nil {
 				c.allocBits[page] = c.stacks.take(image.CachePageBytes)
-				chunks = append(chunks, image.Chunk{Addr: page, Data: c.allocBits[page]})
+				chunks = append(chunks, addrspace.Chunk{Addr: page, Data: c.allocBits[page]})
 			}
 		}
 	}

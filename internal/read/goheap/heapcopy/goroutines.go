@@ -3,6 +3,7 @@ package heapcopy
 import (
 	"iter"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
@@ -16,7 +17,7 @@ type Stack struct {
 	// Creator is the return address of its go statement.
 	Creator uint64
 	// Extent is the whole stack, used or not.
-	Extent mem.Range
+	Extent addrspace.Range
 	// Data is the stack from Base on.
 	Base uint64
 	Data []byte
@@ -62,7 +63,7 @@ func (c *Copy) readGoroutines(heapIsCurrent bool) {
 	list, size := c.goroutineList(c.writable), c.Layout.G.Type.Size
 	count := min(uint64(len(list))/mem.WordSize, 2*c.Survey.PointerBytes/size)
 	records := make([][]byte, count)
-	var chunks []image.Chunk
+	var chunks []addrspace.Chunk
 	for i := range count {
 		if heapIsCurrent {
 			records[i] = c.Heap.Bytes(mem.Word(list, i), size)
@@ -88,7 +89,7 @@ func (c *Copy) parseGoroutine(addr uint64, record []byte) (Stack, bool) {
 	status := l.Status.In(record) &^ statusScanning
 	g := Stack{
 		Addr: addr, ID: l.ID.In(record), Entry: l.Entry.In(record), Creator: l.Creator.In(record),
-		Extent:  mem.Range{Start: l.Low.In(record), End: l.High.In(record)},
+		Extent:  addrspace.Range{Start: l.Low.In(record), End: l.High.In(record)},
 		Context: l.Context.In(record), waiting: l.Waiting.In(record),
 		Deferred: l.Deferred.In(record), Panicking: l.Panicking.In(record),
 	}

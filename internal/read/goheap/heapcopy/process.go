@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/layout"
@@ -62,8 +63,8 @@ type anchors struct {
 	finalizerQueues                                    []uint64
 }
 
-func (r *Process) discover(mappings []image.Mapping) (err error) {
-	first := slices.IndexFunc(mappings, func(m image.Mapping) bool { return m.Program })
+func (r *Process) discover(mappings []addrspace.Mapping) (err error) {
+	first := slices.IndexFunc(mappings, func(m addrspace.Mapping) bool { return m.Program })
 	if first < 0 {
 		return errors.New("the executable is not mapped into the process; check that it is the one that the process runs")
 	}

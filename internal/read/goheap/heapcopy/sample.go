@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math/rand/v2"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 )
@@ -159,7 +160,7 @@ func (r *Process) sampleStacks(writable mem.RangeSet) (pointers uint64) {
 	stride := count/sampleGoroutines + 1
 	for i := stride / 2; i < count; i += stride {
 		record := r.Memory.Bytes(mem.Word(list, i), l.Type.Size)
-		stack := mem.Range{Start: l.Low.In(record), End: l.High.In(record)}
+		stack := addrspace.Range{Start: l.Low.In(record), End: l.High.In(record)}
 		if sp := l.SP.In(record); stack.Contains(sp) && stack.Size() <= pooledStackBytes {
 			found, _ := r.countPointers(r.Memory.Bytes(sp, stack.End-sp))
 			pointers += found * stride

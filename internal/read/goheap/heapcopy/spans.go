@@ -6,13 +6,14 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/base/halt"
 	"github.com/leakhunt/leakhunt/internal/base/parallel"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 )
 
 // copySpans copies the spans with pointers that have no copy yet.
 func (c *Copy) copySpans() {
-	var chunks []image.Chunk
+	var chunks []addrspace.Chunk
 	small := trimmer{Copy: c}
 	for s := range c.Heap.All() {
 		switch {
@@ -46,7 +47,7 @@ const (
 
 func (t *trimmer) work() {
 	var room []byte
-	var chunks []image.Chunk
+	var chunks []addrspace.Chunk
 	for lost := uint64(0); ; {
 		halt.IfDone(t.ctx)
 		batch := t.next(&room, lost)

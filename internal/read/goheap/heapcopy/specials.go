@@ -5,6 +5,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/base/halt"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
@@ -22,7 +23,7 @@ type Special struct {
 // A specialLink is the rest of one span's list.
 type specialLink struct {
 	addr   uint64
-	span   mem.Range
+	span   addrspace.Range
 	offset uint64 // of the last object; lists are sorted
 	// length counts the specials read. landmark is one of them, which the list
 	// must not lead back to; it moves on whenever length has doubled.
@@ -44,7 +45,7 @@ func (c *Copy) findSpecials() {
 	c.unread = nil
 	for s := range c.Heap.All() {
 		if s.Specials != 0 {
-			c.unread = append(c.unread, specialLink{addr: s.Specials, span: mem.Range{Start: s.Start, End: s.Start + s.Bytes()}})
+			c.unread = append(c.unread, specialLink{addr: s.Specials, span: addrspace.Range{Start: s.Start, End: s.Start + s.Bytes()}})
 		}
 	}
 }
@@ -55,12 +56,12 @@ func (c *Copy) readSpecials(limit int) {
 	raw := make([]byte, uint64(len(c.unread))*size)
 	// Specials that were made one after the other share a page.
 	pages := image.NewMemory(c.image)
-	var chunks []image.Chunk
+	var chunks []addrspace.Chunk
 	for round := 0; len(c.unread) > 0 && len(c.Specials)+len(c.unread) <= limit; round++ {
 		halt.Poll(c.ctx, round)
 		chunks = chunks[:0]
 		for i, link := range c.unread {
-			chunks = append(chunks, image.Chunk{Addr: link.addr, Data: raw[uint64(i)*size:][:size]})
+			chunks = append(chunks, addrspace.Chunk{Addr: link.addr, Data: raw[uint64(i)*size:][:size]})
 		}
 		if len(chunks) > fewLists {
 			c.Memory.ReadAll(c.ctx, chunks)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/base/parallel"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
@@ -26,7 +27,7 @@ type spanReader struct {
 // A process that runs may move its list of spans to a larger mapping, and unmap
 // the old one, between any two of our reads. The list then seems to lie nowhere,
 // or reads as zeros. That is temporary, so it tries again.
-func (r *Process) listSpans() (listed []spans.Span, mappings []image.Mapping, err error) {
+func (r *Process) listSpans() (listed []spans.Span, mappings []addrspace.Mapping, err error) {
 	const tries = 4
 	for range tries {
 		if mappings, err = r.image.Mappings(); err != nil {
@@ -62,7 +63,7 @@ func (r *Process) readSpans(list []byte, writable mem.RangeSet) []spans.Span {
 			sr.scratch[worker] = make([]byte, batch*size)
 		}
 		spans, raw := sr.spans[b*batch:min(count, (b+1)*batch)], sr.scratch[worker]
-		var chunks []image.Chunk
+		var chunks []addrspace.Chunk
 		for i := range uint64(len(spans)) {
 			chunks = image.AppendChunk(chunks, mem.Word(list, uint64(b*batch)+i), raw[i*size:(i+1)*size])
 		}

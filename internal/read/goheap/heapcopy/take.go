@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/halt"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 )
@@ -94,7 +95,7 @@ func (c *Copy) prepare() {
 	c.buffer.reserve(c.ctx, c.Survey.PointerBytes+c.Survey.PointerBytes/64, c.Sample.KeptBytes+c.Sample.KeptBytes/64)
 	c.stacks.reserve(c.ctx, c.Survey.StackBytes, c.Survey.StackBytes/4) // stacks double when full, and most are nearly empty
 	c.Heap.Cover(c.Survey.Arenas)
-	c.chunks = touched[image.Chunk](c.Survey.Goroutines * 9 / 8)
+	c.chunks = touched[addrspace.Chunk](c.Survey.Goroutines * 9 / 8)
 	c.Goroutines = touched[Stack](c.Survey.Goroutines * 9 / 8)
 	c.Globals = [2]Section{newSection(c.Binary.Data, c.dataMask), newSection(c.Binary.BSS, c.bssMask)}
 }
@@ -121,7 +122,7 @@ func (c *Copy) predictPause() time.Duration {
 	room := c.buffer.free[:min(len(c.buffer.free), trials*trialBytes)]
 	best := float64(time.Second) // for each byte; the best trial is the least disturbed
 	for range trials {
-		var chunks []image.Chunk
+		var chunks []addrspace.Chunk
 		var size uint64
 		for ; len(listed) > 0 && size < trialBytes; listed = listed[1:] {
 			if n := min(listed[0].Bytes(), trialBytes, uint64(len(room))); listed[0].State == spans.InUse &&
@@ -229,8 +230,8 @@ func (c *Copy) resurvey() ([]spans.Span, error) {
 		return nil, err
 	}
 	c.writable = image.WritableRanges(mappings)
-	c.Mapped = image.MappedRanges(mappings, func(image.Mapping) bool { return true })
-	c.Fileless = image.MappedRanges(mappings, func(m image.Mapping) bool { return m.Anonymous })
+	c.Mapped = image.MappedRanges(mappings, func(addrspace.Mapping) bool { return true })
+	c.Fileless = image.MappedRanges(mappings, func(m addrspace.Mapping) bool { return m.Anonymous })
 	c.Heap.Cover(c.Survey.Arenas)
 	return listed, c.checkSize()
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/halt"
 	"github.com/leakhunt/leakhunt/internal/base/parallel"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 )
 
@@ -54,7 +55,7 @@ func (m *Memory) Explain(err error) error {
 }
 
 // Read is safe for concurrent use.
-func (m *Memory) Read(chunks []Chunk) (missingBytes uint64) {
+func (m *Memory) Read(chunks []addrspace.Chunk) (missingBytes uint64) {
 	if len(chunks) == 0 {
 		return 0
 	}
@@ -69,7 +70,7 @@ func (m *Memory) Read(chunks []Chunk) (missingBytes uint64) {
 }
 
 // Fill reads len(data) bytes at addr.
-func (m *Memory) Fill(addr uint64, data []byte) { m.Read([]Chunk{{Addr: addr, Data: data}}) }
+func (m *Memory) Fill(addr uint64, data []byte) { m.Read([]addrspace.Chunk{{Addr: addr, Data: data}}) }
 
 // Bytes returns size bytes at addr.
 func (m *Memory) Bytes(addr, size uint64) []byte {
@@ -84,8 +85,8 @@ const batchBytes = 1 << 20
 
 // ReadAll reads many chunks on all cores. A cancelled context ends it through
 // package halt.
-func (m *Memory) ReadAll(ctx context.Context, chunks []Chunk) (missingBytes uint64) {
-	var batches [][]Chunk
+func (m *Memory) ReadAll(ctx context.Context, chunks []addrspace.Chunk) (missingBytes uint64) {
+	var batches [][]addrspace.Chunk
 	start, size := 0, 0
 	for i, chunk := range chunks {
 		if size += len(chunk.Data); size >= batchBytes || i+1 == len(chunks) {

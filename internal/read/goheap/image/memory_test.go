@@ -6,6 +6,7 @@ import (
 	"io"
 	"testing"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 )
 
@@ -27,7 +28,7 @@ type counter struct {
 	err   error
 }
 
-func (c *counter) Read(chunks []image.Chunk) (int64, error) {
+func (c *counter) Read(chunks []addrspace.Chunk) (int64, error) {
 	c.reads++
 	copy(chunks[0].Data, bytes.Repeat([]byte{c.reads}, len(chunks[0].Data)))
 	return 0, c.err

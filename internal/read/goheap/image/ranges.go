@@ -1,21 +1,24 @@
 package image
 
-import "github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+import (
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+)
 
 // MappedRanges joins the mappings that touch.
-func MappedRanges(mappings []Mapping, keep func(Mapping) bool) mem.RangeSet {
+func MappedRanges(mappings []addrspace.Mapping, keep func(addrspace.Mapping) bool) mem.RangeSet {
 	var set mem.RangeSet
 	for _, m := range mappings {
 		if keep(m) && m.Start < m.End {
-			set = set.Extend(mem.Range{Start: m.Start, End: m.End})
+			set = set.Extend(m.Range())
 		}
 	}
 	return set
 }
 
 // WritableRanges returns the addresses that the process can write to.
-func WritableRanges(mappings []Mapping) mem.RangeSet {
-	return MappedRanges(mappings, func(m Mapping) bool { return m.Writable })
+func WritableRanges(mappings []addrspace.Mapping) mem.RangeSet {
+	return MappedRanges(mappings, func(m addrspace.Mapping) bool { return m.Writable })
 }
 
 // Join returns a and b as one slice if b follows a in memory.
@@ -28,14 +31,14 @@ func Join(a, b []byte) ([]byte, bool) {
 
 // AppendChunk adds a read to a list, joined to the last if it adjoins on both
 // sides, and cut so that workers can share it.
-func AppendChunk(chunks []Chunk, addr uint64, data []byte) []Chunk {
+func AppendChunk(chunks []addrspace.Chunk, addr uint64, data []byte) []addrspace.Chunk {
 	if n := len(chunks) - 1; n >= 0 && chunks[n].Addr+uint64(len(chunks[n].Data)) == addr {
 		if joined, ok := Join(chunks[n].Data, data); ok {
 			chunks, addr, data = chunks[:n], chunks[n].Addr, joined
 		}
 	}
 	for ; len(data) > batchBytes; addr, data = addr+batchBytes, data[batchBytes:] {
-		chunks = append(chunks, Chunk{Addr: addr, Data: data[:batchBytes]})
+		chunks = append(chunks, addrspace.Chunk{Addr: addr, Data: data[:batchBytes]})
 	}
-	return append(chunks, Chunk{Addr: addr, Data: data})
+	return append(chunks, addrspace.Chunk{Addr: addr, Data: data})
 }

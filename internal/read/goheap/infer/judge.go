@@ -28,7 +28,7 @@ type fit uint8
 
 const (
 	fitNone  fit = iota
-	fitPart      // a field, an element or a stretch of the object
+	fitPart      // a field, an element or a part of the object
 	fitWhole     // the allocator would have made just this object for it
 )
 

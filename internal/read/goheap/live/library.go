@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
@@ -15,7 +16,7 @@ import (
 type goCode struct {
 	file io.ReaderAt
 	// library has its mappings, or none if it is the executable.
-	library []proc.Range
+	library []addrspace.Range
 }
 
 // findGoCode returns the executable, unless that is in another language and has
@@ -55,13 +56,11 @@ func findGoCode(process *proc.Process) (goCode, error) {
 }
 
 // mark makes the library's mappings those of the program.
-func (c goCode) mark(mappings []proc.Mapping) {
+func (c goCode) mark(mappings []addrspace.Mapping) {
 	if c.library == nil {
 		return
 	}
 	for i, m := range mappings {
-		mappings[i].Program = slices.ContainsFunc(c.library, func(r proc.Range) bool {
-			return r.Start <= m.Start && m.Start < r.End
-		})
+		mappings[i].Program = slices.ContainsFunc(c.library, func(r addrspace.Range) bool { return r.Contains(m.Start) })
 	}
 }

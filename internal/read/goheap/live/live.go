@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
@@ -27,14 +28,14 @@ type running struct {
 
 func (i running) Executable() io.ReaderAt { return i.code.file }
 
-func (i running) Mappings() ([]image.Mapping, error) {
+func (i running) Mappings() ([]addrspace.Mapping, error) {
 	mappings, err := i.process.Mappings()
 	i.code.mark(mappings)
-	return convert(mappings, func(m proc.Mapping) image.Mapping { return image.Mapping(m) }), err
+	return mappings, err
 }
 
-func (i running) Read(chunks []image.Chunk) (int64, error) {
-	return i.process.Read(convert(chunks, func(c image.Chunk) proc.Chunk { return proc.Chunk(c) }))
+func (i running) Read(chunks []addrspace.Chunk) (int64, error) {
+	return i.process.Read(chunks)
 }
 
 func (i running) Freeze(budget time.Duration) (image.Pause, error) {
@@ -42,19 +43,5 @@ func (i running) Freeze(budget time.Duration) (image.Pause, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pause{stopped}, nil
-}
-
-type pause struct{ *proc.Pause }
-
-func (p pause) Threads() []image.Thread {
-	return convert(p.Pause.Threads(), func(t proc.Thread) image.Thread { return image.Thread(t) })
-}
-
-func convert[From, To any](from []From, one func(From) To) []To {
-	to := make([]To, len(from))
-	for i, value := range from {
-		to[i] = one(value)
-	}
-	return to
+	return stopped, nil
 }

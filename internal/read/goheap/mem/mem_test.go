@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 )
 
@@ -21,7 +22,7 @@ func TestBitsAreReadFromAnyPlaceAndAreZeroPastTheEnd(t *testing.T) {
 }
 
 func TestRangesThatTouchHoldWhatSpansThem(t *testing.T) {
-	set := mem.RangeSet{}.Extend(mem.Range{Start: 10, End: 20}).Extend(mem.Range{Start: 20, End: 30}).Extend(mem.Range{Start: 40, End: 50})
+	set := mem.RangeSet{}.Extend(addrspace.Range{Start: 10, End: 20}).Extend(addrspace.Range{Start: 20, End: 30}).Extend(addrspace.Range{Start: 40, End: 50})
 	if !set.Holds(15, 15) || set.Holds(15, 16) || set.Holds(35, 1) || set.Holds(45, math.MaxUint64) || set.Find(49) != 1 {
 		t.Errorf("wrong answers from %v", set)
 	}

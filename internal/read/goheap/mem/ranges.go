@@ -3,17 +3,14 @@ package mem
 import (
 	"sort"
 
-	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
-// A Range is the addresses from Start up to End.
-type Range = gobin.Range
-
 // A RangeSet is sorted, and its ranges do not overlap.
-type RangeSet []Range
+type RangeSet []addrspace.Range
 
 // Extend adds a range that starts no earlier than the others.
-func (s RangeSet) Extend(r Range) RangeSet {
+func (s RangeSet) Extend(r addrspace.Range) RangeSet {
 	if n := len(s) - 1; n >= 0 && r.Start <= s[n].End {
 		s[n].End = max(s[n].End, r.End)
 		return s

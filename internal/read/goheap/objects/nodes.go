@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
@@ -99,14 +100,14 @@ func (set *Set) NodeAt(from *Node, pointer uint64) *Node {
 // the kernel's to evict, and is left out.
 func (set *Set) AddNative(from *Node, start, size uint64) {
 	if size > 0 && (from == nil || !from.Runtime) && set.Copy.Fileless.Holds(start, size) {
-		set.Natives = append(set.Natives, mem.Range{Start: start, End: start + size})
+		set.Natives = append(set.Natives, addrspace.Range{Start: start, End: start + size})
 	}
 }
 
-// AddNativeNodes makes one node of each stretch of native memory, however many
+// AddNativeNodes makes one node of each range of native memory, however many
 // slices overlap in it.
 func (set *Set) AddNativeNodes() {
-	slices.SortFunc(set.Natives, func(a, b mem.Range) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortFunc(set.Natives, func(a, b addrspace.Range) int { return cmp.Compare(a.Start, b.Start) })
 	merged := set.Natives[:0]
 	for _, r := range set.Natives {
 		if n := len(merged) - 1; n >= 0 && r.Start < merged[n].End {

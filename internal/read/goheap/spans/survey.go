@@ -3,6 +3,7 @@ package spans
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 )
 
@@ -54,7 +55,7 @@ func Sum(spans []Span) Survey {
 		}
 	}
 	for _, a := range arenas {
-		sum.Arenas = sum.Arenas.Extend(mem.Range{Start: a * ArenaBytes, End: (a + 1) * ArenaBytes})
+		sum.Arenas = sum.Arenas.Extend(addrspace.Range{Start: a * ArenaBytes, End: (a + 1) * ArenaBytes})
 	}
 	return sum
 }

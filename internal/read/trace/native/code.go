@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/read/trace/perf"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -30,14 +31,14 @@ const (
 // into it. It is not safe for concurrent use.
 type Code struct {
 	process   *proc.Process
-	modules   []*module
+	files     []*loadedFile
 	scannedAt time.Time
 }
 
-// A module is the executable or a library, where the process has it.
-type module struct {
+// A loadedFile is the executable or a library, where the process has it.
+type loadedFile struct {
 	path   string
-	extent proc.Range
+	extent addrspace.Range
 	// load is nil once it has been called. It leaves file nil if that cannot be read.
 	load func()
 	file *file
@@ -65,7 +66,7 @@ func (c *Code) Unwind(s *perf.Sample, isManaged func(pc uint64) bool) Unwound {
 	at := frame{pc: s.Calls[0], sp: s.Registers[stackPointer], bp: s.Registers[framePointer]}
 	stack := memory{start: at.sp, data: s.Stack}
 	for range maxFrames {
-		m := c.moduleAt(at.pc)
+		m := c.fileAt(at.pc)
 		if m == nil {
 			break
 		}
@@ -93,17 +94,17 @@ func (c *Code) Unwind(s *perf.Sample, isManaged func(pc uint64) bool) Unwound {
 	return u
 }
 
-// moduleAt returns the module that holds pc, or nil.
-func (c *Code) moduleAt(pc uint64) *module {
-	holds := func(m *module) bool { return m.extent.Start <= pc && pc < m.extent.End }
-	if !slices.ContainsFunc(c.modules, holds) && time.Since(c.scannedAt) > rescanEvery {
+// fileAt returns the file that holds pc, or nil.
+func (c *Code) fileAt(pc uint64) *loadedFile {
+	holds := func(m *loadedFile) bool { return m.extent.Contains(pc) }
+	if !slices.ContainsFunc(c.files, holds) && time.Since(c.scannedAt) > rescanEvery {
 		c.scan()
 	}
-	i := slices.IndexFunc(c.modules, holds)
+	i := slices.IndexFunc(c.files, holds)
 	if i < 0 {
 		return nil
 	}
-	m := c.modules[i]
+	m := c.files[i]
 	if load := m.load; load != nil {
 		m.load = nil
 		load()
@@ -114,21 +115,21 @@ func (c *Code) moduleAt(pc uint64) *module {
 	return m
 }
 
-// scan lists the modules. What cannot be listed or read only leaves stacks shorter.
+// scan lists the files. What cannot be listed or read only leaves stacks shorter.
 func (c *Code) scan() {
-	known := c.modules
-	c.modules, c.scannedAt = nil, time.Now()
-	add := func(path string, extent proc.Range, read func(use func(io.ReaderAt))) {
-		m := &module{path: path, extent: extent}
+	known := c.files
+	c.files, c.scannedAt = nil, time.Now()
+	add := func(path string, extent addrspace.Range, read func(use func(io.ReaderAt))) {
+		m := &loadedFile{path: path, extent: extent}
 		m.load = func() { read(func(r io.ReaderAt) { m.file = readFile(r, extent.Start) }) }
-		if i := slices.IndexFunc(known, func(k *module) bool { return k.path == path && k.extent == extent }); i >= 0 {
+		if i := slices.IndexFunc(known, func(k *loadedFile) bool { return k.path == path && k.extent == extent }); i >= 0 {
 			m = known[i]
 		}
-		c.modules = append(c.modules, m)
+		c.files = append(c.files, m)
 	}
 	libraries, _ := c.process.Libraries()
 	for _, l := range libraries {
-		add(path.Base(l.Path), proc.Range{Start: l.Ranges[0].Start, End: l.Ranges[len(l.Ranges)-1].End}, func(use func(io.ReaderAt)) {
+		add(path.Base(l.Path), addrspace.Range{Start: l.Ranges[0].Start, End: l.Ranges[len(l.Ranges)-1].End}, func(use func(io.ReaderAt)) {
 			if file, err := l.Open(); err == nil {
 				defer file.Close()
 				use(file)
@@ -136,9 +137,9 @@ func (c *Code) scan() {
 		})
 	}
 	mappings, _ := c.process.Mappings()
-	mappings = slices.DeleteFunc(mappings, func(m proc.Mapping) bool { return !m.Program })
+	mappings = slices.DeleteFunc(mappings, func(m addrspace.Mapping) bool { return !m.Program })
 	if exe, err := c.process.Executable(); err == nil && len(mappings) > 0 {
-		extent := proc.Range{Start: mappings[0].Start, End: mappings[len(mappings)-1].End}
+		extent := addrspace.Range{Start: mappings[0].Start, End: mappings[len(mappings)-1].End}
 		add(c.process.Info().Program, extent, func(use func(io.ReaderAt)) { use(exe) })
 	}
 }

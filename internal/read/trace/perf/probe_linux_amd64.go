@@ -13,11 +13,11 @@ import (
 // not inherit it, because the kernel keeps no credit for inherited events.
 type Probe struct {
 	spec    Spec
-	threads []*thread
+	threads []*threadEvent
 }
 
-// A thread is one event with its buffer.
-type thread struct {
+// A threadEvent is one event with its buffer.
+type threadEvent struct {
 	fd   int
 	ring ring
 	// granted and seen count samples since the start.
@@ -47,7 +47,7 @@ func Open(tids []int, spec Spec) (*Probe, error) {
 			p.Close()
 			return nil, explain(err)
 		}
-		t := &thread{fd: fd}
+		t := &threadEvent{fd: fd}
 		p.threads = append(p.threads, t)
 		t.ring, err = unix.Mmap(fd, 0, os.Getpagesize()+spec.BufferBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 		if err != nil {

@@ -5,8 +5,10 @@ package goheap_test
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -34,7 +36,7 @@ func focusOn(path []snapshot.Step) snapshot.Focus {
 func wordAt(t *testing.T, image goheap.Image, addr uint64) int64 {
 	t.Helper()
 	var word [8]byte
-	_, err := image.Read([]goheap.Chunk{{Addr: addr, Data: word[:]}})
+	_, err := image.Read([]addrspace.Chunk{{Addr: addr, Data: word[:]}})
 	must(t, err)
 	return int64(binary.LittleEndian.Uint64(word[:]))
 }
@@ -106,5 +108,39 @@ func checkFound(t *testing.T, image goheap.Image, h *snapshot.Holder, found loca
 	hasNoWord := slices.Contains([]string{"shared", "ring", "chain", "wrapped"}, h.Name)
 	if (in.LengthAddress == 0) != hasNoWord {
 		t.Errorf("%v: the length lies at %#x", path, in.LengthAddress)
+	}
+}
+
+func TestAPanicInReadingCodeLeavesTheGraphAndANote(t *testing.T) {
+	reader, err := goheap.NewReader(builds()[0].start(t).image)
+	must(t, err)
+	first, err := reader.Snapshot(t.Context(), exact)
+	must(t, err)
+	paths := map[*snapshot.Holder][]snapshot.Step{}
+	shapedPaths(first.Graph.Holders, nil, paths)
+	options := exact
+	for h, path := range paths {
+		if h.Owner == "main.zoo" && h.Name == "ring" {
+			options.Focus = []snapshot.Focus{focusOn(path)}
+		}
+	}
+	whole, err := reader.Snapshot(t.Context(), options)
+	must(t, err)
+	if len(whole.Graph.Mechanisms) != 1 || hasNote(whole, "code-unread") {
+		t.Fatalf("without a panic: %d mechanisms, and the notes %v", len(whole.Graph.Mechanisms), whole.Notes)
+	}
+
+	reader.BreakCodeReaders()
+	broken, err := reader.Snapshot(t.Context(), options)
+	must(t, err)
+	if len(broken.Graph.Holders) == 0 || len(broken.Graph.Mechanisms) > 0 {
+		t.Errorf("got %d holders and %d mechanisms", len(broken.Graph.Holders), len(broken.Graph.Mechanisms))
+	}
+	for _, subject := range []string{"the code that changes main.zoo.ring", "the timers and goroutines"} {
+		if !slices.ContainsFunc(broken.Notes, func(n snapshot.Note) bool {
+			return n.Code == "code-unread" && strings.HasPrefix(n.Message, subject) && strings.Contains(n.Message, "nil pointer")
+		}) {
+			t.Errorf("no note gives the panic for %s: %v", subject, broken.Notes)
+		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/trace/perf"
 )
 
-// A stretch is one unbroken period of tracing: some probes on all threads, kept
+// A session is one unbroken period of tracing: some probes on all threads, kept
 // for as long as they miss nothing.
-type stretch struct {
+type session struct {
 	tids   []int
 	probes []*perf.Probe
 	// early has the hits that were drained but lie after the last batch's
@@ -17,16 +17,16 @@ type stretch struct {
 	early []hit
 }
 
-// A hit is a sample of one of a stretch's probes.
+// A hit is a sample of one of a session's probes.
 type hit struct {
 	perf.Sample
 	probe int
 }
 
-// beginStretch switches the probes on only once all are open, so that the first has not
+// beginSession switches the probes on only once all are open, so that the first has not
 // spent its credit before the last begins.
-func beginStretch(tids []int, specs ...perf.Spec) (*stretch, error) {
-	s := &stretch{tids: tids}
+func beginSession(tids []int, specs ...perf.Spec) (*session, error) {
+	s := &session{tids: tids}
 	for _, spec := range specs {
 		probe, err := perf.Open(tids, spec)
 		if err != nil {
@@ -39,14 +39,14 @@ func beginStretch(tids []int, specs ...perf.Spec) (*stretch, error) {
 	return s, nil
 }
 
-func (s *stretch) renew() {
+func (s *session) renew() {
 	for _, probe := range s.probes {
 		probe.Renew()
 	}
 }
 
 // end may be called on nil.
-func (s *stretch) end() {
+func (s *session) end() {
 	if s != nil {
 		for _, probe := range s.probes {
 			probe.Close()
@@ -55,7 +55,7 @@ func (s *stretch) end() {
 }
 
 // covers reports whether all of the threads have the probes.
-func (s *stretch) covers(tids []int) bool {
+func (s *session) covers(tids []int) bool {
 	return !slices.ContainsFunc(tids, func(tid int) bool {
 		_, found := slices.BinarySearch(s.tids, tid)
 		return !found
@@ -73,7 +73,7 @@ type batch struct {
 	cost float64
 }
 
-func (s *stretch) fetch(now perf.Time) batch {
+func (s *session) fetch(now perf.Time) batch {
 	b := batch{hits: s.early, until: now}
 	for i, probe := range s.probes {
 		samples, gap := probe.Drain()
