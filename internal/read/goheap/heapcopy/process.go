@@ -115,7 +115,9 @@ func (r *Process) findLists(writable mem.RangeSet) {
 		addr, first := bss.Start+i*mem.WordSize, r.Memory.Peek(list)
 		if r.allSpans == 0 && capacity >= minSpanListCap && r.isSpanList(list, length, writable) {
 			r.allSpans = addr
-		} else if r.isGoroutine(first) && r.Memory.Peek(first+r.Layout.G.ID.Offset) == 1 {
+		} else if r.isGoroutine(first) && r.Memory.Peek(first+r.Layout.G.ID.Offset) != 0 {
+			// A thread's own records have no id. The first goroutine's need not be 1: in a
+			// library the main goroutine ends, and another takes over its record.
 			r.allGoroutines = append(r.allGoroutines, addr)
 		}
 	}

@@ -44,6 +44,7 @@ func run(t *testing.T, args ...string) {
 func readerOf(t *testing.T, host string, libraries ...string) (*goheap.Reader, error) {
 	t.Helper()
 	cmd := exec.Command(host, libraries...)
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
 	_, err := cmd.StdinPipe() // it ends with us, whatever happens
 	must(t, err)
 	out, err := cmd.StdoutPipe()
@@ -78,7 +79,7 @@ func TestAGoLibraryInACProgram(t *testing.T) {
 	run(t, "go", "-C", "testdata/library", "build", "-buildvcs=false", "-buildmode=c-shared", "-o", library, ".")
 	run(t, "cp", library, twin)
 
-	t.Run("is read", func(t *testing.T) {
+	t.Run("is read after its main goroutine has been reused", func(t *testing.T) {
 		reader, err := readerOf(t, host, library)
 		must(t, err)
 		s, err := reader.Snapshot(t.Context(), goheap.Options{MaxPause: time.Minute})
@@ -87,6 +88,9 @@ func TestAGoLibraryInACProgram(t *testing.T) {
 		i := slices.IndexFunc(s.Graph.Holders, func(h *snapshot.Holder) bool { return h.Name == "main.kept" })
 		if i < 0 || s.Graph.Holders[i].Bytes < keptBytes || s.Graph.Holders[i].Bytes > keptBytes*1.01 {
 			t.Errorf("main.kept does not hold its %d bytes; the largest holder is %+v", keptBytes, s.Graph.Holders[0])
+		}
+		if !slices.ContainsFunc(s.Goroutines, func(g snapshot.GoroutineGroup) bool { return g.Count == 100 }) {
+			t.Errorf("the 100 waiting goroutines are not among %+v", s.Goroutines)
 		}
 		if s.Target.Module != "example.com/library" || s.Graph.Approximate {
 			t.Errorf("target %+v, approximate %v", s.Target, s.Graph.Approximate)
