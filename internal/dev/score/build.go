@@ -1,52 +1,136 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/dev/subject"
 )
 
-// fixedMod is the go.mod of a twin that is cured by a newer library. Any other twin is run with -fixed.
-const fixedMod = "fixed.mod"
-
-// A recipe says how to build and start the program of one run.
-type recipe struct {
-	sourceDir  string
-	buildFlags []string
-	program    string
-	args       []string
+// A program is what a run starts.
+type program interface {
+	// build makes it ready, in the folder work, and returns its command line.
+	build(ctx context.Context, work string) ([]string, error)
 }
 
-func recipeFor(opts options, r run, work string) recipe {
-	rec := recipe{sourceDir: filepath.Join(opts.casesDir, r.Name), program: filepath.Join(work, "plain", r.Name)}
-	if opts.mode == modeStripped {
-		rec.buildFlags = append(rec.buildFlags, "-ldflags=-s -w")
-	}
-	if r.Tags != "" {
-		rec.buildFlags = append(rec.buildFlags, "-tags="+r.Tags)
-	}
-	switch {
-	case r.fixed && exists(filepath.Join(rec.sourceDir, fixedMod)):
-		rec.buildFlags = append(rec.buildFlags, "-modfile="+fixedMod)
-		rec.program = filepath.Join(work, "upgraded", r.Name)
-	case r.fixed:
-		rec.args = []string{"-fixed"}
-	}
-	return rec
-}
-
-// build compiles every program before the first is watched, so that the compiler disturbs no run.
-func build(ctx context.Context, opts options, runs []run, work string) error {
+// buildAll returns each run's command line, by the run's name. Every program is
+// built before the first is watched, so that the compiler disturbs no run.
+func buildAll(ctx context.Context, runs []run, work string) (map[string][]string, error) {
+	commands := map[string][]string{}
 	for _, r := range runs {
-		rec := recipeFor(opts, r, work)
-		if exists(rec.program) {
+		command, err := r.program.build(ctx, work)
+		if err != nil {
+			return nil, err
+		}
+		command = append(command, r.args...)
+		if r.around != "" {
+			command = []string{"sh", "-c", strings.ReplaceAll(r.around, "{program}", shellWords(command))}
+		}
+		commands[r.name] = command
+	}
+	return commands, nil
+}
+
+func shellWords(words []string) string {
+	var quoted []string
+	for _, word := range words {
+		quoted = append(quoted, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+	}
+	return strings.Join(quoted, " ")
+}
+
+type goProgram struct {
+	dir, tags          string
+	stripped, upgraded bool
+}
+
+// variant returns the flags for go build, and a folder for the programs that are built with them.
+func (p goProgram) variant() (flags []string, folder string) {
+	folder = "go"
+	if p.stripped {
+		flags, folder = append(flags, "-ldflags=-s -w"), folder+"-stripped"
+	}
+	if p.tags != "" {
+		flags = append(flags, "-tags="+p.tags)
+	}
+	if p.upgraded {
+		flags, folder = append(flags, "-modfile="+fixedMod), folder+"-upgraded"
+	}
+	return flags, folder
+}
+
+func (p goProgram) build(ctx context.Context, work string) ([]string, error) {
+	flags, folder := p.variant()
+	binary := filepath.Join(work, folder, filepath.Base(p.dir))
+	if exists(binary) {
+		return []string{binary}, nil
+	}
+	return []string{binary}, subject.Build(ctx, p.dir, binary, flags...)
+}
+
+type javaProgram struct {
+	dir              string
+	sources, command []string
+}
+
+func (p javaProgram) build(ctx context.Context, work string) ([]string, error) {
+	classes := filepath.Join(work, "java", p.command[0])
+	command := append([]string{"java", "-Xmx512m", "-cp", classes}, p.command...)
+	if exists(classes) {
+		return command, nil
+	}
+	args := []string{"-d", classes, filepath.Join(p.dir, "..", "Steps.java")}
+	for _, source := range p.sources {
+		args = append(args, filepath.Join(p.dir, source))
+	}
+	return command, runTool(ctx, "javac", args...)
+}
+
+// A server is started and kept under load by its driver. Packages are conda-forge's, as NAME=VERSION.
+type server struct {
+	driver   string
+	packages []string
+}
+
+// serverSeconds is the life of a server whose scorer was killed. It covers the longest wait and capture.
+const serverSeconds = "900"
+
+func (s server) build(ctx context.Context, work string) ([]string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	installed := cmp.Or(os.Getenv("ENVS"), filepath.Join(cache, "leakhunt-servers"))
+	for _, pinned := range s.packages {
+		name, _, _ := strings.Cut(pinned, "=")
+		prefix := filepath.Join(installed, name)
+		if exists(prefix) {
 			continue
 		}
-		if err := subject.Build(ctx, rec.sourceDir, rec.program, rec.buildFlags...); err != nil {
-			return err
+		if err := runTool(ctx, "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", pinned); err != nil {
+			return nil, err
 		}
+	}
+	return []string{"env", "ENVS=" + installed, "RUN=" + filepath.Join(work, "servers"), "python3", "-B", s.driver, serverSeconds}, nil
+}
+
+// A folder has nothing to build. The row's "around" says what to do in it.
+type folder string
+
+func (f folder) build(context.Context, string) ([]string, error) {
+	_, err := os.Stat(string(f))
+	return []string{string(f)}, err
+}
+
+func runTool(ctx context.Context, name string, args ...string) error {
+	if out, err := exec.CommandContext(ctx, name, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", name, err, bytes.TrimSpace(out))
 	}
 	return nil
 }

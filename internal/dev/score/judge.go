@@ -31,6 +31,9 @@ const (
 	neverSure check = "never sure"
 	explained check = "explained"
 	cleared   check = "cleared"
+
+	// A row of expected.json holds if it passes all of its own checks.
+	holds check = "holds"
 )
 
 // An answer counts only if it is as near the top of its list as a user would read.
@@ -44,22 +47,21 @@ type outcome struct {
 	passed bool
 }
 
-// judge returns the checks that apply to a run.
-func judge(r run, rep report) []outcome {
-	if !r.leaks() {
-		return judgeHealthy(r.label, rep)
+func (a labelledAnswer) judge(rep report) []outcome {
+	if !a.leaks() {
+		return judgeHealthy(a.label, rep)
 	}
 	var top suspect
 	if rep.Verdict == "leak" {
 		top = rep.first()
 	}
-	return append(judgeLeak(r.label, rep, top), judgeCause(r.label, top, rep.text)...)
+	return append(judgeLeak(a.label, rep, top), judgeCause(a.label, top, rep.text)...)
 }
 
 func judgeHealthy(l label, rep report) []outcome {
 	notAccused := rep.Verdict == "no-leak" || rep.Verdict == "inconclusive"
 	anyHigh := slices.ContainsFunc(rep.Suspects, func(s suspect) bool { return s.Confidence == "high" })
-	outcomes := []outcome{{quiet, notAccused}, {neverSure, rep.Verdict != "error" && !anyHigh}}
+	outcomes := []outcome{{quiet, notAccused}, {neverSure, !rep.failed() && !anyHigh}}
 	if l.Twin == twinFilling {
 		anyBounded := slices.ContainsFunc(rep.Suspects, func(s suspect) bool { return s.Outlook == "bounded" })
 		return append(outcomes, outcome{explained, notAccused && anyBounded})
@@ -140,21 +142,22 @@ func matching(function *regexp.Regexp, frames []frame) []frame {
 	return slices.DeleteFunc(slices.Clone(frames), func(f frame) bool { return !function.MatchString(f.Function) })
 }
 
-func runLine(r run, rep report, outcomes []outcome) string {
-	name := r.Name
-	if r.fixed {
-		name += " twin"
-	}
-	top := rep.first()
-	line := fmt.Sprintf("%-22s%-14s%-8s%-20s%s", name, rep.Verdict, top.Confidence, top.Kind, cmp.Or(top.Holder, rep.why))
+// misses names the checks that failed. That a row does not hold goes without saying.
+func misses(outcomes []outcome) string {
 	var missed []string
 	for _, o := range outcomes {
-		if !o.passed {
+		if !o.passed && o.check != holds {
 			missed = append(missed, string(o.check))
 		}
 	}
-	if len(missed) > 0 {
-		line += "   MISSED: " + strings.Join(missed, ", ")
+	return strings.Join(missed, ", ")
+}
+
+func runLine(name string, rep report, outcomes []outcome) string {
+	top := rep.first()
+	line := fmt.Sprintf("%-29s %-14s%-8s%-20s%s", name, rep.Verdict, top.Confidence, top.Kind, cmp.Or(top.Holder, rep.why))
+	if missed := misses(outcomes); missed != "" {
+		line += "   MISSED: " + missed
 	}
 	return line
 }

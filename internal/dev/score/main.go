@@ -1,7 +1,7 @@
 // Score runs a leakhunt binary on leaking programs and their healthy twins, and
 // prints its accuracy.
 //
-//	go run ./internal/cmd/score ./leakhunt --mode pid
+//	go run ./internal/dev/score ./leakhunt --mode pid
 package main
 
 import (
@@ -19,11 +19,14 @@ import (
 )
 
 const usage = `usage: score LEAKHUNT [flags] [-- CAPTURE-FLAGS]
+       score --pin
 
 Run a leakhunt binary on leaking programs and their healthy twins, and print its accuracy.
 
-Each program is watched for 12 snapshots, a second apart. The first suspect must be the leak, and
-the only one of medium or high confidence. A "slow" case is too small to sample, so url mode leaves it out.
+In a folder with a cases.json, each program is watched for 12 snapshots, a second apart; those of
+wildcases get a default capture. The first suspect must be the leak, and the only one of medium or
+high confidence. A "slow" case is too small to sample, so url mode leaves it out.
+In a folder with an expected.json, each row says how it is run and what must hold: see testdata/README.md.
 Exit status 0 means that every target of the chosen cases and mode is met.
 Flags after -- go to leakhunt capture, as in "-- --no-trace".
 
@@ -44,12 +47,23 @@ type options struct {
 	casesDir     string
 	cause        bool
 	only         []string
+	topic        string
+	show         bool
+	record, pin  bool
 	jobs         int
 	keepDir      string
 	replayDir    string
 	maxPause     string
 	captureFlags []string
 }
+
+// set is the name of the folder of cases.
+func (o options) set() string { return filepath.Base(o.casesDir) }
+
+func (o options) hasRows() bool { return exists(filepath.Join(o.casesDir, rowsFile)) }
+
+// recordings are beside the folders of cases.
+func (o options) recordings() recordings { return recordings{testdata: filepath.Dir(o.casesDir)} }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -65,21 +79,25 @@ func command(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	var runs []run
-	if err == nil {
+	if err == nil && !opts.pin {
 		runs, err = plan(opts)
 	}
 	if err != nil {
 		fmt.Fprintln(stderr, "score:", err)
 		return 2
 	}
-	met, err := score(ctx, opts, runs, stdout)
-	if err != nil {
+	if opts.pin {
+		err = opts.recordings().pin(opts.recordings().list(), stdout)
+	} else {
+		err = score(ctx, opts, runs, stdout)
+	}
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errShort) {
 		fmt.Fprintln(stderr, "score:", err)
 	}
-	if !met {
-		return 1
-	}
-	return 0
+	return 1
 }
 
 func parseFlags(args []string, help io.Writer) (options, error) {
@@ -89,11 +107,15 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	flags.StringVar((*string)(&o.mode), "mode", string(modePID),
 		"url: profiles alone; pid: URL and pid; pid-only; stripped: as pid, built with -s -w")
 	flags.StringVar(&o.casesDir, "cases", filepath.Join("testdata", "fieldcases"),
-		"a `folder` named fieldcases, realcases or fillcases")
+		"a `folder` named fieldcases, realcases, fillcases, wildcases or jvm, or any with an expected.json")
 	flags.BoolVar(&o.cause, "cause", false, "on realcases, score the leaks' adder, remover and module instead")
 	flags.StringSliceVar(&o.only, "only", nil, "case `names`, separated by commas")
-	flags.IntVar(&o.jobs, "jobs", 3, "programs watched at once")
-	flags.StringVar(&o.keepDir, "keep", "", "keep each capture as `DIR`/NAME or DIR/NAME-fixed, replacing an earlier one")
+	flags.StringVar(&o.topic, "topic", "", "only the rows of expected.json with this `topic`")
+	flags.BoolVar(&o.show, "show", false, "print each text report")
+	flags.BoolVar(&o.record, "record", false, "store each capture, live or replayed, in testdata/recorded, and pin its answer")
+	flags.BoolVar(&o.pin, "pin", false, "only pin the answers that this source gives to all recordings")
+	flags.IntVar(&o.jobs, "jobs", 3, "programs watched at once; servers run one at a time")
+	flags.StringVar(&o.keepDir, "keep", "", "keep each capture as `DIR`/RUN, replacing an earlier one")
 	flags.StringVar(&o.replayDir, "replay", "",
 		"score the captures kept in `DIR` with leakhunt analyze; give the mode that they were taken in")
 	flags.StringVar(&o.maxPause, "max-pause", "", "a `duration` to pass on to leakhunt capture")
@@ -104,10 +126,14 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	if dash := flags.ArgsLenAtDash(); dash >= 0 {
 		own, o.captureFlags = own[:dash], own[dash:]
 	}
-	if len(own) != 1 {
+	switch {
+	case o.pin && (len(own) > 0 || flags.NFlag() > 1):
+		return o, errors.New("--pin takes no binary and no other flag")
+	case len(own) == 1:
+		o.leakhunt = own[0]
+	case !o.pin:
 		return o, errors.New("name one leakhunt binary; see --help")
 	}
-	o.leakhunt = own[0]
 	// The folder's name chooses the targets, and "." has none.
 	var err error
 	if o.casesDir, err = filepath.Abs(o.casesDir); err != nil {
@@ -122,63 +148,11 @@ func (o options) validate() error {
 	case !slices.Contains(modes, o.mode):
 		return fmt.Errorf("--mode %s: use url, pid, pid-only or stripped", o.mode)
 	case o.targets() == nil:
-		return fmt.Errorf("%s has no targets in mode %s; see --help", filepath.Base(o.casesDir), o.mode)
+		return fmt.Errorf("%s has no targets in mode %s; see --help", o.set(), o.mode)
 	case o.jobs < 1:
 		return errors.New("--jobs must be at least 1")
 	case o.replayDir != "" && shapesCapture:
 		return errors.New("--replay captures nothing: leave out --keep, --max-pause and flags after --")
 	}
 	return nil
-}
-
-// score prints a line for each run, in order, then the totals. It reports
-// whether every target is met.
-func score(ctx context.Context, opts options, runs []run, out io.Writer) (bool, error) {
-	work, err := os.MkdirTemp("", "score-")
-	if err != nil {
-		return false, err
-	}
-	defer os.RemoveAll(work)
-	observe := func(r run) report { return replay(ctx, opts, r, work) }
-	if opts.replayDir == "" {
-		if err := build(ctx, opts, runs, work); err != nil {
-			return false, err
-		}
-		observe = func(r run) report { return watch(ctx, opts, r, work) }
-	}
-
-	totals := tally{}
-	for i, pending := range observeAll(runs, opts.jobs, observe) {
-		// After an interrupt, keep receiving: each run must end its program first.
-		if rep := <-pending; ctx.Err() == nil {
-			outcomes := opts.targets().applicable(judge(runs[i], rep))
-			totals.add(outcomes)
-			fmt.Fprintln(out, runLine(runs[i], rep, outcomes))
-		}
-	}
-	if ctx.Err() != nil {
-		return false, errors.New("interrupted")
-	}
-	line, met := totals.summary(opts.targets())
-	fmt.Fprintf(out, "%s %s: %s\n", filepath.Base(opts.casesDir), opts.mode, line)
-	return met, nil
-}
-
-// observeAll starts the runs in order, jobs at a time.
-func observeAll(runs []run, jobs int, observe func(run) report) []chan report {
-	reports := make([]chan report, len(runs))
-	next := make(chan int, len(runs))
-	for i := range runs {
-		reports[i] = make(chan report, 1)
-		next <- i
-	}
-	close(next)
-	for range jobs {
-		go func() {
-			for i := range next {
-				reports[i] <- observe(runs[i])
-			}
-		}()
-	}
-	return reports
 }

@@ -1,52 +1,40 @@
 package main
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
-	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/klauspost/compress/zstd"
-
-	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/snapshot"
-	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
-	render "github.com/leakhunt/leakhunt/report"
 )
 
-// Each recording is SET/MODE/RUN.tar.zst, and must pass every check that its set has a target for.
 func TestRecordedCapturesKeepTheirAnswers(t *testing.T) {
-	archives, _ := filepath.Glob(filepath.Join(testdata, "recorded", "*", "*", "*.tar.zst"))
-	if len(archives) == 0 {
-		t.Fatal("there are no recordings")
+	const advice = "if that is meant, run: go run ./internal/dev/score --pin"
+	all := recordings{testdata}
+	pins := must(all.readPins())
+	if len(pins) == 0 {
+		t.Fatal("there are no pins")
 	}
-	for _, archive := range archives {
-		parts := strings.Split(filepath.ToSlash(strings.TrimSuffix(archive, ".tar.zst")), "/")
-		parts = parts[len(parts)-3:]
-		t.Run(strings.Join(parts, "/"), func(t *testing.T) {
-			t.Parallel()
-			opts := options{casesDir: filepath.Join(testdata, parts[0]), mode: mode(parts[1])}
-			runs := must(plan(opts))
-			r := runs[slices.IndexFunc(runs, func(r run) bool { return r.folder() == parts[2] })]
-			rep := reportOn(must(snapfile.Open(unpackRecording(t, archive), snapfile.DefaultLimits())))
-			// The label does not say whether a leak can be shown to be endless.
-			wanted := slices.DeleteFunc(slices.Clone(opts.targets()), func(t target) bool { return t.check == sure })
-			if opts.mode != modeURL {
-				wanted = append(wanted, causeTargets...)
+	for _, r := range all.list() {
+		pinned := pins[r.String()]
+		delete(pins, r.String())
+		t.Run(r.String(), func(t *testing.T) {
+			if testing.Short() && r.set == "servers" {
+				t.Skip("a real server's capture is large")
 			}
-			for _, o := range wanted.applicable(judge(r, rep)) {
-				if !o.passed {
-					t.Errorf("missed %q:\n%s", o.check, rep.text)
-				}
+			t.Parallel()
+			got, err := all.answer(r)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if changes := pinned.changesTo(got); len(changes) > 0 {
+				t.Errorf("%s\n%s", strings.Join(changes, "\n"), advice)
 			}
 		})
+	}
+	for name := range pins {
+		t.Errorf("%s is pinned, and has no recording; %s", name, advice)
 	}
 }
 
@@ -57,40 +45,62 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func reportOn(snapshots []*snapshot.Snapshot) (rep report) {
-	result := analyze.Analyze(snapshots, analyze.Options{})
-	var text bytes.Buffer
-	if err := errors.Join(render.Write(&text, result, render.Options{}), json.Unmarshal(must(json.Marshal(result)), &rep)); err != nil {
-		return failure(err.Error())
+func TestEachChangeOfAPinOrItsMarkIsReported(t *testing.T) {
+	right, marked := pin{answer: "leak"}, pin{"leak", "misses kind"}
+	for _, test := range []struct {
+		pinned, got pin
+		want        string
+	}{
+		{right, right, ""},
+		{marked, marked, ""},
+		{right, pin{answer: "no-leak"}, `pinned as "leak", and now "no-leak"`},
+		{right, marked, "newly wrong: it misses kind"},
+		{marked, right, "marked as known wrong, and now right"},
+		{marked, pin{"leak", "misses kind, site"}, `marked "misses kind", and now it misses kind, site`},
+	} {
+		if got := strings.Join(test.pinned.changesTo(test.got), "\n"); got != test.want {
+			t.Errorf("%v to %v: got %q, want %q", test.pinned, test.got, got, test.want)
+		}
 	}
-	rep.text = text.String()
-	return rep
 }
 
-// unpackRecording returns a capture folder. Its files were archived without their gzip,
-// so that what the snapshots share is stored once.
-func unpackRecording(t *testing.T, archive string) string {
-	stream := must(zstd.NewReader(bytes.NewReader(must(os.ReadFile(archive)))))
-	defer stream.Close()
-	dir := must(os.OpenRoot(t.TempDir()))
-	defer dir.Close()
-	for files := tar.NewReader(stream); ; {
-		h, err := files.Next()
-		if errors.Is(err, io.EOF) {
-			return dir.Name()
-		}
-		if must(h, err).Typeflag != tar.TypeReg {
-			continue
-		}
-		name, data := h.Name, must(io.ReadAll(files))
-		if filepath.Ext(name) == ".pb" || filepath.Base(name) == "graph.json" {
-			var packed bytes.Buffer
-			w := must(gzip.NewWriterLevel(&packed, gzip.NoCompression))
-			_, err = w.Write(data)
-			name, err, data = name+".gz", errors.Join(err, w.Close()), packed.Bytes()
-		}
-		if err := errors.Join(err, dir.MkdirAll(filepath.Dir(name), 0o700), dir.WriteFile(name, data, 0o600)); err != nil {
-			t.Fatal(err)
+func writeFile(t *testing.T, name, content string) {
+	t.Helper()
+	if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRecordingStoresACaptureAndMarksAMiss(t *testing.T) {
+	opts := options{casesDir: t.TempDir(), mode: modePID}
+	writeFile(t, filepath.Join(opts.casesDir, rowsFile), `[{"program": "a", "verdict": ["never given"]}, {"program": "b"}]`)
+	const capture = testdata + "capture-format-1"
+	err := record(opts, must(plan(opts)), []report{{captureDir: capture}, failure("crash")}, io.Discard)
+	if err == nil || err.Error() != "b is not recorded: it gave no report" {
+		t.Errorf("got the error %v", err)
+	}
+
+	r := recording{opts.set(), modePID, "a"}
+	pins := must(opts.recordings().readPins())
+	if want := `misses verdict. Right: {"verdict":["never given"]}`; len(pins) != 1 || pins[r.String()].wrong != want {
+		t.Errorf("got the pins %v", pins)
+	}
+	unpacked := t.TempDir()
+	if err := unpack(opts.recordings().archive(r), unpacked); err != nil {
+		t.Fatal(err)
+	}
+	if !reflect.DeepEqual(must(readCapture(unpacked, losesItsGzip)), must(readCapture(capture, losesItsGzip))) {
+		t.Error("the archive differs from the capture")
+	}
+}
+
+func TestACaptureWithALocalPathIsNotRecorded(t *testing.T) {
+	local := filepath.Join(os.TempDir(), "app", "main.go")
+	for path, refused := range map[string]bool{local: true, "example.com/lib" + filepath.ToSlash(local): false} {
+		dir := t.TempDir()
+		writeFile(t, filepath.Join(dir, "snapshot.json"), `{"file": "`+path+`"}`)
+		if err := pack(dir, filepath.Join(t.TempDir(), "a.tar.zst")); (err != nil) != refused {
+			t.Errorf("%s: got the error %v", path, err)
 		}
 	}
 }

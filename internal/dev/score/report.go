@@ -1,5 +1,7 @@
 package main
 
+import "encoding/json"
+
 // report is the part of leakhunt's JSON that is judged. It is declared here so
 // that a change to the published schema shows as a lost score.
 type report struct {
@@ -7,6 +9,11 @@ type report struct {
 	Suspects []suspect
 	// text is the same report as the terminal shows it.
 	text string
+	// json is the whole of the JSON, and status is leakhunt's exit status.
+	json   []byte
+	status int
+	// captureDir has the snapshots.
+	captureDir string
 	// why explains a verdict of "error".
 	why string
 }
@@ -30,6 +37,16 @@ type frame struct {
 	Function, File string
 	Line           int
 }
+
+func parseReport(data []byte, text string) report {
+	rep := report{json: data, text: text}
+	if err := json.Unmarshal(data, &rep); err != nil {
+		return failure(err.Error())
+	}
+	return rep
+}
+
+func (r report) failed() bool { return r.Verdict == "error" }
 
 func (r report) first() suspect {
 	if len(r.Suspects) == 0 {

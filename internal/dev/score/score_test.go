@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -33,34 +32,34 @@ func reportOf(t *testing.T, verdict string, suspects ...string) report {
 		}
 		suspects[i] = fmt.Sprintf(`{"kind": %q, "confidence": %q, "holder": %q, "sites": [%s]}`, f[0], f[1], f[2], strings.Join(sites, ","))
 	}
-	return parseReport(t, fmt.Sprintf(`{"verdict": %q, "suspects": [%s]}`, verdict, strings.Join(suspects, ",")))
+	return reportFrom(t, fmt.Sprintf(`{"verdict": %q, "suspects": [%s]}`, verdict, strings.Join(suspects, ",")))
 }
 
-func parseReport(t *testing.T, source string) report {
+func reportFrom(t *testing.T, source string) report {
 	t.Helper()
-	var rep report
-	if err := json.Unmarshal([]byte(source), &rep); err != nil {
-		t.Fatal(err)
+	rep := parseReport([]byte(source), "")
+	if rep.failed() {
+		t.Fatal(rep.why)
 	}
 	return rep
 }
 
-func missed(r run, rep report) string {
-	_, checks, _ := strings.Cut(runLine(r, rep, judge(r, rep)), "MISSED: ")
+func missed(a answer, rep report) string {
+	_, checks, _ := strings.Cut(runLine("", rep, a.judge(rep)), "MISSED: ")
 	return checks
 }
 
 func TestEachFaultOfAReportMissesItsOwnCheck(t *testing.T) {
 	const right = "unbounded-channel high main.pool.jobs main.read"
-	leak, twin := run{label: queueCase}, run{label: queueCase, fixed: true}
-	filling := run{label: label{Kind: "growing-collection", Twin: twinFilling}, fixed: true}
+	leak, twin := labelledAnswer{label: queueCase}, labelledAnswer{label: queueCase, fixed: true}
+	filling := labelledAnswer{label: label{Kind: "growing-collection", Twin: twinFilling}, fixed: true}
 	bounded := func(verdict string) report {
-		return parseReport(t, `{"verdict": "`+verdict+`", "suspects": [{"confidence": "low", "outlook": "bounded"}]}`)
+		return reportFrom(t, `{"verdict": "`+verdict+`", "suspects": [{"confidence": "low", "outlook": "bounded"}]}`)
 	}
-	unlabelled := run{label: label{Kind: "native-growth", Holder: regexp.MustCompile("")}}
+	unlabelled := labelledAnswer{label: label{Kind: "native-growth", Holder: regexp.MustCompile("")}}
 	for _, test := range []struct {
 		name   string
-		run    run
+		run    labelledAnswer
 		report report
 		want   string
 	}{
@@ -84,7 +83,7 @@ func TestEachFaultOfAReportMissesItsOwnCheck(t *testing.T) {
 		{"filling twin explained", filling, bounded("inconclusive"), ""},
 		{"filling twin not explained", filling, reportOf(t, "no-leak"), "explained"},
 		{"filling twin explained but accused", filling, bounded("leak"), "quiet, explained"},
-		{"healthy case accused", run{label: label{Kind: "none"}}, reportOf(t, "leak", right), "quiet, never sure, cleared"},
+		{"healthy case accused", labelledAnswer{label: label{Kind: "none"}}, reportOf(t, "leak", right), "quiet, never sure, cleared"},
 	} {
 		if got := missed(test.run, test.report); got != test.want {
 			t.Errorf("%s: missed %q, want %q", test.name, got, test.want)
@@ -117,12 +116,12 @@ func TestEachFaultOfACauseMissesItsOwnCheck(t *testing.T) {
 		{"the user's module", "Del", "^main$", []string{put, del, own}, shown, ""},
 		{"a library taken for the user's", "Del", "lib$", []string{put, del, own}, shown, "module"},
 	} {
-		r := run{label: label{
+		r := labelledAnswer{label: label{
 			Kind: "growing-collection", Adder: regexp.MustCompile("Put"),
 			Remover: regexp.MustCompile(test.remover), Module: regexp.MustCompile(test.module),
 		}}
 		top := `{"kind": "growing-collection", "confidence": "high", ` + strings.Join(test.fields, ",") + "}"
-		rep := parseReport(t, `{"verdict": "leak", "suspects": [`+top+"]}")
+		rep := reportFrom(t, `{"verdict": "leak", "suspects": [`+top+"]}")
 		rep.text = test.text
 		if got := missed(r, rep); got != test.want {
 			t.Errorf("%s: missed %q, want %q", test.name, got, test.want)
@@ -155,19 +154,27 @@ func optionsOf(t *testing.T, line string) options {
 }
 
 func TestURLModeAsksForNeitherKindNorHolder(t *testing.T) {
-	r, rep := run{label: queueCase}, reportOf(t, "leak", "heap-growth high elsewhere main.read")
-	const want = "queue                 leak          high    heap-growth         elsewhere"
-	if got := runLine(r, rep, optionsOf(t, "--mode url").targets().applicable(judge(r, rep))); got != want {
+	r, rep := labelledAnswer{label: queueCase}, reportOf(t, "leak", "heap-growth high elsewhere main.read")
+	const want = "queue                         leak          high    heap-growth         elsewhere"
+	if got := runLine(r.Name, rep, optionsOf(t, "--mode url").targets().applicable(r.judge(rep))); got != want {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }
 
 func TestEachModeShowsLeakhuntOnlyItsOwnEvidence(t *testing.T) {
 	for m, want := range map[string]string{"url": "URL", "pid": "URL --pid 7", "pid-only": "--pid 7", "stripped": "URL --pid 7"} {
-		got := strings.Join(captureArgs(optionsOf(t, "--mode "+m+" --max-pause 0 -- --no-trace"), 7, "URL", "DIR"), " ")
-		if want = "capture " + want + " --max-pause 0 -n 12 --interval 1s -o DIR --no-trace"; got != want {
+		opts := optionsOf(t, "--cases TESTDATA/fieldcases --mode "+m+" --max-pause 0 -- --no-trace")
+		r := must(plan(opts))[0]
+		got := strings.Join(append(captureFlags(opts, r, "DIR"), r.attachArgs(7, "URL")...), " ")
+		if want = "-o DIR -n 12 --interval 1s --max-pause 0 --no-trace " + want; got != want {
 			t.Errorf("%s: got %q, want %q", m, got, want)
 		}
+	}
+}
+
+func TestWildCasesGetADefaultCapture(t *testing.T) {
+	if r := must(plan(optionsOf(t, "--cases TESTDATA/wildcases")))[0]; len(r.flags) > 0 {
+		t.Errorf("got the flags %q", r.flags)
 	}
 }
 
@@ -177,6 +184,9 @@ func TestScoredTwinsFollowTheChosenCases(t *testing.T) {
 		"--cases TESTDATA/fieldcases --only drip,lru,lane --mode url": "lane lru lane-fixed",
 		"--cases TESTDATA/realcases/ --only pond,lua":                 "pond lua lua-fixed",
 		"--cases TESTDATA/realcases --only pond,lua --cause":          "pond lua",
+		"--cases TESTDATA/jvm --only deflaters":                       "deflaters deflaters-fixed",
+		"--cases TESTDATA/servers --only vault":                       "vault-leases vault vault-2",
+		"--cases TESTDATA/faults --only jobs --topic gate":            "jobs-tick-2ms jobs-tick-2ms-2",
 	} {
 		runs, err := plan(optionsOf(t, line))
 		if err != nil {
@@ -184,7 +194,7 @@ func TestScoredTwinsFollowTheChosenCases(t *testing.T) {
 		}
 		var got []string
 		for _, r := range runs {
-			got = append(got, r.folder())
+			got = append(got, r.name)
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
@@ -200,14 +210,14 @@ func TestATwinIsANewerLibraryOrTheSameProgramWithAFlag(t *testing.T) {
 	}
 	var got []string
 	for _, r := range runs {
-		rec := recipeFor(opts, r, "")
-		got = append(got, fmt.Sprint(rec.buildFlags, " ", filepath.ToSlash(rec.program), " ", rec.args))
+		flags, folder := r.program.(goProgram).variant()
+		got = append(got, fmt.Sprint(flags, " ", folder, "/", r.caseName, " ", r.args))
 	}
 	want := []string{
-		"[-ldflags=-s -w] plain/gossipqueue []",
-		"[-ldflags=-s -w -tags=sqlite_trace,libsqlite3] plain/sqlite []",
-		"[-ldflags=-s -w] plain/gossipqueue [-fixed]",
-		"[-ldflags=-s -w -tags=sqlite_trace,libsqlite3 -modfile=fixed.mod] upgraded/sqlite []",
+		"[-ldflags=-s -w] go-stripped/gossipqueue []",
+		"[-ldflags=-s -w -tags=sqlite_trace,libsqlite3] go-stripped/sqlite []",
+		"[-ldflags=-s -w] go-stripped/gossipqueue [-fixed]",
+		"[-ldflags=-s -w -tags=sqlite_trace,libsqlite3 -modfile=fixed.mod] go-stripped-upgraded/sqlite []",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
@@ -216,7 +226,10 @@ func TestATwinIsANewerLibraryOrTheSameProgramWithAFlag(t *testing.T) {
 
 func TestEveryProgramHasALabelAndEveryLabelAProgram(t *testing.T) {
 	for folder := range folderTargets {
-		labels, err := readLabels(testdata + folder)
+		if folder == jvmSet {
+			continue // its labels name their sources
+		}
+		labels, err := readList[label](filepath.Join(testdata, folder, "cases.json"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -245,6 +258,7 @@ func TestAMissingBinaryFailsEveryRun(t *testing.T) {
 func TestWrongUsageIsStatusTwo(t *testing.T) {
 	for _, args := range []string{
 		"", "-- bin", "bin --mode core", "bin --jobs 0", "bin --only lru,absent", "bin --only drip --mode url",
+		"bin --pin", "bin --topic absent", "bin --mode url --cases " + testdata + "faults",
 		"bin --replay a --keep b", "bin --replay a -- --no-trace", "bin --mode url --cases " + testdata + "fillcases",
 	} {
 		var out strings.Builder

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -36,6 +35,10 @@ var (
 	fillTargets = targets{
 		{neverCleared, 1}, {found, 0.85}, {holder, 0.85}, {neverSure, 1}, {quiet, 0.7}, {explained, 0.7},
 	}
+	wildTargets = targets{
+		{found, 1}, {single, 0.85}, {kind, 0.75}, {holder, 0.8}, {sureIsRight, 1}, {adder, 0.75}, {quiet, 1}, {cleared, 0.85},
+	}
+	rowTargets   = targets{{holds, 1}}
 	causeTargets = targets{{adder, 0.9}, {adderShown, 0.9}, {remover, 0.75}, {module, 1}}
 )
 
@@ -57,21 +60,40 @@ var folderTargets = map[string]map[mode]targets{
 		modeStripped: realTargets,
 	},
 	"fillcases": {modePID: fillTargets, modePIDOnly: fillTargets, modeStripped: fillTargets},
+	"wildcases": {
+		modeURL:      {{neverCleared, 0.85}, {noWrongKind, 1}, {quiet, 1}},
+		modePID:      wildTargets,
+		modePIDOnly:  wildTargets,
+		modeStripped: wildTargets,
+	},
+	jvmSet: {modePID: {{found, 1}, {single, 1}, {kind, 1}, {holder, 1}, {quiet, 1}, {cleared, 0.85}}},
 }
+
+const jvmSet = "jvm"
 
 // targets returns nil if the folder has none in this mode.
 func (o options) targets() targets {
-	if o.cause {
+	switch {
+	case o.hasRows() && o.mode == modePID && !o.cause:
+		return rowTargets
+	case o.hasRows():
+		return nil
+	case o.cause:
 		return causeTargets
 	}
-	return folderTargets[filepath.Base(o.casesDir)][o.mode]
+	return folderTargets[o.set()][o.mode]
 }
 
-// applicable drops the outcomes of checks that have no target.
+// applicable drops the outcomes of a label's checks that have no target. All of a row's checks count.
 func (ts targets) applicable(outcomes []outcome) []outcome {
-	return slices.DeleteFunc(outcomes, func(o outcome) bool {
-		return !slices.ContainsFunc(ts, func(t target) bool { return t.check == o.check })
-	})
+	if ts.has(holds) {
+		return outcomes
+	}
+	return slices.DeleteFunc(outcomes, func(o outcome) bool { return !ts.has(o.check) })
+}
+
+func (ts targets) has(c check) bool {
+	return slices.ContainsFunc(ts, func(t target) bool { return t.check == c })
 }
 
 // A tally counts outcomes.

@@ -3,11 +3,15 @@
 package subject
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -23,39 +27,53 @@ func Build(ctx context.Context, dir, output string, args ...string) error {
 	return nil
 }
 
-// A Program is running and serves pprof at URL.
+// A Program is running. URL is where it serves pprof, or empty.
 type Program struct {
 	PID int
 	URL string
 
 	cmd    *exec.Cmd
+	stdin  io.Writer
 	cancel context.CancelFunc
 }
 
-// Start runs a program and waits for its line "READY PID ADDRESS".
+// Start runs a program and waits for its line "[READY] PID [ADDRESS]".
 func Start(ctx context.Context, path string, args ...string) (*Program, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Stderr = os.Stderr
-	// SIGTERM lets it remove its files. It is killed if it has not ended after the delay.
+	// SIGTERM lets it remove its files. It is killed if it has not ended after the delay,
+	// which is longer than a server's driver waits for its server.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = 5 * time.Second
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
+	cmd.WaitDelay = 15 * time.Second
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
+	if err := cmp.Or(inErr, outErr, cmd.Start()); err != nil {
 		cancel()
 		return nil, err
 	}
-	p := &Program{cmd: cmd, cancel: cancel}
+	p := &Program{cmd: cmd, stdin: stdin, cancel: cancel}
+	line, _ := bufio.NewReader(stdout).ReadString('\n') // a failure leaves no pid to find
 	var address string
-	if _, err := fmt.Fscanf(stdout, "READY %d %s\n", &p.PID, &address); err != nil {
+	if found, _ := fmt.Sscan(strings.TrimPrefix(line, "READY"), &p.PID, &address); found == 0 {
 		p.Stop()
-		return nil, fmt.Errorf("%s printed no READY line: %w", path, err)
+		return nil, fmt.Errorf("%s printed %q instead of READY and its pid", path, line)
 	}
-	p.URL = "http://" + address
+	if address != "" {
+		p.URL = "http://" + address
+	}
 	return p, nil
+}
+
+// StepEvery gives the program a line of input now, and after each interval until it ends.
+func (p *Program) StepEvery(interval time.Duration) {
+	go func() {
+		for ; ; time.Sleep(interval) {
+			if _, err := fmt.Fprintln(p.stdin); err != nil {
+				return
+			}
+		}
+	}()
 }
 
 // Stop ends the program and waits for it.
