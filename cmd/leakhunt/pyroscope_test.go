@@ -32,11 +32,13 @@ type profiledPod struct {
 type fakePyroscope struct {
 	now  time.Time
 	pods []profiledPod
+	// doubles names a method that counts twice the profiles of the last three days.
+	doubles string
 }
 
 const steadySiteBytes = 30 << 20
 
-func (f fakePyroscope) each(selector string, start, end int64, visit func(pod string, at time.Time, bytes int64)) {
+func (f fakePyroscope) each(method, selector string, start, end int64, visit func(pod string, at time.Time, bytes int64)) {
 	oldest := f.now.Add(-7 * 24 * time.Hour)
 	for _, pod := range f.pods {
 		if strings.Contains(selector, "pod=") && !strings.Contains(selector, fmt.Sprintf("pod=%q", pod.name)) {
@@ -45,13 +47,21 @@ func (f fakePyroscope) each(selector string, start, end int64, visit func(pod st
 		from, to := time.UnixMilli(start), time.UnixMilli(end)
 		for at := from.Truncate(5 * time.Minute).Add(pod.late); !at.After(to); at = at.Add(5 * time.Minute) {
 			if !at.Before(from) && at.After(oldest) {
-				visit(pod.name, at, int64(pod.mib(at.Sub(oldest).Hours())*(1<<20)))
+				bytes := int64(pod.mib(at.Sub(oldest).Hours()) * (1 << 20))
+				visit(pod.name, at, bytes)
+				if method == f.doubles && f.now.Sub(at) < 3*24*time.Hour {
+					visit(pod.name, at, bytes)
+				}
 			}
 		}
 	}
 }
 
 func (f fakePyroscope) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("X-Scope-OrgID") == "" {
+		http.Error(w, `{"code":"unauthenticated","message":"no org id"}`, http.StatusUnauthorized)
+		return
+	}
 	var q struct {
 		Matchers      []string
 		LabelSelector string
@@ -68,20 +78,20 @@ func (f fakePyroscope) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		end, _ := protowire.ConsumeVarint(body[n+m+k+3:])
 		q.LabelSelector, q.Start, q.End = selector, int64(start), int64(end)
 	}
-	if r.Header.Get("X-Scope-OrgID") == "" || q.End-q.Start > 24*3600*1000 {
-		http.Error(w, `{"code":"invalid_argument","message":"no org id, or the range is too long"}`, http.StatusBadRequest)
+	if q.End-q.Start > 24*3600*1000 {
+		http.Error(w, `{"code":"invalid_argument","message":"the range is too long"}`, http.StatusBadRequest)
 		return
 	}
 	var items []string
-	switch path.Base(r.URL.Path) {
+	switch method := path.Base(r.URL.Path); method {
 	case "Series":
-		f.each(q.Matchers[0], q.Start, q.End, func(pod string, _ time.Time, _ int64) {
+		f.each(method, q.Matchers[0], q.Start, q.End, func(pod string, _ time.Time, _ int64) {
 			items = append(items, fmt.Sprintf(`{"labels":[{"name":"__name__","value":"memory"},{"name":"pod","value":%q}]}`, pod))
 		})
 		fmt.Fprintf(w, `{"labelsSet":[%s]}`, strings.Join(items, ","))
 	case "SelectSeries":
 		step, sums := int64(q.Step*1000), map[int64]int64{}
-		f.each(q.LabelSelector, q.Start-step, q.End, func(_ string, at time.Time, bytes int64) {
+		f.each(method, q.LabelSelector, q.Start-step, q.End, func(_ string, at time.Time, bytes int64) {
 			sums[q.Start+(at.UnixMilli()-q.Start+step-1)/step*step] += steadySiteBytes + bytes
 		})
 		for at, sum := range sums {
@@ -98,7 +108,7 @@ func (f fakePyroscope) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			p.Location = append(p.Location, &pprof.Location{ID: uint64(i + 1), Line: []pprof.Line{{Function: p.Function[i]}}})
 			p.Sample = append(p.Sample, &pprof.Sample{Location: p.Location[i : i+1], Value: []int64{0}})
 		}
-		f.each(q.LabelSelector, q.Start, q.End, func(_ string, _ time.Time, bytes int64) {
+		f.each(method, q.LabelSelector, q.Start, q.End, func(_ string, _ time.Time, bytes int64) {
 			p.Sample[0].Value[0] += steadySiteBytes
 			p.Sample[1].Value[0] += bytes
 		})
@@ -132,7 +142,7 @@ func TestAnalyzeReadsPyroscope(t *testing.T) {
 		{"a second input", nil, "heap.pb.gz", statusUsage, "by itself"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			server := httptest.NewServer(fakePyroscope{now, c.pods})
+			server := httptest.NewServer(fakePyroscope{now: now, pods: c.pods})
 			defer server.Close()
 			args := []string{"analyze", "pyroscope+" + server.URL, "--match", `pod="a"`, "-H", "X-Scope-OrgID: t", "--fail-on-leak", "--format", "json"}
 			out, errs, status := runInProcess(t, append(args, strings.Fields(c.flags)...)...)
@@ -146,5 +156,35 @@ func TestAnalyzeReadsPyroscope(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestProfilesThatPyroscopeDoublesAreJudgedOnce(t *testing.T) {
+	now := setClock(t)
+	for _, method := range []string{"SelectMergeProfile", "SelectSeries"} {
+		for mibPerHour, want := range map[float64]analyze.Verdict{0: analyze.NoLeak, 2: analyze.Leak} {
+			pod := profiledPod{"a", time.Second, func(hours float64) float64 { return 50 + mibPerHour*hours }}
+			server := httptest.NewServer(fakePyroscope{now, []profiledPod{pod}, method})
+			out, errs, _ := runInProcess(t, "analyze", "pyroscope+"+server.URL, "--match", `pod="a"`, "-H", "X-Scope-OrgID: t", "--format", "json")
+			server.Close()
+			var r analyze.Result
+			if err := json.Unmarshal([]byte(out), &r); err != nil || r.Verdict != want || !strings.Contains(out, "compacted") || strings.Contains(out, "replicas") {
+				t.Fatalf("%s at %g MiB/h: %s%.600s", method, mibPerHour, errs, out)
+			}
+			if want == analyze.Leak && math.Abs(float64(r.Suspects[0].GrowthBytesPerSecond)*3600/(1<<20)-mibPerHour) > 0.1 {
+				t.Errorf("%s: %d B/s", method, r.Suspects[0].GrowthBytesPerSecond)
+			}
+		}
+	}
+}
+
+func TestAMissingTenantIsNotBlamedOnCredentials(t *testing.T) {
+	server := httptest.NewServer(fakePyroscope{})
+	defer server.Close()
+	for command, url := range map[string]string{"analyze": "pyroscope+" + server.URL, "history": server.URL} {
+		_, errs, status := runInProcess(t, command, url, "--match", `pod="a"`)
+		if status != statusFailed || !strings.Contains(errs, "-H 'X-Scope-OrgID: NAME'") || strings.Contains(errs, "credentials") {
+			t.Errorf("%s: status %d: %s", command, status, errs)
+		}
 	}
 }

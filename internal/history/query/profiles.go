@@ -61,20 +61,25 @@ func ReadProfiles(ctx context.Context, q Query, limits snapfile.Limits) (*Profil
 		}
 	}
 	if len(uploads) == 0 {
-		return nil, fmt.Errorf("%s: %w %s in the last %s; check --match and --since, and that inuse_space is profiled",
+		return nil, fmt.Errorf("%s: %w %s in the last %s; check --match, --since and any tenant, and that inuse_space is profiled",
 			service, ErrNoProfiles, q.Selector, units.Duration(q.Since))
 	}
 	notes := coverageNotes(uploads, start, end)
 	uploads, mixed, runNotes := oneRun(uploads)
-	snapshots, err := p.fetchSlots(ctx, uploads, snapfile.NewDecoder(limits))
+	snapshots, copied, err := p.fetchSlots(ctx, uploads, snapfile.NewDecoder(limits))
 	if err != nil {
 		return nil, err
+	}
+	if copied > 0 {
+		notes = append(notes, snapshot.Note{Code: "doubled", Message: fmt.Sprintf("Pyroscope counted %d of the profiles more than once, "+
+			"as it can before it has compacted its blocks. One copy of each was judged.", copied)})
 	}
 	return &Profiles{snapshots, append(notes, runNotes...), mixed}, nil
 }
 
-// fetchSlots takes the smallest profile of each slot, which has the least short-lived memory.
-func (p pyroscope) fetchSlots(ctx context.Context, uploads []upload, decoder *snapfile.Decoder) (snapshots []*snapshot.Snapshot, err error) {
+// fetchSlots takes the smallest profile of each slot, which has the least short-lived memory. It
+// counts those that the server had several copies of.
+func (p pyroscope) fetchSlots(ctx context.Context, uploads []upload, decoder *snapfile.Decoder) (snapshots []*snapshot.Snapshot, copied int, err error) {
 	const tries = 3
 	first, length := uploads[0].at, uploads[len(uploads)-1].at.Sub(uploads[0].at)/slots+1
 	var bySlot [slots][]upload
@@ -87,9 +92,16 @@ func (p pyroscope) fetchSlots(ctx context.Context, uploads []upload, decoder *sn
 		for _, u := range slot[:min(len(slot), tries)] {
 			s, err := p.fetch(ctx, u, decoder)
 			if err != nil {
-				return nil, err
+				return nil, 0, err
 			}
-			if s != nil {
+			if s == nil {
+				continue
+			}
+			alone, wasCopied := u.isolateIn(s.Heap)
+			if wasCopied {
+				copied++
+			}
+			if alone {
 				snapshots = append(snapshots, s)
 				break
 			}
@@ -97,10 +109,10 @@ func (p pyroscope) fetchSlots(ctx context.Context, uploads []upload, decoder *sn
 	}
 	// What is left of a series that mostly failed could be any part of it.
 	if wanted := len(slices.DeleteFunc(bySlot[:], func(slot []upload) bool { return len(slot) == 0 })); 4*len(snapshots) < 3*wanted {
-		return nil, fmt.Errorf("%s: only %d of %d profiles could be had one at a time; if replicas share these labels, give each a label of its own",
+		return nil, 0, fmt.Errorf("%s: only %d of %d profiles could be had one at a time; if replicas share these labels, give each a label of its own",
 			p.service, len(snapshots), wanted)
 	}
-	return snapshots, nil
+	return snapshots, copied, nil
 }
 
 const timeLayout = "Jan 2 15:04 UTC"

@@ -140,7 +140,7 @@ func (p pyroscope) uploads(ctx context.Context, start, end time.Time) ([]upload,
 	return slices.CompactFunc(all, func(a, b upload) bool { return a.at.Equal(b.at) }), err
 }
 
-// fetch returns one upload's profile, or nil if the server's merge is not that profile alone.
+// fetch returns the server's merge of an upload's instant, or nil if that is empty.
 func (p pyroscope) fetch(ctx context.Context, u upload, decoder *snapfile.Decoder) (*snapshot.Snapshot, error) {
 	const profileTypeID, labelSelector, start, end = 1, 2, 3, 4 // field numbers
 	request := protowire.AppendString(protowire.AppendTag(nil, profileTypeID, protowire.BytesType), heapType)
@@ -153,9 +153,30 @@ func (p pyroscope) fetch(ctx context.Context, u upload, decoder *snapfile.Decode
 		return nil, err
 	}
 	s, err := decoder.Read(bytes.NewReader(body), fmt.Sprintf("%s at %s", p.service, u.at.Format(time.RFC3339)))
-	if err != nil || s.Heap == nil || s.Heap.InUseBytes() != u.bytes {
+	if err != nil || s.Heap == nil {
 		return nil, err
 	}
 	s.Time = u.at // the reply has the query's end
 	return s, nil
+}
+
+// isolateIn leaves one copy of the upload in a merge, and reports whether it holds nothing else. Until its
+// blocks are compacted, Pyroscope can count a stored profile once for each copy, in the merge or in the list.
+func (u upload) isolateIn(merge *snapshot.Heap) (alone, copied bool) {
+	const mostCopies = 3 // the usual replication factor
+	total := merge.InUseBytes()
+	for copies := int64(2); copies <= mostCopies; copies++ {
+		if u.bytes == copies*total {
+			return true, true
+		}
+		uneven := func(s snapshot.Site) bool { return s.Bytes%copies != 0 }
+		if total == copies*u.bytes && !slices.ContainsFunc(merge.Sites, uneven) {
+			for i := range merge.Sites {
+				merge.Sites[i].Bytes /= copies
+				merge.Sites[i].Objects /= copies
+			}
+			return true, true
+		}
+	}
+	return total == u.bytes, false
 }

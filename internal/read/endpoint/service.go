@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -15,6 +16,9 @@ import (
 // is a client as github.com/prometheus/client_golang/api wants one, and is safe
 // for concurrent use.
 type Service struct{ client *client }
+
+// tenantHeader names a tenant of Pyroscope or Mimir. Without it they answer as if a login had failed.
+const tenantHeader = "X-Scope-OrgID"
 
 // NewService makes no request yet.
 func NewService(rawURL string, access Access) (*Service, error) {
@@ -78,6 +82,8 @@ func (s *Service) do(ctx context.Context, req *http.Request) (*http.Response, []
 		return nil, nil, transportFailure(err, c.timeout)
 	case int64(len(body)) > c.maxReplyBytes:
 		return nil, nil, &failure{cause: "the reply is longer than " + units.Bytes(c.maxReplyBytes), remedy: "narrow --match, or raise --max-reply"}
+	case reply.StatusCode != http.StatusOK && c.header.Get(tenantHeader) == "" && bytes.Contains(body, []byte("no org id")):
+		return nil, nil, &failure{cause: "the server has several tenants, and none was named", remedy: "add -H '" + tenantHeader + ": NAME'"}
 	case reply.StatusCode == http.StatusUnauthorized, reply.StatusCode == http.StatusForbidden:
 		return reply, nil, statusFailure(reply.StatusCode, c.address.scheme)
 	case reply.StatusCode == http.StatusOK && strings.HasPrefix(http.DetectContentType(body), "text/html"):
