@@ -20,10 +20,10 @@ func newHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history URL --match SELECTOR",
 		Short: "Find the replicas that leak, from the metrics in Prometheus",
-		Long: `History reads days of metrics from Prometheus, Thanos or Mimir. For each instance
-it says whether it leaks; whether heap, goroutines or native memory; since when;
-how fast; how often it restarted; and how long until its limit. It needs
-client_golang's metrics, cAdvisor's, or both.
+		Long: `History reads days of metrics from Prometheus, or a server with its API. For each
+instance it says whether it leaks; whether heap, goroutines or native memory;
+since when; how fast; how often it restarted; and how long until its limit. It
+needs the metrics of Go's runtime or of a JVM, cAdvisor's, or both.
 
 ` + endpoint.TokenVariable + " and " + endpoint.UserVariable + " stand in for --token and --user.",
 		Example: `  # A week of one job

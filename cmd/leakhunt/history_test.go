@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,14 +58,42 @@ var testFleet = []struct {
 	{fleettest.Service{Name: oddName, Base: 200, HeapLeak: 3}, analyze.HeapGrowth},
 }
 
-func TestHistoryFromARealPrometheus(t *testing.T) {
+// onEachServer runs a test against each real server that is on PATH, loaded with what write gives.
+func onEachServer(t *testing.T, write func(io.Writer), test func(t *testing.T, url string)) {
 	if testing.Short() {
-		t.Skip("starts Prometheus")
+		t.Skip("starts servers")
 	}
+	for name, start := range map[string]func(context.Context, string, func(io.Writer)) (string, func(), error){
+		"Prometheus": fleettest.StartPrometheus, "VictoriaMetrics": fleettest.StartVictoriaMetrics,
+	} {
+		t.Run(name, func(t *testing.T) {
+			url, stop, err := start(t.Context(), t.TempDir(), write)
+			if errors.Is(err, exec.ErrNotFound) {
+				t.Skip(err)
+			} else if err != nil {
+				t.Fatal(err)
+			}
+			defer stop()
+			test(t, url)
+		})
+	}
+}
+
+func judgeHistory(t *testing.T, url string, wantStatus int, match string, flags ...string) (h history.Result) {
+	t.Helper()
+	out, errs, status := runInProcess(t, append([]string{"history", url, "--match", match, "--format", "json"}, flags...)...)
+	if err := json.Unmarshal([]byte(out), &h); err != nil || status != wantStatus {
+		t.Fatalf("%s: status %d, want %d: %v %s%s", match, status, wantStatus, err, errs, out)
+	}
+	return h
+}
+
+var exporters = map[string]fleettest.Exporter{
+	"go": fleettest.ClientGolang, "cadvisor": fleettest.CAdvisor, "both": fleettest.ClientGolang | fleettest.CAdvisor,
+}
+
+func TestHistoryOfAFleetInARealServer(t *testing.T) {
 	end := setClock(t)
-	exporters := map[string]fleettest.Exporter{
-		"go": fleettest.ClientGolang, "cadvisor": fleettest.CAdvisor, "both": fleettest.ClientGolang | fleettest.CAdvisor,
-	}
 	var processes []*fleettest.Process
 	runs := map[string]int64{} // by pod
 	random := rand.New(rand.NewPCG(1, 1))
@@ -73,29 +103,18 @@ func TestHistoryFromARealPrometheus(t *testing.T) {
 			runs[p.Pod]++
 		}
 	}
-	url, stop, err := fleettest.StartPrometheus(t.Context(), t.TempDir(), func(w io.Writer) {
+	write := func(w io.Writer) {
 		for namespace, exporter := range exporters {
 			fleettest.WriteMetrics(w, processes, namespace, exporter)
 		}
-	})
-	if errors.Is(err, fleettest.ErrNoPrometheus) {
-		t.Skip(err)
-	} else if err != nil {
-		t.Fatal(err)
 	}
-	defer stop()
-	judge := func(t *testing.T, wantStatus int, match string, flags ...string) (h history.Result) {
-		t.Helper()
-		out, errs, status := runInProcess(t, append([]string{"history", url, "--match", match, "--format", "json"}, flags...)...)
-		if err := json.Unmarshal([]byte(out), &h); err != nil || status != wantStatus {
-			t.Fatalf("%s: status %d, want %d: %v %s%s", match, status, wantStatus, err, errs, out)
-		}
-		return h
-	}
+	onEachServer(t, write, func(t *testing.T, url string) { checkFleet(t, url, end, runs) })
+}
 
+func checkFleet(t *testing.T, url string, end time.Time, runs map[string]int64) {
 	for namespace, exporter := range exporters {
 		t.Run(namespace, func(t *testing.T) {
-			h := judge(t, statusGateMet, `namespace="`+namespace+`"`, "--fail-on-leak")
+			h := judgeHistory(t, url, statusGateMet, `namespace="`+namespace+`"`, "--fail-on-leak")
 			first := func(name string) history.Instance {
 				return h.Instances[slices.IndexFunc(h.Instances, func(in history.Instance) bool {
 					return strings.HasPrefix(in.Name, name+"-")
@@ -131,21 +150,21 @@ func TestHistoryFromARealPrometheus(t *testing.T) {
 		})
 	}
 	t.Run("a job's selector still finds the container's limit", func(t *testing.T) {
-		if in := judge(t, statusDone, `{namespace="both",job="midweek"}`).Instances; len(in) != 1 || in[0].LimitBytes != 2<<30 {
+		if in := judgeHistory(t, url, statusDone, `{namespace="both",job="midweek"}`).Instances; len(in) != 1 || in[0].LimitBytes != 2<<30 {
 			t.Errorf("%+v", in)
 		}
 	})
 	t.Run("gates", func(t *testing.T) {
-		judge(t, statusDone, `{namespace="go",job="warm"}`, "--fail-on-leak", "--fail-on-growth", "2GiB")
-		judge(t, statusGateMet, `{job="cgo"}`, "--fail-on-growth", "500MiB")
-		judge(t, statusNoVerdict, `{job="none"}`, "--fail-on-leak")
-		judge(t, statusNoVerdict, `{job="none"}`, "--fail-on-growth", "1GiB")
-		judge(t, statusNoVerdict, `{job="warm"}`, "--fail-on-leak", "--since", "20m")
+		judgeHistory(t, url, statusDone, `{namespace="go",job="warm"}`, "--fail-on-leak", "--fail-on-growth", "2GiB")
+		judgeHistory(t, url, statusGateMet, `{job="cgo"}`, "--fail-on-growth", "500MiB")
+		judgeHistory(t, url, statusNoVerdict, `{job="none"}`, "--fail-on-leak")
+		judgeHistory(t, url, statusNoVerdict, `{job="none"}`, "--fail-on-growth", "1GiB")
+		judgeHistory(t, url, statusNoVerdict, `{job="warm"}`, "--fail-on-leak", "--since", "20m")
 	})
 	t.Run("names stay text", func(t *testing.T) {
 		page := filepath.Join(t.TempDir(), "fleet.html")
 		match := `{namespace="go",job="odd\"} or up{a='<script>$(id)` + "`" + `\\\x1b[2J"}`
-		if in := judge(t, statusDone, match).Instances; len(in) != 1 || in[0].Labels["job"] != oddName {
+		if in := judgeHistory(t, url, statusDone, match).Instances; len(in) != 1 || in[0].Labels["job"] != oddName {
 			t.Fatalf("%+v", in)
 		}
 		text, _, _ := runInProcess(t, "history", url, "--match", match, "--report", page)

@@ -23,9 +23,12 @@ func (h *Result) suggestCapture() {
 	switch _, portErr := strconv.ParseUint(port, 10, 16); {
 	case in.Pod != "":
 		h.Command = "leakhunt capture --pod " + wording.ShellWord(strings.TrimPrefix(in.Namespace+"/"+in.Pod, "/"))
-		if container := in.Labels["container"]; container != "" {
-			h.Command += " -c " + wording.ShellWord(container)
+		if in.Container != "" {
+			h.Command += " -c " + wording.ShellWord(in.Container)
 		}
+	case in.Java:
+		h.Command = "leakhunt capture --pid PID"
+		h.note("capture", "A JVM is read by its pid: run the command on the instance's host, where `leakhunt ps` lists the pids.")
 	case portErr == nil:
 		// With its scheme, no address can be taken for a flag or a socket.
 		h.Command = "leakhunt capture " + wording.ShellWord("http://"+in.Address)

@@ -106,7 +106,7 @@ func (e instanceEvidence) judge() Instance {
 	for q := range fleet.Quantities {
 		all[q] = e.verdictOn(q)
 	}
-	decisive, kind, verdict := all.decide()
+	decisive, kind, verdict := all.decide(e.Java)
 	in.Verdict, in.Kind, in.Shown, in.Summary = verdict, kind, decisive.Quantity, all.explain(decisive, verdict)
 	if verdict == analyze.NoLeak {
 		in.DetectionFloorBytesPerSecond = all.floor()
@@ -144,7 +144,7 @@ func (e instanceEvidence) residentQuantity() fleet.Quantity {
 }
 
 // forecast finds the limit that is met first. The container's counts what is
-// resident, which grows faster than the heap does; GOMEMLIMIT counts the heap.
+// resident, which grows faster than the heap does; GOMEMLIMIT and -Xmx count the heap.
 func (e instanceEvidence) forecast(in *Instance, all quantityVerdicts) {
 	if !in.Running {
 		return
@@ -159,8 +159,10 @@ func (e instanceEvidence) forecast(in *Instance, all quantityVerdicts) {
 			in.LimitBytes, in.SecondsToLimit = limitBytes, seconds
 		}
 	}
-	resident := all.resident()
-	reach(e.LimitBytes, resident.Quantity, cmp.Or(resident.leakRate, float64(in.GrowthBytesPerSecond)))
+	// A JVM's heap may fill within pages that are resident already.
+	if resident := all.resident(); !e.Java || resident.verdict != analyze.NoLeak {
+		reach(e.LimitBytes, resident.Quantity, cmp.Or(resident.leakRate, float64(in.GrowthBytesPerSecond)))
+	}
 	if heap := all[fleet.Heap]; heap.verdict == analyze.Leak {
 		reach(e.LimitBytes, fleet.Heap, heap.run.Rate)
 		reach(e.RuntimeLimitBytes, fleet.Heap, heap.run.Rate)
@@ -193,7 +195,7 @@ func (all *quantityVerdicts) resident() quantityVerdict {
 }
 
 // decide returns the quantity that the instance's verdict rests on.
-func (all *quantityVerdicts) decide() (quantityVerdict, analyze.Kind, analyze.Verdict) {
+func (all *quantityVerdicts) decide(java bool) (quantityVerdict, analyze.Kind, analyze.Verdict) {
 	heap, goroutines, native, resident := all[fleet.Heap], all[fleet.Goroutines], all[fleet.Native], all.resident()
 	// If the heap gains more than this for each new goroutine, the goroutines are unlikely to be
 	// what holds it.
@@ -206,14 +208,14 @@ func (all *quantityVerdicts) decide() (quantityVerdict, analyze.Kind, analyze.Ve
 	case heap.verdict == analyze.Leak:
 		return heap, analyze.HeapGrowth, analyze.Leak
 	case resident.verdict != analyze.Leak:
-	case heap.verdict != analyze.NoLeak:
+	case heap.verdict != analyze.NoLeak, java: // a JVM's RSS also grows as it touches its heap
 		return resident, "", analyze.Leak
 	case native.verdict == "" && resident.Quantity == fleet.Resident, native.grows():
 		return resident, analyze.NativeGrowth, analyze.Leak
 	}
 	// Native memory is left out here. It is worked out as a difference of other metrics, and means
 	// something only if resident memory rises.
-	open := slices.DeleteFunc([]quantityVerdict{heap, goroutines, resident, all[fleet.WorkingSet]}, func(s quantityVerdict) bool {
+	open := slices.DeleteFunc([]quantityVerdict{heap, goroutines, resident, all[fleet.WorkingSet], all[fleet.UsedHeap]}, func(s quantityVerdict) bool {
 		return s.verdict == "" || s.verdict == analyze.NoLeak
 	})
 	switch {
@@ -221,6 +223,8 @@ func (all *quantityVerdicts) decide() (quantityVerdict, analyze.Kind, analyze.Ve
 		return open[max(slices.IndexFunc(open, quantityVerdict.grows), 0)], "", analyze.Inconclusive
 	case heap.verdict != "":
 		return heap, "", analyze.NoLeak
+	case all[fleet.UsedHeap].verdict != "":
+		return all[fleet.UsedHeap], "", analyze.NoLeak
 	case resident.verdict != "":
 		return resident, "", analyze.NoLeak
 	}
@@ -228,7 +232,7 @@ func (all *quantityVerdicts) decide() (quantityVerdict, analyze.Kind, analyze.Ve
 }
 
 func (all *quantityVerdicts) floor() (bytesPerSecond int64) {
-	for _, s := range []quantityVerdict{all[fleet.Heap], all[fleet.Resident], all[fleet.WorkingSet]} {
+	for _, s := range []quantityVerdict{all[fleet.Heap], all[fleet.Resident], all[fleet.WorkingSet], all[fleet.UsedHeap]} {
 		if s.run != nil {
 			bytesPerSecond = max(bytesPerSecond, int64(math.Ceil(s.run.High)))
 		}
@@ -236,7 +240,7 @@ func (all *quantityVerdicts) floor() (bytesPerSecond int64) {
 	return bytesPerSecond
 }
 
-var quantityNames = [fleet.Quantities]string{"the heap", "the goroutine count", "resident memory", "native memory", "the working set"}
+var quantityNames = [fleet.Quantities]string{"the heap", "the goroutine count", "resident memory", "native memory", "the working set", "the used heap"}
 
 func (all *quantityVerdicts) explain(s quantityVerdict, verdict analyze.Verdict) string {
 	name := quantityNames[s.Quantity]
@@ -249,7 +253,7 @@ func (all *quantityVerdicts) explain(s quantityVerdict, verdict analyze.Verdict)
 	length := units.Duration(time.Duration(s.run.Points.Seconds()) * time.Second)
 	switch finding := s.run.Finding; {
 	case verdict == analyze.Leak && !s.current:
-		return name + " kept growing until the last restart, and the run since is too short to differ"
+		return name + " kept growing until its last restart or gap, and too little has been seen since"
 	case verdict == analyze.Leak:
 		return name + " keeps growing"
 	case s.leakedBefore && finding == runs.Clear:
@@ -258,10 +262,14 @@ func (all *quantityVerdicts) explain(s quantityVerdict, verdict analyze.Verdict)
 		return "no lasting growth in " + length
 	case finding == runs.Leaks && s.Quantity == fleet.WorkingSet:
 		return "the working set grows, but not the process's own memory: file cache, or files in memory"
+	case finding == runs.Leaks && s.Quantity == fleet.UsedHeap:
+		return "the used heap grows, and no collection has shown whether that is garbage"
 	case finding == runs.Leaks:
 		return "resident memory grows, but not the live heap: the Go runtime holds it, as stacks or free pages"
 	case finding == runs.Climbs:
 		return fmt.Sprintf("%s climbs, but %s cannot tell that from a daily cycle or a warm-up", name, length)
+	case finding == runs.Surges:
+		return name + " shot up in the last hours, too lately to tell a leak from a burst"
 	case finding == runs.Rises:
 		return name + " ends higher, but a step, a warm-up or more load could do that"
 	case finding == runs.Falls:

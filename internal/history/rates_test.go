@@ -61,7 +61,14 @@ func fastLeak(s *fleettest.Service, d dice)      { s.HeapLeak = s.Base * d.betwe
 func nativeLeak(s *fleettest.Service, d dice)    { s.NativeLeak = s.Base * d.between(0.2, 2) / 24 }
 func goroutineLeak(s *fleettest.Service, d dice) { s.GoroutineLeak = d.between(2, 200) }
 func midWeek(s *fleettest.Service, d dice)       { s.LeakAgo = d.hours(60, 110) }
-func followsLoad(s *fleettest.Service, _ dice)   { s.FollowsLoad = true }
+func sinceYesterday(s *fleettest.Service, d dice) {
+	s.HeapLeak, s.LeakAgo = s.Base*d.between(0.5, 2)/24, d.hours(26, 34)
+}
+func surge(s *fleettest.Service, d dice) {
+	s.LeakAgo = d.hours(1, 4)
+	s.HeapLeak = s.Base * d.between(1.5, 4) / s.LeakAgo.Hours()
+}
+func followsLoad(s *fleettest.Service, _ dice) { s.FollowsLoad = true }
 func killed(s *fleettest.Service, d dice) {
 	s.HeapLeak, s.Limit = 2*s.Base/d.hours(3, 72).Hours(), 2.06*(3*s.Base+s.Daily)+30
 }
@@ -109,6 +116,9 @@ func TestHistoryErrorRates(t *testing.T) {
 		{"leak that follows load", analyze.HeapGrowth, []trait{heapLeak, daily, followsLoad}, 0.9},
 		{"leak from mid-week", analyze.HeapGrowth, []trait{heapLeak, midWeek, warmUp}, 0.85},
 		{"leak from mid-week, cycle", analyze.HeapGrowth, []trait{heapLeak, midWeek, daily}, 0.6},
+		{"leak since yesterday", analyze.HeapGrowth, []trait{sinceYesterday}, 0.6},
+		{"leak since yesterday, cycle", analyze.HeapGrowth, []trait{sinceYesterday, daily}, 0.3},
+		{"surge in the last hours", analyze.HeapGrowth, []trait{surge}, 0},
 		{"killed at its limit", analyze.HeapGrowth, []trait{killed}, 0.95},
 		{"killed, cycle", analyze.HeapGrowth, []trait{daily, killed}, 0.7},
 		{"leak, rollouts", analyze.HeapGrowth, []trait{fastLeak, rollouts, warmUp}, 0.85},

@@ -147,8 +147,8 @@ func (h *Result) conclude() {
 	switch {
 	case len(h.Instances) == 0:
 		h.Summary = "no memory metric matches the selector"
-		h.note("no-match", "Check --match and --since. The labels must be on client_golang's metrics, such as "+
-			"go_memstats_heap_alloc_bytes, or on cAdvisor's, such as container_memory_rss.")
+		h.note("no-match", "Check --match and --since. The labels must be on a runtime's metrics, such as "+
+			"go_memstats_heap_alloc_bytes and jvm_gc_live_data_size_bytes, or on cAdvisor's, such as container_memory_rss.")
 	case h.Instances[0].Verdict == analyze.Leak:
 		h.Verdict, h.Summary = analyze.Leak, h.leakSummary()
 	case open > 0:
@@ -204,7 +204,7 @@ func (h *Result) noteWhatIsMissing() {
 		code, message string
 		is            func(Instance) bool
 	}{
-		{"no-runtime-metrics", "For %s there is no metric of Go's heap, so the kind of a leak is not known. " +
+		{"no-runtime-metrics", "For %s there is no metric of the live heap, so a leak has no kind, and is seen only if it raises resident memory. " +
 			"Where there is one, match on labels that it has too, such as namespace and pod.",
 			func(in Instance) bool { return len(in.Metrics.Curves[fleet.Heap]) == 0 }},
 		{"no-rss", "For %s there is no process_resident_memory_bytes or container metric, so native memory was not seen.",

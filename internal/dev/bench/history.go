@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os/exec"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/history/fleet/fleettest"
@@ -30,7 +31,7 @@ func (b *bench) historyRow(ctx context.Context) error {
 			fleettest.WriteMetrics(w, s.Simulate(random, end, week+time.Hour, scrapeInterval), "bench", fleettest.ClientGolang)
 		}
 	})
-	if errors.Is(err, fleettest.ErrNoPrometheus) {
+	if errors.Is(err, exec.ErrNotFound) {
 		b.line("leakhunt history", "not run: %v", err)
 		return nil
 	} else if err != nil {

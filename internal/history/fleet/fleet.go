@@ -27,15 +27,17 @@ type Instance struct {
 	Labels map[string]string
 	// Workload is shared by the instances that replace one another in a rollout.
 	Workload string
-	// Namespace and Pod are empty outside Kubernetes. Address is the host and
+	// Namespace, Pod and Container are empty outside Kubernetes. Address is the host and
 	// port that serve the process's own metrics, if it has any.
-	Namespace, Pod, Address string
-	Curves                  [Quantities]Curve
+	Namespace, Pod, Container, Address string
+	// Java is set if its heap metrics are a JVM's.
+	Java   bool
+	Curves [Quantities]Curve
 	// Restarts counts the restarts in each step that had any. Without
 	// RestartsKnown, no metric would have shown one.
 	Restarts      Curve
 	RestartsKnown bool
-	// LimitBytes is the container's limit, and RuntimeLimitBytes is GOMEMLIMIT. Zero is none.
+	// LimitBytes is the container's limit, and RuntimeLimitBytes is GOMEMLIMIT or -Xmx. Zero is none.
 	LimitBytes, RuntimeLimitBytes int64
 }
 
@@ -54,6 +56,9 @@ const (
 	Native
 	// WorkingSet is the container's, and includes active file cache.
 	WorkingSet
+	// UsedHeap is a JVM's, with the garbage of its old generation. It moves between the
+	// collections that update Heap, which can be days apart.
+	UsedHeap
 	// Quantities is how many there are.
 	Quantities
 )

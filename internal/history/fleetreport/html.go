@@ -52,7 +52,7 @@ func (v *view) charts(in instanceView) []*render.Chart {
 	of := func(q fleet.Quantity, class string, band bool) *render.Series {
 		return &render.Series{Name: quantityTitles[q], Class: class, Band: band, Points: v.cells(in.curve(q), chartCells), Format: formatOf(q)}
 	}
-	memory := []*render.Series{of(fleet.Heap, "heap", true), of(fleet.Resident, "rss", false), of(fleet.WorkingSet, "c1", false)}
+	memory := []*render.Series{of(fleet.Heap, "heap", true), of(fleet.Resident, "rss", false), of(fleet.WorkingSet, "c1", false), of(fleet.UsedHeap, "c3", false)}
 	// Native memory is a difference of other metrics, and mostly noise unless it is what leaks.
 	if in.instance.Kind == analyze.NativeGrowth {
 		memory = slices.Insert(memory, 1, of(fleet.Native, render.NativeClass, true))

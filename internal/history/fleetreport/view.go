@@ -39,7 +39,7 @@ type instanceView struct {
 }
 
 var (
-	quantityTitles = [fleet.Quantities]string{"heap", "goroutines", "resident", "native", "working set"}
+	quantityTitles = [fleet.Quantities]string{"heap", "goroutines", "resident", "native", "working set", "used heap"}
 	historyKinds   = map[analyze.Kind]string{analyze.HeapGrowth: "heap ", analyze.GoroutineLeak: "goroutine ", analyze.NativeGrowth: "native "}
 )
 

@@ -43,10 +43,11 @@ type identity struct {
 }
 
 func identify(m model.Metric) identity {
-	switch pod := cmp.Or(m["pod"], m["kubernetes_pod_name"], m["pod_name"]); {
+	switch pod := cmp.Or(m["pod"], m["kubernetes_pod_name"], m["pod_name"], m["k8s_pod_name"]); {
 	case pod != "":
-		namespace := cmp.Or(m["namespace"], m["kubernetes_namespace"])
-		return identity{owner{cluster: string(m["cluster"]), namespace: string(namespace), pod: string(pod)}, string(m["container"])}
+		namespace := cmp.Or(m["namespace"], m["kubernetes_namespace"], m["k8s_namespace_name"])
+		container := cmp.Or(m["container"], m["k8s_container_name"])
+		return identity{owner{cluster: string(m["cluster"]), namespace: string(namespace), pod: string(pod)}, string(container)}
 	case m["name"] != "" && m["id"] != "":
 		return identity{owner: owner{host: string(m["instance"]), name: string(m["name"])}}
 	}
@@ -83,6 +84,18 @@ func (s succession) curve(m metric) (joined fleet.Curve) {
 		joined = append(joined, t.curves[m]...)
 	}
 	return joined
+}
+
+// peak returns the highest value of any of the metrics.
+func (s succession) peak(among ...metric) (bytes int64) {
+	for _, t := range s {
+		for _, m := range among {
+			for _, p := range t.curves[m] {
+				bytes = max(bytes, p.Value)
+			}
+		}
+	}
+	return bytes
 }
 
 // restarts come from the start time or, for containers, from new ids.
@@ -123,7 +136,7 @@ func instancesOf(targets map[model.Fingerprint]*target, step time.Duration) (ins
 		return cmp.Or(cmp.Compare(targets[a].first, targets[b].first), cmp.Compare(targets[a].last, targets[b].last), cmp.Compare(a, b))
 	})
 	processes, containers := map[identity][]*target{}, map[identity][]*target{}
-	containersOf := map[owner][]identity{}
+	peaks := sizes{}
 	for _, fingerprint := range ordered {
 		t := targets[fingerprint]
 		id := identify(t.labels)
@@ -131,45 +144,45 @@ func instancesOf(targets map[model.Fingerprint]*target, step time.Duration) (ins
 			processes[id] = append(processes[id], t)
 			continue
 		}
-		if containers[id] = append(containers[id], t); len(containers[id]) == 1 {
-			containersOf[id.owner] = append(containersOf[id.owner], id)
+		containers[id] = append(containers[id], t)
+		if peaks[id.owner] == nil {
+			peaks[id.owner] = containerSizes{}
 		}
+		peaks[id.owner][id.container] = max(peaks[id.owner][id.container], succession{t}.peak(containerRSS, workingSet))
 	}
 	joined := map[identity]bool{}
 	for id, targets := range processes {
-		if only := containersOf[id.owner]; id.container == "" && len(only) == 1 {
-			id = only[0]
-		}
+		need := leastMemory(succession(targets).peak(heap, javaHeap), succession(targets).peak(processRSS))
+		id.container = peaks[id.owner].holderOf(need, id.container)
 		var container succession
 		if all := successions(containers[id], step); len(all) == 1 {
 			container, joined[id] = all[0], true
 		}
 		for _, process := range successions(targets, step) {
-			instances = append(instances, newInstance(process, container))
+			instances = append(instances, newInstance(id, process, container))
 		}
 	}
 	for id, targets := range containers {
 		for _, container := range successions(targets, step) {
 			if !joined[id] {
-				instances = append(instances, newInstance(nil, container))
+				instances = append(instances, newInstance(id, nil, container))
 			}
 		}
 	}
-	name(instances)
 	return instances
 }
 
 // generatedSuffix is what a Deployment, a DaemonSet or a Job adds to a pod's name.
 var generatedSuffix = regexp.MustCompile(`(-[a-z0-9]{6,10})?-[a-z0-9]{5}$`)
 
-func newInstance(process, container succession) *fleet.Instance {
+func newInstance(id identity, process, container succession) *fleet.Instance {
 	in := &fleet.Instance{Labels: map[string]string{}}
 	labels := slices.Concat(container, process).latest().labels
 	for name, value := range labels {
 		in.Labels[string(name)] = string(value)
 	}
-	id := identify(labels)
-	in.Namespace, in.Pod, in.Workload = id.namespace, id.pod, cmp.Or(id.name, string(labels["job"]))
+	in.Namespace, in.Pod, in.Container = id.namespace, id.pod, id.container
+	in.Workload = cmp.Or(id.name, string(labels["job"]))
 	if id.pod != "" {
 		in.Workload = strings.Join([]string{id.cluster, id.namespace, generatedSuffix.ReplaceAllString(id.pod, ""), id.container}, "/")
 	}
@@ -181,6 +194,10 @@ func newInstance(process, container succession) *fleet.Instance {
 		fleet.Goroutines: process.curve(goroutines),
 		fleet.Resident:   process.curve(processRSS),
 		fleet.WorkingSet: container.curve(workingSet),
+		fleet.UsedHeap:   process.curve(javaUsedHeap),
+	}
+	if in.Java = process.peak(javaHeap, javaUsedHeap) > 0; in.Java {
+		in.Curves[fleet.Heap] = process.curve(javaHeap)
 	}
 	in.Curves[fleet.Native] = difference(in.Curves[fleet.Resident], process.curve(runtimeTotal))
 	if len(in.Curves[fleet.Resident]) == 0 {
@@ -205,8 +222,8 @@ func difference(a, b fleet.Curve) (d fleet.Curve) {
 	return d
 }
 
-// name gives each instance the shortest name that is its own, and sorts by it.
-func name(instances []*fleet.Instance) {
+// giveNames gives each instance the shortest name that is its own, and sorts by it.
+func giveNames(instances []*fleet.Instance) {
 	choices := make([][]string, len(instances))
 	uses := map[string]int{}
 	for i, in := range instances {
@@ -214,7 +231,7 @@ func name(instances []*fleet.Instance) {
 		id := identify(labels)
 		short := cmp.Or(id.pod, id.name, in.Labels["instance"], labels.String())
 		choices[i] = []string{short}
-		for _, more := range []string{id.container, id.namespace, id.cluster, in.Labels["job"], in.Labels["instance"]} {
+		for _, more := range []string{in.Container, id.namespace, id.cluster, in.Labels["job"], in.Labels["instance"]} {
 			if more != "" && more != short {
 				choices[i] = append(choices[i], short+" "+more)
 			}

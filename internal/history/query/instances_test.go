@@ -49,7 +49,9 @@ func TestSeriesAreJoinedIntoInstances(t *testing.T) {
 			targets[s.labels.Fingerprint()].add(s.metric, curve)
 		}
 		var got []string
-		for _, in := range instancesOf(targets, time.Minute) {
+		instances := instancesOf(targets, time.Minute)
+		giveNames(instances)
+		for _, in := range instances {
 			got = append(got, fmt.Sprintf("%s: %d points, %d restarts", in.Name, len(slices.Concat(in.Curves[:]...)), len(in.Restarts)))
 		}
 		if !slices.Equal(got, c.want) {

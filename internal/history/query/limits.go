@@ -3,55 +3,75 @@ package query
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/leakhunt/leakhunt/internal/history/fleet"
 )
 
 // readLimits gives the instances that still run their present limits.
 func (p *prometheus) readLimits(ctx context.Context, s Selector) error {
-	var namespaces []string
-	for _, in := range p.fleet.Instances {
-		if in.Namespace != "" {
-			namespaces = append(namespaces, regexp.QuoteMeta(in.Namespace))
-		}
+	matched := window{s, 2 * p.fleet.Step}
+	hardLimit := matched.latest("container_spec_memory_limit_bytes")
+	var used sizes
+	var usedErr error
+	// A selector for the program's own job matches neither cAdvisor nor kube-state-metrics.
+	if namespaces := p.namespaces(); namespaces != "" {
+		near := window{Selector{{"namespace", "=~", namespaces}}, matched.length}
+		hardLimit = firstOf(hardLimit, near.latest("container_spec_memory_limit_bytes"),
+			near.latest("kube_pod_container_resource_limits", matcher{"resource", "=", "memory"}))
+		used, usedErr = p.sizesOf(ctx, "max by (cluster,namespace,pod,container) ("+near.over("max_over_time", "container_memory_working_set_bytes")+")")
 	}
-	slices.Sort(namespaces)
-	latest := func(name string, s Selector) string {
-		return fmt.Sprintf("last_over_time(%s%s[%s])", name, s, model.Duration(2*p.fleet.Step))
-	}
-	expression := latest("container_spec_memory_limit_bytes", s)
-	if len(namespaces) > 0 {
-		// A selector for the program's own job matches neither cAdvisor nor kube-state-metrics.
-		near := Selector{{"namespace", "=~", strings.Join(slices.Compact(namespaces), "|")}}
-		expression += " or " + latest("container_spec_memory_limit_bytes", near) +
-			" or " + latest("kube_pod_container_resource_limits", near.and(matcher{"resource", "=", "memory"}))
-	}
-	hard, err := p.limitsOf(ctx, expression)
-	if err != nil {
-		return err
-	}
-	soft, err := p.limitsOf(ctx, latest("go_gc_gomemlimit_bytes", s))
+	hard, hardErr := p.sizesOf(ctx, hardLimit)
+	soft, softErr := p.sizesOf(ctx, runtimeLimit(matched))
 	for _, in := range p.fleet.Instances {
 		id := identify(metricOf(in.Labels))
-		in.LimitBytes, in.RuntimeLimitBytes = hard.of(id), soft.of(id)
+		room := used[id.owner]
+		if len(room) == 0 {
+			room = hard[id.owner]
+		}
+		need := leastMemory(lastOf(in.Curves[fleet.Heap]), lastOf(in.Curves[fleet.Resident]))
+		in.Container = room.holderOf(need, in.Container)
+		// A limit that it is over already is some other container's.
+		if limit := hard[id.owner][in.Container]; limit >= need {
+			in.LimitBytes = limit
+		}
+		in.RuntimeLimitBytes = soft[id.owner][id.container]
 	}
-	return err
+	return cmp.Or(hardErr, softErr, usedErr)
 }
 
-// limits are in bytes, by owner and then by container.
-type limits map[owner]map[string]int64
+// namespaces returns a pattern for those of the instances.
+func (p *prometheus) namespaces() string {
+	var all []string
+	for _, in := range p.fleet.Instances {
+		if in.Namespace != "" {
+			all = append(all, regexp.QuoteMeta(in.Namespace))
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), "|")
+}
 
-func (p *prometheus) limitsOf(ctx context.Context, expression string) (limits, error) {
+func lastOf(c fleet.Curve) int64 {
+	if len(c) == 0 {
+		return 0
+	}
+	return c.Last().Value
+}
+
+type sizes map[owner]containerSizes
+
+func (p *prometheus) sizesOf(ctx context.Context, expression string) (sizes, error) {
 	value, _, _, err := p.api.Query(ctx, expression, p.fleet.End)
 	if err != nil {
 		return nil, p.explain(err)
 	}
 	vector, _ := value.(model.Vector)
-	found := limits{}
+	found := sizes{}
 	for _, sample := range vector {
 		if sample == nil || !(sample.Value > 0 && sample.Value < mostBytes) {
 			continue
@@ -59,26 +79,11 @@ func (p *prometheus) limitsOf(ctx context.Context, expression string) (limits, e
 		delete(sample.Metric, model.MetricNameLabel)
 		id, bytes := identify(sample.Metric), int64(sample.Value)
 		if found[id.owner] == nil {
-			found[id.owner] = map[string]int64{}
+			found[id.owner] = containerSizes{}
 		}
 		found[id.owner][id.container] = min(bytes, cmp.Or(found[id.owner][id.container], bytes))
 	}
 	return found, nil
-}
-
-// of returns the container's limit. Where a process's labels name no container, a
-// pod's only one must be it.
-func (l limits) of(id identity) int64 {
-	var named []int64
-	for container, bytes := range l[id.owner] {
-		if container != "" && container != "POD" {
-			named = append(named, bytes)
-		}
-	}
-	if id.container == "" && len(named) == 1 {
-		return named[0]
-	}
-	return l[id.owner][id.container]
 }
 
 func metricOf(labels map[string]string) model.Metric {

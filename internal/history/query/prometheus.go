@@ -32,49 +32,6 @@ type Query struct {
 	Since time.Duration
 }
 
-// A metric is one thing that is asked for. Those of the process come first.
-type metric int
-
-const (
-	heap metric = iota
-	goroutines
-	processRSS
-	runtimeTotal
-	processStart
-	processStartChanges
-	containerRSS
-	workingSet
-	containerStart
-	metrics
-)
-
-// expressions have the server reduce each step to one number. Unlike a bare
-// metric, they do not repeat a container's last sample after it has gone.
-func expressions(s Selector, step time.Duration) [metrics]string {
-	over := func(function, name string, s Selector) string {
-		return fmt.Sprintf("%s(%s%s[%s])", function, name, s, model.Duration(step))
-	}
-	// cAdvisor also reports each pod, its sandbox and every cgroup above. Outside
-	// Kubernetes, a container is a cgroup with a name.
-	ofContainers := func(function, name string) string {
-		return over(function, name, s.and(matcher{"container", "!=", ""}, matcher{"container", "!=", "POD"})) + " or " +
-			over(function, name, s.and(matcher{"container", "=", ""}, matcher{"pod", "=", ""}, matcher{"name", "!=", ""}))
-	}
-	return [metrics]string{
-		heap: over("min_over_time", "go_gc_heap_live_bytes", s) + " or " + over("min_over_time", "go_memstats_heap_alloc_bytes", s) +
-			" or " + over("min_over_time", "go_memstats_heap_inuse_bytes", s),
-		goroutines: over("min_over_time", "go_goroutines", s),
-		// Means can be subtracted from one another, which minima cannot.
-		processRSS:          over("avg_over_time", "process_resident_memory_bytes", s),
-		runtimeTotal:        over("avg_over_time", "go_memstats_sys_bytes", s) + " - " + over("avg_over_time", "go_memstats_heap_released_bytes", s),
-		processStart:        over("max_over_time", "process_start_time_seconds", s),
-		processStartChanges: over("changes", "process_start_time_seconds", s) + " > 1",
-		containerRSS:        ofContainers("avg_over_time", "container_memory_rss"),
-		workingSet:          ofContainers("avg_over_time", "container_memory_working_set_bytes"),
-		containerStart:      ofContainers("max_over_time", "container_start_time_seconds"),
-	}
-}
-
 // stepFor returns the shortest step that gives at most mostPoints, up to two hours. For a week that is
 // 20 minutes, in which a heap is collected many times.
 func stepFor(since time.Duration) time.Duration {
@@ -113,7 +70,7 @@ func ReadFleet(ctx context.Context, q Query) (*fleet.Fleet, error) {
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(2) // others use the server too, and each reply is held whole
-	for m, expression := range expressions(q.Selector, step) {
+	for m, expression := range expressions(window{q.Selector, step}) {
 		group.Go(func() error { return p.readRange(groupCtx, metric(m), expression) })
 	}
 	if err := group.Wait(); err != nil {
@@ -125,6 +82,7 @@ func ReadFleet(ctx context.Context, q Query) (*fleet.Fleet, error) {
 	} else if err != nil {
 		f.Notes = append(f.Notes, snapshot.Note{Code: "no-limit", Message: "The memory limits could not be read: " + err.Error() + "."})
 	}
+	giveNames(f.Instances)
 	slices.Sort(p.warnings)
 	for _, warning := range slices.Compact(p.warnings) {
 		f.Partial = true
@@ -151,6 +109,7 @@ func (p *prometheus) readRange(ctx context.Context, m metric, expression string)
 		if len(curve) == 0 {
 			continue
 		}
+		delete(series.Metric, model.MetricNameLabel) // VictoriaMetrics keeps it through some functions
 		id := series.Metric.Fingerprint()
 		if p.targets[id] == nil {
 			p.targets[id] = &target{labels: series.Metric}

@@ -25,12 +25,15 @@ func (r *Run) judgeDays() {
 		r.Since = recent[0].Unix - block/2
 	}
 	whole, lately, nightly := judge(level, r.least, rivals), judge(recent, r.least, rivals), judge(troughs, r.least, nightlyRivals)
+	lastDay := between(level, r.End()-day-block, r.End()+block)
 	keepsGaining := recent.Seconds() >= leastLeak && r.troughsClimb(troughs)
 	switch {
 	case keepsGaining && isSteady(lately):
 		r.Finding, r.Estimate = Leaks, lately.Estimate
 	case keepsGaining && isSteady(nightly) && lately.Course != trend.Slowing:
 		r.Finding, r.Estimate = Leaks, nightly.Estimate
+	case lastDay.Seconds() >= nearlyADay && r.endsAboveEveryDay() && r.climbsAllDay(lastDay):
+		r.Finding, r.Estimate = Leaks, judge(lastDay, r.least, rivals).Estimate
 	case r.endsAboveEveryDay():
 		r.Finding, r.Estimate = Rises, lately.Estimate
 	case r.hasSettled(level, troughs) && !isSteady(whole):

@@ -30,7 +30,7 @@ func (r *Run) judgeHours() {
 	r.Estimate, r.Growth = t.Estimate, values.Rise()
 	gains := dailyGains(r.baseline)
 	switch {
-	case seconds >= nearlyADay && r.Growth >= r.least && neverPauses(values) && keepsPace(c) && isSteady(judge(c, r.least, rivals)):
+	case seconds >= nearlyADay && r.climbsAllDay(c):
 		r.Finding = Leaks
 	case r.gainsEvenly(gains):
 		rate := float64(median(valuesOf(gains))) / day
@@ -46,6 +46,15 @@ func (r *Run) judgeHours() {
 	case seconds >= leastClear:
 		r.Finding = Varies
 	}
+}
+
+// climbsAllDay reports whether about a day of blocks rose in a way that no step, cycle or warm-up does.
+func (r *Run) climbsAllDay(c fleet.Curve) bool {
+	values := valuesOf(c)
+	if len(c) < trend.ShapePoints || values.Rise() < r.least {
+		return false
+	}
+	return neverPauses(values) && keepsPace(c) && isSteady(judge(c, r.least, rivals))
 }
 
 // neverPauses reports whether the run rose all the way through, which no daily cycle does for a

@@ -26,6 +26,7 @@ const (
 	Varies                  // it moves, in too short a run to allow for the time of day
 	Falls                   // it fell as at a restart, and no metric shows restarts
 	Rises                   // it ends higher, but a step, a warm-up or chance could do that
+	Surges                  // it was level, and its last hours are far above all before
 	Climbs                  // it grows all through a run that is too short to rule out a cycle
 	Leaks                   // it grows beyond doubt, and goes on
 )

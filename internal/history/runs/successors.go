@@ -25,6 +25,11 @@ func JudgeTogether(instances [][]*Run) {
 			r.Finding = Clear
 		}
 	}
+	for _, runs := range instances {
+		if n := len(runs); n > 0 && runs[n-1].Finding == Clear {
+			runs[n-1].judgeSurge()
+		}
+	}
 }
 
 // link gives each instance's first run the one that it replaced: the instance that

@@ -1,5 +1,5 @@
 // Package fleettest makes up the metrics of Go services, with noise, and serves them
-// from a real Prometheus.
+// from a real Prometheus or VictoriaMetrics.
 package fleettest
 
 import (

@@ -1,21 +1,10 @@
 package fleettest
 
 import (
-	"bufio"
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/leakhunt/leakhunt/internal/base/await"
 )
 
 // An Exporter is a source of metrics.
@@ -26,9 +15,6 @@ const (
 	ClientGolang Exporter = 1 << iota
 	CAdvisor
 )
-
-// ErrNoPrometheus means that prometheus or promtool is not on PATH.
-var ErrNoPrometheus = errors.New("this needs prometheus and promtool on PATH")
 
 var escapeLabel = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
@@ -66,76 +52,4 @@ func WriteMetrics(w io.Writer, processes []*Process, namespace string, from Expo
 			write("container_memory_working_set_bytes", node+`container="POD",id="/kubepods/pause"`, func(Scrape) float64 { return MiB })
 		}
 	}
-}
-
-// StartPrometheus serves what write gives, on loopback, with its files in dir.
-func StartPrometheus(ctx context.Context, dir string, write func(io.Writer)) (url string, stop func(), err error) {
-	for _, program := range []string{"prometheus", "promtool"} {
-		if _, err := exec.LookPath(program); err != nil {
-			return "", nil, ErrNoPrometheus
-		}
-	}
-	data, config := filepath.Join(dir, "data"), filepath.Join(dir, "empty.yml")
-	if err := errors.Join(load(ctx, dir, data, write), os.WriteFile(config, nil, 0o600)); err != nil {
-		return "", nil, err
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", nil, err
-	}
-	address := listener.Addr().String()
-	listener.Close()
-	var log strings.Builder
-	server := exec.CommandContext(ctx, "prometheus", "--config.file="+config, "--storage.tsdb.path="+data, "--web.listen-address="+address)
-	server.Stderr = &log
-	if err := server.Start(); err != nil {
-		return "", nil, err
-	}
-	running, ended := context.WithCancel(ctx)
-	gone := make(chan struct{})
-	go func() {
-		_ = server.Wait()
-		ended()
-		close(gone)
-	}()
-	stop = func() {
-		_ = server.Process.Kill()
-		<-gone
-	}
-	for url = "http://" + address; !isReady(url); {
-		if await.Time(running, 50*time.Millisecond) != nil {
-			stop()
-			return "", nil, fmt.Errorf("prometheus did not start: %s", log.String())
-		}
-	}
-	return url, stop, nil
-}
-
-func load(ctx context.Context, dir, data string, write func(io.Writer)) error {
-	file, err := os.Create(filepath.Join(dir, "history.txt"))
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	w := bufio.NewWriter(file)
-	write(w)
-	fmt.Fprintln(w, "# EOF")
-	if err := errors.Join(w.Flush(), file.Close()); err != nil {
-		return err
-	}
-	// promtool reads the whole file once for each block, so the blocks are long.
-	args := []string{"tsdb", "create-blocks-from", "--max-block-duration=500h", "openmetrics", file.Name(), data}
-	if out, err := exec.CommandContext(ctx, "promtool", args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("promtool: %w: %s", err, out)
-	}
-	return nil
-}
-
-func isReady(url string) bool {
-	reply, err := http.Get(url + "/-/ready")
-	if err != nil {
-		return false
-	}
-	reply.Body.Close()
-	return reply.StatusCode == http.StatusOK
 }
