@@ -188,8 +188,11 @@ func TestHistoryOfHardCasesInARealServer(t *testing.T) {
 				})
 			}
 		}
-		t.Run("a surge counts as growth", func(t *testing.T) {
+		t.Run("a surge counts as growth, and is drawn", func(t *testing.T) {
 			judgeHistory(t, url, statusGateMet, `job="sudden"`, "--fail-on-growth", "500MiB")
+			if text, _, _ := runInProcess(t, "history", url, "--match", `job="sudden"`); !strings.Contains(text, "▂█") && !strings.Contains(text, "▃█") {
+				t.Error(text)
+			}
 		})
 	})
 }

@@ -133,13 +133,14 @@ func (v instanceView) curve(q fleet.Quantity) fleet.Curve {
 }
 
 // cells divides the history into n equal spans, and returns the curve's lowest value in each, or
-// nil where it has none. So all instances share one axis of time.
+// nil where it has none. So all instances share one axis of time. It ends on the latest value, since
+// the lowest would hide a surge.
 func (v *view) cells(c fleet.Curve, n int) []*int64 {
 	start, seconds := v.history.Start.Unix(), max(v.history.End.Unix()-v.history.Start.Unix(), 1)
 	cells := make([]*int64, n)
 	for _, p := range c {
 		i := min(max((p.Unix-start-1)*int64(n)/seconds, 0), int64(n-1))
-		if cells[i] == nil || p.Value < *cells[i] {
+		if cells[i] == nil || p == c.Last() || p.Value < *cells[i] {
 			cells[i] = &p.Value
 		}
 	}
