@@ -136,7 +136,7 @@ func TestAJVMsSecretReachesNoFileOrReport(t *testing.T) {
 		t.Skip("starts another program")
 	}
 	t.Parallel()
-	if _, err := exec.LookPath("jcmd"); err != nil {
+	if _, err := exec.LookPath("javac"); err != nil {
 		t.Skip("needs a JDK")
 	}
 	classes := t.TempDir()

@@ -23,7 +23,7 @@ const jvmPrograms = "../../testdata/jvm/"
 // compileJava returns a class path with the test programs.
 func compileJava(t *testing.T) string {
 	t.Helper()
-	for _, tool := range []string{"javac", "java", "jcmd"} {
+	for _, tool := range []string{"javac", "java"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			t.Skip("needs a JDK")
 		}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path"
@@ -291,18 +290,4 @@ func folderBytes(folder string) (sum int64) {
 		return nil
 	})
 	return sum
-}
-
-func TestJcmdDoesNotInheritADebugAgent(t *testing.T) {
-	pid, step := fill.start(t)
-	// The port is taken, as it is by an application that was started with these options.
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer taken.Close()
-	t.Setenv("JAVA_TOOL_OPTIONS", "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address="+taken.Addr().String())
-	if s := record(t, 1, pid, step)[0]; s.Graph == nil {
-		t.Errorf("no graph: %v", s.Notes)
-	}
 }

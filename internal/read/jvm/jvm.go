@@ -1,5 +1,4 @@
-// Package jvm has a running Java virtual machine dump its heap, through jcmd,
-// and summarises the dump.
+// Package jvm has a running Java virtual machine dump its heap, and summarises the dump.
 package jvm
 
 import (
@@ -9,10 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,15 +17,13 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/await"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/read/hprof"
+	"github.com/leakhunt/leakhunt/internal/read/jvm/attach"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// jcmdTimeout allows for a heap of a hundred gigabytes on a slow disk.
-const jcmdTimeout = 30 * time.Minute
-
-// quickStart keeps jcmd, which lives for a fraction of a second, from optimising its code.
-const quickStart = "-J-XX:TieredStopAtLevel=1"
+// commandTimeout allows for a heap of a hundred gigabytes on a slow disk.
+const commandTimeout = 30 * time.Minute
 
 var (
 	maxHeapFlag = regexp.MustCompile(`-XX:MaxHeapSize=(\d+)`)
@@ -50,15 +45,16 @@ type Options struct {
 type Dumper struct {
 	process *proc.Process
 	options Options
-	// jcmd is set once the JVM has answered it.
-	jcmd         string
+	client  *attach.Client
+	// connected is set once the JVM has answered, and with it the fields below.
+	connected    bool
 	maxHeapBytes int64
 	style        dumpStyle
 }
 
 // NewDumper does not yet touch the process.
 func NewDumper(process *proc.Process, o Options) *Dumper {
-	return &Dumper{process: process, options: o}
+	return &Dumper{process: process, options: o, client: attach.New(process)}
 }
 
 // Snapshot dumps the heap and reads the dump, in about memoryBytes of memory or,
@@ -98,30 +94,23 @@ func (j *Dumper) Snapshot(ctx context.Context, memoryBytes int64, warn func(code
 	return s, nil
 }
 
-// connect makes sure, once, that the JVM may be stopped and answers jcmd.
+// connect makes sure, once, that the JVM may be stopped and takes commands.
 func (j *Dumper) connect(ctx context.Context, warn func(code, message string)) error {
-	if j.jcmd != "" {
+	if j.connected {
 		return nil
 	}
 	if !j.options.MayPause {
 		return errors.New("a JVM stops for every heap dump, which --max-pause 0 forbids; leave that flag out, or analyze dumps that you already have")
 	}
-	jcmd, err := findJcmd(j.process.Info())
+	flags, err := j.ask(ctx, "VM.version\nVM.flags")
 	if err != nil {
 		return err
 	}
 	warn("jvm-pause", "this is a JVM: it stops for a full collection and a heap dump at every snapshot, and --max-pause cannot bound that")
-	if err := awaitAttachable(ctx, j.process.Info()); err != nil {
-		return err
-	}
-	flags, err := j.ask(ctx, jcmd, "VM.version\nVM.flags") // jcmd runs a command for each line
-	if err != nil {
-		return err
-	}
 	if match := maxHeapFlag.FindStringSubmatch(flags); match != nil {
 		j.maxHeapBytes, _ = strconv.ParseInt(match[1], 10, 64)
 	}
-	j.jcmd, j.style = jcmd, styleOf(flags)
+	j.connected, j.style = true, styleOf(flags)
 	return nil
 }
 
@@ -131,8 +120,8 @@ func (j *Dumper) askHeap(ctx context.Context) (heapInfo, error) {
 	if j.style.version >= 25 { // it no longer lists the metaspace there
 		command += "\nVM.metaspace basic"
 	}
-	reply, err := j.ask(ctx, j.jcmd, command)
-	if _, refused := errors.AsType[jcmdError](err); refused {
+	reply, err := j.ask(ctx, command)
+	if _, refused := errors.AsType[attach.CommandError](err); refused {
 		return heapInfo{}, nil
 	}
 	return parseHeapInfo(reply), err
@@ -146,7 +135,7 @@ func (j *Dumper) dump(ctx context.Context, heap heapInfo) (*os.File, time.Durati
 	}
 	defer folder.remove()
 	// The JVM splits the command at spaces, unless they are quoted.
-	reply, err := j.ask(ctx, j.jcmd, "GC.heap_dump", `"`+folder.dumpPath()+`"`)
+	reply, err := j.ask(ctx, `GC.heap_dump "`+folder.dumpPath()+`"`)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -159,36 +148,10 @@ func (j *Dumper) dump(ctx context.Context, heap heapInfo) (*os.File, time.Durati
 	return file, pause, err
 }
 
-func (j *Dumper) ask(ctx context.Context, jcmd string, command ...string) (string, error) {
-	// jcmd knows the process only by its number, which may be another's by now.
-	if err := j.process.Err(); err != nil {
-		return "", err
-	}
-	if isStopped(j.process.Info()) {
-		return "", errors.New("it is stopped, so it cannot dump its heap; continue it with kill -CONT, or detach its debugger")
-	}
-	ctx, cancel := context.WithTimeout(ctx, jcmdTimeout)
+func (j *Dumper) ask(ctx context.Context, commands string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, jcmd, append([]string{quickStart, strconv.Itoa(j.process.Info().PID)}, command...)...)
-	cmd.WaitDelay = time.Second
-	// jcmd is a JVM too, and would take on options that are meant for the application,
-	// such as an agent that listens on a port.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		name, _, _ := strings.Cut(setting, "=")
-		return name == "JAVA_TOOL_OPTIONS" || name == "_JAVA_OPTIONS" || name == "JDK_JAVA_OPTIONS"
-	})
-	reply, err := cmd.CombinedOutput()
-	if err != nil {
-		return "", jcmdError(cmp.Or(lastLine(string(reply)), err.Error()))
-	}
-	return string(reply), nil
-}
-
-// A jcmdError is the last that jcmd said before it failed.
-type jcmdError string
-
-func (e jcmdError) Error() string {
-	return "jcmd failed (" + string(e) + "); run leakhunt as the JVM's user, and the JVM without -XX:+DisableAttachMechanism"
+	return j.client.Run(ctx, commands)
 }
 
 // lastLine returns the last line that is not part of a Java stack trace.
@@ -199,23 +162,6 @@ func lastLine(reply string) (last string) {
 		}
 	}
 	return last
-}
-
-func findJcmd(info proc.Info) (string, error) {
-	candidates := []string{"jcmd"}
-	if home := os.Getenv("JAVA_HOME"); home != "" {
-		candidates = append(candidates, filepath.Join(home, "bin", "jcmd"))
-	}
-	// The JVM's own is the best match, but another user's program is never run.
-	if java, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", info.PID)); err == nil && info.UID == os.Geteuid() {
-		candidates = append([]string{filepath.Join(filepath.Dir(java), "jcmd")}, candidates...)
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New("a JVM's heap is dumped with jcmd, which is not on PATH or under JAVA_HOME; install a JDK")
 }
 
 func keepDump(dump *os.File, dir string, taken time.Time) error {

@@ -72,3 +72,6 @@ func (*Process) Read([]addrspace.Chunk) (int64, error) { return 0, ErrUnsupporte
 
 // Freeze returns [ErrUnsupported].
 func (*Process) Freeze(time.Duration) (*Pause, error) { return nil, ErrUnsupported }
+
+// AsItsUser only runs f.
+func (*Process) AsItsUser(f func()) { f() }

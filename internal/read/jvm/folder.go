@@ -2,62 +2,20 @@ package jvm
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
-	"time"
+	"syscall"
 
-	"github.com/leakhunt/leakhunt/internal/base/await"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
-const (
-	dumpName = "heap.hprof"
-	// A JVM installs its signal handlers within a second of starting.
-	attachWait = 5 * time.Second
-	sigquit    = 3
-)
-
-var (
-	caughtSignals = regexp.MustCompile(`SigCgt:\s*([0-9a-f]{16})`)
-	stoppedState  = regexp.MustCompile(`(?m)^State:\s*[Tt]`)
-)
-
-// isStopped reports whether jcmd would wait for the process in vain.
-func isStopped(info proc.Info) bool {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", info.PID))
-	return stoppedState.Match(status)
-}
-
-// awaitAttachable waits until jcmd is safe. Where the JVM is not yet listening,
-// jcmd wakes it with SIGQUIT, which kills a process that does not catch it.
-func awaitAttachable(ctx context.Context, info proc.Info) error {
-	for end := time.Now().Add(attachWait); time.Now().Before(end); {
-		if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/tmp/.java_pid%d", info.PID, info.InnerPID)); err == nil {
-			return nil
-		}
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", info.PID))
-		if err != nil {
-			return err
-		}
-		if match := caughtSignals.FindSubmatch(status); match != nil {
-			if mask, _ := strconv.ParseUint(string(match[1]), 16, 64); mask>>(sigquit-1)&1 != 0 {
-				return nil
-			}
-		}
-		if err := await.Time(ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return errors.New("it neither listens for jcmd nor catches SIGQUIT, so jcmd would kill it; start the JVM without -Xrs")
-}
+const dumpName = "heap.hprof"
 
 // A dumpFolder is a private folder in the JVM's own file system, which in a
 // container is not leakhunt's.
@@ -73,7 +31,10 @@ func newDumpFolder(p *proc.Process, style dumpStyle, heap heapInfo) (*dumpFolder
 		return nil, fmt.Errorf("its files cannot be reached (%w); run leakhunt as the JVM's user", errors.Unwrap(err))
 	}
 	f := &dumpFolder{root, path.Join(strings.TrimLeft(temp, "/"), "leakhunt-"+rand.Text())}
-	if err = root.Mkdir(f.name, 0o700); err == nil && info.UID != os.Geteuid() {
+	if err = root.Mkdir(f.name, 0o700); errors.Is(err, syscall.EOVERFLOW) { // our user does not exist in its user namespace
+		p.AsItsUser(func() { err = root.Mkdir(f.name, 0o700) })
+	}
+	if err == nil && info.UID != os.Geteuid() {
 		err = root.Lchown(f.name, info.UID, info.GID)
 	}
 	var room diskRoom
