@@ -92,7 +92,7 @@ func TestTheRealProgramIsFollowedAndPausedByAnAncestor(t *testing.T) {
 		"go.mod":         "module cmd/server\n\ngo 1.22\n",
 		"main.go":        "package main\n\nimport \"time\"\n\nfunc main() { time.Sleep(time.Hour) }\n",
 		"server_test.go": "package main\n\nimport \"testing\"\n\nfunc TestRun(*testing.T) { main() }\n",
-		"Server.java":    "class Server { public static void main(String[] a) throws Exception { arch.Thread.sleep(3600000); } }",
+		"Server.java":    "class Server { public static void main(String[] a) throws Exception { Thread.sleep(3600000); } }",
 	})
 	for _, c := range []struct{ needs, script, want string }{
 		{"go", "exec go run .", "server"},

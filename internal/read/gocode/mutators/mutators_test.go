@@ -16,9 +16,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/gocode/mutators"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/corefile"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/live"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -249,4 +253,21 @@ func focusOn(t *testing.T, g *snapshot.Graph, holder string) snapshot.Focus {
 		t.Fatalf("no collection lies under %s", name)
 	}
 	return focus
+}
+
+func TestACollectionThatMayHaveBeenMissedIsAnError(t *testing.T) {
+	for _, c := range []struct {
+		partial       bool
+		inexact, want string
+	}{
+		{want: "<nil>"}, // it is gone, or empty
+		{partial: true, want: "too many objects"},
+		{inexact: "the pause ran out", want: "approximate heap graph"},
+	} {
+		set := &objects.Set{Copy: &heapcopy.Copy{Inexact: c.inexact}}
+		m, err := new(mutators.Reader).Mechanism(set, locate.Found{Partial: c.partial})
+		if m != nil || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%+v: got %+v, %v", c, m, err)
+		}
+	}
 }
