@@ -41,10 +41,10 @@ type faults struct {
 	code    *native.Code
 	callers callers
 	keepers keepers
-	// touches has the latest fault of each page, and periods the times that were
+	// touches has the latest fault of each page, and intervals the times that were
 	// covered. Both are kept until settleTime has passed.
-	touches map[uint64]touch
-	periods []period
+	touches   map[uint64]touch
+	intervals []interval
 }
 
 // A touch is a sampled fault.
@@ -58,8 +58,8 @@ type touch struct {
 	entry entry
 }
 
-// A period is a time in which no sample of a fault was lost.
-type period struct {
+// An interval is a time in which no sample of a fault was lost.
+type interval struct {
 	from, until perf.Time
 	cutOff      bool
 }
@@ -125,7 +125,7 @@ func (f *faults) advance(now perf.Time, tids []int) {
 		}
 	}
 	cutOff := b.cutOff || !f.samples.isLeft(now)
-	f.periods, f.since = append(f.periods, period{f.since, b.until, cutOff}), max(f.since, b.until)
+	f.intervals, f.since = append(f.intervals, interval{f.since, b.until, cutOff}), max(f.since, b.until)
 	if cutOff {
 		f.period = min(f.period*periodStep, maxPeriod)
 	}
@@ -183,8 +183,8 @@ func isNoCopy(f *snapshot.Frame) bool {
 func (f *faults) collect(heap []addrspace.Range) (snapshot.Trace, bool) {
 	var trace snapshot.Trace
 	var until perf.Time
-	for settled := perf.Now() - settleTime; len(f.periods) > 0 && f.periods[0].until <= settled; f.periods = f.periods[1:] {
-		s := f.periods[0]
+	for settled := perf.Now() - settleTime; len(f.intervals) > 0 && f.intervals[0].until <= settled; f.intervals = f.intervals[1:] {
+		s := f.intervals[0]
 		cover(&trace, s.from, s.until)
 		until, trace.CutOff = s.until, trace.CutOff || s.cutOff
 	}
