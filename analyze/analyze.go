@@ -7,12 +7,12 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/classes"
+	"github.com/leakhunt/leakhunt/analyze/internal/group"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
-	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -69,17 +69,23 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	if !usable {
 		r.Summary = "the snapshots come from different processes"
 		if ends := window.Of([]*snapshot.Snapshot{all[0], all[len(all)-1]}); ends.Size() == 2 {
-			_, sizes, _ := search(ends)
+			sizes := table(find(ends).Sizes)
 			r.Changes, r.Largest = sizes.changes(), sizes.largest()
 		}
 		return judgement{Result: r}
 	}
 
-	found, sizes, exemptBytes := search(w)
-	balance := totals.Check(w, found, exemptBytes)
+	held := find(w)
+	options.markIgnored(w, held.Candidates)
+	found, sizes := held.Found, table(held.Sizes)
+	if w.Basis == window.Graphs {
+		found.Candidates = group.Join(w, held.Candidates, held.Piles)
+	}
+	balance := totals.Check(w, found, held.ExemptBytes)
 	found.Include(balance.Found)
 	found.Candidates = totals.TieToHandles(found.Candidates, found.Handles)
 	slices.SortFunc(found.Candidates, candidate.ByGrowth)
+	options.markIgnored(w, found.Candidates)
 	for _, c := range found.Candidates {
 		c.Facts.Mechanism = cause.Of(w, c).Facts()
 	}
@@ -95,30 +101,30 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	}
 	sizes.agreeWith(suspects)
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
-	j := judgement{r, w, suspects, balance, commands{w, plumbing.Of(&options).Target}}
+	j := judgement{r, w, held, suspects, balance, commands{w, plumbing.Of(&options).Target}}
 	j.conclude(found.Floor, gauges, plumbing.Of(&options).MayMixRuns)
 	return j
 }
 
-// search returns what grows on the heap and among goroutines, the sizes to
-// tabulate, and the part of the heap that can be no leak.
-func search(w *window.Window) (found candidate.Found, sizes table, exemptBytes trend.Series) {
-	if w.Basis == window.Graphs {
-		held := holders.Find(w)
-		return held.Found, held.Sizes, held.ExemptBytes
-	}
-	if w.Basis == window.Histograms {
-		found, sizes = classes.Find(w)
-		return found, sizes, nil
+// find returns what grows on the heap and among goroutines, with the sizes to tabulate. The rest of
+// the result is known only from graphs.
+func find(w *window.Window) (found holders.Result) {
+	switch w.Basis {
+	case window.Graphs:
+		return holders.Find(w)
+	case window.Histograms:
+		found.Found, found.Sizes = classes.Find(w)
+		return found
 	}
 	var tabulating sync.WaitGroup
 	if w.Basis == window.Profiles {
-		tabulating.Go(func() { sizes = functionTable(w) })
+		tabulating.Go(func() { found.Sizes = functionTable(w) })
 	}
-	found = sites.Find(w)
-	borrowHolders(w, found.Candidates)
+	bySite := sites.Find(w)
+	borrowHolders(w, bySite.Candidates)
 	tabulating.Wait()
-	return found, sizes, nil
+	found.Found = bySite
+	return found
 }
 
 // borrowHolders gives holders to candidates that were found in profiles. It is for a window in
@@ -129,7 +135,9 @@ func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
 	if len(graphs) < 2 {
 		return
 	}
-	held := holders.Find(window.Of(graphs)).Candidates
+	few := window.Of(graphs)
+	fields := holders.Find(few)
+	held := group.Join(few, fields.Candidates, fields.Piles)
 	for _, c := range candidates {
 		owners := slices.DeleteFunc(slices.Clone(held), func(h *candidate.Candidate) bool { return !sameOrigin(h, c) })
 		// One line of code can feed several holders, and then it is not known which is meant.
@@ -152,7 +160,7 @@ func sameOrigin(a, b *candidate.Candidate) bool {
 			return nil
 		}
 		return slices.DeleteFunc(slices.Clone(c.TopSites()[0].Stack), func(f *snapshot.Frame) bool {
-			return names.IsStandard(names.Package(f.Function))
+			return symbol.IsStandard(symbol.Package(f.Function))
 		})
 	}
 	x, y := origin(a), origin(b)

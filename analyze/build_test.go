@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -20,6 +21,9 @@ func snapshots(n int, fill func(s *snapshot.Snapshot, step int64)) []*snapshot.S
 	for i := range n {
 		s := &snapshot.Snapshot{Time: epoch.Add(time.Duration(i) * time.Second)}
 		fill(s, int64(i+1))
+		if s.Graph != nil {
+			fields.Tabulate(s.Graph, s.Target)
+		}
 		all = append(all, s)
 	}
 	return all

@@ -10,8 +10,10 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // A Module is a Go module of the program, with its Path and Version. Path is "std" for the standard
@@ -64,19 +66,22 @@ func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.
 	}
 }
 
-// nameFromSource names a holder whose name was stripped from the executable, after the variable on
-// the source line that adds to it. The ID stays, so that it does not depend on whether the source
-// is at hand.
-func (s *Suspect) nameFromSource(variableAt func(snapshot.Frame) string) {
-	if len(s.AddedBy) == 0 {
-		return
+// sourceName names a holder whose name was stripped from the executable, after the variable on the
+// source line that adds to it. It is empty if there is none.
+func (o Options) sourceName(w *window.Window, c *candidate.Candidate) string {
+	variableAt := plumbing.Of(&o).VariableAt
+	if !c.Unnamed || variableAt == nil {
+		return ""
 	}
-	stack := s.AddedBy[0].Stack
-	key := stack[slices.IndexFunc(stack, func(f Frame) bool { return f.Key })]
-	name := variableAt(snapshot.Frame{Function: key.Function, File: key.File, Line: key.Line})
-	if name == "" {
-		return
+	added := cause.Of(w, c).Added
+	if len(added) == 0 {
+		return ""
 	}
+	return variableAt(*added[0].Line())
+}
+
+// rename leaves the ID, so that it does not depend on whether the source is at hand.
+func (s *Suspect) rename(name string) {
 	if i := slices.Index(s.Path, s.Holder); i >= 0 {
 		s.Path[i] = name
 	}
@@ -101,7 +106,7 @@ func framesOf(w *window.Window, stack snapshot.Stack) []Frame {
 	own := names.OwnFrame(stack[goFrom:], w.Target)
 	frames, sourceNames := make([]Frame, len(stack)), map[string]string{}
 	for i, f := range stack {
-		pkg := names.Package(f.Function)
+		pkg := symbol.Package(f.Function)
 		if _, known := sourceNames[pkg]; !known {
 			sourceNames[pkg] = cause.SourceName(w, pkg)
 		}

@@ -70,7 +70,7 @@ const sameRateShare = 0.75
 // Compare judges two runs, each as [Analyze] does, and matches their suspects. The
 // runs may be of different builds or replicas, and should have the same load.
 func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
-	earlier, later := newSide(examine(before, options)), newSide(examine(after, options))
+	earlier, later := side{examine(before, options)}, side{examine(after, options)}
 	c := &Comparison{Schema: Schema, Matches: []Match{}, Before: earlier.Result, After: later.Result}
 	partners, unmatched := pair(earlier.suspects(), later.suspects())
 	for i, old := range earlier.suspects() {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
-	"github.com/leakhunt/leakhunt/analyze/internal/holders"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -18,19 +17,7 @@ import (
 
 // A side is one run of a comparison. For each suspect that only the other side has, it says
 // whether it could have shown that suspect.
-type side struct {
-	judgement
-	// held is what its graphs say of every holder. It is nil without graphs.
-	held *holders.Result
-}
-
-func newSide(j judgement) side {
-	r := side{judgement: j}
-	if j.w != nil && j.w.Basis == window.Graphs {
-		r.held = new(holders.Find(j.w))
-	}
-	return r
-}
+type side struct{ judgement }
 
 // suspects leaves out what is ignored.
 func (r side) suspects() []*ranked {
@@ -75,6 +62,8 @@ func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
 	stall := longestStall(earlier.w, old.SeriesBytes)
 	heir := slices.IndexFunc(heirs, func(now *ranked) bool { return r.mayBe(old, now) })
 	switch {
+	case r.held.Lengthening[old.Holder]:
+		m.Reason = "its members still rise, though too slowly to make it a suspect; capture for longer, under the same load"
 	case !known:
 		m.Reason = "the first capture gives no rate for it"
 	case m.FloorBytesPerSecond > mustSee:
@@ -115,7 +104,7 @@ func (r side) blindness(s *ranked) string {
 		return "stopped reading the heap while memory still rose"
 	case facts.Goroutines != nil && goroutines.Total(w) != nil:
 		return ""
-	case facts.Goroutines != nil && r.held == nil:
+	case facts.Goroutines != nil && w.Basis != window.Graphs:
 		return "has no goroutine profiles"
 	case w.Basis == window.NoHeap:
 		return "has no heap profiles"
@@ -136,9 +125,6 @@ func roseLater(w *window.Window) bool {
 
 // follows reports whether the run has a curve for the suspect's very holder.
 func (r side) follows(s *ranked) bool {
-	if r.held == nil {
-		return false
-	}
 	_, found := r.held.Ceilings[s.Holder]
 	return found
 }
@@ -153,7 +139,7 @@ func (r side) floorFor(s *ranked) int64 {
 		floor = goroutines.Judge(w, countRunning(w, s.of.Facts.Goroutines.Function)).High * bytesPerMember(s)
 	case r.follows(s):
 		floor = max(r.held.Ceilings[s.Holder], r.held.Ceilings[s.mainPart()])
-	case r.held != nil && len(s.of.Steps) > 0 && !s.of.Indirect && !s.of.Facts.Native:
+	case w.Basis == window.Graphs && len(s.of.Steps) > 0 && !s.of.Indirect && !s.of.Facts.Native:
 		floor = max(r.held.UnlistedCeiling, r.held.Ceilings[s.mainPart()])
 	}
 	return int64(math.Ceil(floor))

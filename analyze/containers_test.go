@@ -30,8 +30,8 @@ func TestAGenericTypeIsFollowedThroughItsShape(t *testing.T) {
 	}), "retained-listener main.b[int].y")
 }
 
-func TestWritersBehindAnInterfaceAreNoListeners(t *testing.T) {
-	for method, want := range map[string]string{"Flush": "uncommitted-bytes main.b.y", "Hear": "retained-listener main.a.x", "Flush Send": "retained-listener main.a.x"} {
+func TestTheOwnerSaysWhatManyListsThatGrowAreFor(t *testing.T) {
+	for method, want := range map[string]string{"Flush": "uncommitted-bytes main.b.y", "OnEvent": "retained-listener main.b.y", "Resolve": "growing-collection main.b.y"} {
 		expect(t, withTypes(map[string]snapshot.Type{
 			"main.b": {Package: "main", Methods: strings.Fields(method)},
 		}, func(step int64) *snapshot.Holder {

@@ -79,7 +79,7 @@ func TestPopAloneDoesNotMakeAQueue(t *testing.T) {
 	}
 }
 
-func TestAnOwnerFarUpInOneLibraryReleasesItsBuffer(t *testing.T) {
+func TestOnlyAFieldsOwnOwnerReleasesIt(t *testing.T) {
 	for _, test := range []struct {
 		owner, method string
 		want          Kind
@@ -88,10 +88,25 @@ func TestAnOwnerFarUpInOneLibraryReleasesItsBuffer(t *testing.T) {
 		{"lib.Exporter", "ForceFlush", UncommittedBytes}, {"lib.Oracle", "doneCommit", GrowingCollection},
 		{"lib.Client", "Close", GrowingCollection},
 	} {
-		expect(t, withTypes(map[string]snapshot.Type{test.owner: {Methods: []string{test.method}}}, func(step int64) *snapshot.Holder {
-			pages := container("lib.part.committedTxns", snapshot.ShapeSlice, "lib.page", 100*step)
-			return holder(test.owner+".x", 1, 8, holder("lib.b.x", 1, 8, holder("lib.c.x", 1, 8, holder("lib.d.x", 1, 8, pages))))
-		}), string(test.want)+" lib.part.committedTxns")
+		types := map[string]snapshot.Type{test.owner: {Methods: []string{test.method}}}
+		expect(t, withTypes(types, func(step int64) *snapshot.Holder {
+			return container(test.owner+".x", snapshot.ShapeSlice, "lib.page", 100*step)
+		}), string(test.want)+" "+test.owner+".x")
+		expect(t, withTypes(types, func(step int64) *snapshot.Holder {
+			return holder(test.owner+".x", 1, 8, container("lib.part.x", snapshot.ShapeSlice, "lib.page", 100*step))
+		}), "growing-collection lib.part.x")
+	}
+}
+
+func TestAPageThatDeclaresItsTransactionWaitsForTheCommit(t *testing.T) {
+	for above, want := range map[string]Kind{"lib.Tx": UncommittedBytes, "lib.Client": GrowingCollection} {
+		expect(t, withTypes(map[string]snapshot.Type{
+			"lib.page":  {Fields: []snapshot.Field{{Name: "table", Type: "lib.table"}}},
+			"lib.table": {Fields: []snapshot.Field{{Name: "in", Type: above}}},
+			above:       {Methods: []string{"Commit"}},
+		}, func(step int64) *snapshot.Holder {
+			return container("lib.page.x", snapshot.ShapeSlice, "lib.row", 100*step)
+		}), string(want)+" lib.page.x")
 	}
 }
 

@@ -185,7 +185,7 @@ func TestAQueueOfChunksIsReadItemByItem(t *testing.T) {
 }
 
 func TestQueuesOfARegistrysMembers(t *testing.T) {
-	for want, read := range map[string]bool{"retained-listener main.a.x": false, "unbounded-channel main.seat.c": true} {
+	for want, read := range map[string]bool{"retained-listener main.seat.c": false, "unbounded-channel main.seat.c": true} {
 		expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
 			queues := container("main.seat.c", snapshot.ShapeChannel, "main.item", 800*step)
 			queues.Refs, queues.Shape.Count, queues.Shape.Capacity, queues.Shape.Front, queues.Shape.Back = 8, 8, 1<<20, 1, uint32(step)
@@ -346,7 +346,7 @@ func TestTheFirstSiteIsTheOneThatGrows(t *testing.T) {
 
 func TestTheTablesGiveASuspectItsOwnSize(t *testing.T) {
 	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
-		s.Graph = app(container("main.a.x", snapshot.ShapeMap, "main.item", 100*step), container("main.a.y", snapshot.ShapeMap, "main.item", 5*step))
+		s.Graph = app(container("main.a.x", snapshot.ShapeMap, "main.item", 100*step), container("main.a.y", snapshot.ShapeSlice, "main.item", 100*step))
 	}), Options{})
 	if len(r.Suspects) != 1 || len(r.Changes) != 1 || r.Changes[0].AfterBytes != r.Suspects[0].Bytes || r.Largest[0].Bytes != r.Suspects[0].Bytes {
 		t.Errorf("suspects %+v\nchanges %+v\nlargest %+v", r.Suspects, r.Changes, r.Largest)

@@ -2,17 +2,12 @@ package analyze
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
@@ -58,10 +53,9 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 		}
 		ahead := outlooks[i]
 		s := suspectOf(w, c, ahead, overflow[i])
-		if variableAt := plumbing.Of(&options).VariableAt; c.Unnamed && variableAt != nil {
-			s.nameFromSource(variableAt)
+		if name := options.sourceName(w, c); name != "" {
+			s.rename(name)
 		}
-		s.Ignored = isIgnored(&s, c, options.Ignore)
 		out = append(out, ranked{s, c, ahead})
 	}
 	byStanding := func(a, b ranked) int { return cmp.Compare(b.standing(), a.standing()) }
@@ -154,15 +148,10 @@ func (s ranked) isSettled() bool {
 // accused reports whether the suspect is enough to make the verdict a leak.
 func (s *Suspect) accused() bool { return !s.Ignored && s.Confidence != Low }
 
-func idOf(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return hex.EncodeToString(sum[:4])
-}
-
 func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, overflow string) Suspect {
 	kind := kinds.Classify(c.Facts)
 	s := Suspect{
-		ID: idOf(cmp.Or(c.Name(), string(kind.Kind)) + c.Qualifier), Kind: kind.Kind, Confidence: confidenceOf(w, c, kind, ahead, overflow != ""),
+		ID: idOf(c), Ignored: c.Ignored, Kind: kind.Kind, Confidence: confidenceOf(w, c, kind, ahead, overflow != ""),
 		Outlook: ahead.Outlook, Rules: Rules{Kind: kind.Rule, Outlook: ahead.Rule},
 		Holder: c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
 		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
@@ -201,24 +190,4 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 		s.Advice = ahead.Stop.Advice(overflow != "")
 	}
 	return s
-}
-
-// isIgnored reports whether a pattern names the suspect's id, its holder, or an
-// allocating function of its main site.
-func isIgnored(s *Suspect, c *candidate.Candidate, patterns []string) bool {
-	known := []string{s.ID}
-	if s.Holder != "" {
-		known = append(known, s.Holder, c.Holder)
-	}
-	if len(s.Sites) > 0 {
-		for i, f := range s.Sites[0].Stack {
-			if i == 0 || f.Own {
-				known = append(known, f.Function, symbol.Short(f.Function))
-			}
-		}
-	}
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		re, err := regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
-		return err == nil && slices.ContainsFunc(known, re.MatchString)
-	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/holders"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -28,6 +29,7 @@ const (
 type judgement struct {
 	*Result
 	w        *window.Window
+	held     holders.Result
 	ranked   []ranked
 	balance  totals.Balance
 	commands commands

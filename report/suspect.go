@@ -81,6 +81,7 @@ func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
 }
 
 func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectView {
+	path, holds := shorten(s.Path, s.Holds)
 	v := suspectView{
 		Rank:        rank,
 		ID:          render.Inert(s.ID),
@@ -89,8 +90,8 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Ignored:     s.Ignored,
 		Standing:    render.Inert(string(s.Confidence)) + " confidence",
 		Holder:      shortName(s.Holder),
-		Path:        render.Map(s.Path, shortName),
-		Holds:       render.Map(s.Holds, shortName),
+		Path:        render.Map(path, shortName),
+		Holds:       render.Map(holds, shortName),
 		SharedWith:  render.Map(s.SharedWith, shortName),
 		Size:        units.Bytes(s.Bytes),
 		Share:       s.Share,
@@ -124,8 +125,18 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 	return v
 }
 
-// Route is the whole way from a root, through the holder, to the memory.
+// Route is the way from a root, through the holder, to the memory.
 func (s suspectView) Route() []string { return slices.Concat(s.Path, s.Holds) }
+
+// shorten keeps the six steps that a reader follows: the root, and those nearest the holder.
+func shorten(path, holds []string) (shortPath, shortHolds []string) {
+	const mostSteps, leastPathSteps = 6, 4
+	holds = holds[:min(len(holds), mostSteps-min(len(path), leastPathSteps))]
+	if room := mostSteps - len(holds); len(path) > room {
+		path = slices.Concat(path[:1], []string{"..."}, path[len(path)-room+1:])
+	}
+	return path, holds
+}
 
 // ShareText is the suspect's share in words, if it is known.
 func (s suspectView) ShareText() string {

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -11,11 +12,23 @@ import (
 // server's graph takes megabytes, of which little changes, and a watch keeps hundreds.
 func shareUnchanged(old, fresh *snapshot.Graph) {
 	shareHolders(old.Holders, fresh.Holders)
+	for i, row := range fresh.Fields {
+		at, found := slices.BinarySearchFunc(old.Fields, row, func(a, b *snapshot.FieldUsage) int { return fields.Compare(a.FieldKey, b.FieldKey) })
+		if found && reflect.DeepEqual(old.Fields[at], row) {
+			fresh.Fields[i] = old.Fields[at]
+		}
+	}
 	if reflect.DeepEqual(old.Types, fresh.Types) {
 		fresh.Types = old.Types
 	} else {
 		for name, t := range fresh.Types {
-			if reflect.DeepEqual(old.Types[name], t) {
+			for i, row := range fresh.Fields {
+		at, found := slices.BinarySearchFunc(old.Fields, row, func(a, b *snapshot.FieldUsage) int { return fields.Compare(a.FieldKey, b.FieldKey) })
+		if found && reflect.DeepEqual(old.Fields[at], row) {
+			fresh.Fields[i] = old.Fields[at]
+		}
+	}
+	if reflect.DeepEqual(old.Types[name], t) {
 				fresh.Types[name] = old.Types[name]
 			}
 		}

@@ -1,6 +1,10 @@
 package snapshot
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // A Graph summarises a heap's object graph. The objects are gone: what is left
 // is paths, sizes, counts and shapes, bounded in size.
@@ -24,6 +28,8 @@ type Graph struct {
 	// [StepOther] node. An absent holder is unknown up to this size, not zero.
 	CutoffBytes int64 `json:"cutoff_bytes,omitempty"`
 
+	// Fields is what growth is judged by, in the order of its keys. It has every collection.
+	Fields []*FieldUsage `json:"fields"`
 	// Holders are the roots of the tree of shortest paths, largest first. Every
 	// reachable object counts under exactly one node.
 	Holders []*Holder `json:"holders"`
@@ -107,6 +113,48 @@ func (s Step) String() string {
 	}
 }
 
+// Compare orders steps.
+func (s Step) Compare(other Step) int {
+	return cmp.Or(cmp.Compare(s.Kind, other.Kind), cmp.Compare(s.Owner, other.Owner), cmp.Compare(s.Name, other.Name))
+}
+
+// IsMember reports whether the step leads to a collection's elements or keys.
+func (s Step) IsMember() bool { return s.Kind == StepElement || s.Kind == StepKey }
+
+// IsVariable reports whether the step is a field or a global: a place that lasts.
+func (s Step) IsVariable() bool { return s.Kind == StepField || s.Kind == StepGlobal }
+
+// A Root is what a path starts from, where the runtime keeps it.
+type Root int
+
+// The roots.
+const (
+	RootNone Root = iota
+	RootTimers
+	RootFinalizers  // and cleanups
+	RootBookkeeping // nothing there is the user's to change
+	RootCollectable // the collector may free it
+	RootUnseen      // something holds it, and the dump does not show what
+)
+
+// runtimeRoots has the names that the heap readers give to the runtime's roots.
+var runtimeRoots = map[string]Root{
+	"runtime timers": RootTimers, "finalizers": RootFinalizers, "cleanups": RootFinalizers, "runtime": RootBookkeeping,
+	"references that the dump leaves out": RootUnseen,
+}
+
+// Root says which of the runtime's roots a step is.
+func (s Step) Root() Root {
+	switch s.Kind {
+	case StepWeak:
+		return RootCollectable
+	case StepRuntime:
+		return runtimeRoots[s.Name]
+	default:
+		return RootNone
+	}
+}
+
 // A Holder stands for all the references that share one path, and for the
 // objects that were first reached through them. Siblings differ in their Step.
 type Holder struct {
@@ -133,6 +181,9 @@ type Holder struct {
 	// Recursive is set when deeper repeats of this step were folded into it, as
 	// in a tree.
 	Recursive bool `json:"recursive,omitempty"`
+	// StepsInside is set for a field of a general-purpose container. It counts the steps from the
+	// field that has the container, which is [FieldKey.In].
+	StepsInside int `json:"steps_inside,omitempty"`
 	// Shape is set when the objects are collections.
 	Shape *Shape `json:"shape,omitempty"`
 	// CoHolders are the other paths that point at this node's objects, most
@@ -141,6 +192,11 @@ type Holder struct {
 	// Sites are the largest allocation stacks of this node's own objects.
 	Sites    []Site    `json:"sites,omitempty"`
 	Children []*Holder `json:"children,omitempty"`
+}
+
+// Is reports whether the objects are collections of one of the kinds.
+func (h *Holder) Is(kinds ...ShapeKind) bool {
+	return h.Shape != nil && slices.Contains(kinds, h.Shape.Kind)
 }
 
 // A CoHolder is a second owner of a holder's objects.
@@ -161,6 +217,8 @@ type Shape struct {
 	Count    int64 `json:"count"`
 	Length   int64 `json:"length"`
 	Capacity int64 `json:"capacity,omitempty"`
+	// Longest is the length of the longest of several. See [Shape.LongestLength].
+	Longest int64 `json:"longest,omitempty"`
 	// Unlimited is set for a queue whose own capacity says that it has no bound.
 	Unlimited bool `json:"unlimited,omitempty"`
 	// Limited is set for a slice whose Capacity is the most that its owner allows.
@@ -177,6 +235,19 @@ type Shape struct {
 	Waiters []Waiters `json:"waiters,omitempty"`
 }
 
+// LongestLength returns the length of the longest collection or, where that is not known, their mean.
+func (s *Shape) LongestLength() int64 { return max(s.Longest, s.Length/max(s.Count, 1)) }
+
+// AddWaiters counts more goroutines that wait.
+func (s *Shape) AddWaiters(w Waiters) {
+	i := slices.IndexFunc(s.Waiters, func(known Waiters) bool { return known.Function == w.Function && known.Sending == w.Sending })
+	if i < 0 {
+		s.Waiters = append(s.Waiters, w)
+	} else {
+		s.Waiters[i].Count += w.Count
+	}
+}
+
 // ShapeKind is a collection's structure.
 type ShapeKind string
 
@@ -188,6 +259,7 @@ const (
 	ShapeChannel ShapeKind = "channel"
 	ShapeQueue   ShapeKind = "queue"  // a library type that exists to feed a consumer
 	ShapeList    ShapeKind = "list"   // a linked list, or any chain or tree of one type
+	ShapePool    ShapeKind = "pool"   // the collector drops the members that are not used
 	ShapeHandle  ShapeKind = "handle" // owns native memory; Length is its own count of bytes
 )
 

@@ -5,6 +5,7 @@
 package snapshot
 
 import (
+	"strings"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/waitstate"
@@ -71,6 +72,14 @@ type Target struct {
 
 // RuntimeJVM starts [Target.Runtime] for a Java virtual machine.
 const RuntimeJVM = "jvm"
+
+// IsJVM reports whether the process is a Java virtual machine.
+func (t Target) IsJVM() bool { return strings.HasPrefix(t.Runtime, RuntimeJVM) }
+
+// Owns reports whether a Go package is surely part of the user's program.
+func (t Target) Owns(pkg string) bool {
+	return pkg == "main" || t.Module != "" && (pkg == t.Module || strings.HasPrefix(pkg, t.Module+"/"))
+}
 
 // Memory holds the runtime's and the operating system's own figures. A zero
 // field is unknown.

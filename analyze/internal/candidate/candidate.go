@@ -26,6 +26,8 @@ type Candidate struct {
 	Steps []snapshot.Step
 	// Focus has its growing collections, the main one first.
 	Focus []snapshot.Focus
+	// Ties say what else may be a part of the same leak.
+	Ties Ties
 	// Qualifier goes into its ID, to tell it from other candidates with the same holder.
 	Qualifier string
 
@@ -48,6 +50,8 @@ type Candidate struct {
 	// Doubted keeps it from making the verdict a leak, and Indirect from reaching high confidence.
 	// Proved is set where structure shows the fault even without growth.
 	Doubted, Indirect, Proved bool
+	// Ignored is set if the user accepts its growth.
+	Ignored bool
 	// Unnamed is set if Holder only stands in for a name that the executable lacks.
 	Unnamed bool
 	// Unexplained is set for the growth of a total that nothing else accounts for.
@@ -130,12 +134,24 @@ func (c *Candidate) Doubt(format string, args ...any) {
 	c.Note(format, args...)
 }
 
+// Step returns the holder's own step, in a graph.
+func (c *Candidate) Step() snapshot.Step { return c.Steps[len(c.Steps)-1] }
+
+// Clone returns a copy that can absorb others.
+func (c *Candidate) Clone() *Candidate {
+	clone := *c
+	clone.Sites, clone.Focus = slices.Clip(c.Sites), slices.Clip(c.Focus)
+	clone.Parts, clone.Evidence = slices.Clip(c.Parts), slices.Clip(c.Evidence)
+	return &clone
+}
+
 // Absorb makes another candidate's memory a part of this one.
 func (c *Candidate) Absorb(other *Candidate) {
 	c.Bytes, c.HeapBytes = sum(c.Bytes, other.Bytes), sum(c.HeapBytes, other.HeapBytes)
 	c.NativeBytes, c.Goroutines = sum(c.NativeBytes, other.NativeBytes), sum(c.Goroutines, other.Goroutines)
 	c.Sites, c.RiseVariance = append(c.Sites, other.Sites...), c.RiseVariance+other.RiseVariance
 	c.Focus, c.Parts = append(c.Focus, other.Focus...), append(c.Parts, other.Parts...)
+	c.Ties = c.Ties.with(other.Ties)
 	// The steady curve of a small part must not make a large, doubtful one look certain.
 	if 4*other.Bytes.Rise() >= c.Bytes.Rise() {
 		c.Course = max(c.Course, other.Course)

@@ -21,13 +21,13 @@ func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer
 	adder := cause.Added[0]
 	// Point at the first caller outside the standard library, since the fault lies there.
 	stack := adder.Stack[adder.Key:]
-	stack = stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !names.IsStandard(names.Package(f.Function)) })):]
+	stack = stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !symbol.IsStandard(symbol.Package(f.Function)) })):]
 	// If the holder is the user's own field, point at the user's call, even if a library's
 	// container does the adding.
 	if own := slices.IndexFunc(stack, isOwn(w)); own > 0 && cause.Module != nil && cause.Module.Main {
 		stack = stack[own:]
 	}
-	place, module := names.Position(stack[0]), moduleOf(w, names.Package(stack[0].Function))
+	place, module := names.Position(stack[0]), moduleOf(w, symbol.Package(stack[0].Function))
 	var sentences []string
 	switch {
 	case kind.Kind == kinds.NativeGrowth && adder.Bytes > 0:
@@ -37,7 +37,7 @@ func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer
 		sentences = append(sentences, "They are started at "+place+": close or stop what that belongs to, when its work is over.")
 	case kind.Particular || kind.Kind == kinds.GoroutineLeak || kind.Kind == kinds.NativeGrowth:
 		sentences = append(sentences, kind.Advice)
-		if !names.IsStandard(names.Package(stack[0].Function)) {
+		if !symbol.IsStandard(symbol.Package(stack[0].Function)) {
 			sentences = append(sentences, "The place is "+place+".")
 		}
 	default:
@@ -105,7 +105,7 @@ func (cause Cause) cLines() []string {
 }
 
 func isOwn(w *window.Window) func(*snapshot.Frame) bool {
-	return func(f *snapshot.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) }
+	return func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) }
 }
 
 // libraryAdvice is for an adder that the user cannot edit.

@@ -10,6 +10,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
@@ -87,17 +88,6 @@ func (cause *Cause) addRemover(f *snapshot.Frame) {
 	}
 }
 
-// sameFocus compares by the holder and the collection, since the way to them can change.
-func sameFocus(a, b snapshot.Focus) bool {
-	if len(a.Path) == 0 || len(b.Path) == 0 {
-		return false
-	}
-	same := func(x, y snapshot.Step) bool {
-		return x == y || x.Name == y.Name && names.SameGeneric(x.Owner, y.Owner)
-	}
-	return same(a.Path[len(a.Path)-1], b.Path[len(b.Path)-1]) && same(a.Path[a.Holder], b.Path[b.Holder])
-}
-
 // mechanismOf returns the latest reading of the code.
 func mechanismOf(w *window.Window, focus snapshot.Focus) snapshot.Mechanism {
 	for _, s := range slices.Backward(w.Snapshots) {
@@ -105,7 +95,7 @@ func mechanismOf(w *window.Window, focus snapshot.Focus) snapshot.Mechanism {
 			continue
 		}
 		for _, m := range s.Graph.Mechanisms {
-			if sameFocus(m.Focus, focus) {
+			if m.Focus.IsSame(focus) {
 				return m
 			}
 		}
@@ -120,7 +110,7 @@ func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
 	decided := true
 	for _, native := range []bool{false, true} {
 		for _, t := range w.Traces {
-			isIts := t.Focus != nil && len(c.Focus) > 0 && sameFocus(*t.Focus, c.Focus[0])
+			isIts := t.Focus != nil && len(c.Focus) > 0 && t.Focus.IsSame(c.Focus[0])
 			if native && t.Focus == nil && c.Facts.Native || !native && isIts {
 				added, removed = append(added, t.Added...), append(removed, t.Removed...)
 				cause.Traced, decided = cause.Traced+t.Duration, decided && t.Undecided == 0 && !native
@@ -194,12 +184,12 @@ func containerTest(w *window.Window, c *candidate.Candidate, holderPackage strin
 			innermost = cmp.Or(g.Types[step.Owner].Package, innermost)
 		}
 	}
-	return func(pkg string) bool { return pkg != holderPackage && (pkg == innermost || names.IsStandard(pkg)) }
+	return func(pkg string) bool { return pkg != holderPackage && (pkg == innermost || symbol.IsStandard(pkg)) }
 }
 
 // keyFrame returns the index of the frame that a reader should look at. It skips C and the insides
 // of containers, since the fault lies with their caller.
 func keyFrame(stack snapshot.Stack, isContainer func(pkg string) bool) int {
 	first := names.FirstGoFrame(stack)
-	return first + max(0, slices.IndexFunc(stack[first:], func(f *snapshot.Frame) bool { return !isContainer(names.Package(f.Function)) }))
+	return first + max(0, slices.IndexFunc(stack[first:], func(f *snapshot.Frame) bool { return !isContainer(symbol.Package(f.Function)) }))
 }

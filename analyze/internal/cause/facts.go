@@ -37,6 +37,14 @@ func (cause Cause) Facts() kinds.Mechanism {
 	const nearCallers = 3
 	near := adder.Stack[adder.Key:min(len(adder.Stack), adder.Key+nearCallers)]
 	m.Registers = slices.ContainsFunc(near, func(f *snapshot.Frame) bool { return names.Registers(f.Function) })
+	for _, f := range adder.Stack[adder.Key:] {
+		if pkg := symbol.Package(f.Function); pkg != symbol.Package(adder.Line().Function) || pkg == "main" {
+			break
+		}
+		if names.WriterNouns.Ends(names.Receiver(symbol.Local(f.Function))) {
+			m.Writer = symbol.Short(f.Function)
+		}
+	}
 	for _, f := range adder.Stack {
 		if adder.Bytes > 0 && m.Batch == "" && names.InBatch(f.Function) {
 			m.Batch = symbol.Short(f.Function)

@@ -50,7 +50,7 @@ func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) s
 	}
 	short := names.HolderPackage(c.Holder)
 	for _, f := range slices.Concat(stacks...) {
-		if pkg := names.Package(f.Function); short != "" && (symbol.PackageName(pkg) == short || SourceName(w, pkg) == short) {
+		if pkg := symbol.Package(f.Function); short != "" && (symbol.PackageName(pkg) == short || SourceName(w, pkg) == short) {
 			return pkg
 		}
 	}
@@ -62,8 +62,8 @@ func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) s
 func SourceName(w *window.Window, pkg string) string {
 	if g := w.Last().Graph; g != nil && !w.Language.Managed && strings.Contains(pkg, "/") {
 		for name, t := range g.Types {
-			if t.Package == pkg && names.IsNamedType(name) && names.Package(name) != symbol.PackageName(pkg) {
-				return names.Package(name)
+			if t.Package == pkg && names.IsNamedType(name) && symbol.Package(name) != symbol.PackageName(pkg) {
+				return symbol.Package(name)
 			}
 		}
 	}
@@ -83,11 +83,11 @@ func moduleOf(w *window.Window, pkg string) *Module {
 		}
 	}
 	switch {
-	case names.IsOwn(pkg, w.Target) && len(best.Path) <= len(w.Target.Module):
+	case w.Target.Owns(pkg) && len(best.Path) <= len(w.Target.Module):
 		return &Module{Path: cmp.Or(w.Target.Module, "main"), Version: best.Version, Main: true}
 	case best.Path != "":
 		return &Module{Path: best.Path, Version: best.Version}
-	case names.IsStandard(pkg):
+	case symbol.IsStandard(pkg):
 		return &Module{Path: StandardPath, Version: w.Target.Runtime}
 	}
 	return nil
@@ -96,8 +96,9 @@ func moduleOf(w *window.Window, pkg string) *Module {
 // ownerOf returns the user's own field or global that is nearest above the holder.
 func ownerOf(w *window.Window, c *candidate.Candidate) string {
 	for _, step := range slices.Backward(c.Steps) {
-		isField := step.Kind == snapshot.StepField && names.IsOwn(w.Last().Graph.Types[step.Owner].Package, w.Target)
-		if isField || step.Kind == snapshot.StepGlobal && names.Package(step.Name) == "main" {
+		module := moduleOf(w, w.Last().Graph.Types[step.Owner].Package)
+		isField := step.Kind == snapshot.StepField && module != nil && module.Main
+		if isField || step.Kind == snapshot.StepGlobal && symbol.Package(step.Name) == "main" {
 			return step.String()
 		}
 	}

@@ -113,11 +113,11 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 		Connections: onNetwork, Accepted: onNetwork && names.ServingVerbs.Starts(names.Method(function)),
 	}}
 	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, g.whereBlocked(w.Target))
-	own := slices.IndexFunc(g.Commonest.Stack, func(f *snapshot.Frame) bool { return names.IsOwn(names.Package(f.Function), w.Target) })
+	own := slices.IndexFunc(g.Commonest.Stack, func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) })
 	// All servers built on one library start their connections in the same function. Qualify the
 	// ID, so that different leaks do not share it.
 	switch g.inOwnCode = own >= 0; {
-	case !names.ServingVerbs.Starts(names.Method(function)) || names.IsOwn(names.Package(names.Entry(g.Commonest.Stack)), w.Target):
+	case !names.ServingVerbs.Starts(names.Method(function)) || w.Target.Owns(symbol.Package(names.Entry(g.Commonest.Stack))):
 	case g.inOwnCode:
 		c.Qualifier = "in " + g.Commonest.Stack[own].Function
 	default:
@@ -139,8 +139,8 @@ func (g *Group) whereBlocked(target snapshot.Target) string {
 		return ""
 	}
 	// Without code of the user's or a library's, the package that started them says most.
-	pkg := names.Package(names.Entry(stack))
-	at := stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return names.Package(f.Function) == pkg }))]
+	pkg := symbol.Package(names.Entry(stack))
+	at := stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return symbol.Package(f.Function) == pkg }))]
 	if own := names.OwnFrame(stack, target); own >= 0 {
 		at = stack[own]
 	}
@@ -160,7 +160,7 @@ func Merge(groups []*Group) []*Group {
 	slices.SortFunc(groups, func(a, b *Group) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
 	groups = join(groups, (*Group).tellsCause, func(a, b *Group) bool {
 		bothSend := (a.Facts.Goroutines.Senders > 0) == (b.Facts.Goroutines.Senders > 0)
-		return names.Package(a.Functions[0]) == names.Package(b.Functions[0]) && bothSend && a.Members.SameGain(b.Members)
+		return symbol.Package(a.Functions[0]) == symbol.Package(b.Functions[0]) && bothSend && a.Members.SameGain(b.Members)
 	})
 	// The end that opened a connection is the one at fault.
 	dialled := func(g *Group) bool { return !g.Facts.Goroutines.Accepted }

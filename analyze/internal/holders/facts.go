@@ -3,8 +3,13 @@ package holders
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -12,115 +17,124 @@ import (
 // bytes. The numbers are meant to lie above any ordinary burst.
 const hugeBacklog, hugeBacklogBytes = 1000, 1 << 20
 
-// gatherFacts describes the region for the rules that name its kind.
-func (t *tree) gatherFacts(r *region) {
-	l := t.listOf(r)
-	r.Facts = kinds.Facts{
-		Language: t.w.Language, Held: true, Root: names.RootOf(r.top.Step), Instances: r.top.refs(),
-		PerThread: t.isPerThread(r), Loaders: t.loaders(r) != nil,
-		Native: weight(r.NativeBytes) > 0 && 2*weight(r.NativeBytes) >= weight(r.Bytes),
+// gatherFacts describes a field for the rules that name its kind and its outlook.
+func (t *table) gatherFacts(g growth, c *candidate.Candidate) {
+	l, loaders := g.list, t.loaders(g.region)
+	c.Facts = kinds.Facts{
+		Language: t.w.Language, Held: true, Root: g.Root(), Instances: g.refs(),
+		PerThread: t.isPerThread(g.region), Loaders: loaders != nil,
+		Native: weight(c.NativeBytes) > 0 && 2*weight(c.NativeBytes) >= weight(c.Bytes),
+		Owner:  t.ownerFacts(g.region, l), Hint: t.hint(g, c),
 	}
-	if l.grows() {
-		r.Facts.Collection = t.collectionFacts(r, l)
-		if registry := t.registryAbove(r, l); registry != nil {
-			unread := l.members
-			l = &list{node: registry, members: registry.lengths()}
-			r.holder = t.aboveContainers(registry.nearestNamed())
-			r.Facts.Collection = t.collectionFacts(r, l)
-			r.Facts.Collection.UnreadItems = unread
-		}
-		if !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
-			r.Members = l.members
-		}
-	}
+	c.Signs.Room = roomOf(g, c.Facts.Native)
 	if l != nil {
-		r.Focus = []snapshot.Focus{{Path: l.steps(), Holder: len(r.holder.steps()) - 1}}
+		focus := snapshot.Focus{Path: l.steps(), Holder: len(c.Steps) - 1}
+		if c.Focus = []snapshot.Focus{focus}; l.grows() {
+			c.Facts.Collection = t.collectionFacts(g, c.Signs.Room)
+			c.Signs.Gather(t.w, l.members, focus.IsSame)
+		}
 	}
-	r.Facts.Owner, r.Facts.Hint = t.ownerFacts(r, l), t.hint(r, l)
-	if r.Facts.Native {
-		r.Note("the memory lies outside the heap, where no heap profile shows it and no heap limit bounds it")
+	if l.grows() && !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
+		c.Members = l.members
 	}
-	t.weighStructure(r, l)
-	t.gatherSigns(r, l)
+	if loaders != nil {
+		c.Note("it keeps %s class loaders, each with all its classes and their static fields", kinds.Span(loaders))
+	}
+	if c.Facts.Native {
+		c.Note("the memory lies outside the heap, where no heap profile shows it and no heap limit bounds it")
+	}
+	c.Proved = t.w.Size() == 1 && l != nil && l.shape.Unlimited && l.shape.Length >= hugeBacklog && c.Bytes.Last() >= hugeBacklogBytes
+	// An object with a finalizer outlives the collection that finds it dead, and
+	// Go collects when the heap has doubled, but not under 4 MiB.
+	cycleBytes := max(t.w.Heap.Last()-c.Bytes.Last(), 4<<20)
+	if g.Root() == snapshot.RootFinalizers && !t.collected() && c.Bytes.Last() <= 2*cycleBytes {
+		c.Doubt("no collection was seen in the window, so this may be garbage that waits for one")
+	}
 }
 
-func (n *node) nearestNamed() *node {
-	if n.isNamed() {
-		return n
-	}
-	return n.namedParent()
-}
-
-func (t *tree) collectionFacts(r *region, l *list) *kinds.Collection {
-	s := l.Shape
+func (t *table) collectionFacts(g growth, room *outlook.Room) *kinds.Collection {
+	l := g.list
 	c := &kinds.Collection{
-		Shape: s.Kind, Type: l.typeName(t.w.Language), Members: l.members, Unlimited: s.Unlimited, Drains: l.drains(),
+		Shape: l.shape.Kind, Type: l.typeName(t.w.Language), Members: l.members, Unlimited: l.shape.Unlimited, Drains: l.drains(),
 		Chained: l.chained && slices.Contains(t.types[l.Owner].Methods, "Read"),
-		Indexed: l.is(snapshot.ShapeList) && slices.ContainsFunc(r.holder.parent.children, func(n *node) bool {
-			return n.is(snapshot.ShapeMap) && n.lengths().SameGain(l.members)
+		Indexed: l.is(snapshot.ShapeList) && slices.ContainsFunc(slices.Concat(g.holder.siblings(), g.top.siblings()), func(n *node) bool {
+			return n.Is(snapshot.ShapeMap) && n.field.lengths().SameGain(l.members)
 		}),
 	}
 	if l.is(snapshot.ShapeChannel, snapshot.ShapeQueue) {
-		c.Capacity = s.Capacity / max(s.Count, 1)
+		c.Capacity = l.shape.Capacity / max(l.shape.Count, 1)
 	}
-	c.Role, _ = t.roleOf(l.node)
-	for _, n := range r.nodes {
-		if n.parent == l.node && n.isMember() && slices.Contains(t.types[n.Type].Methods, "Close") {
+	if l.Shape != nil {
+		c.Role, _ = t.roleOf(l.node)
+	}
+	for _, n := range g.nodes {
+		if n.parent == l.node && n.IsMember() && slices.Contains(t.types[n.Type].Methods, "Close") {
 			c.Closer = n.Type
 		}
 		c.Deferred = c.Deferred || names.IsDeferredCall(n.Type) && n.Refs >= fanOut
 		// append never leaves more than half of an array unused, so slices that use under an eighth
-		// of theirs were cut from larger buffers.
+		// of theirs were cut from larger buffers. Those of a ring are yet to be filled.
 		const pinnedFactor = 8
-		isBulk := n.is(snapshot.ShapeBytes) && n.Shape.Count >= fanOut && 2*n.ShallowBytes >= r.Bytes.Last()
-		if isBulk && n.ShallowBytes >= pinnedFactor*n.Shape.Length {
+		isBulk := n.Is(snapshot.ShapeBytes) && n.Shape.Count >= fanOut && 2*n.ShallowBytes >= g.size.Last()
+		if isBulk && n.ShallowBytes >= pinnedFactor*n.Shape.Length && (room == nil || !room.HoldsAll) {
 			c.UsedBytes, c.PinnedBytes = n.Shape.Length, n.ShallowBytes
+		}
+		if queues := listAt(n); t.isUnread(queues) && 2*n.Sizes().Total() >= g.size.Last() {
+			c.Unread = &kinds.Unread{Queues: queues.field.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count }), Items: queues.members}
+			if n == l.node {
+				c.Unread.Registry = n.collectionAbove()
+			}
 		}
 	}
 	return c
 }
 
-// registryAbove handles a list that is really many queues, one for each listener in a registry,
-// which nobody reads. It returns that registry, which is then the holder, or nil.
-func (t *tree) registryAbove(r *region, l *list) *node {
-	const leastMembers = 3 // fewer are as likely a pair of busy workers
-	isQueue := l.is(snapshot.ShapeChannel, snapshot.ShapeQueue)
-	hasReaders := slices.ContainsFunc(l.Shape.Waiters, func(w snapshot.Waiters) bool { return !w.Sending && w.Count >= l.Shape.Count })
-	c := r.Facts.Collection
-	if l.Shape.Count < leastMembers || l.is(snapshot.ShapeMap) || l.isLink() || c.Drains || hasReaders || c.Role != kinds.Data && !isQueue {
-		return nil
+// collectionAbove names the collection whose members have the field, or is empty.
+func (n *node) collectionAbove() string {
+	if above := n.namedParent(); n.isField() && above != nil && n.parent.IsMember() && above.field != nil {
+		return above.field.name
 	}
-	for n := l.node; n.parent != nil; n = n.parent {
-		if !n.isMember() || n.parent.Shape == nil {
-			continue
-		}
-		// Members that can flush what they gather are writers, as one for each partition is.
-		role, _ := t.roleOf(n.parent)
-		isWriter := t.method(r.top.Owner, names.FlushVerbs)+t.method(r.top.Owner, names.CommitVerbs) != "" &&
-			t.method(r.top.Owner, names.DeliveryVerbs) == ""
-		if registered := t.isRegistry(n.parent.nearestNamed(), n.Type); isQueue || role > kinds.Record && !isWriter || role > kinds.Data && registered {
-			return n.parent
-		}
-		break
-	}
-	return nil
+	return ""
 }
 
-// hint returns the kind that the names of the region's fields and types suggest, trying the
-// innermost first.
-func (t *tree) hint(r *region, l *list) kinds.Hint {
-	if t.w.Language.Managed {
-		if hint := t.managedHint(r); hint.Kind != "" {
-			return hint
+// isUnread reports whether these are the queues of many listeners, which fill with nobody reading. A
+// plain list is such a queue only if its owner is named as a listener, or is told of events. l may be nil.
+func (t *table) isUnread(l *list) bool {
+	const leastQueues = 3 // fewer are as likely a pair of busy workers
+	if !l.grows() || l.shape.Count < leastQueues || l.shape.Length < fanOut*l.shape.Count || l.is(snapshot.ShapeMap) || l.chained {
+		return false
+	}
+	owner := t.types[l.Owner]
+	isListeners := kinds.OfType(l.Owner) == kinds.RetainedListener ||
+		len(owner.Fields) <= smallOwnerFields && slices.ContainsFunc(owner.Methods, names.HearingVerbs.Starts)
+	hasReaders := slices.ContainsFunc(l.shape.Waiters, func(w snapshot.Waiters) bool { return !w.Sending && w.Count >= l.shape.Count })
+	isQueue := l.is(snapshot.ShapeChannel, snapshot.ShapeQueue) || isListeners && l.is(snapshot.ShapeSlice, snapshot.ShapeList)
+	return isQueue && !hasReaders && !l.drains() && !l.field.isLongestOnes()
+}
+
+// hint returns the kind that the names of the field and of its types suggest, the innermost first.
+func (t *table) hint(g growth, c *candidate.Candidate) kinds.Hint {
+	named := func(kind kinds.Kind, name string) kinds.Hint {
+		return kinds.Hint{Kind: kind, Source: "the name " + name}
+	}
+	// A dump lists no methods, and then the names of classes have to say what they can do.
+	isOpaque := func(typeName string) bool { return t.types[typeName].Package != "" && !t.w.Language.ListsMethods }
+	if g.holder != g.top && isOpaque(g.holder.Type) && names.WriterNouns.Ends(symbol.Local(g.holder.Type)) {
+		return named(kinds.UncommittedBytes, g.holder.Type)
+	}
+	for _, n := range g.nodes {
+		isBatch := n == g.top && n.isBatchHandle() || isOpaque(n.Type) && names.UncommittedWords.In(symbol.Local(n.Type))
+		if isBatch && 2*n.Sizes().Total() >= g.size.Last() {
+			return named(kinds.UncommittedBytes, n.Type)
 		}
 	}
-	for n := r.top; n != nil && n != r.holder.namedParent(); n = n.namedParent() {
-		if n.Kind == snapshot.StepGoroutine || n.Kind == snapshot.StepRuntime || n.isStandIn() {
+	for _, n := range g.ownFields() {
+		if n.Kind == snapshot.StepGoroutine || n.Kind == snapshot.StepRuntime || fields.IsStandIn(n.Holder) {
 			continue
 		}
 		kind := kinds.OfName(names.Method("." + n.Name))
 		// A map named "queues" or "batches" is not one itself: it has one in each entry.
-		if l != nil && l.is(snapshot.ShapeMap) && kind != kinds.RetainedListener {
+		if g.list.is(snapshot.ShapeMap) && kind != kinds.RetainedListener {
 			kind = ""
 		}
 		// A field of a type named as a queue or a batch is part of one. A field of a listener is
@@ -129,48 +143,91 @@ func (t *tree) hint(r *region, l *list) kinds.Hint {
 			kind = owner
 		}
 		if kind != "" {
-			return kinds.Hint{Kind: kind, Source: "the name " + n.String()}
+			return named(kind, n.String())
 		}
 	}
-	if t.w.Language.Managed && l.grows() && !names.CacheNouns.In(r.holder.String()) {
-		for _, class := range []string{l.Shape.Element, l.Shape.Key} {
-			if kinds.OfType(class) == kinds.RetainedListener {
-				return kinds.Hint{Kind: kinds.RetainedListener, Source: "the name " + class}
+	if l := g.list; l.grows() && !names.CacheNouns.In(g.name) {
+		for _, class := range []string{l.shape.Element, l.shape.Key} {
+			if !t.w.Language.ListsMethods && kinds.OfType(class) == kinds.RetainedListener {
+				return named(kinds.RetainedListener, class)
 			}
 		}
 	}
 	// For a holder without a name, use the calls in its main allocation stack, as with profiles.
-	if sites := r.TopSites(); r.holder.isStandIn() && len(sites) > 0 && 2*sites[0].Bytes >= r.Bytes.Last() {
+	if sites := c.TopSites(); fields.IsStandIn(g.holder.Holder) && len(sites) > 0 && 2*sites[0].Bytes >= c.Bytes.Last() {
 		hint, _ := kinds.OfStack(sites[0].Stack)
 		return hint
 	}
 	return kinds.Hint{}
 }
 
-// weighStructure records where the structure alone shows a fault, or that what
-// seems to grow may be garbage.
-func (t *tree) weighStructure(r *region, l *list) {
-	switch {
-	case l.grows() && l.Shape.Unlimited:
-		r.Proved = t.w.Size() == 1 && l.Shape.Length >= hugeBacklog && r.Bytes.Last() >= hugeBacklogBytes
-	case r.Facts.Root == names.Finalizers && !t.w.Language.Managed:
-		// An object with a finalizer outlives the collection that finds it dead, and
-		// Go collects when the heap has doubled, but not under 4 MiB.
-		if cycleBytes := max(t.w.Heap.Last()-r.Bytes.Last(), 4<<20); !t.collected() && r.Bytes.Last() <= 2*cycleBytes {
-			r.Doubt("no collection was seen in the window, so this may be garbage that waits for one")
-		}
+// ownFields returns the named steps from the region's top up to its holder. Nothing further up says
+// anything of its kind.
+func (r *region) ownFields() []*node {
+	own := []*node{r.top.nearestNamed()}
+	for n := own[0]; n != r.holder; own = append(own, n) {
+		n = n.namedParent()
 	}
+	return own
 }
 
-// collected reports whether the garbage fell by half between two graphs.
-func (t *tree) collected() bool {
-	var before int64
-	for _, s := range t.w.Snapshots {
-		garbage := max(s.Graph.AllocatedBytes-s.Graph.ReachableBytes, 0)
-		if 2*garbage < before {
-			return true
+// isBatchHandle reports whether the node is a native handle that is named as something to commit.
+func (n *node) isBatchHandle() bool {
+	return n.Is(snapshot.ShapeHandle) && names.HandleBatchNouns.In(symbol.Local(n.Type))
+}
+
+// isPerThread reports whether the region is a thread-local variable's values, or a field of those.
+func (t *table) isPerThread(r *region) bool {
+	return slices.ContainsFunc([]*node{r.top, r.holder, r.holder.namedParent()}, func(n *node) bool {
+		return n != nil && t.types[n.Type].Role == snapshot.RolePerThread
+	})
+}
+
+// loaders counts the region's class loaders if they multiply, and is nil otherwise.
+func (t *table) loaders(r *region) trend.Series {
+	var most trend.Series
+	for _, n := range r.nodes {
+		if t.types[n.Type].Role != snapshot.RoleLoader || n.field == nil || n.Objects < 2 {
+			continue
 		}
-		before = garbage
+		// Many classes can point at one loader.
+		count := n.field.refs()
+		for i := range count {
+			count[i] = count[i] * n.Objects / max(n.field.last().Refs, 1)
+		}
+		if weight(count) >= 2 && (most == nil || weight(count) > weight(most)) {
+			most = count
+		}
 	}
-	return false
+	return most
+}
+
+// roomOf returns the capacity that was allocated beforehand and that the members are filling, or
+// nil.
+func roomOf(g growth, isNative bool) *outlook.Room {
+	n, l := g.top, g.list
+	isInline := n.isField() && n.Refs <= 1 && n.Shape == nil && n.Objects == 0 && len(n.children) == 1
+	if isInline && len(g.size) > 1 && n.children[0].IsMember() && n.children[0].field != nil && n.children[0].field.multiplies {
+		return &outlook.Room{Kind: outlook.Array, Used: n.children[0].field.refs()}
+	}
+	// A mapping's capacity is only addresses: each page that is filled is new memory.
+	if isNative || !l.grows() || l.shape.Capacity == 0 || l.shape.Unlimited || l.is(snapshot.ShapeMap) && !l.shape.Limited {
+		return nil
+	}
+	room := &outlook.Room{Used: l.members, Capacity: l.shape.Capacity, HoldsAll: g.isFilling}
+	capacities := l.field.shapeSeries(func(s *snapshot.Shape) int64 { return s.Capacity })
+	// Growing doubles a buffer and rounds it up a little, which leaves it at least two fifths full.
+	// An emptier one was sized on purpose.
+	isRoomy := 5*slices.Min(room.Used) < 2*room.Capacity
+	switch {
+	case l.is(snapshot.ShapeChannel, snapshot.ShapeQueue) || l.shape.Limited:
+		room.Kind = outlook.Queue
+	case capacities.Range() > 0 || l.chained:
+		return nil
+	case isRoomy && (room.HoldsAll || l.shape.Count == 1):
+		room.Kind = outlook.Reserved
+	case !room.HoldsAll:
+		return nil
+	}
+	return room
 }

@@ -12,97 +12,97 @@ import (
 
 // A list is the collection in which a region's memory gathers, of whatever shape.
 type list struct {
+	// node is where most of its members lie.
 	*node
+	// shape sums its instances in the last snapshot.
+	shape *snapshot.Shape
 	// members is its length as a user counts it.
 	members trend.Series
 	// chained is set when the members lie in arrays, one in each node of a linked list.
 	chained bool
 }
 
-// listOf returns the region's own collection or, where collections nest (a map of
-// slices), the outermost whose length explains the growth. It may be nil.
-func (t *tree) listOf(r *region) *list {
-	if r.top.Kind == snapshot.StepRuntime && t.w.Language.Managed {
+func listAt(n *node) *list {
+	if n.field == nil || n.field.last().Shape == nil {
 		return nil
 	}
-	var found *list
+	chained := n.isField() && n.parent != nil && n.parent.Is(snapshot.ShapeList) && n.parent.Shape.Element == n.Owner
+	return &list{node: n, shape: n.field.last().Shape, members: n.field.lengths(), chained: chained}
+}
+
+// list returns the region's own collection or, where that is only the nodes of a chain or a tree,
+// the collections in those. It may be nil.
+func (r *region) list() *list {
+	r.place()
+	own := listAt(r.top)
+	found := own
 	for _, n := range r.nodes {
-		if n.Shape == nil {
+		inner := listAt(n)
+		if inner == nil || n.field == r.field || !r.isBuiltOf(inner) {
 			continue
 		}
-		switch inner := (&list{node: n, members: n.lengths()}); {
-		case found != nil && found.isScaffolding(n):
-			inner.chained, inner.members = found.is(snapshot.ShapeList), r.holder.totalLength(n.Step)
-			return inner
-		case n != r.top && (n.isNamed() || n.namedParent() != r.top): // it belongs to a member
-		case found == nil, found.members.Rise() < 2 && inner.members.Rise() > 0,
-			t.w.Size() == 1 && found.members.Last() < fanOut && inner.members.Last() > found.members.Last():
+		if found == nil || weight(inner.members) >= 2*max(weight(found.members), 1) {
 			found = inner
 		}
 	}
-	if found != nil {
-		found.countMembers()
+	if own != nil && found == own && own.isFull() && own.members.Rise() == 0 && len(own.members) > 1 {
+		own.countSlots()
 	}
 	return found
 }
 
-// isScaffolding reports whether the list is only the nodes of a chain or tree,
-// whose real members lie in the array that is the given field of each node.
-func (l *list) isScaffolding(field *node) bool {
-	ofNodes := l.is(snapshot.ShapeList) || l.Shape.Element == l.Owner
-	return ofNodes && field.isField() && field.Owner == l.Shape.Element && field.is(snapshot.ShapeSlice) &&
-		field.Shape.Element != field.Owner && field.Shape.Length >= fanOut*field.Shape.Count
+// isBuiltOf reports whether a collection belongs to the region's own structure, and not to a member.
+func (r *region) isBuiltOf(inner *list) bool {
+	s := inner.shape
+	if r.last().Shape == nil {
+		isItsOwnTree := inner.Recursive && r.IsVariable() && inner.Owner == r.top.Type
+		return (inner.field.name == r.name || isItsOwnTree) && s.Kind != snapshot.ShapeBytes
+	}
+	ofNodes := r.is(snapshot.ShapeList) || r.last().Shape.Element == r.Owner
+	isPage := inner.isField() && inner.Owner == r.last().Shape.Element && s.Kind == snapshot.ShapeSlice && s.Element != inner.Owner
+	return ofNodes && isPage && s.Length >= fanOut*s.Count
 }
 
-// totalLength sums a field's lengths wherever it occurs below the node.
-func (n *node) totalLength(field snapshot.Step) trend.Series {
-	total := make(trend.Series, len(n.history))
-	n.walk(func(below *node) {
-		if below.Step == field {
-			total = total.Plus(below.lengths())
-		}
-	})
-	return total
-}
-
-// countMembers corrects the length where it is not what a user would count.
-func (l *list) countMembers() {
-	for _, member := range l.children {
-		if !member.isMember() {
-			continue
-		}
-		// One channel that is listed under several keys is one member.
-		if l.Shape.Count > 1 && member.is(snapshot.ShapeChannel) && member.Shape.Count*l.Shape.Count >= l.Shape.Length {
-			l.members = member.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count })
-		}
-		// In a slice of slots that was made at full length, the length never changes. Count the
-		// slots whose field points at something.
-		for _, field := range member.children {
-			if l.isFull() && l.members.Rise() == 0 && member.Objects == 0 && len(l.history) > 1 && field.isMultiplied() {
-				l.members = field.refs()
+// countSlots is for a slice of slots that was made at full length. It counts those whose field
+// points at something.
+func (l *list) countSlots() {
+	for _, slot := range l.children {
+		for _, part := range slot.children {
+			if slot.IsMember() && slot.Objects == 0 && part.field != nil && part.field.multiplies {
+				l.members = part.field.refs()
 			}
 		}
 	}
 }
 
+func (l *list) is(kinds ...snapshot.ShapeKind) bool {
+	return l != nil && slices.Contains(kinds, l.shape.Kind)
+}
+
 // isFull reports whether a slice's length is its capacity, as with a ring's array,
 // whose length says nothing of how much of it is in use.
-func (l *list) isFull() bool { return l.is(snapshot.ShapeSlice) && l.Shape.Length == l.Shape.Capacity }
+func (l *list) isFull() bool { return l.is(snapshot.ShapeSlice) && l.shape.Length == l.shape.Capacity }
 
 // grows reports whether the list gains members. With one snapshot it is assumed to. l may be nil.
 func (l *list) grows() bool { return l != nil && (len(l.members) == 1 || l.members.Rise() > 0) }
 
+// stands reports whether the list has many members, and their number does not change. l may be nil.
+func (l *list) stands() bool {
+	return l != nil && l.members.Last() >= fanOut && l.members.Range() == 0 && !l.isFull()
+}
+
 // drains reports whether members leave at the front while others join at the back.
 func (l *list) drains() bool {
+	history := l.field.history
 	switch {
-	case l.Recursive || l.isLink() && !l.chained: // a tree's members move when it is balanced
+	case l.Recursive: // a tree's members move when it is balanced
 		return false
-	case len(l.history) == 1:
-		return l.Shape.Consumed > 0 && l.is(snapshot.ShapeSlice)
+	case len(history) == 1:
+		return l.shape.Consumed > 0 && l.is(snapshot.ShapeSlice)
 	}
 	compared, moved := 0, 0
-	for i := 1; i < len(l.history); i++ {
-		a, b := l.history[i-1].shape, l.history[i].shape
+	for i := 1; i < len(history); i++ {
+		a, b := history[i-1].Shape, history[i].Shape
 		// Skip an interval in which a slice was reallocated: that moves both ends without any
 		// member being read.
 		if a == nil || b == nil || b.Capacity > a.Capacity && b.Consumed == 0 && !l.chained && b.Kind != snapshot.ShapeList {
@@ -110,32 +110,38 @@ func (l *list) drains() bool {
 		}
 		compared++
 		bothEnds := a.Front != b.Front && a.Back != b.Back && a.Front != 0
-		if bothEnds || b.Consumed != a.Consumed && (l.Shape.Count <= fanOut || l.chained) {
+		if bothEnds || b.Consumed != a.Consumed && (l.shape.Count <= fanOut || l.chained) {
 			moved++
 		}
 	}
-	return moved >= min(2, len(l.history)-1) && 3*moved >= 2*compared
+	return moved >= min(2, len(history)-1) && 3*moved >= 2*compared
+}
+
+// turnsOver reports whether the first member has changed since the snapshot before the last.
+func (l *list) turnsOver() bool {
+	before := l.field.history[len(l.field.history)-2].Shape
+	return before != nil && before.Front != 0 && before.Front != l.shape.Front && before.Back != l.shape.Back
 }
 
 // typeName is the collection's type, or else its structure.
 func (l *list) typeName(language names.Language) string {
-	kind := string(l.Shape.Kind)
+	kind := string(l.shape.Kind)
 	if l.is(snapshot.ShapeSlice) {
 		kind = language.Slice
 	}
 	switch {
 	case l.is(snapshot.ShapeBytes):
 		return "buffer"
-	case l.Shape.Element == "":
+	case l.shape.Element == "":
 		return kind
-	case l.is(snapshot.ShapeMap) && l.Shape.Key != "":
-		return "map from " + l.Shape.Key + " to " + l.Shape.Element
+	case l.is(snapshot.ShapeMap) && l.shape.Key != "":
+		return "map from " + l.shape.Key + " to " + l.shape.Element
 	}
-	return kind + " of " + l.Shape.Element
+	return kind + " of " + l.shape.Element
 }
 
 // roleOf says what the members of the collection at n are for, and gives their type.
-func (t *tree) roleOf(n *node) (role kinds.MemberRole, typeName string) {
+func (t *table) roleOf(n *node) (role kinds.MemberRole, typeName string) {
 	consider := func(r kinds.MemberRole, name string) {
 		if r > role {
 			role, typeName = r, name
@@ -145,12 +151,12 @@ func (t *tree) roleOf(n *node) (role kinds.MemberRole, typeName string) {
 		consider(t.callable(name), name)
 	}
 	for _, member := range n.children {
-		if !member.isMember() {
+		if !member.IsMember() {
 			continue
 		}
 		record := cmp.Or(member.Type, n.Shape.Element) // members that lie inline have no type of their own
 		consider(max(t.callable(member.Type), t.recordRole(record, member)), record)
-		if member.Shape != nil && !member.is(snapshot.ShapeChannel) {
+		if member.Shape != nil && !member.Is(snapshot.ShapeChannel) {
 			consider(t.roleOf(member))
 		}
 	}
@@ -159,7 +165,7 @@ func (t *tree) roleOf(n *node) (role kinds.MemberRole, typeName string) {
 
 // callable returns the role of a type that exists to be called or signalled: a func, a channel or a
 // small interface. For any other it returns Data.
-func (t *tree) callable(name string) kinds.MemberRole {
+func (t *table) callable(name string) kinds.MemberRole {
 	const fewMethods = 4 // an interface with more describes a whole object, not a callback
 	typ := t.types[name]
 	acts := slices.ContainsFunc(typ.Methods, func(m string) bool { return !names.ValueVerbs.Starts(m) })
@@ -177,7 +183,7 @@ func (t *tree) callable(name string) kinds.MemberRole {
 // recordRole returns Wrapper for a struct that has something callable and little else, Record if it
 // has more, and Data if nothing in it is callable. A field of type any counts by what it holds,
 // which the members' nodes show.
-func (t *tree) recordRole(name string, members *node) kinds.MemberRole {
+func (t *table) recordRole(name string, members *node) kinds.MemberRole {
 	var callables, payloads int
 	for _, f := range t.types[name].Fields {
 		i := slices.IndexFunc(members.children, func(c *node) bool { return c.Owner == name && c.Name == f.Name })
@@ -190,7 +196,7 @@ func (t *tree) recordRole(name string, members *node) kinds.MemberRole {
 		}
 	}
 	for _, field := range members.children {
-		if field.is(snapshot.ShapeBytes, snapshot.ShapeSlice, snapshot.ShapeMap, snapshot.ShapeList) && field.isField() {
+		if field.Is(snapshot.ShapeBytes, snapshot.ShapeSlice, snapshot.ShapeMap, snapshot.ShapeList) && field.isField() {
 			payloads++
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -15,22 +16,26 @@ const (
 	// methods and other fields say what the collection is for.
 	smallOwnerFields = 7
 	// A type with more than this many, such as a client or a database, is too general for its
-	// Commit or Flush to be about a collection further below it.
+	// Commit to be about one of them.
 	largeOwnerFields = 21
 )
 
-// ownerFacts says what the types around the region's collection can do with it.
-func (t *tree) ownerFacts(r *region, l *list) kinds.Owner {
+// ownerFacts says what the type that has the field, and the container that it is, can do with it.
+func (t *table) ownerFacts(r *region, l *list) kinds.Owner {
 	o := kinds.Owner{Context: names.IsContext(r.holder.Owner)}
-	isMap := l != nil && l.is(snapshot.ShapeMap)
-	o.Commit, o.Flush = t.releasers(r, isMap)
-	if !l.grows() {
+	isMap := l.is(snapshot.ShapeMap)
+	for _, n := range r.ownFields() {
+		if n.isField() {
+			o.Commit, o.Flush = cmp.Or(o.Commit, t.committer(n.Owner, isMap)), cmp.Or(o.Flush, t.flusher(n, isMap))
+		}
+	}
+	if !l.grows() || l.Shape == nil {
 		return o
 	}
 	role, member := t.roleOf(l.node)
-	o.Registry = t.isRegistry(r.holder, member)
+	o.Registry = t.isRegistry(r, member)
 	// A map whose members are its keys is a set, not a cache.
-	o.Lookup = isMap && member != l.Shape.Key && (names.CacheNouns.In(r.holder.String()) || t.method(r.holder.Owner, names.LookupVerbs) != "")
+	o.Lookup = isMap && member != l.shape.Key && (names.CacheNouns.In(r.name) || t.method(r.holder.Owner, names.LookupVerbs) != "")
 	// Channels and conditions do not always mean a consumer: a registry of listeners has channels
 	// to register them, and a batch has a condition to wait for its commit.
 	if o.Commit+o.Flush == "" && (role == kinds.Data || !o.Registry) && !l.Recursive {
@@ -39,62 +44,73 @@ func (t *tree) ownerFacts(r *region, l *list) kinds.Owner {
 	return o
 }
 
+// method returns a method of the type that starts with one of the verbs.
+func (t *table) method(typeName string, verbs symbol.Vocabulary) string {
+	methods := t.types[typeName].Methods
+	if i := slices.IndexFunc(methods, verbs.Starts); i >= 0 {
+		return methods[i]
+	}
+	return ""
+}
+
 // isRegistry reports whether the name of a field, of its members' type or of one of its owner's
 // methods suggests listeners.
-func (t *tree) isRegistry(field *node, member string) bool {
-	if names.RegistryWords.In(names.Local(field.String())) || names.RegistryWords.In(names.Local(member)) {
+func (t *table) isRegistry(r *region, member string) bool {
+	if names.RegistryWords.In(symbol.Local(r.name)) || names.RegistryWords.In(symbol.Local(member)) {
 		return true
 	}
 	// A large type does many things, and its methods may be about another field.
-	owner := t.types[field.Owner]
+	owner := t.types[r.holder.Owner]
 	return len(owner.Fields) <= smallOwnerFields && slices.ContainsFunc(owner.Methods, names.RegistryWords.In)
 }
 
-// releasers returns the methods by which an owner would commit or flush the region. A buffer often
-// lies deep inside the writer or transaction that does so. The search therefore goes up through the
-// types of the buffer's own library, and through at most three that are in another package or in
-// main.
-func (t *tree) releasers(r *region, isMap bool) (commit, flush string) {
-	beyond := 2
-	var below []string
-	for n := r.top; n != nil && beyond >= 0; n = n.namedParent() {
-		if !n.isField() {
-			break
+// committer returns the method that commits what a type gathers: its own, or that of the transaction
+// which it declares itself a part of, as a page does through its table.
+func (t *table) committer(typeName string, isMap bool) string {
+	const mostHops = 2
+	level := []string{typeName}
+	for hop := 0; hop <= mostHops; hop++ {
+		var next []string
+		for _, name := range level {
+			methods := t.types[name].Methods
+			m := cmp.Or(releaser(methods, names.CommitVerbs), applier(methods))
+			// A large type does many things, and an index is also rolled back.
+			isAboutIt := hop == 0 && len(t.types[name].Fields) <= largeOwnerFields && (!isMap || !names.RollbackVerbs.Starts(m))
+			if m != "" && (isAboutIt || names.TransactionNouns.Ends(symbol.Local(name))) {
+				return name + "." + m
+			}
+			for _, f := range t.types[name].Fields {
+				if !isMap && symbol.Package(f.Type) == symbol.Package(typeName) { // a map is most often an index
+					next = append(next, f.Type)
+				}
+			}
 		}
-		owner := t.types[n.Owner]
-		if len(below) > 0 && len(owner.Fields) > largeOwnerFields {
-			break
-		}
-		if m := cmp.Or(releaser(owner.Methods, names.CommitVerbs), applier(owner.Methods)); m != "" {
-			return n.Owner + "." + m, flush
-		}
-		// Caches have Flush too, and an owner's Flush may be for another writer that it has.
-		flushesAnother := slices.ContainsFunc(owner.Fields, func(f snapshot.Field) bool {
-			return f.Name != n.Name && !slices.Contains(below, f.Type) && releaser(t.types[f.Type].Methods, names.FlushVerbs) != ""
-		})
-		m := releaser(owner.Methods, names.FlushVerbs)
-		// A file format's writer gathers its pages until it is flushed or closed.
-		isWriter := names.WriterNouns.Ends(n.Owner) && names.Package(n.Owner) == names.Package(r.top.Owner)
-		if isWriter && m == "" && slices.Contains(owner.Methods, "Close") {
-			m = "Close"
-		}
-		if m != "" && !isMap && (isWriter || flush == "" && (!flushesAnother || n.is(snapshot.ShapeBytes))) {
-			flush = n.Owner + "." + m
-		}
-		if isMap && n == r.holder {
-			break // most transactions can reach some map that is not theirs
-		}
-		if pkg := names.Package(n.Owner); pkg == "main" || pkg != names.Package(r.top.Owner) {
-			beyond--
-		}
-		below = append(below, n.Owner)
+		level = next
 	}
-	return "", flush
+	return ""
+}
+
+// flusher returns the method by which a field's owner writes it out.
+func (t *table) flusher(n *node, isMap bool) string {
+	owner := t.types[n.Owner]
+	m, isWriter := releaser(owner.Methods, names.FlushVerbs), names.WriterNouns.Ends(n.Owner)
+	// A file format's writer gathers its pages until it is flushed or closed.
+	if isWriter && m == "" && slices.Contains(owner.Methods, "Close") {
+		m = "Close"
+	}
+	// Caches have Flush too, and an owner's Flush may be for another writer that it has.
+	flushesAnother := slices.ContainsFunc(owner.Fields, func(f snapshot.Field) bool {
+		return f.Name != n.Name && releaser(t.types[f.Type].Methods, names.FlushVerbs) != ""
+	})
+	if m == "" || isMap || flushesAnother && !isWriter && !n.Is(snapshot.ShapeBytes) {
+		return ""
+	}
+	return n.Owner + "." + m
 }
 
 // releaser returns a method that starts with one of the verbs, as FlushRows does,
 // or an exported one that ends with it, as ForceFlush does.
-func releaser(methods []string, verbs names.Vocabulary) string {
+func releaser(methods []string, verbs symbol.Vocabulary) string {
 	for _, m := range methods {
 		if verbs.Starts(m) || token.IsExported(m) && verbs.Ends(m) && !names.LookupVerbs.Starts(m) {
 			return m
@@ -112,12 +128,15 @@ func applier(methods []string) string {
 }
 
 // consumer says what shows that an owner is built for something to take members out.
-func (t *tree) consumer(r *region, l *list) string {
-	for n := r.top; n != nil && n.isField(); n = n.namedParent() {
+func (t *table) consumer(r *region, l *list) string {
+	for _, n := range r.ownFields() {
+		if !n.isField() {
+			break
+		}
 		owner := t.types[n.Owner]
 		channels, waits := 0, false
 		for _, f := range owner.Fields {
-			if t.types[f.Type].Role == snapshot.RoleChannel && names.Carried(f.Type) == l.Shape.Element {
+			if t.types[f.Type].Role == snapshot.RoleChannel && names.Carried(f.Type) == l.shape.Element {
 				channels++
 			}
 			waits = waits || names.IsCondition(f.Type)
@@ -127,17 +146,14 @@ func (t *tree) consumer(r *region, l *list) string {
 		case channels >= 2:
 			return n.Owner + " has channels that take them in and hand them out"
 		// With several snapshots and a known front, whether the front moves is better evidence.
-		case small && waits && (l.Shape.Front == 0 || t.w.Size() == 1):
+		case small && waits && (l.shape.Front == 0 || t.w.Size() == 1):
 			return n.Owner + " has a condition to wait on"
-		case small && slices.ContainsFunc(n.parent.children, (*node).isUntakenSignal):
+		case small && slices.ContainsFunc(n.siblings(), (*node).isUntakenSignal):
 			return n.Owner + " has a wake-up signal that nobody takes"
 		// A Pop method alone proves no consumer. A general container has one whether or not it is
 		// called, and so has a stack that only one goroutine uses.
 		case small && take != "" && (!names.PopVerbs.Starts(take) || r.top == r.holder && t.isShared(n)):
 			return n.Owner + " has the method " + take
-		}
-		if n == r.holder {
-			break
 		}
 	}
 	return ""
@@ -146,12 +162,14 @@ func (t *tree) consumer(r *region, l *list) string {
 // isUntakenSignal reports whether the field is a channel with room for one empty
 // value, and was full in every snapshot.
 func (n *node) isUntakenSignal() bool {
-	return n.is(snapshot.ShapeChannel) && names.IsSignal(n.Shape.Element) && n.Shape.Capacity == n.Shape.Count &&
-		len(n.history) > 1 && slices.Min(n.lengths()) >= n.Shape.Count
+	if !n.Is(snapshot.ShapeChannel) || !names.IsSignal(n.Shape.Element) || n.Shape.Capacity != n.Shape.Count {
+		return false
+	}
+	return len(n.field.history) > 1 && slices.Min(n.field.lengths()) >= n.Shape.Count
 }
 
-// isShared reports whether the field's owner, or the one above, is built for several goroutines.
-func (t *tree) isShared(n *node) bool {
+// isShared reports whether the field's owner, or the type that has that, is built for several goroutines.
+func (t *table) isShared(n *node) bool {
 	synchronises := func(f snapshot.Field) bool {
 		return names.IsLock(f.Type) || t.types[f.Type].Role == snapshot.RoleChannel
 	}

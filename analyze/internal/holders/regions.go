@@ -1,181 +1,242 @@
 package holders
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
-	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
-// fanOut is the least that counts as many: a holder with this many references for each of its
-// parent's is a collection's members, and not a single object.
-const fanOut = 4
-
-// A region is a named holder and all below it, except the named holders that start regions of their
-// own. Every byte of the heap lies in exactly one.
+// A region is a field with the memory of its members: all below it that has no region of its own.
 type region struct {
-	// top is where the region begins. holder is the node to report: top, or a field
-	// above it if top is the inside of a container or the queue of a listener.
-	top, holder *node
+	*field
+	sizes []snapshot.Sizes
+	// spareBytes is the capacity that its collections have not filled.
+	spareBytes trend.Series
+	sites      []datedSites
+	// nodes are its part of the last snapshot's tree. top is the largest at which the field itself
+	// lies, and holder is top or the node above it that has the name to report.
 	nodes       []*node
-	bytes       trend.Series
-	// Candidate is set once the region is found to grow.
-	*candidate.Candidate
-	// outlook is that of the region alone, before any other is merged into it.
-	outlook outlook.Answer
+	top, holder *node
 }
 
-// regions cuts the tree into regions. Each named field starts one, unless there are ever more
-// instances of it: then it is a field of the members that something above collects, and stays in
-// that region.
-func (t *tree) regions() []*region {
+type datedSites struct {
+	snapshot int
+	sites    []snapshot.Site
+}
+
+// A node is one of the last snapshot's tree. The tree says what lies around a field, and how it is
+// reached, but never whether it grows.
+type node struct {
+	*snapshot.Holder
+	parent   *node
+	children []*node
+	// field is nil for what is too small to have a row.
+	field *field
+}
+
+// regions returns every field that is no mere part of another.
+func (t *table) regions() []*region {
 	var all []*region
-	var visit func(n *node, in *region, amongMembers bool)
-	visit = func(n *node, in *region, amongMembers bool) {
-		amongMembers = amongMembers || in != nil && n.isMultiplied()
-		if in == nil || n.isNamed() && !amongMembers {
-			in = &region{top: n, holder: t.aboveContainers(n)}
-			if t.w.Language.Managed {
-				in.holder = t.aboveLibraryContainers(in.holder)
-			}
-			all = append(all, in)
+	for _, f := range t.fields {
+		isRoot := !f.IsVariable() && f.Kind != snapshot.StepLocal && f.Kind != snapshot.StepCapture
+		if !f.gains && (f.multiplies && !isRoot || f.Depth > 0 && f.Below.Kind != snapshot.StepOther) {
+			continue
 		}
-		in.nodes = append(in.nodes, n)
-		for _, c := range n.children {
-			visit(c, in, amongMembers)
+		f.region = &region{field: f, sizes: make([]snapshot.Sizes, t.w.Size()), spareBytes: t.w.Zeros()}
+		for i, row := range f.history {
+			f.region.sizes[i], f.region.spareBytes[i] = row.Own, spare(row.Shape, row.Own.HeapBytes)
 		}
+		all = append(all, f.region)
 	}
-	for _, root := range t.root.children {
-		kind := names.RootOf(root.Step)
-		visit(root, nil, kind == names.Bookkeeping || kind == names.Collectable || t.pilesUp(root))
-	}
-	for _, r := range all {
-		r.bytes = r.sum(func(s sizes) int64 { return s.all })
+	t.nodes, t.pointers = map[snapshot.Step][]*node{}, map[snapshot.Step]int64{}
+	for i, s := range t.w.Snapshots {
+		fold := folder{table: t, snapshot: i}
+		for _, root := range s.Graph.Holders {
+			fold.visit(root, nil, nil, false)
+		}
 	}
 	return all
 }
 
-// pilesUp reports whether the node is goroutines that themselves grow in number.
-func (t *tree) pilesUp(n *node) bool {
-	if n.Kind != snapshot.StepGoroutine || t.w.Size() == 1 {
-		return n.Kind == snapshot.StepGoroutine && n.Refs >= goroutines.Least
-	}
-	return goroutines.Judge(t.w, n.refs()).Rises()
+// A folder walks one snapshot's tree, and gives the memory of members to the field that has them.
+type folder struct {
+	*table
+	snapshot int
+	path     []*snapshot.Holder
 }
 
-// isMultiplied reports whether the node is, or belongs to, ever more members.
-func (n *node) isMultiplied() bool {
+func (d *folder) visit(h *snapshot.Holder, parent *node, in *region, amongMembers bool) {
+	d.path = append(d.path, h)
+	f := d.byKey[fields.KeyOf(d.path)]
+	// Members can have a field in common with objects that come and go, so that its count says little.
+	isMembers := f != nil && amongMembers && !f.gains && f.last().Refs >= fanOut
 	switch {
-	case !n.multipliesUnder(n.parent):
-		return false
-	case n.Kind == snapshot.StepLocal:
-		// A goroutine has more live variables when it runs than when it waits, so a local can gain
-		// references by chance. It is not counted as members if most of its memory lies behind a
-		// named field that does not multiply.
-		return !slices.ContainsFunc(n.children, func(c *node) bool {
-			return c.isNamed() && 3*c.bytes().Last() >= 2*n.bytes().Last() && !c.multipliesUnder(n.parent)
-		})
-	case n.isField() && len(n.history) > 1:
-		// If the number of owners is fixed and the field is set in more and more of them, the field
-		// itself is what grows, and starts a region. The slots of a ring buffer are the exception:
-		// there the ring is the holder.
-		isSlot := n.parent.isMember() && n.parent.Objects == 0 && !n.is(snapshot.ShapeSlice, snapshot.ShapeMap, snapshot.ShapeList)
-		owners := n.parent.series(func(r record) int64 { return r.objects })
-		return isSlot || max(owners.Rise(), n.parent.refs().Rise(), n.parent.lengths().Rise()) >= 2
+	case f != nil && f.region != nil && !isMembers:
+		in, amongMembers = f.region, f.gains
+	case in != nil && (amongMembers || f != nil):
+		amongMembers = amongMembers || f.multiplies
+		d.move(h, f, in)
 	}
-	return true
+	if in != nil && h.Sites != nil {
+		in.sites = append(in.sites, datedSites{d.snapshot, h.Sites})
+	}
+	var n *node
+	if d.snapshot == d.w.Size()-1 {
+		n = d.remember(&node{Holder: h, parent: parent, field: f}, in)
+	}
+	for _, child := range h.Children {
+		d.visit(child, n, in, amongMembers)
+	}
+	d.path = d.path[:len(d.path)-1]
 }
 
-// multipliesUnder reports whether the node gains references, and that explains a
-// quarter or more of its growth.
-func (n *node) multipliesUnder(above *node) bool {
-	now := n.history[len(n.history)-1]
-	since := slices.IndexFunc(n.history, func(r record) bool { return r.refs > 0 })
-	if since < 0 || since == len(n.history)-1 {
-		return now.refs >= fanOut*max(above.Refs, 1)
+// move counts a node's own memory in a region, and not at its field, which may be nil.
+func (d *folder) move(h *snapshot.Holder, from *field, to *region) {
+	if from == to.field { // all below some roots is one row
+		return
 	}
-	before := n.history[since]
-	gained := now.refs - before.refs
-	return gained >= 2 && 4*float64(gained)*float64(now.all) >= float64(now.refs)*float64(now.all-before.all)
+	own, spareBytes := h.Sizes(), spare(h.Shape, h.ShallowBytes)
+	for _, child := range h.Children {
+		own = own.Minus(child.Sizes())
+	}
+	i := d.snapshot
+	to.sizes[i], to.spareBytes[i] = to.sizes[i].Plus(own), to.spareBytes[i]+spareBytes
+	if from != nil && from.region != nil {
+		from.region.sizes[i] = from.region.sizes[i].Minus(own)
+		from.region.spareBytes[i] -= spareBytes
+	}
 }
 
-// sum returns a size of the region alone.
-func (r *region) sum(figure func(sizes) int64) trend.Series {
-	of := func(n *node) trend.Series { return n.series(func(r record) int64 { return figure(r.sizes) }) }
-	total := of(r.top)
-	inside := make(map[*node]bool, len(r.nodes))
-	for _, n := range r.nodes {
-		inside[n] = true
+func (t *table) remember(n *node, in *region) *node {
+	t.nodes[n.Step] = append(t.nodes[n.Step], n)
+	t.pointers[n.nearestNamed().Step] += n.Refs
+	if n.parent != nil {
+		n.parent.children = append(n.parent.children, n)
 	}
-	for _, n := range r.nodes {
-		for _, child := range n.children {
-			if !inside[child] {
-				total = total.Minus(of(child))
-			}
-		}
+	if in != nil {
+		in.nodes = append(in.nodes, n)
 	}
-	for i := range total {
-		total[i] = max(total[i], 0)
+	return n
+}
+
+// spare returns the bytes of a collection's own memory that hold nothing yet.
+func spare(s *snapshot.Shape, ownBytes int64) int64 {
+	if s == nil || s.Unlimited || s.Limited || s.Capacity <= s.Length || s.Kind == snapshot.ShapeMap {
+		return 0
+	}
+	return int64(float64(ownBytes) * float64(s.Capacity-s.Length) / float64(s.Capacity))
+}
+
+// sum returns one of the region's sizes.
+func (r *region) sum(figure func(snapshot.Sizes) int64) trend.Series {
+	total := make(trend.Series, len(r.sizes))
+	for i, s := range r.sizes {
+		total[i] = max(figure(s), 0)
 	}
 	return total
 }
 
-// aboveContainers returns the field or global that holds the general-purpose container which n is
-// inside, or n. If a variable on a stack holds the container, or a global that is nameless or the
-// library's own, a field of the container is more use as a name, and is returned instead.
-func (t *tree) aboveContainers(n *node) *node {
-	for n.isLink() {
-		n = n.namedParent()
-	}
-	above, outermost := n, n
-	for t.insideContainer(above) {
-		above, outermost = above.namedParent(), above
-	}
-	if !above.isVariable() {
-		return n
-	}
-	pkg := names.Package(above.Name)
-	if inLibrary := pkg == names.Package(outermost.Owner) && pkg != "main"; !above.isField() && (inLibrary || above.isStandIn()) {
-		return outermost
-	}
-	return above
+func (r *region) bytes() trend.Series { return r.sum(snapshot.Sizes.Total) }
+
+func (r *region) heapBytes() trend.Series {
+	return r.sum(func(s snapshot.Sizes) int64 { return s.HeapBytes })
 }
 
-// isLink reports whether the field belongs to a node of a list or tree.
-func (n *node) isLink() bool {
-	if !n.isField() {
-		return false
-	}
-	above := n.namedParent()
-	return above.isVariable() && (n.Recursive && names.IsLink(n.Owner) || above.is(snapshot.ShapeList) && above.Shape.Element == n.Owner)
+func (r *region) nativeBytes() trend.Series {
+	return r.sum(func(s snapshot.Sizes) int64 { return s.NativeBytes })
 }
 
-// insideContainer reports whether the field belongs to a general-purpose container type.
-func (t *tree) insideContainer(n *node) bool {
-	if !n.isField() || n.namedParent() == nil {
-		return false
-	}
-	owner := t.types[n.Owner]
-	switch {
-	case t.w.Language.Managed:
-		return names.IsStandard(owner.Package)
-	case names.Package(n.Owner) == "main" || names.IsOwn(owner.Package, t.w.Target):
-		return names.IsGeneric(n.Owner) && names.IsContainer(n.Owner)
-	}
-	return names.IsContainer(n.Owner) || names.IsGeneric(n.Owner) && slices.Contains(owner.Methods, "Len") &&
-		t.method(n.Owner, names.AddVerbs) != "" && t.method(n.Owner, names.LookupVerbs) != ""
-}
-
-// method returns a method of the type that starts with one of the verbs.
-func (t *tree) method(typeName string, verbs names.Vocabulary) string {
-	for _, m := range t.types[typeName].Methods {
-		if verbs.Starts(m) {
-			return m
+// place finds the region's top and holder.
+func (r *region) place() {
+	for _, n := range r.nodes {
+		if n.field == r.field && (r.top == nil || n.outweighs(r.top)) {
+			r.top = n
 		}
 	}
-	return ""
+	if r.top == nil { // it is spread over so many paths that the tree has none of them
+		r.top = &node{Holder: &snapshot.Holder{Step: r.Step, Refs: r.last().Refs, Shape: r.last().Shape}, field: r.field}
+	}
+	r.holder = r.top.nearestNamed()
+	for n := r.holder; n != nil; n = n.namedParent() {
+		if n.String() == r.name {
+			r.holder = n
+			break
+		}
+	}
+}
+
+func (n *node) outweighs(other *node) bool {
+	length := func(n *node) int64 { return cmp.Or(n.Shape, &snapshot.Shape{}).Length }
+	return cmp.Or(cmp.Compare(length(n), length(other)), cmp.Compare(n.Sizes().Total(), other.Sizes().Total())) > 0
+}
+
+// allocationSites returns the stacks that allocated the region's memory, with what each gained.
+func (r *region) allocationSites() []candidate.Site {
+	bytes := map[stackkey.Key]trend.Series{}
+	for _, dated := range r.sites {
+		for _, site := range dated.sites {
+			key := stackkey.Of(site.Stack)
+			if bytes[key] == nil {
+				bytes[key] = make(trend.Series, len(r.sizes))
+			}
+			bytes[key][dated.snapshot] += site.Bytes
+		}
+	}
+	var sites []candidate.Site
+	for _, n := range r.nodes {
+		for _, site := range n.Sites {
+			key := stackkey.Of(site.Stack)
+			share := float64(site.Bytes) / float64(max(bytes[key].Last(), 1))
+			sites = append(sites, candidate.Site{Site: site, GainBytes: share * weight(bytes[key])})
+		}
+	}
+	return sites
+}
+
+// lineage returns the nodes from a root to this one.
+func (n *node) lineage() []*snapshot.Holder {
+	if n == nil {
+		return nil
+	}
+	return append(n.parent.lineage(), n.Holder)
+}
+
+// steps returns every step from a root to the node.
+func (n *node) steps() []snapshot.Step {
+	if n == nil {
+		return nil
+	}
+	return append(n.parent.steps(), n.Step)
+}
+
+func (n *node) String() string { return fields.NameOf(n.lineage()) }
+func (n *node) isNamed() bool  { return n.parent == nil || fields.IsNamed(n.Holder) }
+func (n *node) isField() bool  { return n.Kind == snapshot.StepField }
+
+// namedParent returns the nearest named node above, or nil.
+func (n *node) namedParent() *node {
+	if n.parent == nil {
+		return nil
+	}
+	return n.parent.nearestNamed()
+}
+
+func (n *node) nearestNamed() *node {
+	if n.isNamed() {
+		return n
+	}
+	return n.namedParent()
+}
+
+// siblings returns the fields of the same object, the node included.
+func (n *node) siblings() []*node {
+	if n.parent == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(n.parent.children), func(other *node) bool { return other.field == nil })
 }

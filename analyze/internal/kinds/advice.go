@@ -20,14 +20,13 @@ var jvmAdvice = map[Kind]string{
 	HeapGrowth:        "Run inspect on these dumps to see which classes grew.",
 }
 
+var adviceByLanguage = map[string]map[Kind]string{"Go": goAdvice, "Java": jvmAdvice}
+
 func adviceFor(kind Kind, f Facts) string {
-	switch {
-	case kind == HeapGrowth && f.Scattered:
+	if kind == HeapGrowth && f.Scattered {
 		return scatteredAdvice
-	case f.Language.Managed:
-		return jvmAdvice[kind]
 	}
-	return goAdvice[kind]
+	return adviceByLanguage[f.Language.Name][kind]
 }
 
 // Advice for faults that have one fix.

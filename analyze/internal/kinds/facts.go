@@ -15,7 +15,7 @@ type Facts struct {
 	Language names.Language
 	// Held is set when a heap graph named the holder, and Root if the runtime is that holder.
 	Held bool
-	Root names.Root
+	Root snapshot.Root
 	// Scattered is set when a heap graph grew, but no holder in it gained enough to be judged.
 	Scattered bool
 	// Instances counts the timers, or other references, at such a root.
@@ -48,14 +48,21 @@ type Collection struct {
 	// Indexed is set for a list with a map of the same length beside it.
 	Indexed bool
 	Role    MemberRole
-	// UnreadItems counts what waits in the members' own queues, if nobody reads those.
-	UnreadItems trend.Series
+	// Unread is set if these are listeners' queues, or listeners that have some, which nobody reads.
+	Unread *Unread
 	// Closer is the members' type, if that has a Close method.
 	Closer string
 	// Deferred is set when the members are deferred calls.
 	Deferred bool
 	// UsedBytes of PinnedBytes are in use, where small slices keep large arrays.
 	UsedBytes, PinnedBytes int64
+}
+
+// Unread counts queues that nobody reads, and what waits in them.
+type Unread struct {
+	Queues, Items trend.Series
+	// Registry is the collection that has their listeners, if that is known and is not the holder.
+	Registry string
 }
 
 // A MemberRole is what a collection's members are for.
@@ -94,6 +101,8 @@ type Mechanism struct {
 	// Registers is set when the name of the adder, or of a near caller, suggests that it registers
 	// a listener.
 	Registers bool
+	// Writer is the method of a writer through which members are added, in the holder's own package.
+	Writer string
 	// Batch is the function of a write batch or transaction that touches new native memory.
 	Batch string
 }

@@ -8,7 +8,7 @@ import (
 
 var nouns = []struct {
 	kind  Kind
-	words names.Vocabulary
+	words symbol.Vocabulary
 }{{RetainedListener, names.ListenerNouns}, {UnboundedChannel, names.QueueNouns}, {UncommittedBytes, names.BatchNouns}}
 
 // OfName returns the kind that a name suggests, if it suggests just one.
@@ -30,7 +30,7 @@ func OfName(name string) Kind {
 // and a BatchProcessor is not.
 func OfType(typeName string) Kind {
 	for _, n := range nouns {
-		if n.words.Ends(names.Local(typeName)) {
+		if n.words.Ends(symbol.Local(typeName)) {
 			return n.kind
 		}
 	}
@@ -56,7 +56,7 @@ func ofCall(function string) Kind {
 	switch {
 	case names.MakesCancellable(function): // a child registers with its parent
 		return RetainedListener
-	case names.IsStandard(names.Package(function)):
+	case symbol.IsStandard(symbol.Package(function)):
 		return ""
 	case names.Subscribes(function), names.ListenerNouns.In(method) && (adds || names.DeliveryVerbs.Starts(method)):
 		return RetainedListener

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -86,14 +85,14 @@ func Classify(f Facts) Answer {
 
 // timers are callbacks that are registered with the runtime's clock.
 func timers(f Facts) Answer {
-	if f.Root != names.Timers {
+	if f.Root != snapshot.RootTimers {
 		return Answer{}
 	}
 	return certainly(RetainedListener, Span(f.Instances)+" timers are waiting to fire", timerAdvice)
 }
 
 func finalizers(f Facts) Answer {
-	if f.Root != names.Finalizers || f.Language.Managed {
+	if f.Root != snapshot.RootFinalizers {
 		return Answer{}
 	}
 	return certainly(GrowingCollection, "only finalizers or cleanups keep it", finalizerAdvice)
@@ -142,14 +141,18 @@ func classLoaders(f Facts) Answer {
 	return certainly(GrowingCollection, "a class-loader leak", loaderAdvice)
 }
 
-// absentReaders is a registry whose members each fill a queue that nobody reads.
+// absentReaders are listeners that each fill a queue which nobody reads.
 func absentReaders(f Facts) Answer {
-	c := f.Collection
-	if c == nil || c.UnreadItems == nil {
+	if f.Collection == nil || f.Collection.Unread == nil {
 		return Answer{}
 	}
-	return Answer{Kind: RetainedListener, Certain: true, Evidence: fmt.Sprintf(
-		"%s are registered, and their own queues fill with nobody reading: %s items in all", c.count("members"), Span(c.UnreadItems))}
+	u := f.Collection.Unread
+	a := Answer{Kind: RetainedListener, Certain: true, Evidence: fmt.Sprintf(
+		"%s listeners each have a queue that fills with nobody reading: %s items in all", Span(u.Queues), Span(u.Items))}
+	if u.Registry != "" {
+		a.Advice = "Take each listener out of " + u.Registry + " when its reader goes away."
+	}
+	return a
 }
 
 // queue is a collection that is built to be read, and fills faster than it is.
@@ -212,6 +215,9 @@ func listeners(f Facts) Answer {
 // uncommitted is data that gathers in something that can commit or flush it.
 func uncommitted(f Facts) Answer {
 	method := cmp.Or(f.Owner.Commit, f.Owner.Flush)
+	if c := f.Collection; method == "" && f.Mechanism.Writer != "" && c != nil && c.Shape != snapshot.ShapeMap {
+		return Answer{Kind: UncommittedBytes, Evidence: c.count("writes") + " gathered through " + f.Mechanism.Writer}
+	}
 	if method == "" || f.Collection == nil && !f.Native {
 		return Answer{}
 	}
@@ -261,7 +267,7 @@ func collection(f Facts) Answer {
 	switch {
 	case !f.Held:
 		return Answer{}
-	case f.Root == names.Unseen:
+	case f.Root == snapshot.RootUnseen:
 		return Answer{Kind: HeapGrowth, Evidence: "these objects survived a full collection, but the dump has no path to them"}
 	case c == nil:
 		return Answer{Kind: GrowingCollection}

@@ -14,33 +14,18 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// Package returns the package of a function or type.
-func Package(name string) string {
-	pkg, _ := symbol.Split(name)
-	return pkg
-}
-
-// IsStandard reports whether a package comes with the language.
-func IsStandard(pkg string) bool { return symbol.IsStandard(pkg) }
-
-// IsOwn reports whether a package is surely part of the user's program.
-func IsOwn(pkg string, target snapshot.Target) bool {
-	m := target.Module
-	return pkg == "main" || m != "" && (pkg == m || strings.HasPrefix(pkg, m+"/"))
-}
-
 // OwnFrame returns the index of the call nearest the leaf that is in the user's
 // code or, failing that, outside the standard library. It is -1 if there is none.
 func OwnFrame(stack snapshot.Stack, target snapshot.Target) int {
 	own := slices.IndexFunc(stack, func(f *snapshot.Frame) bool {
-		pkg := Package(f.Function)
+		pkg := symbol.Package(f.Function)
 		fetched := strings.Contains(f.File, "@") || strings.Contains(f.File, "/vendor/")
-		return IsOwn(pkg, target) || target.Module == "" && pkg != "" && !IsStandard(pkg) && !fetched
+		return target.Owns(pkg) || target.Module == "" && pkg != "" && !symbol.IsStandard(pkg) && !fetched
 	})
 	if own >= 0 {
 		return own
 	}
-	return slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !IsStandard(Package(f.Function)) })
+	return slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !symbol.IsStandard(symbol.Package(f.Function)) })
 }
 
 // Leaf returns the call nearest the leaf that is outside the runtime.
@@ -75,7 +60,7 @@ func NearFunctions(stack snapshot.Stack) []string {
 		if i > 0 && (left == 0 || f.Function == root || dispatches(f.Function)) {
 			break
 		}
-		if left < nearCalls || !IsStandard(Package(f.Function)) {
+		if left < nearCalls || !symbol.IsStandard(symbol.Package(f.Function)) {
 			left--
 		}
 		if !symbol.InRuntime(f.Function) {
@@ -85,7 +70,7 @@ func NearFunctions(stack snapshot.Stack) []string {
 	return near
 }
 
-var dispatchWords = newVocabulary("loop dispatch run main mux route router worker")
+var dispatchWords = symbol.NewVocabulary("loop dispatch run main mux route router worker")
 
 // dispatches reports whether a function hands out work of many kinds.
 func dispatches(function string) bool {
@@ -113,15 +98,15 @@ func Position(f *snapshot.Frame) string {
 
 // OnNetwork reports whether a stack passes through a socket.
 func OnNetwork(stack snapshot.Stack) bool {
-	return slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return Package(f.Function) == "net" })
+	return slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return symbol.Package(f.Function) == "net" })
 }
 
-var eventVerbs = newVocabulary("on notify fire emit publish broadcast")
+var eventVerbs = symbol.NewVocabulary("on notify fire emit publish broadcast")
 
 // InCallback reports whether memory was allocated while an event was being delivered.
 func InCallback(stack snapshot.Stack) bool {
 	return slices.ContainsFunc(stack[:min(len(stack), nearCalls+1)], func(f *snapshot.Frame) bool {
-		return !IsStandard(Package(f.Function)) && eventVerbs.Starts(Method(f.Function))
+		return !symbol.IsStandard(symbol.Package(f.Function)) && eventVerbs.Starts(Method(f.Function))
 	})
 }
 
@@ -143,11 +128,11 @@ func isGoSource(function string) bool {
 }
 
 // cloneSuffixes follow a dot in the names of a C compiler's copies of a function.
-var cloneSuffixes = Vocabulary{"isra": true, "constprop": true, "part": true, "cold": true, "so": true}
+var cloneSuffixes = symbol.Vocabulary{"isra": true, "constprop": true, "part": true, "cold": true, "so": true}
 
 var (
-	registeringVerbs = newVocabulary("subscribe listen watch observe on")
-	transactionNouns = newVocabulary("batch writebatch transaction txn")
+	registeringVerbs = symbol.NewVocabulary("subscribe listen watch observe on")
+	batchNouns       = symbol.NewVocabulary("batch writebatch transaction txn")
 )
 
 // Registers reports whether a function's name says that it takes in a listener.
@@ -159,9 +144,9 @@ func Registers(function string) bool {
 // InBatch reports whether a function, in Go or C, belongs to a write batch or a transaction.
 func InBatch(function string) bool {
 	if isGoSource(function) { // its package's path may say anything
-		function = strings.TrimSuffix(Local(function), Method(function))
+		function = strings.TrimSuffix(symbol.Local(function), Method(function))
 	}
-	return transactionNouns.In(function)
+	return batchNouns.In(function)
 }
 
 // Receiver returns a method's name without the method itself: "http.(*conn)." for "http.(*conn).serve".

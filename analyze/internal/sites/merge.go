@@ -129,6 +129,6 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 
 // passesThrough reports whether a stack has a call in the package that the goroutines run.
 func passesThrough(stack snapshot.Stack, g *goroutines.Group) bool {
-	pkg := names.Package(names.Entry(g.Commonest.Stack))
-	return slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return names.Package(f.Function) == pkg })
+	pkg := symbol.Package(names.Entry(g.Commonest.Stack))
+	return slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return symbol.Package(f.Function) == pkg })
 }

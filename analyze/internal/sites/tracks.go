@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
@@ -75,7 +76,7 @@ func (t *track) samplingVariance(periodBytes float64, counted bool) float64 {
 	return 2 * turned * periodBytes
 }
 
-func isStandard(function string) bool { return names.IsStandard(names.Package(function)) }
+func isStandard(function string) bool { return symbol.IsStandard(symbol.Package(function)) }
 
 func callerOf(stack snapshot.Stack) string {
 	for _, f := range stack[min(1, len(stack)):] {

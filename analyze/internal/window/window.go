@@ -17,6 +17,9 @@ import (
 // six values in rising order once in 720 times.
 const EnoughSnapshots = 6
 
+// warmUp is the age by which real servers had stopped growing from their start.
+const warmUp = 150 * time.Second
+
 // A Basis is where the heap's size comes from. No trend is ever fitted across two.
 type Basis int
 
@@ -216,7 +219,11 @@ func (w *Window) ExactHeap() trend.Series {
 
 // Curve lays values over the window's times. A rise under least does not matter.
 func (w *Window) Curve(values trend.Series, least int64) trend.Curve {
-	return trend.Curve{Seconds: w.Seconds, Values: values, Least: least}
+	curve := trend.Curve{Seconds: w.Seconds, Values: values, Least: least, BurstsFrom: 2}
+	if w.Age()-w.Duration() >= warmUp {
+		curve.BurstsFrom = 1
+	}
+	return curve
 }
 
 // Judge judges a curve of which nothing more is known.

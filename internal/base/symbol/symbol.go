@@ -107,3 +107,24 @@ func ShortFile(file string) string {
 	parts := strings.Split(moduleVersion.ReplaceAllString(strings.ReplaceAll(file, `\`, "/"), ""), "/")
 	return strings.TrimLeft(strings.Join(parts[max(0, len(parts)-2):], "/"), "./")
 }
+
+// Package returns the package of a function or type.
+func Package(name string) string {
+	pkg, _ := Split(name)
+	return pkg
+}
+
+// Local drops a name's package.
+func Local(name string) string {
+	_, rest := Split(name)
+	return rest
+}
+
+// IsGeneric reports whether a type has type arguments.
+func IsGeneric(typeName string) bool { return strings.Contains(Local(typeName), "[") }
+
+// WithoutTypeArguments returns what all instances of a generic type have in common.
+func WithoutTypeArguments(typeName string) string {
+	base, _, _ := strings.Cut(typeName, "[")
+	return base
+}

@@ -1,6 +1,9 @@
 package trend
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// Go's append enlarges an array by a quarter at least, so each step is that
@@ -63,4 +66,31 @@ func (j judge) judgeSteps(p points) Trend {
 		return Trend{Estimate: e, Course: Unclear}
 	}
 	return Trend{}
+}
+
+// burst returns the height of a jump that parts the values into two levels, or zero. The levels must
+// lie further apart than either moves, so that neither a swing nor a ramp is taken for one.
+func (c Curve) burst() int64 {
+	v := c.Values
+	if c.BurstsFrom == 0 || len(v) < ShapePoints || v.Rise() < max(c.Least, 1) {
+		return 0
+	}
+	at := 1
+	for i := 2; i < len(v); i++ {
+		if v[i]-v[i-1] > v[at]-v[at-1] {
+			at = i
+		}
+	}
+	// A snapshot can fall in the middle of it.
+	for _, parts := range [][2]int{{at, at}, {at - 1, at}, {at, at + 1}} {
+		if parts[0] < c.BurstsFrom || parts[1] >= len(v) {
+			continue
+		}
+		before, after := v[:parts[0]], v[parts[1]:]
+		const apart = 4
+		if gap := slices.Min(after) - slices.Max(before); gap >= max(c.Least, apart*before.Range(), apart*after.Range()) {
+			return max(gap, v.Rise())
+		}
+	}
+	return 0
 }

@@ -18,6 +18,9 @@ type Curve struct {
 	// Rivals is how many other curves are searched with this one. Among many, one
 	// climbs by chance, so each must show more.
 	Rivals int
+	// BurstsFrom is the first value that can end a burst. A jump before it is a warm-up. With zero,
+	// no burst is looked for.
+	BurstsFrom int
 }
 
 // An Estimate is a rate for each second, with its interval.
@@ -29,6 +32,9 @@ type Estimate struct{ Rate, Low, High float64 }
 type Trend struct {
 	Estimate
 	Course Course
+	// Burst is set if it stood still, jumped, and stayed. High then allows for such a jump in
+	// every span of this length.
+	Burst bool
 }
 
 // A Course is what a curve does, from the least alarming to the most.
@@ -101,6 +107,14 @@ func Measure(c Curve) Estimate {
 
 // Judge estimates the curve's rate and course. One point is Flat, with no estimate.
 func Judge(c Curve) Trend {
+	t := judgeCurve(c)
+	if jump := c.burst(); jump > 0 && !t.Grows() {
+		t.Burst, t.High = true, max(t.High, float64(jump)/(c.Seconds[len(c.Seconds)-1]-c.Seconds[0]))
+	}
+	return t
+}
+
+func judgeCurve(c Curve) Trend {
 	if len(c.Values) < 2 {
 		return Trend{}
 	}
@@ -129,7 +143,7 @@ func Judge(c Curve) Trend {
 			return stepped
 		}
 	}
-	return Trend{j.estimate(present), course}
+	return Trend{Estimate: j.estimate(present), Course: course}
 }
 
 func (j judge) estimate(p points) Estimate {

@@ -1,5 +1,5 @@
 // Package heapgraph reduces an object graph of any language to a
-// [snapshot.Graph]: dominators, retained sizes and a tree of holder paths.
+// [snapshot.Graph]: a table of fields, dominators, retained sizes and a tree of holder paths.
 //
 // A reader fills in a [Graph] and calls [Summarize]. Everything that is kept
 // for each object or edge is a flat array of integers.
@@ -50,6 +50,8 @@ type Graph struct {
 	// Describe looks up a type by the name that classes, steps, forms and fields
 	// use. It may be nil.
 	Describe func(name string) (snapshot.Type, bool)
+	// Target tells the program's own types from those of its libraries.
+	Target snapshot.Target
 	// Identify returns a non-zero hash that stays the same for as long as the
 	// object lives, to tell whether a chain's ends move. It may be nil.
 	Identify func(ObjectID) uint32

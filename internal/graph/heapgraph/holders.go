@@ -38,7 +38,7 @@ func (c *census) holders() (roots []*snapshot.Holder, cutoffBytes int64) {
 		case parent.Kind == snapshot.StepOther:
 			shown[n] = parent
 		case weights[n] >= cutoffBytes && c.nodes[n].step != otherStep:
-			shown[n] = &snapshot.Holder{Step: c.step(n), Type: c.typeName(n), Recursive: c.nodes[n].recursive, Shape: t.shape}
+			shown[n] = new(c.holder(n))
 			parent.Children = append(parent.Children, shown[n])
 		case t.bytes+t.native+t.stack+t.objects == 0:
 			continue
@@ -55,6 +55,14 @@ func (c *census) holders() (roots []*snapshot.Holder, cutoffBytes int64) {
 	c.addSites(shown)
 	sortAndTrim(shown[top])
 	return shown[top].Children, cutoffBytes
+}
+
+// holder describes a node, without its sizes.
+func (c *census) holder(n nodeID) snapshot.Holder {
+	t := &c.tallies[n]
+	return snapshot.Holder{
+		Step: c.step(n), Type: c.typeName(n), Recursive: c.nodes[n].recursive, Shape: t.shape, StepsInside: int(t.stepsInside),
+	}
 }
 
 // addTo adds a node to h. The totals of a subtree are added once, at its head.
@@ -154,10 +162,10 @@ func (c *census) addSites(shown []*snapshot.Holder) {
 func sortAndTrim(h *snapshot.Holder) {
 	slices.SortFunc(h.Children, func(a, b *snapshot.Holder) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes),
-			cmp.Compare(b.NativeBytes+b.StackBytes, a.NativeBytes+a.StackBytes), compareSteps(a.Step, b.Step))
+			cmp.Compare(b.NativeBytes+b.StackBytes, a.NativeBytes+a.StackBytes), a.Compare(b.Step))
 	})
 	slices.SortFunc(h.CoHolders, func(a, b snapshot.CoHolder) int {
-		return cmp.Or(cmp.Compare(b.Refs, a.Refs), compareSteps(a.Step, b.Step))
+		return cmp.Or(cmp.Compare(b.Refs, a.Refs), a.Compare(b.Step))
 	})
 	slices.SortStableFunc(h.Sites, func(a, b snapshot.Site) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	h.CoHolders, h.Sites = firstOf(h.CoHolders, maxCoHolders), firstOf(h.Sites, maxSites)
@@ -169,10 +177,6 @@ func sortAndTrim(h *snapshot.Holder) {
 	for _, child := range h.Children {
 		sortAndTrim(child)
 	}
-}
-
-func compareSteps(a, b snapshot.Step) int {
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Name, b.Name))
 }
 
 // firstOf returns at most n items, and lets go of the rest.

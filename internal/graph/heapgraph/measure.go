@@ -15,8 +15,9 @@ type tally struct {
 	// surviving is the part of bytes that cutting the node would not free.
 	surviving int64
 	// class is the main class pointed at, plus one.
-	class ClassID
-	shape *snapshot.Shape
+	class       ClassID
+	stepsInside uint8
+	shape       *snapshot.Shape
 }
 
 type usage struct{ objects, bytes int64 }
@@ -110,7 +111,7 @@ func (c *census) countRefs() {
 		c.tallies[r.to].refs += int64(r.edges)
 		instances := int64(r.edges)
 		for n, above := r.to, r.through; bits.OnesCount32(uint32(above)) > 1; {
-			if isMember(c.step(n)) {
+			if c.step(n).IsMember() {
 				instances = int64(r.sources)
 			}
 			n = c.nodes[n].parent
@@ -127,14 +128,10 @@ func (c *census) countRefs() {
 		if t.shape != nil {
 			t.refs = max(t.refs, t.shape.Count)
 		}
-		if in := c.tallies[c.nodes[n].parent].shape; in != nil && isMember(c.step(n)) && in.Kind != snapshot.ShapeBytes {
+		if in := c.tallies[c.nodes[n].parent].shape; in != nil && c.step(n).IsMember() && in.Kind != snapshot.ShapeBytes {
 			t.refs = max(t.refs, in.Length)
 		}
 	}
-}
-
-func isMember(s snapshot.Step) bool {
-	return s.Kind == snapshot.StepElement || s.Kind == snapshot.StepKey
 }
 
 func (c *census) chooseTypes() {

@@ -48,6 +48,9 @@ func (s *search) shapes() []*snapshot.Shape {
 			shape.Length += sum.length
 			shape.Capacity += sum.capacity
 			shape.Consumed += sum.consumed
+			if shape.Count > 1 {
+				shape.Longest = max(shape.Longest, sum.longest.Length)
+			}
 		}
 	}
 	s.addChains(shapes)
@@ -103,9 +106,12 @@ func (s *search) addChains(shapes []*snapshot.Shape) {
 		}
 		fromChain[n] = true
 		shapes[n] = &snapshot.Shape{Kind: snapshot.ShapeList, Element: s.g.Classes[key.b].Name, Count: c.count, Length: c.length}
+		if c.count > 1 {
+			shapes[n].Longest = c.longest
+		}
 		// A list that was reached through a map or a slice was entered at an
 		// arbitrary link, so its ends are not known.
-		if s.g.Identify != nil && !isMember(s.step(n)) {
+		if s.g.Identify != nil && !s.step(n).IsMember() {
 			shapes[n].Front, shapes[n].Back = s.g.Identify(c.front), s.g.Identify(c.back)
 		}
 	}
@@ -115,14 +121,7 @@ func addWaiters(shapes []*snapshot.Shape, n nodeID, w snapshot.Waiters) {
 	if shapes[n] == nil {
 		shapes[n] = &snapshot.Shape{Kind: snapshot.ShapeChannel}
 	}
-	shape := shapes[n]
-	for i, known := range shape.Waiters {
-		if known.Function == w.Function && known.Sending == w.Sending {
-			shape.Waiters[i].Count += w.Count
-			return
-		}
-	}
-	shape.Waiters = append(shape.Waiters, w)
+	shapes[n].AddWaiters(w)
 }
 
 // An aliasIndex finds the further nodes that point at a collection.

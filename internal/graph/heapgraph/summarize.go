@@ -50,6 +50,7 @@ func summarize(g *Graph) *snapshot.Graph {
 	findHolders := func() {
 		c = measure(searchPaths(g))
 		out.AllocatedBytes = c.allocatedBytes
+		out.Fields = c.fields()
 		out.Holders, out.CutoffBytes = c.holders()
 		bigarray.Discard(c.at)
 		if g.Describe != nil {

@@ -125,7 +125,7 @@ func TestEndlessNestingIsCutAndStillCounted(t *testing.T) {
 	g := Summarize(b.graph())
 	nodes := 0
 	walk(g.Holders, func(*snapshot.Holder) { nodes++ })
-	expect(t, "nodes and bytes", "32 1000 1000", nodes, g.Holders[0].Bytes, g.Dominators[0].RetainedBytes)
+	expect(t, "nodes and bytes", "29 1000 1000", nodes, g.Holders[0].Bytes, g.Dominators[0].RetainedBytes)
 }
 
 func TestAnInlineStepCountsItsInstances(t *testing.T) {

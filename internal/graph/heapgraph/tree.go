@@ -120,10 +120,9 @@ func (t *tree) newRoute(from nodeID, label LabelID) route {
 		r.to = top
 	}
 	for _, step := range t.stepsOf(label) {
-		if r.to != top && t.nodes[r.to].step == otherStep {
-			break
-		}
-		if repeat := t.repeated(r.to, step); repeat != unreached {
+		if other := t.otherAbove(r.to); other != unreached {
+			r.to = t.beyondLimit(other, r.to, step)
+		} else if repeat := t.repeated(r.to, step); repeat != unreached {
 			r.to, r.folded = repeat, repeat
 		} else {
 			r.to = t.child(r.to, step)
@@ -151,19 +150,54 @@ func (t *tree) repeated(n nodeID, step stepID) nodeID {
 	return unreached
 }
 
-// child returns parent's child for step, or its "other" child at the limit.
+// child returns parent's child for step, or a node under its "other" child at the limit.
 func (t *tree) child(parent nodeID, step stepID) nodeID {
-	if known := t.children.find(uint32(parent), uint32(step)); known != nil {
-		return *known
+	if t.nodes[parent].depth+1 >= t.depthLimit() && t.children.find(uint32(parent), uint32(step)) == nil {
+		other := t.ensureChild(parent, otherStep)
+		return t.beyondLimit(other, other, step)
 	}
-	depth := t.nodes[parent].depth + 1
-	if step != otherStep && depth >= t.depthLimit() {
-		return t.child(parent, otherStep)
+	return t.ensureChild(parent, step)
+}
+
+func (t *tree) ensureChild(parent nodeID, step stepID) nodeID {
+	id := t.children.at(uint32(parent), uint32(step))
+	if *id == unreached {
+		*id = nodeID(len(t.nodes))
+		t.nodes = append(t.nodes, node{parent: parent, step: step, depth: t.nodes[parent].depth + 1})
 	}
-	id := nodeID(len(t.nodes))
-	t.nodes = append(t.nodes, node{parent: parent, step: step, depth: depth})
-	*t.children.at(uint32(parent), uint32(step)) = id
-	return id
+	return *id
+}
+
+// Below an "other" node there is room for a field, its members, and theirs.
+const depthBeyondLimit = 3
+
+// otherAbove returns the "other" node that n is or lies under, if there is one.
+func (t *tree) otherAbove(n nodeID) nodeID {
+	for range depthBeyondLimit + 1 {
+		if n == top {
+			break
+		}
+		if t.nodes[n].step == otherStep {
+			return n
+		}
+		n = t.nodes[n].parent
+	}
+	return unreached
+}
+
+// beyondLimit takes a step where paths are no longer told apart. Each field still has a node, right
+// under the "other" one, so that the table of fields has it.
+func (t *tree) beyondLimit(other, from nodeID, step stepID) nodeID {
+	const mostNodes = 1 << 20 // some 100 MB
+	if t.steps[step].Kind == snapshot.StepField {
+		from = other
+	} else if from == other || t.nodes[from].depth == t.nodes[other].depth+depthBeyondLimit {
+		return from
+	}
+	if len(t.nodes) >= mostNodes && t.children.find(uint32(from), uint32(step)) == nil {
+		return other
+	}
+	return t.ensureChild(from, step)
 }
 
 // depthLimit tightens as the tree grows. A densely linked heap of many types
@@ -172,7 +206,7 @@ func (t *tree) child(parent nodeID, step stepID) nodeID {
 func (t *tree) depthLimit() uint8 {
 	switch n := len(t.nodes); {
 	case n < 1<<18:
-		return maxDepth
+		return maxDepth - depthBeyondLimit
 	case n < 1<<19:
 		return maxDepth / 4
 	default:

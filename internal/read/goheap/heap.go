@@ -63,6 +63,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 	if h.ended && c.Inexact == "" {
 		c.Inexact = "the process ended just after the copy, so some lengths, allocation sites and types made at run time may be missing"
 	}
+	h.Graph.Target = snapshot.Target{Runtime: c.Binary.Version, Module: c.Binary.Module, Version: c.Binary.ModuleVersion}
 	g, err := heapgraph.SummarizeWith(ctx, h.Graph,
 		heapgraph.Options{SkipDominators: h.options.SkipDominators, Frugal: h.frugal})
 	if err != nil {
@@ -75,7 +76,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 	g.Starts, g.Modules = h.profiler.Starts(), modulesOf(c.Binary)
 	s := &snapshot.Snapshot{
 		Time: c.Time, Memory: h.memory,
-		Target: snapshot.Target{Runtime: c.Binary.Version, Module: c.Binary.Module, Version: c.Binary.ModuleVersion},
+		Target: h.Graph.Target,
 		Graph:  g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
 	}
 	s.Notes = append(notes(s, c, checked, h.ended), h.focus.notes...)

@@ -67,6 +67,7 @@ func Read(ctx context.Context, r io.Reader, name string, o Options) (*snapshot.S
 	if len(g.Class) > 1<<20 {
 		runtime.GC() // so that the summary reuses the dump's memory
 	}
+	g.Target = s.Target
 	s.Graph = heapgraph.Summarize(g)
 	s.Graph.Coverage, s.Graph.Approximate = coverage, cut
 	if heap != nil {

@@ -106,6 +106,9 @@ func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 	if g == nil || !plausible(g.AllocatedBytes, g.ReachableBytes, g.TypedBytes, g.Objects) || !soundDominators(g.Dominators) || !d.adoptHolders(g.Holders) {
 		return nil, errBadGraph
 	}
+	if !all(g.Fields, soundField) {
+		return nil, errBadGraph
+	}
 	for _, stack := range g.Starts {
 		if hasNilFrame(stack) {
 			return nil, errBadGraph

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -28,6 +29,7 @@ func migrateSnapshot(s *snapshot.Snapshot, format int) {
 	s.Incomplete = s.Incomplete || slices.ContainsFunc(s.Notes, saysIncomplete)
 	if s.Graph != nil {
 		renameGoroutines(s.Graph.Holders, currentNames(slices.Concat(s.Goroutines, s.LeakedGoroutines)))
+		fields.Tabulate(s.Graph, s.Target)
 	}
 }
 

@@ -50,3 +50,7 @@ func soundTrace(t snapshot.Trace) bool {
 	return t.Duration >= 0 && plausible(t.Watched, t.Instances, t.Undecided) &&
 		(t.Focus == nil || soundFocus(*t.Focus)) && all(t.Added, soundStack) && all(t.Removed, soundStack)
 }
+
+func soundField(f *snapshot.FieldUsage) bool {
+	return f != nil && plausible(f.Instances, f.Refs, f.Bytes, f.Own.HeapBytes, f.Own.NativeBytes, f.Own.StackBytes)
+}

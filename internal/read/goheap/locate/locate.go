@@ -67,17 +67,19 @@ type Hop struct {
 	Address uint64
 }
 
-// Find returns the collections of a focus. It goes by the whole path if that still
-// leads to any, and else by the path from the holder on.
+// Find returns the collections of a focus. It goes by the field, wherever that is reached
+// from. The whole path serves only if there are too many instances of the field to meet them all.
 func Find(set *objects.Set, focus snapshot.Focus) Found {
 	found := Found{Focus: focus}
 	if focus.Holder < 0 || focus.Holder >= len(focus.Path) {
 		return found
 	}
 	s := newSearch(set, focus)
-	if s.fromRoots(); len(s.ends()) == 0 {
-		s = newSearch(set, focus)
-		s.fromHolders()
+	if s.fromHolders(); s.budget < 0 || len(s.ends()) == 0 {
+		byPath := newSearch(set, focus)
+		if byPath.fromRoots(); len(byPath.ends()) > 0 {
+			s = byPath
+		}
 	}
 	ends := s.ends()
 	slices.SortStableFunc(ends, func(a, b end) int { return cmp.Compare(b.length, a.length) })

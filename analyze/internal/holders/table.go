@@ -1,0 +1,197 @@
+package holders
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// A table is the last snapshot's table of fields, with the earlier ones' figures beside it.
+type table struct {
+	w      *window.Window
+	types  map[string]snapshot.Type
+	fields []*field
+	byKey  map[snapshot.FieldKey]*field
+	// nodes has the last snapshot's tree by step.
+	nodes map[snapshot.Step][]*node
+	// pointers counts the references at and below each named step of that tree, up to the next.
+	pointers map[snapshot.Step]int64
+}
+
+// A field follows one row through the window.
+type field struct {
+	snapshot.FieldKey
+	// name is the holder to report. Several rows can have one: a map of slices has two.
+	name    string
+	history []*snapshot.FieldUsage
+	// gains is set if its members per instance rise, and multiplies if there are ever more
+	// instances of it, as there are of the fields of a growing collection's members.
+	gains, multiplies bool
+	// lengthens is set if it gains beyond doubt.
+	lengthens bool
+	// region is nil for a field that only counts as a part of others.
+	region *region
+}
+
+var absent = &snapshot.FieldUsage{}
+
+func newTable(w *window.Window) *table {
+	g := w.Last().Graph
+	t := &table{w: w, types: g.Types, byKey: make(map[snapshot.FieldKey]*field, len(g.Fields))}
+	alike := map[snapshot.FieldKey][]*field{}
+	for _, row := range g.Fields {
+		f := &field{FieldKey: row.FieldKey, name: cmp.Or(row.Holder, row.String()), history: make([]*snapshot.FieldUsage, w.Size())}
+		t.fields, t.byKey[f.FieldKey] = append(t.fields, f), f
+		alike[loosely(f.FieldKey)] = append(alike[loosely(f.FieldKey)], f)
+	}
+	for i, s := range w.Snapshots {
+		t.record(i, s.Graph.Fields, alike)
+	}
+	for _, same := range alike {
+		nameByOwners(same)
+	}
+	for _, f := range t.fields {
+		f.fillGaps()
+		t.classify(f)
+	}
+	return t
+}
+
+// loosely drops from a key what a snapshot can see differently: the way into a container, and the
+// arguments of a generic type.
+func loosely(key snapshot.FieldKey) snapshot.FieldKey {
+	key.In, key.Owner = snapshot.Step{}, symbol.WithoutTypeArguments(key.Owner)
+	return key
+}
+
+// record adds snapshot i's rows. One that the last snapshot lacks stands in for the only field like it.
+func (t *table) record(i int, rows []*snapshot.FieldUsage, alike map[snapshot.FieldKey][]*field) {
+	var others []*snapshot.FieldUsage
+	for _, row := range rows {
+		if f := t.byKey[row.FieldKey]; f != nil && f.FieldKey == row.FieldKey {
+			f.history[i] = row
+		} else {
+			others = append(others, row)
+		}
+	}
+	for _, row := range others {
+		if same := alike[loosely(row.FieldKey)]; len(same) == 1 && (same[0].history[i] == nil || same[0].history[i].Bytes == 0) {
+			same[0].history[i], t.byKey[row.FieldKey] = row, same[0]
+		}
+	}
+}
+
+// nameByOwners tells apart the instances of a container that serves several fields.
+func nameByOwners(same []*field) {
+	owners := map[string]int{}
+	for _, f := range same {
+		if f.In.IsVariable() {
+			owners[f.name]++
+		}
+	}
+	for _, f := range same {
+		if owners[f.name] > 1 && f.In.IsVariable() {
+			f.name = f.In.String()
+		}
+	}
+}
+
+// fillGaps takes a field that one snapshot misses to be as it was before: its owner may have had no
+// type just then. Before it is first seen it has nothing.
+func (f *field) fillGaps() {
+	before := absent
+	for i, row := range f.history {
+		f.history[i] = cmp.Or(row, before)
+		before = f.history[i]
+	}
+}
+
+func (f *field) last() *snapshot.FieldUsage { return f.history[len(f.history)-1] }
+
+func (f *field) series(figure func(*snapshot.FieldUsage) int64) trend.Series {
+	out := make(trend.Series, len(f.history))
+	for i, row := range f.history {
+		out[i] = figure(row)
+	}
+	return out
+}
+
+func (f *field) shapeSeries(figure func(*snapshot.Shape) int64) trend.Series {
+	return f.series(func(row *snapshot.FieldUsage) int64 {
+		if row.Shape == nil {
+			return 0
+		}
+		return figure(row.Shape)
+	})
+}
+
+func (f *field) refs() trend.Series {
+	return f.series(func(row *snapshot.FieldUsage) int64 { return row.Refs })
+}
+
+func (f *field) lengths() trend.Series {
+	return f.shapeSeries(func(s *snapshot.Shape) int64 { return s.Length })
+}
+
+// is reports whether the field is a collection of one of the kinds. f may be nil.
+func (f *field) is(kinds ...snapshot.ShapeKind) bool {
+	return f != nil && f.last().Shape != nil && slices.Contains(kinds, f.last().Shape.Kind)
+}
+
+// isLongestOnes reports whether one of its collections has half of what they all gained.
+func (f *field) isLongestOnes() bool {
+	return 2*weight(f.shapeSeries((*snapshot.Shape).LongestLength)) >= weight(f.lengths())
+}
+
+// fanOut is the least that counts as many.
+const fanOut = 4
+
+// classify decides whether a field is where memory gathers, or a part of what gathers elsewhere.
+func (t *table) classify(f *field) {
+	first, last := f.history[0], f.last()
+	switch {
+	case f.Kind == snapshot.StepGoroutine && f.Depth == 0:
+		f.gains = t.pilesUp(f)
+	case t.w.Size() == 1:
+		f.gains = last.Shape != nil && last.Shape.Length >= fanOut*last.Refs && f.isLongestOnes()
+		f.multiplies = last.Refs >= fanOut && !f.gains
+	default:
+		// If the field is set in more and more of a fixed number of objects, it is itself what grows.
+		gained := last.Refs - first.Refs
+		hasNewOwners := gained >= 2 && 2*(last.Instances-first.Instances) >= gained
+		f.multiplies = hasNewOwners && explains(gained, last.Refs, last.Bytes-first.Bytes, last.Bytes)
+		if last.Shape == nil {
+			return
+		}
+		members := f.lengths()
+		if members.Rise() < 2 {
+			return
+		}
+		judged := t.judgeMembers(members, 2, 0)
+		if !judged.Rises() {
+			return
+		}
+		// Instances also come and go by chance, and then explain nothing.
+		areNewOnes := hasNewOwners && explains(gained, last.Refs, members.Rise(), members.Last()) &&
+			(f.refs().InStep(members) || t.judgeMembers(f.refs(), 2, 0).Rises())
+		f.gains = !areNewOnes || f.isLongestOnes()
+		f.multiplies, f.lengthens = !f.gains, f.gains && judged.Grows()
+	}
+}
+
+// explains reports whether new instances, at today's mean size, make up a quarter of a gain or more.
+func explains(newInstances, instances, gain, size int64) bool {
+	return 4*float64(newInstances)*float64(size) >= float64(instances)*float64(gain)
+}
+
+// weight is what a series gained or, with one snapshot, its only value.
+func weight(s trend.Series) float64 {
+	if len(s) == 1 {
+		return float64(s[0])
+	}
+	return s.Gain()
+}
