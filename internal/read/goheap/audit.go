@@ -41,16 +41,18 @@ const (
 func audit(c *heapcopy.Copy, reachedBytes uint64) finding {
 	count, sample := c.Count, c.Sample
 	// A process that ran meanwhile may have freed spans after the count was read.
-	if found := share(c.Survey.SpanBytes, count.LiveBytes); c.Inexact == "" && found < minAgreement {
+	if found := share(c.Survey.SpanBytes, count.SpanBytes); c.Inexact == "" && found < minAgreement {
 		return finding{coverage: found, misread: "some of its spans were not found"}
 	}
-	reached := share(reachedBytes, cmp.Or(count.MarkedBytes, c.Survey.AllocatedBytes))
+	// The collector counts an object with a finalizer twice, so it can mark more than there is.
+	markedBytes := min(count.MarkedBytes, c.Survey.AllocatedBytes)
+	reached := share(reachedBytes, cmp.Or(markedBytes, c.Survey.AllocatedBytes))
 	sampled := sample.Flagged + sample.Unflagged
 	disagree := sampled >= minSampledPointers && share(sample.Flagged, sampled) < minFlaggedShare && sample.AgreeingPages < minAgreeingPages
 	if disagree && reached < minAgreement {
 		return finding{coverage: reached, misread: "its pointer bits are not where they were expected"}
 	}
-	return finding{coverage: 1, dropped: reached < minKeptShare && count.MarkedBytes > reachedBytes+minGapBytes}
+	return finding{coverage: 1, dropped: reached < minKeptShare && markedBytes > reachedBytes+minGapBytes}
 }
 
 // share returns part as a share of whole, or 1 if whole is not known.

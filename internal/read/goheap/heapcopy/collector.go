@@ -4,16 +4,19 @@ import (
 	"math"
 
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 )
 
 // These are words of runtime.gcControllerState, which has no descriptor. They are
 // the same in Go 1.22 to 1.27.
 const (
 	memoryLimitWord = 1
-	heapLiveWord    = 13
 	globalsScanWord = 18
 	heapMarkedWord  = 19
 )
+
+// spanPagesOffset leads from runtime.mheap's list of spans to the next field, pagesInUse.
+const spanPagesOffset = 3 * mem.WordSize
 
 // collector returns the start of the collector's state, or nil.
 func (r *Process) collector() []byte {
@@ -37,8 +40,8 @@ func (r *Process) MemoryLimit() int64 {
 type RuntimeCount struct {
 	// MarkedBytes were reachable at the end of the last collection, if there was one.
 	MarkedBytes uint64
-	// LiveBytes adds what has been handed out for allocation since.
-	LiveBytes uint64
+	// SpanBytes is the allocator's exact sum of the spans that hold objects.
+	SpanBytes uint64
 }
 
 func (r *Process) runtimeCount() RuntimeCount {
@@ -48,5 +51,6 @@ func (r *Process) runtimeCount() RuntimeCount {
 	if mem.Word(state, globalsScanWord) != r.Binary.Data.Size()+r.Binary.BSS.Size() {
 		return RuntimeCount{}
 	}
-	return RuntimeCount{MarkedBytes: mem.Word(state, heapMarkedWord), LiveBytes: mem.Word(state, heapLiveWord)}
+	pages := mem.Word(r.Memory.Bytes(r.allSpans+spanPagesOffset, mem.WordSize), 0)
+	return RuntimeCount{MarkedBytes: mem.Word(state, heapMarkedWord), SpanBytes: pages * spans.PageBytes}
 }

@@ -111,3 +111,28 @@ func TestTheSampleCountsThePointersOfADenseHeap(t *testing.T) {
 		t.Errorf("the sample says %d pointers, want about %d", got, count)
 	}
 }
+
+func TestTheRuntimesCountOfSpansIsNotSwollenByFinalizers(t *testing.T) {
+	kept := make([]*record, 20_000)
+	for i := range kept {
+		kept[i] = &record{}
+		runtime.SetFinalizer(kept[i], func(*record) {})
+	}
+	copied := steptest.Copy(t)
+	// The test's own heap moves a little while it is read.
+	if counted, found := copied.Count.SpanBytes, copied.Survey.SpanBytes; 10*counted < 9*found || 10*counted > 11*found {
+		t.Errorf("the runtime counts %d bytes of spans, and %d were found", counted, found)
+	}
+	runtime.KeepAlive(kept)
+}
+
+func TestTheStackAddressesOfGoroutinesAreNoMissingPointerBits(t *testing.T) {
+	done := make(chan bool)
+	defer close(done)
+	for range 10_000 {
+		go func() { <-done }()
+	}
+	if sample := steptest.Copy(t).Sample; sample.Unflagged > sample.Flagged/2 || sample.AgreeingPages == 0 {
+		t.Errorf("sample = %+v", sample)
+	}
+}

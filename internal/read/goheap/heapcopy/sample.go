@@ -129,14 +129,20 @@ func (r *Process) countPointers(data []byte) (pointers, collections uint64) {
 
 // checkFlags compares a span's pointer bits with which of its words hold addresses in Go's memory.
 func (r *Process) checkFlags(s *spans.Span, page []byte, sample *Sample) {
-	// A slot that was never used holds what an earlier span left there.
-	slots := uint64(min(uint32(s.FreeIndex), s.Slots))
-	if 2*uint32(s.Allocated) > s.Slots {
-		slots = uint64(s.Slots)
+	// A goroutine's record has addresses on its stack that are rightly not flagged. In a
+	// small heap they outnumber all pointers.
+	if s.Fills(r.Layout.G.Type.Size) {
+		return
 	}
+	// A free slot can hold what an earlier span left there. Those from FreeIndex on are in
+	// use only if they survived the last collection.
+	survivors := r.Memory.Bytes(s.AllocBits, uint64(s.Slots+7)/8)
+	slotWords := s.SlotBytes / mem.WordSize
 	var flagged, unflagged uint64
-	for i := range slots * s.SlotBytes / mem.WordSize {
-		if r.Survey.Arenas.Find(mem.Word(page, i)) < 0 {
+	for i := range uint64(s.Slots) * slotWords {
+		slot := i / slotWords
+		isFree := slot >= uint64(s.FreeIndex) && mem.BitsAt(survivors, slot)&1 == 0
+		if isFree || r.Survey.Arenas.Find(mem.Word(page, i)) < 0 {
 			continue
 		}
 		if mem.BitsAt(page[s.Bitmap:], i)&1 != 0 {
