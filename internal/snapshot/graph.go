@@ -84,7 +84,7 @@ const (
 	StepGlobal    StepKind = "global"    // a global variable or static field
 	StepGoroutine StepKind = "goroutine" // the goroutines or threads that run one function
 	StepRuntime   StepKind = "runtime"   // timers, finalizers and other bookkeeping
-	StepWeak      StepKind = "weak"      // what the collector may free: pools, weak and soft references
+	StepWeak      StepKind = "weak"      // what the collector may free: abandoned pools, weak and soft references
 	StepLocal     StepKind = "local"
 	StepCapture   StepKind = "capture" // a closure's variable, or a method value's receiver
 	StepField     StepKind = "field"
@@ -259,7 +259,7 @@ const (
 	ShapeChannel ShapeKind = "channel"
 	ShapeQueue   ShapeKind = "queue"  // a library type that exists to feed a consumer
 	ShapeList    ShapeKind = "list"   // a linked list, or any chain or tree of one type
-	ShapePool    ShapeKind = "pool"   // the collector drops the members that are not used
+	ShapePool    ShapeKind = "pool"   // keeps objects for reuse, and drops those that lie idle through two collections
 	ShapeHandle  ShapeKind = "handle" // owns native memory; Length is its own count of bytes
 )
 

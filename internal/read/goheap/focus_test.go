@@ -94,6 +94,9 @@ func checkFound(t *testing.T, image goheap.Image, h *snapshot.Holder, found loca
 	if in.LengthAddress != 0 && wordAt(t, image, in.LengthAddress) != in.Length {
 		t.Errorf("%v: the length word holds %d, want %d", path, wordAt(t, image, in.LengthAddress), in.Length)
 	}
+	if h.Owner == "main.carousel" && in.LengthAddress == 0 {
+		t.Errorf("%v: the ring's counter is not its length word", path)
+	}
 	if h.Owner != "main.zoo" {
 		return
 	}
@@ -105,7 +108,7 @@ func checkFound(t *testing.T, image goheap.Image, h *snapshot.Holder, found loca
 	if hop.Step != h.Step || field.Offset != hop.Offset || hop.Address != hop.OwnerAddress+hop.Offset || hop.Type != field.Type {
 		t.Errorf("%v: hop = %+v, want the field %+v", path, hop, field)
 	}
-	hasNoWord := slices.Contains([]string{"shared", "ring", "chain", "wrapped"}, h.Name)
+	hasNoWord := slices.Contains([]string{"shared", "ring", "chain", "wrapped", "pool"}, h.Name)
 	if (in.LengthAddress == 0) != hasNoWord {
 		t.Errorf("%v: the length lies at %#x", path, in.LengthAddress)
 	}

@@ -25,12 +25,13 @@ func hasNote(s *snapshot.Snapshot, code string) bool {
 	return slices.ContainsFunc(s.Notes, func(n snapshot.Note) bool { return n.Code == code })
 }
 
-// steadyBytes leaves out what the zoo's churn replaces, and the pool that its
+// steadyBytes leaves out what the zoo's churn replaces, and the pools that its
 // collections empty.
 func steadyBytes(s *snapshot.Snapshot) int64 {
 	steady := s.Graph.ReachableBytes
 	for _, h := range indexHolders(s.Graph) {
-		if slices.Contains([]string{"sync.Pool", "main.zoo.slice", "main.zoo.table"}, h.String()) {
+		if slices.Contains([]string{"sync.Pool", "main.zoo.slice", "main.zoo.table"}, h.String()) ||
+			h.Shape != nil && h.Shape.Kind == snapshot.ShapePool {
 			steady -= h.Bytes
 		}
 	}

@@ -40,7 +40,7 @@ func TestARealProcessIsReadInEveryBuild(t *testing.T) {
 		{"a struct that only inlined code names has its fields", checkInlinedLocal},
 		{"a slice on the heap is not taken for a struct", checkEscapedSlice},
 		{"goroutines are not named after what launched them", checkLaunched},
-		{"pools hold weakly", checkPools},
+		{"a pool holds its members", checkPools},
 		{"types are described", checkTypes},
 		{"allocation sites and goroutines come from memory", checkProfiles},
 		{"no value reaches the snapshot", checkSecret},
@@ -106,7 +106,7 @@ func checkPaths(t *testing.T, v visit) {
 		}
 	}
 	if h := v.ending(t, "main.zoo.mapped"); h.NativeBytes != 1<<20 {
-		t.Errorf("two slices of the used part of a mapping, and a mapped file, hold %d native bytes, want 1 MiB", h.NativeBytes)
+		t.Errorf("two slices of the used part of a mapping, a mapped file and a read-only mapping hold %d native bytes, want 1 MiB", h.NativeBytes)
 	}
 }
 
@@ -117,20 +117,21 @@ func checkShapes(t *testing.T, v visit) {
 		length, consumed int64
 	}
 	for field, want := range map[string]shape{
-		"slice":   {snapshot.ShapeSlice, "main.item", members, 0},
-		"moved":   {snapshot.ShapeSlice, "main.item", members, 30},
-		"wrapped": {snapshot.ShapeSlice, "main.item", members, members},
-		"funcs":   {snapshot.ShapeSlice, "func()", members, 0},
-		"table":   {snapshot.ShapeMap, "main.item", members, 0},
-		"small":   {snapshot.ShapeMap, "main.item", 1, 0},
-		"numbers": {snapshot.ShapeMap, "int", 100 * members, 0},
-		"shared":  {snapshot.ShapeMap, "interface {}", members, 0},
-		"pipe":    {snapshot.ShapeChannel, "main.item", members, 0},
-		"ticks":   {snapshot.ShapeChannel, "int", members, 0},
-		"list":    {snapshot.ShapeList, "interface {}", members, 0},
-		"ring":    {snapshot.ShapeList, "interface {}", members, 0},
-		"buffer":  {snapshot.ShapeBytes, "", heldBytes, 0},
-		"builder": {snapshot.ShapeBytes, "", heldBytes, 0},
+		"slice":                       {snapshot.ShapeSlice, "main.item", members, 0},
+		"moved":                       {snapshot.ShapeSlice, "main.item", members, 30},
+		"wrapped":                     {snapshot.ShapeSlice, "main.item", members, members},
+		"rides > main.carousel.seats": {snapshot.ShapeSlice, "int64", members, 0},
+		"funcs":                       {snapshot.ShapeSlice, "func()", members, 0},
+		"table":                       {snapshot.ShapeMap, "main.item", members, 0},
+		"small":                       {snapshot.ShapeMap, "main.item", 1, 0},
+		"numbers":                     {snapshot.ShapeMap, "int", 100 * members, 0},
+		"shared":                      {snapshot.ShapeMap, "interface {}", members, 0},
+		"pipe":                        {snapshot.ShapeChannel, "main.item", members, 0},
+		"ticks":                       {snapshot.ShapeChannel, "int", members, 0},
+		"list":                        {snapshot.ShapeList, "interface {}", members, 0},
+		"ring":                        {snapshot.ShapeList, "interface {}", members, 0},
+		"buffer":                      {snapshot.ShapeBytes, "", heldBytes, 0},
+		"builder":                     {snapshot.ShapeBytes, "", heldBytes, 0},
 	} {
 		s := v.ending(t, "main.zoo."+field).Shape
 		if s == nil || s.Count != 1 || (shape{s.Kind, s.Element, s.Length, s.Consumed}) != want {
@@ -166,13 +167,12 @@ func checkRoots(t *testing.T, v visit) {
 	checkGlobals(t, v)
 }
 
-func (v visit) wantHeld(t *testing.T, path string) *snapshot.Holder {
+func (v visit) wantHeld(t *testing.T, path string) {
 	t.Helper()
 	h := v.ending(t, path)
 	if h.Bytes < heldBytes*9/10 || h.Bytes > 2*heldBytes {
 		t.Errorf("%s holds %d bytes, want %d", path, h.Bytes, heldBytes)
 	}
-	return h
 }
 
 func checkStaticStruct(t *testing.T, v visit) {
@@ -220,12 +220,27 @@ func checkLaunched(t *testing.T, v visit) {
 }
 
 func checkPools(t *testing.T, v visit) {
-	if h := v.wantHeld(t, "sync.Pool"); h.Kind != snapshot.StepWeak || !slices.Contains(v.Graph.Holders, h) {
-		t.Errorf("sync.Pool is a %s, want a weak root", h.Kind)
+	v.wantHeld(t, "main.zoo.pool > [] > main.item.body")
+	var lengths []int64
+	for path, h := range v.holders {
+		if h.Shape == nil || h.Shape.Kind != snapshot.ShapePool {
+			continue
+		}
+		if strings.Contains(path, "main.zoo.pool") || h.Kind == snapshot.StepGlobal && h.Bytes >= blobBytes {
+			lengths = append(lengths, h.Shape.Length)
+		}
+		if h.Shape.Length == members+1 && (h.Bytes < heldBytes || v.holders[path+" > []"].Objects != members) {
+			t.Errorf("%s holds %d bytes, want all members but the one in use", path, h.Bytes)
+		}
 	}
-	i := slices.IndexFunc(v.Graph.Histogram, func(row snapshot.TypeUsage) bool { return row.Type == "main.leftover" })
-	if i < 0 || v.Graph.Histogram[i].Paths[0].Steps[0].Kind != snapshot.StepWeak {
-		t.Error("what a drained pool has left is not held weakly")
+	if slices.Sort(lengths); !slices.Equal(lengths, []int64{1, members, members + 1}) {
+		t.Errorf("the drained pool, the field and the global have %v members", lengths)
+	}
+	for name, want := range map[string]snapshot.StepKind{"main.leftover": snapshot.StepGlobal, "main.castoff": snapshot.StepWeak} {
+		i := slices.IndexFunc(v.Graph.Histogram, func(row snapshot.TypeUsage) bool { return row.Type == name })
+		if i < 0 || v.Graph.Histogram[i].Paths[0].Steps[0].Kind != want {
+			t.Errorf("the pooled %s is not under a %s root", name, want)
+		}
 	}
 }
 

@@ -231,7 +231,7 @@ func (c *Copy) resurvey() ([]spans.Span, error) {
 	}
 	c.writable = image.WritableRanges(mappings)
 	c.Mapped = image.MappedRanges(mappings, func(addrspace.Mapping) bool { return true })
-	c.Fileless = image.MappedRanges(mappings, func(m addrspace.Mapping) bool { return m.Anonymous })
+	c.Fileless = image.MappedRanges(mappings, func(m addrspace.Mapping) bool { return m.Anonymous && m.Writable })
 	c.Heap.Cover(c.Survey.Arenas)
 	return listed, c.checkSize()
 }

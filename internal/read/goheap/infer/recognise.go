@@ -148,7 +148,7 @@ func (j *Judge) GuessArray(s *spans.Span, slot uint32, pointer, length, capacity
 		}
 		return j.Views.Untyped, 0
 	}
-	if pool := j.Views.PoolLocals; pool.Owner != "" && offset == 0 && s.Bitmap != 0 {
+	if pool := j.Views.PoolLocals; pool.Type != nil && offset == 0 && s.Bitmap != 0 {
 		extent := length * pool.Size
 		// A Get that finds nothing zeroes the length, though other cores' caches are not empty.
 		if length == 0 && s.Room() >= 2*pool.Size {

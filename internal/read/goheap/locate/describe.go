@@ -20,8 +20,12 @@ func (s *search) describe(e end) Instance {
 	if e.gauge.Kind == views.GaugeGuess {
 		in.Kind = snapshot.ShapeSlice
 	}
-	if offset, ok := s.lengthOffset(e); ok && !e.in.isOnStack() {
-		in.LengthAddress, in.LengthBytes, in.Pointers = in.Address+offset, mem.WordSize, pointers(e.trail.before)
+	counter, found := s.meter.RingCounter(e.gauge, &e.in.Object, e.in.addr, e.offset)
+	if offset, ok := s.lengthOffset(e); ok && !found {
+		counter, found = views.Counter{Offset: e.offset + offset, Bytes: mem.WordSize}, true
+	}
+	if found && !e.in.isOnStack() {
+		in.LengthAddress, in.LengthBytes, in.Pointers = e.in.addr+counter.Offset, counter.Bytes, pointers(e.trail.before)
 	}
 	return in
 }

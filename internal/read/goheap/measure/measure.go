@@ -30,7 +30,7 @@ type measurer struct {
 }
 
 // Collections measures the collections in all reachable objects. As it
-// meets running timers and the caches of pools, it adds them to the roots.
+// meets running timers, it adds them to the roots.
 func Collections(ctx context.Context, all *objects.Set) []heapgraph.Collection {
 	m := &measurer{Set: all, ctx: ctx, measuredMaps: map[uint64]bool{}, budget: all.Copy.NewBudget()}
 	m.measureAll()
@@ -58,8 +58,8 @@ func (m *measurer) measureAll() {
 			}
 			id := s.First + uint32(slot)
 			m.measure(heapgraph.ObjectID(id), s.Object(uint32(slot)), v.Ready(), &o)
-			if v.IsOwned() {
-				m.addOwnedRoot(id, v, &o)
+			if v.IsTimer() {
+				m.addTimerRoot(id, v, &o)
 			}
 		}
 	}
@@ -97,7 +97,7 @@ func (m *measurer) isNotable(s *spans.Span) bool {
 		v := m.Views.Of(state)
 		if !v.IsNotable() {
 			dull = state
-		} else if s.Noscan || v.Fill != nil || v.IsOwned() || !m.hasOnlySmallBytes(v, s.ObjectData(uint32(slot)), s.Room()) {
+		} else if s.Noscan || v.Fill != nil || v.IsTimer() || !m.hasOnlySmallBytes(v, s.ObjectData(uint32(slot)), s.Room()) {
 			return true
 		}
 	}
@@ -168,15 +168,12 @@ func (m *measurer) measure(id heapgraph.ObjectID, addr uint64, v *views.View, o 
 	}
 }
 
-// addOwnedRoot roots a pool's contents or a running timer, so that they count
-// under one name and not under whatever else points at them.
-func (m *measurer) addOwnedRoot(id uint32, v *views.View, o *objects.Object) {
-	if v.Owner == views.RootTimers {
-		offset, known := m.Views.TimerQueueOffset(v)
-		if !known || mem.Word(o.Data, v.Shift+offset/mem.WordSize) == 0 {
-			return
-		}
+// addTimerRoot roots a running timer, so that it counts under one name and not under
+// whatever else points at it.
+func (m *measurer) addTimerRoot(id uint32, v *views.View, o *objects.Object) {
+	offset, known := m.Views.TimerQueueOffset(v)
+	if known && mem.Word(o.Data, v.Shift+offset/mem.WordSize) != 0 {
+		m.Roots = bigarray.Push(m.Roots, objects.Root{Object: heapgraph.ObjectID(id), Label: m.Views.RuntimeLabel(v.Owner),
+			Tier: objects.TierTimer})
 	}
-	m.Roots = bigarray.Push(m.Roots, objects.Root{Object: heapgraph.ObjectID(id), Label: m.Views.RuntimeLabel(v.Owner),
-		Tier: objects.TierOwned})
 }

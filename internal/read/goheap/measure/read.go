@@ -18,7 +18,10 @@ func (m *measurer) read(g *views.Gauge, c *heapgraph.Collection, o *objects.Obje
 	first := mem.Word(o.Data, i)
 	switch g.Kind {
 	case views.GaugeSlice:
-		return first != 0 && m.readSlice(c, o, g.Elem, first, mem.Word(o.Data, i+1), mem.Word(o.Data, i+2))
+		if first == 0 || !m.readSlice(c, o, g.Elem, first, mem.Word(o.Data, i+1), mem.Word(o.Data, i+2)) {
+			return false
+		}
+		m.readCountedRing(g.Ring, c, o, addr, i)
 	case views.GaugeBuffer:
 		length, read := mem.Word(o.Data, i+1), mem.Word(o.Data, i+3)
 		return read <= length && m.readSlice(c, o, g.Elem, first+read, length-read, mem.Word(o.Data, i+2)-read)
@@ -50,6 +53,10 @@ func (m *measurer) read(g *views.Gauge, c *heapgraph.Collection, o *objects.Obje
 			return false
 		}
 		c.Length = m.countTrie(g.Trie, addr+i*mem.WordSize, 0)
+	case views.GaugePool:
+		older := mem.Word(o.Data, i+g.LengthOffset/mem.WordSize)
+		c.Length = m.countPooled(first) + m.countPooled(older)
+		return first != 0 || older != 0
 	case views.GaugeGuess:
 		return i < uint64(len(o.Data))/mem.WordSize && o.Bits(i)&1 != 0 && m.readGuess(c, o, i)
 	}
@@ -157,7 +164,7 @@ func (m *measurer) readGuess(c *heapgraph.Collection, o *objects.Object, i uint6
 	}
 	v := m.Views.Of(m.State[s.First+slot])
 	offset := pointer - s.Object(slot)
-	if !v.Repeat || v == m.Views.Text || v.Trusted && v != m.Views.Elements || v.Owner != "" || offset >= s.Room() {
+	if !v.Repeat || v == m.Views.Text || v.Trusted && v != m.Views.Elements || v == m.Views.PoolLocals || offset >= s.Room() {
 		return false
 	}
 	if c.Form = m.Views.SliceForm(v.Type); v == m.Views.Bytes {

@@ -97,7 +97,7 @@ func (set *Set) NodeAt(from *Node, pointer uint64) *Node {
 }
 
 // AddNative notes memory outside Go's that a slice points at. A mapped file is
-// the kernel's to evict, and is left out.
+// the kernel's to evict, and a read-only mapping is not the program's to fill: both are left out.
 func (set *Set) AddNative(from *Node, start, size uint64) {
 	if size > 0 && (from == nil || !from.Runtime) && set.Copy.Fileless.Holds(start, size) {
 		set.Natives = append(set.Natives, addrspace.Range{Start: start, End: start + size})
@@ -147,6 +147,6 @@ const (
 	TierRecord       // a stack variable that is, or points at, a named struct or a closure
 	TierBare         // any other stack variable
 	TierPassing      // a variable of one of the runtime's functions
-	TierOwned        // timers and pools
+	TierTimer
 	TierRuntime
 )

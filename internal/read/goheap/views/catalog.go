@@ -141,14 +141,14 @@ func (c *Catalog) ArrayOf(elem *gobin.Type) *View {
 		return c.Elements
 	}
 	return c.memo(viewKey{role: "array", typ: elem}, func() View {
-		v := View{
+		label := c.elementLabel
+		if name := qualified(elem); name == "sync.poolLocal" || name == "sync.eface" {
+			label = heapgraph.Inside // a pool's members take their step in layPoolMember
+		}
+		return View{
 			Name: "[]" + elem.Name, Type: elem, Size: elem.Size, Repeat: true, HasPointers: elem.HasPointers, generic: isGeneric(elem),
-			Rest: c.elementLabel, Fill: func(v *View) { c.lay(v, c.elementLabel) },
+			Rest: c.elementLabel, Fill: func(v *View) { c.lay(v, label) },
 		}
-		if bookkeeping[qualified(elem)] == RootPools {
-			v.Owner = RootPools
-		}
-		return v
 	})
 }
 

@@ -17,20 +17,21 @@ var containers map[string]func(*Catalog, place, *gobin.Type)
 
 func init() {
 	containers = map[string]func(*Catalog, place, *gobin.Type){
-		"bytes.Buffer":        (*Catalog).layBuffer,
-		"container/list.List": (*Catalog).layList,
-		"reflect.Value":       (*Catalog).layReflectValue,
-		"sync.Map":            (*Catalog).laySyncMap,
-		"sync.eface":          (*Catalog).layPoolMember,
-		"sync.Pool":           (*Catalog).layPool,
+		"bytes.Buffer":           (*Catalog).layBuffer,
+		"container/list.List":    (*Catalog).layList,
+		"reflect.Value":          (*Catalog).layReflectValue,
+		"sync.Map":               (*Catalog).laySyncMap,
+		"sync.eface":             (*Catalog).layPoolMember,
+		"sync.poolLocalInternal": (*Catalog).layPoolCache,
+		"sync.poolDequeue":       (*Catalog).layPoolRing,
+		"sync.Pool":              (*Catalog).layPool,
 	}
 	for _, pkg := range []string{"sync/atomic", "internal/runtime/atomic", "runtime/internal/atomic"} {
 		containers[pkg+".Pointer"] = (*Catalog).layAtomicPointer
 	}
 	for _, name := range []string{
 		"strings.Builder", "sync/atomic.Value", "container/list.Element", "container/ring.Ring",
-		"sync.readOnly", "sync.entry", "sync.poolLocal", "sync.poolLocalInternal", "sync.poolChain", "sync.poolChainElt",
-		"sync.poolDequeue",
+		"sync.readOnly", "sync.entry", "sync.poolLocal", "sync.poolChain", "sync.poolChainElt",
 	} {
 		containers[name] = (*Catalog).layMembers
 	}
@@ -131,11 +132,34 @@ func (c *Catalog) layPool(p place, t *gobin.Type) {
 			c.layType(c.inside(p, f.Offset), f.Type)
 		}
 	}
+	local, _ := t.Field("local")
+	if victim, ok := t.Field("victim"); ok {
+		c.inside(p, local.Offset).measure(Gauge{Kind: GaugePool, LengthOffset: victim.Offset - local.Offset,
+			Form: c.anyForm(snapshot.ShapePool)})
+	}
 }
 
+// layPoolCache lays out what a pool keeps for one core: a member, and rings of more.
+func (c *Catalog) layPoolCache(p place, t *gobin.Type) {
+	c.layMembers(p, t)
+	if f, ok := t.Field("private"); ok {
+		c.layPoolMember(c.inside(p, f.Offset), f.Type)
+	}
+}
+
+// layPoolRing adds no gauge: the ring is measured with its pool.
+func (c *Catalog) layPoolRing(p place, t *gobin.Type) {
+	if f, ok := t.Field("vals"); ok {
+		c.inside(p, f.Offset).put(Slot{Kind: SlotSlice, Target: c.ArrayOf(f.Type.Elem())})
+	}
+}
+
+// layPoolMember leaves a member that is also in use to its user.
 func (c *Catalog) layPoolMember(p place, _ *gobin.Type) {
 	p.put(Slot{})
-	c.inside(p, mem.WordSize).put(Slot{Kind: SlotAny})
+	member := c.inside(p, mem.WordSize, snapshot.Step{Kind: snapshot.StepElement})
+	member.label |= TakenLast
+	member.put(Slot{Kind: SlotAny})
 }
 
 // className hides the types that a sync.Map is made of.

@@ -14,12 +14,14 @@ type Gauge struct {
 	Label  heapgraph.LabelID
 	Form   heapgraph.FormID
 	Offset uint64
-	// LengthOffset is that of a list's length, or of a sync.Map's dirty map,
-	// counted from Offset.
+	// LengthOffset is that of a list's length, of a sync.Map's dirty map or of a
+	// pool's older caches, counted from Offset.
 	LengthOffset uint64
 	// Elem is the view of a slice's array.
 	Elem *View
 	Trie *TrieLayout
+	// Ring is set for a slice that the fields beside it may make a ring.
+	Ring *RingLayout
 }
 
 // A GaugeKind says how a collection keeps its length.
@@ -37,6 +39,7 @@ const (
 	GaugeSyncMap
 	GaugeEntries // one of the two maps of a GaugeSyncMap
 	GaugeTrie
+	GaugePool
 	GaugeGuess // an untyped pointer that may be a slice's
 )
 

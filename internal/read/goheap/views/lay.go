@@ -95,6 +95,9 @@ func (c *Catalog) layStruct(p place, t *gobin.Type) {
 		if f.Type.HasPointers {
 			c.layType(c.inside(p, f.Offset, snapshot.Step{Kind: snapshot.StepField, Owner: owner, Name: f.Name}), f.Type)
 		}
+		if ring := ringOf(t, f); ring != nil && p.depth < gobin.MaxNesting {
+			p.view.Gauges[len(p.view.Gauges)-1].Ring = ring // the slice's, which was just added
+		}
 	}
 }
 

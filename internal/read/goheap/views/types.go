@@ -58,7 +58,8 @@ const (
 	RootFinalizers = "finalizers"
 	RootCleanups   = "cleanups"
 	RootWeak       = "weak pointers"
-	RootPools      = "sync.Pool"
+	// RootPools is the list of all pools. It keeps one that its owner has dropped for two more collections.
+	RootPools = "sync.Pool"
 )
 
 // bookkeeping lists the types that make poor holders, with the root that they count under.
@@ -66,13 +67,12 @@ var bookkeeping = map[string]string{
 	"runtime.g": RootRuntime, "runtime.m": RootRuntime, "runtime.p": RootRuntime, "runtime.sudog": RootRuntime,
 	"runtime.timers": RootRuntime,
 	"runtime.timer":  RootTimers, "runtime.timeTimer": RootTimers, "time.Timer": RootTimers, "time.Ticker": RootTimers,
-	"sync.poolLocal": RootPools,
 }
 
 // RuntimeLabel returns the label of one of the runtime's roots.
 func (c *Catalog) RuntimeLabel(name string) heapgraph.LabelID {
 	if name == RootPools {
-		return c.Labels.Extend(0, snapshot.Step{Kind: snapshot.StepWeak, Name: name})
+		return c.Labels.Extend(0, snapshot.Step{Kind: snapshot.StepWeak, Name: name}) | TakenLast
 	}
 	return c.Labels.Extend(0, snapshot.Step{Kind: snapshot.StepRuntime, Name: name})
 }

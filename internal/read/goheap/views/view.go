@@ -152,10 +152,10 @@ func (v *View) Outranks(old *View) bool {
 	return old.Vague && !v.Vague
 }
 
-// IsOwned reports whether the view is of a timer or a pool's cache, which get roots of their own.
-func (v *View) IsOwned() bool { return v.Owner != "" && v.Owner != RootRuntime }
+// IsTimer reports whether the view is of a timer, which gets a root of its own while it runs.
+func (v *View) IsTimer() bool { return v.Owner == RootTimers }
 
 // IsNotable reports whether objects with this view may have something to measure or to root.
 func (v *View) IsNotable() bool {
-	return len(v.Gauges) > 0 || v.Fill != nil && v.Trusted || v.IsOwned()
+	return len(v.Gauges) > 0 || v.Fill != nil && v.Trusted || v.IsTimer()
 }

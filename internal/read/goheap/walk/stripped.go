@@ -173,6 +173,24 @@ func (gr *globalRoots) inferGlobals() {
 	}
 }
 
+// typePools types the pools that no field or inference has, by the lists of all pools.
+// Those are the only slices among the globals that a pool's own code uses.
+func (gr *globalRoots) typePools() {
+	pool := gr.Views.ViewOf(gr.Binary.Lookup("sync", "Pool"))
+	for _, use := range gr.Binary.Uses() {
+		s := gr.SegmentAt(use.Addr)
+		if s == nil || runtimeOwner(use.Function) != views.RootPools || !s.IsFree(use.Addr, 3*mem.WordSize) {
+			continue
+		}
+		list, length := gr.Load(use.Addr), gr.Load(use.Addr+mem.WordSize)
+		members := gr.Heap.Bytes(list, length*mem.WordSize)
+		for i := range uint64(len(members)) / mem.WordSize {
+			gr.point(nil, mem.Word(members, i), pool, pool.Size)
+		}
+	}
+	gr.settle()
+}
+
 // An inference is the type that was found for a global, if any, when its pointers
 // had this hash.
 type inference struct {

@@ -48,6 +48,7 @@ func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *
 	m.inferHeap()
 	stacks.inferStackObjects()
 	globals.inferGlobals()
+	globals.typePools()
 
 	// What is left of the globals becomes roots word by word.
 	globals.addOtherGlobals()

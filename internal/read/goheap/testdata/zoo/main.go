@@ -96,9 +96,16 @@ type zoo struct {
 	wrapped  []*item
 	huge     *huge
 	made     any
-	mapped   [3][]byte
+	mapped   [4][]byte
 	pool     sync.Pool
+	rides    carousel
 	secrets  *secrets
+}
+
+// A carousel is a ring of plain values.
+type carousel struct {
+	seats         []int64
+	head, tail, n int
 }
 
 type secrets struct {
@@ -116,6 +123,8 @@ type literal struct {
 
 type leftover struct{ body [size]byte }
 
+type castoff struct{ body [size]byte }
+
 // A depot is laid out by the compiler, and the list of all pools points into it.
 type depot struct {
 	label string
@@ -131,6 +140,7 @@ var (
 	queue    list.List
 	registry sync.Map
 	drained  sync.Pool
+	spares   = sync.Pool{New: func() any { return newItem() }}
 	shards   [32]map[int][]byte
 	sink     any
 )
@@ -171,13 +181,15 @@ func (z *zoo) fill() {
 	for i := range z.moved {
 		z.moved[i] = newItem()
 	}
+	z.rides = carousel{make([]int64, 40*count), 7, 7 + count, count}
 	z.pointer.Store(&inline)
 	z.value.Store(&boxed)
 	z.made = made.Interface()
 	mapped, _ := syscall.Mmap(-1, 0, 64<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
 	self, _ := syscall.Open("/proc/self/exe", syscall.O_RDONLY, 0)
 	file, _ := syscall.Mmap(self, 0, 1<<20, syscall.PROT_READ, syscall.MAP_SHARED)
-	z.mapped = [3][]byte{mapped[:1<<20], mapped[4096 : 1<<20], file}
+	zeros, _ := syscall.Mmap(-1, 0, 8<<20, syscall.PROT_READ, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	z.mapped = [4][]byte{mapped[:1<<20], mapped[4096 : 1<<20], file, zeros}
 }
 
 //go:noinline
@@ -292,7 +304,10 @@ func serve(step func(), secret string) {
 	}
 	for range count {
 		world.pool.Put(newItem())
+		spares.Put(newItem())
 	}
+	spares.Put(world.slice[0]) // it is also in use
+	new(sync.Pool).Put(&castoff{})
 	store.spare.Put(new(int))
 	drained.Put(&leftover{})
 	// As a Get on another core does to the pool's older half.
