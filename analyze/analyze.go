@@ -91,7 +91,8 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	}
 	gauges := totals.ClimbingGauges(w)
 	totals.Attach(gauges, found.Candidates)
-	suspects := suspectsOf(w, found.Candidates, options)
+	unabridged := suspectsOf(w, found.Candidates, options)
+	suspects := unabridged[:min(len(unabridged), mostSuspects)]
 	next := plumbing.Of(r)
 	for _, s := range suspects {
 		r.Suspects = append(r.Suspects, s.Suspect)
@@ -101,7 +102,7 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	}
 	sizes.agreeWith(suspects)
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
-	j := judgement{r, w, held, suspects, balance, commands{w, plumbing.Of(&options).Target}}
+	j := judgement{r, w, held, suspects, unabridged, balance, commands{w, plumbing.Of(&options).Target}}
 	j.conclude(found.Floor, gauges, plumbing.Of(&options).MayMixRuns)
 	return j
 }

@@ -83,6 +83,8 @@ func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
 		wasNoLeak := old.isSettled() || isNoise
 		switch {
 		case wasNoLeak && !isAccusedNow:
+		case old.of.Descriptors != nil:
+			c.Matches = append(c.Matches, matchDescriptors(earlier, later, old, now))
 		case now == nil:
 			heirs := slices.Concat(unmatched, quickened(earlier.suspects(), partners, old.GrowthBytesPerSecond/2))
 			c.Matches = append(c.Matches, later.account(old, earlier, heirs))
@@ -91,7 +93,9 @@ func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
 		}
 	}
 	for _, now := range unmatched {
-		if now.accused() {
+		if now.accused() && now.of.Descriptors != nil {
+			c.Matches = append(c.Matches, matchDescriptors(earlier, later, nil, now))
+		} else if now.accused() {
 			c.Matches = append(c.Matches, earlier.introduce(now))
 		}
 	}

@@ -30,7 +30,7 @@ func (o Options) markIgnored(w *window.Window, candidates []*candidate.Candidate
 		return
 	}
 	for _, c := range candidates {
-		known := []string{idOf(c), c.Holder, o.sourceName(w, c)}
+		known := []string{idOf(c), c.Name(), o.sourceName(w, c)}
 		if sites := c.TopSites(); len(sites) > 0 {
 			for i, f := range framesOf(w, sites[0].Stack) {
 				if i == 0 || f.Own {

@@ -39,7 +39,7 @@ type ranked struct {
 	outlook outlook.Answer
 }
 
-// suspectsOf turns candidates, largest growth first, into the report's list.
+// suspectsOf turns candidates, largest growth first, into suspects, most important first.
 func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Options) []ranked {
 	var out []ranked
 	for _, c := range candidates {
@@ -61,7 +61,7 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 	byStanding := func(a, b ranked) int { return cmp.Compare(b.standing(), a.standing()) }
 	slices.SortStableFunc(out, byStanding)
 	for i := 1; i < len(out); i++ {
-		if s := &out[i]; s.accused() && isMinor(s.of, out[0].of) {
+		if s := &out[i]; s.accused() && s.of.Descriptors == nil && isMinor(s.of, out[0].of) {
 			s.Confidence = Low
 			s.Evidence = append(s.Evidence, "it is small beside the main suspect, and may be a part of it")
 		}
@@ -72,7 +72,7 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 		}
 	}
 	slices.SortStableFunc(out, byStanding)
-	return out[:min(len(out), mostSuspects)]
+	return out
 }
 
 // weigh doubts a candidate whose growth is offset by a fall elsewhere in the heap, or may only be
@@ -149,6 +149,9 @@ func (s ranked) isSettled() bool {
 func (s *Suspect) accused() bool { return !s.Ignored && s.Confidence != Low }
 
 func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, overflow string) Suspect {
+	if c.Descriptors != nil {
+		return descriptorSuspect(c)
+	}
 	kind := kinds.Classify(c.Facts)
 	s := Suspect{
 		ID: idOf(c), Ignored: c.Ignored, Kind: kind.Kind, Confidence: confidenceOf(w, c, kind, ahead, overflow != ""),

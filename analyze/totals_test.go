@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // steadyHeap is 12 snapshots of a profile that does not change, with further figures.
@@ -171,5 +172,38 @@ func TestACutGoroutineDumpProvesNoGrowth(t *testing.T) {
 	}), Options{})
 	if r.Verdict != Inconclusive {
 		t.Errorf("%+v", r)
+	}
+}
+
+func TestTheRuntimesRecordsOfAHeapThatIsNeverWrittenAreNotNative(t *testing.T) {
+	for name, heap := range map[string]func(bytes int64) snapshot.Memory{
+		"allocated": func(bytes int64) snapshot.Memory { return snapshot.Memory{HeapAllocBytes: bytes} },
+		"mapped, and collected before each snapshot": func(bytes int64) snapshot.Memory { return snapshot.Memory{HeapSysBytes: bytes} },
+	} {
+		for leakBytes, want := range map[int64]bool{0: false, 2 * mib: true} {
+			r := Analyze(steadyHeap(func(s *snapshot.Snapshot, step int64) {
+				s.Graph, s.Memory = app(), heap(step*20*mib)
+				s.Memory.AnonOutsideHeapBytes = step * (20*mib/35 + leakBytes)
+				s.Memory.AnonRSSBytes = 2*mib + s.Memory.AnonOutsideHeapBytes
+			}), Options{})
+			if slices.ContainsFunc(r.Suspects, func(s Suspect) bool { return s.Kind == NativeGrowth }) != want {
+				t.Errorf("%s, beside a C leak of %d bytes a second: %+v", name, leakBytes, r.Suspects)
+			}
+		}
+	}
+}
+
+func TestIgnoredGrowthCountsTheSuspectsThatTheReportHasNoRoomFor(t *testing.T) {
+	const fields = mostSuspects + 4
+	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		var roots []*snapshot.Holder
+		for i := range int64(fields) {
+			roots = append(roots, holder("g:main.cache"+string(rune('a'+i)), 1, step*(20+3*i)*mib))
+		}
+		s.Graph = graphOf(roots...)
+	}), Options{Ignore: []string{"main.cache*"}})
+	ignoredBytes := plumbing.Of(r).IgnoredGrowthBytes
+	if len(r.Suspects) != mostSuspects || ignoredBytes == 0 || ignoredBytes != *r.GrowthBytes {
+		t.Errorf("%d suspects are listed, and %d of %d bytes are ignored", len(r.Suspects), ignoredBytes, *r.GrowthBytes)
 	}
 }

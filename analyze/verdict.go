@@ -28,11 +28,12 @@ const (
 // A judgement gives a result its verdict.
 type judgement struct {
 	*Result
-	w        *window.Window
-	held     holders.Result
-	ranked   []ranked
-	balance  totals.Balance
-	commands commands
+	w    *window.Window
+	held holders.Result
+	// ranked are the report's suspects, and unabridged all of them.
+	ranked, unabridged []ranked
+	balance            totals.Balance
+	commands           commands
 }
 
 // conclude sets the verdict from the suspects, and says what would see more. floor
@@ -155,7 +156,7 @@ func (j judgement) clear(floor float64) {
 	if len(j.ranked) > 0 && j.ranked[0].isSettled() {
 		j.Summary = filling(j.ranked[0].Suspect) + ", and stops there; no other lasting growth" + j.during()
 	}
-	if slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.Ignored }) {
+	if j.ignoresAny() {
 		j.Summary += " but what is ignored"
 	}
 	if w.Timed {
@@ -209,6 +210,9 @@ func (j judgement) doubt(top ranked) {
 	needed := max(4*w.Duration(), time.Minute)
 	j.Summary = "the top suspect " + j.grew(top.Suspect) + ", but a warm-up or a burst would look the same"
 	j.await(cmp.Or(top.of.Name(), "the growth")+" to level off, or to go on beyond doubt", 0)
+	if top.of.Descriptors != nil {
+		j.Summary = j.descriptorsRose(top) + "; but a warm-up or a rise in load would look the same"
+	}
 	if top.of.Unexplained {
 		j.Summary = "memory " + j.grew(top.Suspect) + ", but the window is too short to say where"
 	}
@@ -237,15 +241,30 @@ func (j judgement) doubt(top ranked) {
 func (j judgement) accuse() {
 	var total Suspect
 	count, native := 0, true
+	var descriptors string
 	for _, s := range j.ranked {
-		if s.accused() {
+		if s.accused() && s.of.Descriptors != nil {
+			descriptors = j.descriptorsRose(s)
+		} else if s.accused() {
 			count, native = count+1, native && s.of.Facts.Native
 			total.Bytes += s.Bytes
 			total.GrowthBytes += s.GrowthBytes
 			total.GrowthBytesPerSecond += s.GrowthBytesPerSecond
 		}
 	}
-	j.Verdict, j.Summary = Leak, "1 suspect"
+	j.Verdict = Leak
+	if count == 0 {
+		j.Summary = "likely: " + descriptors
+		return
+	}
+	if j.summarize(count, total, native); descriptors != "" {
+		j.Summary += "; also, " + descriptors
+	}
+}
+
+// summarize writes the headline for the suspects that hold memory, with the time to the limit.
+func (j judgement) summarize(count int, total Suspect, native bool) {
+	j.Summary = "1 suspect"
 	if count > 1 {
 		j.Summary = fmt.Sprintf("%d suspects", count)
 	}
@@ -273,7 +292,16 @@ func (j judgement) accuse() {
 	}
 }
 
+func (j judgement) ignoresAny() bool {
+	return slices.ContainsFunc(j.unabridged, func(s ranked) bool { return s.Ignored })
+}
+
 func (j judgement) measureGrowth() {
+	for _, s := range j.unabridged {
+		if s.Ignored {
+			plumbing.Of(j.Result).IgnoredGrowthBytes += max(s.GrowthBytes, 0)
+		}
+	}
 	switch {
 	case j.w.Delta():
 		j.GrowthBytes = new(j.w.Heap.Last())
@@ -281,7 +309,7 @@ func (j judgement) measureGrowth() {
 		// The suspects can have grown more than the totals show, as when a buffer fills capacity
 		// that it already had, or a native handle reports its own size.
 		var suspected int64
-		for _, s := range j.Suspects {
+		for _, s := range j.unabridged {
 			if s.Confidence != Low {
 				suspected += s.GrowthBytes
 			}
@@ -290,7 +318,7 @@ func (j judgement) measureGrowth() {
 			j.GrowthBytes = new(max(j.balance.GrowthBytes, suspected))
 		}
 		switch later, rose := j.w.LaterRise(); {
-		case rose && slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.Ignored }):
+		case rose && j.ignoresAny():
 			j.GrowthBytes = nil // How much of that rise is to be ignored is not known.
 		case rose:
 			*j.GrowthBytes += later.ToBytes - later.FromBytes

@@ -13,10 +13,12 @@ package leaktest
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // An Option adjusts a [Check].
@@ -97,14 +99,10 @@ func (l *diagnosis) leaks() bool {
 		return len(l.result.Suspects) == 0 && l.goesOn
 	}
 	// Profiles are samples, too rough to clear what the counts have shown.
-	var ignoredBytes int64
-	for _, s := range l.result.Suspects {
-		if !s.Ignored && s.Confidence != analyze.Low {
-			return true
-		}
-		if s.Ignored {
-			ignoredBytes += s.GrowthBytes
-		}
+	isAccused := func(s analyze.Suspect) bool { return !s.Ignored && s.Confidence != analyze.Low }
+	if slices.ContainsFunc(l.result.Suspects, isAccused) {
+		return true
 	}
+	ignoredBytes := plumbing.Of(l.result).IgnoredGrowthBytes
 	return 2*ignoredBytes < l.gain.heapBytes || ignoredBytes == 0
 }

@@ -61,7 +61,7 @@ func (d *document) suspect(s suspectView) {
 	}
 	add("Held by", render.Code(s.Holder), render.Sentence(s.Whose))
 	add("Size", s.Size, render.Sentence(s.ShareText()), s.Alone())
-	add("Growth", s.Growth, s.Rate, render.Sparkline(s.SeriesBytes, sparklineCells))
+	add("Growth", s.Growth, s.Rate, render.Sparkline(s.Series, sparklineCells))
 	for _, a := range s.Activities {
 		between := " ← "
 		if a.Alternatives {

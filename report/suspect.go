@@ -11,6 +11,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // A suspectView is a suspect in words. An empty field is unknown.
@@ -28,8 +29,9 @@ type suspectView struct {
 	Size, Retained          string
 	Growth, Rate            string
 	Share                   float64
-	SeriesBytes             []int64
-	Sites                   []siteView
+	// Series is in the unit of Size, which need not be bytes.
+	Series, SeriesBytes []int64
+	Sites               []siteView
 	// Whose names the holder's module.
 	Whose      string
 	Activities []activityView
@@ -95,6 +97,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		SharedWith:  render.Map(s.SharedWith, shortName),
 		Size:        units.Bytes(s.Bytes),
 		Share:       s.Share,
+		Series:      s.SeriesBytes,
 		SeriesBytes: s.SeriesBytes,
 		Whose:       whoseCode(s),
 		Activities:  activityViews(s),
@@ -104,6 +107,9 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 	}
 	if s.Ignored {
 		v.Standing = "ignored"
+	}
+	if plumbing.Of(&s).CountsDescriptors {
+		v.countDescriptors(s)
 	}
 	if s.RetainedBytes != nil {
 		v.Retained = units.Bytes(*s.RetainedBytes)
@@ -123,6 +129,16 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		v.Name = v.Sites[0].Line.Function
 	}
 	return v
+}
+
+// countDescriptors puts counts where other suspects have bytes.
+func (s *suspectView) countDescriptors(of analyze.Suspect) {
+	first, last := of.SeriesMembers[0], of.SeriesMembers[len(of.SeriesMembers)-1]
+	s.Title, s.Series = "Open descriptors", of.SeriesMembers
+	s.Size, s.Growth = units.Count(last)+" open", "+"+units.Count(last-first)
+	if perHour := int64(3600 * plumbing.Of(&of).DescriptorsPerSecond); perHour > 0 {
+		s.Rate = "+" + units.Count(perHour) + "/h"
+	}
 }
 
 // Route is the way from a root, through the holder, to the memory.

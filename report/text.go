@@ -108,7 +108,7 @@ func (p *printer) size(s suspectView) {
 		figures = append(figures, render.Bar(s.Share)+" "+render.Percent(s.Share))
 	}
 	if s.Growth != "" {
-		figures = append(figures, render.Sparkline(s.SeriesBytes, sparklineCells), s.Growth, s.Rate)
+		figures = append(figures, render.Sparkline(s.Series, sparklineCells), s.Growth, s.Rate)
 	}
 	p.HangWords(p.Label("size"), render.Separated(render.Present(append(figures, s.Alone())), " "), p.Plain)
 }

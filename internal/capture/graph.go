@@ -100,7 +100,7 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	if neededBytes > 0 {
 		// Measure this before the graph, while the heap's ranges are current: an arena that is added later
 		// would count as native memory.
-		partial.Memory.AnonOutsideHeapBytes = g.anonBytesOutsideHeap()
+		partial.Memory = g.measureMappings()
 	}
 	available, err := g.availableBytes()
 	if err != nil {
@@ -133,6 +133,7 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	}
 	g.objects = s.Graph.Objects
 	s.Memory.AnonOutsideHeapBytes = partial.Memory.AnonOutsideHeapBytes
+	s.Memory.HeapSysBytes = max(0, partial.Memory.HeapSysBytes-s.Memory.StackBytes) // stacks lie in the arenas too
 	return s, nil
 }
 
@@ -166,17 +167,26 @@ func (g *grapher) discover(ctx context.Context) error {
 	}
 }
 
-// anonBytesOutsideHeap returns zero for unknown.
-func (g *grapher) anonBytesOutsideHeap() int64 {
+// measureMappings returns how much of its arenas the runtime has mapped, and the anonymous
+// memory outside them. Zero stands for unknown.
+func (g *grapher) measureMappings() (m snapshot.Memory) {
 	mappings, err := g.process.Mappings()
 	if err != nil {
-		return 0
+		return m
 	}
-	outside, err := g.process.AnonBytesOutside(wholeHeap(g.reader.HeapRanges(), mappings))
-	if err != nil {
-		return 0
+	arenas := g.reader.HeapRanges()
+	for _, mapping := range mappings {
+		for _, arena := range arenas {
+			// The part of an arena that has never been used is only reserved, and not writable.
+			if start, end := max(arena.Start, mapping.Start), min(arena.End, mapping.End); mapping.Writable && start < end {
+				m.HeapSysBytes += int64(end - start)
+			}
+		}
 	}
-	return outside
+	if outside, err := g.process.AnonBytesOutside(wholeHeap(arenas, mappings)); err == nil {
+		m.AnonOutsideHeapBytes = outside
+	}
+	return m
 }
 
 // wholeHeap widens the reader's arenas to the mappings that hold them, so that arenas with only

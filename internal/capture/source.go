@@ -100,6 +100,7 @@ func mergeGraph(s, read *snapshot.Snapshot) {
 	s.Target.Version = cmp.Or(s.Target.Version, read.Target.Version)
 	m := &s.Memory
 	m.HeapAllocBytes = cmp.Or(m.HeapAllocBytes, read.Memory.HeapAllocBytes)
+	m.HeapSysBytes = cmp.Or(m.HeapSysBytes, read.Memory.HeapSysBytes)
 	m.StackBytes = cmp.Or(m.StackBytes, read.Memory.StackBytes)
 	m.AnonOutsideHeapBytes = cmp.Or(read.Memory.AnonOutsideHeapBytes, m.AnonOutsideHeapBytes)
 	m.RuntimeAreaBytes = read.Memory.RuntimeAreaBytes

@@ -203,6 +203,9 @@ func (t *target) describeProcess(s *snapshot.Snapshot, m proc.Memory) *snapshot.
 	s.Memory.RSSBytes, s.Memory.AnonRSSBytes = cmp.Or(m.RSSBytes, s.Memory.RSSBytes), m.AnonRSSBytes
 	s.Memory.LimitBytes, s.Memory.ChargedBytes = m.LimitBytes, m.ChargedBytes
 	s.Memory.RuntimeLimitBytes = cmp.Or(s.Memory.RuntimeLimitBytes, info.GoMemLimitBytes)
+	if descriptors, err := t.process.Descriptors(); err == nil {
+		s.Memory.Descriptors = descriptors
+	}
 	return s
 }
 

@@ -114,6 +114,8 @@ type Memory struct {
 	ChargedBytes int64 `json:"charged_bytes,omitempty"`
 	// RuntimeLimitBytes is GOMEMLIMIT, or a JVM's largest heap.
 	RuntimeLimitBytes int64 `json:"runtime_limit_bytes,omitempty"`
+
+	Descriptors Descriptors `json:"descriptors,omitzero"`
 }
 
 // A Heap is a sampled heap profile, scaled to estimates of real bytes.

@@ -56,6 +56,8 @@ type Candidate struct {
 	Unnamed bool
 	// Unexplained is set for the growth of a total that nothing else accounts for.
 	Unexplained bool
+	// Descriptors is set if what grows is their number, which Members has. Bytes is then all zeros.
+	Descriptors *Descriptors
 }
 
 // A Site is an allocation stack, with how much it gained in the window.
@@ -181,6 +183,9 @@ func ByGrowth(a, b *Candidate) int {
 
 // Name is the holder or, without one, the allocating function. It may be empty.
 func (c *Candidate) Name() string {
+	if c.Descriptors != nil {
+		return "open descriptors"
+	}
 	if c.Holder != "" || len(c.Sites) == 0 {
 		return c.Holder
 	}

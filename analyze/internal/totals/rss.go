@@ -1,6 +1,8 @@
 package totals
 
 import (
+	"cmp"
+
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -19,10 +21,23 @@ type Parts struct {
 // them in order. The verdict on native memory and the report's table both come from here.
 type Splitter struct {
 	started bool
-	// runtimeBytes is the runtime's resident metadata in the first snapshot, when the heap had
-	// heapBytes. Later it may grow only in proportion to the heap's peak. The runtime's own figure
-	// is no use for that: it maps far more than it touches, which would hide a small C leak.
-	runtimeBytes, heapBytes, peakHeapBytes int64
+	// runtimeBytes is the runtime's resident metadata in the first snapshot, when the heap had the
+	// sizes in first. Later it may grow only in proportion to peakGainBytes, the most that one of
+	// them has gained. The runtime's own figure is no use for that: it maps far more than it
+	// touches, which would hide a small C leak.
+	runtimeBytes, peakGainBytes int64
+	first                       heapSizes
+}
+
+// heapSizes are the heap's resident, allocated and mapped bytes. Metadata follows what is
+// allocated, written to or not. A snapshot can miss the peak of that, which the others keep.
+type heapSizes [3]int64
+
+func (sp *Splitter) follow(now heapSizes) {
+	for i, bytes := range now {
+		sp.first[i] = cmp.Or(sp.first[i], bytes) // zero is unknown
+		sp.peakGainBytes = max(sp.peakGainBytes, bytes-sp.first[i])
+	}
 }
 
 // Split returns the parts, or false without the figures.
@@ -44,10 +59,10 @@ func (sp *Splitter) Split(s *snapshot.Snapshot) (Parts, bool) {
 	}
 	outside, mapped := anonymous-heap, max(0, m.SysBytes-m.HeapSysBytes-m.StackBytes)
 	if !sp.started {
-		*sp = Splitter{started: true, runtimeBytes: min(outside, mapped), heapBytes: heap}
+		*sp = Splitter{started: true, runtimeBytes: min(outside, mapped)}
 	}
-	sp.peakHeapBytes = max(sp.peakHeapBytes, heap)
-	p.RuntimeBytes = min(outside, m.RuntimeAreaBytes+sp.runtimeBytes+(sp.peakHeapBytes-sp.heapBytes)/heapPerMetadataByte)
+	sp.follow(heapSizes{heap, m.HeapAllocBytes, m.HeapSysBytes})
+	p.RuntimeBytes = min(outside, m.RuntimeAreaBytes+sp.runtimeBytes+sp.peakGainBytes/heapPerMetadataByte)
 	if m.AnonOutsideHeapBytes == 0 {
 		p.RuntimeBytes = min(outside, mapped)
 	}

@@ -1,5 +1,5 @@
-// Package totals checks the candidates against the totals: the heap,
-// goroutines, stacks and resident memory. Growth that no candidate explains becomes a candidate
+// Package totals checks the candidates against the totals: the heap, goroutines, stacks,
+// resident memory and descriptors. Growth that no candidate explains becomes a candidate
 // itself, so that it can never pass as no leak.
 package totals
 
@@ -62,6 +62,7 @@ func Check(w *window.Window, found candidate.Found, exemptBytes trend.Series) Ba
 	a.checkHeap(exemptBytes, found.GainBytes)
 	a.checkGoroutines()
 	a.checkNative()
+	a.checkDescriptors()
 	return a.Balance
 }
 

@@ -102,11 +102,5 @@ func countedGrowth(r *analyze.Result) (bytes int64, measured bool) {
 	if r.GrowthBytes == nil {
 		return 0, false
 	}
-	bytes = *r.GrowthBytes
-	for _, s := range r.Suspects {
-		if s.Ignored {
-			bytes -= max(s.GrowthBytes, 0)
-		}
-	}
-	return bytes, true
+	return *r.GrowthBytes - plumbing.Of(r).IgnoredGrowthBytes, true
 }

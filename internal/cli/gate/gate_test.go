@@ -20,6 +20,8 @@ func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
 	small, large := new(int64(100)), new(int64(101))
 	killed := result(analyze.Inconclusive, small)
 	plumbing.Of(killed).OutOfMemory = true
+	excused := result(analyze.NoLeak, large)
+	plumbing.Of(excused).IgnoredGrowthBytes = 1
 	for name, c := range map[string]struct {
 		gate   Gate
 		result *analyze.Result
@@ -33,7 +35,7 @@ func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
 		"growth over the size":         {growth, result(analyze.NoLeak, large), met},
 		"growth unknown":               {growth, result(analyze.Inconclusive, nil), undecided},
 		"growth until a kill":          {growth, killed, undecided},
-		"growth ignored":               {growth, result(analyze.NoLeak, large, analyze.Suspect{Ignored: true, GrowthBytes: 1}), passed},
+		"growth ignored":               {growth, excused, passed},
 		"growth of another suspect":    {growth, result(analyze.Leak, large, analyze.Suspect{GrowthBytes: 1}), met},
 		"one met and one undecided":    {both, result(analyze.Inconclusive, large), met},
 		"one passed and one undecided": {both, result(analyze.Inconclusive, small), undecided},

@@ -14,6 +14,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 const (
@@ -65,7 +66,11 @@ func watchPanel(r *analyze.Result, snapshots []*snapshot.Snapshot) []string {
 		if s.Ignored {
 			confidence = "ignored"
 		}
-		lines = append(lines, fmt.Sprintf("%d  %s  %s  %s  %s  %s", i+1, s.Kind, units.Bytes(s.Bytes), units.Rate(s.GrowthBytesPerSecond), confidence, suspectName(s)))
+		size := units.Bytes(s.Bytes) + "  " + units.Rate(s.GrowthBytesPerSecond)
+		if plumbing.Of(&s).CountsDescriptors {
+			size = units.Count(s.SeriesMembers[len(s.SeriesMembers)-1])
+		}
+		lines = append(lines, fmt.Sprintf("%d  %s  %s  %s  %s", i+1, s.Kind, size, confidence, suspectName(s)))
 	}
 	var heap []int64
 	for _, s := range snapshots {
@@ -99,6 +104,9 @@ func VerdictLine(r *analyze.Result) string {
 
 // suspectName is the holder, or else the function that allocates the most.
 func suspectName(s analyze.Suspect) string {
+	if plumbing.Of(&s).CountsDescriptors {
+		return "open descriptors"
+	}
 	function := ""
 	if len(s.Sites) > 0 && len(s.Sites[0].Stack) > 0 {
 		stack := s.Sites[0].Stack

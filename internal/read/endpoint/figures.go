@@ -26,6 +26,7 @@ func (e *Endpoint) addFigures(ctx context.Context, s *snapshot.Snapshot, measure
 	}
 	stats.HeapAllocBytes = e.countLiveHeap(ctx, stats.HeapAllocBytes)
 	stats.RSSBytes, stats.RuntimeLimitBytes = page.memory.RSSBytes, page.memory.RuntimeLimitBytes
+	stats.Descriptors = page.memory.Descriptors
 	s.Memory, s.Gauges = stats, page.gauges
 	s.Target.StartTime, s.Target.Runtime = page.startTime, cmp.Or(page.runtime, s.Target.Runtime)
 }

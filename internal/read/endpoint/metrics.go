@@ -69,6 +69,7 @@ func (page families) memory() snapshot.Memory {
 		TotalAllocBytes:   size("go_memstats_alloc_bytes_total"),
 		RSSBytes:          size("process_resident_memory_bytes"),
 		RuntimeLimitBytes: size("go_gc_gomemlimit_bytes"),
+		Descriptors:       snapshot.Descriptors{Open: size("process_open_fds"), Limit: size("process_max_fds")},
 	}
 }
 

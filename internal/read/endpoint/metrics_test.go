@@ -141,3 +141,10 @@ func FuzzFigures(f *testing.F) {
 		}
 	})
 }
+
+func TestDescriptorsAreReadWithTheirLimit(t *testing.T) {
+	m, err := parseMetrics([]byte("process_open_fds 310\nprocess_max_fds 1024\n"))
+	if want := (snapshot.Descriptors{Open: 310, Limit: 1024}); err != nil || m.memory.Descriptors != want {
+		t.Errorf("got %+v, %v", m.memory, err)
+	}
+}

@@ -42,7 +42,9 @@ func (p *Process) Memory() (Memory, error) {
 // a tmpfs as shared memory, such as an executable in /tmp.
 func (p *Process) mayMapSharedMemory() bool {
 	maps, err := p.dir.ProcMaps()
-	return err != nil || slices.ContainsFunc(maps, func(m *procfs.ProcMap) bool { return m.Perms.Shared && isSharedMemory(m.Pathname) })
+	return err != nil || slices.ContainsFunc(maps, func(m *procfs.ProcMap) bool {
+		return m.Perms.Shared && m.Perms.Write && isSharedMemory(m.Pathname)
+	})
 }
 
 // AvailableBytes returns how much more memory leakhunt can take before the
@@ -152,7 +154,8 @@ func parseMapping(line string) (m mapsLine, ok bool) {
 	if len(fields) == 6 {
 		m.path = strings.TrimLeft(fields[5], " ")
 	}
-	m.sharedMemory = strings.HasSuffix(fields[1], "s") && isSharedMemory(m.path)
+	// What a process can only read is another's to fill, like a file.
+	m.sharedMemory = m.Writable && strings.HasSuffix(fields[1], "s") && isSharedMemory(m.path)
 	m.Anonymous = fields[4] == "0" || m.sharedMemory
 	return m, errs == [3]error{}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // A Process cannot be opened on this platform.
@@ -54,6 +55,11 @@ func (*Process) Err() error { return ErrUnsupported }
 
 // Close does nothing.
 func (*Process) Close() error { return nil }
+
+// Descriptors returns [ErrUnsupported].
+func (*Process) Descriptors() (snapshot.Descriptors, error) {
+	return snapshot.Descriptors{}, ErrUnsupported
+}
 
 // Memory returns [ErrUnsupported].
 func (*Process) Memory() (Memory, error) { return Memory{}, ErrUnsupported }

@@ -49,3 +49,12 @@ func TestSharedMemoryIsAnonymousAndASharedFileIsNot(t *testing.T) {
 		}
 	}
 }
+
+func TestSharedMemoryThatCanOnlyBeReadIsLikeAFile(t *testing.T) {
+	for permissions, want := range map[string]bool{"rw-s": true, "r--s": false} {
+		m, ok := parseMapping("7f0000000000-7f0000800000 " + permissions + " 00000000 00:1a 42 /dev/shm/index\n")
+		if !ok || m.Anonymous != want || m.sharedMemory != want {
+			t.Errorf("%s: %+v", permissions, m)
+		}
+	}
+}

@@ -45,6 +45,8 @@ type Result struct {
 	Awaits *Awaited
 	// OutOfMemory is set if memory ran out during the capture, or was about to.
 	OutOfMemory bool
+	// IgnoredGrowthBytes is what all ignored suspects grew, also those that the report has no room for.
+	IgnoredGrowthBytes int64
 }
 
 // Awaited is what a longer capture would see.
@@ -55,8 +57,12 @@ type Awaited struct {
 	In time.Duration
 }
 
-// A Suspect is what finds a suspect again in a heap.
+// A Suspect has what finds a suspect again in a heap, and what its JSON has no field for.
 type Suspect struct {
 	// Steps lead from a root of the last graph to its main collection or, without one, to its holder.
 	Steps []snapshot.Step
+	// CountsDescriptors is set if what grows is the number of open descriptors, which stand for its
+	// members. It then has no bytes.
+	CountsDescriptors    bool
+	DescriptorsPerSecond float64
 }

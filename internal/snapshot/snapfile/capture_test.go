@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/saved"
 
 	pprof "github.com/google/pprof/profile"
@@ -33,7 +34,7 @@ func fullSnapshot(n int64) *snapshot.Snapshot {
 		CoHolders: []snapshot.CoHolder{{Step: snapshot.Step{Kind: snapshot.StepGoroutine, Name: "shop.feed"}, Refs: 1}},
 		Sites:     []snapshot.Site{{Stack: put, Bytes: size, Samples: 16 * n}},
 	}
-	return &snapshot.Snapshot{
+	s := &snapshot.Snapshot{
 		Time:   start.Add(time.Duration(n) * 10 * time.Second),
 		Target: snapshot.Target{Program: "shop", Runtime: "go1.26.8", Module: "example.com/shop", BuildID: "ab12", PID: 4242, StartTime: start},
 		Heap: &snapshot.Heap{PeriodBytes: 512 << 10, AfterGC: true, Sites: []snapshot.Site{
@@ -60,6 +61,8 @@ func fullSnapshot(n int64) *snapshot.Snapshot {
 		},
 		Notes: []snapshot.Note{{Code: "example", Message: "This capture is made up."}},
 	}
+	fields.Tabulate(s.Graph, s.Target)
+	return s
 }
 
 func writeCapture(t *testing.T, snapshots ...*snapshot.Snapshot) string {

@@ -2,6 +2,7 @@ package snapfile
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -56,4 +57,12 @@ func TestAnEarlyGraphsGoroutinesGetTheirCurrentNames(t *testing.T) {
 		Goroutines: []snapshot.GoroutineGroup{{Stack: snapshot.Stack{{Function: "x.io/bus/v2.(*Conn).read"}}}},
 	}, 1)
 	wantEqual(t, root.Name, "bus.(*Conn).read")
+}
+
+func TestAFormat1CaptureGetsATableOfFieldsFromItsTree(t *testing.T) {
+	g := mustOpen(t, "../../../testdata/capture-format-1")[0].Graph
+	i := slices.IndexFunc(g.Fields, func(f *snapshot.FieldUsage) bool { return f.Shape != nil })
+	if i < 0 || g.Fields[i].String() != "shop.Cache.items" || g.Fields[i].Shape.Length != 100 {
+		t.Errorf("fields: %+v", g.Fields)
+	}
 }
