@@ -100,7 +100,7 @@ func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, a
 	case c.Doubted, ahead.Stop != nil && !overflows:
 	case isPlain && kind.Certain && !c.Indirect && ahead.Outlook == outlook.Unbounded:
 		return High
-	case c.Course >= trend.InSteps, c.Course == trend.Brief && kinds.Specific(kind.Kind) && c.Bytes.Rise() >= briefBytes:
+	case c.Course >= trend.InSteps, c.Course == trend.Brief && !w.Paced && kinds.Specific(kind.Kind) && c.Bytes.Rise() >= briefBytes:
 		return Medium
 	}
 	if c.Proved {

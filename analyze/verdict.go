@@ -102,11 +102,23 @@ func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns boo
 		j.Summary += "; --pid gave " + given + ", so only profiles were judged"
 	}
 	j.listGauges(gauges)
+	j.awaitGraphs()
 }
 
-// await says what a longer capture would see, and how much longer that takes at least.
-func (j judgement) await(what string, in time.Duration) {
-	plumbing.Of(j.Result).Awaits = &plumbing.Awaited{What: what, In: in}
+// awaitGraphs asks for more graphs if there have been too few to show the course of what cannot be
+// polled, or to read the top suspect's code and then trace it.
+func (j judgement) awaitGraphs() {
+	const graphsToReadAndTrace = 2
+	hasSuspect := len(j.ranked) > 0 && !j.ranked[0].Ignored
+	if j.w.Paced && j.w.Size() < window.EnoughSnapshots && (hasSuspect || j.held.Creeps) {
+		j.await("more heap graphs of what gained", 0)
+	}
+	if !hasSuspect || !j.ranked[0].accused() || !j.w.Language.ListsMethods || j.w.Basis != window.Graphs {
+		return
+	}
+	if top := j.ranked[0].of; top.Facts.Collection != nil && top.Signs.GraphsInFocus < graphsToReadAndTrace {
+		j.await("the code that changes "+top.Holder+" to be read", 0)
+	}
 }
 
 func (j judgement) noHolder() bool { return len(j.Suspects) == 0 || j.Suspects[0].Holder == "" }
@@ -353,4 +365,9 @@ func (j judgement) during() string {
 		return " in " + units.Duration(d)
 	}
 	return ""
+}
+
+// await says what a longer capture would see, and how much longer that takes at least.
+func (j judgement) await(what string, in time.Duration) {
+	plumbing.Of(j.Result).Awaits = &plumbing.Awaited{What: what, In: in}
 }

@@ -114,13 +114,18 @@ func about(r *analyze.Result) []string {
 		}
 		parts = append(parts, window)
 	}
-	var pauseMillis float64
+	var longestMillis, totalMillis float64
 	for _, p := range r.Snapshots {
-		pauseMillis = max(pauseMillis, p.PauseMillis)
+		longestMillis, totalMillis = max(longestMillis, p.PauseMillis), totalMillis+p.PauseMillis
 	}
-	if pauseMillis > 0 {
-		pause := max(time.Duration(pauseMillis*float64(time.Millisecond)), time.Millisecond)
-		parts = append(parts, "longest pause "+units.Duration(pause))
+	shown := func(millis float64) string {
+		return units.Duration(max(time.Duration(millis*float64(time.Millisecond)), time.Millisecond))
+	}
+	if longestMillis > 0 {
+		parts = append(parts, "longest pause "+shown(longestMillis))
+	}
+	if totalMillis > longestMillis {
+		parts = append(parts, shown(totalMillis)+" in all")
 	}
 	return parts
 }

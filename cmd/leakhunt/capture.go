@@ -57,7 +57,7 @@ The program's output goes to standard error.
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, &target, maxTime, &out) },
 	}
-	cmd.Flags().IntVarP(&target.options.Count, "count", "n", capture.DefaultCount, "take exactly `COUNT` snapshots")
+	cmd.Flags().IntVarP(&target.options.Count, "count", "n", capture.DefaultCount, "take exactly `COUNT` snapshots, each with a heap graph whatever that costs")
 	cmd.Flags().DurationVar(&maxTime, "max-time", steer.DefaultMaxTime, "without -n, go on for up to this long while the verdict is open")
 	cmd.Flags().DurationVar(&target.options.Warmup, "warmup", 0, "wait this long before the first snapshot")
 	target.addFlags(cmd, capture.DefaultInterval)
@@ -82,6 +82,7 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 	case o.Warmup < 0:
 		return usageErrorf("--warmup cannot be negative")
 	}
+	o.Paced = !cmd.Flags().Changed("count")
 	return cmp.Or(target.parse(cmd, args), target.checkPod(cmd))
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/capture/steer"
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
@@ -30,6 +31,9 @@ func strippedLeak() (snapshots []*snapshot.Snapshot) {
 				Adders: []snapshot.Stack{{{Function: "main.(*cart).add", File: "/build/cart.go", Line: 3}}},
 			}},
 		}})
+	}
+	for _, s := range snapshots {
+		fields.Tabulate(s.Graph, s.Target)
 	}
 	return snapshots
 }

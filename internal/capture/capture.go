@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/await"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
@@ -52,6 +53,9 @@ type Options struct {
 	// Count and Interval have defaults.
 	Count    int
 	Interval time.Duration
+	// Paced keeps a capture's graphs within a budget of CPU and pauses, by taking light snapshots
+	// in their place. A watch always keeps to that.
+	Paced bool
 	// Dir is the capture folder. If it is empty, nothing is saved.
 	Dir string
 	// KeepDumps keeps a JVM's heap dumps in Dir. They hold the application's data.
@@ -61,6 +65,8 @@ type Options struct {
 	// PodRoomBytes is set in a pod that leakhunt shares with the process. It says how much
 	// is left under the pod's limit, which no container can see.
 	PodRoomBytes func() int64
+	// CPUQuotaCores is the target's CPU limit, where its cgroup cannot be seen.
+	CPUQuotaCores float64
 	// HowEnded, if set, is asked when a target that gave snapshots stops giving them. It
 	// returns how the process ended, or nil if that is not known.
 	HowEnded func() error
@@ -107,6 +113,8 @@ type Progress struct {
 	Done, Total int
 	// Awaiting says what a capture is waiting for, once it has gone past its Total.
 	Awaiting string
+	// GraphIn is how long the budget puts off the next heap graph.
+	GraphIn time.Duration
 	// Step names the work in hand, and is empty between snapshots.
 	Step string
 	// Taken is set in the one call that brings a new snapshot.
@@ -247,8 +255,19 @@ func (r *countedCapture) series(ctx context.Context) error {
 			r.noteSkipped(err)
 		}
 		if !r.ask(r.options.Next) {
+			r.noteBudget()
 			return nil
 		}
+		r.charge()
+	}
+}
+
+// noteBudget says so if a capture ends without the graph that it was waiting for.
+func (r *countedCapture) noteBudget() {
+	if all := r.history.snapshots; all[len(all)-1].Light {
+		r.history.note("over-budget", fmt.Sprintf("to keep pauses under %.0f%% of the time and its work under %.0f%% of a core, "+
+			"leakhunt would have to wait another %s for its next heap graph; raise --max-time, or give -n to take graphs whatever they cost",
+			100*pauseShare, 100*cpuShare*r.target.pace.cores, units.Duration(r.progress.GraphIn)))
 	}
 }
 
@@ -260,6 +279,9 @@ func (r *countedCapture) next(ctx context.Context) (taken, error) {
 			return taken{}, err
 		}
 		r.interim = r.graphs > 0 && r.progress.Done+1 < r.options.Count
+		if !r.wantsGraph() {
+			return r.takeLight(ctx)
+		}
 		if s, err := r.take(ctx, true); r.pending == nil {
 			return s, err
 		}
@@ -274,11 +296,33 @@ func (r *countedCapture) next(ctx context.Context) (taken, error) {
 	return r.finishGraph(ctx)
 }
 
+// wantsGraph reports whether the snapshot that is due should have a graph, if the target gives any.
+func (r *countedCapture) wantsGraph() bool {
+	pace, now := &r.target.pace, time.Now()
+	switch left := r.options.Count - r.progress.Done - 1; {
+	case !r.options.Paced || !r.target.gaveGraph || r.target.graphErr != nil:
+		return true
+	case left > 0:
+		return pace.allowsInterim(now, time.Duration(left)*r.options.Interval, len(r.detail.Focus) > 0 || r.detail.Native)
+	}
+	return !now.Before(pace.dueAt())
+}
+
+// takeLight takes what needs no pause, and polls the lengths for the next graph.
+func (r *countedCapture) takeLight(ctx context.Context) (taken, error) {
+	s, err := r.take(ctx, false)
+	if err == nil {
+		r.target.pollLengths()
+		s.Light, s.Target = true, r.target.graphed
+	}
+	return s, err
+}
+
 // mayOvertake reports whether profiles may be taken while a graph is still being read. They count as a
 // snapshot, so enough of the count must remain to reach enoughGraphs.
 func (r *countedCapture) mayOvertake() bool {
 	left := r.options.Count - r.progress.Done - 1 // the pending one
-	if r.progress.Awaiting != "" {
+	if r.progress.Awaiting != "" || r.options.Paced {
 		return false // the wait is for what a graph will show
 	}
 	return r.target.endpoint != nil && left > max(0, enoughGraphs-r.graphs)

@@ -76,7 +76,7 @@ func (s *session) startGraph(ctx context.Context, snapshot *snapshot.Snapshot, r
 
 		interim: s.interim,
 	}
-	s.pending = p
+	s.pending, s.meter = p, startMeter()
 	s.step(p.step)
 	source, detail, mayRetry := s.target.graphs, s.detail, s.target.graphErr == nil
 	go func() {
@@ -117,6 +117,9 @@ func (s *session) finishGraph(ctx context.Context) (taken, error) {
 	s.pending, s.progress.Step = nil, ""
 	if p.err != nil && ctx.Err() != nil {
 		return taken{}, ctx.Err()
+	}
+	if p.read != nil && p.read.Graph != nil {
+		s.meter.pause = p.read.Graph.Pause
 	}
 	profiledAt := p.snapshot.Time
 	if err := s.target.addGraph(p.snapshot, p.read, p.err); err != nil {

@@ -24,7 +24,7 @@ func (s *session) ask(next func(Progress) Plan) bool {
 	if next == nil {
 		return s.progress.Done < s.progress.Total
 	}
-	s.progress.Snapshots = s.history.snapshots
+	s.progress.Snapshots, s.progress.GraphIn = s.history.snapshots, s.graphIn()
 	plan := next(s.progress)
 	s.detail, s.progress.Awaiting = plan.Detail, plan.Awaiting
 	return plan.GoOn

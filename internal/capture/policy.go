@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// The next graph or poll waits for this many times what the last one took. So graphs get a twentieth
-	// of a core, and polls a hundredth of the time.
-	graphRestFactor = 20
-	pollRestFactor  = 100
+	// The next graph or poll waits for this many times what the last one took. So graphs get a
+	// two-hundredth of a core, and polls a five-hundredth of the time.
+	graphRestFactor = 200
+	pollRestFactor  = 500
 	// The first earlyGraphs of a process do not wait like that, so that a watch never sees less than a
 	// capture. Later, a graph is due at the latest when the time watched has grown by half: graphs then
 	// always span over half of the snapshots.
@@ -172,9 +172,10 @@ func (p *policy) took(now time.Time, done step, cost time.Duration, m snapshot.M
 	p.snapshotAt = p.schedule.next(now)
 }
 
-// graphed records that a graph ended now, even if it failed.
-func (p *policy) graphed(now time.Time) {
-	began, cost := p.graphBegan, now.Sub(p.graphBegan)
+// graphed records that a graph ended now, even if it failed. It took that much CPU time, and the budget
+// allows no other before affordableAt.
+func (p *policy) graphed(now time.Time, cost time.Duration, affordableAt time.Time) {
+	began := p.graphBegan
 	p.graphBegan, p.firstGraphAt = time.Time{}, cmp.Or(p.firstGraphAt, began)
 	p.graphsTaken++
 	// The waits add up, so a graph that was taken early delays later ones.
@@ -182,8 +183,8 @@ func (p *policy) graphed(now time.Time) {
 	if p.graphsTaken >= earlyGraphs {
 		p.graphAt = began.Add(min(p.restedAt.Sub(began), began.Sub(p.firstGraphAt)/2))
 	}
-	if !p.profiles {
-		p.triggerAt = now.Add(cost)
+	if p.graphAt = latest(p.graphAt, affordableAt); !p.profiles {
+		p.triggerAt = latest(now.Add(now.Sub(began)), affordableAt)
 	}
 }
 

@@ -49,7 +49,7 @@ func (s simulation) run(length time.Duration) (snapshots []step, polls int) {
 		next := p.next(now)
 		if !graphEnds.IsZero() && !graphEnds.After(next.at) {
 			now, graphEnds = latest(now, graphEnds), time.Time{}
-			p.graphed(now)
+			p.graphed(now, s.graphCost, now)
 			continue
 		}
 		m := snapshot.Memory{RSSBytes: 100 << 20, LimitBytes: s.limitBytes}
@@ -141,12 +141,12 @@ func TestNearTheLimitEachAlarmRingsOnceAndGraphsStop(t *testing.T) {
 	}
 }
 
-func TestGraphsUseATwentiethOfTheTime(t *testing.T) {
+func TestGraphsUseATwoHundredthOfTheTime(t *testing.T) {
 	for _, profiles := range []bool{true, false} {
-		snapshots, _ := simulation{profiles: profiles, graphs: true, graphCost: 15 * time.Second}.run(10 * time.Hour)
+		snapshots, _ := simulation{profiles: profiles, graphs: true, graphCost: 1500 * time.Millisecond}.run(10 * time.Hour)
 		graphs := len(stepsWhere(snapshots, withGraph))
-		if share := float64(graphs) * 15 / 36000; share < 0.04 || share > 0.051 {
-			t.Errorf("graphs take %.3f of the time", share)
+		if share := float64(graphs) * 1.5 / 36000; share < 0.004 || share > 0.0051 {
+			t.Errorf("graphs take %.4f of the time", share)
 		}
 		if profiles && len(snapshots) < 590 || !profiles && len(snapshots) != graphs {
 			t.Errorf("with profiles %v: %d snapshots, %d of them graphs", profiles, len(snapshots), graphs)

@@ -91,7 +91,8 @@ func TestAProgramsEndpointIsWaitedFor(t *testing.T) {
 	earlier := startChild(t, roleServer, "127.0.0.1:0") // only to choose a port
 	earlier.kill()
 	s := mustRun(t, Options{URL: earlier.address, Program: script(`exec "$0" role-server ` + earlier.address), MaxPause: time.Minute}, 1)[0]
-	if s.Graph == nil || s.Heap == nil || !s.Heap.AfterGC {
+	// The endpoint's profile is told from the graph's own by having had no collection forced for it.
+	if s.Graph == nil || s.Heap == nil || s.Heap.AfterGC {
 		t.Errorf("graph %v, profile %v, notes %v", s.Graph != nil, s.Heap != nil, s.Notes)
 	}
 }

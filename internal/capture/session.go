@@ -26,6 +26,8 @@ type session struct {
 	// pending is the graph that is being read, if one is.
 	pending  *pendingGraph
 	patience time.Duration
+	// meter runs from the start of a graph until it has been saved and judged.
+	meter *meter
 	// detail is what the caller last asked the graphs to look at.
 	detail   Detail
 	progress Progress
@@ -98,6 +100,9 @@ func (s *session) result() []*snapshot.Snapshot {
 // tooFewGraphs says so if profiles will be judged for want of graphs, unless a
 // note already says why there are none.
 func tooFewGraphs(snapshots []*snapshot.Snapshot) string {
+	if slices.ContainsFunc(snapshots, func(s *snapshot.Snapshot) bool { return s.Light }) {
+		return "" // they were meant to be few
+	}
 	var at []int
 	explained := false
 	for i, s := range snapshots {

@@ -31,6 +31,7 @@ type target struct {
 	graphed snapshot.Target
 	// unsaid is a failure of the latest graph that has no note yet, since it may be temporary.
 	unsaid error
+	pace   pace
 	// matched is set once the endpoint has been tied to a process, or to none.
 	matched bool
 	// last is the latest snapshot of the current process.
@@ -161,6 +162,9 @@ func (t *target) takeProfiles(ctx context.Context, step func(string)) (*snapshot
 		return t.describeProcess(&snapshot.Snapshot{Time: time.Now()}, t.measure()), nil
 	}
 	var memory proc.Memory
+	// A graph tells garbage from what is live by itself. A collection would cost the target seconds, and
+	// change the RSS that is measured.
+	t.endpoint.SpareCollections(t.graphs != nil && t.graphErr == nil)
 	s, err := t.endpoint.Take(ctx, step, func() {
 		if t.process == nil && !t.matched {
 			t.process = t.listener()
@@ -207,6 +211,13 @@ func (t *target) describeProcess(s *snapshot.Snapshot, m proc.Memory) *snapshot.
 		s.Memory.Descriptors = descriptors
 	}
 	return s
+}
+
+// pollLengths reads the lengths of the latest graph's collections. No graph may be pending.
+func (t *target) pollLengths() {
+	if g, ok := t.graphs.(*grapher); ok && t.gaveGraph {
+		g.reader.PollLengths()
+	}
 }
 
 // poll returns the cheapest figures that there are, in the same terms as a

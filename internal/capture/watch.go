@@ -70,7 +70,8 @@ type watch struct {
 	options WatchOptions
 	policy  *policy
 	// lineage is nil unless the user named a process.
-	lineage *lineage
+	lineage       *lineage
+	lengthsPolled time.Time
 }
 
 func (w *watch) loop(ctx context.Context) error {
@@ -110,6 +111,10 @@ func (w *watch) carryOut(ctx context.Context, next step) error {
 	if next.reason == "" {
 		m, err := w.target.poll(ctx)
 		w.policy.polled(time.Now(), time.Since(start), m)
+		if w.pending == nil && start.Sub(w.lengthsPolled) >= w.options.Interval {
+			w.target.pollLengths()
+			w.lengthsPolled = start
+		}
 		w.show("")
 		return err
 	}
@@ -131,7 +136,8 @@ func (w *watch) collectGraph(ctx context.Context) error {
 	if err == nil {
 		w.record(s)
 	}
-	w.policy.graphed(time.Now())
+	spent := w.charge()
+	w.policy.graphed(time.Now(), spent.cpu, w.target.pace.dueAt())
 	return err
 }
 

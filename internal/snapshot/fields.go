@@ -23,6 +23,9 @@ type FieldUsage struct {
 	Refs      int64 `json:"refs"`
 	// Shape is set for collections. It has their members and capacity.
 	Shape *Shape `json:"shape,omitempty"`
+	// Polled has its members at each of [Graph.PollTimes]. It is nil if they stood still, or if much
+	// of their change was in collections that could not be polled.
+	Polled []int64 `json:"polled,omitempty"`
 	// Own counts what the field points at, up to the next row. Every byte is one row's own.
 	Own Sizes `json:"own,omitzero"`
 	// Bytes counts all that was first reached through the field, on and off the heap.

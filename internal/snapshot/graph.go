@@ -30,6 +30,8 @@ type Graph struct {
 
 	// Fields is what growth is judged by, in the order of its keys. It has every collection.
 	Fields []*FieldUsage `json:"fields"`
+	// PollTimes are when the lengths in [FieldUsage.Polled] were read, since the graph before.
+	PollTimes []time.Time `json:"poll_times,omitempty"`
 	// Holders are the roots of the tree of shortest paths, largest first. Every
 	// reachable object counts under exactly one node.
 	Holders []*Holder `json:"holders"`
@@ -49,6 +51,8 @@ type Graph struct {
 	// Starts has the go statement that started most of a [StepGoroutine]'s goroutines, by its Name.
 	Starts map[string]Stack `json:"starts,omitempty"`
 
+	// Focus has the collections that were to be looked at closely.
+	Focus []Focus `json:"focus,omitempty"`
 	// Mechanisms has an entry for each [Focus] whose code was read.
 	Mechanisms []Mechanism `json:"mechanisms,omitempty"`
 	// Schedules has an entry for each of those that has a remover.

@@ -38,6 +38,8 @@ type Snapshot struct {
 	// Incomplete is set when the input was cut short, so that counts and sizes
 	// may be too low.
 	Incomplete bool
+	// Light is set for one that was taken between two graphs, without a pause.
+	Light bool
 	// GraphFailed is set when a heap graph was asked for, and could not be taken.
 	GraphFailed bool
 	// OutOfMemory is set if the process ran out of memory, or was about to, during the capture.

@@ -62,15 +62,14 @@ func (t *table) countRivals(all []*region) int {
 	return max(count-1, 0)
 }
 
-func (t *table) judgeAmong(values trend.Series, least int64, rivals int) trend.Trend {
-	curve := t.w.Curve(values, least)
-	curve.Rivals = rivals
+func judgeAmong(curve trend.Curve, least int64, rivals int) trend.Trend {
+	curve.Least, curve.Rivals = least, rivals
 	return trend.Judge(curve)
 }
 
 // judgeMembers does not clear members that came in one burst, and stayed.
-func (t *table) judgeMembers(members trend.Series, least int64, rivals int) trend.Trend {
-	judged := t.judgeAmong(members, least, rivals)
+func judgeMembers(curve trend.Curve, least int64, rivals int) trend.Trend {
+	judged := judgeAmong(curve, least, rivals)
 	if judged.Burst {
 		judged.Course = max(judged.Course, trend.Unclear)
 	}
@@ -92,7 +91,7 @@ func (t *table) judge(r *region, bytes trend.Series, rivals int) growth {
 		g.list = r.list()
 		return g
 	}
-	g.Trend = t.judgeAmong(bytes, t.least(), rivals)
+	g.Trend = judgeAmong(t.w.Curve(bytes, 0), t.least(), rivals)
 	if r.Kind == snapshot.StepGoroutine && r.Depth == 0 && r.gains {
 		g.Course, g.isCandidate = goroutines.Judge(t.w, r.refs()).Course, true
 		return g
@@ -126,18 +125,22 @@ func (t *table) byMembers(g growth, rivals int) growth {
 	case !used.InStep(members):
 		g.size = scaled(members, used)
 	}
-	if g.size.Rise() < t.least() {
+	curve, least := t.w.Curve(members, 0), t.least()
+	if g.list.isPolled() {
+		curve, least = t.lengthCurve(g.list.field), leastBytes
+	}
+	if g.size.Rise() < least {
 		return growth{}
 	}
-	leastMembers := float64(members.Rise()) * float64(t.least()) / float64(g.size.Rise())
-	judged := t.judgeMembers(members, max(2, int64(leastMembers)), rivals)
+	leastMembers := float64(members.Rise()) * float64(least) / float64(g.size.Rise())
+	judged := judgeMembers(curve, max(2, int64(leastMembers)), rivals)
 	if judged.Burst && g.list.turnsOver() { // they are not the same members that stayed
 		return growth{}
 	}
 	g.Course = judged.Course
 	// The lengths inside a cache's members wander as its bytes do, but seldom rise at every snapshot.
 	isSpread := g.list.shape.Count >= fanOut && !g.list.field.isLongestOnes()
-	g.wanders = isSpread && isSlight(members) && !slices.IsSorted(members)
+	g.wanders = isSpread && isSlight(members) && !slices.IsSorted(curve.Values)
 	return g
 }
 
@@ -168,6 +171,8 @@ func (t *table) byBytes(g growth) growth {
 	case isCapacity && (g.Course < trend.Lately || !g.isSparse()):
 		// A buffer stays when it is emptied, and deleted entries can make a table double.
 		g.Course = trend.Flat
+	case hasNewObjects && g.list.grows() && g.list.isPolled() && t.w.Size() < trend.ShapePoints:
+		g.Course, g.wanders = trend.Flat, true // the ends of a swing that the polls saw whole
 	case hasNewObjects && !g.list.stands() || !hasMany:
 	case g.size.Rise() < leastUncountedBytes:
 		g.Course, g.wanders = trend.Flat, true

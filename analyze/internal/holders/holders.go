@@ -39,6 +39,8 @@ type Result struct {
 	UnlistedCeiling float64
 	// Lengthening has the holders whose members rise, however little memory that takes.
 	Lengthening map[string]bool
+	// Creeps is set if a field that is no candidate rose at every graph, as a slow leak would.
+	Creeps bool
 	// ExemptBytes is the heap that is no leak, whatever it does.
 	ExemptBytes trend.Series
 }
@@ -70,6 +72,7 @@ func Find(w *window.Window) Result {
 			continue
 		}
 		result.Clear(g.Trend)
+		result.Creeps = result.Creeps || bytes.Rise() >= leastBytes && slices.IsSorted(bytes) && !r.isPolled()
 		result.GainBytes[r.name] += bytes.Rise()
 		if g.wanders {
 			result.ExemptBytes = result.ExemptBytes.Plus(r.heapBytes())

@@ -86,6 +86,11 @@ func (l *list) isFull() bool { return l.is(snapshot.ShapeSlice) && l.shape.Lengt
 // grows reports whether the list gains members. With one snapshot it is assumed to. l may be nil.
 func (l *list) grows() bool { return l != nil && (len(l.members) == 1 || l.members.Rise() > 0) }
 
+// isPolled reports whether its members are also known between the graphs. l may be nil.
+func (l *list) isPolled() bool {
+	return l != nil && l.field.isPolled() && slices.Equal(l.members, l.field.lengths())
+}
+
 // stands reports whether the list has many members, and their number does not change. l may be nil.
 func (l *list) stands() bool {
 	return l != nil && l.members.Last() >= fanOut && l.members.Range() == 0 && !l.isFull()

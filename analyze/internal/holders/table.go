@@ -137,6 +137,35 @@ func (f *field) lengths() trend.Series {
 	return f.shapeSeries(func(s *snapshot.Shape) int64 { return s.Length })
 }
 
+// isPolled reports whether its lengths are also known between the graphs.
+func (f *field) isPolled() bool {
+	return slices.ContainsFunc(f.history[1:], func(row *snapshot.FieldUsage) bool { return row.Polled != nil })
+}
+
+// lengthCurve has the field's lengths in the graphs, and those that were polled between them.
+func (t *table) lengthCurve(f *field) trend.Curve {
+	w, lengths := t.w, f.lengths()
+	curve := w.Curve(lengths, 0)
+	if !w.Timed || !f.isPolled() {
+		return curve
+	}
+	curve.Seconds, curve.Values = []float64{0}, trend.Series{lengths[0]}
+	add := func(seconds float64, length int64) {
+		if seconds > curve.Seconds[len(curve.Seconds)-1] {
+			curve.Seconds, curve.Values = append(curve.Seconds, seconds), append(curve.Values, length)
+		}
+	}
+	for i := 1; i < w.Size(); i++ {
+		if times := w.Snapshots[i].Graph.PollTimes; f.history[i] != f.history[i-1] && len(times) == len(f.history[i].Polled) {
+			for j, length := range f.history[i].Polled {
+				add(times[j].Sub(w.Snapshots[0].Time).Seconds(), length)
+			}
+		}
+		add(w.Seconds[i], lengths[i])
+	}
+	return curve
+}
+
 // is reports whether the field is a collection of one of the kinds. f may be nil.
 func (f *field) is(kinds ...snapshot.ShapeKind) bool {
 	return f != nil && f.last().Shape != nil && slices.Contains(kinds, f.last().Shape.Kind)
@@ -171,13 +200,13 @@ func (t *table) classify(f *field) {
 		if members.Rise() < 2 {
 			return
 		}
-		judged := t.judgeMembers(members, 2, 0)
+		judged := judgeMembers(t.lengthCurve(f), 2, 0)
 		if !judged.Rises() {
 			return
 		}
 		// Instances also come and go by chance, and then explain nothing.
 		areNewOnes := hasNewOwners && explains(gained, last.Refs, members.Rise(), members.Last()) &&
-			(f.refs().InStep(members) || t.judgeMembers(f.refs(), 2, 0).Rises())
+			(f.refs().InStep(members) || judgeMembers(t.w.Curve(f.refs(), 0), 2, 0).Rises())
 		f.gains = !areNewOnes || f.isLongestOnes()
 		f.multiplies, f.lengthens = !f.gains, f.gains && judged.Grows()
 	}

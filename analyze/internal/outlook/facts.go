@@ -45,6 +45,8 @@ type Signs struct {
 	Code  *Code
 	Plan  *Plan
 	Watch *Watch
+	// GraphsInFocus counts those snapshots, whether or not they could read anything.
+	GraphsInFocus int
 	// Blocked describes its goroutines, if it is a group of them.
 	Blocked *Blocked
 	// Freed is what its allocation sites have given back since the process began.

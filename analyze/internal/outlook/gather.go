@@ -73,6 +73,7 @@ func (s *Signs) Gather(w *window.Window, members trend.Series, isIt func(snapsho
 		return first(g.Schedules, func(s snapshot.Schedule) bool { return isIt(s.Focus) })
 	}))
 	s.Watch = watchOf(w, isIt)
+	s.GraphsInFocus = len(readingsOf(w, members, func(g *snapshot.Graph) (snapshot.Focus, bool) { return first(g.Focus, isIt) }))
 }
 
 func codeOf(w *window.Window, members trend.Series, readings []reading[snapshot.Mechanism]) *Code {

@@ -60,7 +60,7 @@ func unknown(f Facts) Answer {
 }
 
 func (f Facts) searched() string {
-	text := "its code was not read, so a limit or a janitor would not show"
+	text := "it was no main suspect yet when the last graph was taken, so its code was not read"
 	switch {
 	case f.Structure.Native:
 		text = "what frees native memory cannot be seen"
@@ -76,6 +76,10 @@ func (f Facts) searched() string {
 		text = "no limit, capacity or timer was found that bounds it"
 	case f.Code != nil:
 		text = "no limit or capacity was found, and no code that removes"
+	case f.Structure.Collection == nil:
+		text = "it is no collection with a length, so no code that changes it was looked for"
+	case f.GraphsInFocus > 0:
+		text = "the code that changes it could not be made out, so a limit or a janitor would not show"
 	}
 	if f.Age > 0 && f.Age < longWindow {
 		text += "; the process is only " + units.Duration(f.Age) + " old"

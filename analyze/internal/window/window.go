@@ -42,6 +42,8 @@ type Window struct {
 	Basis    Basis
 	Target   snapshot.Target
 	Language names.Language
+	// Paced is set if light snapshots were taken in place of graphs that would have cost too much.
+	Paced bool
 	// Heap is the heap's size on that basis.
 	Heap trend.Series
 	Keys *stackkey.Cache
@@ -67,6 +69,7 @@ func onBasis(basis Basis, all []*snapshot.Snapshot, r processRun, keys *stackkey
 	for i := r.from; i < r.to; i++ {
 		s := all[i]
 		w.Target, w.Traces = merged(s.Target, w.Target), append(w.Traces, s.Traces...)
+		w.Paced = w.Paced || s.Light && basis == Graphs
 		bytes, ok := HeapBytes(s, w.Basis)
 		if !ok && w.Basis != NoHeap {
 			continue
@@ -95,7 +98,7 @@ func chooseBasis(snapshots []*snapshot.Snapshot) Basis {
 		if s.Graph != nil {
 			graphs = append(graphs, i)
 		}
-		if s.Heap != nil {
+		if s.Heap != nil && !s.Light {
 			profiles++
 		}
 		if s.Classes != nil {

@@ -26,7 +26,7 @@ type request struct {
 
 	URL, MetricsURL                     string
 	Access                              endpoint.Access
-	NoGC, NoTrace                       bool
+	NoGC, NoTrace, Paced                bool
 	Count                               int
 	LimitFactor                         uint16
 	Interval, Warmup, MaxPause, MaxTime time.Duration
@@ -40,7 +40,7 @@ func (v *visit) request(o capture.Options) request {
 			Name: v.Process, ContainerID: v.pod.statusOf(v.container.Name).ContainerID,
 			SeesOthers: v.pod.Spec.HostPID || v.pod.Spec.ShareProcessNamespace,
 		},
-		URL: o.URL, MetricsURL: o.MetricsURL, Access: o.Access.WithEnvironment(o.URL), NoGC: o.NoGC, NoTrace: o.NoTrace,
+		URL: o.URL, MetricsURL: o.MetricsURL, Access: o.Access.WithEnvironment(o.URL), NoGC: o.NoGC, NoTrace: o.NoTrace, Paced: o.Paced,
 		Count: o.Count, LimitFactor: o.LimitFactor, Interval: o.Interval, Warmup: o.Warmup, MaxPause: o.MaxPause,
 		MaxTime: v.MaxTime, Ignore: v.Ignore,
 	}
@@ -48,7 +48,7 @@ func (v *visit) request(o capture.Options) request {
 
 func (r request) options() capture.Options {
 	return capture.Options{
-		URL: r.URL, MetricsURL: r.MetricsURL, Access: r.Access, NoGC: r.NoGC, NoTrace: r.NoTrace,
+		URL: r.URL, MetricsURL: r.MetricsURL, Access: r.Access, NoGC: r.NoGC, NoTrace: r.NoTrace, Paced: r.Paced,
 		Count: r.Count, LimitFactor: r.LimitFactor, Interval: r.Interval, Warmup: r.Warmup, MaxPause: r.MaxPause,
 	}
 }

@@ -6,19 +6,22 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // withCache returns a snapshot whose heap is one map of 1 KiB members.
 func withCache(second int, members int64) *snapshot.Snapshot {
 	bytes := members << 10
-	return &snapshot.Snapshot{
+	s := &snapshot.Snapshot{
 		Time: time.Unix(int64(1e9+second), 0), Target: snapshot.Target{Runtime: "go1.26.8"},
 		Graph: &snapshot.Graph{AllocatedBytes: bytes, ReachableBytes: bytes, TypedBytes: bytes, Coverage: 1, Holders: []*snapshot.Holder{{
 			Step: snapshot.Step{Kind: snapshot.StepGlobal, Name: "main.cache"}, Refs: 1, Bytes: bytes, ShallowBytes: bytes,
 			Shape: &snapshot.Shape{Kind: snapshot.ShapeMap, Count: 1, Length: members},
 		}}},
 	}
+	fields.Tabulate(s.Graph, s.Target)
+	return s
 }
 
 func TestOnlyWhatGrowsIsLookedAtAndFromTheFourthSnapshot(t *testing.T) {

@@ -61,9 +61,17 @@ func (g *Guide) Next(p capture.Progress) capture.Plan {
 }
 
 func (g *Guide) nextDetail(p capture.Progress) capture.Detail {
-	hasGraph := func(s *snapshot.Snapshot) bool { return s.Graph != nil }
-	if len(p.Snapshots) < firstFocus || !slices.ContainsFunc(p.Snapshots, hasGraph) {
+	graphs := 0
+	for _, s := range p.Snapshots {
+		if s.Graph != nil {
+			graphs++
+		}
+	}
+	switch {
+	case len(p.Snapshots) < firstFocus || graphs < 2:
 		return capture.Detail{} // only a process that gives graphs can be looked at closely
+	case p.Snapshots[len(p.Snapshots)-1].Graph == nil:
+		return g.detail // only a graph changes what is worth that
 	}
 	r := plumbing.Of(g.Judge(p.Snapshots))
 	if len(r.Focus) > 0 || r.FocusNative || p.Done-g.renewedAt > lingering {

@@ -1,11 +1,11 @@
 package steer
 
 import (
-	"strings"
+	"cmp"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
@@ -18,15 +18,18 @@ const afterwards = 10 * time.Second
 
 // awaited says what a capture that has taken its count should wait for, or "" if it should end.
 func (g *Guide) awaited(p capture.Progress) string {
-	if g.MaxTime == 0 || len(p.Snapshots) == 0 {
+	if len(p.Snapshots) == 0 {
 		return ""
 	}
 	first, last := p.Snapshots[0], p.Snapshots[len(p.Snapshots)-1]
-	if strings.HasPrefix(last.Target.Runtime, snapshot.RuntimeJVM) {
-		return "" // each further snapshot is a whole dump, with a long pause
-	}
 	elapsed := last.Time.Sub(first.Time)
-	left := g.MaxTime - elapsed - elapsed/time.Duration(len(p.Snapshots)) // less the next one's interval
+	left := g.MaxTime - elapsed - max(p.GraphIn, elapsed/time.Duration(len(p.Snapshots))) // less the wait for the next one
+	switch {
+	case last.Light && (p.Awaiting != "" || g.MaxTime == 0 || left > 0): // a capture ends with a graph
+		return cmp.Or(p.Awaiting, "its last heap graph, which the budget puts off by "+units.Duration(p.GraphIn))
+	case last.Light, g.MaxTime == 0:
+		return ""
+	}
 	a := plumbing.Of(g.Judge(p.Snapshots)).Awaits
 	if a == nil || left <= 0 || a.In > max(left-afterwards, 0) {
 		return ""

@@ -30,11 +30,7 @@ func TestACaptureStaysOnlyForWhatTimeCanSettle(t *testing.T) {
 	level := func(second int) *snapshot.Snapshot { return withCache(second, 1000) }
 	leaking := func(second int) *snapshot.Snapshot { return withCache(second, 1000*int64(second)) }
 	slowing := func(second int) *snapshot.Snapshot { return withCache(second, int64(1e5*math.Log(float64(second)))) }
-	jvm := func(second int) *snapshot.Snapshot {
-		s := swept(20)(second)
-		s.Target.Runtime = snapshot.RuntimeJVM
-		return s
-	}
+	lately := func(second int) *snapshot.Snapshot { return withCache(second, 10_000+int64(3*second)) }
 	for name, test := range map[string]struct {
 		take        func(second int) *snapshot.Snapshot
 		maxTime     time.Duration
@@ -43,17 +39,19 @@ func TestACaptureStaysOnlyForWhatTimeCanSettle(t *testing.T) {
 	}{
 		"nothing grows":               {level, time.Minute, count, count, analyze.NoLeak},
 		"a leak with nothing to come": {leaking, time.Minute, count, count, analyze.Leak},
+		"its code is yet to be read":  {lately, time.Minute, count + 1, count + 8, analyze.Leak},
 		"a janitor is due":            {swept(20), 2 * time.Minute, 21, 60, analyze.NoLeak},
 		"the time is up first":        {slowing, 20 * time.Second, 20, 21, analyze.Inconclusive},
 		"it is due too late":          {swept(55), time.Minute, count, count, analyze.Inconclusive},
 		"the count was given":         {swept(20), 0, count, count, analyze.Inconclusive},
-		"a JVM":                       {jvm, time.Minute, count, count, analyze.Inconclusive},
 	} {
 		guide, p := New(analyze.Options{}), capture.Progress{Total: count}
 		guide.MaxTime = test.maxTime
 		for plan := (capture.Plan{GoOn: true}); plan.GoOn && p.Done <= test.most; {
 			p.Done++
-			p.Snapshots = append(p.Snapshots, test.take(p.Done))
+			s := test.take(p.Done)
+			s.Graph.Focus = plan.Detail.Focus
+			p.Snapshots = append(p.Snapshots, s)
 			plan = guide.Next(p)
 			if isExtra := plan.GoOn && p.Done >= count; isExtra != strings.Contains(plan.Awaiting, "main.") {
 				t.Errorf("%s: after %d snapshots it waits for %q", name, p.Done, plan.Awaiting)
@@ -61,6 +59,36 @@ func TestACaptureStaysOnlyForWhatTimeCanSettle(t *testing.T) {
 		}
 		if r := guide.Judge(p.Snapshots); p.Done < test.least || p.Done > test.most || r.Verdict != test.want {
 			t.Errorf("%s: %d snapshots, and %s: %s", name, p.Done, r.Verdict, r.Summary)
+		}
+	}
+}
+
+func TestAPacedCaptureEndsWithAGraph(t *testing.T) {
+	const count, graphEvery = capture.DefaultCount, 20
+	for name, test := range map[string]struct {
+		perSecond int64
+		maxTime   time.Duration
+		want      int
+	}{
+		"nothing grows":            {0, time.Minute, 1 + graphEvery},
+		"it may not wait":          {1000, 0, 1 + graphEvery},
+		"a suspect needs six":      {1000, 3 * time.Minute, 1 + 5*graphEvery},
+		"the next is due too late": {0, 15 * time.Second, count},
+	} {
+		guide, p := New(analyze.Options{}), capture.Progress{Total: count}
+		guide.MaxTime = test.maxTime
+		for plan := (capture.Plan{GoOn: true}); plan.GoOn && p.Done <= test.want; p.Awaiting = plan.Awaiting {
+			s := withCache(p.Done+1, 1000+test.perSecond*int64(p.Done))
+			s.Graph.Focus = plan.Detail.Focus
+			if p.Done%graphEvery != 0 {
+				s.Graph, s.Light = nil, true
+			}
+			p.GraphIn = time.Duration(graphEvery-p.Done%graphEvery) * time.Second
+			p.Done, p.Snapshots = p.Done+1, append(p.Snapshots, s)
+			plan = guide.Next(p)
+		}
+		if p.Done != test.want {
+			t.Errorf("%s: %d snapshots, want %d", name, p.Done, test.want)
 		}
 	}
 }

@@ -59,6 +59,9 @@ func (c *captureProgress) update(p capture.Progress) {
 // snapshot that measured it in the same way.
 func memoryLine(snapshots []*snapshot.Snapshot) string {
 	last := snapshots[len(snapshots)-1]
+	if last.Light {
+		return "RSS " + units.Bytes(last.Memory.RSSBytes)
+	}
 	if last.OnlyRSS() {
 		return "heap not read  RSS " + units.Bytes(last.Memory.RSSBytes)
 	}

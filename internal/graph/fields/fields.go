@@ -35,9 +35,9 @@ func New(target snapshot.Target, describe func(name string) snapshot.Type) *Tabl
 	return &Table{containers: newContainers(target, describe), rows: map[snapshot.FieldKey]*snapshot.FieldUsage{}}
 }
 
-// Enter adds a node below the latest that has not been left, and sets its StepsInside. It does not
-// read the node's children.
-func (t *Table) Enter(h *snapshot.Holder) {
+// Enter adds a node below the latest that has not been left, sets its StepsInside, and returns its
+// row. It does not read the node's children.
+func (t *Table) Enter(h *snapshot.Holder) *snapshot.FieldUsage {
 	t.path = append(t.path, h)
 	p := place{nesting: t.containers.nest(t.path, t.places)}
 	if IsNamed(h) {
@@ -62,6 +62,7 @@ func (t *Table) Enter(h *snapshot.Holder) {
 		}
 	}
 	t.places = append(t.places, p)
+	return p.row
 }
 
 // Leave ends the latest node.

@@ -18,6 +18,14 @@ func (c *census) fields() []*snapshot.FieldUsage {
 			add(uint32(c.nodes[n].parent), n)
 		}
 	})
+	counters := map[nodeID][]*Counter{}
+	for i := range c.g.Counters {
+		counter := &c.g.Counters[i]
+		collection := &c.g.Collections[counter.Collection]
+		if n := c.nodeOf(collection); n != unreached && c.tallies[n].shape.Kind == c.g.Forms[collection.Form].Kind {
+			counters[n] = append(counters[n], counter)
+		}
+	}
 	var path [maxDepth]snapshot.Holder
 	var enter func(above nodeID)
 	enter = func(above nodeID) {
@@ -26,7 +34,10 @@ func (c *census) fields() []*snapshot.FieldUsage {
 			h, t := &path[c.nodes[above].depth], &c.tallies[n]
 			*h = c.holder(n)
 			t.addTo(h, true)
-			table.Enter(h)
+			row := table.Enter(h)
+			for _, counter := range counters[n] {
+				counter.Field = row
+			}
 			t.stepsInside = uint8(h.StepsInside)
 			enter(n)
 			table.Leave()

@@ -45,6 +45,8 @@ type Graph struct {
 
 	Collections []Collection
 	Waits       []Wait
+	// Counters are the collections whose length can be read again without a graph.
+	Counters []Counter
 	// Samples are the objects whose allocation stack is known.
 	Samples []Sample
 	// Describe looks up a type by the name that classes, steps, forms and fields
@@ -135,6 +137,16 @@ type Collection struct {
 	Consumed         uint32
 	Front, Back      uint32
 	Length, Capacity int64
+}
+
+// A Counter is the word in which a collection keeps its length.
+type Counter struct {
+	// Collection indexes Graph.Collections.
+	Collection int
+	Address    uint64
+	Length     int64
+	// Field is set by [Summarize] to the row that the collection counts in, if there is one.
+	Field *snapshot.FieldUsage
 }
 
 // A Wait is the goroutines of one function that are blocked on a channel.

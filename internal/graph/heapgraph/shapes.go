@@ -81,19 +81,26 @@ func (s *search) sumCollections(aliases aliasIndex) *pairTable[shapeSum] {
 	for i := range s.g.Collections {
 		s.poll()
 		c := &s.g.Collections[i]
-		switch n := s.at[c.In]; {
-		case n == unreached:
-		case c.Label == Inside:
-			add(n, c)
+		n := s.nodeOf(c)
+		if n == unreached {
+			continue
+		}
+		if add(n, c); c.Label == Inside {
 			for _, alias := range aliases.of(c.In) {
 				add(nodeID(alias.b), c)
 			}
-		default:
-			route := s.route(n, c.Label)
-			add(s.routes.values[route].to, c)
 		}
 	}
 	return &sums
+}
+
+func (s *search) nodeOf(c *Collection) nodeID {
+	n := s.at[c.In]
+	if n == unreached || c.Label == Inside {
+		return n
+	}
+	route := s.route(n, c.Label)
+	return s.routes.values[route].to
 }
 
 // addChains gives a list's shape to the nodes that the reader gave none.

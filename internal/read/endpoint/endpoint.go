@@ -45,6 +45,8 @@ type Options struct {
 
 // An Endpoint is one server. It is not safe for concurrent use.
 type Endpoint struct {
+	// spared is set while a heap graph makes a collection needless.
+	spared bool
 	client *client
 	// metricsClient is client, unless the metrics are on another server.
 	metricsClient *client
@@ -121,6 +123,11 @@ func (e *Endpoint) Reset() {
 	}
 }
 
+// SpareCollections says whether the next snapshots can do without a forced collection.
+func (e *Endpoint) SpareCollections(spare bool) { e.spared = spare }
+
+func (e *Endpoint) collects() bool { return !e.noGC && !e.spared }
+
 // Close drops the connections.
 func (e *Endpoint) Close() {
 	e.client.close()
@@ -148,7 +155,7 @@ func (e *Endpoint) Take(ctx context.Context, step func(string), measure func()) 
 	} else {
 		step("goroutines")
 		s.Goroutines = e.goroutineProfile(ctx, &e.goroutines, "/goroutine")
-		if !e.noGC { // this profile forces a collection too
+		if e.collects() { // this profile forces a collection too
 			s.LeakedGoroutines = e.goroutineProfile(ctx, &e.leaked, "/goroutineleak")
 		}
 	}
@@ -184,7 +191,7 @@ func (e *Endpoint) heap(ctx context.Context) (*snapshot.Snapshot, error) {
 
 func (e *Endpoint) heapUnder(ctx context.Context, folder string) (*snapshot.Snapshot, error) {
 	var params url.Values
-	if !e.noGC {
+	if e.collects() {
 		params = url.Values{"gc": {"1"}}
 	}
 	s, err := e.client.profile(ctx, folder+"/heap", params)
@@ -195,7 +202,7 @@ func (e *Endpoint) heapUnder(ctx context.Context, folder string) (*snapshot.Snap
 		return nil, &failure{class: absent, input: s.Source, cause: "the reply is not a heap profile", remedy: "check the path"}
 	}
 	// Our own clock orders the series, whatever the target's does.
-	s.Time, s.Heap.AfterGC = time.Now(), !e.noGC
+	s.Time, s.Heap.AfterGC = time.Now(), e.collects()
 	return s, nil
 }
 

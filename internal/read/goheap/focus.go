@@ -86,6 +86,9 @@ func holderName(focus snapshot.Focus) string {
 
 // addTo puts what may be saved into the summary.
 func (f focusFacts) addTo(g *snapshot.Graph) {
+	for _, found := range f.found {
+		g.Focus = append(g.Focus, found.Focus)
+	}
 	g.Mechanisms = f.mechanisms
 	g.Schedules, g.Sleepers = f.janitors.Schedules, f.janitors.Sleepers
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/lengths"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/profiles"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -27,6 +28,7 @@ type Heap struct {
 	memory   snapshot.Memory
 	coverage float64
 	focus    focusFacts
+	lengths  *lengths.Poller
 	opened   opened
 	frugal   bool
 	// ended is set if the process was gone before all had been read.
@@ -73,6 +75,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 	g.AllocatedBytes = max(h.memory.HeapAllocBytes, g.ReachableBytes)
 	g.Coverage, g.Approximate, g.Pause = min(h.coverage, checked.coverage), c.Inexact != "", c.Pause
 	h.focus.addTo(g)
+	h.lengths.Settle(g, c.Time, h.Graph.Counters)
 	g.Starts, g.Modules = h.profiler.Starts(), modulesOf(c.Binary)
 	s := &snapshot.Snapshot{
 		Time: c.Time, Memory: h.memory,

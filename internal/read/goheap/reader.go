@@ -34,6 +34,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/goheap/frames"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/lengths"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/measure"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
@@ -98,7 +99,9 @@ type Reader struct {
 	binary  *gobin.Binary
 	process *heapcopy.Process
 	// frozen is set for a core file.
-	frozen bool
+	frozen  bool
+	source  Image
+	lengths lengths.Poller
 
 	// These are made by the first snapshot. See learn.
 	catalog  *views.Catalog
@@ -113,7 +116,7 @@ type Reader struct {
 // NewReader finds the runtime's structures, without stopping the process.
 func NewReader(source Image) (_ *Reader, err error) {
 	defer catch(&err)
-	r := &Reader{}
+	r := &Reader{source: source}
 	if r.binary, err = gobin.Open(source.Executable()); err != nil {
 		return nil, err
 	}
@@ -144,6 +147,10 @@ func (r *Reader) Estimate() int64 {
 // estimate or snapshot. They are in rising order. They include those that hold only free pages, if
 // the runtime's list of all arenas was found.
 func (r *Reader) HeapRanges() []addrspace.Range { return r.process.Arenas }
+
+// PollLengths reads the lengths of the latest graph's longest collections, without a pause. The next
+// graph has them.
+func (r *Reader) PollLengths() { r.lengths.Poll(time.Now(), r.source.Read) }
 
 // Snapshot reads the heap graph, the heap profile and the goroutines.
 func (r *Reader) Snapshot(ctx context.Context, options Options) (*snapshot.Snapshot, error) {
@@ -198,7 +205,8 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	samples := heap.profiler.Samples() // first: they are read from a process that may be dying
 	set := objects.NewSet(copied, r.catalog, &heap.pool)
 	walk.Run(ctx, set, r.unwinder, &r.names, heap.profiler.CountGoroutine)
-	collections, waits := measure.Collections(ctx, set), heap.profiler.Waits(set.Stacks)
+	collections, counters := measure.Collections(ctx, set)
+	waits := heap.profiler.Waits(set.Stacks)
 	heap.focus = r.readFoci(set, collections, heap.options.Focus)
 	work.collections, work.variables = uint64(len(collections)), uint64(len(set.Nodes))
 	heap.keepTypes(set)
@@ -210,6 +218,7 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 		return err
 	}
 	heap.Graph.Samples, heap.Graph.Collections, heap.Graph.Waits = samples, collections, waits
+	heap.Graph.Counters, heap.lengths = counters, &r.lengths
 	heap.coverage, heap.frugal = copied.Coverage(set.UnreadBytes), work.frugal
 	heap.ended = copied.Memory.Explain(nil) != nil
 	r.firstViews = cmp.Or(r.firstViews, len(r.catalog.All))

@@ -14,7 +14,7 @@ import (
 // "none" as about 2^63.
 const noLimit = 1 << 62
 
-// A cgroup is one folder of the memory controller.
+// A cgroup is one folder of a controller.
 type cgroup struct {
 	dir string
 	v1  bool
@@ -22,7 +22,9 @@ type cgroup struct {
 
 // memoryCgroups returns a process's memory cgroup, then those above it, as far as
 // they can be seen. procRoot is where /proc is mounted.
-func memoryCgroups(procRoot string, pid int) []cgroup {
+func memoryCgroups(procRoot string, pid int) []cgroup { return cgroupsOf(procRoot, pid, "memory") }
+
+func cgroupsOf(procRoot string, pid int, controller string) []cgroup {
 	fs, err := procfs.NewFS(procRoot)
 	if err != nil {
 		return nil
@@ -35,7 +37,7 @@ func memoryCgroups(procRoot string, pid int) []cgroup {
 	path, v1 := "", false
 	for _, m := range memberships {
 		switch {
-		case slices.Contains(m.Controllers, "memory"):
+		case slices.Contains(m.Controllers, controller):
 			path, v1 = m.Path, true
 		case m.Controllers == nil && !v1:
 			path = m.Path
@@ -47,17 +49,17 @@ func memoryCgroups(procRoot string, pid int) []cgroup {
 	// Our own mounts show more ancestors. From a neighbouring container, only
 	// the target's mounts show its cgroup at all.
 	mounts, _ := fs.GetMounts()
-	if groups := cgroupsInView(filepath.Join(procRoot, "self"), mounts, path, v1); groups != nil {
+	if groups := cgroupsInView(filepath.Join(procRoot, "self"), mounts, path, controller, v1); groups != nil {
 		return groups
 	}
 	mounts, _ = fs.GetProcMounts(pid)
-	return cgroupsInView(filepath.Join(procRoot, strconv.Itoa(pid)), mounts, path, v1)
+	return cgroupsInView(filepath.Join(procRoot, strconv.Itoa(pid)), mounts, path, controller, v1)
 }
 
-func cgroupsInView(procDir string, mounts []*procfs.MountInfo, path string, v1 bool) []cgroup {
+func cgroupsInView(procDir string, mounts []*procfs.MountInfo, path, controller string, v1 bool) []cgroup {
 	for _, mount := range mounts {
-		_, hasMemory := mount.SuperOptions["memory"]
-		if v1 && (mount.FSType != "cgroup" || !hasMemory) || !v1 && mount.FSType != "cgroup2" {
+		_, hasController := mount.SuperOptions[controller]
+		if v1 && (mount.FSType != "cgroup" || !hasController) || !v1 && mount.FSType != "cgroup2" {
 			continue
 		}
 		// These paths may start with "/..", which cleaning would lose.

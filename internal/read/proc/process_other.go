@@ -81,3 +81,9 @@ func (*Process) Freeze(time.Duration) (*Pause, error) { return nil, ErrUnsupport
 
 // AsItsUser only runs f.
 func (*Process) AsItsUser(f func()) { f() }
+
+// OwnCPUTime returns zero: only graphs are paced by it.
+func OwnCPUTime() time.Duration { return 0 }
+
+// CPUQuotaCores returns zero.
+func (p *Process) CPUQuotaCores() float64 { return 0 }

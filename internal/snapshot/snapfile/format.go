@@ -75,6 +75,7 @@ type figures struct {
 	Notes         []snapshot.Note      `json:"notes,omitzero"`
 	Classes       []snapshot.TypeUsage `json:"classes,omitempty"`
 	Incomplete    bool                 `json:"incomplete,omitempty"`
+	Light         bool                 `json:"light,omitempty"`
 	GraphFailed   bool                 `json:"graph_failed,omitempty"`
 	OutOfMemory   bool                 `json:"out_of_memory,omitempty"`
 	WorkersUnseen bool                 `json:"workers_unseen,omitempty"`

@@ -106,7 +106,8 @@ func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 	if g == nil || !plausible(g.AllocatedBytes, g.ReachableBytes, g.TypedBytes, g.Objects) || !soundDominators(g.Dominators) || !d.adoptHolders(g.Holders) {
 		return nil, errBadGraph
 	}
-	if !all(g.Fields, soundField) {
+	fitsPolls := func(f *snapshot.FieldUsage) bool { return soundField(f, len(g.PollTimes)) }
+	if !all(g.Fields, fitsPolls) {
 		return nil, errBadGraph
 	}
 	for _, stack := range g.Starts {
@@ -115,7 +116,7 @@ func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 		}
 	}
 	fitsCode := func(s snapshot.Schedule) bool { return soundSchedule(s, g.Mechanisms) }
-	if !all(g.Mechanisms, soundMechanism) || !all(g.Schedules, fitsCode) || !all(g.Sleepers, soundSleepers) {
+	if !all(g.Focus, soundFocus) || !all(g.Mechanisms, soundMechanism) || !all(g.Schedules, fitsCode) || !all(g.Sleepers, soundSleepers) {
 		return nil, errBadCode
 	}
 	return g, nil

@@ -51,6 +51,9 @@ func soundTrace(t snapshot.Trace) bool {
 		(t.Focus == nil || soundFocus(*t.Focus)) && all(t.Added, soundStack) && all(t.Removed, soundStack)
 }
 
-func soundField(f *snapshot.FieldUsage) bool {
-	return f != nil && plausible(f.Instances, f.Refs, f.Bytes, f.Own.HeapBytes, f.Own.NativeBytes, f.Own.StackBytes)
+func soundField(f *snapshot.FieldUsage, polls int) bool {
+	if f == nil || f.Polled != nil && len(f.Polled) != polls {
+		return false
+	}
+	return plausible(f.Polled...) && plausible(f.Instances, f.Refs, f.Bytes, f.Own.HeapBytes, f.Own.NativeBytes, f.Own.StackBytes)
 }

@@ -21,6 +21,9 @@ type measurer struct {
 	*objects.Set
 	ctx         context.Context
 	collections []heapgraph.Collection
+	counters    []heapgraph.Counter
+	// leastCounted is the weight of the shortest collection that is worth a counter, once there are many.
+	leastCounted int64
 	// entryMaps are the inner maps of sync.Maps. They are reported only if they
 	// are not in measuredMaps, which has those measured with their sync.Map.
 	entryMaps    []entryMap
@@ -29,12 +32,13 @@ type measurer struct {
 	padded       [spans.MaxBitmapBytes]byte
 }
 
-// Collections measures the collections in all reachable objects. As it
+// Collections measures the collections in all reachable objects, and finds the counters of the longest. As it
 // meets running timers, it adds them to the roots.
-func Collections(ctx context.Context, all *objects.Set) []heapgraph.Collection {
+func Collections(ctx context.Context, all *objects.Set) ([]heapgraph.Collection, []heapgraph.Counter) {
 	m := &measurer{Set: all, ctx: ctx, measuredMaps: map[uint64]bool{}, budget: all.Copy.NewBudget()}
 	m.measureAll()
-	return m.collections
+	m.keepLongestCounters()
+	return m.collections, m.counters
 }
 
 type entryMap struct {
@@ -160,6 +164,9 @@ func (m *measurer) measure(id heapgraph.ObjectID, addr uint64, v *views.View, o 
 			c := heapgraph.Collection{In: id, Label: g.Label, Form: g.Form}
 			if m.read(g, &c, o, addr, (base+g.Offset)/mem.WordSize) && c.Length >= 0 && c.Length < mem.MaxAddress {
 				m.collections = bigarray.Append(m.Pool, m.collections, c)
+				if o.Node == nil || o.Node.Space == heapgraph.SpaceStatic { // a stack moves
+					m.addCounter(g, &c, addr+base+g.Offset)
+				}
 			}
 		}
 		if !v.Repeat || base+2*v.Size > o.Size {

@@ -1,0 +1,108 @@
+package capture
+
+import (
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/read/proc"
+)
+
+// After the first graph, leakhunt's work takes at most cpuShare of a core, or of the target's quota if
+// that is less, and its pauses at most pauseShare of the target's time. Both are meant to be lost in
+// a server's ordinary swings.
+const cpuShare, pauseShare = 0.1, 0.01
+
+// A cost is what one graph took, with saving and judging it.
+type cost struct{ cpu, pause time.Duration }
+
+// A pace keeps graphs within the budget. It is told the time, and does no I/O.
+type pace struct {
+	// cores is the smaller of one and the target's CPU quota.
+	cores float64
+	// credit is how much unused time may be saved up, so that a snapshot that comes a little early
+	// is not refused.
+	credit time.Duration
+
+	// paidAt is when the graphs so far have been paid for. It is zero before the first.
+	paidAt time.Time
+	// rest is how long it takes to pay for the next one, going by the last.
+	rest time.Duration
+}
+
+func newPace(quotaCores float64, interval time.Duration) pace {
+	if quotaCores <= 0 || quotaCores > 1 {
+		quotaCores = 1
+	}
+	return pace{cores: quotaCores, credit: interval}
+}
+
+// spent records a graph that began then.
+func (p *pace) spent(began time.Time, c cost) {
+	isFirst := p.paidAt.IsZero()
+	if isFirst {
+		c.cpu /= 2 // On real servers, half or more of the first goes into learning the executable.
+	}
+	p.rest = time.Duration(max(float64(c.cpu)/(cpuShare*p.cores), float64(c.pause)/pauseShare))
+	if isFirst {
+		p.paidAt = began
+	} else {
+		p.paidAt = latest(p.paidAt.Add(p.rest), began.Add(-p.credit))
+	}
+}
+
+// dueAt returns when the next graph is affordable.
+func (p *pace) dueAt() time.Time { return p.paidAt.Add(p.rest) }
+
+// allowsInterim reports whether to take a graph with some time left until a capture's last. A graph that
+// is too dear for every snapshot must leave room for that one, and takes only half of the budget unless
+// there is a suspect to look at.
+func (p *pace) allowsInterim(now time.Time, left time.Duration, hasSuspect bool) bool {
+	due := p.dueAt()
+	if p.rest <= p.credit {
+		return !now.Before(due)
+	}
+	if !hasSuspect {
+		due = due.Add(p.rest)
+	}
+	return !now.Before(due) && left >= p.rest
+}
+
+// A meter measures the cost of the latest graph.
+type meter struct {
+	began  time.Time
+	before time.Duration
+	pause  time.Duration
+}
+
+func startMeter() *meter { return &meter{began: time.Now(), before: proc.OwnCPUTime()} }
+
+// charge books the latest graph, if that has not been done, and returns what it cost.
+func (s *session) charge() cost {
+	m := s.meter
+	if m == nil || s.pending != nil {
+		return cost{}
+	}
+	s.meter = nil
+	c := cost{cpu: proc.OwnCPUTime() - m.before, pause: m.pause}
+	if s.target.pace.cores == 0 {
+		s.target.pace = newPace(s.target.quotaCores(), s.target.options.Interval)
+	}
+	s.target.pace.spent(m.began, c)
+	return c
+}
+
+// quotaCores returns zero if the target has no CPU limit.
+func (t *target) quotaCores() float64 {
+	if t.options.CPUQuotaCores > 0 || t.process == nil {
+		return t.options.CPUQuotaCores
+	}
+	return t.process.CPUQuotaCores()
+}
+
+// graphIn returns how long the budget puts off the next graph. The latest may not be booked yet, so
+// it is taken to cost what the one before it did.
+func (s *session) graphIn() time.Duration {
+	if s.meter != nil {
+		return s.target.pace.rest
+	}
+	return max(0, time.Until(s.target.pace.dueAt()))
+}

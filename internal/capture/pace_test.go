@@ -1,0 +1,49 @@
+package capture
+
+import (
+	"testing"
+	"time"
+)
+
+func TestGraphsKeepToTheBudget(t *testing.T) {
+	const interval, length = DefaultInterval, 10 * time.Minute
+	for name, test := range map[string]struct {
+		cost   cost
+		cores  float64
+		graphs int
+	}{
+		"cheap":        {cost{50 * time.Millisecond, 5 * time.Millisecond}, 0, 240},
+		"dear in CPU":  {cost{time.Second, 5 * time.Millisecond}, 4, 60},
+		"a long pause": {cost{50 * time.Millisecond, 200 * time.Millisecond}, 0, 30},
+		"a quota":      {cost{time.Second, 5 * time.Millisecond}, 0.5, 30},
+	} {
+		p, graphs := newPace(test.cores, interval), 0
+		p.spent(epoch, test.cost)
+		for elapsed := interval; elapsed <= length; elapsed += interval {
+			if now := epoch.Add(elapsed); !now.Before(p.dueAt()) {
+				p.spent(now, test.cost)
+				graphs++
+			}
+		}
+		if graphs != test.graphs {
+			t.Errorf("%s: %d graphs after the first, want %d", name, graphs, test.graphs)
+		}
+	}
+}
+
+func TestADearGraphIsTakenInBetweenOnlyWithRoomToSpare(t *testing.T) {
+	p := newPace(0, DefaultInterval)
+	p.spent(epoch, cost{cpu: time.Second}) // the next should take half of that, and so needs 5 s
+	for _, test := range []struct {
+		elapsed, left    time.Duration
+		hasSuspect, want bool
+	}{
+		{4 * time.Second, time.Minute, true, false}, {6 * time.Second, time.Minute, true, true},
+		{6 * time.Second, time.Minute, false, false}, {11 * time.Second, time.Minute, false, true},
+		{11 * time.Second, 4 * time.Second, true, false},
+	} {
+		if got := p.allowsInterim(epoch.Add(test.elapsed), test.left, test.hasSuspect); got != test.want {
+			t.Errorf("%+v: got %v", test, got)
+		}
+	}
+}
