@@ -11,10 +11,10 @@ import (
 var ownLimitBytes = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
 
 // collectSooner lowers leakhunt's own GOGC, since it often runs inside its target's memory limit. On
-// real servers, 50 takes 20 MiB off the peak. A lower value takes half as much time again.
+// real servers, most of its heap is tables from the executable, which stay for the whole capture.
 var collectSooner = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(25)
 	}
 })
 

@@ -2,6 +2,7 @@ package snapfile
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -288,9 +289,29 @@ func writeSnapshot(dir string, s *snapshot.Snapshot) error {
 	return writeFile(filepath.Join(dir, figuresFile), indentedJSON(f))
 }
 
+// writeGraph encodes the holders one root at a time. An encoder builds a whole value in memory,
+// which for a large server would be leakhunt's peak.
 func writeGraph(w io.Writer, g *snapshot.Graph) error {
-	compressed := gzip.NewWriter(w)
-	return errors.Join(json.NewEncoder(compressed).Encode(g), compressed.Close())
+	rest, err := json.Marshal(struct {
+		*snapshot.Graph
+		Holders []*snapshot.Holder `json:"holders,omitempty"` // hides the graph's
+	}{Graph: g})
+	if err != nil {
+		return err
+	}
+	compressed := gzip.NewWriter(w) // it remembers an error until Close
+	_, _ = compressed.Write(bytes.TrimSuffix(rest, []byte("}")))
+	_, _ = io.WriteString(compressed, `,"holders":[`)
+	for i, root := range g.Holders {
+		if i > 0 {
+			_, _ = io.WriteString(compressed, ",")
+		}
+		if err := json.NewEncoder(compressed).Encode(root); err != nil {
+			return err
+		}
+	}
+	_, _ = io.WriteString(compressed, "]}\n")
+	return compressed.Close()
 }
 
 func indentedJSON[T manifest | figures](value T) func(io.Writer) error {

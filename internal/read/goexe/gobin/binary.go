@@ -173,14 +173,19 @@ func (b *Binary) findModule() uint64 {
 	magic := WordSize<<56 | b.Arch.PCQuantum()<<48 | 0xffff_fff1
 	// The last segments come first, because the module lies after any descriptors, which are many.
 	for _, s := range slices.Backward(b.segments) {
-		for at := -s.Start % WordSize; at < uint64(len(s.held)); at += WordSize {
-			header, names := Word(s.held, at), Word(s.held, at+WordSize)
-			const maxHeaderBytes = 256 // it has 72, and the names come next
-			if names-header > maxHeaderBytes || !b.Image.Contains(header) {
-				continue
-			}
-			if b.word(header) == magic && names == header+b.word(header+namesOffset) {
-				return s.Start + at
+		if s.changes == nil {
+			continue
+		}
+		for start, data := range b.scan(addrspace.Range{Start: s.Start + -s.Start%WordSize, End: s.End}, WordSize) {
+			for at := uint64(0); at < uint64(len(data)); at += WordSize {
+				header, names := Word(data, at), Word(data, at+WordSize)
+				const maxHeaderBytes = 256 // it has 72, and the names come next
+				if names-header > maxHeaderBytes || !b.Image.Contains(header) {
+					continue
+				}
+				if b.word(header) == magic && names == header+b.word(header+namesOffset) {
+					return start + at
+				}
 			}
 		}
 	}

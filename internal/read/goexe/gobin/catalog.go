@@ -23,6 +23,9 @@ type typeTable struct {
 	closureStructs wordSet
 	found          map[typeName]*Type
 	maps           []*Type
+	sharedNames    map[string]string
+	// loadLater is loadType, bound once and not for each type.
+	loadLater func(*Type)
 
 	mapDescriptorSize uint64
 }
@@ -72,6 +75,7 @@ func (b *Binary) loadCatalog() {
 	b.typeTable = typeTable{
 		static: map[uint64]*Type{}, dynamic: map[uint64]*Type{}, itabs: map[uint64][2]*Type{},
 		found: map[typeName]*Type{}, closureStructs: newWordSet(b.types),
+		sharedNames: map[string]string{}, loadLater: b.loadType,
 	}
 	const fieldsOffset = descriptorSize + WordSize
 	var maps []uint64

@@ -138,7 +138,9 @@ func (d *Debug) indexInfo(ctx context.Context) bool {
 	b := d.binary
 	x := indexer{Debug: d, window: window{stream: d.info.stream()}}
 	x.abbrevSection, x.addrSection = b.findSection("abbrev").all(), b.findSection("addr").all()
-	d.funcs = make([]funcEntry, 0, b.funcCount())
+	if len(x.abbrevSection) > 0 {
+		d.funcs = make([]funcEntry, 0, b.funcCount())
+	}
 	for more := true; more && ctx.Err() == nil; {
 		more = x.unit(ctx)
 	}

@@ -13,7 +13,7 @@ import (
 // An image is the executable's segments as the process has loaded them. It is
 // safe for concurrent use.
 //
-// Code and function tables are most of a large program, and a heap asks for
+// Code, types and function tables are most of a large program, and a heap asks for
 // little of them, so they are read a page at a time. Mapping the file would be
 // simpler, but every page that a scan touched would then count as our memory.
 type image struct {
@@ -24,9 +24,8 @@ type image struct {
 type segment struct {
 	addrspace.Range
 	prog *elf.Prog
-	// held is the whole of a writable segment. It comes from the process, where it
-	// has been relocated, and must outlast a process that ends while it is read.
-	held []byte
+	// changes is set for a writable segment.
+	changes *changes
 }
 
 // A page never changes, so slices of it stay good after it leaves the cache.
@@ -37,9 +36,10 @@ type page struct {
 
 const (
 	// cachedPages is 4 MiB: the tables behind all the stacks of a large server fit.
-	cachedPages = 1024
-	// pageBytes makes a page, with its address, one 4 KiB object.
-	pageBytes = 4096 - WordSize
+	cachedPages = 2048
+	// pageBytes makes a page, with its address, one 2 KiB object. That weighs the system calls
+	// for tables that are read in order against the garbage for types that are read at random.
+	pageBytes = 2048 - WordSize
 	// Pages overlap by recordBytes, so that no small record lies across two.
 	recordBytes = 248
 	pageStride  = pageBytes - recordBytes
@@ -51,8 +51,7 @@ const (
 // programs are a few hundred megabytes.
 const maxImageBytes = 2 << 30
 
-// loadSegments takes writable segments from the process and leaves the rest in
-// the file, because a core may not have those.
+// loadSegments compares only writable segments with the process, because a core may not have the rest.
 func (b *Binary) loadSegments(base uint64) error {
 	var total uint64
 	for _, prog := range b.file.Progs {
@@ -72,8 +71,7 @@ func (b *Binary) loadSegments(base uint64) error {
 		}
 		s := segment{Range: addrspace.Range{Start: prog.Vaddr + b.bias, End: prog.Vaddr + b.bias + prog.Filesz}, prog: prog}
 		if prog.Flags&elf.PF_W != 0 {
-			s.held = make([]byte, prog.Filesz)
-			b.memory(s.Start, s.held)
+			s.changes = findChanges(&s, b.memory, b.bias)
 		}
 		b.segments = append(b.segments, s)
 		b.Image.End = max(b.Image.End, s.Start+prog.Memsz)
@@ -90,8 +88,26 @@ func (m *image) segmentAt(addr uint64) *segment {
 	return nil
 }
 
-// read fills data from the file, and reports whether it could.
+// read fills data with what the process had at addr, and reports whether it could.
 func (s *segment) read(addr uint64, data []byte) bool {
+	if s.changes == nil {
+		return s.readFile(addr, data)
+	}
+	offset := addr - s.Start
+	if skip := offset % WordSize; skip != 0 { // a word is relocated as a whole
+		wider := make([]byte, skip+uint64(len(data)))
+		ok := s.read(addr-skip, wider)
+		copy(data, wider[skip:])
+		return ok
+	}
+	if !s.readFile(addr, data) {
+		return false
+	}
+	s.changes.apply(offset/WordSize, data)
+	return true
+}
+
+func (s *segment) readFile(addr uint64, data []byte) bool {
 	n, _ := s.prog.ReadAt(data, int64(addr-s.Start))
 	return n == len(data)
 }
@@ -102,9 +118,6 @@ func (m *image) from(addr uint64) []byte {
 	s := m.segmentAt(addr)
 	if s == nil {
 		return nil
-	}
-	if s.held != nil {
-		return s.held[addr-s.Start:]
 	}
 	start := addr - (addr-s.Start)%pageStride
 	size := min(pageBytes, s.End-start)
@@ -166,17 +179,10 @@ func (m *image) scan(r addrspace.Range, overlapBytes uint64) iter.Seq2[uint64, [
 		var buffer []byte
 		for addr, end := r.Start, min(r.End, s.End); addr < end; addr += chunkBytes {
 			size := min(chunkBytes+overlapBytes, end-addr)
-			if s.held != nil {
-				buffer = s.held[addr-s.Start:]
-			} else {
-				if buffer == nil {
-					buffer = make([]byte, size)
-				}
-				if !s.read(addr, buffer[:size]) {
-					return
-				}
+			if buffer == nil {
+				buffer = make([]byte, size)
 			}
-			if !yield(addr, buffer[:size]) {
+			if !s.read(addr, buffer[:size]) || !yield(addr, buffer[:size]) {
 				return
 			}
 		}
@@ -186,7 +192,7 @@ func (m *image) scan(r addrspace.Range, overlapBytes uint64) iter.Seq2[uint64, [
 // InitialWord returns the value that a global has in the file.
 func (m *image) InitialWord(addr uint64) uint64 {
 	data := make([]byte, WordSize)
-	if s := m.segmentAt(addr); s == nil || !s.read(addr, data) {
+	if s := m.segmentAt(addr); s == nil || !s.readFile(addr, data) {
 		return 0
 	}
 	return Word(data, 0)

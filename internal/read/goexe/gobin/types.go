@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -243,7 +244,7 @@ func (b *Binary) parseType(addr uint64) *Type {
 	}
 	t := &Type{
 		Addr: addr, Kind: reflect.Kind(d[23] & kindMask), Size: Word(d, 0), HasPointers: Word(d, 8) != 0,
-		Direct: (d[20]|d[23])&flagDirect != 0, load: b.loadType,
+		Direct: (d[20]|d[23])&flagDirect != 0, load: b.loadLater,
 	}
 	if !b.types.Contains(addr) {
 		t.Name = "reflect-made " + t.Kind.String()
@@ -254,8 +255,18 @@ func (b *Binary) parseType(addr uint64) *Type {
 		return nil
 	}
 	t.Name, t.Named = symbol.Short(string(name)), d[20]&flagNamed != 0
-	t.Package = string(b.packageOf(addr, d))
+	t.Package = b.shared(b.packageOf(addr, d))
 	return t
+}
+
+// shared returns one string for all equal names of packages and fields.
+func (b *Binary) shared(name []byte) string {
+	text, ok := b.sharedNames[string(name)]
+	if !ok {
+		text = string(name)
+		b.sharedNames[text] = text
+	}
+	return text
 }
 
 // typeName returns the name in the static descriptor d, with its import paths.
@@ -270,7 +281,11 @@ func (b *Binary) typeName(d []byte) []byte {
 // packageOf returns the import path of a named type whose descriptor d is at addr.
 func (b *Binary) packageOf(addr uint64, d []byte) []byte {
 	if uncommon := b.uncommon(addr, d); uncommon != 0 && d[20]&flagNamed != 0 {
-		if offset := b.uint32(uncommon); offset != 0 {
+		offset := Uint(d, uncommon-addr, 4) // a scan has these bytes at hand
+		if offset == 0 {
+			offset = b.uint32(uncommon)
+		}
+		if offset != 0 {
 			return b.nameAt(b.types.Start + offset)
 		}
 	}
@@ -299,7 +314,7 @@ func (b *Binary) loadType(t *Type) {
 	d := b.fetch(t.Addr, descriptorSize)
 	if len(d) == descriptorSize && t.HasPointers && hasPlainMask(d) {
 		words := Word(d, 8) / WordSize
-		t.gcData = b.fetch(Word(d, 32), (words+7)/8)
+		t.gcData = bytes.Clone(b.fetch(Word(d, 32), (words+7)/8)) // or it would keep its page
 	}
 	extra := func(i uint64) uint64 { return Word(b.fetch(t.Addr+descriptorSize+i*WordSize, WordSize), 0) }
 	switch t.Kind {
@@ -310,10 +325,11 @@ func (b *Binary) loadType(t *Type) {
 	case reflect.Struct:
 		const fieldSize = 3 * WordSize
 		data := b.fetch(extra(1), uint64(uint32(extra(2)))*fieldSize)
+		t.fields = slices.Grow(t.fields, len(data)/fieldSize)
 		for ; len(data) > 0; data = data[fieldSize:] {
 			// Names made at run time lie outside the image and stay unread: they
 			// may be the application's data.
-			t.addField(Field{Name: string(b.nameAt(Word(data, 0))), Type: b.TypeAt(Word(data, 8)), Offset: Word(data, 16)})
+			t.addField(Field{Name: b.shared(b.nameAt(Word(data, 0))), Type: b.TypeAt(Word(data, 8)), Offset: Word(data, 16)})
 		}
 	}
 }

@@ -76,7 +76,7 @@ func (j *Judge) bitsAgreeInHeap(s *spans.Span, slot uint32, offset uint64, v *vi
 		o := j.Open(s, slot)
 		have = o.Bits(offset / mem.WordSize)
 	}
-	return offset%mem.WordSize == 0 && (have^v.Ready().Bits)&mem.LowBits(max(extent, v.Size)/mem.WordSize) == 0
+	return offset%mem.WordSize == 0 && (have^j.Views.Outline(v).Bits)&mem.LowBits(max(extent, v.Size)/mem.WordSize) == 0
 }
 
 // Improve returns an object's new state once a pointer with the view v is found
@@ -84,6 +84,9 @@ func (j *Judge) bitsAgreeInHeap(s *spans.Span, slot uint32, offset uint64, v *vi
 func (j *Judge) Improve(r objects.Ref, old views.ID, all []*views.View, pointer uint64, v *views.View,
 	extent uint64) (views.ID, bool) {
 	f := j.fit(r.Span, r.Slot, pointer, v, extent)
+	if f != fitNone && !v.Trusted {
+		v.Ready()
+	}
 	if f == fitWhole && !v.Vague {
 		return v.ID, true
 	}

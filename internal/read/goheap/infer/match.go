@@ -13,7 +13,7 @@ import (
 func (j *Judge) match(v *views.View, o *objects.Object, depth int) int {
 	const maxWords = 64
 	points := 0
-	for i, s := range v.Ready().Slots[:min(len(v.Slots), maxWords)] {
+	for i, s := range j.Views.Outline(v).Slots[:min(len(v.Slots), maxWords)] {
 		if s != nil {
 			if points += j.matchSlot(s, o, uint64(i), depth); points < impossible/2 {
 				return impossible

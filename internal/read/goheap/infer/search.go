@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"iter"
 	"reflect"
 	"slices"
 
@@ -84,7 +85,7 @@ func (j *Judge) inferStruct(r objects.Ref, hint *views.View) *views.View {
 		}
 	}
 	sh.searches++
-	v, _ := best(sh.candidates, score)
+	v, _ := best(slices.Values(sh.candidates), score)
 	if v != sh.last {
 		sh.last, sh.streak = v, 0
 	}
@@ -115,7 +116,7 @@ func (j *Judge) inferMap(header *objects.Object) *views.View {
 	if sh.searches++; sh.searches > maxSearches {
 		return nil
 	}
-	v, _ := best(sh.candidates, func(v *views.View) int { return j.match(j.Views.GroupsView(v), &o, 0) })
+	v, _ := best(slices.Values(sh.candidates), func(v *views.View) int { return j.match(j.Views.GroupsView(v), &o, 0) })
 	return v
 }
 
@@ -123,7 +124,7 @@ func (j *Judge) inferMap(header *objects.Object) *views.View {
 // from the binary, and then the best match is only a lookalike. So it needs the
 // evidence of two pointees with exactly the declared type, or of one if
 // function is in the candidate's package.
-func (j *Judge) Outside(candidates []*views.View, o *objects.Object, function string) *views.View {
+func (j *Judge) Outside(candidates iter.Seq[*views.View], o *objects.Object, function string) *views.View {
 	pkg, _ := symbol.Split(function)
 	v, points := best(candidates, func(v *views.View) int {
 		if !v.Type.Named {
@@ -147,10 +148,10 @@ func (j *Judge) Local(n *objects.Node, function gobin.Func, fullName string) *vi
 			declared = append(declared, j.Views.ViewOf(t))
 		}
 	}
-	if v, points := best(declared, func(v *views.View) int { return j.match(v, &o, 0) }); v != nil && points > 0 {
+	if v, points := best(slices.Values(declared), func(v *views.View) int { return j.match(v, &o, 0) }); v != nil && points > 0 {
 		return v
 	}
-	if v := j.Outside(j.Views.ExactCandidates(uint64(len(n.Data)), o.Bits(0)), &o, fullName); v != nil {
+	if v := j.Outside(slices.Values(j.Views.ExactCandidates(uint64(len(n.Data)), o.Bits(0))), &o, fullName); v != nil {
 		return v
 	}
 	return j.inferInlined(n, function, &o)
@@ -180,7 +181,7 @@ func (j *Judge) inferInlined(n *objects.Node, function gobin.Func, o *objects.Ob
 			}
 		}
 	}
-	if v, points := best(expected, func(v *views.View) int { return j.match(v, o, 0) }); points > pointsSize {
+	if v, points := best(slices.Values(expected), func(v *views.View) int { return j.match(v, o, 0) }); points > pointsSize {
 		return v
 	}
 	return nil
@@ -189,9 +190,9 @@ func (j *Judge) inferInlined(n *objects.Node, function gobin.Func, o *objects.Ob
 // best returns the view with the highest score, or nil if that is negative or
 // tied. If one tied struct is the first field of the other, the inner one wins,
 // since it is right either way.
-func best(candidates []*views.View, score func(*views.View) int) (winner *views.View, points int) {
+func best(candidates iter.Seq[*views.View], score func(*views.View) int) (winner *views.View, points int) {
 	points = -1
-	for _, v := range candidates {
+	for v := range candidates {
 		switch p := score(v); {
 		case p < points:
 		case p > points:
@@ -203,6 +204,9 @@ func best(candidates []*views.View, score func(*views.View) int) (winner *views.
 		case !views.Contains(v.Type, 0, winner.Type):
 			winner = nil
 		}
+	}
+	if winner != nil && !winner.Trusted {
+		winner.Ready()
 	}
 	return winner, points
 }

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"iter"
 	"reflect"
 
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
@@ -38,10 +39,40 @@ func (c *Catalog) ExactCandidates(size, pointerBits uint64) []*View {
 }
 
 // PrefixCandidates returns the structs of up to size bytes whose pointer bits start the given ones.
-func (c *Catalog) PrefixCandidates(size, pointerBits uint64) []*View {
-	var found []*View
-	for words := uint64(1); words <= size/mem.WordSize; words++ {
-		found = append(found, c.ExactCandidates(words*mem.WordSize, pointerBits&mem.LowBits(words))...)
+func (c *Catalog) PrefixCandidates(size, pointerBits uint64) iter.Seq[*View] {
+	return func(yield func(*View) bool) {
+		for words := uint64(1); words <= size/mem.WordSize; words++ {
+			for _, v := range c.ExactCandidates(words*mem.WordSize, pointerBits&mem.LowBits(words)) {
+				if !yield(v) {
+					return
+				}
+			}
+		}
 	}
-	return found
+}
+
+// Outline fills in enough of a view to try it against an object: its bits, and slots without
+// labels. A large program has tens of thousands of candidates that are never chosen, and their
+// labels and gauges would take more memory than the graph. Call [View.Ready] before any other use.
+func (c *Catalog) Outline(v *View) *View {
+	if v.Fill == nil || v.Slots != nil {
+		return v
+	}
+	if v.Trusted || v.Type == nil {
+		return v.Ready()
+	}
+	v.outlining = true
+	v.Fill(v)
+	v.outlining = false
+	for i, s := range v.Slots {
+		if s == nil {
+			continue
+		}
+		if equal := c.outlineSlots[*s]; equal != nil {
+			v.Slots[i] = equal
+		} else {
+			c.outlineSlots[*s] = s
+		}
+	}
+	return v
 }

@@ -39,11 +39,14 @@ type Catalog struct {
 	unknownLabel, elementLabel heapgraph.LabelID
 	forms                      map[heapgraph.Form]heapgraph.FormID
 	viewsByKey                 map[viewKey]*View
-	boxes                      map[*gobin.Type]*Slot
-	closures                   map[uint64]*View
-	receivers                  map[gobin.Method]*gobin.Type
-	mapsByElems                map[[2]*gobin.Type]*gobin.Type
-	lookalikes                 map[candidatesKey][]*View
+	// values are most of the views, and so have a map with a smaller key.
+	values       map[*gobin.Type]*View
+	boxes        map[*gobin.Type]*Slot
+	closures     map[uint64]*View
+	receivers    map[gobin.Method]*gobin.Type
+	mapsByElems  map[[2]*gobin.Type]*gobin.Type
+	lookalikes   map[candidatesKey][]*View
+	outlineSlots map[Slot]*Slot
 }
 
 // NewCatalog returns a catalog that makes its views as they are asked for.
@@ -52,10 +55,10 @@ func NewCatalog(binary *gobin.Binary, debug *gobin.Debug, structs *layout.Layout
 		Binary: binary, Debug: debug, layout: structs, Labels: newLabels(), All: []*View{Unreached: {}},
 		glossary: glossary{binary: binary, types: map[string]*gobin.Type{}, roles: map[string]snapshot.Role{},
 			packages: map[string]string{}},
-		forms: map[heapgraph.Form]heapgraph.FormID{}, viewsByKey: map[viewKey]*View{},
+		forms: map[heapgraph.Form]heapgraph.FormID{}, viewsByKey: map[viewKey]*View{}, values: map[*gobin.Type]*View{},
 		boxes: map[*gobin.Type]*Slot{}, closures: map[uint64]*View{}, receivers: map[gobin.Method]*gobin.Type{},
 		mapsByElems: map[[2]*gobin.Type]*gobin.Type{}, MapsByGroup: map[*gobin.Type]*gobin.Type{},
-		lookalikes: map[candidatesKey][]*View{},
+		lookalikes: map[candidatesKey][]*View{}, outlineSlots: map[Slot]*Slot{},
 	}
 	for _, t := range binary.Maps() {
 		c.mapsByElems[[2]*gobin.Type{t.Key(), t.Elem()}], c.MapsByGroup[t.Group()] = t, t
@@ -125,14 +128,18 @@ func (c *Catalog) VariableOf(t *gobin.Type) *View {
 }
 
 func (c *Catalog) valueOf(t *gobin.Type) *View {
-	return c.memo(viewKey{role: "value", typ: t}, func() View {
-		_, isContainer := containers[qualified(t)]
-		return View{
+	v := c.values[t]
+	if v == nil {
+		name := qualified(t)
+		_, isContainer := containers[name]
+		v = c.newView(View{
 			Name: c.className(t), Type: t, Size: t.Size, HasPointers: t.HasPointers, Rest: c.unknownLabel, generic: isGeneric(t),
-			Record: t.Kind == reflect.Struct && t.Named && !isContainer, Owner: bookkeeping[qualified(t)],
+			Record: t.Kind == reflect.Struct && t.Named && !isContainer, Owner: bookkeeping[name],
 			Fill: func(v *View) { c.lay(v, heapgraph.Inside) },
-		}
-	})
+		})
+		c.values[t] = v
+	}
+	return v
 }
 
 // ArrayOf returns the view of any number of elements.

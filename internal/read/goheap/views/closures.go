@@ -76,7 +76,7 @@ func (c *Catalog) Receiver(m gobin.Method) *gobin.Type {
 	if t == nil {
 		if t = c.Debug.Struct(m.Package, m.Receiver); t == nil {
 			t = gobin.NewStruct(m.Package, symbol.Short(m.Package+"."+m.Receiver), mem.WordSize, nil)
-			c.viewsByKey[viewKey{role: "value", typ: t}] = c.newView(View{Type: t, Vague: true, Rest: c.unknownLabel})
+			c.values[t] = c.newView(View{Type: t, Vague: true, Rest: c.unknownLabel})
 		}
 		c.receivers[key] = t
 	}

@@ -32,6 +32,9 @@ type place struct {
 
 // inside returns the place of a part, reached by the given steps.
 func (c *Catalog) inside(p place, offset uint64, steps ...snapshot.Step) place {
+	if p.view.outlining {
+		steps = nil
+	}
 	return place{p.view, p.offset + offset, c.Labels.Extend(p.label, steps...), p.depth + 1}
 }
 
@@ -43,6 +46,9 @@ func (p place) put(s Slot) {
 }
 
 func (p place) measure(g Gauge) {
+	if p.view.outlining {
+		return
+	}
 	g.Offset, g.Label = p.offset, p.label
 	p.view.Gauges = append(p.view.Gauges, g)
 }
@@ -94,6 +100,9 @@ func (c *Catalog) layStruct(p place, t *gobin.Type) {
 	for _, f := range t.Fields() {
 		if f.Type.HasPointers {
 			c.layType(c.inside(p, f.Offset, snapshot.Step{Kind: snapshot.StepField, Owner: owner, Name: f.Name}), f.Type)
+		}
+		if p.view.outlining {
+			continue
 		}
 		if ring := ringOf(t, f); ring != nil && p.depth < gobin.MaxNesting {
 			p.view.Gauges[len(p.view.Gauges)-1].Ring = ring // the slice's, which was just added

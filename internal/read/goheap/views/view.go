@@ -28,6 +28,8 @@ type View struct {
 	Vague bool
 	// generic views have stand-ins for type arguments, and yield to the real ones.
 	generic bool
+	// outlining is set while [Catalog.Outline] fills the view in.
+	outlining bool
 	// Record is set for a named struct that is not a standard container.
 	Record, Closure bool
 	// Collection is set for the header of a map or a channel.

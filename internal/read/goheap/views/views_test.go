@@ -10,6 +10,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/steptest"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 )
 
 type order struct {
@@ -38,5 +39,24 @@ func TestAViewNamesEachPointerAndHidesTheInsidesOfContainers(t *testing.T) {
 	}
 	if found := set.Views.ExactCandidates(v.Size, v.Bits); !slices.Contains(found, v) {
 		t.Errorf("the type is not among the %d with its size and pointer bits", len(found))
+	}
+}
+
+func TestAnOutlineMakesNoLabelsAndReadyAddsThem(t *testing.T) {
+	set := steptest.Set(t)
+	v := set.Views.ViewOf(steptest.TypeOf[order](set))
+	labels := len(set.Views.Labels.All)
+	outline := slices.Clone(set.Views.Outline(v).Slots)
+	if len(set.Views.Labels.All) != labels || len(v.Gauges) > 0 {
+		t.Errorf("the outline made %d labels and %d gauges", len(set.Views.Labels.All)-labels, len(v.Gauges))
+	}
+	alike := func(outlined, ready *views.Slot) bool {
+		if outlined == nil || ready == nil {
+			return outlined == ready
+		}
+		return outlined.Kind == ready.Kind && outlined.Target == ready.Target && ready.Label != outlined.Label
+	}
+	if !slices.EqualFunc(outline, v.Ready().Slots, alike) {
+		t.Error("the slots differ in more than their labels")
 	}
 }
