@@ -22,12 +22,6 @@ func shareUnchanged(old, fresh *snapshot.Graph) {
 		fresh.Types = old.Types
 	} else {
 		for name, t := range fresh.Types {
-			for i, row := range fresh.Fields {
-				at, found := slices.BinarySearchFunc(old.Fields, row, func(a, b *snapshot.FieldUsage) int { return fields.Compare(a.FieldKey, b.FieldKey) })
-				if found && reflect.DeepEqual(old.Fields[at], row) {
-					fresh.Fields[i] = old.Fields[at]
-				}
-			}
 			if reflect.DeepEqual(old.Types[name], t) {
 				fresh.Types[name] = old.Types[name]
 			}
