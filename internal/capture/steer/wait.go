@@ -25,7 +25,7 @@ func (g *Guide) awaited(p capture.Progress) string {
 	elapsed := last.Time.Sub(first.Time)
 	left := g.MaxTime - elapsed - max(p.GraphIn, elapsed/time.Duration(len(p.Snapshots))) // less the wait for the next one
 	switch {
-	case last.Light && (p.Awaiting != "" || g.MaxTime == 0 || left > 0): // a capture ends with a graph
+	case last.Light && (g.MaxTime == 0 || left > 0): // a capture ends with a graph
 		return cmp.Or(p.Awaiting, "its last heap graph, which the budget puts off by "+units.Duration(p.GraphIn))
 	case last.Light, g.MaxTime == 0:
 		return ""

@@ -131,8 +131,23 @@ func (c *Copy) locateRunning(g *Stack, m uint64) {
 // Sudogs yields the records of what g waits on: one, or one for each case of a select.
 func (c *Copy) Sudogs(g *Stack, steps *mem.Budget) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
-		for s := g.waiting; s != 0 && steps.Spend(1) && yield(s); {
-			s = c.Load(s + c.Layout.Sudog.Link.Offset)
+		for s := range chain(g.waiting, func(s uint64) uint64 { return c.Load(s + c.Layout.Sudog.Link.Offset) }) {
+			if !steps.Spend(1) || !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+// chain yields a linked list's addresses. The runtime reuses its records at once, so in a copy that was
+// taken while the process ran a list can lead back into itself. Brent's method then ends it within three rounds.
+func chain(first uint64, next func(uint64) uint64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		var mark uint64
+		for at, n := first, 1; at != 0 && at != mark && yield(at); at, n = next(at), n+1 {
+			if n&(n-1) == 0 {
+				mark = at
+			}
 		}
 	}
 }
