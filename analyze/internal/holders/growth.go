@@ -76,11 +76,13 @@ func judgeMembers(curve trend.Curve, least int64, rivals int) trend.Trend {
 	return judged
 }
 
-func (t *table) pilesUp(f *field) bool {
-	if t.w.Size() == 1 {
-		return f.last().Refs >= goroutines.Least
+// judgePile returns the course of a group of goroutines. A gain that is too small to count by itself
+// does count if they take much memory with them.
+func (t *table) judgePile(f *field) trend.Course {
+	if f.last().Bytes-f.history[0].Bytes >= max(leastUncountedBytes, t.w.Heap.Last()/100) {
+		return t.w.Judge(f.refs(), goroutines.Least).Course
 	}
-	return goroutines.Judge(t.w, f.refs()).Rises()
+	return goroutines.Judge(t.w, f.refs()).Course
 }
 
 // judge goes by a region's members if they rise, and else by its bytes.
@@ -93,7 +95,7 @@ func (t *table) judge(r *region, bytes trend.Series, rivals int) growth {
 	}
 	g.Trend = judgeAmong(t.w.Curve(bytes, 0), t.least(), rivals)
 	if r.Kind == snapshot.StepGoroutine && r.Depth == 0 && r.gains {
-		g.Course, g.isCandidate = goroutines.Judge(t.w, r.refs()).Course, true
+		g.Course, g.isCandidate = t.judgePile(r.field), true
 		return g
 	}
 	if !r.gains && bytes.Range() < t.least() {

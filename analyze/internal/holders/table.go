@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
@@ -184,7 +185,7 @@ func (t *table) classify(f *field) {
 	first, last := f.history[0], f.last()
 	switch {
 	case f.Kind == snapshot.StepGoroutine && f.Depth == 0:
-		f.gains = t.pilesUp(f)
+		f.gains = t.judgePile(f) >= trend.Unclear || t.w.Size() == 1 && last.Refs >= goroutines.Least
 	case t.w.Size() == 1:
 		f.gains = last.Shape != nil && last.Shape.Length >= fanOut*last.Refs && f.isLongestOnes()
 		f.multiplies = last.Refs >= fanOut && !f.gains
