@@ -10,6 +10,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -107,10 +108,8 @@ func framesOf(w *window.Window, stack snapshot.Stack) []Frame {
 	frames, sourceNames := make([]Frame, len(stack)), map[string]string{}
 	for i, f := range stack {
 		pkg := symbol.Package(f.Function)
-		if _, known := sourceNames[pkg]; !known {
-			sourceNames[pkg] = cause.SourceName(w, pkg)
-		}
-		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, Own: own >= 0 && i == goFrom+own, Package: sourceNames[pkg]}
+		name := memo.Get(sourceNames, pkg, func() string { return cause.SourceName(w, pkg) })
+		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, Own: own >= 0 && i == goFrom+own, Package: name}
 	}
 	return frames
 }

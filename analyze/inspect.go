@@ -213,7 +213,6 @@ func (in *inspector) describe(s inspected, basis Basis) {
 	}
 	if basis == BasisProfile {
 		r.HeapBytes = last.Heap.InUseBytes()
-		return
 	}
 	if basis != BasisGraph {
 		return

@@ -116,12 +116,12 @@ func (in *inspector) goroutines(before, g *snapshot.Graph) []GoroutineUsage {
 	groups := slices.DeleteFunc(slices.Clone(g.Holders), func(h *snapshot.Holder) bool {
 		return h == nil || h.Kind != snapshot.StepGoroutine || !in.matches(h.String())
 	})
-	slices.SortStableFunc(groups, func(a, b *snapshot.Holder) int { return cmp.Compare(inspectedBytes(b), inspectedBytes(a)) })
+	slices.SortStableFunc(groups, func(a, b *snapshot.Holder) int { return cmp.Compare(b.Sizes().Total(), a.Sizes().Total()) })
 	rows := []GoroutineUsage{}
 	for _, h := range groups[:in.kept(len(groups), "goroutine groups")] {
 		row := GoroutineUsage{Function: h.String(), Count: h.Refs, StackBytes: h.StackBytes, HeapBytes: h.Bytes, NativeBytes: h.NativeBytes}
 		if e := earlier[h.Step]; e != nil {
-			row.ChangeCount, row.ChangeBytes = new(h.Refs-e.Refs), new(inspectedBytes(h)-inspectedBytes(e))
+			row.ChangeCount, row.ChangeBytes = new(h.Refs-e.Refs), new(h.Sizes().Total()-e.Sizes().Total())
 		}
 		rows = append(rows, row)
 	}

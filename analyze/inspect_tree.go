@@ -71,7 +71,7 @@ func treeOfHolders(before, holders []*snapshot.Holder) []*Tree {
 		}
 		node := &Tree{
 			Name: inspectedStepName(h.Step), Type: h.Type, Member: h.Kind == snapshot.StepElement || h.Kind == snapshot.StepKey,
-			Bytes: inspectedBytes(h), NativeBytes: h.NativeBytes, StackBytes: h.StackBytes, RetainedBytes: h.RetainedBytes,
+			Bytes: h.Sizes().Total(), NativeBytes: h.NativeBytes, StackBytes: h.StackBytes, RetainedBytes: h.RetainedBytes,
 			Objects: h.Objects, ShallowBytes: h.ShallowBytes,
 		}
 		if h.Shape != nil {
@@ -83,7 +83,7 @@ func treeOfHolders(before, holders []*snapshot.Holder) []*Tree {
 		var earlierChildren []*snapshot.Holder
 		// Each snapshot sums different siblings into "other".
 		if e := earlier[h.Step]; e != nil && h.Kind != snapshot.StepOther {
-			node.ChangeBytes, earlierChildren = new(node.Bytes-inspectedBytes(e)), e.Children
+			node.ChangeBytes, earlierChildren = new(node.Bytes-e.Sizes().Total()), e.Children
 		}
 		node.Children = treeOfHolders(earlierChildren, h.Children)
 		nodes = append(nodes, node)
@@ -100,8 +100,6 @@ func holdersByStep(holders []*snapshot.Holder) map[snapshot.Step]*snapshot.Holde
 	}
 	return index
 }
-
-func inspectedBytes(h *snapshot.Holder) int64 { return h.Bytes + h.NativeBytes + h.StackBytes }
 
 // inspectedStepName tells a function's goroutines and nameless variables from a
 // global of the same name.

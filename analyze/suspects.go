@@ -175,15 +175,12 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 	if remark := courseEvidence[c.Course]; remark != "" {
 		s.Evidence = append(s.Evidence, kinds.SpanBytes(c.Bytes)+"; "+remark)
 	}
-	switch {
-	case w.Delta():
+	if w.Delta() {
 		if s.GrowthBytes = s.Bytes; w.Duration() > 0 {
 			s.GrowthBytesPerSecond = int64(float64(s.Bytes) / w.Duration().Seconds())
 		}
-	default:
-		if e := c.Rate(w); e.Rate >= 1 {
-			s.GrowthBytesPerSecond, s.GrowthIntervalBytesPerSecond = int64(e.Rate), []int64{int64(e.Low), int64(e.High)}
-		}
+	} else if e := c.Rate(w); e.Rate >= 1 {
+		s.GrowthBytesPerSecond, s.GrowthIntervalBytesPerSecond = int64(e.Rate), []int64{int64(e.Low), int64(e.High)}
 	}
 	for _, site := range c.TopSites() {
 		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: framesOf(w, site.Stack)})

@@ -125,16 +125,11 @@ func mainCalls(stack []analyze.Frame) []frameView {
 	}
 	var calls []analyze.Frame
 	for i, f := range stack[:own-1] {
-		if len(calls) < mostCalls-2 && (i == 0 || packageOf(f) != packageOf(stack[i-1])) {
+		if len(calls) < mostCalls-2 && (i == 0 || symbol.Package(f.Function) != symbol.Package(stack[i-1].Function)) {
 			calls = append(calls, f)
 		}
 	}
 	return render.Map(append(calls, stack[own-1], stack[own]), newFrameView)
-}
-
-func packageOf(f analyze.Frame) string {
-	pkg, _ := symbol.Split(f.Function)
-	return pkg
 }
 
 // isCgoGlue goes by name, since a Frame has nothing else that says so.

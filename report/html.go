@@ -113,9 +113,7 @@ func figures(r *analyze.Result) []figure {
 		})},
 	}
 	if r.Verdict != analyze.Leak {
-		all = append(all, figure{"Slowest leak that would show", render.Nonzero(r.DetectionFloorBytesPerSecond, func(perSecond int64) string {
-			return units.Bytes(3600*perSecond) + "/h"
-		})})
+		all = append(all, figure{"Slowest leak that would show", render.Nonzero(r.DetectionFloorBytesPerSecond, units.Rate)})
 	}
 	return slices.DeleteFunc(all, func(f figure) bool { return f.Value == "" })
 }

@@ -27,15 +27,15 @@ func newMatchView(m analyze.Match, target analyze.Target) matchView {
 	rate := func(s *analyze.SuspectRef) string {
 		switch {
 		case s == nil && m.FloorBytesPerSecond > 0:
-			return "under " + units.Bytes(3600*m.FloorBytesPerSecond) + "/h"
+			return "under " + units.Rate(m.FloorBytesPerSecond)
 		case s == nil, s.GrowthBytesPerSecond <= 0:
 			return "not known"
 		}
-		return "+" + units.Bytes(3600*s.GrowthBytesPerSecond) + "/h"
+		return "+" + units.Rate(s.GrowthBytesPerSecond)
 	}
 	return matchView{
 		Outcome: render.Inert(strings.ToUpper(string(m.Outcome))), Tone: cmp.Or(outcomeTones[m.Outcome], analyze.Leak),
-		Title:  cmp.Or(inTermsOf(target, kindTitles[m.Kind], jvmTitles[m.Kind]), render.Inert(string(m.Kind))),
+		Title:  titleOf(m.Kind, target),
 		Name:   shortName(m.Name),
 		Before: rate(m.Before), After: rate(m.After), Reason: render.NewMessage(m.Reason, m.Command),
 	}

@@ -73,6 +73,10 @@ var jvmTitles = map[analyze.Kind]string{
 	analyze.GoroutineLeak:    "Thread leak",
 }
 
+func titleOf(kind analyze.Kind, target analyze.Target) string {
+	return cmp.Or(inTermsOf(target, kindTitles[kind], jvmTitles[kind]), render.Inert(string(kind)))
+}
+
 // inTermsOf returns the words for a Go program, or those for a JVM. It goes by the runtime's name,
 // which is all that a Target says of the language.
 func inTermsOf(target analyze.Target, goWords, jvmWords string) string {
@@ -87,7 +91,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 	v := suspectView{
 		Rank:        rank,
 		ID:          render.Inert(s.ID),
-		Title:       cmp.Or(inTermsOf(target, kindTitles[s.Kind], jvmTitles[s.Kind]), render.Inert(string(s.Kind))),
+		Title:       titleOf(s.Kind, target),
 		Confidence:  analyze.Confidence(render.Inert(string(s.Confidence))),
 		Ignored:     s.Ignored,
 		Standing:    render.Inert(string(s.Confidence)) + " confidence",
@@ -96,6 +100,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Holds:       render.Map(holds, shortName),
 		SharedWith:  render.Map(s.SharedWith, shortName),
 		Size:        units.Bytes(s.Bytes),
+		Retained:    render.Known(s.RetainedBytes, units.Bytes),
 		Share:       s.Share,
 		Series:      s.SeriesBytes,
 		SeriesBytes: s.SeriesBytes,
@@ -111,9 +116,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 	if plumbing.Of(&s).CountsDescriptors {
 		v.countDescriptors(s)
 	}
-	if s.RetainedBytes != nil {
-		v.Retained = units.Bytes(*s.RetainedBytes)
-	}
+
 	if s.GrowthBytes != 0 {
 		v.Growth = units.Change(s.GrowthBytes)
 	}

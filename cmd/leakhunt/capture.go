@@ -47,13 +47,7 @@ The program's output goes to standard error.
   leakhunt capture --fail-on-leak --warmup 5s -- go run ./cmd/soak`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if err := parseCapture(cmd, args, &target); err != nil {
-				return err
-			}
-			if err := settleMaxTime(cmd, &maxTime, &out); err != nil {
-				return err
-			}
-			return out.check()
+			return cmp.Or(parseCapture(cmd, args, &target), settleMaxTime(cmd, &maxTime, &out), out.check())
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, &target, maxTime, &out) },
 	}

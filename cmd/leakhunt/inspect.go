@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/read/input"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/report"
@@ -73,39 +74,33 @@ type inspectFlags struct {
 	minPercent            float64
 }
 
-var inspectFormats = []string{string(report.Text), string(report.JSON)}
+var textOrJSON = []string{string(report.Text), string(report.JSON)}
 
-func viewNames() (names []string) {
-	for _, v := range analyze.Views() {
-		names = append(names, string(v))
-	}
-	return names
-}
+var viewNames = render.Map(analyze.Views(), func(v analyze.View) string { return string(v) })
 
 func (f *inspectFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.format, "format", string(report.Text), "print in this `FORMAT`: text, or json, which is complete unless limited by flag")
-	flags.StringSliceVar(&f.views, "view", nil, "show only these `VIEWS`: "+strings.Join(viewNames(), ", "))
+	flags.StringSliceVar(&f.views, "view", nil, "show only these `VIEWS`: "+strings.Join(viewNames, ", "))
 	flags.StringVar(&f.name, "name", "", "show only names that contain this `PATTERN` (any case, * for any text)")
 	flags.StringVar(&f.pathsTo, "paths-to", "", "show the paths from the roots to objects of this `TYPE`")
 	flags.Uint16Var(&f.depth, "depth", 12, "show `N` levels of a tree, from its roots or from each match; 0 for all")
 	flags.Uint16Var(&f.top, "top", 20, "show the largest `N` rows of a table; 0 for all")
 	flags.Float64Var(&f.minPercent, "min-percent", 1, "sum up branches under `P` percent of a tree or of its matches")
-	// These fail only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(inspectFormats, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("view", cobra.FixedCompletions(viewNames(), cobra.ShellCompDirectiveNoFileComp))
+	offerChoices(cmd, "format", textOrJSON)
+	offerChoices(cmd, "view", viewNames)
 }
 
 func (f *inspectFlags) check(cmd *cobra.Command) error {
 	for _, v := range f.views {
-		if !slices.Contains(viewNames(), v) {
-			return usageErrorf("--view %q is not one of %s", v, strings.Join(viewNames(), ", "))
+		if !slices.Contains(viewNames, v) {
+			return usageErrorf("--view %q is not one of %s", v, strings.Join(viewNames, ", "))
 		}
 	}
 	switch inRange := f.minPercent >= 0 && f.minPercent <= 100; {
 	case !inRange:
 		return usageErrorf("--min-percent must be from 0 to 100")
-	case !slices.Contains(inspectFormats, f.format):
+	case !slices.Contains(textOrJSON, f.format):
 		return usageErrorf("--format %q is not text or json; \"leakhunt analyze --format html\" has these views to click through", f.format)
 	case cmd.Flags().Changed("paths-to") && (f.name != "" || len(f.views) > 0):
 		return usageErrorf("--paths-to TYPE is short for --view paths --name TYPE: give one or the other")

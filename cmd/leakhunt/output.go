@@ -66,8 +66,7 @@ func (o *output) addReportFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&o.files, "report", nil, "also write the report to `FILE` (.html, .md, .json or .txt); repeatable")
 	flags.BoolVar(&o.failOnLeak, "fail-on-leak", false, "exit with status 3 on a leak, or 4 if there is no verdict")
 	flags.Var(&o.maxGrowth, "fail-on-growth", "exit with status 3 if memory grew by more than SIZE, or 4 if that is unknown")
-	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames, cobra.ShellCompDirectiveNoFileComp))
+	offerChoices(cmd, "format", formatNames)
 }
 
 // check finds wrong flags before any slow work.
@@ -169,4 +168,10 @@ func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) 
 func isClosedPipe(err error) bool {
 	const windowsBrokenPipe, windowsNoData = syscall.Errno(109), syscall.Errno(232)
 	return errors.Is(err, syscall.EPIPE) || runtime.GOOS == "windows" && (errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData))
+}
+
+// offerChoices lets the shell complete a flag's value.
+func offerChoices(cmd *cobra.Command, flag string, choices []string) {
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +14,6 @@ import (
 
 func newPsCommand() *cobra.Command {
 	var format string
-	formats := []string{string(report.Text), string(report.JSON)}
 	cmd := &cobra.Command{
 		Use:   "ps [NAME]",
 		Short: "List the Go and JVM processes here",
@@ -28,7 +28,7 @@ listens on; ps connects to none, so it cannot tell which of them serves pprof.`,
 			switch {
 			case len(args) > 1:
 				return usageErrorf("ps takes one name, or none for every process")
-			case format != string(report.Text) && format != string(report.JSON):
+			case !slices.Contains(textOrJSON, format):
 				return usageErrorf("--format %q is neither text nor json", format)
 			}
 			return nil
@@ -38,8 +38,7 @@ listens on; ps connects to none, so it cannot tell which of them serves pprof.`,
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", string(report.Text), "print the list in this `FORMAT`: text or json")
-	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	offerChoices(cmd, "format", textOrJSON)
 	return cmd
 }
 

@@ -42,9 +42,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage. Under --fail-on-leak or
 	root.AddCommand(
 		newAnalyzeCommand(), newCaptureCommand(), newWatchCommand(), newDiffCommand(), newInspectCommand(),
 		newCompareCommand(), newExploreCommand(), newPsCommand(), newReproCommand(), newPipelineCommand(), newManCommand(),
-		newPodAgentCommand(),
+		newPodAgentCommand(), newHistoryCommand(),
 	)
-	root.AddCommand(newHistoryCommand())
 	addCompletionCommand(root)
 	return root
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
@@ -39,10 +41,7 @@ across restarts, and continues a capture that is already in the folder.
 			if options.Keep < capture.MinKeep {
 				return usageErrorf("--keep must be at least %d", capture.MinKeep)
 			}
-			if err := target.parse(cmd, args); err != nil {
-				return err
-			}
-			return out.check()
+			return cmp.Or(target.parse(cmd, args), out.check())
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Options = target.options

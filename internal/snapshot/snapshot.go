@@ -7,8 +7,6 @@ package snapshot
 import (
 	"strings"
 	"time"
-
-	"github.com/leakhunt/leakhunt/internal/base/waitstate"
 )
 
 // A Snapshot is what was seen of one process at one moment. Any part may be
@@ -182,14 +180,14 @@ type State string
 
 // The states. StateOther covers running goroutines, and inputs that do not say.
 const (
-	StateOther   = State(waitstate.Other)
-	StateSend    = State(waitstate.Send)
-	StateReceive = State(waitstate.Receive)
-	StateSelect  = State(waitstate.Select)
-	StateLock    = State(waitstate.Lock)
-	StateWait    = State(waitstate.Wait) // sync.Cond or sync.WaitGroup
-	StateSleep   = State(waitstate.Sleep)
-	StateIO      = State(waitstate.IO)
+	StateOther   State = ""
+	StateSend    State = "chan send"
+	StateReceive State = "chan receive"
+	StateSelect  State = "select"
+	StateLock    State = "lock"
+	StateWait    State = "wait" // sync.Cond or sync.WaitGroup
+	StateSleep   State = "sleep"
+	StateIO      State = "I/O"
 )
 
 // A Note says what could not be seen, and how to see it.

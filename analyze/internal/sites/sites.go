@@ -232,10 +232,7 @@ func (s *sampler) largest(tracks []*track) []*group {
 	}
 	var groups []*group
 	for _, set := range groupBy(tracks, byLeaf) {
-		bytes := s.w.Zeros()
-		for _, t := range set {
-			bytes[0] += t.bytes[0]
-		}
+		bytes := s.sum(set).Values
 		if bytes[0] <= 0 || float64(bytes[0]) < suspectShare*float64(total) {
 			continue
 		}

@@ -48,10 +48,8 @@ func (w *Window) later() []*snapshot.Snapshot { return w.all[w.Indexes[w.Size()-
 
 // OnProfiles returns the same run on the basis of profiles, or nil unless they go on for longer.
 func (w *Window) OnProfiles() *Window {
-	for _, s := range w.later() {
-		if s.Heap != nil {
-			return onBasis(Profiles, w.all, w.run, w.Keys)
-		}
+	if slices.ContainsFunc(w.later(), func(s *snapshot.Snapshot) bool { return s.Heap != nil }) {
+		return onBasis(Profiles, w.all, w.run, w.Keys)
 	}
 	return nil
 }

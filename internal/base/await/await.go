@@ -8,10 +8,8 @@ import (
 
 // Time sleeps for d. It returns early, with the context's error, if that ends first.
 func Time(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 	case <-ctx.Done():
 	}
 	return ctx.Err()

@@ -3,13 +3,13 @@ package symbol
 import "strings"
 
 // The first path elements of Go's standard library.
-var standardRoots = setOf(`archive bufio bytes cmp compress container context crypto database debug embed
+var standardRoots = NewVocabulary(`archive bufio bytes cmp compress container context crypto database debug embed
 	encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path
 	plugin reflect regexp runtime slices sort strconv strings sync syscall testing text time unicode unique
 	vendor weak`)
 
 // Those of the JDK's packages. Many of a JVM's libraries start with "io" or "net".
-var jvmRoots = setOf("java javax jdk sun kotlin kotlinx")
+var jvmRoots = NewVocabulary("java javax jdk sun kotlin kotlinx")
 
 // IsStandard reports whether a package comes with the language.
 func IsStandard(pkg string) bool {
@@ -24,12 +24,4 @@ func IsStandard(pkg string) bool {
 func InRuntime(name string) bool {
 	return strings.HasPrefix(name, "runtime.") || strings.HasPrefix(name, "internal/runtime/") ||
 		strings.HasPrefix(name, "runtime/internal/") // before Go 1.24
-}
-
-func setOf(words string) map[string]bool {
-	set := map[string]bool{}
-	for _, word := range strings.Fields(words) {
-		set[word] = true
-	}
-	return set
 }

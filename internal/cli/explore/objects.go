@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 )
@@ -232,7 +233,7 @@ func (b *browser) valueRow(v contents.Value, in heapgraph.Place) row {
 	if b.flattener == nil && v.Object != contents.NoObject {
 		typeName = b.nameOf(v.Object)
 	}
-	r := row{text: joined(v.Name, b.preview(v, in), typeName)}
+	r := row{text: strings.Join(render.Present([]string{v.Name, b.preview(v, in), typeName}), "  ")}
 	if v.Parts != nil || v.Kind == contents.String || v.Object != contents.NoObject {
 		r.open = func() *screen { return b.value(v, in) }
 	}
@@ -246,10 +247,6 @@ func (b *browser) valueRow(v contents.Value, in heapgraph.Place) row {
 		r.size, r.actions = units.Bytes(b.index.RetainedBytes(o)), b.objectActions(o)
 	}
 	return r
-}
-
-func joined(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
 }
 
 // preview is a value in one line: its strings and peers if it has any, since those say

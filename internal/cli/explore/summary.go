@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -139,15 +140,11 @@ func stepText(s snapshot.Step) string {
 }
 
 func pathText(path []snapshot.Step) string {
-	names := make([]string, len(path))
-	for i, step := range path {
-		names[i] = step.String()
-	}
-	return strings.Join(names, " -> ")
+	return strings.Join(render.Map(path, snapshot.Step.String), " -> ")
 }
 
 func (b *browser) holderRow(h contents.Located) row {
-	r := row{size: units.Bytes(held(h)), text: stepText(h.Step) + "  " + holds(h.Holder)}
+	r := row{size: units.Bytes(h.Sizes().Total()), text: stepText(h.Step) + "  " + holds(h.Holder)}
 	if h.Shape != nil && h.Shape.Kind != snapshot.ShapeBytes && h.Shape.Kind != snapshot.ShapeHandle {
 		r.count = units.Count(h.Shape.Length)
 	}
@@ -165,10 +162,7 @@ func (b *browser) holderRow(h contents.Located) row {
 	return r
 }
 
-// held counts stacks and native memory too.
-func held(h contents.Located) int64 { return h.Bytes + h.NativeBytes + h.StackBytes }
-
-func byHeld(a, b contents.Located) int { return cmp.Compare(held(b), held(a)) }
+func byHeld(a, b contents.Located) int { return cmp.Compare(b.Sizes().Total(), a.Sizes().Total()) }
 
 func (b *browser) holderList(children []*snapshot.Holder, above []snapshot.Step) *list {
 	holders := contents.Locate(children, above)
@@ -185,7 +179,7 @@ func (b *browser) roots() *screen {
 
 func (b *browser) holder(h contents.Located) *screen {
 	return &screen{
-		title: fmt.Sprintf("%s holds %s", contents.HolderName(h.Path), units.Bytes(held(h))), about: []string{"path: " + pathText(h.Path)},
+		title: fmt.Sprintf("%s holds %s", contents.HolderName(h.Path), units.Bytes(h.Sizes().Total())), about: []string{"path: " + pathText(h.Path)},
 		columns: holderColumns, list: b.holderList(h.Children, h.Path), searchesNames: true,
 		empty: "Its objects point at nothing further.",
 	}

@@ -6,6 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 // A panel keeps some lines at the foot of a terminal, below whatever is logged. It reads no
@@ -57,10 +58,7 @@ func (m panelModel) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m panelModel) View() tea.View {
-	lines := make([]string, len(m.lines))
-	for i, line := range m.lines {
-		lines[i] = ansi.Truncate(line, m.width-1, "...")
-	}
+	lines := render.Map(m.lines, func(line string) string { return ansi.Truncate(line, m.width-1, "...") })
 	v := tea.NewView(strings.Join(lines, "\n"))
 	v.DisableBracketedPasteMode = true
 	return v

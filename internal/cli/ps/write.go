@@ -12,6 +12,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
 const unknown = "-"
@@ -47,12 +48,7 @@ func (p Process) version() string {
 	return p.Version + " (" + p.Runtime + ")"
 }
 
-func (p Process) rss() string {
-	if p.RSSBytes == 0 {
-		return unknown
-	}
-	return units.Bytes(p.RSSBytes)
-}
+func (p Process) rss() string { return cmp.Or(render.Nonzero(p.RSSBytes, units.Bytes), unknown) }
 
 func (p Process) age() string {
 	if p.AgeSeconds == 0 {

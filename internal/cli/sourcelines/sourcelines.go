@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 )
 
 // maxFileBytes is above the largest generated files of well-known modules.
@@ -39,10 +40,7 @@ func (f Finder) Annotate(r *analyze.Result) {
 				if !frame.Own && !frame.Key || frame.Source != "" {
 					continue
 				}
-				if _, known := lines[frame]; !known {
-					lines[frame] = lineOf(f.read(frame), frame)
-				}
-				stack[i].Source = lines[frame]
+				stack[i].Source = memo.Get(lines, frame, func() string { return lineOf(f.read(frame), frame) })
 			}
 		}
 	}

@@ -30,7 +30,8 @@ type load struct {
 	objects, goroutines int
 }
 
-func (b *bench) startBigheap(ctx context.Context, l load) (*bigheap, error) {
+// startBigheap builds a heap, and prints its size under a label.
+func (b *bench) startBigheap(ctx context.Context, label string, l load) (*bigheap, error) {
 	program, err := subject.Start(ctx, b.path("bigheap"), "-shape", l.shape, "-objects", strconv.Itoa(l.objects))
 	if err != nil {
 		return nil, err
@@ -43,6 +44,7 @@ func (b *bench) startBigheap(ctx context.Context, l load) (*bigheap, error) {
 		h.Stop()
 		return nil, err
 	}
+	b.line(label, "%v", h)
 	return h, nil
 }
 
@@ -60,19 +62,11 @@ func (h *bigheap) collect(ctx context.Context) error {
 }
 
 func (h *bigheap) get(ctx context.Context, path, format string, values ...any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, h.URL+path, nil)
+	reply, err := request(ctx, http.MethodGet, h.URL+path)
+	if err == nil {
+		_, err = fmt.Sscanf(reply, format, values...)
+	}
 	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("bigheap %s: %s", path, response.Status)
-	}
-	if _, err := fmt.Fscanf(response.Body, format, values...); err != nil {
 		return fmt.Errorf("bigheap %s: %w", path, err)
 	}
 	return nil

@@ -30,12 +30,11 @@ func (b *bench) exploreRow(ctx context.Context) error {
 
 func (b *bench) exploreShape(ctx context.Context, shape string) error {
 	objects := b.scaled(fullObjects)
-	h, err := b.startBigheap(ctx, load{shape: shape, objects: objects})
+	h, err := b.startBigheap(ctx, counted(objects, "objects, "+shape), load{shape: shape, objects: objects})
 	if err != nil {
 		return err
 	}
 	defer h.Stop()
-	b.line(counted(objects, "objects, "+shape), "%v", h)
 	start := time.Now()
 	return explore.Open(ctx, explore.Source{
 		Live: capture.Options{PID: h.PID, MaxPause: ampleBudget}, ShowValues: true, Step: func(string) {}, Warn: func(string, ...any) {},

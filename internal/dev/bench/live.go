@@ -19,12 +19,11 @@ const ampleBudget = 30 * time.Second
 // own forced GC, which needs no other tool, and with goref if that is installed.
 func (b *bench) captureRow(ctx context.Context) error {
 	objects := b.scaled(fullObjects)
-	h, err := b.startBigheap(ctx, load{shape: "mixed", objects: objects})
+	h, err := b.startBigheap(ctx, counted(objects, "objects"), load{shape: "mixed", objects: objects})
 	if err != nil {
 		return err
 	}
 	defer h.Stop()
-	b.line(counted(objects, "objects"), "%v", h)
 	c, err := b.capture(ctx, h)
 	if err != nil {
 		return err
@@ -75,12 +74,11 @@ func (b *bench) compareGoref(ctx context.Context, h *bigheap, ours captureRun) e
 
 func (b *bench) pauseRow(ctx context.Context) error {
 	objects := b.scaled(fullObjects)
-	h, err := b.startBigheap(ctx, load{shape: "mixed", objects: objects})
+	h, err := b.startBigheap(ctx, counted(objects, "objects"), load{shape: "mixed", objects: objects})
 	if err != nil {
 		return err
 	}
 	defer h.Stop()
-	b.line(counted(objects, "objects"), "%v", h)
 	for _, budget := range []time.Duration{20 * time.Millisecond, 0} {
 		c, err := b.capture(ctx, h, "--max-pause", budget.String())
 		if err != nil {
@@ -155,12 +153,11 @@ func (b *bench) denseRow(ctx context.Context) error {
 
 // captureLoad takes one exact snapshot of a new heap, and checks the guard against it.
 func (b *bench) captureLoad(ctx context.Context, label string, l load) (_ cost, heapBytes int64, err error) {
-	h, err := b.startBigheap(ctx, l)
+	h, err := b.startBigheap(ctx, label, l)
 	if err != nil {
 		return cost{}, 0, err
 	}
 	defer h.Stop()
-	b.line(label, "%v", h)
 	c, err := b.capture(ctx, h, "--max-pause", ampleBudget.String())
 	if err != nil {
 		return cost{}, 0, err

@@ -129,17 +129,24 @@ func (s *server) start(route string, args ...string) error {
 }
 
 func (s *server) post(route string, query url.Values) error {
-	request, err := http.NewRequestWithContext(s.life, http.MethodPost, "http://"+s.address+route+"?"+query.Encode(), nil)
+	_, err := request(s.life, http.MethodPost, "http://"+s.address+route+"?"+query.Encode())
+	return err
+}
+
+// request returns the body of a successful reply.
+func request(ctx context.Context, method, address string) (string, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
-		return err
+		return "", err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode == http.StatusOK {
-		return err
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%s: %s", req.URL.Path, response.Status)
 	}
-	return fmt.Errorf("%s: %s", route, response.Status)
+	body, err := io.ReadAll(response.Body)
+	return string(body), err
 }

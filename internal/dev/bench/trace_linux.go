@@ -62,14 +62,14 @@ type pace struct{ mean, median float64 }
 
 // paceOf reads the program's work four times a second, until the end.
 func paceOf(ctx context.Context, url string, end time.Time) (pace, error) {
-	first, err := readWork(url)
+	first, err := readWork(ctx, url)
 	between := func(a, b workReading) float64 { return float64(b.steps-a.steps) / (b.cpu - a.cpu).Seconds() }
 	var rates []float64
 	last := first
 	for err == nil && (len(rates) == 0 || time.Now().Before(end)) {
 		before := last
 		if err = await.Time(ctx, 250*time.Millisecond); err == nil {
-			last, err = readWork(url)
+			last, err = readWork(ctx, url)
 		}
 		rates = append(rates, between(before, last))
 	}
@@ -134,12 +134,10 @@ type workReading struct {
 	cpu   time.Duration
 }
 
-func readWork(url string) (r workReading, err error) {
-	reply, err := http.Get(url)
-	if err != nil {
-		return r, err
+func readWork(ctx context.Context, url string) (r workReading, err error) {
+	reply, err := request(ctx, http.MethodGet, url)
+	if err == nil {
+		_, err = fmt.Sscan(reply, &r.steps, &r.cpu)
 	}
-	defer reply.Body.Close()
-	_, err = fmt.Fscan(reply.Body, &r.steps, &r.cpu)
 	return r, err
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/dev/subject"
 )
 
@@ -40,7 +41,7 @@ func buildAll(ctx context.Context, runs []run, work string) (map[string][]string
 func shellWords(words []string) string {
 	var quoted []string
 	for _, word := range words {
-		quoted = append(quoted, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+		quoted = append(quoted, wording.ShellWord(word))
 	}
 	return strings.Join(quoted, " ")
 }

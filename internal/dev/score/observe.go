@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/base/await"
 	"github.com/leakhunt/leakhunt/internal/dev/subject"
 )
 
@@ -39,10 +40,7 @@ func watch(ctx context.Context, opts options, r run, command []string, work stri
 		if r.stepped {
 			program.StepEvery(stepInterval)
 		}
-		select {
-		case <-time.After(r.wait):
-		case <-ctx.Done():
-		}
+		_ = await.Time(ctx, r.wait) // after an interrupt, ask fails too
 		target = r.attachArgs(program.PID, program.URL)
 	}
 	rep := ask(ctx, opts.leakhunt, r.command, append(captureFlags(opts, r, captureDir), target...), textFile(r, work))

@@ -23,7 +23,6 @@ const (
 // A Flattener lists what a member holds. It stays out of what members share, and out of
 // their neighbours.
 type Flattener struct {
-	heap   *Heap
 	places *heapgraph.Places
 	// owners counts the pointers to each object, up to one more than mostOwners.
 	owners []uint8
@@ -31,7 +30,7 @@ type Flattener struct {
 
 // NewFlattener takes one pass over the graph's edges.
 func NewFlattener(h *Heap, places *heapgraph.Places) *Flattener {
-	f := &Flattener{heap: h, places: places, owners: make([]uint8, len(h.Graph.Class))}
+	f := &Flattener{places: places, owners: make([]uint8, len(h.Graph.Class))}
 	g := h.Graph
 	for o, class := range g.Class {
 		if g.Classes[class].Space == heapgraph.SpaceStack {

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"net/url"
@@ -98,14 +99,9 @@ func (a address) show(route string) string {
 // not those that change what pprof serves.
 func (a address) url(route string, params url.Values) *url.URL {
 	query := url.Values{}
-	for name, values := range a.query {
-		if name != "gc" && name != "debug" && name != "seconds" {
-			query[name] = values
-		}
-	}
-	for name, values := range params {
-		query[name] = values
-	}
+	maps.Copy(query, a.query)
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return name == "gc" || name == "debug" || name == "seconds" })
+	maps.Copy(query, params)
 	return &url.URL{Scheme: a.scheme, Host: a.host, Path: route, RawQuery: query.Encode()}
 }
 

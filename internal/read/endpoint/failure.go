@@ -49,15 +49,17 @@ func (f *failure) Error() string {
 	return f.input + ": " + f.cause + "; " + f.remedy
 }
 
-func isAbsent(err error) bool {
-	f, ok := errors.AsType[*failure](err)
-	return ok && f.class == absent
+// failureIn returns the failure that err wraps. Without one it is the zero failure, which is passing.
+func failureIn(err error) failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return *f
+	}
+	return failure{}
 }
 
-func isLasting(err error) bool {
-	f, ok := errors.AsType[*failure](err)
-	return ok && f.class == lasting
-}
+func isAbsent(err error) bool   { return failureIn(err).class == absent }
+func isLasting(err error) bool  { return failureIn(err).class == lasting }
+func isNotFound(err error) bool { return failureIn(err).status == http.StatusNotFound }
 
 // IsFailure reports whether err is that of a request.
 func IsFailure(err error) bool {
@@ -66,15 +68,7 @@ func IsFailure(err error) bool {
 }
 
 // IsDown reports whether err means that nothing listens at the address.
-func IsDown(err error) bool {
-	f, ok := errors.AsType[*failure](err)
-	return ok && f.down
-}
-
-func isNotFound(err error) bool {
-	f, ok := errors.AsType[*failure](err)
-	return ok && f.status == http.StatusNotFound
-}
+func IsDown(err error) bool { return failureIn(err).down }
 
 // Cause returns an error's text without its advice on what to do next.
 func Cause(err error) string {

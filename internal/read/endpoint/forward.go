@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"net"
-	"net/netip"
 	"net/url"
 	"strconv"
 )
@@ -10,14 +9,10 @@ import (
 // LoopbackPort returns the port of a URL that stays on its own machine, or zero.
 func LoopbackPort(raw string) int {
 	a, err := parseAddress(raw)
-	if err != nil || a.socket != "" {
+	if err != nil || !a.isLoopback() {
 		return 0
 	}
-	u := &url.URL{Scheme: a.scheme, Host: a.host}
-	if ip, _ := netip.ParseAddr(u.Hostname()); !ip.IsLoopback() && u.Hostname() != "localhost" {
-		return 0
-	}
-	port, err := strconv.ParseUint(portOf(u), 10, 16)
+	port, err := strconv.ParseUint(portOf(a.url("", nil)), 10, 16)
 	if err != nil {
 		return 0
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -67,9 +68,7 @@ func (s *Service) do(ctx context.Context, req *http.Request) (*http.Response, []
 	defer cancel()
 	req = req.Clone(ctx)
 	req.Header.Set("User-Agent", "leakhunt")
-	for name, values := range c.header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, c.header)
 	req.Host = c.header.Get("Host")
 	reply, err := c.http.Do(req)
 	if err != nil {

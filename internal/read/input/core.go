@@ -28,14 +28,6 @@ const maxGCAge = 3 * time.Minute
 func (l *loader) readCore(ctx context.Context, s *stream) (*snapshot.Snapshot, error) {
 	l.dumpLock.Lock()
 	defer l.dumpLock.Unlock()
-	snapshot, err := l.coreSnapshot(ctx, s)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, err)
-	}
-	return snapshot, nil
-}
-
-func (l *loader) coreSnapshot(ctx context.Context, s *stream) (*snapshot.Snapshot, error) {
 	file := s.file
 	if file == nil {
 		plain, err := l.plainDump(s)

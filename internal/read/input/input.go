@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/leakhunt/leakhunt/internal/base/await"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
@@ -61,9 +62,9 @@ func LoadEach(ctx context.Context, names []string, o Options) ([][]*snapshot.Sna
 		return nil, errors.New("standard input (-) can be read only once; save one of the profiles to a file")
 	}
 	l := newLoader(o)
-	each := make([][]*snapshot.Snapshot, len(names))
-	done := make(chan error, 1)
-	go func() {
+	// A read from a pipe cannot be cancelled, only left behind.
+	return await.Result(ctx, func() ([][]*snapshot.Snapshot, error) {
+		each := make([][]*snapshot.Snapshot, len(names))
 		group, ctx := errgroup.WithContext(ctx)
 		if group.SetLimit(parallelInputs); o.Visitor.Visit != nil {
 			group.SetLimit(1)
@@ -76,18 +77,11 @@ func LoadEach(ctx context.Context, names []string, o Options) ([][]*snapshot.Sna
 				return err
 			})
 		}
-		done <- group.Wait()
-	}()
-	// A read from a pipe cannot be cancelled, only left behind.
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case err := <-done:
-		if err != nil {
+		if err := group.Wait(); err != nil {
 			return nil, err
 		}
 		return each, nil
-	}
+	})
 }
 
 // LoadOne is [Load] for one input. It returns only once Options.Visitor has, even if ctx ends.

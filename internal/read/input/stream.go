@@ -92,7 +92,11 @@ func (l *loader) readSnapshot(ctx context.Context, s *stream) (*snapshot.Snapsho
 	}
 	switch {
 	case corefile.Is(s.head):
-		return l.readCore(ctx, s)
+		core, err := l.readCore(ctx, s)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", s.name, err)
+		}
+		return core, nil
 	case s.has(0, "\x7fELF"), s.has(0, "\xcf\xfa\xed\xfe"), s.has(0, "MZ\x90"):
 		return nil, notProfile(s, "an executable; give its profiles alone, or run it with: leakhunt capture -- PROGRAM")
 	case s.has(0, "BZh"), s.has(0, "\xfd7zXZ"), s.has(0, "7z\xbc\xaf"), s.has(0, "\x04\x22\x4d\x18"), s.has(0, "Rar!"):

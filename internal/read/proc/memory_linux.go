@@ -183,7 +183,7 @@ func anonBytesOutside(pid int, smaps io.Reader, sorted []addrspace.Range) (int64
 		value, ok := strings.CutPrefix(lines.Text(), field)
 		if !ok {
 			if m, ok := parseMapping(lines.Text()); ok {
-				mapping, field = addrspace.Range{Start: m.Start, End: m.End}, "Anonymous:"
+				mapping, field = m.Range(), "Anonymous:"
 				if m.sharedMemory {
 					field = "Rss:" // The kernel calls only private pages anonymous.
 				}

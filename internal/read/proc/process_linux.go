@@ -83,8 +83,7 @@ func (p *Process) describe(stat procfs.ProcStat, status procfs.ProcStatus) Info 
 		}
 	}
 	if info.GoVersion == "" {
-		maps, _ := os.ReadFile(procPath(pid, "maps"))
-		info.JVM = info.Program == "java" || bytes.Contains(maps, []byte("/libjvm.so"))
+		info.JVM = info.Program == "java" || strings.Contains(readText(procPath(pid, "maps")), "/libjvm.so")
 	}
 	environment, _ := os.ReadFile(procPath(pid, "environ"))
 	info.GoMemLimitBytes = goMemLimit(environment)

@@ -87,3 +87,12 @@ func OwnCPUTime() time.Duration { return 0 }
 
 // CPUQuotaCores returns zero.
 func (p *Process) CPUQuotaCores() float64 { return 0 }
+
+// Libraries returns [ErrUnsupported].
+func (*Process) Libraries() ([]Library, error) { return nil, ErrUnsupported }
+
+// ThreadIDs returns [ErrUnsupported].
+func (*Process) ThreadIDs() ([]int, error) { return nil, ErrUnsupported }
+
+// Resident returns [ErrUnsupported].
+func (*Process) Resident([]uint64) ([]bool, error) { return nil, ErrUnsupported }

@@ -11,6 +11,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/waitstate"
 )
 
 // What a pprof file has no field for, leakhunt's own files say in comments and
@@ -163,11 +164,16 @@ func (b *builder) addSamples(p *pprof.Profile, c columns) (err error) {
 	return nil
 }
 
+var states = []snapshot.State{
+	snapshot.StateOther, snapshot.StateSend, snapshot.StateReceive, snapshot.StateSelect,
+	snapshot.StateLock, snapshot.StateWait, snapshot.StateSleep, snapshot.StateIO,
+}
+
 func stateOf(sample *pprof.Sample, stack []hashedFrame) snapshot.State {
 	if saved := sample.Label[stateLabel]; len(saved) > 0 {
 		return states[max(slices.Index(states, snapshot.State(saved[0])), 0)]
 	}
-	return stateOfFrames(stack)
+	return waitstate.OfStack(stack, func(f hashedFrame) string { return f.frame.Function })
 }
 
 func describeHeap(h *snapshot.Heap, p *pprof.Profile, c columns) {

@@ -37,7 +37,7 @@ func (d *Decoder) readText(data []byte) (*snapshot.Snapshot, error) {
 func (d *Decoder) eachSample(p *text.Profile, add func(text.Sample, []hashedFrame) error) error {
 	frames := make([]hashedFrame, len(p.Frames))
 	for i, f := range p.Frames {
-		frames[i] = d.table.frame(snapshot.Frame(f))
+		frames[i] = d.table.frame(f)
 	}
 	var stack []hashedFrame
 	for _, sample := range p.Samples {
@@ -63,12 +63,9 @@ func (d *Decoder) heapOfText(p *text.Profile) (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, m := b.heapSnapshot(p.PeriodBytes), p.MemStats
+	s := b.heapSnapshot(p.PeriodBytes)
 	s.Target.Program = strings.Clone(programName(p.Executable))
-	s.Memory = snapshot.Memory{
-		HeapAllocBytes: m.HeapAllocBytes, HeapSysBytes: m.HeapSysBytes, HeapReleasedBytes: m.HeapReleasedBytes,
-		StackBytes: m.StackBytes, SysBytes: m.SysBytes, TotalAllocBytes: m.TotalAllocBytes,
-	}
+	s.Memory = p.Memory
 	if p.FreedCut {
 		s.Notes = []snapshot.Note{{Code: "cut", Message: heapEndMissing}}
 	}
@@ -78,9 +75,9 @@ func (d *Decoder) heapOfText(p *text.Profile) (*snapshot.Snapshot, error) {
 func (d *Decoder) goroutinesOfText(p *text.Profile) (*snapshot.Snapshot, error) {
 	all, leaked := d.newBuilder(0), d.newBuilder(0)
 	err := d.eachSample(p, func(sample text.Sample, stack []hashedFrame) error {
-		err := all.addGoroutines(stack, sample.Count, snapshot.State(sample.State))
+		err := all.addGoroutines(stack, sample.Count, sample.State)
 		if err == nil && sample.Leaked {
-			err = leaked.addGoroutines(stack, sample.Count, snapshot.State(sample.State))
+			err = leaked.addGoroutines(stack, sample.Count, sample.State)
 		}
 		return err
 	})
@@ -103,13 +100,13 @@ func classesOfText(p *text.Profile) *snapshot.Snapshot {
 	s := &snapshot.Snapshot{Target: snapshot.Target{Runtime: snapshot.RuntimeJVM, PID: p.PID}, Incomplete: p.Cut}
 	index := map[string]int{}
 	for _, c := range p.Classes {
-		i, ok := index[c.Name]
+		i, ok := index[c.Type]
 		if !ok {
-			i, index[c.Name] = len(s.Classes), len(s.Classes)
-			s.Classes = append(s.Classes, snapshot.TypeUsage{Type: strings.Clone(c.Name)})
+			i, index[c.Type] = len(s.Classes), len(s.Classes)
+			s.Classes = append(s.Classes, snapshot.TypeUsage{Type: strings.Clone(c.Type)})
 		}
 		s.Classes[i].Objects += c.Objects
-		s.Classes[i].ShallowBytes += c.Bytes
+		s.Classes[i].ShallowBytes += c.ShallowBytes
 	}
 	slices.SortStableFunc(s.Classes, func(a, b snapshot.TypeUsage) int { return cmp.Compare(b.ShallowBytes, a.ShallowBytes) })
 	if p.Cut {

@@ -8,6 +8,7 @@ package frozen
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
@@ -31,8 +32,8 @@ func (s *Series) Select(i int) { s.selected = s.copies[i] }
 
 // Close ends the copies.
 func (s *Series) Close() {
-	for i := len(s.release) - 1; i >= 0; i-- {
-		s.release[i]()
+	for _, release := range slices.Backward(s.release) {
+		release()
 	}
 	*s = Series{}
 }

@@ -3,6 +3,7 @@ package calls
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
@@ -41,11 +42,7 @@ func Functions(entries ...uint64) Start { return Start{entries: entries} }
 func (g *Graph) Resuming(returns []uint64) Start {
 	var s Start
 	for _, pc := range returns {
-		p, ok := g.parts[pc]
-		if !ok {
-			p = g.after(pc)
-			g.parts[pc] = p
-		}
+		p := memo.Get(g.parts, pc, func() *part { return g.after(pc) })
 		if s.Loops = s.Loops || p.loops; p.loops || !s.Loops {
 			s.parts = append(s.parts, p)
 		}

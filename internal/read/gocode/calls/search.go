@@ -51,8 +51,7 @@ func NewGoal(stacks []snapshot.Stack) *Goal {
 	for _, stack := range stacks {
 		for _, f := range stack {
 			name := symbol.WithoutShapes(f.Function)
-			pkg, _ := symbol.Split(name)
-			goal.places[name], goal.packages[pkg] = append(goal.places[name], place{f.Line, stack}), true
+			goal.places[name], goal.packages[symbol.Package(name)] = append(goal.places[name], place{f.Line, stack}), true
 		}
 	}
 	return goal
@@ -163,9 +162,8 @@ func (g *Graph) traitsOf(entry uint64) traits {
 	if !ok {
 		f := g.binary.FuncAt(entry)
 		name := f.Name()
-		t.pkg, _ = symbol.Split(name)
 		t.inRuntime, t.rearms = symbol.InRuntime(name), slices.Contains(rearmers, name)
-		t.pkg, t.isWrapper = strings.Clone(t.pkg), f.IsWrapper()
+		t.pkg, t.isWrapper = strings.Clone(symbol.Package(name)), f.IsWrapper()
 		t.isStandard = symbol.IsStandard(t.pkg)
 		g.traits[entry] = t
 	}

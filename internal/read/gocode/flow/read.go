@@ -3,6 +3,7 @@ package flow
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 )
@@ -38,12 +39,7 @@ func NewReader(binary *gobin.Binary) *Reader {
 }
 
 func (r *Reader) routineAt(entry uint64) Routine {
-	routine, ok := r.routines[entry]
-	if !ok {
-		routine = routineOf(r.binary.FuncAt(entry).Name())
-		r.routines[entry] = routine
-	}
-	return routine
+	return memo.Get(r.routines, entry, func() Routine { return routineOf(r.binary.FuncAt(entry).Name()) })
 }
 
 func (r *Reader) argumentsAt(entry uint64) int {

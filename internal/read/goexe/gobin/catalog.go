@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
@@ -126,12 +127,7 @@ func (b *Binary) addStruct(addr uint64, d []byte) {
 // Lookup returns a named struct type ("list.List" or "List"), or nil. Types that
 // are declared in functions can share a name: it returns the first.
 func (b *Binary) Lookup(pkg, name string) *Type {
-	t, ok := b.found[typeName{pkg, name}]
-	if !ok {
-		t = b.search(pkg, name)
-		b.found[typeName{pkg, name}] = t
-	}
-	return t
+	return memo.Get(b.found, typeName{pkg, name}, func() *Type { return b.search(pkg, name) })
 }
 
 func (b *Binary) search(pkg, name string) *Type {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
@@ -92,12 +93,7 @@ func (d *Debug) Captures(entry uint64) []Field {
 // Locals returns the variables with pointers that are on the stack at pc. The
 // caller must not change them.
 func (d *Debug) Locals(f Func, pc uint64) []Local {
-	locals, ok := d.locals[pc]
-	if !ok {
-		locals = d.readLocals(f, pc)
-		d.locals[pc] = locals
-	}
-	return locals
+	return memo.Get(d.locals, pc, func() []Local { return d.readLocals(f, pc) })
 }
 
 func (d *Debug) readLocals(f Func, pc uint64) []Local {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 )
 
@@ -194,12 +195,7 @@ func (b *Binary) StaticType(addr uint64) *Type {
 	if !b.types.Contains(addr) || addr%WordSize != 0 {
 		return nil
 	}
-	t, ok := b.static[addr]
-	if !ok {
-		t = b.parseType(addr)
-		b.static[addr] = t
-	}
-	return t
+	return memo.Get(b.static, addr, func() *Type { return b.parseType(addr) })
 }
 
 // TypeAt is like StaticType, but also reads the descriptors that package reflect

@@ -22,24 +22,20 @@ func Image(process *proc.Process) (image.Image, error) {
 }
 
 type running struct {
-	process *proc.Process
-	code    goCode
+	*proc.Process
+	code goCode
 }
 
 func (i running) Executable() io.ReaderAt { return i.code.file }
 
 func (i running) Mappings() ([]addrspace.Mapping, error) {
-	mappings, err := i.process.Mappings()
+	mappings, err := i.Process.Mappings()
 	i.code.mark(mappings)
 	return mappings, err
 }
 
-func (i running) Read(chunks []addrspace.Chunk) (int64, error) {
-	return i.process.Read(chunks)
-}
-
 func (i running) Freeze(budget time.Duration) (image.Pause, error) {
-	stopped, err := i.process.Freeze(budget)
+	stopped, err := i.Process.Freeze(budget)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
-	"github.com/leakhunt/leakhunt/internal/base/waitstate"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/frames"
@@ -16,6 +15,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/waitstate"
 )
 
 // A Profiler makes the heap and goroutine profiles of one snapshot.
@@ -93,7 +93,7 @@ func stateOfStack(stack snapshot.Stack) snapshot.State {
 	if stack[0].Function != "runtime.gopark" {
 		return snapshot.StateOther
 	}
-	return snapshot.State(waitstate.OfStack(stack, func(f *snapshot.Frame) string { return f.Function }))
+	return waitstate.OfStack(stack, func(f *snapshot.Frame) string { return f.Function })
 }
 
 // GoroutineGroups returns the goroutines that were counted, largest group first.

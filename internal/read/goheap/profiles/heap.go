@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
@@ -36,11 +37,7 @@ func (p *Profiler) Samples() []heapgraph.Sample {
 		if sp.Kind != p.binary.Profile || s == nil {
 			continue
 		}
-		b, ok := buckets[sp.Words[0]]
-		if !ok {
-			b = p.readBucket(sp.Words[0], sites)
-			buckets[sp.Words[0]] = b
-		}
+		b := memo.Get(buckets, sp.Words[0], func() bucket { return p.readBucket(sp.Words[0], sites) })
 		if b.site >= 0 && b.sizeBytes <= float64(s.SlotBytes) {
 			p.siteOf = append(p.siteOf, b.site)
 			samples = append(samples, heapgraph.Sample{

@@ -24,11 +24,8 @@ const TakeHeap = "save /debug/pprof/heap?gc=1 instead"
 
 // WrongProfile is the error for a sound profile of something other than memory.
 func WrongProfile(what string) error {
-	return fmt.Errorf("this is %s, %w; %s", what, ErrOtherProfile, TakeHeap)
+	return fmt.Errorf("this is %s, not a heap or goroutine profile; %s", what, TakeHeap)
 }
-
-// ErrOtherProfile is wrapped by [WrongProfile].
-var ErrOtherProfile = errors.New("not a heap or goroutine profile")
 
 // MaxTotal keeps every later sum and difference clear of overflow.
 const MaxTotal = 1 << 58

@@ -7,14 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
 )
-
-// A Class is one row of a JVM's histogram, named as in Java source.
-type Class struct {
-	Name           string
-	Objects, Bytes int64
-}
 
 // jmap -histo and jcmd GC.class_histogram write a header, numbered rows and a
 // total. The second form of the header is OpenJ9's.
@@ -59,7 +54,8 @@ func (r *reader) readClasses(text string) error {
 		if numbers[0] != int64(len(r.Classes)+1) {
 			return errRows
 		}
-		bytes, r.Classes = bytes+numbers[2], append(r.Classes, Class{sourceName(row[4]), numbers[1], numbers[2]})
+		bytes += numbers[2]
+		r.Classes = append(r.Classes, snapshot.TypeUsage{Type: sourceName(row[4]), Objects: numbers[1], ShallowBytes: numbers[2]})
 		if err := cmp.Or(r.limits.Records(len(r.Classes)), r.limits.Name(row[4], "")); err != nil {
 			return err
 		}

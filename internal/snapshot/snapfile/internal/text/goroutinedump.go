@@ -5,8 +5,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/base/waitstate"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
+	"github.com/leakhunt/leakhunt/internal/snapshot/waitstate"
 )
 
 // goroutineHeader starts each goroutine of a debug=2 profile, a panic or a
@@ -70,7 +71,7 @@ func (r *dumpReader) readLine(line string) (err error) {
 		return r.endGoroutine()
 	}
 	if file, number, ok := parseDumpPosition(line); ok && r.call != "" {
-		r.stack, err = r.push(r.stack, Frame{r.call, file, number})
+		r.stack, err = r.push(r.stack, snapshot.Frame{Function: r.call, File: file, Line: number})
 		r.call = ""
 	} else if open := strings.LastIndexByte(line, '('); open > 0 && strings.HasSuffix(line, ")") {
 		r.call = line[:open]

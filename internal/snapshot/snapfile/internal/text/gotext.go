@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
 )
 
@@ -76,18 +77,18 @@ func parseNumbers(texts []string) []int64 {
 
 // parseFrameComment parses "0x4a5b6c  main.f+0x2c  /src/main.go:12". Names and
 // paths may hold spaces, and the tabs between them may have become spaces.
-func parseFrameComment(comment string) (Frame, bool) {
+func parseFrameComment(comment string) (snapshot.Frame, bool) {
 	address, rest := cutField(comment)
 	if !strings.HasPrefix(address, "0x") {
-		return Frame{}, false
+		return snapshot.Frame{}, false
 	}
 	function, rest, ok := strings.Cut(rest, "+0x")
 	if !ok {
-		return Frame{Function: address}, true
+		return snapshot.Frame{Function: address}, true
 	}
 	_, position := cutField(rest)
 	file, line, _ := parsePosition(position)
-	return Frame{function, file, line}, true
+	return snapshot.Frame{Function: function, File: file, Line: line}, true
 }
 
 func cutField(text string) (field, rest string) {
@@ -126,7 +127,7 @@ func (r *reader) readGoHeap(text string) error {
 	_, trailer, whole := strings.Cut(body, "runtime.MemStats")
 	// Records come largest first, so only freed memory can be missing.
 	r.FreedCut = !whole && allocated != totalAllocated
-	r.Kind, r.PeriodBytes, r.MemStats = Heap, period, parseMemStats(trailer)
+	r.Kind, r.PeriodBytes, r.Memory = Heap, period, parseMemStats(trailer)
 	return nil
 }
 
@@ -135,8 +136,8 @@ func errTotal(found, promised int64, what string) error {
 }
 
 // parseMemStats reads lines such as "# Sys = 123" and "# Stack = inuse / sys".
-func parseMemStats(trailer string) MemStats {
-	var m MemStats
+func parseMemStats(trailer string) snapshot.Memory {
+	var m snapshot.Memory
 	fields := map[string]*int64{
 		"HeapAlloc": &m.HeapAllocBytes, "HeapSys": &m.HeapSysBytes, "HeapReleased": &m.HeapReleasedBytes,
 		"Stack": &m.StackBytes, "Sys": &m.SysBytes, "TotalAlloc": &m.TotalAllocBytes,
@@ -155,7 +156,7 @@ func parseMemStats(trailer string) MemStats {
 		}
 	}
 	// NextGC follows all of the fields, so without it a number may be cut.
-	return MemStats{}
+	return snapshot.Memory{}
 }
 
 func (r *reader) readGoroutineCounts(text string) error {

@@ -75,7 +75,7 @@ func (r *reader) readSymbolized(text string) error {
 	symbols := map[uint64]string{}
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(strings.TrimSpace(line), "heap_v2/") {
-			return r.readJemallocWith(text, symbols)
+			return r.readJemalloc(text, symbols)
 		}
 		if strings.HasPrefix(strings.TrimSpace(line), "heap profile:") {
 			return r.readLegacy(text)
@@ -96,13 +96,9 @@ func (r *reader) readSymbolized(text string) error {
 
 var jemallocCounts = regexp.MustCompile(`^t\*: *(\d+): *(\d+) *\[ *(\d+): *(\d+) *\]`)
 
-func (r *reader) readJemalloc(text string) error {
-	return r.readJemallocWith(text, nil)
-}
-
-// readJemallocWith reads heap_v2: each stack is a line "@ addresses", and then
+// readJemalloc reads heap_v2: each stack is a line "@ addresses", and then
 // its counts for all threads ("t*") and for each. The first counts are totals.
-func (r *reader) readJemallocWith(text string, symbols map[uint64]string) error {
+func (r *reader) readJemalloc(text string, symbols map[uint64]string) error {
 	first, body, _ := strings.Cut(text, "\n")
 	period := parseNumbers([]string{strings.TrimPrefix(strings.TrimSpace(first), "heap_v2/")})[0]
 	if strings.Contains(body, "heap_v2/") {

@@ -12,8 +12,9 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/leakhunt/leakhunt/internal/base/waitstate"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
+	"github.com/leakhunt/leakhunt/internal/snapshot/waitstate"
 )
 
 // Kind says what a [Profile] counts.
@@ -32,25 +33,19 @@ const (
 type Profile struct {
 	Kind Kind
 	// Frames has each distinct frame once.
-	Frames  []Frame
+	Frames  []snapshot.Frame
 	Samples []Sample
-	Classes []Class
+	Classes []snapshot.TypeUsage
 	Legacy  *pprof.Profile
 
 	PeriodBytes int64
-	MemStats    MemStats
+	Memory      snapshot.Memory
 	// Executable is a path. It and PID are zero where the text does not say.
 	Executable string
 	PID        int
 	// Cut is set when samples or classes are missing at the end, and FreedCut when
 	// only those are that hold no memory.
 	Cut, FreedCut bool
-}
-
-// A Frame is one call.
-type Frame struct {
-	Function, File string
-	Line           int
 }
 
 // A Stack lists indexes of [Profile.Frames], leaf first.
@@ -60,13 +55,8 @@ type Stack []int32
 type Sample struct {
 	Stack                        Stack
 	Count, Bytes, AllocatedBytes int64
-	State                        waitstate.State
+	State                        snapshot.State
 	Leaked                       bool
-}
-
-// MemStats are the Go runtime's figures. A zero is unknown.
-type MemStats struct {
-	HeapAllocBytes, HeapSysBytes, HeapReleasedBytes, StackBytes, SysBytes, TotalAllocBytes int64
 }
 
 // A reader fills in one profile, within the limits.
@@ -75,7 +65,7 @@ type reader struct {
 	limits bounds.Limits
 	// before is the text that came before the header.
 	before      string
-	index       map[Frame]int32
+	index       map[snapshot.Frame]int32
 	totalFrames int
 }
 
@@ -84,7 +74,7 @@ func (r *reader) add(s Sample) error {
 	return cmp.Or(r.limits.Records(len(r.Samples)), r.limits.TotalFrames(r.totalFrames))
 }
 
-func (r *reader) push(stack Stack, f Frame) (Stack, error) {
+func (r *reader) push(stack Stack, f snapshot.Frame) (Stack, error) {
 	i, ok := r.index[f]
 	if !ok {
 		if err := cmp.Or(r.limits.DistinctFrames(len(r.Frames)), r.limits.Name(f.Function, f.File)); err != nil {
@@ -107,7 +97,7 @@ func (r *reader) ofAddresses(list string, symbols map[uint64]string) (stack Stac
 		names := cmp.Or(symbols[address-1], symbols[address], "0x"+strconv.FormatUint(address-1, 16))
 		leaf := len(stack)
 		for name := range strings.SplitSeq(strings.ReplaceAll(names, "operator--", "operator\x00"), "--") {
-			if stack, err = r.push(stack, Frame{Function: strings.ReplaceAll(name, "\x00", "--")}); err != nil {
+			if stack, err = r.push(stack, snapshot.Frame{Function: strings.ReplaceAll(name, "\x00", "--")}); err != nil {
 				return nil, err
 			}
 		}
@@ -116,7 +106,7 @@ func (r *reader) ofAddresses(list string, symbols map[uint64]string) (stack Stac
 	return stack, nil
 }
 
-func (r *reader) stateOf(stack Stack) waitstate.State {
+func (r *reader) stateOf(stack Stack) snapshot.State {
 	return waitstate.OfStack(stack, func(i int32) string { return r.Frames[i].Function })
 }
 

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
 )
 
@@ -21,7 +22,7 @@ var textFormats = []textFormat{
 	{"heap profile:", goHeapHeader, (*reader).readGoHeap},
 	{"heap profile:", regexp.MustCompile(`heap profile: *\d+: *\d+ *\[.*@ *\w+.*$`), (*reader).readLegacy},
 	{"--- heapz", regexp.MustCompile(`--- heapz 1 ---$`), (*reader).readLegacy},
-	{"heap_v2/", regexp.MustCompile(`heap_v2/\d+$`), (*reader).readJemalloc},
+	{"heap_v2/", regexp.MustCompile(`heap_v2/\d+$`), func(r *reader, text string) error { return r.readJemalloc(text, nil) }},
 	{"--- symbol", regexp.MustCompile(`--- symbol$`), (*reader).readSymbolized},
 	{" profile: total", countHeader, (*reader).readGoroutineCounts},
 	{"goroutine ", goroutineHeader, (*reader).readGoroutineDump},
@@ -43,7 +44,7 @@ func Read(text string, limits bounds.Limits) (*Profile, error) {
 	if err := limits.TotalFrames(strings.Count(text, "\n")); err != nil {
 		return nil, err
 	}
-	r, offset := &reader{limits: limits, index: map[Frame]int32{}}, 0
+	r, offset := &reader{limits: limits, index: map[snapshot.Frame]int32{}}, 0
 	for line := range strings.Lines(text) {
 		if format, start := findHeader(line); format != nil {
 			r.before = text[:offset]
