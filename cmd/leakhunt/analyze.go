@@ -56,6 +56,7 @@ pyroscope+URL with --match takes days of one instance's heap profiles from Pyros
 	}
 	pyroscope.addFlags(cmd)
 	in.addFlags(cmd)
+	in.guardMemory(cmd)
 	out.addFlags(cmd)
 	addShowValuesFlag(cmd)
 	return cmd

@@ -88,7 +88,8 @@ func TestWrongLiveFlagsAreUsageErrorsThatQuoteNoSecret(t *testing.T) {
 	url := servePprof(t, func(*http.Request, int32) bool { t.Error("the server was asked"); return false })
 	for _, line := range []string{
 		"capture", "watch", "capture 4242", "capture URL hunter2", "capture http://me:hunter2/x@app", "capture URL -n 0", "capture URL --interval 0",
-		"capture URL --pid 0", "capture URL --max-pause -1s", "capture URL --warmup -1s", "capture URL -H hunter2", "capture URL --key k.pem",
+		"capture URL --pid 0", "capture URL --max-memory 1MiB", "watch URL --max-memory 0",
+		"capture URL --max-pause -1s", "capture URL --warmup -1s", "capture URL -H hunter2", "capture URL --key k.pem",
 		"capture URL --user me:hunter2 --token hunter2", "capture URL --metrics ftp://me:hunter2@app", "capture URL --format xml", "capture --",
 		"watch URL --keep 3", "watch URL -- sleep 1",
 	} {

@@ -45,6 +45,7 @@ Each argument is a capture folder (or its .tar.gz or .zip), or a folder of profi
 		},
 	}
 	in.addFlags(cmd)
+	in.guardMemory(cmd)
 	out.addFlags(cmd)
 	cmd.Flags().Lookup("fail-on-leak").Usage = "exit with status 3 if AFTER leaks, or 4 if it could not have shown BEFORE's leak"
 	return cmd

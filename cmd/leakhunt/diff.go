@@ -47,6 +47,7 @@ For two runs, as before and after a fix, use compare.
 		},
 	}
 	in.addFlags(cmd)
+	in.guardMemory(cmd)
 	out.addFlags(cmd)
 	return cmd
 }

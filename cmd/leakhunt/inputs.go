@@ -18,6 +18,8 @@ its format, not its name.`
 type inputs struct {
 	limitFactor uint16
 	executable  string
+	// room is set while a guarded command runs.
+	room inputRoom
 }
 
 func (in *inputs) addFlags(cmd *cobra.Command) {
@@ -27,8 +29,9 @@ func (in *inputs) addFlags(cmd *cobra.Command) {
 
 func (in *inputs) options(cmd *cobra.Command) input.Options {
 	n, limits := max(int(in.limitFactor), 1), snapfile.DefaultLimits()
+	raised := snapfile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n}
 	return input.Options{
-		Limits:     snapfile.Limits{Bytes: limits.Bytes * int64(n), StackDepth: limits.StackDepth * n, Objects: limits.Objects * n},
+		Limits:     in.room.lower(raised),
 		Stdin:      stdinUnlessTerminal(cmd),
 		Fetch:      capture.Fetch,
 		Executable: in.executable,

@@ -62,6 +62,7 @@ gives the view goroutines, and a JVM's class histogram the view histogram.`,
 		},
 	}
 	in.addFlags(cmd)
+	in.guardMemory(cmd)
 	flags.add(cmd)
 	addShowValuesFlag(cmd)
 	return cmd

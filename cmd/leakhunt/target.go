@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/capture/pod"
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
@@ -25,6 +26,7 @@ const noTraceHelp = "set no watchpoints and sample no page faults to see who add
 type targetFlags struct {
 	options    capture.Options
 	connection connectionFlags
+	maxMemory  sizeFlag
 	// podName is empty without --pod, which only capture has.
 	podName string
 	pod     pod.Target
@@ -35,6 +37,7 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 	addPIDFlag(cmd, "read the heap graph of the local process `PID|NAME`, pausing it briefly")
 	flags.DurationVar(&o.Interval, "interval", interval, "time between snapshots, give or take a fifth")
 	flags.DurationVar(&o.MaxPause, "max-pause", capture.DefaultMaxPause, "longest pause for one heap graph; 0 never stops the process")
+	flags.Var(&t.maxMemory, "max-memory", "keep leakhunt's own RSS under this, with a leaner heap graph or none")
 	flags.BoolVar(&o.NoTrace, "no-trace", false, noTraceHelp)
 	flags.StringVarP(&o.Dir, "output", "o", "", "save the snapshots in `DIR` (default leakhunt-DATE-TIME)")
 	flags.BoolVar(&o.KeepDumps, "keep-dumps", false, "keep a JVM's heap dumps, which hold the application's data, in DIR/dumps")
@@ -51,6 +54,7 @@ func (t *targetFlags) addFlags(cmd *cobra.Command, interval time.Duration) {
 // quote no argument, since a misplaced one may be a secret.
 func (t *targetFlags) parse(cmd *cobra.Command, args []string) (err error) {
 	o := &t.options
+	o.MaxMemoryBytes = t.maxMemory.bytes
 	if cmd.Flags().Changed("pod") {
 		err = t.parsePod(cmd)
 	} else {
@@ -90,6 +94,8 @@ func (t *targetFlags) check(cmd *cobra.Command) error {
 		return usageErrorf("--interval must be above 0")
 	case o.MaxPause < 0:
 		return usageErrorf("--max-pause cannot be negative")
+	case t.maxMemory.set && o.MaxMemoryBytes < capture.MinMaxMemoryBytes:
+		return usageErrorf("--max-memory must be at least %s", units.Bytes(capture.MinMaxMemoryBytes))
 	}
 	if err := endpoint.CheckURL(o.URL); o.URL != "" && err != nil {
 		return usageErrorf("%w", err)

@@ -48,6 +48,8 @@ type Options struct {
 	MaxPause time.Duration
 	// LimitFactor, unless zero, multiplies the limit on the objects of a Go heap.
 	LimitFactor uint16
+	// MaxMemoryBytes, unless zero, bounds leakhunt's own RSS.
+	MaxMemoryBytes int64
 	// Warmup is the wait before the first snapshot.
 	Warmup time.Duration
 	// Count and Interval have defaults.
@@ -65,6 +67,9 @@ type Options struct {
 	// PodRoomBytes is set in a pod that leakhunt shares with the process. It says how much
 	// is left under the pod's limit, which no container can see.
 	PodRoomBytes func() int64
+	// MayWrite, if set, can refuse a JVM's dump of up to that many bytes in a folder of the JVM's.
+	// It knows of limits that the file system does not show.
+	MayWrite func(folder string, bytes int64) error
 	// CPUQuotaCores is the target's CPU limit, where its cgroup cannot be seen.
 	CPUQuotaCores float64
 	// HowEnded, if set, is asked when a target that gave snapshots stops giving them. It

@@ -43,6 +43,7 @@ type grapher struct {
 	maxPause       time.Duration
 	maxObjects     int64 // zero stands for the default
 	availableBytes func() (int64, error)
+	bound          memoryBound
 	visitor        contents.Visitor
 	// inPod is set if leakhunt runs in a debug container, under the limit of its pod.
 	inPod bool
@@ -106,11 +107,19 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	if err != nil {
 		return partial, fmt.Errorf("%w, since it may not fit in memory: %w", errSkipped, err)
 	}
-	memory := newBudget()
+	boundRoom, gradualBytes := g.bound.roomBytes(), g.reader.GradualBytes()
+	lean := neededBytes > boundRoom
+	if lean {
+		neededBytes = g.reader.LeanEstimate()
+	}
+	memory := newBudget(g.bound)
 	defer memory.lift()
 	checkRoom := func(neededBytes int64) error {
 		tell.needs(neededBytes)
 		memory.allow(neededBytes)
+		if neededBytes-gradualBytes > boundRoom {
+			return g.overBound(neededBytes - boundRoom)
+		}
 		return g.checkRoom(neededBytes, available)
 	}
 	if err := checkRoom(neededBytes); err != nil {
@@ -119,17 +128,27 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	// Only inspect reads dominators, in the first graph and the last. A small heap gets them every time,
 	// since an interrupt can make any graph the last.
 	skipDominators := tell.interim && g.objects > manyObjects
-	s, err := g.readAndTrace(ctx, detail, tell, goheap.Options{
-		SkipDominators: skipDominators, MaxPause: g.maxPause, MaxObjects: g.maxObjects,
+	watched, stopWatching := memory.watch(ctx)
+	s, err := g.readAndTrace(watched, detail, tell, goheap.Options{
+		SkipDominators: skipDominators, Lean: lean, MaxPause: g.maxPause, MaxObjects: g.maxObjects,
 		CheckRoom: checkRoom, Focus: detail.Focus, Progress: tell.step, Visitor: g.visitor,
 	})
-	if neededBytes > largeGraphBytes {
+	if stopWatching(); err != nil && errors.Is(context.Cause(watched), errNearBound) {
+		err = g.overBound(max(neededBytes-boundRoom, boundMarginBytes))
+		if g.objects == 0 { // The executable's tables do not fit, and would crowd out the profiles.
+			g.reader, g.hopeless = nil, err
+		}
+	}
+	if neededBytes > largeGraphBytes || g.bound != 0 {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
 	} else {
 		g.freeing.Go(runtime.GC) // Or the next graph would be built beside this one's remains.
 	}
 	if err != nil {
 		return partial, err
+	}
+	if lean {
+		addNote(s, "lean-graph", fmt.Sprintf("to stay within %s, the heap graph has no dominators, which only inspect shows", g.bound))
 	}
 	g.objects = s.Graph.Objects
 	s.Memory.AnonOutsideHeapBytes = partial.Memory.AnonOutsideHeapBytes
@@ -202,6 +221,15 @@ func wholeHeap(inUse []addrspace.Range, mappings []addrspace.Mapping) []addrspac
 		}
 	}
 	return heap
+}
+
+// overBound is the error for a graph that needs up to missingBytes more than the bound allows.
+func (g *grapher) overBound(missingBytes int64) error {
+	if g.noRoom == nil {
+		g.noRoom = fmt.Errorf("%w: it does not fit within %s, and needs up to %s; raise that bound",
+			errSkipped, g.bound, units.Bytes(int64(g.bound)+missingBytes))
+	}
+	return g.noRoom
 }
 
 // checkRoom keeps leakhunt from being what sets off the OOM killer.

@@ -2,6 +2,8 @@ package capture
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -111,6 +113,8 @@ func TestTheGrapherReadsAProcessWhileThereIsRoomAndItLives(t *testing.T) {
 		t.Errorf("the graph left a memory limit of %d bytes", limit)
 	}
 
+	wantTheBoundKept(t, g)
+
 	g.maxObjects = 10
 	wantNoGraph(t, g, "too many objects", "--raise-limits")
 
@@ -136,4 +140,32 @@ func TestANeighbourMergedWithTheHeapIsNotPartOfIt(t *testing.T) {
 	if !slices.Equal(got, []addrspace.Range{{Start: arena, End: 2 * arena}}) {
 		t.Errorf("got %x", got)
 	}
+}
+
+// wantTheBoundKept bounds a grapher of a small heap at just what it needs, and at what it already uses.
+func wantTheBoundKept(t *testing.T, g *grapher) {
+	t.Helper()
+	boundAbove := func(roomBytes int64) {
+		g.freeing.Wait()
+		debug.FreeOSMemory()
+		g.bound = memoryBound(readOwnMemory().rssBytes + boundMarginBytes + roomBytes)
+	}
+	boundAbove(g.reader.GradualBytes() - 4<<20)
+	s, err := g.read(t.Context(), Detail{}, deaf)
+	mustSucceed(t, err)
+	if !hasNote(s, "lean-graph") || !s.Graph.NoDominators || s.Graph.ReachableBytes>>20 != 48 {
+		t.Errorf("got the notes %v and %d bytes, want a whole graph without dominators", s.Notes, s.Graph.ReachableBytes)
+	}
+	boundAbove(-boundMarginBytes)
+	wantNoGraph(t, g, "--max-memory", "needs up to")
+	if err := g.bound.checkBetweenGraphs(); err == nil {
+		t.Error("snapshots may go on at the bound")
+	}
+	watched, stop := newBudget(g.bound).watch(t.Context())
+	<-watched.Done()
+	if stop(); !errors.Is(context.Cause(watched), errNearBound) {
+		t.Errorf("a graph at the bound ended with %v", context.Cause(watched))
+	}
+	g.bound, g.noRoom = 0, nil
+	new(budget).lift()
 }

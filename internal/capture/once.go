@@ -27,7 +27,7 @@ func Once(ctx context.Context, o Options, warn func(message string)) error {
 		default:
 			return ctx.Err()
 		}
-		budget{}.lift() // it was for the graph alone
+		new(budget).lift() // it was for the graph alone
 		return visit(ctx, t.describeProcess(s, t.measure()), heap)
 	}
 	_, err = newGraphSource(p, o).read(ctx, Detail{}, reporter{

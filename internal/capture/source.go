@@ -8,11 +8,13 @@ import (
 	"maps"
 	"path/filepath"
 
+	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
 	"github.com/leakhunt/leakhunt/internal/read/jvm"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // A graphSource reads heap graphs of one process, one at a time.
@@ -49,15 +51,15 @@ func newGraphSource(p *proc.Process, o Options) graphSource {
 		g := newGrapher(p, o.MaxPause)
 		g.maxObjects = int64(o.LimitFactor) * goheap.DefaultMaxObjects
 		g.tracing.isOff = o.NoTrace || o.MaxPause == 0
-		g.visitor = o.Visitor
+		g.visitor, g.bound = o.Visitor, memoryBound(o.MaxMemoryBytes)
 		g.availableBytes, g.inPod = o.availableBytes, o.PodRoomBytes != nil
 		return g
 	}
-	options := jvm.Options{MayPause: o.MaxPause > 0, Visitor: o.Visitor}
+	options := jvm.Options{MayPause: o.MaxPause > 0, MayWrite: o.MayWrite, Visitor: o.Visitor}
 	if o.KeepDumps && o.Dir != "" {
 		options.KeepDir = filepath.Join(o.Dir, "dumps")
 	}
-	return jvmSource{p.Info().PID, jvm.NewDumper(p, options), o.availableBytes}
+	return jvmSource{p.Info().PID, jvm.NewDumper(p, options), o.availableBytes, memoryBound(o.MaxMemoryBytes)}
 }
 
 func (o Options) availableBytes() (int64, error) {
@@ -72,11 +74,21 @@ type jvmSource struct {
 	pid            int
 	dumper         *jvm.Dumper
 	availableBytes func() (int64, error)
+	bound          memoryBound
 }
 
 func (j jvmSource) read(ctx context.Context, _ Detail, tell reporter) (*snapshot.Snapshot, error) {
 	available, _ := j.availableBytes() // zero stands for the default
+	room := j.bound.roomBytes()
+	isBound := j.bound != 0 && (available == 0 || room < available)
+	if isBound {
+		available = max(room, 1<<20)
+	}
 	s, err := j.dumper.Snapshot(ctx, int64(graphShareOfFree*float64(available)), tell.warn)
+	if isBound && errors.Is(err, snapfile.ErrLimit) {
+		return nil, fmt.Errorf("pid %d: %w: its heap dump needs more than the %s that %s leaves; raise that",
+			j.pid, errSkipped, units.Bytes(room), j.bound)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("pid %d: %w", j.pid, err)
 	}

@@ -102,6 +102,9 @@ func (t *target) take(ctx context.Context, graphFollows bool, step func(string))
 	if err := t.ended(); err != nil {
 		return nil, err
 	}
+	if err := memoryBound(t.options.MaxMemoryBytes).checkBetweenGraphs(); err != nil {
+		return nil, err
+	}
 	s, err := t.takeProfiles(ctx, step)
 	switch {
 	case err == nil:

@@ -3,6 +3,7 @@ package await
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -33,5 +34,23 @@ func Result[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	case <-ctx.Done():
 		var none T
 		return none, ctx.Err()
+	}
+}
+
+// Trouble calls check once every period. Its context ends with the first error, as its cause.
+// stop returns once check is no longer called.
+func Trouble(ctx context.Context, period time.Duration, check func() error) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var checking sync.WaitGroup
+	checking.Go(func() {
+		for Time(ctx, period) == nil {
+			if err := check(); err != nil {
+				cancel(err)
+			}
+		}
+	})
+	return ctx, func() {
+		cancel(nil)
+		checking.Wait()
 	}
 }

@@ -89,6 +89,9 @@ func playKubectl(dir string, args []string) int {
 	}
 	switch args[0] {
 	case "get":
+		if args[1] == "--raw" {
+			args[1] = filepath.Base(args[2])
+		}
 		fmt.Print(strings.ReplaceAll(read(args[1]), "DEBUGGER", read("debugger")))
 	case "auth":
 		fmt.Println("yes")
@@ -267,4 +270,11 @@ func noteOf(snapshots []*snapshot.Snapshot, code string) string {
 		}
 	}
 	return ""
+}
+
+// limitStorage gives the pod's container a limit, and has the kubelet report its use.
+func (c *cluster) limitStorage(limit string, usedBytes int64) {
+	c.write("pod", strings.Replace(c.read("pod"), `"limits": {`, fmt.Sprintf(`"limits": {"ephemeral-storage": %q, `, limit), 1))
+	c.write("summary", fmt.Sprintf(`{"pods": [{"podRef": {"uid": "2"}, "ephemeral-storage": {"usedBytes": 0}},
+		{"podRef": {"uid": "1"}, "ephemeral-storage": {"usedBytes": %d}}]}`, usedBytes))
 }

@@ -63,7 +63,11 @@ func (v *visit) prepare(ctx context.Context) (string, error) {
 		return "", obstaclef("you may not run commands in the pod (create pods/exec)")
 	}
 	arch := cmp.Or(v.pod.Spec.NodeSelector["kubernetes.io/arch"], v.kubectl.nodeArch(ctx, v.pod.Spec.NodeName))
-	if _, err := v.findBinary(arch); err != nil {
+	binary, err := v.findBinary(arch)
+	if err != nil {
+		return "", err
+	}
+	if err := v.checkStorage(ctx, binary); err != nil {
 		return "", err
 	}
 	name := "leakhunt-" + strings.ToLower(rand.Text()[:5])

@@ -44,10 +44,31 @@ func (q *quantity) UnmarshalText(text []byte) error {
 		bytes /= 1000
 	}
 	if err != nil || !(bytes >= 0) {
-		return fmt.Errorf("%q is not an amount of memory", text)
+		return fmt.Errorf("%q is not a number of bytes", text)
 	}
 	*q = quantity(math.Ceil(min(bytes, 1<<55))) // A sum of them must not overflow.
 	return nil
+}
+
+// cores is an amount of CPU, which Kubernetes writes as "2", "0.5" or "500m".
+type cores float64
+
+func (c *cores) UnmarshalText(text []byte) error {
+	number, thousandths := strings.CutSuffix(string(text), "m")
+	value, _, err := humanize.ParseSI(number)
+	if err != nil || value < 0 {
+		return fmt.Errorf("%q is not an amount of CPU", text)
+	}
+	if thousandths {
+		value /= 1000
+	}
+	*c = cores(value)
+	return nil
+}
+
+// coresOf returns the container's CPU limit, or else the pod's own. It is zero if there is neither.
+func (p *podObject) coresOf(target container) float64 {
+	return float64(cmp.Or(target.Resources.Limits.CPU, p.Spec.Resources.Limits.CPU))
 }
 
 // A share is what a container and a debug container may use together. A debug container has

@@ -15,14 +15,17 @@ import (
 
 // protocol must be the same on both sides. Raise it when an older agent would
 // ignore something that matters, or send something else.
-const protocol = 3
+const protocol = 4
 
 // A request is the one line of JSON that the agent reads. It has the credentials, which
 // a cluster's audit log would keep if they were arguments.
 type request struct {
-	Protocol int
-	Process  wanted
-	Share    share
+	Protocol       int
+	Process        wanted
+	Share          share
+	Storage        storage
+	CPUQuotaCores  float64
+	MaxMemoryBytes int64
 
 	URL, MetricsURL                     string
 	Access                              endpoint.Access
@@ -35,7 +38,8 @@ type request struct {
 
 func (v *visit) request(o capture.Options) request {
 	return request{
-		Protocol: protocol, Share: v.pod.shareOf(v.container),
+		Protocol: protocol, Share: v.pod.shareOf(v.container), Storage: v.storage,
+		CPUQuotaCores: v.pod.coresOf(v.container), MaxMemoryBytes: o.MaxMemoryBytes,
 		Process: wanted{
 			Name: v.Process, ContainerID: v.pod.statusOf(v.container.Name).ContainerID,
 			SeesOthers: v.pod.Spec.HostPID || v.pod.Spec.ShareProcessNamespace,
@@ -50,6 +54,7 @@ func (r request) options() capture.Options {
 	return capture.Options{
 		URL: r.URL, MetricsURL: r.MetricsURL, Access: r.Access, NoGC: r.NoGC, NoTrace: r.NoTrace, Paced: r.Paced,
 		Count: r.Count, LimitFactor: r.LimitFactor, Interval: r.Interval, Warmup: r.Warmup, MaxPause: r.MaxPause,
+		MayWrite: r.Storage.checkDump, CPUQuotaCores: r.CPUQuotaCores, MaxMemoryBytes: r.MaxMemoryBytes,
 	}
 }
 

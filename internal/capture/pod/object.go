@@ -20,6 +20,7 @@ type podObject struct {
 		OS                                          struct{ Name string }
 		Containers, InitContainers                  []container
 		Resources                                   resources
+		Volumes                                     []volume
 		HostNetwork, HostPID, ShareProcessNamespace bool
 		SecurityContext                             struct {
 			RunAsUser    int64
@@ -38,6 +39,7 @@ type container struct {
 	// RestartPolicy is "Always" for an init container that stays on as a sidecar.
 	RestartPolicy string
 	Ports         []port
+	VolumeMounts  []struct{ Name, MountPath string }
 }
 
 type port struct {
@@ -45,7 +47,22 @@ type port struct {
 	ContainerPort  int
 }
 
-type resources struct{ Limits, Requests struct{ Memory quantity } }
+type resources struct {
+	Limits, Requests struct {
+		Memory  quantity
+		Storage quantity `json:"ephemeral-storage"`
+		CPU     cores
+	}
+}
+
+type volume struct {
+	Name     string
+	EmptyDir *struct {
+		// Medium is empty for the node's disk.
+		Medium    string
+		SizeLimit quantity
+	}
+}
 
 type containerStatus struct {
 	// ContainerID is "RUNTIME://ID". A restart changes it.

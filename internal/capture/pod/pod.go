@@ -91,6 +91,8 @@ type visit struct {
 	kubectl   kubectl
 	pod       *podObject
 	container container
+	// storage is empty if the pod has no limits on it.
+	storage storage
 }
 
 // Capture is [capture.Run] for the pod. The options' URLs are as the pod sees them.

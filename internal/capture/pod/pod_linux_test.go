@@ -29,6 +29,7 @@ func TestLeakhuntIsSentInAndItsSnapshotsComeBack(t *testing.T) {
 	needGraphs(t)
 	c := newCluster(t)
 	c.must(os.Remove(c.path("image/leakhunt")))
+	c.limitStorage("200Mi", 0)
 	c.options.URL = ":" + c.port
 	c.target.Context = "--prod; touch x"
 	snapshots, err := c.capture()
@@ -111,6 +112,7 @@ func TestAPortForwardIsUsedWithTheReason(t *testing.T) {
 		}},
 		"pods/exec":           {arrange: func(c *cluster) { c.write("refuse-auth", "\n") }},
 		"too little to share": {arrange: func(c *cluster) { c.setPod("32Mi", `"state": `+running, running) }},
+		"get the pod evicted": {arrange: func(c *cluster) { c.limitStorage("10Gi", 10<<30-agentScratchBytes) }},
 		"denied the request":  {func(c *cluster) { c.write("refuse-exec", `admission webhook "exec" denied the request`) }, true},
 		"give an --image": {func(c *cluster) {
 			c.setPod("8Gi", `"state": `+running, `{"waiting": {"reason": "ErrImagePull"}}`)

@@ -18,7 +18,17 @@ type work struct {
 	// visitBytes is what a visitor and its values take.
 	visitBytes uint64
 	// frugal is set where the summary should save memory and not time.
-	frugal bool
+	frugal         bool
+	skipDominators bool
+}
+
+// baseBytes allows for what every snapshot takes, mostly garbage.
+const baseBytes = 40 << 20
+
+// lean is the same job with Options.Lean.
+func (w work) lean() work {
+	w.frugal, w.skipDominators = true, true
+	return w
 }
 
 func likelyWork(p *heapcopy.Process, executableBytes int64) work {
@@ -44,7 +54,6 @@ func likelyWork(p *heapcopy.Process, executableBytes int64) work {
 // the garbage that our own collector leaves.
 func (w work) neededBytes() int64 {
 	const (
-		baseBytes = 40 << 20
 		spanBytes = 256
 		// A variable is a node with its root, and a special up to three roots.
 		goroutineBytes, variableBytes, specialBytes = 512, 400, 600
@@ -64,7 +73,9 @@ func (w work) neededBytes() int64 {
 	// At worst every object is shared, and every edge is one too many for a tree.
 	dominators := 8*w.Slots + 16*min(w.Slots, w.edges) + 8*w.edges
 	summary := graph + search + dominators
-	if w.frugal { // the two run in turn, and the edges' labels are freed between them
+	if w.skipDominators {
+		summary = graph + search
+	} else if w.frugal { // the two run in turn, and the edges' labels are freed between them
 		summary = graph + max(search, dominators-4*w.edges)
 	}
 	return w.executableBytes + int64(always+w.visitBytes+max(walk, summary))

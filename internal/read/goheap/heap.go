@@ -67,7 +67,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 	}
 	h.Graph.Target = snapshot.Target{Runtime: c.Binary.Version, Module: c.Binary.Module, Version: c.Binary.ModuleVersion}
 	g, err := heapgraph.SummarizeWith(ctx, h.Graph,
-		heapgraph.Options{SkipDominators: h.options.SkipDominators, Frugal: h.frugal})
+		heapgraph.Options{SkipDominators: h.options.SkipDominators || h.options.Lean, Frugal: h.frugal})
 	if err != nil {
 		return nil, err
 	}

@@ -75,6 +75,8 @@ type Options struct {
 	// SkipDominators leaves out the dominator tree and the types' retained sizes,
 	// which no verdict reads.
 	SkipDominators bool
+	// Lean saves what memory it can: it also leaves out the dominators, and takes longer.
+	Lean bool
 	// Visitor is for [Heap.Visit].
 	Visitor contents.Visitor
 	// Progress, if set, is told of each step as it starts, never during the pause.
@@ -143,6 +145,15 @@ func (r *Reader) Estimate() int64 {
 	return likelyWork(r.process, r.binary.PendingBytes()).neededBytes()
 }
 
+// LeanEstimate is the last [Reader.Estimate] again, for a snapshot with Options.Lean.
+func (r *Reader) LeanEstimate() int64 {
+	return likelyWork(r.process, r.binary.PendingBytes()).lean().neededBytes()
+}
+
+// GradualBytes is the part of an estimate that is not counted but only allowed for. It errs far on
+// the high side, and is taken a little at a time, so a caller can watch it grow and cancel.
+func (r *Reader) GradualBytes() int64 { return baseBytes + r.binary.PendingBytes() }
+
 // HeapRanges returns the Go arenas, which hold the heap and the goroutines' stacks, as of the last
 // estimate or snapshot. They are in rising order. They include those that hold only free pages, if
 // the runtime's list of all arenas was found.
@@ -197,6 +208,9 @@ func (r *Reader) Read(ctx context.Context, options Options) (_ *Heap, err error)
 // build makes the graph of a heap that has been copied.
 func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	copied := heap.copied
+	if heap.options.Lean {
+		work = work.lean()
+	}
 	work.specials = uint64(len(copied.Specials))
 	heap.prepareVisit(ctx, r.frozen, &work)
 	if err := heap.options.checkRoom(work); err != nil {

@@ -24,8 +24,15 @@ type dumpFolder struct {
 	name string // within root
 }
 
-func newDumpFolder(p *proc.Process, style dumpStyle, heap heapInfo) (*dumpFolder, error) {
+func newDumpFolder(p *proc.Process, style dumpStyle, heap heapInfo, mayWrite func(string, int64) error) (*dumpFolder, error) {
 	info, temp := p.Info(), os.TempDir()
+	memory, _ := p.Memory()
+	mostBytes := style.mostBytes(heap, memory)
+	if mayWrite != nil {
+		if err := mayWrite(temp, mostBytes); err != nil {
+			return nil, fmt.Errorf("no heap dump was taken: %w", err)
+		}
+	}
 	root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", info.PID))
 	if err != nil {
 		return nil, fmt.Errorf("its files cannot be reached (%w); run leakhunt as the JVM's user", errors.Unwrap(err))
@@ -42,8 +49,7 @@ func newDumpFolder(p *proc.Process, style dumpStyle, heap heapInfo) (*dumpFolder
 		room, err = roomAt(path.Join(root.Name(), f.name))
 	}
 	if err == nil {
-		memory, _ := p.Memory()
-		err = room.check(style.mostBytes(heap, memory), memory)
+		err = room.check(mostBytes, memory)
 	}
 	if err != nil {
 		f.remove()

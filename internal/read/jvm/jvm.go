@@ -35,6 +35,8 @@ var (
 type Options struct {
 	// MayPause is needed, since a JVM stops for every dump.
 	MayPause bool
+	// MayWrite, if set, can refuse a dump of up to that many bytes in a folder of the JVM's.
+	MayWrite func(folder string, bytes int64) error
 	// KeepDir is where dumps are kept. If it is empty, none is.
 	KeepDir string
 	// Visitor is shown each dump's heap.
@@ -129,7 +131,7 @@ func (j *Dumper) askHeap(ctx context.Context) (heapInfo, error) {
 
 // dump returns a new dump that has no name on disk any more.
 func (j *Dumper) dump(ctx context.Context, heap heapInfo) (*os.File, time.Duration, error) {
-	folder, err := newDumpFolder(j.process, j.style, heap)
+	folder, err := newDumpFolder(j.process, j.style, heap, j.options.MayWrite)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -65,6 +65,16 @@ func AvailableBytes() (int64, error) {
 	return room, nil
 }
 
+// OwnRSSBytes returns leakhunt's own RSS, or zero if it is not known.
+func OwnRSSBytes() int64 {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0
+	}
+	stat, _ := self.Stat()
+	return int64(stat.ResidentMemory())
+}
+
 // AddressSpaceBytes returns how much more leakhunt may map under ulimit -v and
 // ulimit -d, if either is set. Past them the Go runtime crashes.
 func AddressSpaceBytes() (room int64, limited bool) {

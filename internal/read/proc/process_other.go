@@ -32,6 +32,9 @@ func Running(string) []Info { return nil }
 // AvailableBytes returns [ErrUnsupported].
 func AvailableBytes() (int64, error) { return 0, ErrUnsupported }
 
+// OwnRSSBytes is not known.
+func OwnRSSBytes() int64 { return 0 }
+
 // AddressSpaceBytes knows no limit.
 func AddressSpaceBytes() (room int64, limited bool) { return 0, false }
 

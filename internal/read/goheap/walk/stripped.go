@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
+	"github.com/leakhunt/leakhunt/internal/base/halt"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
@@ -148,6 +149,7 @@ func (gr *globalRoots) inferGlobals() {
 	}
 	whole := slices.DeleteFunc(slices.Clone(starts), func(st start) bool { return st.use >= 0 && !uses[st.use].Address })
 	for i, st := range whole {
+		halt.IfDone(gr.ctx) // one search can read thousands of types
 		s, use := gr.SegmentAt(st.addr), origin(starts, startBefore(starts, st.addr))
 		if s == nil || use < 0 || symbol.InRuntime(uses[use].Function) || !s.IsFree(st.addr, mem.WordSize) {
 			continue
