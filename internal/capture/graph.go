@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -24,8 +23,8 @@ const (
 	// A graph may take three quarters of the free memory. The rest allows for an
 	// error in the estimate, and for a target that goes on growing meanwhile.
 	graphShareOfFree = 0.75
-	// After a graph over largeGraphBytes, its memory is returned to the system. For a smaller one that
-	// is not worth the page faults at the next graph.
+	// After a graph over largeGraphBytes, its memory is returned to the system at once. For a smaller
+	// one that is not worth another collection.
 	largeGraphBytes = 128 << 20
 	// Above manyObjects, the graphs in the middle of a series leave out dominators. At that size they
 	// take a core for about a twentieth of a second.
@@ -95,7 +94,9 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	if err := g.discover(ctx); err != nil {
 		return nil, err
 	}
-	g.freeing.Wait()
+	if g.freeing.Wait(); g.objects > 0 {
+		debug.FreeOSMemory() // Or the copy would lie beside the garbage from saving and judging the last graph.
+	}
 	neededBytes := g.reader.Estimate()
 	partial := &snapshot.Snapshot{}
 	if neededBytes > 0 {
@@ -141,8 +142,6 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	}
 	if neededBytes > largeGraphBytes || g.bound != 0 {
 		g.freeing.Go(debug.FreeOSMemory) // The target may need it before the next snapshot.
-	} else {
-		g.freeing.Go(runtime.GC) // Or the next graph would be built beside this one's remains.
 	}
 	if err != nil {
 		return partial, err

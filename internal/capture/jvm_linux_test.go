@@ -101,6 +101,11 @@ func TestAJVM(t *testing.T) {
 			}
 		})
 	}
+	t.Run("is not dumped where that may not be written", func(t *testing.T) {
+		pid, _ := startJava(t, classes, "Quarry")
+		refuse := func(folder string, _ int64) error { return fmt.Errorf("%s is over its quota", folder) }
+		mustFail(t, Options{PID: pid, Count: 1, MaxPause: DefaultMaxPause, MayWrite: refuse}, "no heap dump was taken", "over its quota")
+	})
 	for keep, want := range map[bool]int{false: 0, true: 1} {
 		t.Run(fmt.Sprintf("leaves %d dumps behind", want), func(t *testing.T) {
 			dir, temp := filepath.Join(t.TempDir(), "capture"), t.TempDir()

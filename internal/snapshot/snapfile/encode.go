@@ -2,10 +2,12 @@ package snapfile
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"slices"
 
 	pprof "github.com/google/pprof/profile"
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -58,6 +60,12 @@ func (e *encoder) location(f snapshot.Frame) *pprof.Location {
 	return location
 }
 
+// write compresses faster than pprof's own Write.
+func (e *encoder) write(w io.Writer) error {
+	compressed := gzip.NewWriter(w)
+	return errors.Join(e.WriteUncompressed(compressed), compressed.Close())
+}
+
 func countColumn(name string) *pprof.ValueType { return &pprof.ValueType{Type: name, Unit: "count"} }
 func bytesColumn(name string) *pprof.ValueType { return &pprof.ValueType{Type: name, Unit: "bytes"} }
 
@@ -84,7 +92,7 @@ func writeHeap(w io.Writer, s *snapshot.Snapshot) error {
 		values := []int64{0, site.AllocatedBytes, site.Objects, site.Bytes, site.Samples}
 		e.add(site.Stack, values[:len(e.SampleType)]...)
 	}
-	return e.Write(w)
+	return e.write(w)
 }
 
 func writeGoroutines(w io.Writer, s *snapshot.Snapshot, column string, groups []snapshot.GoroutineGroup) error {
@@ -93,7 +101,7 @@ func writeGoroutines(w io.Writer, s *snapshot.Snapshot, column string, groups []
 	for _, g := range groups {
 		e.add(g.Stack, g.Count).Label = map[string][]string{stateLabel: {cmp.Or(string(g.State), stateLabelNone)}}
 	}
-	return e.Write(w)
+	return e.write(w)
 }
 
 // writeHolders writes the holder tree as stacks of steps, for pprof's flame graph.
@@ -114,7 +122,7 @@ func writeHolders(w io.Writer, s *snapshot.Snapshot) error {
 		}
 	}
 	walk(s.Graph.Holders, nil)
-	return e.Write(w)
+	return e.write(w)
 }
 
 // holderLabel adds the type to steps that have no name of their own, which

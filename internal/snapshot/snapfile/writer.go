@@ -322,8 +322,7 @@ func indentedJSON[T manifest | figures](value T) func(io.Writer) error {
 	}
 }
 
-// writeFile creates a private file and waits until it is on disk. The buffer
-// also remembers errors, which google/pprof drops when it closes its gzip stream.
+// writeFile creates a private file and waits until it is on disk.
 func writeFile(path string, write func(io.Writer) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

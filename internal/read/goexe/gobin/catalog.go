@@ -112,15 +112,18 @@ func (b *Binary) loadCatalog() {
 
 func (b *Binary) addStruct(addr uint64, d []byte) {
 	size, pointerBytes, name := Word(d, 0), Word(d, 8), b.typeName(d)
+	isNamed := d[20]&flagNamed != 0
+	if !isNamed && bytes.HasPrefix(name, []byte(closurePrefix)) {
+		b.closureStructs.add(addr)
+		return
+	}
 	if pointerBytes > 0 && size < 1<<32 && hasPlainMask(d) { // others are far too large to be told by their bits
 		words := min(pointerBytes/WordSize, 64)
 		bits := Uint(b.from(Word(d, 32)), 0, (words+7)/8) & (1<<words - 1)
 		b.bySize = append(b.bySize, structShape{uint32(size), uint32(addr - b.types.Start), bits})
 	}
-	if d[20]&flagNamed != 0 {
+	if isNamed {
 		b.byName.add(nameKey(b.packageOf(addr, d), name), addr-b.types.Start)
-	} else if bytes.HasPrefix(name, []byte(closurePrefix)) {
-		b.closureStructs.add(addr)
 	}
 }
 
@@ -144,7 +147,8 @@ func (b *Binary) search(pkg, name string) *Type {
 }
 
 // StructsLike returns the struct types of more than above and at most upTo bytes that
-// have pointers, and whose first 64 words have them just where pointerBits says.
+// have pointers, and whose first 64 words have them just where pointerBits says. Closures are left
+// out: their code tells them.
 func (b *Binary) StructsLike(above, upTo, pointerBits uint64) []*Type {
 	var types []*Type
 	first := sort.Search(len(b.bySize), func(i int) bool { return uint64(b.bySize[i].size) > above })

@@ -18,7 +18,7 @@ func (c *Catalog) Candidates(above, upTo, bits uint64) []*View {
 		return found
 	}
 	for _, t := range c.Binary.StructsLike(above, upTo, bits) {
-		if Known(t) && !t.IsClosure() && c.MapsByGroup[t] == nil && !isSliceHeader(t) {
+		if Known(t) && c.MapsByGroup[t] == nil && !isSliceHeader(t) {
 			found = append(found, c.ViewOf(t))
 		}
 	}
