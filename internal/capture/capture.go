@@ -21,6 +21,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // The defaults give a verdict in half a minute.
@@ -152,7 +153,7 @@ const noteNoGraph, noteWaitEnded = "no-graph", "wait-ended"
 
 // CutShort reports whether [Run] stopped before its last snapshot, given what it returned.
 func CutShort(snapshots []*snapshot.Snapshot) bool {
-	return hasNote(snapshots[len(snapshots)-1], NoteInterrupted, noteExited, noteLost)
+	return snapshots[len(snapshots)-1].CutShort
 }
 
 // Run captures a series. Once it has one snapshot it no longer fails: if ctx
@@ -205,6 +206,7 @@ func (s *session) conclude(interrupted bool, err error) error {
 	case err != nil:
 		s.history.note(noteLost, fmt.Sprintf("the capture stopped after %d of %d snapshots: %v", count, p.Total, err))
 	}
+	s.history.learn(snapfile.Facts{CutShort: err != nil && p.Awaiting == ""})
 	s.history.noteShortage(err)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -67,4 +68,8 @@ func mustNote(t *testing.T, snapshots []*snapshot.Snapshot, code, word string) {
 	if note := noteWith(snapshots, code); !strings.Contains(note, word) || note != wording.Sentence(note) {
 		t.Errorf("the %s note is %q, want a sentence with %q; the last snapshot has %v", code, note, word, snapshots[len(snapshots)-1].Notes)
 	}
+}
+
+func hasNote(s *snapshot.Snapshot, code string) bool {
+	return slices.ContainsFunc(s.Notes, func(n snapshot.Note) bool { return n.Code == code })
 }

@@ -136,7 +136,7 @@ func (h *history) writeMissing() error {
 
 // AllSaved reports whether the folder has all that [Run] or [Watch] returned.
 func AllSaved(snapshots []*snapshot.Snapshot) bool {
-	return !hasNote(snapshots[len(snapshots)-1], noteNotSaved)
+	return !snapshots[len(snapshots)-1].Unsaved
 }
 
 // note records something about the run as a whole.
@@ -185,6 +185,7 @@ func (h *history) result() []*snapshot.Snapshot {
 		snapshots[i] = &s
 	}
 	if h.unsaved != nil {
+		snapshots[last].Unsaved = true
 		addNote(snapshots[last], noteNotSaved, h.unsaved.Error()+
 			"; this report is complete, but the folder lacks some snapshots: free some space, or choose another folder with -o")
 	}

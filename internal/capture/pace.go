@@ -75,7 +75,7 @@ type meter struct {
 
 func startMeter() *meter { return &meter{began: time.Now(), before: proc.OwnCPUTime()} }
 
-// charge books the latest graph, if that has not been done, and returns what it cost.
+// charge counts the latest graph against the budget, if that has not been done, and returns what it cost.
 func (s *session) charge() cost {
 	m := s.meter
 	if m == nil || s.pending != nil {
@@ -98,7 +98,7 @@ func (t *target) quotaCores() float64 {
 	return t.process.CPUQuotaCores()
 }
 
-// graphIn returns how long the budget puts off the next graph. The latest may not be booked yet, so
+// graphIn returns how long the budget puts off the next graph. The latest may not be charged yet, so
 // it is taken to cost what the one before it did.
 func (s *session) graphIn() time.Duration {
 	if s.meter != nil {

@@ -174,8 +174,8 @@ func TestSlowGraphsKeepNothingWaitingAndAreSoonEnoughToJudgeBy(t *testing.T) {
 				s.Graph = &snapshot.Graph{}
 			}
 			snapshots = append(snapshots, s)
-			if elapsed := step.at.Sub(epoch); elapsed > enoughGraphs*(cost+time.Minute) && tooFewGraphs(snapshots) != "" {
-				t.Fatalf("graphs of %v, after %v: %s", cost, elapsed, tooFewGraphs(snapshots))
+			if elapsed := step.at.Sub(epoch); elapsed > enoughGraphs*(cost+time.Minute) && tooFewGraphs(snapshots, false) != "" {
+				t.Fatalf("graphs of %v, after %v: %s", cost, elapsed, tooFewGraphs(snapshots, false))
 			}
 		}
 	}

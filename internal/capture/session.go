@@ -32,6 +32,8 @@ type session struct {
 	detail   Detail
 	progress Progress
 	listener func(Progress)
+	// saidWhyNoGraph is set once the run as a whole has a note on why it has none.
+	saidWhyNoGraph bool
 }
 
 func (s *session) open(o Options, openHistory func(string, func(snapshot.Note)) (*history, error)) (err error) {
@@ -76,6 +78,7 @@ func (s *session) noteSkipped(err error) {
 func (s *session) noteUnseen() {
 	t := s.target
 	if t.unsaid != nil && !t.gaveGraph {
+		s.saidWhyNoGraph = true
 		s.history.note(noteNoGraph, t.unsaid.Error())
 	}
 	if !t.gaveGraph || t.ended() != nil {
@@ -91,7 +94,7 @@ func (s *session) noteUnseen() {
 // result returns the snapshots, with a note on the last if too few have a graph.
 func (s *session) result() []*snapshot.Snapshot {
 	snapshots := s.history.result()
-	if message := tooFewGraphs(snapshots[len(snapshots)-restart.SinceLast(snapshots):]); message != "" && s.target.options.readsGraphs() {
+	if message := tooFewGraphs(snapshots[len(snapshots)-restart.SinceLast(snapshots):], s.saidWhyNoGraph); message != "" && s.target.options.readsGraphs() {
 		addNote(snapshots[len(snapshots)-1], "few-graphs", message)
 	}
 	return snapshots
@@ -99,17 +102,16 @@ func (s *session) result() []*snapshot.Snapshot {
 
 // tooFewGraphs says so if profiles will be judged for want of graphs, unless a
 // note already says why there are none.
-func tooFewGraphs(snapshots []*snapshot.Snapshot) string {
+func tooFewGraphs(snapshots []*snapshot.Snapshot, explained bool) string {
 	if slices.ContainsFunc(snapshots, func(s *snapshot.Snapshot) bool { return s.Light }) {
 		return "" // they were meant to be few
 	}
 	var at []int
-	explained := false
 	for i, s := range snapshots {
 		if s.Graph != nil {
 			at = append(at, i)
 		}
-		explained = explained || hasNote(s, noteNoGraph)
+		explained = explained || s.GraphFailed
 	}
 	enough := len(at) >= enoughGraphs && 2*(at[len(at)-1]-at[0]+1) >= len(snapshots)
 	if enough || len(snapshots) < enoughGraphs || len(at) == 0 && explained {
@@ -118,8 +120,4 @@ func tooFewGraphs(snapshots []*snapshot.Snapshot) string {
 	return fmt.Sprintf("only %d of %d snapshots have a heap graph, and a verdict by graphs needs %d that span half of them: "+
 		"graphs were slow, or memory was short; look for longer, or run leakhunt where it has a core and memory to spare",
 		len(at), len(snapshots), enoughGraphs)
-}
-
-func hasNote(s *snapshot.Snapshot, codes ...string) bool {
-	return slices.ContainsFunc(s.Notes, func(n snapshot.Note) bool { return slices.Contains(codes, n.Code) })
 }

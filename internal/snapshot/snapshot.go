@@ -45,6 +45,10 @@ type Snapshot struct {
 	OutOfMemory bool
 	// WorkersUnseen is set on the last snapshot if the process had started others, which were not read.
 	WorkersUnseen bool
+	// CutShort is set on the last snapshot if the capture stopped before it had its count.
+	CutShort bool
+	// Unsaved is set on the last snapshot if the capture's folder lacks some. It is never saved.
+	Unsaved bool
 	// Notes say what could not be seen.
 	Notes []Note
 }

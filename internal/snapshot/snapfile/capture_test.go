@@ -97,12 +97,12 @@ func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	full.Incomplete, full.OutOfMemory, full.Memory.ChargedBytes = true, true, 300<<20
 	full.GraphFailed, full.Notes = true, append(full.Notes, snapshot.Note{Code: "no-graph", Message: "It was refused."})
 	full.Traces = []snapshot.Trace{{}}
-	full.WorkersUnseen, full.Light = true, true
+	full.WorkersUnseen, full.Light, full.CutShort = true, true, true
 	full.Heap.Allocs, full.Classes = true, []snapshot.TypeUsage{{Type: "byte[]", Objects: 2, ShallowBytes: 48}}
 	full.Heap.Delta, full.Heap.Duration, full.Heap.Sites[0].Bytes = true, time.Minute, -5
 	for _, value := range []reflect.Value{reflect.ValueOf(*full), reflect.ValueOf(*full.Heap), reflect.ValueOf(full.Heap.Sites[0])} {
 		for field, v := range value.Fields() {
-			if v.IsZero() && field.Name != "Source" {
+			if v.IsZero() && field.Name != "Source" && field.Name != "Unsaved" {
 				t.Errorf("the test does not set %s.%s", value.Type(), field.Name)
 			}
 		}

@@ -46,20 +46,21 @@ type manifest struct {
 type Facts struct {
 	OutOfMemory   bool `json:"out_of_memory,omitempty"`
 	WorkersUnseen bool `json:"workers_unseen,omitempty"`
+	CutShort      bool `json:"cut_short,omitempty"`
 }
 
 // FactsOf returns the facts that a snapshot has.
-func FactsOf(s *snapshot.Snapshot) Facts { return Facts{s.OutOfMemory, s.WorkersUnseen} }
+func FactsOf(s *snapshot.Snapshot) Facts { return Facts{s.OutOfMemory, s.WorkersUnseen, s.CutShort} }
 
 // With returns all that either says.
 func (f Facts) With(other Facts) Facts {
-	return Facts{f.OutOfMemory || other.OutOfMemory, f.WorkersUnseen || other.WorkersUnseen}
+	return Facts{f.OutOfMemory || other.OutOfMemory, f.WorkersUnseen || other.WorkersUnseen, f.CutShort || other.CutShort}
 }
 
 // AddTo sets the facts in a snapshot.
 func (f Facts) AddTo(s *snapshot.Snapshot) {
 	f = f.With(FactsOf(s))
-	s.OutOfMemory, s.WorkersUnseen = f.OutOfMemory, f.WorkersUnseen
+	s.OutOfMemory, s.WorkersUnseen, s.CutShort = f.OutOfMemory, f.WorkersUnseen, f.CutShort
 }
 
 // figures is the part of a snapshot that has no file of its own. It repeats
@@ -70,16 +71,15 @@ type figures struct {
 	Target snapshot.Target `json:"target,omitzero"`
 	Memory snapshot.Memory `json:"memory,omitzero"`
 	// Files tells a part that was lost from one that was never taken.
-	Files         []string             `json:"files"`
-	Gauges        map[string]gauge     `json:"gauges,omitzero"`
-	Notes         []snapshot.Note      `json:"notes,omitzero"`
-	Classes       []snapshot.TypeUsage `json:"classes,omitempty"`
-	Incomplete    bool                 `json:"incomplete,omitempty"`
-	Light         bool                 `json:"light,omitempty"`
-	GraphFailed   bool                 `json:"graph_failed,omitempty"`
-	OutOfMemory   bool                 `json:"out_of_memory,omitempty"`
-	WorkersUnseen bool                 `json:"workers_unseen,omitempty"`
-	Traces        []snapshot.Trace     `json:"traces,omitempty"`
+	Files       []string             `json:"files"`
+	Gauges      map[string]gauge     `json:"gauges,omitzero"`
+	Notes       []snapshot.Note      `json:"notes,omitzero"`
+	Classes     []snapshot.TypeUsage `json:"classes,omitempty"`
+	Incomplete  bool                 `json:"incomplete,omitempty"`
+	Light       bool                 `json:"light,omitempty"`
+	GraphFailed bool                 `json:"graph_failed,omitempty"`
+	Traces      []snapshot.Trace     `json:"traces,omitempty"`
+	Facts
 }
 
 var (

@@ -159,7 +159,7 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*snapshot.Snapshot, erro
 	s := &snapshot.Snapshot{
 		Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges),
 		Notes: f.Notes, Classes: f.Classes, Traces: f.Traces,
-		Light: f.Light, Incomplete: f.Incomplete, GraphFailed: f.GraphFailed, OutOfMemory: f.OutOfMemory, WorkersUnseen: f.WorkersUnseen,
+		Light: f.Light, Incomplete: f.Incomplete, GraphFailed: f.GraphFailed, OutOfMemory: f.OutOfMemory, WorkersUnseen: f.WorkersUnseen, CutShort: f.CutShort,
 	}
 	if !all(s.Traces, soundTrace) {
 		return nil, fmt.Errorf("%s has a trace with an empty frame, an impossible count or no holder", path.Join(dir, figuresFile))

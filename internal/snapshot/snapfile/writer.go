@@ -264,7 +264,7 @@ func writeSnapshot(dir string, s *snapshot.Snapshot) error {
 	f := figures{
 		Format: formatVersion, Time: s.Time, Target: s.Target, Memory: s.Memory, Files: []string{},
 		Gauges: convertGauges[gauge](s.Gauges), Notes: s.Notes, Classes: s.Classes, Traces: s.Traces,
-		Light: s.Light, Incomplete: s.Incomplete, GraphFailed: s.GraphFailed, OutOfMemory: s.OutOfMemory, WorkersUnseen: s.WorkersUnseen,
+		Light: s.Light, Incomplete: s.Incomplete, GraphFailed: s.GraphFailed, Facts: FactsOf(s),
 	}
 	var writers errgroup.Group
 	for _, part := range []struct {
