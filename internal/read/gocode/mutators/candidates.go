@@ -66,6 +66,12 @@ func (s *study) functionAt(entry uint64) *function {
 	return f
 }
 
+// callee returns the function that f calls directly, if that has been read.
+func (s *study) callee(f *function, call *flow.Call) *function {
+	entry, _ := f.Constant(call.Target)
+	return s.functions[uint64(entry)]
+}
+
 // A pattern ranks functions by their names: as methods of one anchor's owner,
 // or as part of its package.
 type pattern struct {
@@ -185,8 +191,7 @@ func (s *study) readCandidates() {
 	}
 	for _, f := range s.candidates {
 		for i := range f.Calls {
-			entry, _ := f.Constant(f.Calls[i].Target)
-			if callee := s.functions[uint64(entry)]; callee != nil {
+			if callee := s.callee(f, &f.Calls[i]); callee != nil {
 				callee.callers = append(callee.callers, caller{f, &f.Calls[i]})
 			}
 		}
@@ -245,8 +250,7 @@ func (c *scope) handOn() {
 		return pointer{}
 	}
 	for _, call := range c.Calls {
-		entry, _ := c.Constant(call.Target)
-		if callee := c.functions[uint64(entry)]; callee != nil && callee.captures != nil {
+		if callee := c.callee(c.function, &call); callee != nil && callee.captures != nil {
 			for i, v := range call.Arguments[:flow.ClosureArgument] {
 				if v != 0 && callee.arguments[i].typ == nil {
 					callee.arguments[i] = bare(v)

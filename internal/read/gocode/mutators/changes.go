@@ -94,8 +94,7 @@ func (c *scope) isAtStart(at flow.Place) bool {
 	if c.parent != nil {
 		return c.parent.isAtStart(c.call.Place)
 	}
-	_, name := symbol.Split(c.name)
-	return initializer.MatchString(name) || c.name == "main.main" && c.Blocks[at.Block].LoopDepth == 0
+	return initializer.MatchString(symbol.Local(c.name)) || c.name == "main.main" && c.Blocks[at.Block].LoopDepth == 0
 }
 
 var initializer = regexp.MustCompile(`^(map\.)?init(\.[0-9]+)?$`)
@@ -278,8 +277,7 @@ func (c *scope) checkOverwrite(call *flow.Call) {
 
 // follow goes into a call that is handed an anchor's address or its contents.
 func (c *scope) follow(call *flow.Call) {
-	entry, _ := c.Constant(call.Target)
-	callee := c.functions[uint64(entry)]
+	callee := c.callee(c.function, call)
 	for i, v := range call.Arguments {
 		given := c.cell(v)
 		if given.anchor == nil || !c.isWorthFollowing(given) {

@@ -51,8 +51,7 @@ func verbOf(function string) edits {
 }
 
 func (r *route) isContainerCode(function string) bool {
-	pkg, _ := symbol.Split(function)
-	return r.form == library && slices.Contains(r.packages, pkg)
+	return r.form == library && slices.Contains(r.packages, symbol.Package(function))
 }
 
 // entryAt returns the container's method that was inlined at pc, or "".

@@ -102,8 +102,7 @@ func (c *scope) mayBeEmpty(store flow.Store) bool {
 // isCodeOf reports whether an instruction comes from the package that declares a struct.
 func (c *scope) isCodeOf(owner *gobin.Type, pc uint64) bool {
 	return slices.ContainsFunc(c.Func.Calls(pc), func(call gobin.Call) bool {
-		pkg, _ := symbol.Split(call.Function)
-		return pkg == owner.Package || strings.Contains(call.Function, "(*"+bareName(owner))
+		return symbol.Package(call.Function) == owner.Package || strings.Contains(call.Function, "(*"+bareName(owner))
 	})
 }
 

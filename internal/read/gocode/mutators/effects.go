@@ -151,8 +151,7 @@ func (l *limitSearch) towardRemover(c *scope, call *flow.Call) *scope {
 		at, isChange, ok := s.placeIn(c)
 		return ok && !isChange && at.PC == call.PC
 	}
-	entry, _ := c.Constant(call.Target)
-	if callee := c.functions[uint64(entry)]; callee != nil && callee.removes || slices.ContainsFunc(c.removers, leadsOn) {
+	if callee := c.callee(c.function, call); callee != nil && callee.removes || slices.ContainsFunc(c.removers, leadsOn) {
 		return c.enter(call)
 	}
 	return nil

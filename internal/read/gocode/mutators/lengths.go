@@ -1,6 +1,10 @@
 package mutators
 
-import "github.com/leakhunt/leakhunt/internal/read/gocode/flow"
+import (
+	"slices"
+
+	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
+)
 
 // A change is a set of the ways in which a new length or count may differ from the old.
 type change uint8
@@ -112,12 +116,7 @@ func (s *changeSearch) ofResult(c *scope, call *flow.Call, i int) change {
 }
 
 func (s *changeSearch) isGivenOld(c *scope, call *flow.Call) bool {
-	for _, v := range call.Arguments {
-		if v != 0 && s.mentionsOld(c, v) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(call.Arguments[:], func(v flow.Value) bool { return s.mentionsOld(c, v) })
 }
 
 // mentionsOld reports whether a value is computed from the old length at all.

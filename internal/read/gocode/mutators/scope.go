@@ -2,6 +2,7 @@ package mutators
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
@@ -216,8 +217,7 @@ func (c *scope) mapOf(call *flow.Call) pointer {
 // returned follows a call for its result, if the callee has been read anyway.
 func (c *scope) returned(call *flow.Call, i int) pointer {
 	const maxDepth = 2 // getters and constructors are shallow
-	entry, _ := c.Constant(call.Target)
-	if c.functions[uint64(entry)] == nil || c.depth >= maxDepth {
+	if c.callee(c.function, call) == nil || c.depth >= maxDepth {
 		return pointer{}
 	}
 	c.budget++ // refund what enter takes: maxDepth bounds these calls
@@ -291,10 +291,5 @@ func (f *function) isMethod() bool {
 }
 
 func (r *route) isOnRoute(t *gobin.Type) bool {
-	for _, a := range r.anchors {
-		if sameType(a.owner, t) {
-			return true
-		}
-	}
-	return sameType(r.collection, t)
+	return sameType(r.collection, t) || slices.ContainsFunc(r.anchors, func(a *anchor) bool { return sameType(a.owner, t) })
 }

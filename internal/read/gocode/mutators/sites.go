@@ -185,7 +185,7 @@ func (s *study) addingPlaces(f *function) []flow.Place {
 		}
 	}
 	for _, call := range f.Calls {
-		if entry, _ := f.Constant(call.Target); s.functions[uint64(entry)] != nil && s.functions[uint64(entry)].adds {
+		if callee := s.callee(f, &call); callee != nil && callee.adds {
 			places = append(places, call.Place)
 		}
 	}

@@ -33,7 +33,7 @@ func (amd64) Name() string { return "amd64" }
 func (amd64) ABI() ABI {
 	return ABI{
 		Arguments: []Register{rax, rbx, rcx, rdi, rsi, r8, r9, r10, r11},
-		Closure:   rdx, Goroutine: r14, StackPointer: rsp, FramePointer: rbp, Barrier: r11, Link: NoRegister,
+		Closure:   rdx, StackPointer: rsp, Barrier: r11, Link: NoRegister,
 	}
 }
 

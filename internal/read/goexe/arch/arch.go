@@ -75,9 +75,8 @@ func setOf(registers ...Register) RegisterSet {
 type ABI struct {
 	// Arguments take the integer and pointer arguments, receiver first, and the results.
 	Arguments []Register
-	// Closure points at the closure that is being called, and Goroutine at the running g.
-	Closure, Goroutine         Register
-	StackPointer, FramePointer Register
+	// Closure points at the closure that is being called.
+	Closure, StackPointer Register
 	// Barrier is where a write barrier returns its buffer. It keeps the other registers.
 	Barrier Register
 	// ManyLeftovers is set if there are so many argument registers that those a call

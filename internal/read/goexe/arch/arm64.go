@@ -25,7 +25,7 @@ func (arm64) Name() string { return "arm64" }
 func (arm64) ABI() ABI {
 	return ABI{
 		Arguments: []Register{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-		Closure:   26, Goroutine: 28, StackPointer: armSP, FramePointer: 29, Barrier: 25,
+		Closure:   26, StackPointer: armSP, Barrier: 25,
 		ManyLeftovers: true, Link: link, InterruptBytes: 16,
 	}
 }
