@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,7 @@ import (
 
 // A cost is what one whole process took.
 type cost struct {
-	wall time.Duration
+	wall, cpu time.Duration
 	// peakRSSBytes is the largest of the process and its children.
 	peakRSSBytes int64
 }
@@ -37,7 +38,11 @@ func measure(ctx context.Context, stdout io.Writer, program string, args ...stri
 	if err := cmd.Run(); err != nil {
 		return cost{}, fmt.Errorf("%s: %w: %s", filepath.Base(program), err, bytes.TrimSpace(stderr.Bytes()))
 	}
-	return cost{wall: time.Since(start), peakRSSBytes: peakRSSBytes(cmd.ProcessState)}, nil
+	return costOf(cmd.ProcessState, start), nil
+}
+
+func costOf(ended *os.ProcessState, start time.Time) cost {
+	return cost{wall: time.Since(start), cpu: ended.UserTime() + ended.SystemTime(), peakRSSBytes: peakRSSBytes(ended)}
 }
 
 // fastest repeats a short command, whose time is mostly noise, and runs a long one once.

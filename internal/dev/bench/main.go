@@ -1,7 +1,7 @@
 // Bench times leakhunt, as whole processes, beside the target's own garbage
 // collector and the peer tools, and prints the ratios.
 //
-//	go run ./internal/cmd/bench [LEAKHUNT] [--only capture,pause] [--scale 0.1]
+//	go run ./internal/dev/bench [LEAKHUNT] [--only capture,pause] [--scale 0.1]
 package main
 
 import (
@@ -30,7 +30,8 @@ Time leakhunt beside the target's forced GC, go tool pprof, gzip and, when grf i
 Run it from the repository's root on an idle machine. Without LEAKHUNT it builds one. At full
 scale the objects row needs about 12 GiB of memory. Targets are judged at full scale only.
 The rows capture, servers and dense cover the heap reader in about five minutes; servers needs
-traefik and rclone on PATH. Exit status 0 means that every row ran and no target was missed.
+traefik and rclone on PATH. budget and watch need Python and micromamba, and watch takes an hour.
+Exit status 0 means that every row ran and no target was missed.
 
 `
 
@@ -43,6 +44,8 @@ type row struct {
 var rows = []row{
 	{"capture", (*bench).captureRow},
 	{"servers", (*bench).serversRow},
+	{"budget", (*bench).budgetRow},
+	{"watch", (*bench).watchRow},
 	{"dense", (*bench).denseRow},
 	{"pause", (*bench).pauseRow},
 	{"trace", (*bench).traceRow},
@@ -60,7 +63,9 @@ var rows = []row{
 
 type bench struct {
 	sheet
-	leakhunt      string
+	leakhunt string
+	// released is the last release's binary, if one was given.
+	released      string
 	only          []string
 	scale         float64
 	skipSlowPeers bool
@@ -104,6 +109,7 @@ func parseFlags(args []string, out io.Writer) (*bench, error) {
 	flags.StringSliceVar(&b.only, "only", names, "the `rows` to run, separated by commas")
 	flags.Float64Var(&b.scale, "scale", 1, "multiplies the size of every input")
 	flags.BoolVar(&b.skipSlowPeers, "skip-slow-peers", false, "leave out goref, and pprof on the large pair")
+	flags.StringVar(&b.released, "released", "", "the last release's `binary`, for the budget row to compare with")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/dev/subject"
@@ -90,7 +87,7 @@ func (p javaProgram) build(ctx context.Context, work string) ([]string, error) {
 	for _, source := range p.sources {
 		args = append(args, filepath.Join(p.dir, source))
 	}
-	return command, runTool(ctx, "javac", args...)
+	return command, subject.Run(ctx, "javac", args...)
 }
 
 // A server is started and kept under load by its driver. Packages are conda-forge's, as NAME=VERSION.
@@ -99,26 +96,11 @@ type server struct {
 	packages []string
 }
 
-// serverSeconds is the life of a server whose scorer was killed. It covers the longest wait and capture.
-const serverSeconds = "900"
+// serverLife covers the longest wait and capture.
+const serverLife = 15 * time.Minute
 
 func (s server) build(ctx context.Context, work string) ([]string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil, err
-	}
-	installed := cmp.Or(os.Getenv("ENVS"), filepath.Join(cache, "leakhunt-servers"))
-	for _, pinned := range s.packages {
-		name, _, _ := strings.Cut(pinned, "=")
-		prefix := filepath.Join(installed, name)
-		if exists(prefix) {
-			continue
-		}
-		if err := runTool(ctx, "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", pinned); err != nil {
-			return nil, err
-		}
-	}
-	return []string{"env", "ENVS=" + installed, "RUN=" + filepath.Join(work, "servers"), "python3", "-B", s.driver, serverSeconds}, nil
+	return subject.Driver(ctx, s.driver, s.packages, work, serverLife)
 }
 
 // A folder has nothing to build. The row's "around" says what to do in it.
@@ -127,13 +109,6 @@ type folder string
 func (f folder) build(context.Context, string) ([]string, error) {
 	_, err := os.Stat(string(f))
 	return []string{string(f)}, err
-}
-
-func runTool(ctx context.Context, name string, args ...string) error {
-	if out, err := exec.CommandContext(ctx, name, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", name, err, bytes.TrimSpace(out))
-	}
-	return nil
 }
 
 func exists(name string) bool {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -19,12 +20,36 @@ import (
 // Build runs go build in dir, with further flags and packages in args. It builds
 // with -trimpath, so that a kept capture holds no path of the machine that took it.
 func Build(ctx context.Context, dir, output string, args ...string) error {
-	cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-trimpath", "-o", output}, args...)...)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build in %s: %w\n%s", dir, err, bytes.TrimSpace(out))
+	return Run(ctx, "go", append([]string{"build", "-C", dir, "-trimpath", "-o", output}, args...)...)
+}
+
+// Run runs a tool to its end. An error has the tool's output.
+func Run(ctx context.Context, name string, args ...string) error {
+	if out, err := exec.CommandContext(ctx, name, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(append([]string{name}, args...), " "), err, bytes.TrimSpace(out))
 	}
 	return nil
+}
+
+// Driver installs a server's packages, which are conda-forge's as NAME=VERSION, and returns the command
+// that runs it under load. It ends by itself after its life, in case its caller is killed.
+func Driver(ctx context.Context, script string, packages []string, work string, life time.Duration) ([]string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	installed := cmp.Or(os.Getenv("ENVS"), filepath.Join(cache, "leakhunt-servers"))
+	for _, pinned := range packages {
+		name, _, _ := strings.Cut(pinned, "=")
+		prefix := filepath.Join(installed, name)
+		if _, err := os.Stat(prefix); err == nil {
+			continue
+		}
+		if err := Run(ctx, "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", pinned); err != nil {
+			return nil, err
+		}
+	}
+	return []string{"env", "ENVS=" + installed, "RUN=" + filepath.Join(work, "servers"), "python3", "-B", script, fmt.Sprint(life.Seconds())}, nil
 }
 
 // A Program is running. URL is where it serves pprof, or empty.
