@@ -111,9 +111,10 @@ func TestBytesUnderACountThatStands(t *testing.T) {
 	for seed := range uint64(100) {
 		random, bytes := rand.New(rand.NewPCG(seed, 1)), int64(100*mib)
 		r := run(func(int64) int64 { bytes += int64(random.NormFloat64() * 0.2 * mib); return bytes })
-		if r.Verdict == Leak {
+		switch r.Verdict {
+		case Leak:
 			t.Errorf("seed %d: a full cache that wanders is accused", seed)
-		} else if r.Verdict == NoLeak {
+		case NoLeak:
 			cleared++
 		}
 	}
@@ -137,6 +138,8 @@ func TestEmptiedMapsThatKeepTheirRoom(t *testing.T) {
 		}), Options{})
 		if got := accused(r); got != want {
 			t.Errorf("with %d members: accused %q", members, got)
+		} else if want != "" && !strings.HasPrefix(r.Suspects[0].Advice, "Replace a map") {
+			t.Errorf("advice: %s", r.Suspects[0].Advice)
 		}
 	}
 }

@@ -113,7 +113,7 @@ func (j judgement) awaitGraphs() {
 	if j.w.Paced && j.w.Size() < window.EnoughSnapshots && (hasSuspect || j.held.Creeps) {
 		j.await("more heap graphs of what gained", 0)
 	}
-	if !hasSuspect || !j.ranked[0].accused() || !j.w.Language.ListsMethods || j.w.Basis != window.Graphs {
+	if !hasSuspect || !j.ranked[0].accused() || !j.w.Language.HasCode || j.w.Basis != window.Graphs {
 		return
 	}
 	if top := j.ranked[0].of; top.Facts.Collection != nil && top.Signs.GraphsInFocus < graphsToReadAndTrace {

@@ -310,7 +310,8 @@ func (r *countedCapture) wantsGraph() bool {
 	case !r.options.Paced || !r.target.gaveGraph || r.target.graphErr != nil:
 		return true
 	case left > 0:
-		return pace.allowsInterim(now, time.Duration(left)*r.options.Interval, len(r.detail.Focus) > 0 || r.detail.Native)
+		hasSuspect := len(r.detail.Focus) > 0 || r.detail.Native || roseSinceLastGraph(r.history.snapshots)
+		return pace.allowsInterim(now, time.Duration(left)*r.options.Interval, hasSuspect)
 	}
 	return !now.Before(pace.dueAt())
 }

@@ -1,9 +1,11 @@
 package capture
 
 import (
+	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // After the first graph, leakhunt's work takes at most cpuShare of a core, or of the target's quota if
@@ -11,7 +13,7 @@ import (
 // a server's ordinary swings.
 const cpuShare, pauseShare = 0.1, 0.01
 
-// A cost is what one graph took, with saving and judging it.
+// A cost is what one graph took, with saving and judging it, and the light snapshots before it.
 type cost struct{ cpu, pause time.Duration }
 
 // A pace keeps graphs within the budget. It is told the time, and does no I/O.
@@ -68,21 +70,19 @@ func (p *pace) allowsInterim(now time.Time, left time.Duration, hasSuspect bool)
 
 // A meter measures the cost of the latest graph.
 type meter struct {
-	began  time.Time
-	before time.Duration
-	pause  time.Duration
+	began time.Time
+	pause time.Duration
 }
 
-func startMeter() *meter { return &meter{began: time.Now(), before: proc.OwnCPUTime()} }
-
-// charge counts the latest graph against the budget, if that has not been done, and returns what it cost.
+// charge counts the latest graph against the budget, once, with all the work since the one before.
+// It returns what that cost.
 func (s *session) charge() cost {
 	m := s.meter
 	if m == nil || s.pending != nil {
 		return cost{}
 	}
-	s.meter = nil
-	c := cost{cpu: proc.OwnCPUTime() - m.before, pause: m.pause}
+	c := cost{cpu: proc.OwnCPUTime() - s.chargedCPU, pause: m.pause}
+	s.meter, s.chargedCPU = nil, s.chargedCPU+c.cpu
 	if s.target.pace.cores == 0 {
 		s.target.pace = newPace(s.target.quotaCores(), s.target.options.Interval)
 	}
@@ -105,4 +105,14 @@ func (s *session) graphIn() time.Duration {
 		return s.target.pace.rest
 	}
 	return max(0, time.Until(s.target.pace.dueAt()))
+}
+
+// roseSinceLastGraph reports whether RSS has risen by more than the collector's ordinary swing.
+func roseSinceLastGraph(snapshots []*snapshot.Snapshot) bool {
+	for _, s := range slices.Backward(snapshots) {
+		if s.Graph != nil {
+			return snapshots[len(snapshots)-1].Memory.RSSBytes-s.Memory.RSSBytes >= minJumpBytes
+		}
+	}
+	return false
 }

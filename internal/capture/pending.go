@@ -76,7 +76,7 @@ func (s *session) startGraph(ctx context.Context, snapshot *snapshot.Snapshot, r
 
 		interim: s.interim,
 	}
-	s.pending, s.meter = p, startMeter()
+	s.pending, s.meter = p, &meter{began: p.started}
 	s.step(p.step)
 	source, detail, mayRetry := s.target.graphs, s.detail, s.target.graphErr == nil
 	go func() {

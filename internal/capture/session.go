@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
@@ -27,7 +28,8 @@ type session struct {
 	pending  *pendingGraph
 	patience time.Duration
 	// meter runs from the start of a graph until it has been saved and judged.
-	meter *meter
+	meter      *meter
+	chargedCPU time.Duration
 	// detail is what the caller last asked the graphs to look at.
 	detail   Detail
 	progress Progress
@@ -43,6 +45,7 @@ func (s *session) open(o Options, openHistory func(string, func(snapshot.Note)) 
 	if s.target, err = openTarget(o); err != nil {
 		return err
 	}
+	s.chargedCPU = proc.OwnCPUTime()
 	s.listener, s.patience = o.Progress, cmp.Or(o.patience, graphPatience)
 	if s.history, err = openHistory(o.Dir, func(note snapshot.Note) { s.tell("", &note) }); err != nil {
 		s.target.close()

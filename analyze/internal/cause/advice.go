@@ -35,6 +35,8 @@ func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer
 			". Since malloc reuses pages, not each of them need be at fault.")
 	case kind.Kind == kinds.GoroutineLeak && module.isDependency():
 		sentences = append(sentences, "They are started at "+place+": close or stop what that belongs to, when its work is over.")
+	case facts.Room != nil: // the fault is not where members are added
+		sentences = append(sentences, kind.Advice)
 	case kind.Particular || kind.Kind == kinds.GoroutineLeak || kind.Kind == kinds.NativeGrowth:
 		sentences = append(sentences, kind.Advice)
 		if !symbol.IsStandard(symbol.Package(stack[0].Function)) {

@@ -46,9 +46,12 @@ func withGoroutines(w *window.Window, parts []*part, piles []*goroutines.Group) 
 	return found
 }
 
-// isRecordsOf reports whether the part is what the runtime keeps for each of the group, or a table of
-// the threads themselves.
+// isRecordsOf reports whether the part is the group's own, what the runtime keeps for each of them, or a
+// table of the threads themselves.
 func (p *part) isRecordsOf(g *goroutines.Group) bool {
+	if p.Holder == g.Holder { // a variable of theirs that has no name
+		return true
+	}
 	if g.Ties.Type != "" && slices.Contains(p.Ties.MemberTypes, g.Ties.Type) {
 		return p.Ties.Lengths.SameGain(g.Members)
 	}

@@ -29,12 +29,14 @@ func (t *table) gatherFacts(g growth, c *candidate.Candidate) {
 	c.Signs.Room = roomOf(g, c.Facts.Native)
 	if l != nil {
 		focus := snapshot.Focus{Path: l.steps(), Holder: len(c.Steps) - 1}
-		if c.Focus = []snapshot.Focus{focus}; l.grows() {
+		if c.Focus = []snapshot.Focus{focus}; l.grows() && !g.isRoom {
 			c.Facts.Collection = t.collectionFacts(g, c.Signs.Room)
 			c.Signs.Gather(t.w, l.members, focus.IsSame)
 		}
 	}
-	if l.grows() && !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
+	if g.isRoom {
+		c.Facts.Room = &kinds.Room{Shape: l.shape.Kind, Count: l.shape.Count, Members: l.shape.Length, Pooled: g.holder.Is(snapshot.ShapePool)}
+	} else if l.grows() && !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
 		c.Members = l.members
 	}
 	if loaders != nil {
@@ -117,8 +119,8 @@ func (t *table) hint(g growth, c *candidate.Candidate) kinds.Hint {
 	named := func(kind kinds.Kind, name string) kinds.Hint {
 		return kinds.Hint{Kind: kind, Source: "the name " + name}
 	}
-	// A dump lists no methods, and then the names of classes have to say what they can do.
-	isOpaque := func(typeName string) bool { return t.types[typeName].Package != "" && !t.w.Language.ListsMethods }
+	// Where no methods are listed, as in a JVM's dump, a type's name has to say what it can do.
+	isOpaque := func(typeName string) bool { return len(t.types[typeName].Methods) == 0 }
 	if g.holder != g.top && isOpaque(g.holder.Type) && names.WriterNouns.Ends(symbol.Local(g.holder.Type)) {
 		return named(kinds.UncommittedBytes, g.holder.Type)
 	}
@@ -148,7 +150,7 @@ func (t *table) hint(g growth, c *candidate.Candidate) kinds.Hint {
 	}
 	if l := g.list; l.grows() && !names.CacheNouns.In(g.name) {
 		for _, class := range []string{l.shape.Element, l.shape.Key} {
-			if !t.w.Language.ListsMethods && kinds.OfType(class) == kinds.RetainedListener {
+			if isOpaque(class) && kinds.OfType(class) == kinds.RetainedListener {
 				return named(kinds.RetainedListener, class)
 			}
 		}

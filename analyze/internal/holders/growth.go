@@ -41,6 +41,8 @@ type growth struct {
 	// wanders is set if its bytes rise no further than those of a full cache may, and isFilling if
 	// its members take memory that was allocated beforehand.
 	wanders, isFilling bool
+	// isRoom is set if what grows is capacity that no member uses.
+	isRoom bool
 }
 
 func (t *table) least() int64 {
@@ -106,6 +108,8 @@ func (t *table) judge(r *region, bytes trend.Series, rivals int) growth {
 	if g = byBytes; byMembers.Course >= trend.Slowing || byMembers.Course == trend.Unclear && !byBytes.Grows() {
 		g = byMembers
 	}
+	// A pool swings with the load and with each collection, so only growth beyond doubt counts there.
+	g.wanders = g.wanders || r.is(snapshot.ShapePool) && !g.Grows()
 	// A jump that the heap as a whole does not show is memory that changed hands.
 	isCounted := g.list.grows() && g.list.members.First() > 0
 	isHandedOver := !g.Grows() && !isCounted && 2*t.w.Heap.Rise() < g.size.Rise()
@@ -173,13 +177,15 @@ func (t *table) byBytes(g growth) growth {
 	case isCapacity && (g.Course < trend.Lately || !g.isSparse()):
 		// A buffer stays when it is emptied, and deleted entries can make a table double.
 		g.Course = trend.Flat
+	case isCapacity:
+		g.isRoom, g.wanders = true, g.size.Rise() < leastUncountedBytes
 	case hasNewObjects && g.list.grows() && g.list.isPolled() && t.w.Size() < trend.ShapePoints:
 		g.Course, g.wanders = trend.Flat, true // the ends of a swing that the polls saw whole
 	case hasNewObjects && !g.list.stands() || !hasMany:
 	case g.size.Rise() < leastUncountedBytes:
 		g.Course, g.wanders = trend.Flat, true
 	default:
-		g.wanders = !isCapacity && isSlight(g.size)
+		g.wanders = isSlight(g.size)
 	}
 	return g
 }

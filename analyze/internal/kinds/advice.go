@@ -31,18 +31,21 @@ func adviceFor(kind Kind, f Facts) string {
 
 // Advice for faults that have one fix.
 const (
-	contextAdvice   = "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it."
-	httpBodyAdvice  = "Close every HTTP response body (defer resp.Body.Close()) and share one http.Transport: each open connection keeps two goroutines and their buffers."
-	senderAdvice    = "Do not start a goroutine for each send: let the producer block on the channel, or drop work, when the consumer is behind."
-	deferAdvice     = "Do not defer in a loop that runs on: deferred calls, and all that they capture, wait for the function to return. Move the loop's body into a function."
-	closeAdvice     = "Close each member, or whatever was opened on it, when it is done with (defer Close()), and see that closing removes it from the collection."
-	finalizerAdvice = "Look for a finalizer or cleanup that blocks, or whose func or argument points back at its own object: either keeps the memory for good."
-	pinnedAdvice    = "Copy the part that is kept (bytes.Clone, strings.Clone), so that it does not pin the whole buffer, and cap the collection."
-	acceptedAdvice  = "Close connections that stay idle (http.Server.IdleTimeout, or a read deadline), and find the clients that leave them open."
-	dialledAdvice   = "Open one client and share it, or close each one when its call is over: every open connection keeps goroutines and buffers."
-	lockAdvice      = "Find who holds the lock that they wait for: look for a path that does not unlock, or for slow work done while it is held."
-	scatteredAdvice = "Run inspect on these snapshots to see what grew. In a longer capture, a holder that leaks gains enough to be judged alone."
-	timerAdvice     = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
+	contextAdvice     = "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it."
+	httpBodyAdvice    = "Close every HTTP response body (defer resp.Body.Close()) and share one http.Transport: each open connection keeps two goroutines and their buffers."
+	senderAdvice      = "Do not start a goroutine for each send: let the producer block on the channel, or drop work, when the consumer is behind."
+	deferAdvice       = "Do not defer in a loop that runs on: deferred calls, and all that they capture, wait for the function to return. Move the loop's body into a function."
+	closeAdvice       = "Close each member, or whatever was opened on it, when it is done with (defer Close()), and see that closing removes it from the collection."
+	finalizerAdvice   = "Look for a finalizer or cleanup that blocks, or whose func or argument points back at its own object: either keeps the memory for good."
+	pinnedAdvice      = "Copy the part that is kept (bytes.Clone, strings.Clone), so that it does not pin the whole buffer, and cap the collection."
+	acceptedAdvice    = "Close connections that stay idle (http.Server.IdleTimeout, or a read deadline), and find the clients that leave them open."
+	dialledAdvice     = "Open one client and share it, or close each one when its call is over: every open connection keeps goroutines and buffers."
+	lockAdvice        = "Find who holds the lock that they wait for: look for a path that does not unlock, or for slow work done while it is held."
+	scatteredAdvice   = "Run inspect on these snapshots to see what grew. In a longer capture, a holder that leaks gains enough to be judged alone."
+	emptiedMapAdvice  = "Replace a map with a new one when it is emptied: deleting or clearing its keys never shrinks it."
+	roomyBufferAdvice = "Replace a slice or buffer that has grown large, instead of cutting it to length zero."
+	pooledRoomAdvice  = "Drop an object that has grown large, instead of putting it back in the pool."
+	timerAdvice       = "Stop each timer or ticker when its work ends: until it fires or is stopped, the runtime keeps it and all that its func captures."
 )
 
 // Advice for a JVM's faults that have one fix.

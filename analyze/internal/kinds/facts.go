@@ -25,6 +25,7 @@ type Facts struct {
 	// PerThread is set for the values of a thread-local variable, and Loaders where class loaders multiply.
 	PerThread, Loaders bool
 	Collection         *Collection
+	Room               *Room
 	Owner              Owner
 	Goroutines         *Goroutines
 	Mechanism          Mechanism
@@ -56,6 +57,14 @@ type Collection struct {
 	Deferred bool
 	// UsedBytes of PinnedBytes are in use, where small slices keep large arrays.
 	UsedBytes, PinnedBytes int64
+}
+
+// Room describes collections that gain capacity, and no members to fill it.
+type Room struct {
+	Shape          snapshot.ShapeKind
+	Count, Members int64
+	// Pooled is set if a pool keeps them.
+	Pooled bool
 }
 
 // Unread counts queues that nobody reads, and what waits in them.

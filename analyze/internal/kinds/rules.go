@@ -57,6 +57,7 @@ var rules = []rule{
 	{"blocked senders", blockedSenders},
 	{"goroutines", goroutines},
 	{"thread-locals", threadLocals},
+	{"unused room", unusedRoom},
 	{"absent readers", absentReaders},
 	{"queue", queue},
 	{"listeners", listeners},
@@ -139,6 +140,28 @@ func classLoaders(f Facts) Answer {
 		return Answer{}
 	}
 	return certainly(GrowingCollection, "a class-loader leak", loaderAdvice)
+}
+
+// unusedRoom is left in a collection that was once large.
+func unusedRoom(f Facts) Answer {
+	r := f.Room
+	if r == nil {
+		return Answer{}
+	}
+	a := Answer{Kind: GrowingCollection, Advice: roomyBufferAdvice}
+	members := units.Count(r.Members) + " members"
+	switch r.Shape {
+	case snapshot.ShapeMap:
+		a.Advice = emptiedMapAdvice
+	case snapshot.ShapeBytes:
+		members = units.Bytes(r.Members)
+	}
+	if r.Pooled {
+		a.Advice = pooledRoomAdvice
+	}
+	a.Evidence = fmt.Sprintf("what grows is unused room: %s of them hold only %s in all, and keep the size that they once needed",
+		units.Count(r.Count), members)
+	return a
 }
 
 // absentReaders are listeners that each fill a queue which nobody reads.

@@ -14,8 +14,8 @@ type Language struct {
 	Name, Threads, Slice string
 	// Nameless explains a variable without a name, if a build could have given it one.
 	Nameless string
-	// ListsMethods is set if a graph says what a type can do.
-	ListsMethods bool
+	// HasCode is set if the code that changes a collection can be read.
+	HasCode bool
 	// Managed is set for the JVM, which manages classes and compiled code beside its heap.
 	Managed bool
 }
@@ -26,7 +26,7 @@ func LanguageOf(target snapshot.Target) Language {
 		return Language{Name: "Java", Threads: "threads", Slice: "list", Managed: true}
 	}
 	return Language{
-		Name: "Go", Threads: "goroutines", Slice: "slice", ListsMethods: true,
+		Name: "Go", Threads: "goroutines", Slice: "slice", HasCode: true,
 		Nameless: "the variable has no name in this binary; if it was built with -ldflags=-s or -w, a plain build names most",
 	}
 }

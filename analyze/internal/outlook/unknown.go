@@ -77,7 +77,7 @@ func (f Facts) searched() string {
 	case f.Code != nil:
 		text = "no limit or capacity was found, and no code that removes"
 	case f.Structure.Collection == nil:
-		text = "it is no collection with a length, so no code that changes it was looked for"
+		text = "no count of its members rises, so no limit or janitor was looked for"
 	case f.GraphsInFocus > 0:
 		text = "the code that changes it could not be made out, so a limit or a janitor would not show"
 	}

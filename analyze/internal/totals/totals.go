@@ -165,7 +165,8 @@ func (a *auditor) checkGoroutines() {
 		return
 	}
 	if t := a.w.Judge(stacks, leastStackBytes); t.Rises() {
-		a.report(stacks, t, "goroutine stacks grew by %s, though their number did not", units.Bytes(stacks.Rise()))
+		c := a.report(stacks, t, "goroutine stacks grew by %s, though their number did not", units.Bytes(stacks.Rise()))
+		c.Qualifier = "of stacks" // the heap's total has the same kind, and no name either
 	} else {
 		a.Clear(t)
 	}
