@@ -20,7 +20,7 @@ import (
 const (
 	// defaultLimitsCostBytes is the most that one file within the default limits takes to read.
 	defaultLimitsCostBytes = 1 << 30
-	// Go's first arena has leastRoomBytes to spare, however tight the ulimit.
+	// The limits on a file fall no lower than for leastRoomBytes, at which a usual profile is still read.
 	leastRoomBytes = 32 << 20
 	// Parsers allocate a few megabytes in addressSpacePoll.
 	addressSpacePoll = 5 * time.Millisecond
@@ -57,7 +57,7 @@ func (r inputRoom) lower(limits snapfile.Limits) snapfile.Limits {
 
 func (r inputRoom) String() string {
 	if r.isUlimit {
-		return fmt.Sprintf("ulimit -v or -d leaves leakhunt only %s; raise that limit", units.Bytes(r.bytes))
+		return fmt.Sprintf("ulimit -v or -d leaves leakhunt at most %s; raise that limit", units.Bytes(r.bytes))
 	}
 	return fmt.Sprintf("only %s of memory is free here; use a larger machine", units.Bytes(r.bytes))
 }
@@ -90,13 +90,17 @@ func (r inputRoom) watch(args []string, work func() error) error {
 	// What is kept back is for the largest single allocation: twice the limit on a file.
 	reserveBytes := min(r.bytes, defaultLimitsCostBytes) / 4
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), r.bytes-reserveBytes)) // garbage must not use it up
-	// An interrupt is for the command to answer, so this context is not the command's.
-	ctx, stop := await.Trouble(context.Background(), addressSpacePoll, func() error {
+	check := func() error {
 		if space, _ := proc.AddressSpaceBytes(); space < reserveBytes {
 			return fmt.Errorf("%s: there is not enough memory to go on, because %s", inputNames(args), r)
 		}
 		return nil
-	})
+	}
+	if err := check(); err != nil {
+		return err
+	}
+	// An interrupt is for the command to answer, so this context is not the command's.
+	ctx, stop := await.Trouble(context.Background(), addressSpacePoll, check)
 	defer stop()
 	_, err := await.Result(ctx, func() (struct{}, error) { return struct{}{}, work() })
 	if err != nil && ctx.Err() != nil {
