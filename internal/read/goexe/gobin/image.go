@@ -5,13 +5,14 @@ import (
 	"debug/elf"
 	"errors"
 	"iter"
+	"math"
 	"sync/atomic"
 
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
-// An image is the executable's segments as the process has loaded them. It is
-// safe for concurrent use.
+// An image is the executable's segments as the process has loaded them. But for
+// copyOf, it is safe for concurrent use.
 //
 // Code, types and function tables are most of a large program, and a heap asks for
 // little of them, so they are read a page at a time. Mapping the file would be
@@ -19,6 +20,8 @@ import (
 type image struct {
 	segments []segment
 	pages    [cachedPages]atomic.Pointer[page]
+	// reusedPages serve copyOf.
+	reusedPages [cachedPages]*page
 }
 
 type segment struct {
@@ -28,15 +31,15 @@ type segment struct {
 	changes *changes
 }
 
-// A page never changes, so slices of it stay good after it leaves the cache.
+// A page of [image.from] never changes, so slices of it stay good after it leaves the cache.
 type page struct {
 	addr uint64
 	data [pageBytes]byte
 }
 
 const (
-	// cachedPages is 4 MiB: the tables behind all the stacks of a large server fit.
-	cachedPages = 2048
+	// cachedPages is 3 MiB: the tables behind all the stacks of a large server fit.
+	cachedPages = 1536
 	// pageBytes makes a page, with its address, one 2 KiB object. That weighs the system calls
 	// for tables that are read in order against the garbage for types that are read at random.
 	pageBytes = 2048 - WordSize
@@ -145,6 +148,31 @@ func (m *image) Bytes(addr, size uint64) []byte {
 	}
 	return nil
 }
+
+// copyOf is Bytes for descriptors and their names, which are read at random by the hundred thousand. A
+// new page for each would be most of a first snapshot's garbage. It is not safe for concurrent use.
+func (m *image) copyOf(addr, size uint64) []byte {
+	s := m.segmentAt(addr)
+	if s == nil || size > s.End-addr || size > recordBytes {
+		return bytes.Clone(m.Bytes(addr, size))
+	}
+	start := addr - (addr-s.Start)%pageStride
+	slot := &m.reusedPages[start/pageStride%cachedPages]
+	if *slot == nil {
+		*slot = &page{addr: noPage}
+	}
+	p := *slot
+	if p.addr != start {
+		if p.addr = noPage; !s.read(start, p.data[:min(pageBytes, s.End-start)]) {
+			return nil
+		}
+		p.addr = start
+	}
+	return bytes.Clone(p.data[addr-start:][:size])
+}
+
+// noPage is an address at which no page starts.
+const noPage = math.MaxUint64
 
 func (m *image) word(addr uint64) uint64 { return Word(m.from(addr), 0) }
 

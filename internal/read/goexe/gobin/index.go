@@ -35,7 +35,7 @@ func (b *Binary) Index(ctx context.Context) (*Debug, error) {
 func (b *Binary) PendingBytes() int64 {
 	// The shares are generous: for a program of 266 MB with DWARF they come to 170 MiB,
 	// where Index took 57 and a whole first snapshot 140.
-	pending := uint64(cachedPages*(pageBytes+WordSize)) + b.types.Size()/2
+	pending := uint64(2*cachedPages*(pageBytes+WordSize)) + b.types.Size()/2
 	if b.debug == nil {
 		const buffersBytes, useBytes, referenceBytes = 2 << 20, 128, 7
 		globalWords := (b.Data.Size() + b.BSS.Size()) / WordSize

@@ -222,7 +222,7 @@ func (b *Binary) ForgetDynamicTypes() { clear(b.dynamic) }
 // fetch returns part of a descriptor, wherever it lies.
 func (b *Binary) fetch(addr, size uint64) []byte {
 	if b.Image.Contains(addr) {
-		return b.Bytes(addr, size)
+		return b.copyOf(addr, size)
 	}
 	const maxBytes = 1 << 16 // thousands of fields
 	if size > maxBytes {
@@ -279,7 +279,7 @@ func (b *Binary) packageOf(addr uint64, d []byte) []byte {
 	if uncommon := b.uncommon(addr, d); uncommon != 0 && d[20]&flagNamed != 0 {
 		offset := Uint(d, uncommon-addr, 4) // a scan has these bytes at hand
 		if offset == 0 {
-			offset = b.uint32(uncommon)
+			offset = Uint(b.copyOf(uncommon, 4), 0, 4)
 		}
 		if offset != 0 {
 			return b.nameAt(b.types.Start + offset)
@@ -310,7 +310,7 @@ func (b *Binary) loadType(t *Type) {
 	d := b.fetch(t.Addr, descriptorSize)
 	if len(d) == descriptorSize && t.HasPointers && hasPlainMask(d) {
 		words := Word(d, 8) / WordSize
-		t.gcData = bytes.Clone(b.fetch(Word(d, 32), (words+7)/8)) // or it would keep its page
+		t.gcData = b.fetch(Word(d, 32), (words+7)/8)
 	}
 	extra := func(i uint64) uint64 { return Word(b.fetch(t.Addr+descriptorSize+i*WordSize, WordSize), 0) }
 	switch t.Kind {
@@ -343,16 +343,20 @@ func (t *Type) addField(f Field) {
 
 // nameAt decodes an internal/abi.Name.
 func (b *Binary) nameAt(addr uint64) []byte {
-	data := b.from(addr)
+	s := b.segmentAt(addr)
+	if s == nil {
+		return nil
+	}
+	data := b.copyOf(addr, min(1+binary.MaxVarintLen32, s.End-addr))
 	if len(data) < 2 || b.Data.Contains(addr) || b.PlainData.Contains(addr) {
 		return nil
 	}
 	length, n := binary.Uvarint(data[1:])
-	if n <= 0 || length > b.segmentAt(addr).End-addr-uint64(1+n) {
+	if n <= 0 || length > s.End-addr-uint64(1+n) {
 		return nil
 	}
 	const maxNameBytes = 1024 // unnamed structs can run to pages
-	return b.Bytes(addr+uint64(1+n), min(length, maxNameBytes))
+	return b.copyOf(addr+uint64(1+n), min(length, maxNameBytes))
 }
 
 // uncommon returns the address of the package and method table of the descriptor
