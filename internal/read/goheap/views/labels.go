@@ -38,7 +38,7 @@ func (l *Labels) Extend(label heapgraph.LabelID, steps ...snapshot.Step) heapgra
 		child, ok := l.children[key]
 		if !ok {
 			child = heapgraph.LabelID(len(l.All))
-			path := append(slices.Clip(l.All[label].Steps), step)
+			path := slices.Concat(l.All[label].Steps, []snapshot.Step{step}) // append would leave spare room in each
 			l.All = append(l.All, heapgraph.Label{Steps: path}, heapgraph.Label{Steps: path, Last: true})
 			l.children[key] = child
 		}
