@@ -142,7 +142,7 @@ func (t *Table) Rows() []*snapshot.FieldUsage {
 
 // Compare orders the rows of a table.
 func Compare(a, b snapshot.FieldKey) int {
-	if order := a.Step.Compare(b.Step); order != 0 {
+	if order := a.Compare(b.Step); order != 0 {
 		return order
 	}
 	return cmp.Or(a.In.Compare(b.In), cmp.Compare(a.Depth, b.Depth), a.Below.Compare(b.Below))
