@@ -210,3 +210,15 @@ func TestThePathAvoidsWhatDoesNotLast(t *testing.T) {
 		t.Errorf("path: %s", got)
 	}
 }
+
+// The focus tells the reader whose janitor counts.
+func TestTheFocusLeadsToTheInstanceThatGrows(t *testing.T) {
+	result := expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		s.Graph = app(
+			holder("main.a.full", 1, 8, container("main.store.x", snapshot.ShapeMap, "main.item", 5000)),
+			holder("main.a.rising", 1, 8, container("main.store.x", snapshot.ShapeMap, "main.item", 100*step)))
+	}), "growing-collection main.store.x")
+	if path := result.Suspects[0].Path; !slices.Contains(path, "main.a.rising") {
+		t.Errorf("the path is %v", path)
+	}
+}

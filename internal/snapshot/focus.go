@@ -6,7 +6,7 @@ import "github.com/leakhunt/leakhunt/internal/base/symbol"
 // more closely: at the code that changes it, and at who runs that code.
 type Focus struct {
 	// Path leads from a root to the collection whose length grows. Readers find it by the steps
-	// from the holder on, wherever those are reached from.
+	// from the holder on, wherever those are reached from. The path says which instances grow most.
 	Path []Step `json:"path"`
 	// Holder is the index in Path of the field that a report names. The steps after
 	// it are the insides of a container.

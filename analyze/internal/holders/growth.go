@@ -211,7 +211,7 @@ func (r *region) isSparse() bool {
 
 // isLarge picks the suspects of a heap that is seen only once.
 func (t *table) isLarge(r *region, bytes trend.Series) bool {
-	if float64(bytes[0]) < suspectShare*float64(max(t.w.Heap[0]+r.nativeBytes()[0], 1)) {
+	if bytes[0] < leastBytes || float64(bytes[0]) < suspectShare*float64(max(t.w.Heap[0]+r.nativeBytes()[0], 1)) {
 		return false
 	}
 	// Any process has its classes and loaders, and some roots of its runtime's.

@@ -12,7 +12,7 @@ import (
 
 // A list is the collection in which a region's memory gathers, of whatever shape.
 type list struct {
-	// node is where most of its members lie.
+	// node is where it gained most members.
 	*node
 	// shape sums its instances in the last snapshot.
 	shape *snapshot.Shape

@@ -18,10 +18,12 @@ type region struct {
 	// spareBytes is the capacity that its collections have not filled.
 	spareBytes trend.Series
 	sites      []datedSites
-	// nodes are its part of the last snapshot's tree. top is the largest at which the field itself
-	// lies, and holder is top or the node above it that has the name to report.
+	// nodes are its part of the last snapshot's tree. Of those at which the field itself lies, top
+	// gained most. holder is top or the node above it that has the name to report.
 	nodes       []*node
 	top, holder *node
+	// firstRoots is the first snapshot's tree.
+	firstRoots []*snapshot.Holder
 }
 
 type datedSites struct {
@@ -47,7 +49,7 @@ func (t *table) regions() []*region {
 		if !f.gains && (f.multiplies && !isRoot || f.Depth > 0 && f.Below.Kind != snapshot.StepOther) {
 			continue
 		}
-		f.region = &region{field: f, sizes: make([]snapshot.Sizes, t.w.Size()), spareBytes: t.w.Zeros()}
+		f.region = &region{field: f, sizes: make([]snapshot.Sizes, t.w.Size()), spareBytes: t.w.Zeros(), firstRoots: t.w.Snapshots[0].Graph.Holders}
 		for i, row := range f.history {
 			f.region.sizes[i], f.region.spareBytes[i] = row.Own, spare(row.Shape, row.Own.HeapBytes)
 		}
@@ -154,7 +156,7 @@ func (r *region) nativeBytes() trend.Series {
 // place finds the region's top and holder.
 func (r *region) place() {
 	for _, n := range r.nodes {
-		if n.field == r.field && (r.top == nil || n.outweighs(r.top)) {
+		if n.field == r.field && (r.top == nil || n.outweighs(r.top, r.firstRoots)) {
 			r.top = n
 		}
 	}
@@ -170,9 +172,22 @@ func (r *region) place() {
 	}
 }
 
-func (n *node) outweighs(other *node) bool {
-	length := func(n *node) int64 { return cmp.Or(n.Shape, &snapshot.Shape{}).Length }
-	return cmp.Or(cmp.Compare(length(n), length(other)), cmp.Compare(n.Sizes().Total(), other.Sizes().Total())) > 0
+func (n *node) outweighs(other *node, firstRoots []*snapshot.Holder) bool {
+	length := func(h *snapshot.Holder) int64 { return cmp.Or(h.Shape, &snapshot.Shape{}).Length }
+	gain := func(n *node) int64 { return max(0, length(n.Holder)-length(n.in(firstRoots))) }
+	return cmp.Or(cmp.Compare(gain(n), gain(other)), cmp.Compare(length(n.Holder), length(other.Holder)),
+		cmp.Compare(n.Sizes().Total(), other.Sizes().Total())) > 0
+}
+
+// in returns the node with the same path in another tree, or an empty one.
+func (n *node) in(roots []*snapshot.Holder) *snapshot.Holder {
+	if n.parent != nil {
+		roots = n.parent.in(roots).Children
+	}
+	if i := slices.IndexFunc(roots, func(h *snapshot.Holder) bool { return h.Step == n.Step }); i >= 0 {
+		return roots[i]
+	}
+	return &snapshot.Holder{}
 }
 
 // allocationSites returns the stacks that allocated the region's memory, with what each gained.

@@ -94,7 +94,7 @@ func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.
 	for _, m := range mechanisms {
 		i := slices.IndexFunc(all, func(found locate.Found) bool { return slices.Equal(found.Focus.Path, m.Focus.Path) })
 		if i >= 0 && len(m.Removers) > 0 {
-			result.Schedules = append(result.Schedules, sc.scheduleOf(all[i], m))
+			result.Schedules = append(result.Schedules, sc.scheduleOf(all[i].OnPath(set), m))
 		}
 	}
 	return result, nil

@@ -70,9 +70,8 @@ type Hop struct {
 // Find returns the collections of a focus. It goes by the field, wherever that is reached
 // from. The whole path serves only if there are too many instances of the field to meet them all.
 func Find(set *objects.Set, focus snapshot.Focus) Found {
-	found := Found{Focus: focus}
 	if focus.Holder < 0 || focus.Holder >= len(focus.Path) {
-		return found
+		return Found{Focus: focus}
 	}
 	s := newSearch(set, focus)
 	if s.fromHolders(); s.budget < 0 || len(s.ends()) == 0 {
@@ -81,7 +80,24 @@ func Find(set *objects.Set, focus snapshot.Focus) Found {
 			s = byPath
 		}
 	}
-	ends := s.ends()
+	return s.found(focus)
+}
+
+// OnPath keeps the instances that the focus's path leads to, if there are any: those are the ones
+// that grow. What is true of another instance of the field, such as having a janitor, excuses nothing.
+func (f Found) OnPath(set *objects.Set) Found {
+	if f.Count < 2 {
+		return f
+	}
+	s := newSearch(set, f.Focus)
+	if s.fromRoots(); len(s.ends()) == 0 {
+		return f
+	}
+	return s.found(f.Focus)
+}
+
+func (s *search) found(focus snapshot.Focus) Found {
+	found, ends := Found{Focus: focus}, s.ends()
 	slices.SortStableFunc(ends, func(a, b end) int { return cmp.Compare(b.length, a.length) })
 	for i, e := range ends {
 		found.Length += e.length
