@@ -114,7 +114,8 @@ func (t *table) isUnread(l *list) bool {
 	return isQueue && !hasReaders && !l.drains() && !l.field.isLongestOnes()
 }
 
-// hint returns the kind that the names of the field and of its types suggest, the innermost first.
+// hint returns the kind that the names of the field and of its types suggest. The holder's own name
+// outranks those inside its container.
 func (t *table) hint(g growth, c *candidate.Candidate) kinds.Hint {
 	named := func(kind kinds.Kind, name string) kinds.Hint {
 		return kinds.Hint{Kind: kind, Source: "the name " + name}
@@ -130,7 +131,7 @@ func (t *table) hint(g growth, c *candidate.Candidate) kinds.Hint {
 			return named(kinds.UncommittedBytes, n.Type)
 		}
 	}
-	for _, n := range g.ownFields() {
+	for _, n := range slices.Backward(g.ownFields()) {
 		if n.Kind == snapshot.StepGoroutine || n.Kind == snapshot.StepRuntime || fields.IsStandIn(n.Holder) {
 			continue
 		}

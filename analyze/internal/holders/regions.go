@@ -45,7 +45,8 @@ type node struct {
 func (t *table) regions() []*region {
 	var all []*region
 	for _, f := range t.fields {
-		isRoot := !f.IsVariable() && f.Kind != snapshot.StepLocal && f.Kind != snapshot.StepCapture
+		// A global is nobody's member, even where each class loader has a copy of it.
+		isRoot := f.Kind == snapshot.StepGlobal || !f.IsVariable() && f.Kind != snapshot.StepLocal && f.Kind != snapshot.StepCapture
 		if !f.gains && (f.multiplies && !isRoot || f.Depth > 0 && f.Below.Kind != snapshot.StepOther) {
 			continue
 		}
