@@ -222,3 +222,10 @@ func TestTheFocusLeadsToTheInstanceThatGrows(t *testing.T) {
 		t.Errorf("the path is %v", path)
 	}
 }
+
+// A static field has a copy in each class loader.
+func TestAGlobalWhoseCopiesMultiplyHoldsTheirMemory(t *testing.T) {
+	expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		s.Graph = graphOf(holder("g:main.current", 3*step, 64*step, holder("main.visit.data", 3*step, step<<20)))
+	}), "growing-collection main.current")
+}
