@@ -220,6 +220,9 @@ type countedCapture struct {
 	due time.Time
 	// graphs counts the heap graphs that were begun.
 	graphs int
+	// lightBegan and lightCPU are the time and our CPU time at the start of the latest light snapshot.
+	lightBegan time.Time
+	lightCPU   time.Duration
 }
 
 func (r *countedCapture) warmUp(ctx context.Context) error {
@@ -266,6 +269,9 @@ func (r *countedCapture) series(ctx context.Context) error {
 			return nil
 		}
 		r.charge()
+		if err == nil && s.Light { // saving and steering are part of its cost
+			r.due = latest(r.due, r.lightBegan.Add(r.target.pace.lightRest(proc.OwnCPUTime()-r.lightCPU)))
+		}
 	}
 }
 
@@ -274,7 +280,7 @@ func (r *countedCapture) noteBudget() {
 	if all := r.history.snapshots; all[len(all)-1].Light {
 		r.history.note("over-budget", fmt.Sprintf("to keep pauses under %.0f%% of the time and its work under %.0f%% of a core, "+
 			"leakhunt would have to wait another %s for its next heap graph; raise --max-time, or give -n to take graphs whatever they cost",
-			100*pauseShare, 100*cpuShare*r.target.pace.cores, units.Duration(r.progress.GraphIn)))
+			100*pauseShare, 100*r.target.pace.budgetCores, units.Duration(r.progress.GraphIn)))
 	}
 }
 
@@ -318,6 +324,7 @@ func (r *countedCapture) wantsGraph() bool {
 
 // takeLight takes what needs no pause, and polls the lengths for the next graph.
 func (r *countedCapture) takeLight(ctx context.Context) (taken, error) {
+	r.lightBegan, r.lightCPU = time.Now(), proc.OwnCPUTime()
 	s, err := r.take(ctx, false)
 	if err == nil {
 		r.target.pollLengths()

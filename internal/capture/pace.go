@@ -13,13 +13,23 @@ import (
 // a server's ordinary swings.
 const cpuShare, pauseShare = 0.1, 0.01
 
+// Light snapshots take at most lightShare of that work, or they would leave none for graphs.
+const lightShare = 0.4
+
+// BudgetCores returns the CPU that a capture may take beside a target with that quota, or with none (zero).
+func BudgetCores(quotaCores float64) float64 {
+	if quotaCores <= 0 {
+		return cpuShare
+	}
+	return cpuShare * min(quotaCores, 1)
+}
+
 // A cost is what one graph took, with saving and judging it, and the light snapshots before it.
 type cost struct{ cpu, pause time.Duration }
 
 // A pace keeps graphs within the budget. It is told the time, and does no I/O.
 type pace struct {
-	// cores is the smaller of one and the target's CPU quota.
-	cores float64
+	budgetCores float64
 	// credit is how much unused time may be saved up, so that a snapshot that comes a little early
 	// is not refused.
 	credit time.Duration
@@ -31,10 +41,7 @@ type pace struct {
 }
 
 func newPace(quotaCores float64, interval time.Duration) pace {
-	if quotaCores <= 0 || quotaCores > 1 {
-		quotaCores = 1
-	}
-	return pace{cores: quotaCores, credit: interval}
+	return pace{budgetCores: BudgetCores(quotaCores), credit: interval}
 }
 
 // spent records a graph that began then.
@@ -43,12 +50,20 @@ func (p *pace) spent(began time.Time, c cost) {
 	if isFirst {
 		c.cpu /= 2 // On real servers, half or more of the first goes into learning the executable.
 	}
-	p.rest = time.Duration(max(float64(c.cpu)/(cpuShare*p.cores), float64(c.pause)/pauseShare))
+	p.rest = time.Duration(max(float64(c.cpu)/p.budgetCores, float64(c.pause)/pauseShare))
 	if isFirst {
 		p.paidAt = began
 	} else {
 		p.paidAt = latest(p.paidAt.Add(p.rest), began.Add(-p.credit))
 	}
+}
+
+// lightRest returns how long it takes to pay for a light snapshot.
+func (p *pace) lightRest(cpu time.Duration) time.Duration {
+	if p.budgetCores == 0 {
+		return 0
+	}
+	return time.Duration(float64(cpu) / (lightShare * p.budgetCores))
 }
 
 // dueAt returns when the next graph is affordable.
@@ -83,7 +98,7 @@ func (s *session) charge() cost {
 	}
 	c := cost{cpu: proc.OwnCPUTime() - s.chargedCPU, pause: m.pause}
 	s.meter, s.chargedCPU = nil, s.chargedCPU+c.cpu
-	if s.target.pace.cores == 0 {
+	if s.target.pace.budgetCores == 0 {
 		s.target.pace = newPace(s.target.quotaCores(), s.target.options.Interval)
 	}
 	s.target.pace.spent(m.began, c)

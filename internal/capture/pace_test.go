@@ -47,3 +47,10 @@ func TestADearGraphIsTakenInBetweenOnlyWithRoomToSpare(t *testing.T) {
 		}
 	}
 }
+
+func TestALightSnapshotIsPaidForUnderASmallQuota(t *testing.T) {
+	p := newPace(0.1, DefaultInterval)
+	if got := p.lightRest(20 * time.Millisecond).Round(time.Millisecond); got != 5*time.Second {
+		t.Errorf("20 ms of work under a quota of 100m is paid for in %v", got)
+	}
+}

@@ -120,7 +120,10 @@ func tooFewGraphs(snapshots []*snapshot.Snapshot, explained bool) string {
 	if enough || len(snapshots) < enoughGraphs || len(at) == 0 && explained {
 		return ""
 	}
-	return fmt.Sprintf("only %d of %d snapshots have a heap graph, and a verdict by graphs needs %d that span half of them: "+
-		"graphs were slow, or memory was short; look for longer, or run leakhunt where it has a core and memory to spare",
+	text := fmt.Sprintf("only %d of %d snapshots have a heap graph, and a verdict by graphs needs %d that span half of them",
 		len(at), len(snapshots), enoughGraphs)
+	if explained {
+		return text
+	}
+	return text + ": graphs were slow, or memory was short; look for longer, or run leakhunt where it has a core and memory to spare"
 }

@@ -87,7 +87,7 @@ func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error)
 			return nil, err
 		}
 		defer self.Close()
-		g := gauge{r.Share.Bytes, process, self}
+		g := gauge{r.Share.Bytes, capture.BudgetCores(o.CPUQuotaCores), process, self}
 		if room := g.roomBytes(); room < minRoomBytes && process.Alive() {
 			return nil, obstaclef("only %s of the pod's memory limit is left, and reading the heap there could get %s killed", units.Bytes(room), info.Program)
 		}

@@ -23,6 +23,11 @@ const (
 	companionBytes = 8 << 20
 	// watchEvery catches a process that grows by tens of megabytes a second, but no burst.
 	watchEvery = 100 * time.Millisecond
+	// A reading costs a dozen files. Where that is over watchShare of the CPU budget, the next waits
+	// longer: at most one watchEvery for each tickBytes of room, which such a process cannot take in that time.
+	watchShare, tickBytes = 0.2, 10 << 20
+	// maxTicks keeps some readings within leaveTime.
+	maxTicks = 20
 	// leaveTime is how early the agent leaves a pod that is filling. It ends only after a round
 	// trip through kubectl, and a pod near its limit is slow, since the kernel takes back its code pages.
 	leaveTime = 5 * time.Second
@@ -102,6 +107,7 @@ func (p *podObject) shareOf(target container) share {
 // A gauge measures what the process and the agent leave of their share.
 type gauge struct {
 	shareBytes   int64
+	budgetCores  float64
 	target, self *proc.Process
 }
 
@@ -124,11 +130,22 @@ func (g gauge) roomBytes() int64 {
 // watch stops a capture when the process is about to need the memory that the agent holds.
 func (g gauge) watch(ctx context.Context, stop context.CancelCauseFunc) {
 	var recent recentUse
-	for await.Time(ctx, watchEvery) == nil {
-		if used, room := g.measure(); room <= recent.add(used) && g.target.Alive() {
+	for ticks := 1; await.Time(ctx, time.Duration(ticks)*watchEvery) == nil; {
+		began := time.Now()
+		used, room := g.measure()
+		ticks = g.ticksFor(room, time.Since(began))
+		if room <= recent.add(used) && g.target.Alive() {
 			stop(shortage{obstaclef("the pod is about to reach its memory limit, so leakhunt left to give its own memory back")})
 		}
+		for range ticks - 1 {
+			recent.add(used) // It stands for the readings that are left out.
+		}
 	}
+}
+
+func (g gauge) ticksFor(roomBytes int64, reading time.Duration) int {
+	affordable := int64(math.Ceil(reading.Seconds() / (watchShare * g.budgetCores) / watchEvery.Seconds()))
+	return int(max(1, min(affordable, roomBytes/tickBytes, maxTicks)))
 }
 
 // recentUse has the readings of the last leaveTime.

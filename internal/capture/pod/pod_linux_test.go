@@ -224,7 +224,7 @@ func TestTheAgentLeavesAPodThatFillsUpButNotForOneThatEnded(t *testing.T) {
 	self, err := proc.Open(os.Getpid())
 	c.must(err)
 	defer self.Close()
-	full := gauge{companionBytes + 1, app, self}
+	full := gauge{companionBytes + 1, 0.1, app, self}
 
 	ctx, stop := context.WithCancelCause(t.Context())
 	full.watch(ctx, stop)
@@ -275,4 +275,19 @@ func TestABinaryIsKnownByItsHeader(t *testing.T) {
 	}
 	_, err = target.findBinary("amd64")
 	wantText(t, fmt.Sprint(err), "it is for linux/arm64")
+}
+
+func TestADearReadingOfMemoryIsPutOffOnlyWhileThereIsRoom(t *testing.T) {
+	for _, test := range []struct {
+		roomBytes int64
+		reading   time.Duration
+		want      int
+	}{
+		{8 << 30, 300 * time.Microsecond, 1}, {8 << 30, 4500 * time.Microsecond, 5}, {8 << 30, time.Second, maxTicks},
+		{100 << 20, time.Second, 10}, {19 << 20, time.Second, 1}, {0, time.Second, 1},
+	} {
+		if got := (gauge{budgetCores: 0.05}).ticksFor(test.roomBytes, test.reading); got != test.want {
+			t.Errorf("%+v: got %d ticks", test, got)
+		}
+	}
 }
