@@ -41,8 +41,8 @@ func TestTheCauseSaysOnlyWhatIsKnown(t *testing.T) {
 	}{
 		"nothing": {lacks: []string{"added_by", "removed_by", "removers", "newer version"}},
 		"the code has no remover": {
-			code: snapshot.Mechanism{Adders: []snapshot.Stack{adder}, NeverRemoved: true},
-			has:  []string{`"removers":[]`, `"observed":false`, "Nothing in this program ever removes"}, lacks: []string{"removed_by"},
+			code: snapshot.Mechanism{Adders: []snapshot.Stack{adder}},
+			has:  []string{`"removers":[]`, `"observed":false`, "No code that removes from it was found"}, lacks: []string{"removed_by"},
 		},
 		"a remover that never ran": {
 			code: snapshot.Mechanism{Removers: []snapshot.Stack{remover}}, trace: &snapshot.Trace{Added: added},

@@ -77,7 +77,7 @@ func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
 		now := partners[i]
 		isAccusedNow := now != nil && now.accused()
 		// Two kinds of old suspect are reported only if they are accused now: one whose bound was
-		// read, and a weak one beside a real leak. One whose bound is only promised is still
+		// read, and a weak one beside a real leak. One whose bound is only expected is still
 		// followed.
 		isNoise := earlier.Verdict == Leak && !old.accused() && old.Bound == nil
 		wasNoLeak := old.isSettled() || isNoise
@@ -201,9 +201,9 @@ func compareRates(old, now *ranked) Match {
 	case old.isSettled():
 		m.Outcome, m.Reason = OutcomeNew, "in the first capture it had a bound that kept it from being a leak"
 	case now.isSettled():
-		m.Outcome, m.Reason = OutcomeGone, "it now has a bound: "+filling(now.Suspect)+", and stops there"
+		m.Outcome, m.Reason = OutcomeGone, "it now has a bound: "+filling(now.Suspect)+", and should stop there"
 	case now.Bound != nil && !now.accused():
-		m.Outcome, m.Reason = OutcomeUnknown, filling(now.Suspect)+", and should stop then; capture again after that"
+		m.Outcome, m.Reason = OutcomeUnknown, mayStop(now.Suspect)+"; capture again after that"
 	case !oldKnown || !known:
 		m.Outcome, m.Reason = OutcomeUnknown, "it is a suspect in both, but one capture gives no rate for it"
 	case high < oldLow && rate < sameRateShare*oldRate:

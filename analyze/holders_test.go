@@ -108,11 +108,11 @@ func TestAHolderIsFollowedWhenItsPathChanges(t *testing.T) {
 		s.Graph = graphOf(holder(root, 1, 0, container("main.a.x", snapshot.ShapeMap, "main.item", 100*step)))
 		path := []snapshot.Step{s.Graph.Holders[0].Step, s.Graph.Holders[0].Children[0].Step}
 		if step%2 == 1 { // under the path that the last snapshot does not have
-			s.Graph.Mechanisms = []snapshot.Mechanism{{Focus: snapshot.Focus{Path: path, Holder: 1}, NeverRemoved: true}}
+			s.Graph.Mechanisms = []snapshot.Mechanism{{Focus: snapshot.Focus{Path: path, Holder: 1}, Removers: []snapshot.Stack{stack("main.drop")}}}
 		}
 	}), "growing-collection main.a.x")
-	if got := r.Suspects[0].Confidence; got != High {
-		t.Errorf("confidence %s", got)
+	if got := r.Suspects[0].Removers; len(got) != 1 {
+		t.Errorf("the code that was read under the other path gave the removers %v", got)
 	}
 }
 

@@ -62,8 +62,8 @@ func focusOn(field *snapshot.Holder) snapshot.Focus {
 	return snapshot.Focus{Path: []snapshot.Step{{Kind: snapshot.StepGlobal, Name: "main.app"}, field.Step}, Holder: 1}
 }
 
-func (s *scene) neverRemoved(field *snapshot.Holder, limits ...snapshot.Limit) {
-	s.mechanisms = append(s.mechanisms, snapshot.Mechanism{Focus: focusOn(field), NeverRemoved: true, Limits: limits})
+func (s *scene) withoutRemover(field *snapshot.Holder, limits ...snapshot.Limit) {
+	s.mechanisms = append(s.mechanisms, snapshot.Mechanism{Focus: focusOn(field), Limits: limits})
 }
 
 // removable gives a field the remover main.drop.
@@ -155,8 +155,8 @@ var outlookCases = map[string]struct {
 	set            func(*scene)
 }{
 	"no focus":                 {likelyLeak, "its code was not read", func(*scene) {}},
-	"no remover":               {sureLeak, "nothing in this program ever removes", func(s *scene) { s.neverRemoved(s.x) }},
-	"no remover, but removals": {likelyLeak, "is not known", func(s *scene) { s.neverRemoved(s.x); s.traced(5, 0) }},
+	"no remover":               {likelyLeak, "and no code that removes", func(s *scene) { s.withoutRemover(s.x) }},
+	"no remover, but removals": {likelyLeak, "is not known", func(s *scene) { s.withoutRemover(s.x); s.traced(5, 0) }},
 
 	"a limit on the length": {"no-leak; main.a.x low bounded by count", "reaches main.a.max (5,000)", func(s *scene) { s.limited(s.limitOf(5000)) }},
 	"a budget of bytes": {"no-leak; main.a.x low bounded by bytes", "once main.a.used", func(s *scene) {
@@ -165,7 +165,7 @@ var outlookCases = map[string]struct {
 	"a limit that refuses": {"no-leak; main.a.x low bounded by count", "adds no more", func(s *scene) {
 		l := s.limitOf(5000)
 		l.Effect = snapshot.LimitRefuses
-		s.neverRemoved(s.x, l)
+		s.withoutRemover(s.x, l)
 	}},
 	"a limit beyond the memory limit": {"leak; main.a.x medium bounded by count", "beyond the memory limit of 32", func(s *scene) {
 		s.limited(s.limitOf(5000))
@@ -191,7 +191,7 @@ var outlookCases = map[string]struct {
 	"a limit that is bypassed": {likelyLeak, "some of the code that adds does not", func(s *scene) {
 		l := s.limitOf(5000)
 		l.Partial, l.Effect = true, snapshot.LimitRefuses
-		s.neverRemoved(s.x, l)
+		s.withoutRemover(s.x, l)
 	}},
 	"a constant": {likelyLeak, "may be a limit", func(s *scene) {
 		l := s.limitOf(0)
@@ -200,8 +200,12 @@ var outlookCases = map[string]struct {
 	}},
 
 	"a small channel": {"no-leak; main.a.x low bounded by capacity", "room for only 1,500", func(s *scene) { s.reshape(snapshot.ShapeChannel, 1500) }},
-	"a huge channel":  {sureLeak, "too large to be a limit", func(s *scene) { s.reshape(snapshot.ShapeChannel, 1e6) }},
-	"a queue":         {sureLeak, "the queue has no limit", func(s *scene) { s.reshape(snapshot.ShapeQueue, 0) }},
+	"a small channel that nothing reads": {likelyLeak, "no code that receives", func(s *scene) {
+		s.reshape(snapshot.ShapeChannel, 1500)
+		s.withoutRemover(s.x)
+	}},
+	"a huge channel": {sureLeak, "too large to be a limit", func(s *scene) { s.reshape(snapshot.ShapeChannel, 1e6) }},
+	"a queue":        {sureLeak, "the queue has no limit", func(s *scene) { s.reshape(snapshot.ShapeQueue, 0) }},
 	"an array": {"inconclusive; main.a.x low bounded by capacity", "fixed length", func(s *scene) {
 		s.x.Objects, s.x.Shape = 0, nil
 	}},
@@ -233,7 +237,11 @@ var outlookCases = map[string]struct {
 	"timers for some members": {likelyLeak, "only some members", func(s *scene) {
 		s.swept(sweeper(s.members/2, snapshot.StateOther, s.lifetimes(time.Minute)))
 	}},
-	"a janitor that is due":        {untilItsDue, "is next due in 48", func(s *scene) { s.swept(s.janitor(time.Minute)) }},
+	"a janitor that is due": {untilItsDue, "is next due in 48", func(s *scene) { s.swept(s.janitor(time.Minute)) }},
+	"a janitor that is due too late": {"leak; main.a.x medium bounded by time", "beyond the memory limit of 32", func(s *scene) {
+		s.swept(s.janitor(time.Minute))
+		s.Memory.RuntimeLimitBytes = 32 * mib
+	}},
 	"a janitor that takes nothing": {likelyLeak, "has removed nothing so far", func(s *scene) { s.swept(s.janitor(3 * time.Second)) }},
 	"members that are too young": {untilItsDue, "each member has a time to expire", func(s *scene) {
 		janitors := []snapshot.Sweeper{s.janitor(3 * time.Second)}
@@ -311,9 +319,9 @@ var outlookCases = map[string]struct {
 	}},
 	"goroutines on the network": {"leak; main.wait medium unknown", "what would end them", func(s *scene) { s.blocked(snapshot.StateIO, nil, true) }},
 
-	"an index that evictions forget": {"leak; main.b.y high unbounded; main.a.x low bounded by count", "ever removes", func(s *scene) {
+	"an index that evictions forget": {"leak; main.b.y medium unknown; main.a.x low bounded by count", "no code that removes", func(s *scene) {
 		s.limited(s.limitOf(5000))
-		s.neverRemoved(s.beside(s.members))
+		s.withoutRemover(s.beside(s.members))
 	}},
 	"an index whose remover evictions do not reach": {"leak; main.b.y medium unknown; main.a.x low bounded by count", "is not known", func(s *scene) {
 		s.limited(s.limitOf(5000))
@@ -323,10 +331,10 @@ var outlookCases = map[string]struct {
 		s.limited(s.limitOf(5000))
 		s.removable(s.beside(s.members), snapshot.Schedule{AdderRemoves: true})
 	}},
-	"a small leak beside a large cache": {"leak; main.b.y high unbounded; main.a.x low bounded by time", "ever removes", func(s *scene) {
+	"a small leak beside a large cache": {"leak; main.b.y medium unknown; main.a.x low bounded by time", "no code that removes", func(s *scene) {
 		s.resize(5 * s.members)
 		s.swept(s.janitor(time.Minute))
-		s.neverRemoved(s.beside(70 * s.step))
+		s.withoutRemover(s.beside(70 * s.step))
 	}},
 }
 
@@ -351,8 +359,8 @@ func TestABoundSaysHowLargeAndHowSoon(t *testing.T) {
 		awaited bool
 	}{
 		"a limit on the length":      {Bound{By: "count", Field: "main.a.max", Bytes: 5000 * memberBytes, Seconds: 38}, false},
-		"a janitor that is due":      {Bound{By: "time", Field: "main.drop", Bytes: 6000 * memberBytes, Seconds: 48}, true},
-		"members that are too young": {Bound{By: "time", Field: "main.drop", Bytes: 6300 * memberBytes, Seconds: 51}, true},
+		"a janitor that is due":      {Bound{By: "time", Field: "main.drop", Seconds: 48}, true},
+		"members that are too young": {Bound{By: "time", Field: "main.drop", Seconds: 51}, true},
 	} {
 		r := Analyze(play(outlookCases[name].set), Options{})
 		if r.Suspects[0].Bound == nil {

@@ -22,7 +22,7 @@ func outlooksOf(w *window.Window, candidates []*candidate.Candidate) (outlooks [
 		b := outlooks[i].Stop
 		// One that only fills capacity which is already allocated needs no more memory.
 		if b != nil && (b.By != outlook.ByCapacity || c.HeapBytes == nil || c.HeapBytes.Rise() > 0) {
-			toCome[i] = min(max(0, b.Bytes-c.Bytes.Last()), 1<<50) // capped, so that the sum cannot overflow
+			toCome[i] = min(max(0, b.BytesThen-c.Bytes.Last()), 1<<50) // capped, so that the sum cannot overflow
 			totalBytes += toCome[i]
 		}
 	}

@@ -162,7 +162,7 @@ type Suspect struct {
 	RemovedBy     []Activity `json:"removed_by,omitzero"`
 	TracedSeconds float64    `json:"traced_seconds,omitempty"`
 	// Removers is the code that could remove members, likeliest first. It is nil
-	// when that is not known, and empty when the program has none.
+	// when the code was not read, and empty when none was found.
 	Removers []Frame `json:"removers,omitzero"`
 	// Outlook is whether it will stop by itself, and Bound where, if it is [Bounded].
 	Outlook  Outlook  `json:"outlook"`

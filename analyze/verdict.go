@@ -166,7 +166,7 @@ func (j judgement) clear(floor float64) {
 	w := j.w
 	j.Verdict, j.Summary = NoLeak, "no lasting growth"+j.during()
 	if len(j.ranked) > 0 && j.ranked[0].isSettled() {
-		j.Summary = filling(j.ranked[0].Suspect) + ", and stops there; no other lasting growth" + j.during()
+		j.Summary = filling(j.ranked[0].Suspect) + ", and should stop there; no other lasting growth" + j.during()
 	}
 	if j.ignoresAny() {
 		j.Summary += " but what is ignored"
@@ -206,12 +206,21 @@ func filling(s Suspect) string {
 	return text
 }
 
-// postpone says when the top suspect should stop, and how to see that it does.
+// mayStop is filling for a stop that is only expected.
+func mayStop(s Suspect) string {
+	text := cmp.Or(s.Holder, "the top suspect") + " may stop growing"
+	if s.Bound.Seconds > 0 {
+		text += " in " + units.Duration(time.Duration(s.Bound.Seconds)*time.Second)
+	}
+	return text
+}
+
+// postpone says when the top suspect may stop, and how to see whether it does.
 func (j judgement) postpone(top ranked) {
 	in := top.outlook.Stop.In
-	j.Summary = filling(top.Suspect) + ", and should stop then; it " + j.grew(top.Suspect)
+	j.Summary = mayStop(top.Suspect) + "; it " + j.grew(top.Suspect)
 	j.await(cmp.Or(top.Holder, "the top suspect")+" to stop growing", in)
-	j.suggest("look-again", fmt.Sprintf("It should stop growing in %s. To see that it does, capture again after that, or run:", units.Duration(in)),
+	j.suggest("look-again", fmt.Sprintf("It may stop growing in %s. To see whether it does, capture again after that, or run:", units.Duration(in)),
 		j.commands.observeFor(max(2*in, time.Minute)))
 }
 

@@ -100,7 +100,7 @@ func activityViews(s analyze.Suspect) []activityView {
 		v.Lead, v.Alternatives = strings.Join(render.Present([]string{never, "Code that can:"}), ". "), true
 		v.Calls = render.Map(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
 	case s.Removers != nil:
-		v.Lead = "never: this program has no code that does"
+		v.Lead = strings.Join(render.Present([]string{never, "no code that removes was found"}), "; ")
 	case never != "":
 		v.Lead = never
 	default:

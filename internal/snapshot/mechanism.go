@@ -10,10 +10,7 @@ type Mechanism struct {
 	// and, for a container, those that lead out to the holder's own code.
 	Adders   []Stack `json:"adders,omitempty"`
 	Removers []Stack `json:"removers,omitempty"`
-	// NeverRemoved is set when it is sure that no code removes from the collection,
-	// resets it or replaces it. Without it, a lack of Removers means "unknown".
-	NeverRemoved bool    `json:"never_removed,omitempty"`
-	Limits       []Limit `json:"limits,omitempty"`
+	Limits   []Limit `json:"limits,omitempty"`
 }
 
 // A Limit is a comparison by which the code may keep a collection from growing. It

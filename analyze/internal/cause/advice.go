@@ -61,7 +61,7 @@ func (cause Cause) remedy(kind kinds.Kind, c *kinds.Collection, adder string, in
 	case Count(cause.Removed) > 0:
 		state = names.Position(cause.Removed[0].Line()) + " removes some but not all: find the paths that miss it."
 	case cause.Removers != nil && len(cause.Removers) == 0:
-		state = "Nothing in this program ever removes from it."
+		state = "No code that removes from it was found."
 	case cause.Removed == nil && kind == kinds.UnboundedChannel && c != nil && (c.Drains || c.Chained):
 		state = "Find out why its consumer is behind."
 	case len(cause.Removers) > 0:

@@ -22,8 +22,8 @@ type Cause struct {
 	Added, Removed []Activity
 	// Traced is the total time of the traces behind Added and Removed.
 	Traced time.Duration
-	// Removers is the code that could remove members: nil if that is not known, and
-	// empty if there is none.
+	// Removers is the code that could remove members: nil if the code was not read, and
+	// empty if none was found.
 	Removers []*snapshot.Frame
 	// Module declares the holder. OwnedBy is the user's own field above it, if it is not the user's.
 	Module  *Module
@@ -72,7 +72,7 @@ func Of(w *window.Window, c *candidate.Candidate) Cause {
 	for _, stack := range code.Removers {
 		cause.addRemover(stack[keyFrame(stack, isContainer)])
 	}
-	if code.NeverRemoved && cause.Removers == nil {
+	if len(code.Adders) > 0 && cause.Removers == nil {
 		cause.Removers = []*snapshot.Frame{}
 	}
 	if cause.Module = moduleOf(w, pkg); cause.Module != nil && !cause.Module.Main {

@@ -73,7 +73,7 @@ func (p *part) isOutlivedBy(w *window.Window, g *goroutines.Group) bool {
 			return false
 		}
 		// They may end as its members are evicted, which shows only once it is full. Until then,
-		// give them its stop as a promise.
+		// expect them to share its stop.
 		if p.Members != nil && p.Members.SameGain(g.Members) {
 			g.Signs.Beside = &outlook.Neighbour{Holder: p.Holder, Stop: *stop}
 			g.Signs.Beside.Stop.Firm = false

@@ -108,7 +108,7 @@ func (p *part) isBeside(other *part) bool {
 	return p.Step().Kind == snapshot.StepField && p.Step().Owner == other.Step().Owner
 }
 
-// firmness orders outlooks: no stop, one that is promised, one that was read.
+// firmness orders outlooks: no stop, one that is expected, one that was read.
 func (p *part) firmness() int {
 	switch stop := p.outlook.Stop; {
 	case stop == nil:

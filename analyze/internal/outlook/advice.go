@@ -37,5 +37,8 @@ func (b *Stop) Advice(overflows bool) string {
 	if overflows {
 		return "Give the process more memory, or " + lower + "."
 	}
-	return "Nothing, if the process has room for that. To keep less, " + lower + "."
+	if !b.Firm {
+		return "First see whether it stops. To keep less, " + lower + "."
+	}
+	return "If the process has room for that, see that it does stop there. To keep less, " + lower + "."
 }

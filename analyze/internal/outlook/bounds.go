@@ -122,15 +122,22 @@ func (f Facts) fullIn() time.Duration {
 
 func (f Facts) hasRoom(kind RoomKind) bool { return f.Room != nil && f.Room.Kind == kind }
 
+// isUnread reports whether a channel's code was read, and nothing was found or seen to receive from it.
+// Its capacity then stops nothing: once it is full, its senders pile up instead.
+func (f Facts) isUnread() bool {
+	c := f.Structure.Collection
+	return c != nil && c.Shape == snapshot.ShapeChannel && f.Code != nil && f.Code.Remover == "" && !f.sawRemovals()
+}
+
 func fixedCapacity(f Facts) Answer {
 	b := Stop{Bound: Bound{By: ByCapacity}, Firm: true}
 	switch {
 	case f.hasRoom(Array): // its length is not known, so neither is the size that it will have
 		return bounded(f, Stop{Bound: Bound{By: ByCapacity}}, "it is an array of fixed length, and stops growing when that is full")
-	case f.hasRoom(Queue):
+	case f.hasRoom(Queue) && !f.isUnread():
 		fullBytes := float64(f.Bytes.Last()) * float64(f.Room.Capacity) / float64(max(f.Room.Used.Last(), 1))
 		b.Firm = !slices.ContainsFunc(f.sweepers(), Sweeper.isStuck) // else its senders will pile up next
-		if b.In, b.Bytes = f.fullIn(), int64(fullBytes); fullBytes < harmlessQueueBytes {
+		if b.In, b.BytesThen = f.fullIn(), int64(fullBytes); fullBytes < harmlessQueueBytes {
 			return bounded(f, b, "it has room for only "+units.Count(f.Room.Capacity))
 		}
 	}

@@ -82,7 +82,6 @@ const (
 
 // Code is what the executable can do to a collection.
 type Code struct {
-	NeverRemoved bool
 	// Remover is the likeliest, or empty if none was found.
 	Remover string
 	Limits  []Limit

@@ -81,7 +81,7 @@ func codeOf(w *window.Window, members trend.Series, readings []reading[snapshot.
 		return nil
 	}
 	m := readings[len(readings)-1].fact
-	code := &Code{NeverRemoved: m.NeverRemoved}
+	code := &Code{}
 	if len(m.Removers) > 0 && len(m.Removers[0]) > 0 {
 		code.Remover = symbol.Short(m.Removers[0][0].Function)
 	}

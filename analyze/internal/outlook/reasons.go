@@ -19,13 +19,6 @@ func proof(f Facts) Answer {
 	return Answer{Outlook: Unbounded} // the stage that set Proved has added the evidence
 }
 
-func noRemover(f Facts) Answer {
-	if f.Code == nil || !f.Code.NeverRemoved || f.sawRemovals() || f.mayBeLimited() {
-		return Answer{}
-	}
-	return unbounded("nothing in this program ever removes from it")
-}
-
 // mayBeLimited reports whether a comparison could yet stop the growth, though it is no sure bound.
 func (f Facts) mayBeLimited() bool {
 	return slices.ContainsFunc(f.limits(), func(l Limit) bool { return f.flawOf(l) >= stepsOver })
@@ -106,7 +99,7 @@ func slowConsumer(f Facts) Answer {
 		return unbounded("the channel's consumer stays behind, and nothing limits the senders")
 	}
 	c, kind := f.Structure.Collection, kinds.Classify(f.Structure)
-	if c == nil || kind.Kind != kinds.UnboundedChannel || f.mayBeLimited() {
+	if c == nil || kind.Kind != kinds.UnboundedChannel || f.mayBeLimited() || f.isUnread() {
 		return Answer{}
 	}
 	switch {

@@ -47,8 +47,10 @@ type Stop struct {
 	Bound
 	// In is Seconds before it is rounded up.
 	In time.Duration
-	// Firm is set if the limit itself was read from the program. Any other bound is only promised:
-	// it is expected, as from a timer that has not fired yet, and a later capture can check it.
+	// BytesThen is the size after that time. Only a firm stop reports it: a janitor may well keep more.
+	BytesThen int64
+	// Firm is set if the limit itself was read from the program. Any other stop is only expected, as
+	// from a timer that has not fired yet, and a later capture can check it.
 	Firm bool
 }
 
@@ -78,7 +80,6 @@ var rules = []rule{
 	{"proof", proof},
 	{"limit", limit},
 	{"fixed capacity", fixedCapacity},
-	{"no remover", noRemover},
 	{"bounded neighbour", boundedNeighbour},
 	{"reserved capacity", reservedCapacity},
 	{"timer for each member", timerForEachMember},
@@ -126,8 +127,13 @@ func unbounded(evidence string) Answer {
 func bounded(f Facts, b Stop, evidence string) Answer {
 	lead := "it is filling: "
 	if f.BytesPerSecond > 0 && b.In > 0 {
-		b.Bytes = f.bytesIn(b.In)
-		lead = "it fills to about " + units.Bytes(b.Bytes) + " in " + units.Duration(b.In) + ": "
+		b.BytesThen, lead = f.bytesIn(b.In), "it may stop in "+units.Duration(b.In)+": "
+		if b.Firm {
+			lead = "it fills to about " + units.Bytes(b.BytesThen) + " in " + units.Duration(b.In) + ": "
+		}
+	}
+	if b.Bytes = 0; b.Firm {
+		b.Bytes = b.BytesThen
 	}
 	return Answer{Outlook: Bounded, Stop: &b, Evidence: []string{lead + evidence}}
 }

@@ -72,6 +72,8 @@ func (f Facts) searched() string {
 		text = "it was not seen what would end them"
 	case f.Structure.Language.Managed:
 		text = "the dump shows no capacity that bounds it"
+	case f.isUnread():
+		text = "no code that receives from it was found, and once it is full its senders will block or drop what they send"
 	case f.Plan != nil:
 		text = "no limit, capacity or timer was found that bounds it"
 	case f.Code != nil:

@@ -18,7 +18,6 @@ const (
 	single       check = "single"
 	kind         check = "kind"
 	noWrongKind  check = "no wrong kind"
-	sure         check = "sure"
 	holder       check = "holder"
 	sureIsRight  check = "sure is right"
 	site         check = "site"
@@ -84,7 +83,6 @@ func judgeLeak(l label, rep report, top suspect) []outcome {
 		{single, confident == 1},
 		{kind, rightKind},
 		{noWrongKind, rightKind || top.Kind == "heap-growth" || top.Kind == ""},
-		{sure, top.Confidence == "high"},
 	}
 	if labelled(l.Holder) {
 		rightHolder = l.Holder.MatchString(top.Holder)

@@ -32,7 +32,7 @@ Flags after -- go to leakhunt capture, as in "-- --no-trace".
 
   found          a leak's verdict is leak              never cleared  it is leak or inconclusive
   kind, holder   of the first suspect                  no wrong kind  its kind is right or general
-  sure           it is high                            sure is right  then its kind and holder are right
+  sure is right  if it is high, its kind and holder are right
   site           one of its first allocation stacks    single         no second suspect above low
   quiet          a healthy run is not called a leak    cleared        it is no-leak
   never sure     a healthy run has no high suspect     explained      a filling twin's outlook is bounded

@@ -72,8 +72,7 @@ func (rs recordings) answer(r recording) (pin, error) {
 
 // recordedTargets has the checks that each recording must pass.
 func recordedTargets(opts options) targets {
-	// The label does not say whether a leak can be shown to be endless.
-	wanted := slices.DeleteFunc(slices.Clone(opts.targets()), func(t target) bool { return t.check == sure })
+	wanted := slices.Clone(opts.targets())
 	if opts.mode != modeURL {
 		wanted = append(wanted, causeTargets...)
 	}

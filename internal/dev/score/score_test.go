@@ -64,7 +64,7 @@ func TestEachFaultOfAReportMissesItsOwnCheck(t *testing.T) {
 		want   string
 	}{
 		{"right", leak, reportOf(t, "leak", right), ""},
-		{"other accepted kind", leak, reportOf(t, "leak", "goroutine-leak medium pool.jobs main.read"), "sure"},
+		{"other accepted kind", leak, reportOf(t, "leak", "goroutine-leak medium pool.jobs main.read"), ""},
 		{"general kind", leak, reportOf(t, "leak", "heap-growth high pool.jobs main.read"), "kind, sure is right"},
 		{"wrong kind", leak, reportOf(t, "leak", "retained-listener high pool.jobs main.read"), "kind, no wrong kind, sure is right"},
 		{"wrong holder", leak, reportOf(t, "leak", "unbounded-channel high pool.jobs2 main.read"), "holder, sure is right"},
@@ -72,9 +72,9 @@ func TestEachFaultOfAReportMissesItsOwnCheck(t *testing.T) {
 		{"fourth site", leak, reportOf(t, "leak", "unbounded-channel high pool.jobs a b c main.read"), "site"},
 		{"second suspect is low", leak, reportOf(t, "leak", right, "heap-growth low x"), ""},
 		{"second suspect is medium", leak, reportOf(t, "leak", right, "heap-growth medium x"), "single"},
-		{"right suspect without the verdict", leak, reportOf(t, "inconclusive", right), "found, kind, sure, holder, site"},
-		{"verdict without a suspect", leak, reportOf(t, "leak"), "single, kind, sure, holder, site"},
-		{"no holder or site is labelled", unlabelled, reportOf(t, "no-leak"), "found, never cleared, single, kind, sure"},
+		{"right suspect without the verdict", leak, reportOf(t, "inconclusive", right), "found, kind, holder, site"},
+		{"verdict without a suspect", leak, reportOf(t, "leak"), "single, kind, holder, site"},
+		{"no holder or site is labelled", unlabelled, reportOf(t, "no-leak"), "found, never cleared, single, kind"},
 		{"twin cleared", twin, reportOf(t, "no-leak"), ""},
 		{"twin undecided", twin, reportOf(t, "inconclusive"), "cleared"},
 		{"twin accused", twin, reportOf(t, "leak", right), "quiet, never sure, cleared"},

@@ -30,7 +30,7 @@ var (
 		{found, 1}, {single, 0.8}, {kind, 0.9}, {holder, 0.84}, {site, 0.84}, {quiet, 1}, {cleared, 0.85},
 	}
 	realTargets = targets{
-		{found, 1}, {single, 0.9}, {kind, 0.9}, {holder, 1}, {sure, 0.4}, {sureIsRight, 1}, {quiet, 1}, {cleared, 0.85},
+		{found, 1}, {single, 0.9}, {kind, 0.9}, {holder, 1}, {sureIsRight, 1}, {quiet, 1}, {cleared, 0.85},
 	}
 	fillTargets = targets{
 		{neverCleared, 1}, {found, 0.85}, {holder, 0.85}, {neverSure, 1}, {quiet, 0.7}, {explained, 0.7},

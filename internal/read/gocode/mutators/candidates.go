@@ -141,7 +141,6 @@ func (s *study) rankCandidates() []gobin.Match {
 				usersOf(t.Addr, 1, rankOuterPackage)
 			}
 			patterns = append(patterns, pattern{prefix: []byte("main."), receiver: []byte("main.")})
-			s.doubtIf(unnamed)
 		}
 	}
 	if hop := s.hops[s.anchors[0].hop]; hop.Owner != nil && s.binary.IsGlobal(hop.Address) {
@@ -183,7 +182,6 @@ func (s *study) readCandidates() {
 		} else if m.Rank != rankOuterPackage {
 			s.cutShort = errTooMuchCode
 		}
-		s.doubtIf((f == nil || f.Flawed) && m.Rank != rankOuterPackage)
 		if f != nil {
 			f.ownsVariable = s.ownsVariable(f.name) || m.Rank == rankOwner && slices.ContainsFunc(m.Inlined(), s.ownsVariable)
 			s.candidates = append(s.candidates, f)

@@ -19,17 +19,14 @@ func (s *study) findChanges(c *scope) {
 	}
 	for _, store := range c.Stores {
 		for at := int64(0); at < max(store.Bytes, 1); at += gobin.WordSize {
-			c.checkStore(store, s.cellAt(c.pointer(store.Address).plus(at)), at)
+			c.checkStore(store, s.cellAt(c.pointer(store.Address).plus(at)))
 		}
 	}
 	for i := range c.Calls {
 		c.checkCall(&c.Calls[i])
 	}
-	if c.parent == nil {
-		c.checkReturns()
-		if c.function.ownsVariable {
-			c.findVariableChanges()
-		}
+	if c.parent == nil && c.function.ownsVariable {
+		c.findVariableChanges()
 	}
 }
 
@@ -39,9 +36,8 @@ func (s *study) isContained(p pointer) bool {
 	return s.form != builtIn && p.anchor != nil && p.anchor.inner
 }
 
-// checkStore looks at one word of a store. at is that word's offset in the store.
-func (c *scope) checkStore(store flow.Store, to cell, at int64) {
-	c.doubtStore(store, to, at)
+// checkStore looks at one word of a store.
+func (c *scope) checkStore(store flow.Store, to cell) {
 	switch {
 	case to.anchor == nil || to.typ == nil || to.header:
 	case c.isContained(to.pointer):
@@ -71,11 +67,8 @@ func (c *scope) checkReplacement(at flow.Place, to pointer, value flow.Value) {
 	case c.isFirstValue(to, at) || given.anchor == to.anchor:
 	case c.isSettingUp(to, at):
 		c.remove(at, to, replaces)
-	case !to.isAnchor && c.calls(flow.GrowSlice): // the element that has just been appended
 	case !to.isAnchor, given.fresh > 0 && c.isLazySetUp(at.Block, to.anchor):
-		c.doubtIf(true)
 	case to.anchor.hop < c.holder && given.fresh == 0 && !c.IsZero(value): // a setter, far from the collection
-		c.doubtIf(true)
 	default:
 		c.remove(at, to, replaces)
 	}
@@ -151,7 +144,6 @@ func (c *scope) checkLength(store flow.Store, to cell) {
 	}
 	change := c.changeOf(store.Value, isOld)
 	if c.onlyMakesRoom(store, change) {
-		c.doubtIf(true)
 		return
 	}
 	if change&grows != 0 && to.anchor.inner && c.isCollection(to.typ) {
@@ -163,8 +155,6 @@ func (c *scope) checkLength(store flow.Store, to cell) {
 	case c.isFirstValue(to.pointer, store.Place):
 	case change&resets != 0 || change&grows == 0:
 		c.remove(store.Place, c.level(to.pointer, to.typ), replaces)
-	case change&unknown != 0:
-		c.doubtIf(true)
 	}
 }
 
@@ -215,9 +205,7 @@ func (c *scope) checkMap(call *flow.Call) {
 	m := c.mapOf(call)
 	isFocus := m.anchor != nil && m.anchor.inner && c.kind == reflect.Map && (m.typ == nil || c.isCollection(m.typ))
 	switch {
-	case m.anchor == nil:
-		c.doubtMap(call, m)
-	case c.isContained(m):
+	case m.anchor == nil, c.isContained(m):
 	case call.Routine == flow.MapDelete:
 		c.remove(call.Place, c.level(m, m.typ), certain)
 	case call.Routine == flow.MapClear:
@@ -250,9 +238,7 @@ func (c *scope) assignsNil(call *flow.Call, m pointer) bool {
 
 func (c *scope) checkChannel(at flow.Place, channel flow.Value, sends bool) {
 	switch p := c.pointer(channel); {
-	case p.anchor == nil:
-		c.doubtIf(c.kind == reflect.Chan && !sends && (p.typ == nil || !p.inField && c.isCollection(p.typ)))
-	case c.isContained(p):
+	case p.anchor == nil, c.isContained(p):
 	case !sends:
 		c.remove(at, c.level(p, p.typ), certain)
 	case p.anchor.inner && c.kind == reflect.Chan:
@@ -269,8 +255,6 @@ func (c *scope) checkOverwrite(call *flow.Call) {
 		}
 		if field := c.cellAt(to.plus(int64(a.offset))); field.anchor == a {
 			c.checkReplacement(call.Place, field.pointer, 0)
-		} else if to.fresh == 0 && a.inner {
-			c.doubtIf(true)
 		}
 	}
 }
@@ -291,8 +275,6 @@ func (c *scope) follow(call *flow.Call) {
 		}
 		if child := c.enter(call); child != nil {
 			c.findChanges(child)
-		} else if c.escapes(v) {
-			c.doubtIf(true)
 		}
 		return
 	}

@@ -8,7 +8,6 @@
 //  3. scope gives their values types, from receivers, allocations, loads and callers.
 //  4. changes, containers and variables find the instructions that change the collection.
 //  5. sites ranks them, and follows them out to the holder's code.
-//     doubts has the reasons not to be sure that they are all.
 //  6. limits finds the comparisons on the way to them. operands says what they compare,
 //     effects what they lead to, and present how they would come out now.
 //
@@ -78,8 +77,7 @@ func (r *Reader) Mechanism(set *objects.Set, found locate.Found) (*snapshot.Mech
 		r.studies[key] = s
 	}
 	return &snapshot.Mechanism{
-		Focus: found.Focus, Adders: stacksOf(s.adders), Removers: stacksOf(s.removers), NeverRemoved: s.neverRemoved(),
-		Limits: s.limits(set, found),
+		Focus: found.Focus, Adders: stacksOf(s.adders), Removers: stacksOf(s.removers), Limits: s.limits(set, found),
 	}, s.cutShort
 }
 
@@ -100,8 +98,6 @@ type study struct {
 	budget int
 
 	adders, removers []*site
-	// doubted is set once anything is seen that might remove members unnoticed.
-	doubted bool
 	// cutShort says why some code that matters was not searched.
 	cutShort error
 }
@@ -131,12 +127,6 @@ func (s *study) search() {
 		s.findChanges(s.scopeOf(f))
 	}
 	if s.budget < 0 {
-		s.doubted, s.cutShort = true, errTooManyCalls
+		s.cutShort = errTooManyCalls
 	}
-}
-
-func (s *study) doubtIf(reason bool) { s.doubted = s.doubted || reason }
-
-func (s *study) neverRemoved() bool {
-	return !s.doubted && s.canBeSure() && len(s.adders) > 0 && len(s.removers) == 0
 }

@@ -42,11 +42,6 @@ func must(t testing.TB, err error) {
 // members is how many testdata/shop puts into each collection.
 const members = 300
 
-// neverRemoved are the holders of which it must be said that nothing removes from them.
-var neverRemoved = []string{
-	"ledger.closed", "ledger.log", "ledger.lazy", "depot.history", "depot.seen", "register", "gate.waiting", "gate.open", "gate.bypassed",
-}
-
 // stepOf has the holders whose name on a path is not the one in the comments. A stripped
 // global is named after a function that uses it.
 var stepOf = map[string]*regexp.Regexp{
@@ -116,9 +111,6 @@ func checkMechanism(t *testing.T, holder string, m snapshot.Mechanism, marked ma
 		if slices.Sort(lines); !slices.Equal(slices.Compact(lines), marked[verb]) {
 			t.Errorf("%s: got %v, want %v", verb, lines, marked[verb])
 		}
-	}
-	if want := slices.Contains(neverRemoved, holder); m.NeverRemoved != want {
-		t.Errorf("NeverRemoved is %v, want %v", m.NeverRemoved, want)
 	}
 }
 

@@ -363,14 +363,3 @@ func (r *route) isNearby(function string) bool {
 		return a.owner != nil && (a.owner.Package == pkg || slices.ContainsFunc(a.owner.Fields(), declares))
 	})
 }
-
-// canBeSure reports whether all code that may change the collection can be found. An
-// exported field outside package main rules that out, since any package can change
-// it, also through reflect.
-func (r *route) canBeSure() bool {
-	inner := r.anchors[0]
-	isStandard := r.form == library && slices.Contains(standardContainers, r.collection.Package)
-	inMain := inner.owner != nil && inner.owner.Package == "main"
-	return (r.form == builtIn || isStandard) && !inner.isVariable() && (!inner.exported || inMain || inner.address != 0) &&
-		!r.isOnStack
-}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 )
@@ -292,4 +293,11 @@ func (f *function) isMethod() bool {
 
 func (r *route) isOnRoute(t *gobin.Type) bool {
 	return sameType(r.collection, t) || slices.ContainsFunc(r.anchors, func(a *anchor) bool { return sameType(a.owner, t) })
+}
+
+// isCodeOf reports whether an instruction comes from the package that declares a struct.
+func (c *scope) isCodeOf(owner *gobin.Type, pc uint64) bool {
+	return slices.ContainsFunc(c.Func.Calls(pc), func(call gobin.Call) bool {
+		return symbol.Package(call.Function) == owner.Package || strings.Contains(call.Function, "(*"+bareName(owner))
+	})
 }

@@ -168,7 +168,6 @@ func (s *study) isConstruction(site *site) bool {
 	if !mayBeHelper || site.rank%outer < replaces {
 		return false
 	}
-	s.doubtIf(true)
 	return !slices.ContainsFunc(f.callers, func(c caller) bool {
 		in := s.scopeOf(c.function)
 		receiver := in.pointer(c.call.Arguments[0])

@@ -33,7 +33,6 @@ func (c *scope) asVariable(p pointer) pointer {
 func (c *scope) findVariableChanges() {
 	a := c.anchors[0]
 	if !a.isVariable() {
-		c.doubtVariable()
 		return
 	}
 	variable := pointer{anchor: a, through: c.bit(a.hop)}
