@@ -81,10 +81,11 @@ func (s *scene) limitOf(most int64) snapshot.Limit {
 	}
 }
 
-// budgetOf compares a counter with a field.
+// budgetOf compares a counter with a field, of which a snapshot has only the share.
 func (s *scene) budgetOf(used, most int64) snapshot.Limit {
-	l := s.limitOf(most)
-	l.Size = snapshot.Quantity{Kind: snapshot.QuantityField, Name: "main.a.used", Value: used}
+	l := s.limitOf(snapshot.ShareParts)
+	l.Size = snapshot.Quantity{Kind: snapshot.QuantityField, Name: "main.a.used", Value: snapshot.ShareParts * used / most}
+	l.Share, l.Undercharges = true, 8*used < s.x.Bytes
 	return l
 }
 
@@ -181,7 +182,7 @@ var outlookCases = map[string]struct {
 	"a limit of zero":            {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(0)) }},
 	"a limit that moves":         {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(2 * s.members)) }},
 	"a limit that is passed":     {likelyLeak, "but is past it", func(s *scene) { s.limited(s.limitOf(500)) }},
-	"a counter that stands":      {likelyLeak, "stays at 7", func(s *scene) { s.limited(s.budgetOf(7, 5000)) }},
+	"a counter that stands":      {likelyLeak, "stays at 0.14% of that limit", func(s *scene) { s.limited(s.budgetOf(7, 5000)) }},
 	"a budget that undercharges": {likelyLeak, "only a small part", func(s *scene) { s.limited(s.budgetOf(16*s.members, mib)) }},
 	"a limit that can be stepped over": {likelyLeak, "step over it", func(s *scene) {
 		l := s.budgetOf(10_000*s.members, 64*mib)

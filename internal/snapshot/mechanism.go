@@ -1,5 +1,7 @@
 package snapshot
 
+import "math"
+
 // A Mechanism is what the executable's code says about a focused collection: what
 // can add to it, what can remove from it, and what its size is compared with. It
 // says nothing of whether that code ever runs.
@@ -20,6 +22,11 @@ type Limit struct {
 	// sums over all of them.
 	Size Quantity `json:"size"`
 	Max  Quantity `json:"max"`
+	// Share is set if Size is no count of the members. It is then given in parts of Max, which is
+	// [ShareParts]. Both are zero if the size rises and Max limits nothing.
+	Share bool `json:"share,omitempty"`
+	// Undercharges is set for such a size that is far below the members' bytes.
+	Undercharges bool `json:"undercharges,omitempty"`
 	// Exact is set for a test of equality, which a size can step over or start beyond.
 	Exact  bool        `json:"exact,omitempty"`
 	Effect LimitEffect `json:"effect"`
@@ -27,6 +34,14 @@ type Limit struct {
 	Partial bool `json:"partial,omitempty"`
 	// Stack is where the comparison is. It tells one limit from another across snapshots.
 	Stack Stack `json:"stack"`
+}
+
+// ShareParts is fine enough to see a budget fill within a capture if it would be full in two days.
+const ShareParts = 10_000
+
+// MeansNone reports whether the limit is set to zero or to the largest number, to have none.
+func (l Limit) MeansNone() bool {
+	return l.Max.Value <= 0 || l.Max.Value == math.MaxInt32 || l.Max.Value >= 1<<50
 }
 
 // A Quantity is one side of a [Limit].

@@ -10,11 +10,14 @@ import (
 // limitAdvice is for a limit that the program has, and that fails to work. It is empty without one.
 func (f Facts) limitAdvice() string {
 	for _, l := range f.limits() {
-		if l.Max.Name == "" || l.PerSecond <= 0 || len(l.Stack) == 0 {
+		if l.Max.Name == "" || l.PerSecond <= 0 && (!l.Share || !l.MeansNone()) || len(l.Stack) == 0 {
 			continue
 		}
 		switch place := names.Position(l.Stack[0]); f.flawOf(l) {
 		case meansNone:
+			if l.Share {
+				return fmt.Sprintf("Set %s: it is the limit that %s tests, and as it stands it limits nothing.", l.Max.Name, place)
+			}
 			return fmt.Sprintf("Set %s: it is the limit that %s tests, and at %s it limits nothing.", l.Max.Name, place, units.Count(l.Max.Value))
 		case stepsOver:
 			return fmt.Sprintf("See that %s tests whether %s has reached %s, and not whether it equals it.", place, l.sizeName(), l.Max.Name)

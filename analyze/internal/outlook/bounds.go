@@ -3,7 +3,6 @@ package outlook
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -15,9 +14,6 @@ const (
 	// A queue whose capacity keeps it under this size counts as bounded. A larger one is treated as
 	// having no limit: its capacity only delays the moment when a slow consumer shows.
 	harmlessQueueBytes = 16 << 20
-	// A limit on a count of bytes is no bound if that count rises by under one part in this many of
-	// the real growth: it must be counting something else.
-	bytesPerChargedByte = 8
 	// A timer that is due later than this is taken for a timeout that should have been stopped, and
 	// not for an expiry. Being a little under an hour, it catches a one-hour timeout that was set a
 	// few minutes ago.
@@ -53,7 +49,7 @@ func (f Facts) flawOf(l Limit) flaw {
 		return other.Exact && other.Size.Name == l.Size.Name && other.Max.Name == l.Max.Name && !other.counts()
 	}
 	switch {
-	case l.Max.Value <= 0 || l.Max.Value == math.MaxInt32 || l.Max.Value >= 1<<50:
+	case l.MeansNone():
 		return meansNone
 	// A constant that only some adders test is taken to limit a part, such as one node of a tree.
 	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == snapshot.QuantityConstant:
@@ -64,7 +60,7 @@ func (f Facts) flawOf(l Limit) flaw {
 		return stepsOver
 	case l.Partial:
 		return bypassed
-	case !l.counts() && bytesPerChargedByte*l.PerSecond < f.BytesPerSecond:
+	case l.Undercharges:
 		return undercharges
 	case l.Max.Kind == snapshot.QuantityConstant:
 		return inCode
@@ -73,7 +69,7 @@ func (f Facts) flawOf(l Limit) flaw {
 }
 
 // counts reports whether the size goes up by one for each member, or by less.
-func (l Limit) counts() bool { return l.PerMember < 1.5 }
+func (l Limit) counts() bool { return !l.Share && l.PerMember < 1.5 }
 
 func (l Limit) reachedIn() time.Duration {
 	return seconds(float64(l.Max.Value-l.Size.Value) / l.PerSecond)
@@ -88,10 +84,21 @@ func (l Limit) sizeName() string {
 
 // maxName writes the limit, as "lru.Cache.MaxEntries (200,000)".
 func (l Limit) maxName() string {
-	if l.Max.Name == "" {
+	switch {
+	case l.Share:
+		return cmp.Or(l.Max.Name, "a number")
+	case l.Max.Name == "":
 		return units.Count(l.Max.Value)
 	}
 	return l.Max.Name + " (" + units.Count(l.Max.Value) + ")"
+}
+
+// level writes the size.
+func (l Limit) level() string {
+	if l.Share {
+		return fmt.Sprintf("%.4g%% of that limit", 100*float64(l.Size.Value)/snapshot.ShareParts)
+	}
+	return units.Count(l.Size.Value)
 }
 
 // limit fits if the code compares a size that rises with the collection against a setting above it.
@@ -109,7 +116,7 @@ func limit(f Facts) Answer {
 	if l.Effect == snapshot.LimitRefuses {
 		effect = "adds no more"
 	}
-	return bounded(f, b, fmt.Sprintf("the code %s once %s, now %s, reaches %s", effect, l.sizeName(), units.Count(l.Size.Value), l.maxName()))
+	return bounded(f, b, fmt.Sprintf("the code %s once %s reaches %s, and it is now at %s", effect, l.sizeName(), l.maxName(), l.level()))
 }
 
 // fullIn returns how soon the room is used up, or zero if that is not known.

@@ -104,7 +104,7 @@ func codeOf(w *window.Window, members trend.Series, readings []reading[snapshot.
 
 func sameLimit(a, b snapshot.Limit) bool {
 	samePlace := len(a.Stack) == 0 || len(b.Stack) == 0 || *a.Stack[0] == *b.Stack[0]
-	return samePlace && a.Size.Name == b.Size.Name && a.Max.Name == b.Max.Name && a.Max.Kind == b.Max.Kind && a.Exact == b.Exact
+	return samePlace && a.Size.Name == b.Size.Name && a.Max.Name == b.Max.Name && a.Max.Kind == b.Max.Kind && a.Exact == b.Exact && a.Share == b.Share
 }
 
 func planOf(w *window.Window, readings []reading[snapshot.Schedule]) *Plan {

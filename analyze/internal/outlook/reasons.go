@@ -130,7 +130,7 @@ func brokenLimit(f Facts) Answer {
 		return Answer{}
 	}
 	return unbounded(fmt.Sprintf("the code should remove members once %s reaches %s, but that is at %s and none has left",
-		l.sizeName(), l.maxName(), units.Count(l.Size.Value)))
+		l.sizeName(), l.maxName(), l.level()))
 }
 
 // uncancelledContexts leave their parent only when they are cancelled. Those with a

@@ -97,10 +97,10 @@ func (l Limit) remark(flaw flaw) string {
 			return compared + ", which is no limit"
 		}
 	case stands:
-		return fmt.Sprintf("%s, but that stays at %s while the collection grows", compared, units.Count(l.Size.Value))
+		return fmt.Sprintf("%s, but that stays at %s while the collection grows", compared, l.level())
 	case passed:
 		if l.Max.Name != "" { // any small constant has been passed
-			return compared + ", but is past it, at " + units.Count(l.Size.Value)
+			return compared + ", but is past it, at " + l.level()
 		}
 	case stepsOver:
 		return compared + ", but may test for equality, and step over it"

@@ -2,9 +2,11 @@ package goheap
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/janitors"
+	"github.com/leakhunt/leakhunt/internal/read/gocode/mutators"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
@@ -20,6 +22,7 @@ const noteCodeUnread = "code-unread"
 // focusFacts are what a snapshot learns about the collections in focus: where
 // they lie, which code changes them, and when that is due to run.
 type focusFacts struct {
+	code       *mutators.Reader
 	found      []locate.Found
 	mechanisms []snapshot.Mechanism
 	janitors   janitors.Result
@@ -32,7 +35,7 @@ func (r *Reader) readFoci(set *objects.Set, collections []heapgraph.Collection, 
 	if r.frozen && len(foci) == 0 {
 		foci = locate.Largest(set, collections)
 	}
-	var facts focusFacts
+	facts := focusFacts{code: r.mutators}
 	for _, focus := range foci[:min(len(foci), maxFoci)] {
 		found := locate.Find(set, focus)
 		facts.found = append(facts.found, found)
@@ -89,8 +92,24 @@ func (f focusFacts) addTo(g *snapshot.Graph) {
 	for _, found := range f.found {
 		g.Focus = append(g.Focus, found.Focus)
 	}
-	g.Mechanisms = f.mechanisms
+	for _, m := range f.mechanisms {
+		found := f.found[slices.IndexFunc(f.found, func(found locate.Found) bool { return slices.Equal(found.Focus.Path, m.Focus.Path) })]
+		m.Limits = f.code.Conceal(m.Limits, found.Length, bytesAt(g.Holders, m.Focus.Path))
+		g.Mechanisms = append(g.Mechanisms, m)
+	}
 	g.Schedules, g.Sleepers = f.janitors.Schedules, f.janitors.Sleepers
+}
+
+// bytesAt returns zero if the tree has no such path.
+func bytesAt(holders []*snapshot.Holder, path []snapshot.Step) int64 {
+	i := slices.IndexFunc(holders, func(h *snapshot.Holder) bool { return h.Step == path[0] })
+	switch {
+	case i < 0:
+		return 0
+	case len(path) == 1:
+		return holders[i].Bytes
+	}
+	return bytesAt(holders[i].Children, path[1:])
 }
 
 // Found returns where the collections in focus lie in the process, in the order of

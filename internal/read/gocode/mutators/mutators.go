@@ -35,11 +35,13 @@ type Reader struct {
 	debug   *gobin.Debug
 	flow    *flow.Reader
 	studies map[string]*study
+	// firstLimits has each concealed limit as it was first read. It is never saved.
+	firstLimits map[string]snapshot.Limit
 }
 
 // NewReader does no work until it is asked about a focus.
 func NewReader(binary *gobin.Binary, debug *gobin.Debug) *Reader {
-	return &Reader{debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}}
+	return &Reader{debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}, firstLimits: map[string]snapshot.Limit{}}
 }
 
 // The reasons why a collection's code is not read, or not all of it. None depends on the clock, so a
@@ -52,7 +54,8 @@ var (
 )
 
 // Mechanism returns the adders, removers and limits of a collection, or nil if it has no field
-// or variable to look for in the code. An error says why they are missing or incomplete.
+// or variable to look for in the code. An error says why they are missing or incomplete. The limits
+// must pass through Conceal before they are saved or shown.
 func (r *Reader) Mechanism(set *objects.Set, found locate.Found) (*snapshot.Mechanism, error) {
 	found = withOwners(set, found)
 	switch {
