@@ -201,9 +201,13 @@ var outlookCases = map[string]struct {
 	}},
 
 	"a small channel": {"no-leak; main.a.x low bounded by capacity", "room for only 1,500", func(s *scene) { s.reshape(snapshot.ShapeChannel, 1500) }},
-	"a small channel that nothing reads": {likelyLeak, "no code that receives", func(s *scene) {
+	"a small channel that nothing reads": {likelyLeak, "nothing was found that receives", func(s *scene) {
 		s.reshape(snapshot.ShapeChannel, 1500)
 		s.withoutRemover(s.x)
+	}},
+	"a small channel whose reader was never started": {sureLeak, "no goroutine runs that", func(s *scene) {
+		s.reshape(snapshot.ShapeChannel, 1500)
+		s.removable(s.x, snapshot.Schedule{Stopped: "main.tidy"})
 	}},
 	"a huge channel": {sureLeak, "too large to be a limit", func(s *scene) { s.reshape(snapshot.ShapeChannel, 1e6) }},
 	"a queue":        {sureLeak, "the queue has no limit", func(s *scene) { s.reshape(snapshot.ShapeQueue, 0) }},

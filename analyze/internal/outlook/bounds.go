@@ -129,11 +129,12 @@ func (f Facts) fullIn() time.Duration {
 
 func (f Facts) hasRoom(kind RoomKind) bool { return f.Room != nil && f.Room.Kind == kind }
 
-// isUnread reports whether a channel's code was read, and nothing was found or seen to receive from it.
+// isUnread reports whether a channel's code was read, and no goroutine was found or seen to receive from it.
 // Its capacity then stops nothing: once it is full, its senders pile up instead.
 func (f Facts) isUnread() bool {
 	c := f.Structure.Collection
-	return c != nil && c.Shape == snapshot.ShapeChannel && f.Code != nil && f.Code.Remover == "" && !f.sawRemovals()
+	mayBeRead := f.Code == nil || f.sawRemovals() || f.Plan != nil && (f.Plan.Partial || f.Plan.AdderRemoves || len(f.Plan.Sweepers) > 0)
+	return c != nil && c.Shape == snapshot.ShapeChannel && !mayBeRead
 }
 
 func fixedCapacity(f Facts) Answer {

@@ -73,7 +73,7 @@ func (f Facts) searched() string {
 	case f.Structure.Language.Managed:
 		text = "the dump shows no capacity that bounds it"
 	case f.isUnread():
-		text = "no code that receives from it was found, and once it is full its senders will block or drop what they send"
+		text = "nothing was found that receives from it, and once it is full its senders will block or drop what they send"
 	case f.Plan != nil:
 		text = "no limit, capacity or timer was found that bounds it"
 	case f.Code != nil:

@@ -2,7 +2,6 @@ package mutators
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -46,6 +45,6 @@ func asShare(l snapshot.Limit, bytes int64) snapshot.Limit {
 		return l
 	}
 	share := min(max(float64(l.Size.Value)/float64(l.Max.Value), 0), mostTimesPast)
-	l.Size.Value, l.Max.Value = int64(math.Ceil(share*snapshot.ShareParts)), snapshot.ShareParts
+	l.Size.Value, l.Max.Value = int64(share*snapshot.ShareParts), snapshot.ShareParts
 	return l
 }

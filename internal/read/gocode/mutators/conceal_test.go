@@ -17,9 +17,9 @@ func TestOnlyACountOfMembersOrAShareIsKept(t *testing.T) {
 		want      string
 	}{
 		{"count", 1001, 5000, "1001 of 5000, share false, undercharges false"},
-		{"spent", 7373600000, 9373700001, "7867 of 10000, share true, undercharges false"},
+		{"spent", 7373600000, 9373700001, "7866 of 10000, share true, undercharges false"},
 		{"spent", 7373600000, 9373700002, ""},
-		{"cost", 16_000, 1 << 20, "153 of 10000, share true, undercharges true"},
+		{"cost", 16_000, 1 << 20, "152 of 10000, share true, undercharges true"},
 		{"past", 1 << 40, 7373, "1000000 of 10000, share true, undercharges false"},
 		{"unlimited", 7373600000, math.MaxInt64, ""},
 		{"unlimited", 7373600001, math.MaxInt64, "0 of 0, share true, undercharges false"},

@@ -59,7 +59,7 @@ var wantLimits = func() map[string]snapshot.Limit {
 	evicts, refuses := snapshot.LimitEvicts, snapshot.LimitRefuses
 	return map[string]snapshot.Limit{
 		"counted.byCount": {Size: field("list.List.len", members), Max: field("main.counted.max", 5000), Effect: evicts},
-		"plain.byBytes":   {Size: field("main.wrapper.used", 1145), Max: field("main.wrapper.budget", snapshot.ShareParts), Share: true, Effect: evicts},
+		"plain.byBytes":   {Size: field("main.wrapper.used", 1144), Max: field("main.wrapper.budget", snapshot.ShareParts), Share: true, Effect: evicts},
 		"shard.byShard":   {Size: length, Max: field("main.sharded.perShard", 4*1000), Effect: evicts},
 		"desk":            {Size: length, Max: field("main.desk.keep", 800), Effect: evicts},
 		"gate.waiting":    {Size: length, Max: snapshot.Quantity{Kind: snapshot.QuantityGlobal, Value: 7000}, Effect: refuses},
