@@ -147,6 +147,7 @@ func outcome(r *Result) string {
 
 const (
 	sureLeak    = "leak; main.a.x high unbounded"
+	unstopped   = "leak; main.a.x medium unbounded"
 	likelyLeak  = "leak; main.a.x medium unknown"
 	untilItsDue = "inconclusive; main.a.x low bounded by time"
 )
@@ -176,7 +177,7 @@ var outlookCases = map[string]struct {
 		s.limited(s.limitOf(5000))
 		s.Memory.LimitBytes = 64 * mib
 	}},
-	"a limit that is far behind": {sureLeak, "none has left", func(s *scene) { s.limited(s.limitOf(500)); s.traced(0, 0) }},
+	"a limit that is far behind": {unstopped, "none has left", func(s *scene) { s.limited(s.limitOf(500)); s.traced(0, 0) }},
 	"a limit beyond any machine": {"leak; main.a.x medium bounded by count", "likely to get", func(s *scene) { s.limited(s.limitOf(1e8)) }},
 	"a limit that means none":    {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(math.MaxInt32)) }},
 	"a limit of zero":            {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(0)) }},
@@ -205,7 +206,7 @@ var outlookCases = map[string]struct {
 		s.reshape(snapshot.ShapeChannel, 1500)
 		s.withoutRemover(s.x)
 	}},
-	"a small channel whose reader was never started": {sureLeak, "no goroutine runs that", func(s *scene) {
+	"a small channel whose reader was never started": {unstopped, "no goroutine runs that", func(s *scene) {
 		s.reshape(snapshot.ShapeChannel, 1500)
 		s.removable(s.x, snapshot.Schedule{Stopped: "main.tidy"})
 	}},
@@ -282,15 +283,21 @@ var outlookCases = map[string]struct {
 		s.swept(s.janitor(3 * time.Second))
 		s.traced(5, 0)
 	}},
-	"a stuck remover":               {sureLeak, "has been blocked (lock)", func(s *scene) { s.swept(sweeper(1, snapshot.StateLock, nil)) }},
+	"a stuck remover":               {unstopped, "has been blocked (lock)", func(s *scene) { s.swept(sweeper(1, snapshot.StateLock, nil)) }},
 	"a remover that waits for work": {likelyLeak, "is not known", func(s *scene) { s.swept(sweeper(1, snapshot.StateReceive, nil)) }},
-	"a janitor that was never started": {sureLeak, "no goroutine runs that", func(s *scene) {
+	"a janitor that was never started": {unstopped, "no goroutine runs that", func(s *scene) {
 		s.removable(s.x, snapshot.Schedule{Stopped: "main.tidy"})
 	}},
 	"a search that was cut short": {likelyLeak, "is not known", func(s *scene) {
 		s.removable(s.x, snapshot.Schedule{Stopped: "main.tidy", Partial: true})
 	}},
-	"a remover that never ran": {sureLeak, "no timer leads there", func(s *scene) { s.swept(); s.traced(0, 0) }},
+	"a remover that never ran": {unstopped, "no timer leads there", func(s *scene) { s.swept(); s.traced(0, 0) }},
+	"the same after a quarter of an hour": {sureLeak, "it will not stop: main.drop can remove", func(s *scene) {
+		s.started(15 * time.Minute)
+		s.resize(s.members + 90_000)
+		s.swept()
+		s.traced(0, 0)
+	}},
 	"the same without a trace": {likelyLeak, "is not known", func(s *scene) { s.swept() }},
 	"a trace that is in doubt": {likelyLeak, "is not known", func(s *scene) { s.swept(); s.traced(0, 1) }},
 	"an adder that can remove": {likelyLeak, "could not tell when it does", func(s *scene) {
@@ -311,12 +318,12 @@ var outlookCases = map[string]struct {
 		s.LeakedGoroutines = s.Goroutines
 	}},
 
-	"goroutines with no timer":       {"leak; main.wait high unbounded", "no timer or deadline", func(s *scene) { s.blocked(snapshot.StateReceive, nil, true) }},
+	"goroutines with no timer":       {"leak; main.wait medium unbounded", "no timer or deadline", func(s *scene) { s.blocked(snapshot.StateReceive, nil, true) }},
 	"goroutines that await an event": {"leak; main.wait medium unknown", "for an event", func(s *scene) { s.blocked(snapshot.StateReceive, nil, false) }},
 	"goroutines that try again": {"leak; main.wait medium unknown", "to try again", func(s *scene) {
 		s.blocked(snapshot.StateSelect, &snapshot.Alarm{Due: time.Second, LastDue: time.Minute}, true)
 	}},
-	"goroutines that tick": {"leak; main.wait high unbounded", "round a loop", func(s *scene) {
+	"goroutines that tick": {"leak; main.wait medium unbounded", "round a loop", func(s *scene) {
 		s.blocked(snapshot.StateSelect, s.janitor(time.Second).Alarm, true)
 	}},
 	"goroutines with a deadline": {"inconclusive; main.wait low bounded by time", "a timer or a deadline", func(s *scene) {

@@ -98,7 +98,7 @@ func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, a
 	isPlain := c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes
 	switch {
 	case c.Doubted, ahead.Stop != nil && !overflows:
-	case isPlain && kind.Certain && !c.Indirect && ahead.Outlook == outlook.Unbounded:
+	case isPlain && kind.Certain && !c.Indirect && ahead.Sure:
 		return High
 	case c.Course >= trend.InSteps, c.Course == trend.Brief && !w.Paced && kinds.Specific(kind.Kind) && c.Bytes.Rise() >= briefBytes:
 		return Medium

@@ -16,7 +16,7 @@ func proof(f Facts) Answer {
 	if !f.Proved {
 		return Answer{}
 	}
-	return Answer{Outlook: Unbounded} // the stage that set Proved has added the evidence
+	return Answer{Outlook: Unbounded, Sure: true} // the stage that set Proved has added the evidence
 }
 
 // mayBeLimited reports whether a comparison could yet stop the growth, though it is no sure bound.
@@ -96,7 +96,7 @@ func (f Facts) outgrewRemovals() bool {
 // slowConsumer is a queue that is read, but more slowly than it is written.
 func slowConsumer(f Facts) Answer {
 	if g := f.Structure.Goroutines; g != nil && g.Senders > 0 {
-		return unbounded("the channel's consumer stays behind, and nothing limits the senders")
+		return surely(unbounded("the channel's consumer stays behind, and nothing limits the senders"))
 	}
 	c, kind := f.Structure.Collection, kinds.Classify(f.Structure)
 	if c == nil || kind.Kind != kinds.UnboundedChannel || f.mayBeLimited() || f.isUnread() {
@@ -104,11 +104,11 @@ func slowConsumer(f Facts) Answer {
 	}
 	switch {
 	case f.hasRoom(Queue):
-		return unbounded("its consumer stays behind, and its capacity is too large to be a limit")
+		return surely(unbounded("its consumer stays behind, and its capacity is too large to be a limit"))
 	case c.Unlimited || c.Shape == snapshot.ShapeQueue:
-		return unbounded("its consumer stays behind, and the queue has no limit")
+		return surely(unbounded("its consumer stays behind, and the queue has no limit"))
 	case (f.sawRemovals() || c.Chained) && f.Code != nil:
-		return unbounded("its consumer stays behind, and the code compares its length with no limit")
+		return surely(unbounded("its consumer stays behind, and the code compares its length with no limit"))
 	}
 	return Answer{}
 }

@@ -26,6 +26,9 @@ type Answer struct {
 	// Advice, if set, is about a limit that fails to work. It replaces the advice on the adder and
 	// the remover.
 	Advice string
+	// Sure is set if the outlook is Unbounded by a proof, by a consumer that was seen to stay behind, or
+	// after long growth. What is read in the code alone can be broken by what was not read.
+	Sure bool
 	// Stop is set if the outlook is Bounded.
 	Stop *Stop
 	// Test is set if the outlook is Unknown, and a moment is coming that will tell more.
@@ -108,7 +111,14 @@ func Judge(f Facts) Answer {
 				a.Stop.Seconds = int64(math.Ceil(a.Stop.In.Seconds()))
 				return a
 			case a.Outlook == Unbounded && (f.Sure || f.Proved):
-				a.Advice = f.limitAdvice()
+				a.Advice, a.Sure = f.limitAdvice(), a.Sure || max(f.Window, f.gathered()) >= lasting
+				lead := "nothing was seen that would stop it: "
+				if a.Sure {
+					lead = "it will not stop: "
+				}
+				for i := range a.Evidence {
+					a.Evidence[i] = lead + a.Evidence[i]
+				}
 				return a
 			}
 		}
@@ -119,8 +129,16 @@ func Judge(f Facts) Answer {
 // longWindow is longer than any warm-up, and than nearly any cache takes to fill.
 const longWindow = time.Hour
 
+// lasting is longer than the pools and tables of real servers took to settle.
+const lasting = 10 * time.Minute
+
 func unbounded(evidence string) Answer {
-	return Answer{Outlook: Unbounded, Evidence: []string{"it will not stop: " + evidence}}
+	return Answer{Outlook: Unbounded, Evidence: []string{evidence}}
+}
+
+func surely(a Answer) Answer {
+	a.Sure = true
+	return a
 }
 
 // bounded sizes the bound by the growth so far, and says where it lies.
