@@ -177,6 +177,10 @@ var outlookCases = map[string]struct {
 		s.limited(s.limitOf(5000))
 		s.Memory.LimitBytes = 64 * mib
 	}},
+	"a limit that evictions keep it just over": {"no-leak; main.a.x low bounded by count", "is now at 1,200", func(s *scene) {
+		s.limited(s.limitOf(1190))
+		s.traced(5*(s.step/12), 0)
+	}},
 	"a limit that is far behind": {unstopped, "none has left", func(s *scene) { s.limited(s.limitOf(500)); s.traced(0, 0) }},
 	"a limit beyond any machine": {"leak; main.a.x medium bounded by count", "likely to get", func(s *scene) { s.limited(s.limitOf(1e8)) }},
 	"a limit that means none":    {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(math.MaxInt32)) }},
@@ -367,8 +371,8 @@ func TestTheOutlookDecidesTheVerdict(t *testing.T) {
 func TestABoundSaysHowLargeAndHowSoon(t *testing.T) {
 	const memberBytes = 10_248
 	for name, test := range map[string]struct {
-		bound   Bound
-		awaited bool
+		bound     Bound
+		lookAgain bool
 	}{
 		"a limit on the length":      {Bound{By: "count", Field: "main.a.max", Bytes: 5000 * memberBytes, Seconds: 38}, false},
 		"a janitor that is due":      {Bound{By: "time", Field: "main.drop", Seconds: 48}, true},
@@ -383,7 +387,7 @@ func TestABoundSaysHowLargeAndHowSoon(t *testing.T) {
 			got.Bytes = want.Bytes
 		}
 		isAwaited := plumbing.Of(r).Awaits != nil && plumbing.Of(r).Awaits.In == time.Duration(want.Seconds)*time.Second
-		if got != want || isAwaited != test.awaited || hasNote(r, "look-again") != test.awaited {
+		if got != want || !isAwaited || hasNote(r, "look-again") != test.lookAgain {
 			t.Errorf("%s: bound %+v, awaits %+v, notes %v", name, got, plumbing.Of(r).Awaits, r.Notes)
 		}
 	}

@@ -167,6 +167,9 @@ func (j judgement) clear(floor float64) {
 	j.Verdict, j.Summary = NoLeak, "no lasting growth"+j.during()
 	if len(j.ranked) > 0 && j.ranked[0].isSettled() {
 		j.Summary = filling(j.ranked[0].Suspect) + ", and should stop there; no other lasting growth" + j.during()
+		if top := j.ranked[0]; top.Bound.Field != "" && top.Bound.Seconds > 0 { // its evictions may not work
+			j.await(top.Holder+" to reach "+top.Bound.Field, top.outlook.Stop.In)
+		}
 	}
 	if j.ignoresAny() {
 		j.Summary += " but what is ignored"

@@ -48,11 +48,16 @@ func (f Facts) flawOf(l Limit) flaw {
 	canStepOver := func(other Limit) bool {
 		return other.Exact && other.Size.Name == l.Size.Name && other.Max.Name == l.Max.Name && !other.counts()
 	}
+	// A test with > lets one more in. While members leave, each shard or adder may be one over.
+	slack := int64(1)
+	if f.sawRemovals() {
+		slack += l.Max.Value / 100
+	}
 	switch {
 	case l.MeansNone():
 		return meansNone
 	// A constant that only some adders test is taken to limit a part, such as one node of a tree.
-	case l.Size.Value > l.Max.Value, l.Partial && l.Max.Kind == snapshot.QuantityConstant:
+	case l.Size.Value-slack > l.Max.Value, l.Partial && l.Max.Kind == snapshot.QuantityConstant:
 		return passed
 	case l.PerSecond <= 0:
 		return stands
