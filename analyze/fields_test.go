@@ -229,3 +229,13 @@ func TestAGlobalWhoseCopiesMultiplyHoldsTheirMemory(t *testing.T) {
 		s.Graph = graphOf(holder("g:main.current", 3*step, 64*step, holder("main.visit.data", 3*step, step<<20)))
 	}), "growing-collection main.current")
 }
+
+func TestTheEndsOfATreesLongestNodeShowNoConsumer(t *testing.T) {
+	expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		items := many(container("lib.node.items", snapshot.ShapeSlice, "main.item", 300*step), 20*step)
+		items.Shape.Longest, items.Shape.Front, items.Shape.Back = 25, 7*uint32(step), 9*uint32(step)
+		root := holder("lib.Tree.root", 1, 64, items)
+		root.Type, root.Objects = "lib.node", 20*step
+		s.Graph = app(holder("main.atlas.sheets", 1, 64, root))
+	}), "growing-collection main.atlas.sheets")
+}

@@ -102,6 +102,8 @@ func (l *list) drains() bool {
 	switch {
 	case l.Recursive: // a tree's members move when it is balanced
 		return false
+	case len(history) > 1 && l.field.refs().Rise() >= fanOut && !l.chained && !l.field.isLongestOnes():
+		return false // The ends are the longest instance's. Among a tree's nodes that is another each time.
 	case len(history) == 1:
 		return l.shape.Consumed > 0 && l.is(snapshot.ShapeSlice)
 	}
