@@ -1,8 +1,11 @@
 package capture
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 func TestGraphsKeepToTheBudget(t *testing.T) {
@@ -52,5 +55,14 @@ func TestALightSnapshotIsPaidForUnderASmallQuota(t *testing.T) {
 	p := newPace(0.1, DefaultInterval)
 	if got := p.lightRest(20 * time.Millisecond).Round(time.Millisecond); got != 5*time.Second {
 		t.Errorf("20 ms of work under a quota of 100m is paid for in %v", got)
+	}
+}
+
+func TestACaptureThatEndsWithoutItsGraphNamesTheBudget(t *testing.T) {
+	r := &countedCapture{session: session{target: &target{pace: newPace(0.5, DefaultInterval)}, history: &history{onNote: func(snapshot.Note) {}}}}
+	r.history.snapshots, r.progress.GraphIn = []*snapshot.Snapshot{{Light: true}}, time.Minute
+	r.noteBudget()
+	if notes := r.history.notes; len(notes) != 1 || !strings.Contains(notes[0].Message, "under 5% of a core") {
+		t.Errorf("got the notes %v", notes)
 	}
 }
