@@ -252,6 +252,12 @@ var outlookCases = map[string]struct {
 		s.swept(s.janitor(time.Minute))
 		s.Memory.RuntimeLimitBytes = 32 * mib
 	}},
+	"the adder's own loop, seen once": {likelyLeak, "is not known", func(s *scene) {
+		if loop := sweeper(1, snapshot.StateSleep, &snapshot.Alarm{}); s.step == 12 {
+			loop.Adds = true
+			s.swept(loop)
+		}
+	}},
 	"a janitor that takes nothing": {likelyLeak, "has removed nothing so far", func(s *scene) { s.swept(s.janitor(3 * time.Second)) }},
 	"members that are too young": {untilItsDue, "each member has a time to expire", func(s *scene) {
 		janitors := []snapshot.Sweeper{s.janitor(3 * time.Second)}

@@ -211,11 +211,12 @@ func timerForEachMember(f Facts) Answer {
 // being reset.
 func (s Sweeper) isJanitor() bool { return s.Alarm != nil && !s.Multiplies && !s.PutOff }
 
+// A janitor can reach an adder too, but ticks more slowly than briskTick.
+const briskTick = 500 * time.Millisecond
+
 // isWorker reports whether a sweeper is really the loop that does the adding, and reaches a remover
-// only as any adder may. A janitor can reach an adder too, so briskTick tells them apart: a janitor
-// ticks more slowly.
+// only as any adder may.
 func (s Sweeper) isWorker() bool {
-	const briskTick = 500 * time.Millisecond
 	return s.Adds && s.Runs > 0 && s.Alarm != nil && s.Alarm.Period < briskTick
 }
 
@@ -258,7 +259,7 @@ func scheduledRemover(f Facts) Answer {
 	// over an hour and over two of its periods to gather.
 	hadItsTurns := func(s Sweeper) bool { return f.gathered() > max(longWindow, 2*max(s.Alarm.Period, s.Alarm.Due)) }
 	s, ok := first(janitors, func(s Sweeper) bool {
-		return s.Runs == 0 && !hadItsTurns(s) && (!s.Adds || s.Alarm.Due < forgottenTimer) || f.wasEmptied()
+		return s.Runs == 0 && !hadItsTurns(s) && (!s.Adds || briskTick <= s.Alarm.Due && s.Alarm.Due < forgottenTimer) || f.wasEmptied()
 	})
 	if !ok {
 		return Answer{}

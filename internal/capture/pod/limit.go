@@ -21,6 +21,9 @@ const (
 	minRoomBytes = 48 << 20
 	// companionBytes allows for the shell and the pause's helper, which run beside the agent.
 	companionBytes = 8 << 20
+	// unseenBytes is for what the pod is charged and the gauge does not see, such as the agent's code.
+	// A process that filled slowly was killed with about 10 MiB of room on the gauge.
+	unseenBytes = 16 << 20
 	// watchEvery catches a process that grows by tens of megabytes a second, but no burst.
 	watchEvery = 100 * time.Millisecond
 	// A reading costs a dozen files. Where that is over watchShare of the CPU budget, the next waits
@@ -134,7 +137,7 @@ func (g gauge) watch(ctx context.Context, stop context.CancelCauseFunc) {
 		began := time.Now()
 		used, room := g.measure()
 		ticks = g.ticksFor(room, time.Since(began))
-		if room <= recent.add(used) && g.target.Alive() {
+		if room <= unseenBytes+recent.add(used) && g.target.Alive() {
 			stop(shortage{obstaclef("the pod is about to reach its memory limit, so leakhunt left to give its own memory back")})
 		}
 		for range ticks - 1 {
@@ -145,7 +148,7 @@ func (g gauge) watch(ctx context.Context, stop context.CancelCauseFunc) {
 
 func (g gauge) ticksFor(roomBytes int64, reading time.Duration) int {
 	affordable := int64(math.Ceil(reading.Seconds() / (watchShare * g.budgetCores) / watchEvery.Seconds()))
-	return int(max(1, min(affordable, roomBytes/tickBytes, maxTicks)))
+	return int(max(1, min(affordable, (roomBytes-unseenBytes)/tickBytes, maxTicks)))
 }
 
 // recentUse has the readings of the last leaveTime.

@@ -224,7 +224,8 @@ func TestTheAgentLeavesAPodThatFillsUpButNotForOneThatEnded(t *testing.T) {
 	self, err := proc.Open(os.Getpid())
 	c.must(err)
 	defer self.Close()
-	full := gauge{companionBytes + 1, 0.1, app, self}
+	full := gauge{1 << 40, 0.1, app, self}
+	full.shareBytes -= full.roomBytes() - unseenBytes/4 // level, with a little room on the gauge
 
 	ctx, stop := context.WithCancelCause(t.Context())
 	full.watch(ctx, stop)
@@ -284,7 +285,7 @@ func TestADearReadingOfMemoryIsPutOffOnlyWhileThereIsRoom(t *testing.T) {
 		want      int
 	}{
 		{8 << 30, 300 * time.Microsecond, 1}, {8 << 30, 4500 * time.Microsecond, 5}, {8 << 30, time.Second, maxTicks},
-		{100 << 20, time.Second, 10}, {19 << 20, time.Second, 1}, {0, time.Second, 1},
+		{100 << 20, time.Second, 8}, {19 << 20, time.Second, 1}, {0, time.Second, 1},
 	} {
 		if got := (gauge{budgetCores: 0.05}).ticksFor(test.roomBytes, test.reading); got != test.want {
 			t.Errorf("%+v: got %d ticks", test, got)
