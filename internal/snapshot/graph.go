@@ -332,3 +332,16 @@ type TypePath struct {
 	Objects      int64  `json:"objects"`
 	ShallowBytes int64  `json:"shallow_bytes"`
 }
+
+// HolderAt returns the node at the end of a path from the roots, or an empty one if there is none.
+func HolderAt(roots []*Holder, path []Step) *Holder {
+	at := &Holder{Children: roots}
+	for _, step := range path {
+		i := slices.IndexFunc(at.Children, func(h *Holder) bool { return h.Step == step })
+		if i < 0 {
+			return &Holder{}
+		}
+		at = at.Children[i]
+	}
+	return at
+}

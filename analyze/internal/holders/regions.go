@@ -175,20 +175,9 @@ func (r *region) place() {
 
 func (n *node) outweighs(other *node, firstRoots []*snapshot.Holder) bool {
 	length := func(h *snapshot.Holder) int64 { return cmp.Or(h.Shape, &snapshot.Shape{}).Length }
-	gain := func(n *node) int64 { return max(0, length(n.Holder)-length(n.in(firstRoots))) }
+	gain := func(n *node) int64 { return max(0, length(n.Holder)-length(snapshot.HolderAt(firstRoots, n.steps()))) }
 	return cmp.Or(cmp.Compare(gain(n), gain(other)), cmp.Compare(length(n.Holder), length(other.Holder)),
 		cmp.Compare(n.Sizes().Total(), other.Sizes().Total())) > 0
-}
-
-// in returns the node with the same path in another tree, or an empty one.
-func (n *node) in(roots []*snapshot.Holder) *snapshot.Holder {
-	if n.parent != nil {
-		roots = n.parent.in(roots).Children
-	}
-	if i := slices.IndexFunc(roots, func(h *snapshot.Holder) bool { return h.Step == n.Step }); i >= 0 {
-		return roots[i]
-	}
-	return &snapshot.Holder{}
 }
 
 // allocationSites returns the stacks that allocated the region's memory, with what each gained.

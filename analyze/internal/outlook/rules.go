@@ -129,7 +129,7 @@ func Judge(f Facts) Answer {
 // longWindow is longer than any warm-up, and than nearly any cache takes to fill.
 const longWindow = time.Hour
 
-// lasting is longer than the pools and tables of real servers took to settle.
+// lasting is a choice, not a measurement: it is meant to outlast the warm-up of pools and tables.
 const lasting = 10 * time.Minute
 
 func unbounded(evidence string) Answer {

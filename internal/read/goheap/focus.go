@@ -94,22 +94,10 @@ func (f focusFacts) addTo(g *snapshot.Graph) {
 	}
 	for _, m := range f.mechanisms {
 		found := f.found[slices.IndexFunc(f.found, func(found locate.Found) bool { return slices.Equal(found.Focus.Path, m.Focus.Path) })]
-		m.Limits = f.code.Conceal(m.Limits, found.Length, bytesAt(g.Holders, m.Focus.Path))
+		m.Limits = f.code.Conceal(m.Limits, found.Length, snapshot.HolderAt(g.Holders, m.Focus.Path).Bytes)
 		g.Mechanisms = append(g.Mechanisms, m)
 	}
 	g.Schedules, g.Sleepers = f.janitors.Schedules, f.janitors.Sleepers
-}
-
-// bytesAt returns zero if the tree has no such path.
-func bytesAt(holders []*snapshot.Holder, path []snapshot.Step) int64 {
-	i := slices.IndexFunc(holders, func(h *snapshot.Holder) bool { return h.Step == path[0] })
-	switch {
-	case i < 0:
-		return 0
-	case len(path) == 1:
-		return holders[i].Bytes
-	}
-	return bytesAt(holders[i].Children, path[1:])
 }
 
 // Found returns where the collections in focus lie in the process, in the order of
