@@ -24,6 +24,12 @@ type Snapshot struct {
 	// LeakedGoroutines are those that the runtime has proved can never wake.
 	LeakedGoroutines []GoroutineGroup
 	Memory           Memory
+	// CPUTime is what the process had used since it began, or zero if that is unknown.
+	CPUTime time.Duration
+	// Stopped is set if a signal or a debugger had stopped the process.
+	Stopped bool
+	// Children are the processes that it, or its command, had started and that were not read.
+	Children []Child
 	// Gauges are the application's gauges by metric name, summed over labels.
 	Gauges map[string]float64
 	// Graph says who holds the memory in use.
@@ -43,10 +49,14 @@ type Snapshot struct {
 	// OutOfMemory is set if the process ran out of memory, or was about to, during the capture.
 	// The last snapshot has it, and earlier ones may not.
 	OutOfMemory bool
-	// WorkersUnseen is set on the last snapshot if the process had started others, which were not read.
+	// WorkersUnseen is set on the last snapshot if a Go or Java program of the command was not read.
 	WorkersUnseen bool
-	// CutShort is set on the last snapshot if the capture stopped before it had its count.
+	// CutShort is set on the last snapshot if the capture stopped before it had its count, or has lost some.
 	CutShort bool
+	// Wanted is set on the last snapshot to the count that the capture was to take.
+	Wanted int
+	// Others is set on the last snapshot to the snapshots of each other process of the same command.
+	Others [][]*Snapshot
 	// Unsaved is set on the last snapshot if the capture's folder lacks some. It is never saved.
 	Unsaved bool
 	// Notes say what could not be seen.

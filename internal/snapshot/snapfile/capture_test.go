@@ -98,11 +98,13 @@ func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	full.GraphFailed, full.Notes = true, append(full.Notes, snapshot.Note{Code: "no-graph", Message: "It was refused."})
 	full.Traces = []snapshot.Trace{{}}
 	full.WorkersUnseen, full.Light, full.CutShort = true, true, true
+	full.CPUTime, full.Stopped, full.Wanted = time.Second, true, 12
+	full.Children = []snapshot.Child{{PID: 7, Program: "worker", AnonRSSBytes: 1 << 20}}
 	full.Heap.Allocs, full.Classes = true, []snapshot.TypeUsage{{Type: "byte[]", Objects: 2, ShallowBytes: 48}}
 	full.Heap.Delta, full.Heap.Duration, full.Heap.Sites[0].Bytes = true, time.Minute, -5
 	for _, value := range []reflect.Value{reflect.ValueOf(*full), reflect.ValueOf(*full.Heap), reflect.ValueOf(full.Heap.Sites[0])} {
 		for field, v := range value.Fields() {
-			if v.IsZero() && field.Name != "Source" && field.Name != "Unsaved" {
+			if v.IsZero() && field.Name != "Source" && field.Name != "Unsaved" && field.Name != "Others" {
 				t.Errorf("the test does not set %s.%s", value.Type(), field.Name)
 			}
 		}
@@ -210,7 +212,8 @@ func TestResumeCarriesOnAfterAKillAndThinsWhatOpenSees(t *testing.T) {
 
 	notes := got[1].Notes
 	wantEqual(t, []string{notes[1].Code, notes[2].Code}, []string{"exit", "damaged-snapshot"})
-	got[1].Notes = notes[:1]
+	wantEqual(t, got[1].CutShort, true)
+	got[1].Notes, got[1].CutShort = notes[:1], false
 	wantEqual(t, got, []*snapshot.Snapshot{fullSnapshot(2), fullSnapshot(5)})
 	if _, err := os.Stat(filepath.Join(dir, "0003")); err == nil {
 		t.Error("a thinned snapshot is still on disk")

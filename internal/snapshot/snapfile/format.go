@@ -38,6 +38,8 @@ type manifest struct {
 	Format    int             `json:"format"`
 	Snapshots []string        `json:"snapshots"`
 	Notes     []snapshot.Note `json:"notes,omitempty"`
+	// Others are the folders of the captures of the command's other processes.
+	Others []string `json:"others,omitempty"`
 	Facts
 }
 
@@ -47,20 +49,24 @@ type Facts struct {
 	OutOfMemory   bool `json:"out_of_memory,omitempty"`
 	WorkersUnseen bool `json:"workers_unseen,omitempty"`
 	CutShort      bool `json:"cut_short,omitempty"`
+	Wanted        int  `json:"wanted,omitempty"`
 }
 
 // FactsOf returns the facts that a snapshot has.
-func FactsOf(s *snapshot.Snapshot) Facts { return Facts{s.OutOfMemory, s.WorkersUnseen, s.CutShort} }
+func FactsOf(s *snapshot.Snapshot) Facts {
+	return Facts{s.OutOfMemory, s.WorkersUnseen, s.CutShort, s.Wanted}
+}
 
 // With returns all that either says.
 func (f Facts) With(other Facts) Facts {
-	return Facts{f.OutOfMemory || other.OutOfMemory, f.WorkersUnseen || other.WorkersUnseen, f.CutShort || other.CutShort}
+	return Facts{f.OutOfMemory || other.OutOfMemory, f.WorkersUnseen || other.WorkersUnseen, f.CutShort || other.CutShort, max(f.Wanted, other.Wanted)}
 }
 
 // AddTo sets the facts in a snapshot.
 func (f Facts) AddTo(s *snapshot.Snapshot) {
 	f = f.With(FactsOf(s))
 	s.OutOfMemory, s.WorkersUnseen, s.CutShort = f.OutOfMemory, f.WorkersUnseen, f.CutShort
+	s.Wanted = f.Wanted
 }
 
 // figures is the part of a snapshot that has no file of its own. It repeats
@@ -74,6 +80,9 @@ type figures struct {
 	Files       []string             `json:"files"`
 	Gauges      map[string]gauge     `json:"gauges,omitzero"`
 	Notes       []snapshot.Note      `json:"notes,omitzero"`
+	CPUTime     time.Duration        `json:"cpu_ns,omitempty"`
+	Stopped     bool                 `json:"stopped,omitempty"`
+	Children    []snapshot.Child     `json:"children,omitempty"`
 	Classes     []snapshot.TypeUsage `json:"classes,omitempty"`
 	Incomplete  bool                 `json:"incomplete,omitempty"`
 	Light       bool                 `json:"light,omitempty"`

@@ -22,6 +22,8 @@ import (
 // ErrNotCapture is wrapped by the error for a folder that leakhunt did not write.
 var ErrNotCapture = errors.New("not a capture folder")
 
+const noteDamaged = "damaged-snapshot"
+
 // Open reads a capture folder, or one snapshot's folder. Damaged snapshots are
 // skipped; the last snapshot gets a note on them, and the capture's own notes.
 func Open(dir string, limits Limits) ([]*snapshot.Snapshot, error) {
@@ -36,22 +38,26 @@ func Open(dir string, limits Limits) ([]*snapshot.Snapshot, error) {
 // Open is like the function [Open], for the folder at the root of fsys. Errors
 // start with name.
 func (d *Decoder) Open(fsys fs.FS, name string) ([]*snapshot.Snapshot, error) {
-	snapshots, err := d.open(fsys, name)
+	snapshots, others, err := d.open(fsys, name)
+	if err == nil {
+		err = d.openOthers(fsys, name, others, snapshots[len(snapshots)-1])
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return snapshots, nil
 }
 
-func (d *Decoder) open(fsys fs.FS, name string) ([]*snapshot.Snapshot, error) {
+// open returns one process's snapshots, and the folders of the others.
+func (d *Decoder) open(fsys fs.FS, name string) (snapshots []*snapshot.Snapshot, others []string, err error) {
 	m, err := d.readManifest(fsys)
 	if errors.Is(err, fs.ErrNotExist) {
-		return d.openSnapshot(fsys, name)
+		snapshots, err = d.openSnapshot(fsys, name)
+		return snapshots, nil, err
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var snapshots []*snapshot.Snapshot
 	var damage []error
 	reads := d.readSnapshots(fsys, m.Snapshots)
 	// A running watch may have thinned the capture meanwhile. It takes a snapshot
@@ -65,7 +71,7 @@ func (d *Decoder) open(fsys fs.FS, name string) ([]*snapshot.Snapshot, error) {
 	for i, read := range reads {
 		switch {
 		case isFatal(read.err):
-			return nil, read.err
+			return nil, nil, read.err
 		case read.err != nil && slices.Contains(stillListed(), m.Snapshots[i]):
 			damage = append(damage, read.err)
 		case read.snapshot != nil:
@@ -74,16 +80,17 @@ func (d *Decoder) open(fsys fs.FS, name string) ([]*snapshot.Snapshot, error) {
 		}
 	}
 	if len(snapshots) == 0 {
-		return nil, fmt.Errorf("no snapshot can be read: %w", cmp.Or(append(damage, errors.New("the capture ended before its first one; capture again"))...))
+		return nil, nil, fmt.Errorf("no snapshot can be read: %w", cmp.Or(append(damage, errors.New("the capture ended before its first one; capture again"))...))
 	}
 	last := snapshots[len(snapshots)-1]
 	last.Notes = append(last.Notes, m.Notes...)
 	m.AddTo(last)
 	if len(damage) > 0 {
-		last.Notes = append(last.Notes, snapshot.Note{Code: "damaged-snapshot",
+		last.CutShort = true
+		last.Notes = append(last.Notes, snapshot.Note{Code: noteDamaged,
 			Message: fmt.Sprintf("Skipped %d of %d snapshots as damaged. The first: %v.", len(damage), len(m.Snapshots), damage[0])})
 	}
-	return snapshots, nil
+	return snapshots, m.Others, nil
 }
 
 // isFatal reports whether the user can mend the error, with a higher limit or a newer leakhunt. Any
@@ -116,8 +123,12 @@ func (d *Decoder) readManifest(fsys fs.FS) (m manifest, err error) {
 	}
 	m.migrate()
 	seen := map[string]bool{}
-	for _, name := range m.Snapshots {
-		if !snapshotName.MatchString(name) || seen[name] {
+	for i, name := range slices.Concat(m.Snapshots, m.Others) {
+		pattern := snapshotName
+		if i >= len(m.Snapshots) {
+			pattern = otherName
+		}
+		if !pattern.MatchString(name) || seen[name] {
 			return m, fmt.Errorf("%s lists %.40q, but may only list each numbered folder beside it once; restore it, or give those folders as inputs", manifestFile, name)
 		}
 		seen[name] = true
@@ -159,8 +170,10 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*snapshot.Snapshot, erro
 	s := &snapshot.Snapshot{
 		Time: f.Time, Target: f.Target, Memory: f.Memory, Gauges: convertGauges[float64](f.Gauges),
 		Notes: f.Notes, Classes: f.Classes, Traces: f.Traces,
-		Light: f.Light, Incomplete: f.Incomplete, GraphFailed: f.GraphFailed, OutOfMemory: f.OutOfMemory, WorkersUnseen: f.WorkersUnseen, CutShort: f.CutShort,
+		Light: f.Light, Incomplete: f.Incomplete, GraphFailed: f.GraphFailed,
+		CPUTime: f.CPUTime, Stopped: f.Stopped, Children: f.Children,
 	}
+	f.AddTo(s)
 	if !all(s.Traces, soundTrace) {
 		return nil, fmt.Errorf("%s has a trace with an empty frame, an impossible count or no holder", path.Join(dir, figuresFile))
 	}

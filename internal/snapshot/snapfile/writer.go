@@ -264,6 +264,7 @@ func writeSnapshot(dir string, s *snapshot.Snapshot) error {
 	f := figures{
 		Format: formatVersion, Time: s.Time, Target: s.Target, Memory: s.Memory, Files: []string{},
 		Gauges: convertGauges[gauge](s.Gauges), Notes: s.Notes, Classes: s.Classes, Traces: s.Traces,
+		CPUTime: s.CPUTime, Stopped: s.Stopped, Children: s.Children,
 		Light: s.Light, Incomplete: s.Incomplete, GraphFailed: s.GraphFailed, Facts: FactsOf(s),
 	}
 	var writers errgroup.Group
