@@ -27,7 +27,7 @@ func Analyze(snapshots []*snapshot.Snapshot, options Options) *Result {
 // examine runs the stages in order, and returns the result with the evidence behind it, which
 // Compare needs. Where nothing could be judged, only the result is set.
 func examine(snapshots []*snapshot.Snapshot, options Options) judgement {
-	all := window.InOrder(snapshots)
+	all := underLimit(window.InOrder(snapshots), plumbing.Of(&options).LimitBytes)
 	if len(all) == 0 {
 		r := newResult()
 		r.Summary = "no snapshot was taken"
@@ -82,7 +82,11 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 		found.Candidates = group.Join(w, held.Candidates, held.Piles)
 	}
 	balance := totals.Check(w, found, held.ExemptBytes)
+	if balance.HeapFloor > 0 {
+		found.Floor = min(found.Floor, balance.HeapFloor)
+	}
 	found.Include(balance.Found)
+	found = withoutNegligible(w, found)
 	found.Candidates = totals.TieToHandles(found.Candidates, found.Handles)
 	slices.SortFunc(found.Candidates, candidate.ByGrowth)
 	options.markIgnored(w, found.Candidates)
@@ -103,7 +107,7 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	sizes.agreeWith(suspects)
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
 	j := judgement{r, w, held, suspects, unabridged, balance, commands{w, plumbing.Of(&options).Target}}
-	j.conclude(found.Floor, gauges, plumbing.Of(&options).MayMixRuns)
+	j.conclude(j.floorOf(found.Floor, plumbing.Of(&options).DetectBytesPerSecond), gauges, plumbing.Of(&options).MayMixRuns)
 	return j
 }
 

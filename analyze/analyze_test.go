@@ -125,7 +125,7 @@ func TestTimeLeftComesFromTheNearerLimit(t *testing.T) {
 func TestIgnoredSuspectsAreListedButDoNotMakeALeak(t *testing.T) {
 	id := Analyze(leaking(12), Options{}).Suspects[0].ID
 	for pattern, want := range map[string]Verdict{id: NoLeak, "main.k*": NoLeak, "main.k": Leak, "main.main": Leak} {
-		r := Analyze(leaking(12), Options{Ignore: []string{pattern}})
+		r := Analyze(slowly(leaking(12)), Options{Ignore: []string{pattern}})
 		if r.Verdict != want || r.Suspects[0].Ignored != (want == NoLeak) {
 			t.Errorf("%q: verdict %s, want %s", pattern, r.Verdict, want)
 		}

@@ -155,7 +155,7 @@ func TestCompareNeverCallsALeakGoneThatGoesOn(t *testing.T) {
 }
 
 func TestCompareLeavesOutWhatIsIgnored(t *testing.T) {
-	leak := runOf("main.shop.index", 100)
+	leak := slowly(runOf("main.shop.index", 100))
 	if c := Compare(leak, leak, Options{Ignore: []string{"*.index"}}); len(c.Matches) != 0 || c.After.Verdict != NoLeak {
 		t.Errorf("got %+v", c.Matches)
 	}

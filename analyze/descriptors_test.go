@@ -53,11 +53,11 @@ func TestConnectionsThatComeAndGoAreNoLeak(t *testing.T) {
 	for range runs {
 		// About half of the connections are replaced between snapshots.
 		swing := 100 * random.NormFloat64()
-		verdicts[Analyze(steadyHeap(func(s *snapshot.Snapshot, _ int64) {
+		verdicts[Analyze(slowly(steadyHeap(func(s *snapshot.Snapshot, _ int64) {
 			swing = swing/2 + 87*random.NormFloat64()
 			open := 600 + int64(swing)
 			s.Memory.Descriptors = snapshot.Descriptors{Open: open, Sockets: open}
-		}), Options{}).Verdict]++
+		})), Options{}).Verdict]++
 	}
 	if verdicts[Leak] > 0 || verdicts[NoLeak] < runs*97/100 {
 		t.Errorf("verdicts: %v", verdicts)
@@ -69,7 +69,7 @@ func TestConnectionsThatComeAndGoAreNoLeak(t *testing.T) {
 		"a pool that has filled": {func(step int64) int64 { return min(100*step, 400) }, NoLeak},
 		"a pool that is filling": {func(step int64) int64 { return 6 * step }, Inconclusive},
 	} {
-		r := Analyze(steadyHeap(func(s *snapshot.Snapshot, step int64) { s.Memory.Descriptors = pipes(c.open(step)) }), Options{})
+		r := Analyze(slowly(steadyHeap(func(s *snapshot.Snapshot, step int64) { s.Memory.Descriptors = pipes(c.open(step)) })), Options{})
 		if r.Verdict != c.want || strings.Contains(r.Summary, "0 B ->") {
 			t.Errorf("%s: %s, %s", name, r.Verdict, r.Summary)
 		}

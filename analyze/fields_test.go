@@ -103,9 +103,9 @@ func TestMembersShowThroughBytesThatSwing(t *testing.T) {
 
 func TestBytesUnderACountThatStands(t *testing.T) {
 	run := func(bytes func(step int64) int64) *Result {
-		return Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		return Analyze(slowly(snapshots(12, func(s *snapshot.Snapshot, step int64) {
 			s.Graph = app(listing("main.a.x", "main.entry", 50_000, holder("main.entry.body", 50_000, bytes(step))))
-		}), Options{})
+		})), Options{})
 	}
 	cleared := 0
 	for seed := range uint64(100) {

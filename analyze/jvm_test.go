@@ -103,9 +103,7 @@ func TestAJVMsOwnAreasAreNoNativeGrowth(t *testing.T) {
 	for _, s := range all {
 		s.Memory.RuntimeAreaBytes = s.Memory.AnonOutsideHeapBytes - 20*mib
 	}
-	if r := Analyze(all, Options{}); r.Verdict != NoLeak {
-		t.Errorf("%s: %s", r.Verdict, r.Summary)
-	}
+	expect(t, all, "")
 }
 
 func TestAYoungJVMsCompilersAreNotAccused(t *testing.T) {

@@ -183,9 +183,9 @@ var outlookCases = map[string]struct {
 	}},
 	"a limit that is far behind": {unstopped, "none has left", func(s *scene) { s.limited(s.limitOf(500)); s.traced(0, 0) }},
 	"a limit beyond any machine": {"leak; main.a.x medium bounded by count", "likely to get", func(s *scene) { s.limited(s.limitOf(1e8)) }},
-	"a limit that means none":    {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(math.MaxInt32)) }},
-	"a limit of zero":            {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(0)) }},
-	"a limit that moves":         {likelyLeak, "no limit, capacity or timer", func(s *scene) { s.limited(s.limitOf(2 * s.members)) }},
+	"a limit that means none":    {likelyLeak, "which is no limit", func(s *scene) { s.limited(s.limitOf(math.MaxInt32)) }},
+	"a limit of zero":            {likelyLeak, "which is no limit", func(s *scene) { s.limited(s.limitOf(0)) }},
+	"a limit that moves":         {likelyLeak, "could not tell when it does", func(s *scene) { s.limited(s.limitOf(2 * s.members)) }},
 	"a limit that is passed":     {likelyLeak, "but is past it", func(s *scene) { s.limited(s.limitOf(500)) }},
 	"a counter that stands":      {likelyLeak, "stays at 0.14% of that limit", func(s *scene) { s.limited(s.budgetOf(7, 5000)) }},
 	"a budget that undercharges": {likelyLeak, "only a small part", func(s *scene) { s.limited(s.budgetOf(16*s.members, mib)) }},
@@ -244,6 +244,26 @@ var outlookCases = map[string]struct {
 	"timers that are a day off": {likelyLeak, "the newest is", func(s *scene) {
 		s.swept(sweeper(s.members, snapshot.StateOther, s.lifetimes(24*time.Hour)))
 	}},
+	"timers that are a day off, and a janitor that is due": {likelyLeak, "the newest is", func(s *scene) {
+		own := sweeper(s.members, snapshot.StateOther, s.lifetimes(24*time.Hour))
+		own.Function = "main.expire"
+		s.swept(own, s.janitor(time.Minute))
+	}},
+	"members that expire in a month, and a janitor that is due": {likelyLeak, "the first is 30 d", func(s *scene) {
+		janitors := []snapshot.Sweeper{s.janitor(time.Minute)}
+		s.removable(s.x, snapshot.Schedule{Sweepers: janitors, Expiring: s.members, Expiry: s.lifetimes(30 * 24 * time.Hour)})
+	}},
+	"a quarter of an hour's worth, and no remover": {sureLeak, "its size is 15 min of such growth", func(s *scene) {
+		s.started(15 * time.Minute)
+		s.resize(s.members + 90_000)
+		s.withoutRemover(s.x)
+	}},
+	"a quarter of an hour's worth of what turns over": {likelyLeak, "is not known", func(s *scene) {
+		s.started(15 * time.Minute)
+		s.resize(s.members + 90_000)
+		s.swept()
+		s.traced(5, 0)
+	}},
 	"timers for some members": {likelyLeak, "only some members", func(s *scene) {
 		s.swept(sweeper(s.members/2, snapshot.StateOther, s.lifetimes(time.Minute)))
 	}},
@@ -301,8 +321,8 @@ var outlookCases = map[string]struct {
 	"a search that was cut short": {likelyLeak, "is not known", func(s *scene) {
 		s.removable(s.x, snapshot.Schedule{Stopped: "main.tidy", Partial: true})
 	}},
-	"a remover that never ran": {unstopped, "no timer leads there", func(s *scene) { s.swept(); s.traced(0, 0) }},
-	"the same after a quarter of an hour": {sureLeak, "it will not stop: main.drop can remove", func(s *scene) {
+	"a remover that never ran": {unstopped, "no timer or adder was found", func(s *scene) { s.swept(); s.traced(0, 0) }},
+	"the same after a quarter of an hour": {sureLeak, "call it; its size is 15 min of such growth", func(s *scene) {
 		s.started(15 * time.Minute)
 		s.resize(s.members + 90_000)
 		s.swept()
@@ -392,7 +412,7 @@ func TestABoundSaysHowLargeAndHowSoon(t *testing.T) {
 		if math.Abs(float64(got.Bytes-want.Bytes)) < memberBytes {
 			got.Bytes = want.Bytes
 		}
-		isAwaited := plumbing.Of(r).Awaits != nil && plumbing.Of(r).Awaits.In == time.Duration(want.Seconds)*time.Second
+		isAwaited := len(plumbing.Of(r).Awaits) > 0 && plumbing.Of(r).Awaits[0].In == time.Duration(want.Seconds)*time.Second
 		if got != want || !isAwaited || hasNote(r, "look-again") != test.lookAgain {
 			t.Errorf("%s: bound %+v, awaits %+v, notes %v", name, got, plumbing.Of(r).Awaits, r.Notes)
 		}

@@ -5,6 +5,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
 )
 
@@ -50,4 +51,17 @@ func beyondLimit(w *window.Window, bytes int64) string {
 		return "but without GOMEMLIMIT the heap grows to twice that, which is beyond the memory limit of " + units.Bytes(nearest.Bytes)
 	}
 	return ""
+}
+
+// underLimit returns the snapshots with a limit that the user gave, unless that is zero.
+func underLimit(snapshots []*snapshot.Snapshot, limitBytes int64) []*snapshot.Snapshot {
+	if limitBytes == 0 {
+		return snapshots
+	}
+	limited := make([]*snapshot.Snapshot, len(snapshots))
+	for i, s := range snapshots {
+		limited[i] = new(*s)
+		limited[i].Memory.LimitBytes, limited[i].Memory.ChargedBytes = limitBytes, 0 // what a cgroup is charged may be others' too
+	}
+	return limited
 }

@@ -13,15 +13,15 @@ import (
 // A signal gives a level in MiB at a moment, which runs from 0 to 1 over the window.
 type signal func(at float64) float64
 
-// simulate returns n graphs, about a second apart, of one holder that follows the signal.
+// simulate returns n graphs, about a minute apart, of one holder that follows the signal.
 func simulate(r *rand.Rand, n int, level signal) []*snapshot.Snapshot {
 	return snapshots(n, func(s *snapshot.Snapshot, step int64) {
-		seconds := float64(step - 1)
+		minutes := float64(step - 1)
 		if step > 1 && int(step) < n {
-			seconds += 0.4 * (r.Float64() - 0.5) // capture's jitter
+			minutes += 0.4 * (r.Float64() - 0.5) // capture's jitter
 		}
-		s.Time = epoch.Add(time.Duration(seconds * float64(time.Second)))
-		s.Graph = graphOf(holder("g:main.cache", 1, int64((100+level(seconds/float64(n-1)))*mib)))
+		s.Time = epoch.Add(time.Duration(minutes * float64(time.Minute)))
+		s.Graph = graphOf(holder("g:main.cache", 1, int64((100+level(minutes/float64(n-1)))*mib)))
 	})
 }
 
@@ -81,7 +81,7 @@ func TestErrorRates(t *testing.T) {
 					level, rise := test.row(r, n)
 					result := Analyze(simulate(r, n, level), Options{})
 					counts[result.Verdict]++
-					if result.Verdict == NoLeak && rise*mib/float64(n-1) > float64(result.DetectionFloorBytesPerSecond) {
+					if result.Verdict == NoLeak && rise*mib/float64(60*(n-1)) > float64(result.DetectionFloorBytesPerSecond) {
 						aboveFloor++
 					}
 				}
@@ -100,17 +100,17 @@ func TestASampledLeakIsRarelyAboveTheFloor(t *testing.T) {
 	for _, turnoverBytes := range []int64{0, 500 * mib} {
 		r, cleared, aboveFloor := rand.New(rand.NewPCG(11, uint64(turnoverBytes))), 0, 0
 		for range series {
-			bytesPerSecond, keptBytes := r.Float64()*float64(2*mib+turnoverBytes/50), int64(0)
-			result := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
-				keptBytes += churning(r, "", int64(bytesPerSecond), step).Bytes
+			bytesPerStep, keptBytes := r.Float64()*float64(2*mib+turnoverBytes/50), int64(0)
+			result := Analyze(slowly(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+				keptBytes += churning(r, "", int64(bytesPerStep), step).Bytes
 				busy := churning(r, "main.keep main.main", turnoverBytes, step)
 				busy.Bytes, busy.AllocatedBytes = busy.Bytes+keptBytes, busy.AllocatedBytes+keptBytes
 				s.Heap = heapOf(busy)
-			}), Options{})
+			})), Options{})
 			if result.Verdict != NoLeak {
 				continue
 			}
-			if cleared++; bytesPerSecond > float64(result.DetectionFloorBytesPerSecond) {
+			if cleared++; bytesPerStep/100 > float64(result.DetectionFloorBytesPerSecond) {
 				aboveFloor++
 			}
 		}

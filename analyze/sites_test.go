@@ -83,7 +83,7 @@ func TestAFewGraphsLendTheirHolderToProfiles(t *testing.T) {
 
 func TestProfilesWithNoStackInCommonAreOfDifferentPrograms(t *testing.T) {
 	for common, want := range map[bool]Verdict{true: NoLeak, false: Inconclusive} {
-		r := Analyze(snapshots(2, func(s *snapshot.Snapshot, step int64) {
+		r := Analyze(slowly(snapshots(2, func(s *snapshot.Snapshot, step int64) {
 			s.Heap = heapOf()
 			for i := range 12 {
 				s.Heap.Sites = append(s.Heap.Sites, site(fmt.Sprintf("main.f%d main.g%d", i, step), 1000))
@@ -91,7 +91,7 @@ func TestProfilesWithNoStackInCommonAreOfDifferentPrograms(t *testing.T) {
 			if common {
 				s.Heap.Sites = append(s.Heap.Sites, site("main.init", mib))
 			}
-		}), Options{})
+		})), Options{})
 		if r.Verdict != want {
 			t.Errorf("with a common stack %v: %s", common, r.Verdict)
 		}

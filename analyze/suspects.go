@@ -97,7 +97,7 @@ func isMinor(c, lead *candidate.Candidate) bool {
 func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, ahead outlook.Answer, overflows bool) Confidence {
 	isPlain := c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes
 	switch {
-	case c.Doubted, ahead.Stop != nil && !overflows:
+	case c.Doubted, ahead.Stop != nil && !overflows, isYetToLast(w, c):
 	case isPlain && kind.Certain && !c.Indirect && ahead.Sure:
 		return High
 	case c.Course >= trend.InSteps, c.Course == trend.Brief && !w.Paced && kinds.Specific(kind.Kind) && c.Bytes.Rise() >= briefBytes:
@@ -142,7 +142,7 @@ func (s ranked) standing() standing {
 
 // isSettled reports whether a suspect is known to stop in time.
 func (s ranked) isSettled() bool {
-	return s.Confidence == Low && s.outlook.Stop != nil && s.outlook.Stop.Firm
+	return s.Confidence == Low && s.outlook.Stop != nil && s.outlook.Stop.Standing == outlook.Read
 }
 
 // accused reports whether the suspect is enough to make the verdict a leak.

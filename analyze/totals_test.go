@@ -141,11 +141,11 @@ func TestACacheThatIsRefreshedHidesNoLeakBesideIt(t *testing.T) {
 }
 
 func TestProfilesWithoutACollectionSaySo(t *testing.T) {
-	for changedBytes, want := range map[int64]Verdict{0: Inconclusive, defaultPeriodBytes: NoLeak} {
+	for _, changedBytes := range []int64{0, defaultPeriodBytes} {
 		r := Analyze(snapshots(2, func(s *snapshot.Snapshot, step int64) {
 			s.Heap = &snapshot.Heap{Sites: []snapshot.Site{site("main.f main.main", 300*mib+step*changedBytes)}}
 		}), Options{})
-		if r.Verdict != want || !strings.Contains(r.Summary, "?gc=1") || r.DetectionFloorBytesPerSecond < 300*mib {
+		if r.Verdict != Inconclusive || !strings.Contains(r.Summary, "?gc=1") || r.DetectionFloorBytesPerSecond < 300*mib {
 			t.Errorf("%+v", r)
 		}
 	}
@@ -161,7 +161,7 @@ func TestTheHeadlineSaysWhatWasNotSeen(t *testing.T) {
 			t.Errorf("%q lacks %q", r.Summary, want)
 		}
 	}
-	if last := r.Notes[len(r.Notes)-1]; last.Message != "These gauges climb: open_files (10 -> 120)." || r.Target.AgeSeconds != 3611 {
+	if last := r.Notes[len(r.Notes)-1]; last.Message != "These gauges climb: open_files (10 -> 120)." || r.Target.AgeSeconds != 3600+1100 {
 		t.Errorf("age %d, notes %v", r.Target.AgeSeconds, r.Notes)
 	}
 }

@@ -18,13 +18,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
-const (
-	// Go collects when the heap has doubled, but not under this size.
-	leastHeapGoalBytes = 4 << 20
-	// It collects every two minutes at least, and a profile may be two collections old.
-	oldestProfile = 4 * time.Minute
-)
-
 // A judgement gives a result its verdict.
 type judgement struct {
 	*Result
@@ -36,14 +29,12 @@ type judgement struct {
 	commands           commands
 }
 
-// conclude sets the verdict from the suspects, and says what would see more. floor
-// is the fastest growth that could hide in what was cleared.
-func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns bool) {
+// conclude sets the verdict from the suspects, and says what would see more.
+func (j judgement) conclude(floor floor, gauges []totals.Gauge, mayMixRuns bool) {
 	w := j.w
 	j.measureGrowth()
-	floor = j.allowForLag(floor)
 	if w.Timed && w.Size() > 1 && w.Basis != window.NoHeap {
-		j.DetectionFloorBytesPerSecond = int64(floor) + 1
+		j.DetectionFloorBytesPerSecond = int64(floor.all) + 1
 	}
 	if w.Basis == window.Histograms {
 		j.suggest("histogram", "A class histogram names no holder, and jmap -histo counts garbage unless it is given :live. "+
@@ -60,6 +51,7 @@ func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns boo
 		if test := j.ranked[0].outlook.Test; test != nil {
 			j.await(test.What, test.In)
 		}
+		j.allowForWarmUp()
 	case w.Delta():
 		j.Summary = fmt.Sprintf("the heap changed by %s%s, which a warm-up could explain", units.Bytes(w.Heap.Last()), j.during())
 		j.suggest("few-snapshots", "One difference cannot tell a leak from warm-up. To decide, run:",
@@ -91,6 +83,8 @@ func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns boo
 		j.Summary = fmt.Sprintf("only %.0f%% of the heap could be read, so growth may not show", 100*w.Last().Graph.Coverage)
 	case w.RanOutOfMemory():
 		j.Summary = "no lasting growth" + j.during() + ", but memory then ran out or nearly did, perhaps in a burst between two snapshots"
+	case w.Timed && floor.all > floor.needed(w):
+		j.withhold(floor)
 	default:
 		j.clear(floor)
 	}
@@ -102,6 +96,9 @@ func (j judgement) conclude(floor float64, gauges []totals.Gauge, mayMixRuns boo
 		j.Summary += "; --pid gave " + given + ", so only profiles were judged"
 	}
 	j.listGauges(gauges)
+	if j.isNearLimit() {
+		plumbing.Of(j.Result).Awaits = nil
+	}
 	j.awaitGraphs()
 }
 
@@ -129,22 +126,6 @@ func (j judgement) isPartlyRead() bool {
 	return j.w.Basis == window.Graphs && j.w.Last().Graph.Coverage > 0 && j.w.Last().Graph.Coverage < 0.9
 }
 
-// mayLag reports whether the profiles were taken without a collection.
-func (j judgement) mayLag() bool { return j.w.Basis == window.Profiles && !j.w.Last().Heap.AfterGC }
-
-// allowForLag raises the floor by what can have been allocated since the collection
-// that the last profile describes: as much again as the heap, or some minutes' worth.
-func (j judgement) allowForLag(floor float64) float64 {
-	if !j.mayLag() || j.w.Size() < 2 {
-		return floor
-	}
-	lagging := floor + float64(max(j.w.Heap.Last(), leastHeapGoalBytes))/j.w.Seconds[j.w.Size()-1]
-	if d := j.w.Duration(); d > oldestProfile {
-		return min(lagging, floor*float64(d)/float64(d-oldestProfile))
-	}
-	return lagging
-}
-
 // isStale reports whether no collection ran between the profiles, so that they all describe the
 // same moment, while enough could have been allocated since to hide a leak.
 func (j judgement) isStale() bool {
@@ -162,7 +143,7 @@ func (j judgement) isStale() bool {
 	return allocated(first.Heap) == allocated(last.Heap) && unseenBytes > leastHeapGoalBytes
 }
 
-func (j judgement) clear(floor float64) {
+func (j judgement) clear(floor floor) {
 	w := j.w
 	j.Verdict, j.Summary = NoLeak, "no lasting growth"+j.during()
 	if len(j.ranked) > 0 && j.ranked[0].isSettled() {
@@ -174,14 +155,7 @@ func (j judgement) clear(floor float64) {
 	if j.ignoresAny() {
 		j.Summary += " but what is ignored"
 	}
-	if w.Timed {
-		j.Summary += fmt.Sprintf("; a leak under %s would not show", units.Rate(j.DetectionFloorBytesPerSecond))
-	} else {
-		j.Summary += fmt.Sprintf("; a leak under %s would not show", units.Bytes(int64(floor*w.Seconds[w.Size()-1])))
-	}
-	if j.mayLag() {
-		j.Summary += "; profiles taken without ?gc=1 lag behind the heap"
-	}
+	j.Summary += "; " + floor.describe(w)
 	// The suggested capture is at least 20 × 57 s = 19 min, which is 20 snapshots a minute apart.
 	const muchLonger = 20
 	j.suggest("detection-floor", "Most leaks are slow. To see a slower one, run:",
@@ -232,7 +206,13 @@ func (j judgement) doubt(top ranked) {
 	w := j.w
 	// A warm-up shows as such in a window several times as long.
 	needed := max(4*w.Duration(), time.Minute)
-	j.Summary = "the top suspect " + j.grew(top.Suspect) + ", but a warm-up or a burst would look the same"
+	j.Summary = cmp.Or(top.Holder, "the top suspect") + " " + j.grew(top.Suspect) + ", but a warm-up or a burst would look the same"
+	if isYoung(w) {
+		j.Summary += "; the process is only " + units.Duration(w.Age()) + " old"
+	}
+	if isYetToLast(w, top.of) {
+		needed = max(needed, window.WarmUp)
+	}
 	j.await(cmp.Or(top.of.Name(), "the growth")+" to level off, or to go on beyond doubt", 0)
 	if top.of.Descriptors != nil {
 		j.Summary = j.descriptorsRose(top) + "; but a warm-up or a rise in load would look the same"
@@ -246,6 +226,7 @@ func (j judgement) doubt(top ranked) {
 		seconds := 1.5 * float64(sites.PlacingSamples*sites.PeriodBytes(w)) / float64(top.GrowthBytesPerSecond)
 		placed := time.Duration(min(seconds, 1e9)) * time.Second
 		if needed = max(needed, placed); placed > w.Duration() {
+			plumbing.Of(j.Result).Awaits = nil // nothing else can settle it
 			j.await("enough samples to place the growth", placed*2/3-w.Duration())
 		}
 	}
@@ -381,5 +362,6 @@ func (j judgement) during() string {
 
 // await says what a longer capture would see, and how much longer that takes at least.
 func (j judgement) await(what string, in time.Duration) {
-	plumbing.Of(j.Result).Awaits = &plumbing.Awaited{What: what, In: in}
+	next := plumbing.Of(j.Result)
+	next.Awaits = append(next.Awaits, plumbing.Awaited{What: what, In: in})
 }

@@ -52,11 +52,11 @@ The program's output goes to standard error.
 		RunE: func(cmd *cobra.Command, _ []string) error { return runCapture(cmd, &target, maxTime, &out) },
 	}
 	cmd.Flags().IntVarP(&target.options.Count, "count", "n", capture.DefaultCount, "take exactly `COUNT` snapshots, each with a heap graph whatever that costs")
-	cmd.Flags().DurationVar(&maxTime, "max-time", steer.DefaultMaxTime, "without -n, go on for up to this long while the verdict is open")
+	cmd.Flags().DurationVar(&maxTime, "max-time", steer.DefaultMaxTime, "without -n, go on for up to this long while the verdict is open; --detect raises the default")
 	cmd.Flags().DurationVar(&target.options.Warmup, "warmup", 0, "wait this long before the first snapshot")
 	target.addFlags(cmd, capture.DefaultInterval)
 	target.addPodFlags(cmd)
-	out.addFlags(cmd)
+	out.addLiveFlags(cmd)
 	addShowValuesFlag(cmd)
 	return cmd
 }
@@ -104,7 +104,7 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 	}
 	view := newView(cmd)
 	guide := steer.New(out.analysis())
-	guide.MaxTime = maxTime
+	guide.MaxTime, guide.Extends = maxTime, maxTime > 0 && cmd.Flags().Changed("detect") && !cmd.Flags().Changed("max-time")
 	o.Progress, o.Next = view.ForCapture(), guide.Next
 	if o.Program != nil {
 		o.Program.Stdout, o.Program.Stderr = view, view

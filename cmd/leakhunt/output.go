@@ -41,6 +41,8 @@ type output struct {
 	localPID   int
 	failOnLeak bool
 	maxGrowth  sizeFlag
+	detect     rateFlag
+	limit      sizeFlag
 	// changes adds the table of what grew and shrank.
 	changes bool
 	// target is for the commands that the report suggests.
@@ -57,6 +59,13 @@ func (o *output) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&o.ignore, "ignore", nil, "accept a suspect, by id or by a `PATTERN` (with *) for its holder or function; repeatable")
 	flags.StringArrayVar(&o.sourceRoots, "source-root", nil, "show source lines from files under `DIR` (default: the current folder); repeatable")
 	_ = cmd.MarkFlagDirname("source-root") // fails only for a flag that does not exist
+}
+
+// addLiveFlags adds those of capture and watch to addFlags's.
+func (o *output) addLiveFlags(cmd *cobra.Command) {
+	o.addFlags(cmd)
+	cmd.Flags().Var(&o.detect, "detect", "give no-leak only once a leak of this rate, such as 20MiB/h, would show")
+	cmd.Flags().Var(&o.limit, "limit", "forecast against this memory limit, in place of the cgroup's")
 }
 
 // addReportFlags leaves out the flags that need suspects.
@@ -124,6 +133,7 @@ func (o *output) analysis() analyze.Options {
 	options := o.source().Options(o.ignore)
 	inner := plumbing.Of(&options)
 	inner.Target, inner.MayMixRuns = o.target, o.mayMixRuns
+	inner.DetectBytesPerSecond, inner.LimitBytes = o.detect.bytesPerSecond, o.limit.bytes
 	return options
 }
 

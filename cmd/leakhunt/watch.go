@@ -51,7 +51,7 @@ across restarts, and continues a capture that is already in the folder.
 	cmd.Flags().IntVar(&options.Keep, "keep", capture.DefaultKeep, "thin the history to `COUNT` snapshots")
 	cmd.Flags().DurationVar(&options.RestartWait, "restart-wait", capture.DefaultRestartWait, "wait this long for a target that died to come back")
 	target.addFlags(cmd, capture.DefaultWatchInterval)
-	out.addFlags(cmd)
+	out.addLiveFlags(cmd)
 	return cmd
 }
 

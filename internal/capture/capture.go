@@ -167,6 +167,7 @@ func Run(ctx context.Context, o Options) ([]*snapshot.Snapshot, error) {
 	}
 	defer r.close()
 	r.progress.Total = o.Count
+	r.history.learn(snapfile.Facts{OpenEnded: o.Paced})
 	for _, note := range o.Notes {
 		r.history.note(note.Code, note.Message)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // Defaults for a watch.
@@ -47,6 +48,7 @@ func Watch(ctx context.Context, o WatchOptions) ([]*snapshot.Snapshot, error) {
 		return nil, err
 	}
 	defer w.close()
+	w.history.learn(snapfile.Facts{OpenEnded: true})
 	w.policy = newPolicy(newSchedule(time.Now(), o.Interval, rand.Uint64()), o.URL != "", o.PID != 0, w.patience)
 	w.history.limit = o.Keep
 	if o.PID != 0 {

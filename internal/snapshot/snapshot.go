@@ -44,6 +44,8 @@ type Snapshot struct {
 	Incomplete bool
 	// Light is set for one that was taken between two graphs, without a pause.
 	Light bool
+	// OpenEnded is set if leakhunt chose how long to look, and not the user by a count.
+	OpenEnded bool
 	// GraphFailed is set when a heap graph was asked for, and could not be taken.
 	GraphFailed bool
 	// OutOfMemory is set if the process ran out of memory, or was about to, during the capture.

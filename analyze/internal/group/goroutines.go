@@ -76,7 +76,7 @@ func (p *part) isOutlivedBy(w *window.Window, g *goroutines.Group) bool {
 		// expect them to share its stop.
 		if p.Members != nil && p.Members.SameGain(g.Members) {
 			g.Signs.Beside = &outlook.Neighbour{Holder: p.Holder, Stop: *stop}
-			g.Signs.Beside.Stop.Firm = false
+			g.Signs.Beside.Stop.Standing = outlook.Expected
 		}
 		return true
 	}

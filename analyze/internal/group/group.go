@@ -113,7 +113,7 @@ func (p *part) firmness() int {
 	switch stop := p.outlook.Stop; {
 	case stop == nil:
 		return 0
-	case !stop.Firm:
+	case stop.Standing != outlook.Read:
 		return 1
 	}
 	return 2
@@ -162,13 +162,13 @@ func (p *part) stopThrough(bounded *part) (outlook.Stop, bool) {
 	case !oneForOne:
 		return stop, false
 	case plan == nil: // no remover is known, so only being one structure can promise a stop
-		stop.Firm = false
+		stop.Standing = outlook.Expected
 		return stop, isOneStructure
 	case stop.By == outlook.ByTime:
 		return stop, plan.SharesSweeper(bounded.Signs.Plan)
 	}
 	// The adder can reach a remover, but perhaps not by the evictions that keep the other field
 	// in bounds.
-	stop.Firm = false
+	stop.Standing = outlook.Expected
 	return stop, plan.Evicts()
 }

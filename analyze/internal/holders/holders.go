@@ -43,6 +43,14 @@ type Result struct {
 	Creeps bool
 	// ExemptBytes is the heap that is no leak, whatever it does.
 	ExemptBytes trend.Series
+	// Swing is set if one field has a far higher floor than all others. Floor and the totals leave it out.
+	Swing Swing
+}
+
+// A Swing is a holder that goes up and down, with the fastest growth that could hide in that.
+type Swing struct {
+	Holder         string
+	BytesPerSecond float64
 }
 
 // Find returns a candidate for each field that grows or, in one snapshot, is large.
@@ -55,7 +63,7 @@ func Find(w *window.Window) Result {
 		result.UnlistedCeiling = leastBytes / seconds
 	}
 	rivals := t.countRivals(all)
-	var growing []growth
+	var growing, level []growth
 	for _, r := range all {
 		bytes, size := r.bytes(), result.Sizes[r.name]
 		result.Sizes[r.name] = [2]int64{size[0] + bytes.First(), size[1] + bytes.Last()}
@@ -71,13 +79,14 @@ func Find(w *window.Window) Result {
 			growing = append(growing, g)
 			continue
 		}
-		result.Clear(g.Trend)
+		level = append(level, g)
 		result.Creeps = result.Creeps || bytes.Rise() >= leastBytes && slices.IsSorted(bytes) && !r.isPolled()
 		result.GainBytes[r.name] += bytes.Rise()
 		if g.wanders {
 			result.ExemptBytes = result.ExemptBytes.Plus(r.heapBytes())
 		}
 	}
+	result.setFloor(level)
 	slices.SortStableFunc(growing, func(a, b growth) int { return cmp.Compare(weight(b.size), weight(a.size)) })
 	for _, g := range growing[:min(len(growing), mostCandidates)] {
 		if c := t.describe(g); g.gains && g.Kind == snapshot.StepGoroutine && g.Depth == 0 {
@@ -88,6 +97,22 @@ func Find(w *window.Window) Result {
 		}
 	}
 	return result
+}
+
+// setFloor takes the fields that do not grow.
+func (r *Result) setFloor(level []growth) {
+	// Memory that passes between two fields makes both swing alike, so neither stands out this far.
+	const standsOut = 4
+	slices.SortFunc(level, func(a, b growth) int { return cmp.Compare(b.High, a.High) })
+	if len(level) > 1 && level[0].High > standsOut*level[1].High {
+		if r.Swing = (Swing{level[0].name, level[0].High}); !level[0].wanders {
+			r.ExemptBytes = r.ExemptBytes.Plus(level[0].heapBytes())
+		}
+		level = level[1:]
+	}
+	if len(level) > 0 {
+		r.Clear(level[0].Trend)
+	}
 }
 
 // isExempt reports whether the collector may yet free a region, or it is the runtime's own.

@@ -1,5 +1,5 @@
-// Package outlook says whether something that grows will stop by itself. Each rule is a pure
-// function of typed facts, and the first in the table that fits gives the answer.
+// Package outlook says whether something that grows will stop by itself. It lists each possible [Stop]
+// with its [Standing], from typed facts alone, and the outlook follows from the best of them.
 //
 // A sweeper is any goroutine or timer whose code can reach a remover. A janitor is a sweeper that
 // runs on a timer for the whole collection. A reading is one snapshot's examination of a collection

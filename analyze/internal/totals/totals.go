@@ -43,6 +43,9 @@ type Balance struct {
 	NativeSeen bool
 	// GrowthBytes is how much the heap, stacks and native memory grew.
 	GrowthBytes int64
+	// HeapFloor is set if the runtime's exact count of the heap was level. No site grew faster,
+	// however few its samples.
+	HeapFloor float64
 }
 
 type auditor struct {
@@ -67,7 +70,8 @@ func Check(w *window.Window, found candidate.Found, exemptBytes trend.Series) Ba
 }
 
 // unexplained returns the curve of a total less the candidates' parts of it. Those parts are
-// estimates, so what is left counts only if it rises by half as much as they do.
+// estimates, so what is left counts only if it rises by half as much as they do, or an eighth in graphs,
+// where they miss only what their members share with others.
 func (a *auditor) unexplained(total trend.Series, least int64, part func(*candidate.Candidate) trend.Series) trend.Curve {
 	curve := a.w.Curve(total, least)
 	for _, c := range a.known {
@@ -75,7 +79,11 @@ func (a *auditor) unexplained(total trend.Series, least int64, part func(*candid
 			curve.Values, curve.RiseVariance = curve.Values.Minus(part(c)), curve.RiseVariance+c.RiseVariance
 		}
 	}
-	curve.Least = max(least, (total.Rise()-curve.Values.Rise())/2)
+	parts := int64(2)
+	if a.w.Basis == window.Graphs {
+		parts = 8
+	}
+	curve.Least = max(least, (total.Rise()-curve.Values.Rise())/parts)
 	return curve
 }
 
@@ -114,8 +122,10 @@ func (a *auditor) checkHeap(exemptBytes trend.Series, gainBytes map[string]int64
 		c := a.report(curve.Values, t, "%s grew by %s that no single holder or site explains", source, units.Bytes(curve.Values.Rise()))
 		c.HeapBytes, c.Facts.Scattered = c.Bytes, a.w.Basis == window.Graphs
 		noteGainers(c, gainBytes)
-	} else {
-		a.Clear(t)
+		return
+	}
+	if a.Clear(t); a.w.Basis == window.Profiles {
+		a.HeapFloor = max(t.High, t.High-t.Rate) // what falls may hide as much that rises
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 // six values in rising order once in 720 times.
 const EnoughSnapshots = 6
 
-// warmUp is the age by which real servers had stopped growing from their start.
-const warmUp = 150 * time.Second
+// WarmUp is the age by which real servers had stopped growing from their start.
+const WarmUp = 150 * time.Second
 
 // A Basis is where the heap's size comes from. No trend is ever fitted across two.
 type Basis int
@@ -223,7 +223,7 @@ func (w *Window) ExactHeap() trend.Series {
 // Curve lays values over the window's times. A rise under least does not matter.
 func (w *Window) Curve(values trend.Series, least int64) trend.Curve {
 	curve := trend.Curve{Seconds: w.Seconds, Values: values, Least: least, BurstsFrom: 2}
-	if w.Age()-w.Duration() >= warmUp {
+	if w.Age()-w.Duration() >= WarmUp {
 		curve.BurstsFrom = 1
 	}
 	return curve

@@ -24,6 +24,8 @@ type Guide struct {
 	// MaxTime, if set, lets a capture go on past its count while more time could settle
 	// the verdict, until it has lasted that long.
 	MaxTime time.Duration
+	// Extends lets MaxTime rise to what the floor needs.
+	Extends bool
 
 	options analyze.Options
 	// result is the verdict on judged.

@@ -30,9 +30,14 @@ func (g *Guide) awaited(p capture.Progress) string {
 	case last.Light, g.MaxTime == 0:
 		return ""
 	}
-	a := plumbing.Of(g.Judge(p.Snapshots)).Awaits
-	if a == nil || left <= 0 || a.In > max(left-afterwards, 0) {
-		return ""
+	next := plumbing.Of(g.Judge(p.Snapshots))
+	if g.Extends && next.FloorTakes > g.MaxTime {
+		left, g.MaxTime = left+next.FloorTakes-g.MaxTime, next.FloorTakes
 	}
-	return a.What
+	for _, a := range next.Awaits {
+		if left > 0 && a.In <= max(left-afterwards, 0) {
+			return a.What
+		}
+	}
+	return ""
 }

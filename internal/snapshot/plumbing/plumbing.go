@@ -22,6 +22,10 @@ type Options struct {
 	// MayMixRuns says that the snapshots may be of several processes, with nothing in them to tell
 	// which. The verdict is then never "no leak".
 	MayMixRuns bool
+	// DetectBytesPerSecond, if set, is the highest floor at which the verdict may be "no leak".
+	DetectBytesPerSecond float64
+	// LimitBytes, if set, takes the place of the memory limit in the snapshots.
+	LimitBytes int64
 	// VariableAt, if set, names the field or global that a line of source adds to, or
 	// returns "". It is asked for a holder that has no name in a stripped executable.
 	VariableAt func(snapshot.Frame) string
@@ -41,8 +45,10 @@ type Result struct {
 	// most important first. FocusNative asks the same for native memory.
 	Focus       []snapshot.Focus
 	FocusNative bool
-	// Awaits is set while the verdict is open, and a longer capture could settle it.
-	Awaits *Awaited
+	// Awaits lists what a longer capture would see that could change the verdict.
+	Awaits []Awaited
+	// FloorTakes is about how long a capture must be for its floor to clear the process, if it is too high.
+	FloorTakes time.Duration
 	// OutOfMemory is set if memory ran out during the capture, or was about to.
 	OutOfMemory bool
 	// IgnoredGrowthBytes is what all ignored suspects grew, also those that the report has no room for.

@@ -49,24 +49,28 @@ type Facts struct {
 	OutOfMemory   bool `json:"out_of_memory,omitempty"`
 	WorkersUnseen bool `json:"workers_unseen,omitempty"`
 	CutShort      bool `json:"cut_short,omitempty"`
+	OpenEnded     bool `json:"open_ended,omitempty"`
 	Wanted        int  `json:"wanted,omitempty"`
 }
 
 // FactsOf returns the facts that a snapshot has.
 func FactsOf(s *snapshot.Snapshot) Facts {
-	return Facts{s.OutOfMemory, s.WorkersUnseen, s.CutShort, s.Wanted}
+	return Facts{s.OutOfMemory, s.WorkersUnseen, s.CutShort, s.OpenEnded, s.Wanted}
 }
 
 // With returns all that either says.
 func (f Facts) With(other Facts) Facts {
-	return Facts{f.OutOfMemory || other.OutOfMemory, f.WorkersUnseen || other.WorkersUnseen, f.CutShort || other.CutShort, max(f.Wanted, other.Wanted)}
+	return Facts{
+		f.OutOfMemory || other.OutOfMemory, f.WorkersUnseen || other.WorkersUnseen, f.CutShort || other.CutShort,
+		f.OpenEnded || other.OpenEnded, max(f.Wanted, other.Wanted),
+	}
 }
 
 // AddTo sets the facts in a snapshot.
 func (f Facts) AddTo(s *snapshot.Snapshot) {
 	f = f.With(FactsOf(s))
 	s.OutOfMemory, s.WorkersUnseen, s.CutShort = f.OutOfMemory, f.WorkersUnseen, f.CutShort
-	s.Wanted = f.Wanted
+	s.OpenEnded, s.Wanted = f.OpenEnded, f.Wanted
 }
 
 // figures is the part of a snapshot that has no file of its own. It repeats
