@@ -97,7 +97,7 @@ func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	full.Incomplete, full.OutOfMemory, full.Memory.ChargedBytes = true, true, 300<<20
 	full.GraphFailed, full.Notes = true, append(full.Notes, snapshot.Note{Code: "no-graph", Message: "It was refused."})
 	full.Traces = []snapshot.Trace{{}}
-	full.WorkersUnseen, full.Light, full.CutShort = true, true, true
+	full.WorkersUnseen, full.Light, full.CutShort, full.OpenEnded = true, true, true, true
 	full.CPUTime, full.Stopped, full.Wanted = time.Second, true, 12
 	full.Children = []snapshot.Child{{PID: 7, Program: "worker", AnonRSSBytes: 1 << 20}}
 	full.Heap.Allocs, full.Classes = true, []snapshot.TypeUsage{{Type: "byte[]", Objects: 2, ShallowBytes: 48}}
