@@ -10,6 +10,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/group"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
+	"github.com/leakhunt/leakhunt/analyze/internal/spikes"
 	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -34,6 +35,13 @@ func examine(snapshots []*snapshot.Snapshot, options Options) judgement {
 		r.note("few-snapshots", "There is nothing to judge. Capture again while the process runs.")
 		return judgement{Result: r}
 	}
+	found, calm := spikes.Find(all)
+	j := examineGrowth(calm, options)
+	j.addSpikes(found, all)
+	return j
+}
+
+func examineGrowth(all []*snapshot.Snapshot, options Options) judgement {
 	w, usable, notes := window.Choose(all)
 	j := examineWindow(all, w, usable, notes, options)
 	// Growth that began after the last graph can still be placed by the profiles. They know
@@ -52,7 +60,7 @@ func examine(snapshots []*snapshot.Snapshot, options Options) judgement {
 func newResult() *Result {
 	return &Result{
 		Schema: Schema, Verdict: Inconclusive,
-		Snapshots: []Point{}, Suspects: []Suspect{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
+		Snapshots: []Point{}, Suspects: []Suspect{}, Spikes: []Spike{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
 	}
 }
 

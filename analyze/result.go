@@ -33,6 +33,8 @@ type Result struct {
 	Snapshots []Point `json:"snapshots"`
 	// Suspects come most important first.
 	Suspects []Suspect `json:"suspects"`
+	// Spikes come largest first.
+	Spikes []Spike `json:"spikes"`
 	// Changes are what grew and shrank most, largest change first.
 	Changes []Change `json:"changes"`
 	// Largest are the biggest holders or, without a graph, allocating functions.

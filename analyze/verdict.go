@@ -81,8 +81,6 @@ func (j judgement) conclude(floor floor, gauges []totals.Gauge, mayMixRuns bool)
 		j.Summary = "the last snapshot is cut short, so growth may not show"
 	case j.isPartlyRead():
 		j.Summary = fmt.Sprintf("only %.0f%% of the heap could be read, so growth may not show", 100*w.Last().Graph.Coverage)
-	case w.RanOutOfMemory():
-		j.Summary = "no lasting growth" + j.during() + ", but memory then ran out or nearly did, perhaps in a burst between two snapshots"
 	case w.Timed && floor.all > floor.needed(w):
 		j.withhold(floor)
 	default:

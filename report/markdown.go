@@ -20,6 +20,7 @@ func (d *document) report(v *view, withChanges bool) {
 	if len(v.About) > 0 {
 		d.Block(render.Sentence(strings.Join(v.About, ", ")))
 	}
+	d.spikes(v.Fatal)
 	if len(v.Full)+len(v.Brief) > 1 || len(v.Brief) > 0 {
 		d.Table([]string{"#", "Suspect", "Where", "Size", "Growth", "Status", "ID"}, "|--:|---|---|--:|--:|---|---|",
 			render.Map(slices.Concat(v.Full, v.Brief), func(s suspectView) []string {
@@ -29,6 +30,7 @@ func (d *document) report(v *view, withChanges bool) {
 	for _, s := range v.Full {
 		d.suspect(s)
 	}
+	d.spikes(v.Spikes)
 	if withChanges && len(v.Changes) > 0 {
 		d.Block("### What changed")
 		d.Table([]string{"Name", "Before", "After", "Change"}, "|---|--:|--:|--:|",

@@ -25,9 +25,11 @@ func newPrinter(o Options) *printer { return &printer{render.NewPrinter(o.Width,
 
 func (p *printer) report(v *view, withChanges bool) {
 	p.Headline(v.Verdict, v.Headline, v.Summary, v.About)
+	p.spikes(v.Fatal)
 	for _, s := range v.Full {
 		p.suspect(s)
 	}
+	p.spikes(v.Spikes)
 	p.brief(v.Brief)
 	if withChanges {
 		p.changes(v.Changes)

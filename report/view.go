@@ -21,8 +21,10 @@ type view struct {
 	About []string
 	// Full are the suspects shown in full, and Brief the weak or ignored rest.
 	Full, Brief []suspectView
-	Changes     []changeView
-	Largest     []portion
+	// Fatal spikes come before the suspects, and other Spikes after them.
+	Fatal, Spikes []spikeView
+	Changes       []changeView
+	Largest       []portion
 	// LargestTitle says whether Largest are holders or allocating functions.
 	LargestTitle string
 	RSS          *rssView
@@ -61,7 +63,8 @@ func newView(r *analyze.Result) *view {
 		v.About = append(v.About, dataWarning)
 	}
 	v.LargestTitle, v.Largest = largest(r)
-	anyStrong := slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool {
+	v.Fatal, v.Spikes = spikeViews(r.Spikes)
+	anyStrong := len(v.Fatal) > 0 || slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool {
 		return !s.Ignored && s.Confidence != analyze.Low
 	})
 	for i, s := range r.Suspects {

@@ -161,9 +161,13 @@ func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) 
 	if err := render(stdout, options); err != nil && !isClosedPipe(err) {
 		failure = fmt.Errorf("printing the report: %w", err)
 	}
+	return cmp.Or(failure, o.writeFiles(options.ASCII, render))
+}
+
+func (o *output) writeFiles(ascii bool, render func(io.Writer, report.Options) error) (failure error) {
 	for _, file := range o.files {
 		var text bytes.Buffer
-		err := render(&text, report.Options{Format: formatOfFile(file), ASCII: options.ASCII})
+		err := render(&text, report.Options{Format: formatOfFile(file), ASCII: ascii})
 		if err == nil {
 			err = writeReportFile(file, text.Bytes())
 		}

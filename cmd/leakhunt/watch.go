@@ -16,6 +16,7 @@ func newWatchCommand() *cobra.Command {
 	var target targetFlags
 	var options capture.WatchOptions
 	var out output
+	var live unattended
 	cmd := &cobra.Command{
 		Use:   "watch [URL] [--pid PID] [flags]",
 		Short: "Capture until stopped, in bounded space, for leaks that take days",
@@ -27,12 +28,18 @@ it polls the memory in use, and takes one at once if that jumps or nears its
 limit. Heap graphs are spaced to use about a twentieth of a core. It carries on
 across restarts, and continues a capture that is already in the folder.
 
+It can run unattended: --report files are rewritten as it goes, and --listen serves
+the report and Prometheus metrics. A spike is recorded even if it kills the process.
+
 ` + targetHelp,
 		Example: `  # Leave it running; the same command resumes it
   leakhunt watch localhost:6060 -o ingest-watch
 
   # With heap graphs, and a report ready for when the process dies
   leakhunt watch localhost:6060 --pid 4242 --report leak.html
+
+  # The report at localhost:9464, and each holder as a metric at /metrics
+  leakhunt watch --pid ingest --listen 9464
 
   # From another terminal, report on what it has so far
   leakhunt analyze ingest-watch`,
@@ -41,27 +48,33 @@ across restarts, and continues a capture that is already in the folder.
 			if options.Keep < capture.MinKeep {
 				return usageErrorf("--keep must be at least %d", capture.MinKeep)
 			}
-			return cmp.Or(target.parse(cmd, args), out.check())
+			return cmp.Or(target.parse(cmd, args), out.check(), live.check(cmd))
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Options = target.options
-			return runWatch(cmd, options, &out)
+			return runWatch(cmd, options, &out, &live)
 		},
 	}
 	cmd.Flags().IntVar(&options.Keep, "keep", capture.DefaultKeep, "thin the history to `COUNT` snapshots")
 	cmd.Flags().DurationVar(&options.RestartWait, "restart-wait", capture.DefaultRestartWait, "wait this long for a target that died to come back")
+	live.addFlags(cmd)
 	target.addFlags(cmd, capture.DefaultWatchInterval)
 	out.addLiveFlags(cmd)
 	return cmd
 }
 
-func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
+func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output, live *unattended) error {
 	if err := out.checkFiles(); err != nil {
 		return err
 	}
 	out.localPID = o.PID
 	guide := steer.New(out.analysis())
 	view, everyProcess := newView(cmd), gate.Watch{Gate: out.gate()}
+	stop, err := live.start(&o, out, view)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	o.Progress, o.Next = view.ForWatch(o.Dir, guide.Judge), guide.Next
 	o.Describe = func(snapshots []*snapshot.Snapshot) string {
 		result := guide.Judge(snapshots)
@@ -77,9 +90,6 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output) error {
 		return err
 	}
 	view.LogSaved(o.Dir, snapshots)
-	if o.PID != 0 {
-		o.PID = snapshots[len(snapshots)-1].Target.PID // a restart changes it
-	}
-	out.target, out.localPID = o.Target(), o.PID
+	out.follow(o.Options, snapshots)
 	return everyProcess.Conclude(snapshots, out.report(cmd, snapshots))
 }

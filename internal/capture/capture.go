@@ -115,6 +115,8 @@ func (o Options) Target() plumbing.Target {
 type Progress struct {
 	// Snapshots are those kept so far. They must not be changed.
 	Snapshots []*snapshot.Snapshot
+	// Rises are those recorded so far.
+	Rises []snapshot.Rise
 	// Done counts the snapshots tried, out of Total. A watch has no Total.
 	Done, Total int
 	// Awaiting says what a capture is waiting for, once it has gone past its Total.
@@ -289,11 +291,12 @@ func (r *countedCapture) noteBudget() {
 // that fall due while its graph drags on.
 func (r *countedCapture) next(ctx context.Context) (taken, error) {
 	if r.pending == nil {
-		if err := await.Time(ctx, time.Until(r.due)); err != nil {
+		look, err := r.sleep(ctx, r.due)
+		if err != nil {
 			return taken{}, err
 		}
 		r.interim = r.graphs > 0 && r.progress.Done+1 < r.options.Count
-		if !r.wantsGraph() {
+		if !look && !r.wantsGraph() {
 			return r.takeLight(ctx)
 		}
 		if s, err := r.take(ctx, true); r.pending == nil {

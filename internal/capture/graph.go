@@ -11,6 +11,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/await"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/capture/recorder"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
@@ -49,6 +50,8 @@ type grapher struct {
 
 	reader  *goheap.Reader
 	tracing tracing
+	// recorder is given the allocation records, once the reader has found them.
+	recorder *recorder.Recorder
 	// objects is the size of the last graph.
 	objects int64
 	// hopeless is a failure that another try would only repeat.
@@ -171,12 +174,15 @@ func (g *grapher) discover(ctx context.Context) error {
 		g.reader, err = goheap.NewReader(image)
 		refusal, refused := errors.AsType[*proc.Refusal](err)
 		switch {
+		case err == nil:
+			g.recorder.Use(g.reader.Records())
+			return nil
 		case errors.Is(err, goheap.ErrUnsupported):
 			g.hopeless = err
 			return err
 		case refused:
 			return refusal
-		case err == nil, try == startUpTries, !g.process.Alive(), time.Since(g.process.Info().StartTime) > startUpTime:
+		case try == startUpTries, !g.process.Alive(), time.Since(g.process.Info().StartTime) > startUpTime:
 			return err
 		}
 		if err := await.Time(ctx, startUpPoll); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/capture/recorder"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
@@ -31,6 +32,7 @@ type history struct {
 	unsaved error
 	notes   []snapshot.Note
 	facts   snapfile.Facts
+	rises   recorder.Log
 	// onNote hears each note as it is added.
 	onNote func(snapshot.Note)
 }
@@ -56,13 +58,15 @@ func resumeHistory(dir string, onNote func(snapshot.Note)) (*history, error) {
 			return nil, err
 		}
 		h.saved, h.facts = slices.Clone(h.snapshots), snapfile.FactsOf(h.snapshots[len(h.snapshots)-1])
+		h.rises.Put(h.snapshots[len(h.snapshots)-1].Rises...)
 	}
 	return h, nil
 }
 
 func (h *history) add(s taken) {
 	h.facts.AddTo(s.Snapshot)
-	s.Time = s.Time.Round(0) // without its monotonic reading, as it is saved, so that both give one report
+	s.Rises = h.rises.Rises() // for the verdict so far
+	s.Time = s.Time.Round(0)  // without its monotonic reading, as it is saved, so that both give one report
 	for _, earlier := range slices.Backward(h.snapshots) {
 		if earlier.Graph != nil && s.Graph != nil {
 			shareUnchanged(earlier.Graph, s.Graph)
@@ -94,6 +98,7 @@ func (h *history) save() {
 		h.onNote(snapshot.Note{Code: noteNotSaved, Message: wording.Sentence(h.unsaved.Error() + "; it will be tried again at each snapshot")})
 	}
 	_ = h.writer.AddFacts(h.facts) // the report has them either way
+	h.saveRises()
 	for _, note := range h.notes {
 		_ = h.writer.AddNote(note) // does nothing for a note that was saved
 	}
@@ -164,7 +169,10 @@ func (h *history) learn(facts snapfile.Facts) {
 func (h *history) noteShortage(err error) {
 	if errors.Is(err, proc.ErrOOMKilled) || errors.Is(err, ErrOutOfMemory) {
 		h.learn(snapfile.Facts{OutOfMemory: true})
-		h.note("out-of-memory", "memory ran out, or was about to; what was allocated between the last snapshot and that moment is not in the report")
+		h.note("out-of-memory", "memory ran out, or was about to; no snapshot shows that moment")
+	}
+	if errors.Is(err, ErrOutOfMemory) && errors.Is(err, proc.ErrExited) {
+		h.blameLastRise()
 	}
 }
 
@@ -176,8 +184,8 @@ func (h *history) result() []*snapshot.Snapshot {
 	last := len(snapshots) - 1
 	for i, original := range h.snapshots {
 		s := *original
-		if i == last {
-			s.Notes = slices.Concat(s.Notes, h.notes)
+		if s.Rises = nil; i == last {
+			s.Notes, s.Rises = slices.Concat(s.Notes, h.notes), h.rises.Rises()
 			h.facts.AddTo(&s)
 		} else if s.Target.PID != h.snapshots[last].Target.PID {
 			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n snapshot.Note) bool { return n.Code == noteTryPID })

@@ -33,6 +33,12 @@ func (m *Mirror) Note(note snapshot.Note) { m.history.note(note.Code, note.Messa
 // Learn records facts about the capture as a whole.
 func (m *Mirror) Learn(facts snapfile.Facts) { m.history.learn(facts) }
 
+// Record saves what is known of the rises so far.
+func (m *Mirror) Record(rises []snapshot.Rise) {
+	m.history.rises.Put(rises...)
+	m.history.saveRises()
+}
+
 // Finish says that the capture ended by itself, so that its notes already say how.
 func (m *Mirror) Finish() { m.progress.Awaiting = "" }
 

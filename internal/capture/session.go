@@ -49,8 +49,10 @@ func (s *session) open(o Options, openHistory func(string, func(snapshot.Note)) 
 	s.listener, s.patience = o.Progress, cmp.Or(o.patience, graphPatience)
 	if s.history, err = openHistory(o.Dir, func(note snapshot.Note) { s.tell("", &note) }); err != nil {
 		s.target.close()
+		return err
 	}
-	return err
+	s.target.rises = &s.history.rises
+	return nil
 }
 
 func (s *session) close() {
@@ -67,7 +69,7 @@ func (s *session) step(name string) {
 func (s *session) tell(taken Reason, note *snapshot.Note) {
 	if s.listener != nil {
 		p := s.progress
-		p.Snapshots, p.Taken, p.Note = s.history.snapshots, taken, note
+		p.Snapshots, p.Rises, p.Taken, p.Note = s.history.snapshots, s.history.rises.Rises(), taken, note
 		s.listener(p)
 	}
 }
@@ -96,6 +98,7 @@ func (s *session) noteUnseen() {
 
 // result returns the snapshots, with a note on the last if too few have a graph.
 func (s *session) result() []*snapshot.Snapshot {
+	s.target.recorder.Stop()
 	snapshots := s.history.result()
 	if message := tooFewGraphs(snapshots[len(snapshots)-restart.SinceLast(snapshots):], s.saidWhyNoGraph); message != "" && s.target.options.readsGraphs() {
 		addNote(snapshots[len(snapshots)-1], "few-graphs", message)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/capture/recorder"
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/internal/read/goheap"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
@@ -36,6 +37,9 @@ type target struct {
 	matched bool
 	// last is the latest snapshot of the current process.
 	last *snapshot.Snapshot
+	// recorder puts the current process's rises in the log, which outlasts it.
+	recorder *recorder.Recorder
+	rises    *recorder.Log
 }
 
 func openTarget(o Options) (t *target, err error) {
@@ -66,6 +70,7 @@ func (t *target) attach(p *proc.Process) {
 
 // detach forgets all that was learnt about the current process.
 func (t *target) detach() {
+	t.recorder.Stop()
 	if g, ok := t.graphs.(*grapher); ok {
 		g.tracing.close()
 	}
@@ -75,7 +80,7 @@ func (t *target) detach() {
 	if t.endpoint != nil {
 		t.endpoint.Reset()
 	}
-	*t = target{options: t.options, endpoint: t.endpoint}
+	*t = target{options: t.options, endpoint: t.endpoint, rises: t.rises}
 }
 
 func (t *target) close() {
@@ -123,6 +128,7 @@ func (t *target) take(ctx context.Context, graphFollows bool, step func(string))
 		s.Notes[i].Message = wording.Sentence(note.Message)
 	}
 	t.last = s
+	t.record(s.Memory)
 	return s, nil
 }
 
@@ -230,7 +236,9 @@ func (t *target) poll(ctx context.Context) (snapshot.Memory, error) {
 	case t.last == nil:
 		return snapshot.Memory{}, nil
 	case t.process == nil:
-		return t.endpoint.Poll(ctx)
+		m, err := t.endpoint.Poll(ctx)
+		t.record(m)
+		return m, err
 	}
 	m := t.measure()
 	return snapshot.Memory{

@@ -37,6 +37,8 @@ type WatchOptions struct {
 	// Describe, if set, puts the verdict on snapshots in a line. A report judges
 	// only the latest process, so the line is kept for each one that ends.
 	Describe func([]*snapshot.Snapshot) string
+	// Publish, if set, is given what [Watch] would return, after each snapshot, spike and death.
+	Publish func([]*snapshot.Snapshot)
 }
 
 // Watch takes snapshots until ctx ends or the target dies for good. Like [Run],
@@ -74,6 +76,8 @@ type watch struct {
 	// lineage is nil unless the user named a process.
 	lineage       *lineage
 	lengthsPolled time.Time
+	// published is the end of the latest rise that had one when Publish was last called.
+	published time.Time
 }
 
 func (w *watch) loop(ctx context.Context) error {
@@ -103,10 +107,14 @@ func (w *watch) carryOut(ctx context.Context, next step) error {
 	if w.pending != nil && w.awaitGraph(next.at) {
 		return w.collectGraph(ctx)
 	}
-	if err := cmp.Or(await.Time(ctx, time.Until(next.at)), w.target.ended()); err != nil {
+	look, err := w.sleep(ctx, next.at)
+	if err := cmp.Or(err, w.target.ended()); err != nil {
 		return err
 	}
 	start := time.Now()
+	if look {
+		next = step{at: start, reason: Jumped, graph: w.policy.graphs}
+	}
 	if w.lineage != nil {
 		w.lineage.lastSeen = start
 	}
@@ -117,7 +125,9 @@ func (w *watch) carryOut(ctx context.Context, next step) error {
 			w.target.pollLengths()
 			w.lengthsPolled = start
 		}
-		w.show("")
+		if w.show(""); !w.published.Equal(w.history.lastRiseEnd()) {
+			w.publish()
+		}
 		return err
 	}
 	s, err := w.begin(ctx, next.reason, next.graph)
@@ -160,6 +170,13 @@ func (w *watch) record(s taken) {
 	w.progress.Done++
 	w.show(s.reason)
 	w.ask(w.options.Next)
+	w.publish()
+}
+
+func (w *watch) publish() {
+	if w.published = w.history.lastRiseEnd(); w.options.Publish != nil && w.progress.Done > 0 {
+		w.options.Publish(w.history.result())
+	}
 }
 
 // show passes the latest reading to the listener. taken is empty unless there is a new snapshot.
@@ -172,6 +189,9 @@ func (w *watch) show(taken Reason) {
 func (w *watch) awaitRestart(ctx context.Context, cause error) bool {
 	w.history.note(noteExited, fmt.Sprintf("at %s: %s", time.Now().Format(time.DateTime), endpoint.Cause(cause)))
 	w.history.noteShortage(cause)
+	w.target.recorder.Stop()
+	w.history.saveRises()
+	w.publish()
 	w.progress.UsedBytes = 0
 	w.step("waiting up to " + units.Duration(w.options.RestartWait) + " for a restart")
 	for end := time.Now().Add(w.options.RestartWait); time.Now().Before(end); {

@@ -59,6 +59,8 @@ type Snapshot struct {
 	Wanted int
 	// Others is set on the last snapshot to the snapshots of each other process of the same command.
 	Others [][]*Snapshot
+	// Rises are those of the whole capture so far, in order. Once it is saved, only the last snapshot has them.
+	Rises []Rise
 	// Unsaved is set on the last snapshot if the capture's folder lacks some. It is never saved.
 	Unsaved bool
 	// Notes say what could not be seen.

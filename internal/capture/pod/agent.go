@@ -53,7 +53,7 @@ func RunAgent(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 		_, refused := errors.AsType[*proc.Refusal](err)
 		end = &ending{Error: err.Error(), IsObstacle: blocked || refused, IsShortage: errors.Is(err, capture.ErrOutOfMemory)}
 	}
-	a.send(message{Notes: notes, End: end, Facts: a.facts})
+	a.send(message{Notes: notes, End: end, Facts: a.facts, Rises: a.rises})
 	debug.FreeOSMemory() // The process may need it before we are gone.
 	// The container ends with us, and would take along what is still on its way.
 	_ = await.Time(connected, time.Minute)
@@ -67,6 +67,8 @@ type agent struct {
 	known []*snapshot.Snapshot
 	// facts are set when the capture is over.
 	facts snapfile.Facts
+	// rises are the latest that are known.
+	rises []snapshot.Rise
 }
 
 // capture returns the notes that can be made only at the end.
@@ -112,12 +114,16 @@ func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error)
 		return nil, err
 	}
 	a.facts = snapfile.FactsOf(snapshots[len(snapshots)-1])
+	a.rises = snapshots[len(snapshots)-1].Rises
 	own := a.known[len(a.known)-1].Notes
 	return slices.DeleteFunc(slices.Clone(snapshots[len(snapshots)-1].Notes), func(n snapshot.Note) bool { return slices.Contains(own, n) }), nil
 }
 
 func (a *agent) relay(p capture.Progress) {
 	m := message{Done: p.Done, Awaiting: p.Awaiting, Step: p.Step}
+	if !slices.Equal(p.Rises, a.rises) {
+		a.rises, m.Rises = p.Rises, p.Rises
+	}
 	if p.Note != nil {
 		m.Notes = []snapshot.Note{*p.Note}
 	}

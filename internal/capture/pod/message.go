@@ -69,6 +69,8 @@ type message struct {
 	Snapshot []byte          `json:",omitempty"`
 	Late     bool            `json:",omitempty"`
 	Notes    []snapshot.Note `json:",omitempty"`
+	// Rises are sent whenever they have changed, since the agent may be killed with the process.
+	Rises []snapshot.Rise `json:",omitempty"`
 	// Facts come with End.
 	Facts snapfile.Facts `json:",omitzero"`
 	End   *ending        `json:",omitempty"`

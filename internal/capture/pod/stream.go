@@ -14,6 +14,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // maxMessageBytes is a hundred times a large snapshot.
@@ -99,6 +100,10 @@ func (s *stream) take(m message) error {
 	for _, note := range m.Notes {
 		s.mirror.Note(note)
 	}
+	if !snapfile.SoundRises(m.Rises) {
+		return fmt.Errorf("a rise of memory from pod %s cannot be read", s.fullName())
+	}
+	s.mirror.Record(m.Rises)
 	s.mirror.Learn(m.Facts)
 	switch {
 	case m.End == nil:

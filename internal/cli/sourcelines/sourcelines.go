@@ -27,19 +27,23 @@ var extensions = []string{".go", ".java", ".kt", ".scala", ".c", ".cc", ".cpp", 
 // whose file is missing, or is plainly another version, is left as it is.
 func (f Finder) Annotate(r *analyze.Result) {
 	lines := map[analyze.Frame]string{}
+	var stacks [][]analyze.Frame
+	for _, spike := range r.Spikes {
+		for _, site := range spike.Sites {
+			stacks = append(stacks, site.Stack)
+		}
+	}
 	for _, suspect := range r.Suspects {
-		var stacks [][]analyze.Frame
 		for _, site := range suspect.Sites {
 			stacks = append(stacks, site.Stack)
 		}
 		for _, activity := range slices.Concat(suspect.AddedBy, suspect.RemovedBy) {
 			stacks = append(stacks, activity.Stack)
 		}
-		for _, stack := range stacks {
-			for i, frame := range stack {
-				if !frame.Own && !frame.Key || frame.Source != "" {
-					continue
-				}
+	}
+	for _, stack := range stacks {
+		for i, frame := range stack {
+			if (frame.Own || frame.Key) && frame.Source == "" {
 				stack[i].Source = memo.Get(lines, frame, func() string { return lineOf(f.read(frame), frame) })
 			}
 		}

@@ -104,7 +104,7 @@ func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	full.Heap.Delta, full.Heap.Duration, full.Heap.Sites[0].Bytes = true, time.Minute, -5
 	for _, value := range []reflect.Value{reflect.ValueOf(*full), reflect.ValueOf(*full.Heap), reflect.ValueOf(full.Heap.Sites[0])} {
 		for field, v := range value.Fields() {
-			if v.IsZero() && field.Name != "Source" && field.Name != "Unsaved" && field.Name != "Others" {
+			if v.IsZero() && field.Name != "Source" && field.Name != "Unsaved" && field.Name != "Others" && field.Name != "Rises" {
 				t.Errorf("the test does not set %s.%s", value.Type(), field.Name)
 			}
 		}
@@ -113,6 +113,32 @@ func TestEverySnapshotFieldSurvivesSaving(t *testing.T) {
 	dir := writeCapture(t, want...)
 	wantEqual(t, mustOpen(t, dir), want)
 	wantEqual(t, mustOpen(t, filepath.Join(dir, "0001")), want[:1])
+}
+
+func TestRisesAreSavedWithTheCaptureAndChecked(t *testing.T) {
+	site := snapshot.Site{Stack: snapshot.Stack{{Function: "main.export", File: "main.go", Line: 7}}, Bytes: 90 << 20}
+	rise := snapshot.Rise{
+		PID: 7, Time: time.Unix(100, 0).UTC(), TopTime: time.Unix(101, 0).UTC(), FromBytes: 10 << 20, PeakBytes: 110 << 20, Fatal: true,
+		Heap: &snapshot.HeapRise{TotalBytes: 95 << 20, UnusualBytes: 90 << 20, Sites: []snapshot.Site{site}},
+	}
+	dir := writeCapture(t, fullSnapshot(1), fullSnapshot(2))
+	save := func() {
+		w, err := Resume(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(w.SetRises([]snapshot.Rise{rise}), w.Close()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	save()
+	wantEqual(t, mustOpen(t, dir)[1].Rises, []snapshot.Rise{rise})
+
+	rise.Heap.Sites[0].Stack = snapshot.Stack{nil}
+	save()
+	if _, err := Open(dir, Limits{}); err == nil || !strings.Contains(err.Error(), "a rise with an empty frame") {
+		t.Errorf("a damaged rise gave %v", err)
+	}
 }
 
 func TestAFormat1CaptureAlwaysOpens(t *testing.T) {

@@ -38,6 +38,7 @@ type manifest struct {
 	Format    int             `json:"format"`
 	Snapshots []string        `json:"snapshots"`
 	Notes     []snapshot.Note `json:"notes,omitempty"`
+	Rises     []snapshot.Rise `json:"rises,omitempty"`
 	// Others are the folders of the captures of the command's other processes.
 	Others []string `json:"others,omitempty"`
 	Facts

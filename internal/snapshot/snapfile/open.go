@@ -83,7 +83,7 @@ func (d *Decoder) open(fsys fs.FS, name string) (snapshots []*snapshot.Snapshot,
 		return nil, nil, fmt.Errorf("no snapshot can be read: %w", cmp.Or(append(damage, errors.New("the capture ended before its first one; capture again"))...))
 	}
 	last := snapshots[len(snapshots)-1]
-	last.Notes = append(last.Notes, m.Notes...)
+	last.Notes, last.Rises = append(last.Notes, m.Notes...), m.Rises
 	m.AddTo(last)
 	if len(damage) > 0 {
 		last.CutShort = true
@@ -122,6 +122,9 @@ func (d *Decoder) readManifest(fsys fs.FS) (m manifest, err error) {
 		return m, err
 	}
 	m.migrate()
+	if !SoundRises(m.Rises) {
+		return m, fmt.Errorf("%s has a rise with an empty frame or an impossible size; restore it, or give the numbered folders beside it as inputs", manifestFile)
+	}
 	seen := map[string]bool{}
 	for i, name := range slices.Concat(m.Snapshots, m.Others) {
 		pattern := snapshotName

@@ -57,3 +57,13 @@ func soundField(f *snapshot.FieldUsage, polls int) bool {
 	}
 	return plausible(f.Polled...) && plausible(f.Instances, f.Refs, f.Bytes, f.Own.HeapBytes, f.Own.NativeBytes, f.Own.StackBytes)
 }
+
+// SoundRises reports whether rises that came from outside are fit to be judged.
+func SoundRises(rises []snapshot.Rise) bool {
+	soundSite := func(s snapshot.Site) bool { return plausible(s.Bytes) && !hasNilFrame(s.Stack) }
+	return all(rises, func(r snapshot.Rise) bool {
+		h := r.Heap
+		return plausible(r.FromBytes, r.Bytes()) &&
+			(h == nil || plausible(h.TotalBytes, h.UnusualBytes, h.SurvivedBytes, h.AllocatedBytes) && all(h.Sites, soundSite))
+	})
+}

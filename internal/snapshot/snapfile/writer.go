@@ -198,6 +198,18 @@ func (w *Writer) AddFacts(facts Facts) error {
 	return nil
 }
 
+// SetRises saves the rises, in place of those that it has. [Open] gives them to the last snapshot.
+func (w *Writer) SetRises(rises []snapshot.Rise) error {
+	next := w.manifest
+	if next.Rises = rises; slices.Equal(rises, w.manifest.Rises) {
+		return nil
+	}
+	if err := w.save(next); err != nil {
+		return fmt.Errorf("%s: saving the manifest: %w", w.dir, err)
+	}
+	return nil
+}
+
 // Keep deletes all snapshots but those at indexes, which count the snapshots
 // that [Open] would now return.
 func (w *Writer) Keep(indexes []int) error {

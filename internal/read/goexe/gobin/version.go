@@ -19,6 +19,8 @@ type Release struct {
 	Finalizer, WeakHandle, Profile, Cleanup uint8
 	// CleanupWords is the size of a cleanup, in its special and in the queue.
 	CleanupWords uint64
+	// CycleWords is the size of a runtime.memRecordCycle.
+	CycleWords uint64
 	// typesEndWord is the position of etypes in runtime.moduledata.
 	typesEndWord uint64
 }
@@ -27,12 +29,12 @@ const oldestMinor = 22
 
 // releases has one row for each minor version from oldestMinor on.
 var releases = []Release{
-	{Finalizer: 1, Profile: 2, typesEndWord: 38},                                             // 1.22
-	{Finalizer: 1, WeakHandle: 2, Profile: 3, typesEndWord: 38},                              // 1.23
-	{Finalizer: 1, WeakHandle: 2, Profile: 3, Cleanup: 6, CleanupWords: 1, typesEndWord: 38}, // 1.24
-	{Finalizer: 2, WeakHandle: 3, Profile: 4, Cleanup: 7, CleanupWords: 1, typesEndWord: 38}, // 1.25
-	{Finalizer: 2, WeakHandle: 3, Profile: 4, Cleanup: 7, CleanupWords: 3, typesEndWord: 38}, // 1.26
-	{Finalizer: 2, WeakHandle: 3, Profile: 4, Cleanup: 7, CleanupWords: 3, typesEndWord: 39}, // 1.27
+	{Finalizer: 1, Profile: 2, CycleWords: 4, typesEndWord: 38},                                             // 1.22
+	{Finalizer: 1, WeakHandle: 2, Profile: 3, CycleWords: 4, typesEndWord: 38},                              // 1.23
+	{Finalizer: 1, WeakHandle: 2, Profile: 3, Cleanup: 6, CleanupWords: 1, CycleWords: 4, typesEndWord: 38}, // 1.24
+	{Finalizer: 2, WeakHandle: 3, Profile: 4, Cleanup: 7, CleanupWords: 1, CycleWords: 4, typesEndWord: 38}, // 1.25
+	{Finalizer: 2, WeakHandle: 3, Profile: 4, Cleanup: 7, CleanupWords: 3, CycleWords: 4, typesEndWord: 38}, // 1.26
+	{Finalizer: 2, WeakHandle: 3, Profile: 4, Cleanup: 7, CleanupWords: 3, CycleWords: 2, typesEndWord: 39}, // 1.27
 }
 
 var versionPattern = regexp.MustCompile(`go1\.(\d+)(\.\d+|rc\d+|beta\d+)?`)

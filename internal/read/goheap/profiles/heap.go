@@ -3,12 +3,14 @@ package profiles
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/image"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -49,30 +51,45 @@ func (p *Profiler) Samples() []heapgraph.Sample {
 	return samples
 }
 
-func (p *Profiler) readBucket(addr uint64, sites map[string]int) bucket {
-	const kindWord, sizeWord, depthWord, headerWords, memoryKind, maxDepth = 2, 4, 5, 6, 1, 1 << 11
-	at := func(i uint64) uint64 { return p.copy.Memory.Peek(addr + i*mem.WordSize) }
+// The words of a runtime.bucket. Its stack follows them, and then its counts.
+const nextWord, kindWord, sizeWord, depthWord, headerWords = 1, 2, 4, 5, 6
+
+// readRecord returns a size of zero for what is no allocation record.
+func readRecord(memory *image.Memory, addr uint64) (sizeBytes uint64, pcs []uint64) {
+	const memoryKind, maxDepth = 1, 1 << 11
+	at := func(i uint64) uint64 { return memory.Peek(addr + i*mem.WordSize) }
 	size, depth := at(sizeWord), at(depthWord)
 	if at(kindWord) != memoryKind || size == 0 || size >= mem.MaxAddress || depth > maxDepth {
+		return 0, nil
+	}
+	pcs = make([]uint64, depth)
+	for i := range depth {
+		pcs[i] = at(headerWords + i)
+	}
+	return size, pcs
+}
+
+func objectsPerSample(sizeBytes float64, rateBytes int64) float64 {
+	if rateBytes <= 1 {
+		return 1
+	}
+	return -1 / math.Expm1(-sizeBytes/float64(rateBytes))
+}
+
+// withoutAllocator leaves out the runtime's own frames, as its profiles do, unless there are no others.
+func (p *Profiler) withoutAllocator(pcs []uint64) []uint64 {
+	return pcs[max(0, slices.IndexFunc(pcs, func(pc uint64) bool { return !p.isAllocator(pc) })):]
+}
+
+func (p *Profiler) readBucket(addr uint64, sites map[string]int) bucket {
+	size, pcs := readRecord(p.copy.Memory, addr)
+	if size == 0 {
 		return bucket{site: -1}
 	}
-	b := bucket{sizeBytes: float64(size), scale: 1}
-	if p.rateBytes > 1 {
-		b.scale = -1 / math.Expm1(-b.sizeBytes/float64(p.rateBytes))
-	}
-	// The runtime's own frames are left out, as its profiles do, unless there are no others.
-	first := uint64(0)
-	for first < depth && p.isAllocator(at(headerWords+first)) {
-		first++
-	}
-	if first == depth {
-		first = 0
-	}
-	var pcs []uint64
-	p.key = p.key[:0]
-	for i := first; i < depth; i++ {
-		pc := at(headerWords + i)
-		pcs, p.key = append(pcs, pc), binary.LittleEndian.AppendUint64(p.key, pc)
+	b := bucket{sizeBytes: float64(size), scale: objectsPerSample(float64(size), p.rateBytes)}
+	pcs, p.key = p.withoutAllocator(pcs), p.key[:0]
+	for _, pc := range pcs {
+		p.key = binary.LittleEndian.AppendUint64(p.key, pc)
 	}
 	var ok bool
 	if b.site, ok = sites[string(p.key)]; !ok {

@@ -1,0 +1,107 @@
+package spikes
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
+)
+
+// A report has room for mostSites stacks, and one under a twentieth of the first is noise.
+const mostSites, leastSiteParts = 5, 20
+
+// joined sums the stacks that differ only inside a library, under the largest of them.
+func joined(sites []snapshot.Site, target snapshot.Target) []snapshot.Site {
+	byBytes := func(a, b snapshot.Site) int { return cmp.Compare(b.Bytes, a.Bytes) }
+	var sums []snapshot.Site
+	indexes := map[stackkey.Key]int{}
+	for _, site := range slices.SortedStableFunc(slices.Values(sites), byBytes) {
+		key := stackkey.Of(site.Stack[max(0, names.OwnFrame(site.Stack, target)):])
+		if i, ok := indexes[key]; ok {
+			sums[i].Bytes += site.Bytes
+		} else if site.Bytes > 0 && len(site.Stack) > 0 {
+			indexes[key], sums = len(sums), append(sums, site)
+		}
+	}
+	if slices.SortStableFunc(sums, byBytes); len(sums) == 0 {
+		return nil
+	}
+	least := sums[0].Bytes / leastSiteParts
+	return slices.DeleteFunc(sums[:min(len(sums), mostSites)], func(s snapshot.Site) bool { return s.Bytes < least })
+}
+
+// gainedSites returns what each stack has more in use in a later profile.
+func gainedSites(before, later *snapshot.Snapshot) (sites []snapshot.Site) {
+	if later.Heap == nil {
+		return nil
+	}
+	had := map[stackkey.Key]int64{}
+	if before != nil && before.Heap != nil {
+		for _, site := range before.Heap.Sites {
+			had[stackkey.Of(site.Stack)] += site.Bytes
+		}
+	}
+	for _, site := range later.Heap.Sites {
+		sites = append(sites, snapshot.Site{Stack: site.Stack, Bytes: site.Bytes - had[stackkey.Of(site.Stack)]})
+	}
+	return sites
+}
+
+// holderOf follows most of the gain down the tree of holders, and stops where that fans out into members.
+func holderOf(before, top *snapshot.Snapshot, gainBytes int64) (name string) {
+	if top.Graph == nil {
+		return ""
+	}
+	var old []*snapshot.Holder
+	if before != nil && before.Graph != nil {
+		old = before.Graph.Holders
+	}
+	var parent *snapshot.Holder
+	for level := top.Graph.Holders; ; level = parent.Children {
+		was := func(h *snapshot.Holder) *snapshot.Holder {
+			if i := slices.IndexFunc(old, func(o *snapshot.Holder) bool { return o.Step == h.Step }); i >= 0 {
+				return old[i]
+			}
+			return &snapshot.Holder{}
+		}
+		i := slices.IndexFunc(level, func(h *snapshot.Holder) bool { return h.Bytes-was(h).Bytes > gainBytes/2 })
+		if i < 0 || parent != nil && level[i].Refs > 2*parent.Refs {
+			return name
+		}
+		parent, old = level[i], was(level[i]).Children
+		if isNamed := parent.IsVariable() || parent.Kind == snapshot.StepLocal || parent.Kind == snapshot.StepGoroutine; isNamed && parent.StepsInside == 0 {
+			name = parent.String()
+		}
+	}
+}
+
+// crowdOf counts the goroutines that were in a stack's code. Most have allocated already and wait in a
+// caller, so it takes the call nearest the leaf that has half as many more than before as any.
+func crowdOf(stack snapshot.Stack, before, top *snapshot.Snapshot) (count int64, function string) {
+	in := func(s *snapshot.Snapshot, function string) (n int64) {
+		if s == nil {
+			return 0
+		}
+		for _, g := range s.Goroutines {
+			if slices.ContainsFunc(g.Stack, func(f *snapshot.Frame) bool { return f.Function == function }) {
+				n += g.Count
+			}
+		}
+		return n
+	}
+	var most int64
+	for _, f := range slices.Backward(stack) {
+		if symbol.IsStandard(symbol.Package(f.Function)) {
+			continue
+		}
+		now := in(top, f.Function)
+		gain := now - in(before, f.Function)
+		if most = max(most, gain); now > 0 && 2*gain >= most {
+			count, function = now, f.Function
+		}
+	}
+	return count, function
+}
