@@ -30,6 +30,8 @@ type FieldUsage struct {
 	Own Sizes `json:"own,omitzero"`
 	// Bytes counts all that was first reached through the field, on and off the heap.
 	Bytes int64 `json:"bytes,omitempty"`
+	// Past is nil if its members showed nothing, or were not examined.
+	Past *Past `json:"past,omitempty"`
 }
 
 // Sizes splits memory by where it lies.

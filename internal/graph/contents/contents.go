@@ -2,7 +2,7 @@
 // a collection's members. A [Source] supplies what they hold. Without one there are only
 // names and pointers.
 //
-// Nothing here may reach a [snapshot.Snapshot], which is all that is ever saved.
+// No value may reach a [snapshot.Snapshot], which is all that is ever saved.
 package contents
 
 import (
@@ -45,6 +45,8 @@ type Source interface {
 	Object(heapgraph.ObjectID) (Value, bool)
 	// Members returns the members that lie within the object itself, as in an array of structs.
 	Members(heapgraph.ObjectID) (iter.Seq[Value], bool)
+	// MemberAt returns the one of those at a slot, with its index. It reports false for an empty slot.
+	MemberAt(heapgraph.Slot) (member Value, index int, ok bool)
 }
 
 // NoObject is the Object of a value that leads to none.
@@ -61,6 +63,10 @@ type Value struct {
 	// Text is raw, and must pass [Printable] on its way out. Cut is set if there was more.
 	Text string
 	Cut  bool
+	// Number is an integer's value, or a time's seconds since 1970. OwnClock is set for a time that
+	// the process took from its own clock.
+	Number   int64
+	OwnClock bool
 	// Object is the one that the value is, or points at.
 	Object heapgraph.ObjectID
 	// Global is set for a pointer to a global, which belongs to no one member.

@@ -16,8 +16,6 @@ const (
 	// mostElements is how many elements of an inner list are read: enough to
 	// show what it holds.
 	mostElements = 16
-	// mostDepth reaches the socket of a TLS connection within a session, with room to spare.
-	mostDepth = 12
 )
 
 // A Flattener lists what a member holds. It stays out of what members share, and out of
@@ -26,6 +24,7 @@ type Flattener struct {
 	places *heapgraph.Places
 	// owners counts the pointers to each object, up to one more than mostOwners.
 	owners []uint8
+	walker Walker
 }
 
 // NewFlattener takes one pass over the graph's edges.
@@ -46,41 +45,13 @@ func NewFlattener(h *Heap, places *heapgraph.Places) *Flattener {
 // Leaves returns the texts in a member, nearest first, after reading at most budget values.
 // The member's collection is at the place in, which may be zero.
 func (f *Flattener) Leaves(member Value, in heapgraph.Place, budget int) []Leaf {
-	type pending struct {
-		Leaf
-		depth int
-	}
 	var leaves []Leaf
-	seen := map[heapgraph.ObjectID]bool{}
-	queue := []pending{{Leaf: Leaf{Value: member.Named("")}}}
-	for i := 0; i < len(queue); i++ {
-		at := queue[i]
-		if at.Kind == String || at.Kind == Peer || at.Kind == Plain && at.Text != "" {
-			leaves = append(leaves, at.Leaf)
+	owns := func(o heapgraph.ObjectID) bool { return !f.isForeign(o, member, in) }
+	f.walker.Walk(member, Bounds{Values: budget, Elements: mostElements, Owns: owns}, func(p Part) {
+		if p.Kind == String || p.Kind == Peer || p.Kind == Plain && p.Text != "" {
+			leaves = append(leaves, Leaf{p.Named(p.Path()), p.Field()})
 		}
-		if at.Parts == nil || at.Kind == Peer || at.Global && i > 0 || at.depth == mostDepth || len(queue) > budget {
-			continue
-		}
-		if o := at.Object; o != NoObject {
-			isMember := i == 0 || at.depth == 1 && member.Kind == Entry
-			if seen[o] || !isMember && f.isForeign(o, member, in) {
-				continue
-			}
-			seen[o] = true
-		}
-		count := 0
-		for part := range at.Parts {
-			field := part.Name
-			if at.Kind == List {
-				field = "[]"
-			}
-			leaf := Leaf{part.Named(joinNames(at.Name, part.Name)), joinNames(at.Field, field)}
-			queue = append(queue, pending{leaf, at.depth + 1})
-			if count++; len(queue) > budget || at.Kind == List && count == mostElements {
-				break
-			}
-		}
-	}
+	})
 	return leaves
 }
 

@@ -155,6 +155,36 @@ func (h *Heap) MembersAt(objects []heapgraph.ObjectID) iter.Seq[Value] {
 	}
 }
 
+// MemberAt returns the member at a slot of a collection's own objects, with its index in that object.
+// In a chain the members are the links, which are of the type element.
+func (h *Heap) MemberAt(at heapgraph.Slot, element string) (member Value, index int, ok bool) {
+	g, o := h.Graph, at.Object
+	if _, inline := h.inlineMembers(o); inline {
+		return h.Source.MemberAt(at)
+	}
+	if class := g.Classes[g.Class[o]]; class.Record && class.Name == element {
+		return h.Open(o), 0, true
+	}
+	if count := g.FirstEdge[o+1] - g.FirstEdge[o]; count > peekCount || h.isArray(o) {
+		index = int(at.Share * float64(count))
+		e := g.FirstEdge[o] + uint32(index)
+		if !leadsToMember(h.steps(e)) {
+			return member, index, false
+		}
+		return h.Open(g.EdgeTo[e]), index, true
+	}
+	for member := range h.membersByEdges(o) {
+		return member, 0, true
+	}
+	return member, 0, false
+}
+
+// isArray reports whether an object's first two edges lead to members in the same way.
+func (h *Heap) isArray(o heapgraph.ObjectID) bool {
+	g, first := h.Graph, h.Graph.FirstEdge[o]
+	return g.FirstEdge[o+1] > first+1 && g.EdgeLabel[first] == g.EdgeLabel[first+1] && leadsToMember(h.steps(first))
+}
+
 func (h *Heap) holdCollections(objects []heapgraph.ObjectID) bool {
 	for i := 0; i < len(objects); i += len(objects)/peekCount + 1 {
 		if h.IsCollection(objects[i]) {

@@ -34,9 +34,9 @@ func (c *census) fields() []*snapshot.FieldUsage {
 			h, t := &path[c.nodes[above].depth], &c.tallies[n]
 			*h = c.holder(n)
 			t.addTo(h, true)
-			row := table.Enter(h)
+			t.row = table.Enter(h)
 			for _, counter := range counters[n] {
-				counter.Field = row
+				counter.Field = t.row
 			}
 			t.stepsInside = uint8(h.StepsInside)
 			enter(n)

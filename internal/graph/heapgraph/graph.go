@@ -49,6 +49,11 @@ type Graph struct {
 	Counters []Counter
 	// Samples are the objects whose allocation stack is known.
 	Samples []Sample
+	// Streams are the sockets and files, open or closed.
+	Streams []Stream
+	Pins    []Pin
+	// Examine, if set, is shown the largest collections, and may add to their rows' Past.
+	Examine func(Pile)
 	// Describe looks up a type by the name that classes, steps, forms and fields
 	// use. It may be nil.
 	Describe func(name string) (snapshot.Type, bool)
@@ -124,6 +129,8 @@ type Form struct {
 	Kind               snapshot.ShapeKind
 	Key, Element       string
 	Unlimited, Limited bool
+	// SlotBytes is what a map's table takes for each member that it has room for, if that is known.
+	SlotBytes int64
 }
 
 // A Collection measures one slice, map, channel or library container. It is

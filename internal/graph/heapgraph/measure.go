@@ -18,6 +18,7 @@ type tally struct {
 	class       ClassID
 	stepsInside uint8
 	shape       *snapshot.Shape
+	row         *snapshot.FieldUsage
 }
 
 type usage struct{ objects, bytes int64 }

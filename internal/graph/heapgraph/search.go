@@ -59,6 +59,8 @@ type search struct {
 
 	targets pairTable[int64] // bytes pointed at, by node and class
 	chains  pairTable[chain] // by node and class
+	// slotBytes has [Form.SlotBytes] for the nodes of maps.
+	slotBytes map[nodeID]int64
 	sharing
 }
 
@@ -66,7 +68,7 @@ func searchPaths(g *Graph) *search {
 	s := &search{
 		tree: newTree(g.Labels), g: g, kinds: labelKinds(g.Labels),
 		family: families(g.Classes), at: bigarray.Alloc[nodeID](g.job.pool, len(g.Class), len(g.Class)),
-		queue: newQueue(g), sharing: newSharing(g),
+		queue: newQueue(g), sharing: newSharing(g), slotBytes: map[nodeID]int64{},
 	}
 	s.findOutlines()
 	roots := slices.Clone(g.Roots)

@@ -42,6 +42,9 @@ func (s *search) shapes() []*snapshot.Shape {
 				Kind: form.Kind, Key: form.Key, Element: form.Element, Unlimited: form.Unlimited, Limited: form.Limited,
 				Front: sum.representative().Front, Back: sum.representative().Back,
 			}
+			if form.SlotBytes > 0 {
+				s.slotBytes[nodeID(n)] = form.SlotBytes
+			}
 		}
 		if shape := shapes[n]; shape.Kind == form.Kind {
 			shape.Count += sum.count

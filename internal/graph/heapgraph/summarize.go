@@ -51,6 +51,7 @@ func summarize(g *Graph) *snapshot.Graph {
 		c = measure(searchPaths(g))
 		out.AllocatedBytes = c.allocatedBytes
 		out.Fields = c.fields()
+		c.addPast(out.Fields)
 		out.Holders, out.CutoffBytes = c.holders()
 		bigarray.Discard(c.at)
 		if g.Describe != nil {

@@ -3,6 +3,7 @@ package goheap
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
@@ -11,11 +12,11 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/lengths"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/profiles"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/stuck"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// A Heap is one reading of a process. It holds no value from the process's memory,
-// unless Options.Visitor wants them.
+// A Heap is one reading of a process. Its summary holds no value from the process's memory.
 type Heap struct {
 	// Graph has every object and pointer. It is valid until the heap is
 	// summarised or released, or the Reader reads again.
@@ -30,6 +31,8 @@ type Heap struct {
 	focus    focusFacts
 	lengths  *lengths.Poller
 	opened   opened
+	waiters  stuck.Waiters
+	notes    []snapshot.Note
 	frugal   bool
 	// ended is set if the process was gone before all had been read.
 	ended bool
@@ -53,7 +56,7 @@ func (h *Heap) Address(o heapgraph.ObjectID) (uint64, bool) {
 
 // Release gives the graph's memory back.
 func (h *Heap) Release() {
-	h.Graph = nil
+	h.Graph, h.opened = nil, opened{}
 	h.pool.Release()
 }
 
@@ -75,6 +78,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 	g.AllocatedBytes = max(h.memory.HeapAllocBytes, g.ReachableBytes)
 	g.Coverage, g.Approximate, g.Pause = min(h.coverage, checked.coverage), c.Inexact != "", c.Pause
 	h.focus.addTo(g)
+	h.waiters.AddTo(g)
 	h.lengths.Settle(g, c.Time, h.Graph.Counters)
 	g.Starts, g.Modules = h.profiler.Starts(), modulesOf(c.Binary)
 	s := &snapshot.Snapshot{
@@ -82,7 +86,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 		Target: h.Graph.Target,
 		Graph:  g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
 	}
-	s.Notes = append(notes(s, c, checked, h.ended), h.focus.notes...)
+	s.Notes = slices.Concat(notes(s, c, checked, h.ended), h.focus.notes, h.notes)
 	return s, ctx.Err()
 }
 

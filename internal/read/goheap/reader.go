@@ -12,7 +12,8 @@
 //     They need the views, and the copy. So does reading the code of a focus.
 //  4. emit writes the graph. It gives the copy back as it goes, so it comes last.
 //
-// Then heapgraph reduces the graph to a summary. What is learned about the
+// Then stuck finds the goroutines that can never wake, and heapgraph reduces the graph to a summary.
+// What is learned about the
 // executable (gobin, views, frames) is kept for the next snapshot.
 package goheap
 
@@ -37,6 +38,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/goheap/lengths"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/measure"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/stuck"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/walk"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -219,11 +221,16 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	samples := heap.profiler.Samples() // first: they are read from a process that may be dying
 	set := objects.NewSet(copied, r.catalog, &heap.pool)
 	walk.Run(ctx, set, r.unwinder, &r.names, heap.profiler.CountGoroutine)
-	collections, counters := measure.Collections(ctx, set)
+	measured, streams := measure.Collections(ctx, set), measure.Streams(ctx, set)
+	collections := measured.Collections
 	waits := heap.profiler.Waits(set.Stacks)
 	heap.focus = r.readFoci(set, collections, heap.options.Focus)
 	work.collections, work.variables = uint64(len(collections)), uint64(len(set.Nodes))
-	heap.keepTypes(set)
+	heap.waiters = stuck.Gather(set)
+	var nodes []*objects.Node
+	if heap.options.Visitor.WantsValues {
+		nodes = set.Nodes
+	}
 	heap.Graph, err = emit.Graph(ctx, set, func(edges uint64) error {
 		work.edges = edges
 		return heap.options.checkRoom(work)
@@ -232,7 +239,10 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 		return err
 	}
 	heap.Graph.Samples, heap.Graph.Collections, heap.Graph.Waits = samples, collections, waits
-	heap.Graph.Counters, heap.lengths = counters, &r.lengths
+	heap.Graph.Counters, heap.lengths = measured.Counters, &r.lengths
+	heap.Graph.Pins, heap.Graph.Streams = measured.Pins, streams
+	heap.waiters.Prove(ctx, heap.Graph)
+	heap.open(set, nodes)
 	heap.coverage, heap.frugal = copied.Coverage(set.UnreadBytes), work.frugal
 	heap.ended = copied.Memory.Explain(nil) != nil
 	r.firstViews = cmp.Or(r.firstViews, len(r.catalog.All))

@@ -219,6 +219,9 @@ func (c *collector) measure(o objectID, g gauge) {
 		capacity = c.arrayLength(c.refNamed(o, g.array))
 	}
 	form := heapgraph.Form{Kind: g.kind, Key: keys.name(), Element: elements.name(), Unlimited: g.capacity != "" && capacity == unlimited}
+	if g.kind == snapshot.ShapeMap && capacity > 0 {
+		form.SlotBytes, _, _ = c.layout()
+	}
 	c.addCollection(o, form, length, capacity)
 }
 

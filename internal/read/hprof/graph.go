@@ -64,7 +64,7 @@ func (d *dump) graph(ctx context.Context, o Options) (*builder, error) {
 	}
 	for _, step := range []func(){
 		b.addClasses, b.findPermanentClasses, b.addRoots, b.linkThreadLocals, b.linkClassValues, b.addCoroutineChannels,
-		b.findNativeMemory, b.readCounters, b.addObjects, b.addCollections, b.addOrphans, b.addSurvivors,
+		b.findNativeMemory, b.readCounters, b.addObjects, b.addCollections, b.addStreams, b.addOrphans, b.addSurvivors,
 	} {
 		if err := ctx.Err(); err != nil {
 			return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/graph/members"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -64,6 +65,7 @@ func Read(ctx context.Context, r io.Reader, name string, o Options) (*snapshot.S
 	if o.Visitor.Visit != nil {
 		heap = b.heap()
 	}
+	g.Examine = members.Examiner(b.datedHeap(), d.time)
 	if len(g.Class) > 1<<20 {
 		runtime.GC() // so that the summary reuses the dump's memory
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
+	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 )
 
 // A keptArray is the start of a primitive array, which lies in dump.bodies.
@@ -40,6 +41,7 @@ func (p *parser) keepArray(size int64) int64 {
 // A source is the [contents.Source] of a dump.
 type source struct {
 	*builder
+	noInlineMembers
 	heap *contents.Heap
 }
 
@@ -52,13 +54,19 @@ func (b *builder) heap() *contents.Heap {
 		return uint64(*b.addresses.at(int(o))), true
 	}}
 	if b.keepsValues {
-		h.Source = source{b, h}
+		h.Source = source{builder: b, heap: h}
 	}
 	return h
 }
 
-// Members reports false: the members of a Java collection are objects of their own.
-func (source) Members(objectID) (iter.Seq[contents.Value], bool) { return nil, false }
+// noInlineMembers is for both sources: the members of a Java collection are objects of their own.
+type noInlineMembers struct{}
+
+func (noInlineMembers) Members(objectID) (iter.Seq[contents.Value], bool) { return nil, false }
+
+func (noInlineMembers) MemberAt(heapgraph.Slot) (contents.Value, int, bool) {
+	return contents.Value{}, 0, false
+}
 
 func (s source) Object(o objectID) (contents.Value, bool) {
 	if int(o) >= s.addresses.n {
@@ -72,7 +80,7 @@ func (s source) Object(o objectID) (contents.Value, bool) {
 	case c.name == "java.lang.String":
 		return s.text(o), true
 	case isBox(c):
-		return contents.Scalar(primitive(c.fields[0].typ, s.body(o)[c.fields[0].offset:])), true
+		return scalar(s.body(o), c.fields[0]), true
 	}
 	v := contents.Value{Kind: contents.Record, Parts: s.fields(o)}
 	if peer := s.peer(o); peer != "" {
@@ -91,7 +99,7 @@ func (s source) fields(o objectID) iter.Seq[contents.Value] {
 		for _, f := range s.class(o).fields {
 			v := contents.Scalar("null")
 			if f.typ != typeObject {
-				v.Text, v.Type = primitive(f.typ, s.body(o)[f.offset:]), primitives[f.typ].name
+				v = scalar(s.body(o), f)
 			} else if to := s.ref(s.body(o), f); to != none {
 				v = s.heap.Open(to)
 			} else if decodeID(s.body(o)[f.offset:], s.idBytes) != 0 {
@@ -102,6 +110,14 @@ func (s source) fields(o objectID) iter.Seq[contents.Value] {
 			}
 		}
 	}
+}
+
+func scalar(body []byte, f field) contents.Value {
+	v := contents.Scalar(primitive(f.typ, body[f.offset:]))
+	if v.Type = primitives[f.typ].name; f.typ == typeLong || f.typ == typeInt {
+		v.Number = number(body, f)
+	}
+	return v
 }
 
 func primitive(t valueType, data []byte) string {

@@ -106,7 +106,7 @@ func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 	if g == nil || !plausible(g.AllocatedBytes, g.ReachableBytes, g.TypedBytes, g.Objects) || !soundDominators(g.Dominators) || !d.adoptHolders(g.Holders) {
 		return nil, errBadGraph
 	}
-	fitsPolls := func(f *snapshot.FieldUsage) bool { return soundField(f, len(g.PollTimes)) }
+	fitsPolls := func(f *snapshot.FieldUsage) bool { return soundField(f, len(g.PollTimes)) && soundPast(f.Past) }
 	if !all(g.Fields, fitsPolls) {
 		return nil, errBadGraph
 	}

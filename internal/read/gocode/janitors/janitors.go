@@ -76,7 +76,7 @@ type scan struct {
 
 // Read takes a copy of a live process on this machine.
 func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.Found, mechanisms []snapshot.Mechanism) (Result, error) {
-	now, ok := runtimeClock(set.Copy.Time)
+	now, ok := set.Copy.RuntimeClock()
 	if !ok {
 		return Result{}, errors.New("the monotonic clock, which their timers go by, cannot be read")
 	}

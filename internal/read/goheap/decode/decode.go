@@ -1,5 +1,4 @@
-// Package decode reads the values in a Go heap, by their types. It runs only when the
-// user has asked to see them, and never during the pause.
+// Package decode reads the values in a Go heap, by their types. It never runs during the pause.
 package decode
 
 import (
@@ -9,7 +8,6 @@ import (
 	"iter"
 	"math"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -28,22 +26,21 @@ import (
 
 // A Decoder is the [contents.Source] of a Go heap.
 type Decoder struct {
-	// Heap must be set once there is a graph.
-	Heap *contents.Heap
-
+	heap   *contents.Heap
 	memory *Memory
 	spans  *spans.Heap
 	binary *gobin.Binary
 	views  *views.Catalog
-	state  []views.ID
-	nodes  []*objects.Node
+	// classViews are by class.
+	classViews []*views.View
+	nodes      []*objects.Node
 }
 
-// New takes what it needs of a set that has been walked, before that is used up.
-func New(set *objects.Set, memory *Memory) *Decoder {
+// New returns the source of a heap whose graph was made of set. Without the set's nodes, variables
+// are known only by their edges.
+func New(heap *contents.Heap, set *objects.Set, nodes []*objects.Node, memory *Memory) *Decoder {
 	return &Decoder{
-		memory: memory, spans: set.Heap, binary: set.Binary, views: set.Views,
-		state: slices.Clone(set.State[:set.Heap.Slots]), nodes: set.Nodes,
+		heap: heap, memory: memory, spans: set.Heap, binary: set.Binary, views: set.Views, classViews: set.ClassViews, nodes: nodes,
 	}
 }
 
@@ -56,13 +53,13 @@ type extent struct {
 // extentOf has no view for a variable on a stack, which is not kept.
 func (d *Decoder) extentOf(o heapgraph.ObjectID) extent {
 	if uint64(o) >= d.spans.Slots {
-		if n := d.nodes[uint64(o)-d.spans.Slots]; n.Space == heapgraph.SpaceStatic {
-			return extent{n.Addr, uint64(len(n.Data)), n.View}
+		if i := uint64(o) - d.spans.Slots; d.nodes != nil && d.nodes[i].Space == heapgraph.SpaceStatic {
+			return extent{d.nodes[i].Addr, uint64(len(d.nodes[i].Data)), d.nodes[i].View}
 		}
 		return extent{}
 	}
 	addr := d.spans.Address(uint32(o))
-	return extent{addr, d.spans.SpanAt(addr).Room(), d.views.Of(d.state[o])}
+	return extent{addr, d.spans.SpanAt(addr).Room(), d.classViews[d.heap.Graph.Class[o]]}
 }
 
 // isTyped reports whether the view's type describes the object from its start. Small
@@ -101,7 +98,7 @@ func (d *Decoder) block(e extent) contents.Value {
 
 // objectAt returns the reachable object that addr points into.
 func (d *Decoder) objectAt(addr uint64) heapgraph.ObjectID {
-	if s, slot := d.spans.Find(addr); s != nil && d.state[s.First+slot] != views.Unreached {
+	if s, slot := d.spans.Find(addr); s != nil && d.heap.Graph.Class[s.First+slot] != views.Unreached {
 		return heapgraph.ObjectID(s.First + slot)
 	}
 	return contents.NoObject
@@ -139,7 +136,11 @@ func (d *Decoder) byKind(t *gobin.Type, addr uint64) contents.Value {
 	first, second := gobin.Word(data, 0), gobin.Word(data, mem.WordSize)
 	switch {
 	case t.Kind <= reflect.Complex128:
-		return contents.Scalar(number(t.Kind, data))
+		v := contents.Scalar(number(t.Kind, data))
+		if t.Kind < reflect.Uintptr && t.Size >= 4 {
+			v.Number = int64(gobin.Uint(data, 0, t.Size))
+		}
+		return v
 	case t.Kind == reflect.String:
 		return d.text(first, second)
 	case first == 0:
@@ -265,7 +266,7 @@ func (d *Decoder) pointer(elem *gobin.Type, addr uint64) contents.Value {
 		if o == contents.NoObject {
 			return contents.Scalar(fmt.Sprintf("%#x", addr))
 		}
-		return d.later(o, func() contents.Value { return d.Heap.Open(o) })
+		return d.later(o, func() contents.Value { return d.heap.Open(o) })
 	}
 	if elem.Kind == reflect.Pointer || elem.Kind == reflect.Interface {
 		return d.later(o, func() contents.Value { return d.value(elem, addr) })
@@ -317,7 +318,7 @@ func (d *Decoder) unbox(iface *gobin.Type, addr uint64) contents.Value {
 func (d *Decoder) collection(header, lengthAddr uint64) contents.Value {
 	v := contents.Value{Kind: contents.List, Text: lengthText(d.memory.word(lengthAddr)), Object: d.objectAt(header)}
 	if v.Object != contents.NoObject {
-		v.Parts = d.Heap.Members(v.Object)
+		v.Parts = d.heap.Members(v.Object)
 	}
 	return v
 }
@@ -329,7 +330,7 @@ func (d *Decoder) function(closure uint64) contents.Value {
 		v.Text = symbol.Short(f.Name())
 	}
 	if v.Object = d.objectAt(closure); v.Object != contents.NoObject {
-		v.Parts = d.Heap.ByEdges(v.Object).Parts
+		v.Parts = d.heap.ByEdges(v.Object).Parts
 	}
 	return v
 }
@@ -344,4 +345,18 @@ func (d *Decoder) Members(o heapgraph.ObjectID) (iter.Seq[contents.Value], bool)
 		return d.entries(e, g), true
 	}
 	return d.elements(e), true
+}
+
+// MemberAt is for [contents.Source].
+func (d *Decoder) MemberAt(at heapgraph.Slot) (member contents.Value, index int, ok bool) {
+	e := d.extentOf(at.Object)
+	size := e.view.Type.Size
+	if g, isGroup := groupOf(e.view.Type); isGroup && e.view.Trusted {
+		slot := uint64(at.Share * float64(d.groupsIn(e)*groupSlots))
+		member, ok = d.entry(g, e.addr+slot/groupSlots*size, slot%groupSlots)
+		return member, int(slot), ok
+	}
+	index = int(at.Share * float64(e.size/size))
+	member, ok = d.element(e, uint64(index))
+	return member, index, ok
 }

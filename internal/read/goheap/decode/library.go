@@ -17,12 +17,19 @@ func (d *Decoder) wellKnown(t *gobin.Type, addr uint64) (contents.Value, bool) {
 	if t.Package != "time" || !hasWall || !hasExt || d.memory.bytes(addr, t.Size) == nil {
 		return contents.Value{}, false
 	}
-	return contents.Scalar(timeOf(d.memory.word(addr+wall.Offset), d.memory.word(addr+ext.Offset)).Format(time.RFC3339Nano)), true
+	first := d.memory.word(addr + wall.Offset)
+	at := timeOf(first, d.memory.word(addr+ext.Offset))
+	v := contents.Scalar(at.Format(time.RFC3339Nano))
+	v.Number, v.OwnClock = at.Unix(), first&hasMonotonic != 0
+	return v, true
 }
+
+// hasMonotonic is set in the first word of a time that came from time.Now.
+const hasMonotonic = 1 << 63
 
 // timeOf decodes a time.Time, as the comments in package time describe it.
 func timeOf(wall, ext uint64) time.Time {
-	const hasMonotonic, nanosecondBits = 1 << 63, 30
+	const nanosecondBits = 30
 	year, seconds := 1, int64(ext)
 	if wall&hasMonotonic != 0 {
 		year, seconds = 1885, int64(wall&^hasMonotonic>>nanosecondBits)

@@ -11,6 +11,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 )
 
 // identityBytes of an element are enough to tell it from the others.
@@ -34,19 +35,27 @@ func (d *Decoder) elements(e extent) iter.Seq[contents.Value] {
 				i += run - 1
 				continue
 			}
-			data := d.memory.bytes(addr, min(t.Size, identityBytes))
-			if data == nil {
+			if d.memory.bytes(addr, 1) == nil {
 				return
 			}
-			if t.Size <= identityBytes && !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) {
-				continue
-			}
-			v := d.value(t, addr).Named(contents.Index(int(i)))
-			if v.Identity = d.identity(t, addr); !yield(v) {
+			if v, ok := d.element(e, i); ok && !yield(v) {
 				return
 			}
 		}
 	}
+}
+
+// element reports false for one that is zero, or cannot be read.
+func (d *Decoder) element(e extent, i uint64) (contents.Value, bool) {
+	t := e.view.Type
+	addr := e.addr + i*t.Size
+	data := d.memory.bytes(addr, min(t.Size, identityBytes))
+	if data == nil || t.Size <= identityBytes && !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) {
+		return contents.Value{}, false
+	}
+	v := d.value(t, addr).Named(contents.Index(int(i)))
+	v.Identity = d.identity(t, addr)
+	return v, true
 }
 
 // identity returns a hash that recognises a value in a later snapshot. It survives a
@@ -66,8 +75,7 @@ func (d *Decoder) identity(t *gobin.Type, addr uint64) uint64 {
 	return maphash.Bytes(identitySeed, data) | 1
 }
 
-// groupSlots is the number of entries in a group or a bucket.
-const groupSlots = 8
+const groupSlots = views.GroupSlots
 
 // A group says where the parts of a map's group, or of an older map's bucket, lie.
 type group struct {
@@ -106,26 +114,32 @@ func columnOf(group *gobin.Type, name string) column {
 	return column{}
 }
 
-// entries yields the used slots of an array of groups.
-func (d *Decoder) entries(e extent, g group) iter.Seq[contents.Value] {
-	size := e.view.Type.Size
-	count := e.size / size
+// groupsIn counts an array's groups.
+func (d *Decoder) groupsIn(e extent) uint64 {
+	count := e.size / e.view.Type.Size
 	if d.binary.SwissMaps {
 		// A table has a power of two of them. The zeros after those would read as used slots.
-		count = 1 << (bits.Len64(count) - 1)
+		return 1 << (bits.Len64(count) - 1)
 	}
+	return count
+}
+
+// entries yields the used slots of an array of groups.
+func (d *Decoder) entries(e extent, g group) iter.Seq[contents.Value] {
 	return func(yield func(contents.Value) bool) {
-		for addr := e.addr; addr < e.addr+count*size; addr += size {
-			for slot, state := range d.memory.bytes(addr, groupSlots) {
-				if g.isFull(state) && !yield(d.entry(g, addr, uint64(slot))) {
-					return
-				}
+		for slot := range d.groupsIn(e) * groupSlots {
+			if v, ok := d.entry(g, e.addr+slot/groupSlots*e.view.Type.Size, slot%groupSlots); ok && !yield(v) {
+				return
 			}
 		}
 	}
 }
 
-func (d *Decoder) entry(g group, addr, slot uint64) contents.Value {
+// entry reports false for a slot that is not in use.
+func (d *Decoder) entry(g group, addr, slot uint64) (contents.Value, bool) {
+	if state := d.memory.bytes(addr+slot, 1); state == nil || !g.isFull(state[0]) {
+		return contents.Value{}, false
+	}
 	key, elem := g.keys.at(addr, slot), g.elems.at(addr, slot)
 	return contents.Value{
 		Kind: contents.Entry, Object: contents.NoObject, Identity: d.identity(g.keys.t, key),
@@ -134,5 +148,5 @@ func (d *Decoder) entry(g group, addr, slot uint64) contents.Value {
 				yield(d.value(g.elems.t, elem).Named("value"))
 			}
 		},
-	}
+	}, true
 }

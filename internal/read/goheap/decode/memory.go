@@ -2,6 +2,7 @@ package decode
 
 import (
 	"context"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
@@ -33,9 +34,7 @@ type page struct {
 }
 
 // NewMemory reads from the image that was copied.
-func NewMemory(copied *heapcopy.Copy) *Memory {
-	return &Memory{copied: copied, globals: copied.Globals}
-}
+func NewMemory(copied *heapcopy.Copy) *Memory { return &Memory{copied: copied} }
 
 func keptBytes(s *spans.Span) uint64 {
 	if s.Noscan {
@@ -57,6 +56,7 @@ func (m *Memory) KeepBytes() (total uint64) {
 func (m *Memory) Keep(ctx context.Context, pool *bigarray.Pool) {
 	total := m.KeepBytes()
 	room := bigarray.Alloc[byte](pool, total, total)
+	m.globals = m.copied.Globals
 	m.kept = make(map[uint64][]byte, len(m.copied.Heap.Order))
 	var chunks []addrspace.Chunk
 	for _, s := range m.copied.Heap.Order {
@@ -66,7 +66,7 @@ func (m *Memory) Keep(ctx context.Context, pool *bigarray.Pool) {
 	m.copied.Memory.ReadAll(ctx, chunks)
 }
 
-// bytes returns nil for what cannot be read. The caller must not change the result.
+// bytes returns nil for what cannot be read. The result must not be changed, and lasts until the next read.
 func (m *Memory) bytes(addr, size uint64) []byte {
 	if s := m.copied.Heap.SpanAt(addr); s != nil && m.kept != nil {
 		return within(m.kept[s.Start], addr-s.Start, size)
@@ -96,20 +96,19 @@ func (m *Memory) fromImage(addr, size uint64) []byte {
 	const pageBytes = image.CachePageBytes
 	start := addr &^ (pageBytes - 1)
 	if addr-start+size > pageBytes {
-		return m.read(addr, size)
+		return m.read(addr, make([]byte, size))
 	}
 	p := &m.pages[start/pageBytes%uint64(len(m.pages))]
 	if p.addr != start {
-		*p = page{start, m.read(start, pageBytes)}
+		*p = page{start, m.read(start, slices.Grow(p.data[:0], pageBytes)[:pageBytes])}
 	}
 	return within(p.data, addr-start, size)
 }
 
-func (m *Memory) read(addr, size uint64) []byte {
-	if !m.copied.Mapped.Holds(addr, size) {
+func (m *Memory) read(addr uint64, data []byte) []byte {
+	if !m.copied.Mapped.Holds(addr, uint64(len(data))) {
 		return nil
 	}
-	data := make([]byte, size)
 	if m.copied.Memory.Read([]addrspace.Chunk{{Addr: addr, Data: data}}) > 0 || m.copied.Memory.Explain(nil) != nil {
 		return nil
 	}

@@ -13,16 +13,17 @@ import (
 // addClasses turns the walk's state into classes, in place. A class is one view
 // in slots of one size, which spares the graph a size for each object.
 func (w *writer) addClasses(g *heapgraph.Graph) {
-	ids := map[heapgraph.Class]heapgraph.ClassID{}
-	classOf := func(class heapgraph.Class) heapgraph.ClassID {
-		id, ok := ids[class]
+	ids := map[classKey]heapgraph.ClassID{}
+	classOf := func(class heapgraph.Class, v *views.View) heapgraph.ClassID {
+		key := keyOf(class, v)
+		id, ok := ids[key]
 		if !ok {
-			id, g.Classes = heapgraph.ClassID(len(g.Classes)), append(g.Classes, class)
-			ids[class] = id
+			id, g.Classes, w.ClassViews = heapgraph.ClassID(len(g.Classes)), append(g.Classes, class), append(w.ClassViews, v)
+			ids[key] = id
 		}
 		return id
 	}
-	classOf(heapgraph.Class{Name: "garbage", Untyped: true}) // its id is that of the state Unreached
+	classOf(heapgraph.Class{Name: "garbage", Untyped: true}, nil) // its id is that of the state Unreached
 	// Each view remembers its class for the size that it had last.
 	type sized struct {
 		bytes uint64
@@ -39,7 +40,8 @@ func (w *writer) addClasses(g *heapgraph.Graph) {
 			}
 			last := &byView[state&^views.Tentative]
 			if last.bytes != s.SlotBytes {
-				*last = sized{s.SlotBytes, classOf(heapClass(w.Views.Of(state), s.SlotBytes))}
+				v := w.Views.Of(state)
+				*last = sized{s.SlotBytes, classOf(heapClass(v, s.SlotBytes), v)}
 			}
 			classes[slot] = last.class
 		}
@@ -47,8 +49,24 @@ func (w *writer) addClasses(g *heapgraph.Graph) {
 	for _, n := range w.Nodes {
 		g.Class = bigarray.Append(w.Pool, g.Class, classOf(heapgraph.Class{
 			Name: n.View.Name, Space: n.Space, Record: n.View.Record, Untyped: n.View.Name == "", Bytes: int64(n.Size),
-		}))
+		}, nil))
 	}
+}
+
+// A classKey keeps apart the views that read an object differently, such as a map's header and its
+// groups. Two views of one struct are one class, so that a chain of them stays whole.
+type classKey struct {
+	heapgraph.Class
+	view      *views.View
+	pkg       string
+	typeBytes uint64
+}
+
+func keyOf(class heapgraph.Class, v *views.View) classKey {
+	if v != nil && v.Record && v.Type != nil {
+		return classKey{Class: class, pkg: v.Type.Package, typeBytes: v.Size}
+	}
+	return classKey{Class: class, view: v}
 }
 
 func heapClass(v *views.View, size uint64) heapgraph.Class {

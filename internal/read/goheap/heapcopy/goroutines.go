@@ -29,6 +29,10 @@ type Stack struct {
 	Link uint64
 	// Registers are those of an interrupted goroutine.
 	Registers []uint64
+	// Parked is set while it waits, and has not been woken. WaitSince is the runtime's clock at the first
+	// collection that found it so, or zero.
+	Parked    bool
+	WaitSince int64
 
 	Context, waiting, Deferred, Panicking uint64
 }
@@ -40,7 +44,9 @@ func (g *Stack) Word(addr uint64) uint64 { return gobin.Word(g.Data, addr-g.Base
 const (
 	statusIdle      = 0
 	statusRunning   = 2
+	statusWaiting   = 4
 	statusDead      = 6
+	statusLeaked    = 10
 	statusDeadExtra = 11
 	statusScanning  = 0x1000
 )
@@ -92,6 +98,7 @@ func (c *Copy) parseGoroutine(addr uint64, record []byte) (Stack, bool) {
 		Extent:  addrspace.Range{Start: l.Low.In(record), End: l.High.In(record)},
 		Context: l.Context.In(record), waiting: l.Waiting.In(record),
 		Deferred: l.Deferred.In(record), Panicking: l.Panicking.In(record),
+		Parked: status == statusWaiting || status == statusLeaked, WaitSince: int64(l.WaitSince.In(record)),
 	}
 	if status == statusIdle || status == statusDead || status == statusDeadExtra || l.Self.In(record) != addr ||
 		g.Extent.Start >= g.Extent.End || (g.Extent.Start|g.Extent.End)%mem.WordSize != 0 ||

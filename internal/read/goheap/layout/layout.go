@@ -34,6 +34,7 @@ type Layout struct {
 		Low, High, SP, PC, Link, Self, Context, ID      Member
 		Status, SyscallSP, SyscallPC, Entry, Creator, M Member
 		Waiting, Deferred, Panicking, VDSOSP, VDSOPC    Member
+		WaitSince                                       Member
 	}
 	Special struct{ Offset, Kind Member }
 	// SpecialBytes is where the fields of each kind of special start.
@@ -42,8 +43,12 @@ type Layout struct {
 		Size                                        uint64
 		Length, Capacity, Buffer, ElemBytes, Elem   Member
 		SendIndex, ReceiveIndex, Senders, Receivers Member
+		Closed                                      Member
 	}
-	Sudog    struct{ Channel, Next, Link Member }
+	Sudog struct {
+		Size                         uint64
+		Channel, Next, Link, G, Elem Member
+	}
 	Deferred struct{ Func, Link Member }
 }
 
@@ -92,6 +97,7 @@ func Read(binary *gobin.Binary) (Layout, error) {
 	g.Link = at("sched.lr")
 	g.SyscallSP, g.SyscallPC, g.Entry, g.M = at("syscallsp"), at("syscallpc"), at("startpc"), at("m")
 	g.Waiting, g.Deferred, g.Panicking, g.Creator = at("waiting"), at("_defer"), at("_panic"), at("gopc")
+	g.WaitSince = at("waitsince")
 	_, at = r.of("m")
 	g.VDSOSP, g.VDSOPC = at("vdsoSP"), at("vdsoPC")
 
@@ -102,11 +108,12 @@ func Read(binary *gobin.Binary) (Layout, error) {
 	c := &l.Channel
 	c.Size, c.Length, c.Capacity, c.Buffer = t.Size, at("qcount"), at("dataqsiz"), at("buf")
 	c.ElemBytes, c.Elem, c.SendIndex, c.ReceiveIndex = at("elemsize"), at("elemtype"), at("sendx"), at("recvx")
-	c.Senders, c.Receivers = at("sendq.first"), at("recvq.first")
+	c.Senders, c.Receivers, c.Closed = at("sendq.first"), at("recvq.first"), at("closed")
 
-	_, at = r.of("sudog")
+	t, at = r.of("sudog")
+	l.Sudog.Size = t.Size
 	l.Sudog.Channel, l.Sudog.Next = at("c.maybeTraceablePtr.vu", "c"), at("next")
-	l.Sudog.Link = at("waitlink")
+	l.Sudog.Link, l.Sudog.G, l.Sudog.Elem = at("waitlink"), at("g"), at("elem.vu", "elem")
 
 	_, at = r.of("_defer")
 	l.Deferred.Func, l.Deferred.Link = at("fn"), at("link")

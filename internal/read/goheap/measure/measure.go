@@ -28,17 +28,25 @@ type measurer struct {
 	// are not in measuredMaps, which has those measured with their sync.Map.
 	entryMaps    []entryMap
 	measuredMaps map[uint64]bool
-	budget       mem.Budget
-	padded       [spans.MaxBitmapBytes]byte
+	// usedBytes sums the strings and slices of each sampled array, by its address.
+	usedBytes map[uint64]uint64
+	budget    mem.Budget
+	padded    [spans.MaxBitmapBytes]byte
 }
 
-// Collections measures the collections in all reachable objects, and finds the counters of the longest. As it
-// meets running timers, it adds them to the roots.
-func Collections(ctx context.Context, all *objects.Set) ([]heapgraph.Collection, []heapgraph.Counter) {
-	m := &measurer{Set: all, ctx: ctx, measuredMaps: map[uint64]bool{}, budget: all.Copy.NewBudget()}
+// Measured has the collections, the counters of the longest, and the arrays of which little is in use.
+type Measured struct {
+	Collections []heapgraph.Collection
+	Counters    []heapgraph.Counter
+	Pins        []heapgraph.Pin
+}
+
+// Collections measures those in all reachable objects. As it meets running timers, it adds them to the roots.
+func Collections(ctx context.Context, all *objects.Set) Measured {
+	m := &measurer{Set: all, ctx: ctx, measuredMaps: map[uint64]bool{}, usedBytes: map[uint64]uint64{}, budget: all.Copy.NewBudget()}
 	m.measureAll()
 	m.keepLongestCounters()
-	return m.collections, m.counters
+	return Measured{m.collections, m.counters, m.pins()}
 }
 
 type entryMap struct {
@@ -115,7 +123,7 @@ func (m *measurer) hasOnlySmallBytes(v *views.View, data []byte, size uint64) bo
 		for i := range v.Gauges {
 			g := &v.Gauges[i]
 			switch at := (base + g.Offset) / mem.WordSize; {
-			case g.Kind == views.GaugeString && mem.Word(data, at+1) < views.MinMeasuredBytes:
+			case g.Kind == views.GaugeString && mem.Word(data, at+1) < views.MinMeasuredBytes && m.sampledArray(mem.Word(data, at)) == 0:
 			case g.Kind == views.GaugeSlice && (mem.Word(data, at) == 0 || isSmallBytes(m.Heap.SpanAt(mem.Word(data, at)), g.Elem)):
 			default:
 				return false

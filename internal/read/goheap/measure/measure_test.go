@@ -36,7 +36,7 @@ func TestSlicesMapsAndChannelsAreMeasured(t *testing.T) {
 	kept = d
 	set := steptest.Walked(t)
 	var got []string
-	collections, _ := measure.Collections(t.Context(), set)
+	collections := measure.Collections(t.Context(), set).Collections
 	for _, c := range collections {
 		if form := set.Views.FormList[c.Form]; form.Element == "measure_test.job" || form.Key == "int" && form.Element == "bool" {
 			got = append(got, fmt.Sprint(form.Kind, " ", c.Length, c.Capacity, c.Consumed))
@@ -96,7 +96,7 @@ func TestARingOfPlainValuesIsMeasuredByItsCounter(t *testing.T) {
 	}
 	set := steptest.Walked(t)
 	var got []string
-	collections, _ := measure.Collections(t.Context(), set)
+	collections := measure.Collections(t.Context(), set).Collections
 	for _, c := range collections {
 		if c.Capacity == 64 {
 			element := strings.TrimPrefix(set.Views.FormList[c.Form].Element, "measure_test.")
@@ -123,7 +123,7 @@ func TestAPoolCountsTheMembersThatOutlivedACollection(t *testing.T) {
 	}
 	set := steptest.Walked(t) // it collects once
 	ref := steptest.Ref(t, set, pool)
-	collections, _ := measure.Collections(t.Context(), set)
+	collections := measure.Collections(t.Context(), set).Collections
 	for _, c := range collections {
 		if uint32(c.In) == ref.Span.First+ref.Slot && set.Views.FormList[c.Form].Kind == snapshot.ShapePool {
 			// With the race detector, Put drops a quarter of what it is given.

@@ -21,12 +21,15 @@ func (m *measurer) read(g *views.Gauge, c *heapgraph.Collection, o *objects.Obje
 		if first == 0 || !m.readSlice(c, o, g.Elem, first, mem.Word(o.Data, i+1), mem.Word(o.Data, i+2)) {
 			return false
 		}
+		m.useSlice(first, mem.Word(o.Data, i+1)*g.Elem.Size, mem.Word(o.Data, i+2)*g.Elem.Size)
 		m.readCountedRing(g.Ring, c, o, addr, i)
 	case views.GaugeBuffer:
 		length, read := mem.Word(o.Data, i+1), mem.Word(o.Data, i+3)
+		m.use(first, mem.Word(o.Data, i+2))
 		return read <= length && m.readSlice(c, o, g.Elem, first+read, length-read, mem.Word(o.Data, i+2)-read)
 	case views.GaugeString:
 		c.Length = int64(mem.Word(o.Data, i+1))
+		m.use(first, uint64(c.Length))
 		return c.Length >= views.MinMeasuredBytes && m.Heap.SpanAt(first) != nil
 	case views.GaugeMap:
 		c.Length = int64(first)
@@ -58,6 +61,7 @@ func (m *measurer) read(g *views.Gauge, c *heapgraph.Collection, o *objects.Obje
 		c.Length = m.countPooled(first) + m.countPooled(older)
 		return first != 0 || older != 0
 	case views.GaugeGuess:
+		m.use(first, mem.MaxAddress) // it may need all that it points at
 		return i < uint64(len(o.Data))/mem.WordSize && o.Bits(i)&1 != 0 && m.readGuess(c, o, i)
 	}
 	return true

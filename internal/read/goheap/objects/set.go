@@ -31,6 +31,8 @@ type Set struct {
 	Stacks  []Goroutine
 	// Natives is the off-heap memory that slices point at.
 	Natives mem.RangeSet
+	// ClassViews has the view of each of the graph's classes of heap objects, once there is a graph.
+	ClassViews []*views.View
 	// UnreadBytes is the size of the objects whose pointer bits could not be found.
 	UnreadBytes uint64
 

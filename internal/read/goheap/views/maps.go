@@ -13,6 +13,8 @@ import (
 // Swiss maps (Go 1.24 on) and the older bucket maps both start with the length.
 const (
 	MapHeaderBytes = 48
+	// GroupSlots is the number of entries in a group or a bucket.
+	GroupSlots = 8
 
 	SwissSeed        = 1
 	SwissDirectory   = 2
@@ -48,7 +50,11 @@ func (c *Catalog) MapOf(t *gobin.Type) *View {
 		}
 		v.Fill = func(v *View) {
 			c.layMap(v, c.groupsOf(t, v))
-			g := Gauge{Kind: GaugeMap, Form: c.Form(snapshot.ShapeMap, key, elem)}
+			form := heapgraph.Form{Kind: snapshot.ShapeMap, Key: c.mention(key), Element: c.mention(elem)}
+			if t != nil {
+				form.SlotBytes = int64(t.Group().Size / GroupSlots)
+			}
+			g := Gauge{Kind: GaugeMap, Form: c.formOf(form)}
 			if elem != nil && elem.Name == "*sync.entry" {
 				g = Gauge{Kind: GaugeEntries, Form: c.anyForm(snapshot.ShapeMap)}
 			}
