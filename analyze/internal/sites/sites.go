@@ -44,7 +44,9 @@ type group struct {
 type sampler struct {
 	w           *window.Window
 	periodBytes float64
-	found       candidate.Found
+	// cumulative is set if the last profile counts all that was ever allocated. Finding out reads every stack.
+	cumulative bool
+	found      candidate.Found
 }
 
 // PeriodBytes returns the mean distance between the window's samples.
@@ -63,7 +65,7 @@ func Find(w *window.Window) candidate.Found {
 	s := &sampler{w: w}
 	var groups []*group
 	if w.Basis == window.Profiles {
-		s.periodBytes = float64(PeriodBytes(w))
+		s.periodBytes, s.cumulative = float64(PeriodBytes(w)), restart.Cumulative(w.Last().Heap)
 		if tracks := s.withoutProfiler(newTracks(w)); w.Size() == 1 {
 			groups = s.merge(s.largest(tracks))
 		} else {
@@ -84,7 +86,7 @@ func (s *sampler) bytesOf(samples float64) int64 {
 func (s *sampler) growing(tracks []*track) []*group {
 	w := s.w
 	first, last := w.Snapshots[0].Heap, w.Last().Heap
-	counted := restart.Cumulative(first) && restart.Cumulative(last) && first.PeriodBytes == last.PeriodBytes
+	counted := restart.Cumulative(first) && s.cumulative && first.PeriodBytes == last.PeriodBytes
 	s.found.Floor = float64(s.bytesOf(PlacingSamples)) / w.Seconds[w.Size()-1]
 	var groups []*group
 	rest := slices.DeleteFunc(tracks, func(t *track) bool {
@@ -162,7 +164,7 @@ func (s *sampler) newGroup(tracks []*track, bytes trend.Series, course trend.Cou
 			g.tracks = slices.Insert(g.tracks[:min(len(g.tracks), candidate.MostSites-1)], at, t)
 		}
 	}
-	if restart.Cumulative(s.w.Last().Heap) && freed.AllocatedBytes >= freed.InUseBytes {
+	if s.cumulative && freed.AllocatedBytes >= freed.InUseBytes {
 		g.Signs.Freed = &freed
 	}
 	for _, t := range g.tracks {

@@ -17,7 +17,7 @@ import (
 func TestAGeneratedPairHasAsManyDistinctStacksAsAskedAndOneLeak(t *testing.T) {
 	const stacks = 2000
 	pair := [2]string{filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b")}
-	if _, err := writePair(pair, stacks); err != nil {
+	if _, err := writePair(pair, stacks, 1); err != nil {
 		t.Fatal(err)
 	}
 	growth := map[string]int64{}

@@ -17,7 +17,7 @@ import (
 const ordinaryStacks = 4600
 
 func (b *bench) largeDiffRow(ctx context.Context) error {
-	ours, pair, err := b.diff(ctx, b.scaled(200_000))
+	ours, pair, err := b.diff(ctx, b.scaled(200_000), 1)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (b *bench) largeDiffRow(ctx context.Context) error {
 }
 
 func (b *bench) smallDiffRow(ctx context.Context) error {
-	ours, pair, err := b.diff(ctx, b.scaled(ordinaryStacks))
+	ours, pair, err := b.diff(ctx, b.scaled(ordinaryStacks), 1)
 	if err != nil {
 		return err
 	}
@@ -47,10 +47,25 @@ func (b *bench) smallDiffRow(ctx context.Context) error {
 	return nil
 }
 
+// growingDiffRow has every stack leak, so that each is a candidate.
+func (b *bench) growingDiffRow(ctx context.Context) error {
+	var costs []cost
+	few := b.scaled(10_000)
+	for _, stacks := range []int{few, 10 * few} {
+		c, _, err := b.diff(ctx, stacks, stacks)
+		if err != nil {
+			return err
+		}
+		costs = append(costs, c)
+	}
+	b.tenfold(costs[0], costs[1])
+	return nil
+}
+
 // diff writes a pair of profiles and times leakhunt on them.
-func (b *bench) diff(ctx context.Context, stacks int) (cost, [2]string, error) {
+func (b *bench) diff(ctx context.Context, stacks, leaking int) (cost, [2]string, error) {
 	pair := [2]string{b.path("before.pb.gz"), b.path("after.pb.gz")}
-	size, err := writePair(pair, stacks)
+	size, err := writePair(pair, stacks, leaking)
 	if err != nil {
 		return cost{}, pair, err
 	}

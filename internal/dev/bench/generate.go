@@ -23,14 +23,16 @@ const (
 var epoch = time.Date(2026, 1, 2, 15, 4, 5, 0, time.UTC)
 
 // A service makes the successive heap profiles of an imagined program. A tenth
-// of its stacks wander from one profile to the next, and the first one leaks.
+// of its stacks wander from one profile to the next, and the first few leak.
 type service struct {
 	heap *pprof.Profile
 	rand *rand.Rand
+	// leaking is how many do.
+	leaking int
 }
 
 func newService(stacks int) *service {
-	s := &service{rand: rand.New(rand.NewPCG(1, 2)), heap: &pprof.Profile{
+	s := &service{leaking: 1, rand: rand.New(rand.NewPCG(1, 2)), heap: &pprof.Profile{
 		SampleType: []*pprof.ValueType{
 			{Type: "alloc_objects", Unit: "count"}, {Type: "alloc_space", Unit: "bytes"},
 			{Type: "inuse_objects", Unit: "count"}, {Type: "inuse_space", Unit: "bytes"},
@@ -97,20 +99,23 @@ func allocate(sample *pprof.Sample, samples int64) {
 // next moves on by one interval and returns the profile's file.
 func (s *service) next() ([]byte, error) {
 	s.heap.TimeNanos += int64(interval)
-	for _, sample := range s.heap.Sample[1:] {
+	for _, sample := range s.heap.Sample[s.leaking:] {
 		if s.rand.IntN(10) == 0 {
 			allocate(sample, 1+s.rand.Int64N(4)-sample.Value[3]/periodBytes)
 		}
 	}
-	allocate(s.heap.Sample[0], 200)
+	for _, sample := range s.heap.Sample[:s.leaking] {
+		allocate(sample, 200)
+	}
 	var file bytes.Buffer
 	err := s.heap.Write(&file)
 	return file.Bytes(), err
 }
 
 // writePair writes two successive profiles and returns the size of the second.
-func writePair(names [2]string, stacks int) (sizeBytes int64, err error) {
+func writePair(names [2]string, stacks, leaking int) (sizeBytes int64, err error) {
 	s := newService(stacks)
+	s.leaking = leaking
 	for _, name := range names {
 		file, err := s.next()
 		if err != nil {

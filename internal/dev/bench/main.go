@@ -51,6 +51,7 @@ var rows = []row{
 	{"trace", (*bench).traceRow},
 	{"diff-large", (*bench).largeDiffRow},
 	{"diff-small", (*bench).smallDiffRow},
+	{"diff-growing", (*bench).growingDiffRow},
 	{"objects", (*bench).objectsRow},
 	{"goroutines", (*bench).goroutinesRow},
 	{"snapshots", (*bench).snapshotsRow},
