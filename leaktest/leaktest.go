@@ -1,4 +1,4 @@
-// Package leaktest fails a test if an operation keeps memory or goroutines each
+// Package leaktest fails a test if an operation keeps memory, goroutines or descriptors each
 // time it runs, and says which field holds them.
 //
 //	func TestSubscribeLeavesNothingBehind(t *testing.T) {
@@ -36,6 +36,7 @@ type settings struct {
 // Ignore accepts the growth of known suspects, as leakhunt's --ignore does. A pattern
 // is a suspect's id, or its holder or allocating function with "*" for any text.
 // Holders are known only on linux/amd64, so a portable test names the function.
+// "descriptors" accepts open descriptors.
 func Ignore(patterns ...string) Option {
 	return func(s *settings) { s.ignore = append(s.ignore, patterns...) }
 }
@@ -60,8 +61,8 @@ func Calls(calls int) Option {
 var checking sync.Mutex
 
 // Check calls op over and over, on the calling goroutine, and fails the test if
-// something is kept for each call. It finds 50 bytes a call, and less if op is
-// quick. If op is too slow for that, it logs what it could have missed.
+// something is kept for each call. It finds 2 bytes a call, less if op is quick
+// and more if it is slow. A pass logs what it could have missed.
 func Check(t testing.TB, op func(), options ...Option) {
 	t.Helper()
 	checking.Lock()
@@ -73,18 +74,22 @@ func Check(t testing.TB, op func(), options ...Option) {
 		option(&r.settings)
 	}
 	rounds := r.screen()
-	if !r.suspicious(rounds) {
-		if caveat := r.caveat(rounds); caveat != "" {
-			t.Log(caveat)
-		}
+	switch {
+	case leaksDescriptors(rounds):
+		t.Error(descriptorReport(lastGain(rounds, 2)))
+		return
+	case !r.suspicious(rounds):
+		t.Log(r.caveat(rounds))
 		return
 	}
 	found, err := r.diagnose(t.TempDir(), lastGain(rounds, 2))
 	switch {
 	case err != nil:
 		t.Errorf("leaktest: memory grows with each call, but it could not be examined: %v", err)
-	case found.leaks():
+	case found.leaks() && !(found.mayLevelOff() && r.levelsOff(found.gain)):
 		t.Error(found.report())
+	default:
+		t.Log(r.caveat(rounds) + found.excuses())
 	}
 }
 
@@ -94,15 +99,31 @@ func (l *diagnosis) leaks() bool {
 	if !l.grew {
 		return false
 	}
-	if l.graphErr == nil && l.result.Verdict == analyze.NoLeak {
-		// If no suspect explains it, growth that goes on is still a leak, spread over many holders.
-		return len(l.result.Suspects) == 0 && l.goesOn
+	open := l.unexcused()
+	switch {
+	case slices.ContainsFunc(open, func(s analyze.Suspect) bool { return s.Confidence != analyze.Low }):
+		return true
+	case l.graphErr != nil:
+	case len(l.result.Suspects) == 0:
+		return l.goesOn // It is spread over many holders.
+	default:
+		return len(open) > 0 && l.goesOn && l.result.Verdict != analyze.NoLeak
 	}
 	// Profiles are samples, too rough to clear what the counts have shown.
-	isAccused := func(s analyze.Suspect) bool { return !s.Ignored && s.Confidence != analyze.Low }
-	if slices.ContainsFunc(l.result.Suspects, isAccused) {
-		return true
-	}
 	ignoredBytes := plumbing.Of(l.result).IgnoredGrowthBytes
 	return 2*ignoredBytes < l.gain.heapBytes || ignoredBytes == 0
+}
+
+// unexcused leaves out the suspects that are ignored, or fill towards a limit that was read. The verdict
+// cannot say that: it also weighs rates by the hour, which mean nothing in a loop.
+func (l *diagnosis) unexcused() []analyze.Suspect {
+	return slices.DeleteFunc(slices.Clone(l.result.Suspects), func(s analyze.Suspect) bool {
+		return s.Ignored || s.Confidence == analyze.Low && s.Bound != nil && s.Bound.Bytes > 0
+	})
+}
+
+// mayLevelOff reports whether more calls could clear the growth: it has slowed, or something removes.
+func (l *diagnosis) mayLevelOff() bool {
+	mayRemove := func(s analyze.Suspect) bool { return s.Removers == nil || len(s.Removers) > 0 }
+	return l.gain.goroutines < leastGoroutines && (!l.goesOn || slices.ContainsFunc(l.unexcused(), mayRemove))
 }

@@ -1,12 +1,14 @@
 package leaktest
 
 import (
+	"container/list"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"regexp"
 	"runtime"
@@ -217,6 +219,95 @@ func TestHealthyOperationsPass(t *testing.T) {
 	for name, newOp := range healthy {
 		t.Run(name, func(t *testing.T) { Check(t, newOp(t)) })
 	}
+}
+
+func TestSmallAndRareLeaksFail(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a check takes seconds")
+	}
+	var numbers []int64
+	wantText(t, failureOf(t, func() { numbers = append(numbers, 1) }), `^leak: (\d|1\d) B a call`)
+	for _, leak := range []func(*bus){(*bus).record, (*bus).remember} {
+		b, calls := newBus(), 0
+		wantText(t, failureOf(t, func() {
+			if calls++; calls%100 == 0 {
+				leak(b)
+			}
+		}), `^leak: `)
+	}
+}
+
+func TestADescriptorACallFailsAlsoIfACollectionWouldCloseIt(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("descriptors are not counted")
+	}
+	var kept []*os.File
+	open := func() *os.File {
+		file, err := os.Open(os.DevNull)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file
+	}
+	wantText(t, failureOf(t, func() { kept = append(kept, open()) }), `^leak: \d+ descriptors`)
+	for _, file := range kept {
+		file.Close()
+	}
+	wantText(t, failureOf(t, func() { open() }), `^leak: \d+ descriptors`)
+	wantText(t, failureOf(t, func() { open() }, Ignore("descriptors"), Calls(256)), `^$`)
+	wantText(t, failureOf(t, func() { open().Close() }, Calls(256)), `^$`)
+}
+
+type lru struct {
+	capacity int
+	order    *list.List
+	items    map[int]*list.Element
+	// forgetful leaves what it evicts in the map.
+	forgetful bool
+}
+
+type lruEntry struct {
+	key   int
+	value []byte
+}
+
+//go:noinline
+func newLRU(capacity int) *lru {
+	return &lru{capacity: capacity, order: list.New(), items: map[int]*list.Element{}}
+}
+
+//go:noinline
+func (c *lru) put(key int) {
+	if e, ok := c.items[key]; ok {
+		c.order.MoveToFront(e)
+		return
+	}
+	c.items[key] = c.order.PushFront(&lruEntry{key, make([]byte, 100)})
+	if c.order.Len() > c.capacity {
+		oldest := c.order.Back()
+		if c.order.Remove(oldest); !c.forgetful {
+			delete(c.items, oldest.Value.(*lruEntry).key)
+		}
+	}
+}
+
+func TestAnLRUThatIsStillFillingPassesAndHidesNoLeak(t *testing.T) {
+	if testing.Short() || !hasGraphs {
+		t.Skip("needs heap graphs, which take seconds")
+	}
+	filling := func(c *lru, beside func()) func() {
+		key := 0
+		return func() { key++; c.put(key); beside() }
+	}
+	l := &listener{TB: t}
+	if Check(l, filling(newLRU(200_000), func() {})); l.failure != "" || !strings.Contains(l.log, "was still filling") {
+		t.Errorf("failure %q, log %q", l.failure, l.log)
+	}
+	wantText(t, failureOf(t, filling(newLRU(50_000), func() {})), `^$`) // it fills while it is examined
+	wantText(t, failureOf(t, filling(newLRU(200_000), newBus().write)), `^leak: .* held by leaktest.bus.journal`)
+	broken := newLRU(1000)
+	broken.forgetful = true
+	wantText(t, failureOf(t, filling(broken, func() {})), `^leak: .* held by leaktest.lru.items`)
 }
 
 func TestTooFewCallsSayWhatTheyCouldMiss(t *testing.T) {

@@ -1,6 +1,7 @@
 package leaktest
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -15,7 +16,7 @@ import (
 // report words the failure. Package report is not used: it would bring terminal
 // libraries into the user's tests, and counts by the second instead of by the call.
 func (l *diagnosis) report() string {
-	suspects := slices.DeleteFunc(slices.Clone(l.result.Suspects), func(s analyze.Suspect) bool { return s.Ignored })
+	suspects := l.unexcused()
 	if l.result.Verdict == analyze.Leak {
 		suspects = slices.DeleteFunc(suspects, func(s analyze.Suspect) bool { return s.Confidence == analyze.Low })
 	}
@@ -35,6 +36,21 @@ func (l *diagnosis) report() string {
 		lines = append(lines, fmt.Sprintf("There is no heap graph to name a field (%v).", l.graphErr))
 	}
 	return strings.Join(append(lines, "If this growth is expected, pass leaktest.Warmup, Ignore or Allow."), "\n")
+}
+
+// excuses says what grew in a check that passed.
+func (l *diagnosis) excuses() (text string) {
+	if !l.grew {
+		return ""
+	}
+	for _, s := range l.result.Suspects {
+		if name := cmp.Or(wording.OneLine(symbol.Short(s.Holder)), s.ID); s.Ignored {
+			text += "; " + name + " grew, and is ignored"
+		} else if s.Bound != nil {
+			text += "; " + name + " was still filling, and leaktest.Warmup would show that it stops"
+		}
+	}
+	return text
 }
 
 // largestGain is the best lead where the growth is too thin or uneven to make a suspect.

@@ -3,6 +3,7 @@ package leaktest
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -16,18 +17,23 @@ const (
 	// It is reused but never freed, so count subtracts it.
 	goroutineRecordBytes = 640
 
-	// Check promises to find a leak of promisedBytes a call. With enoughCalls, such a leak gains more
-	// than leastBytes in the last round.
-	promisedBytes, enoughCalls = 50, 2048
-	// If nothing grows, the rounds go on until cheapCalls or cheapTime, since more calls find smaller leaks.
-	cheapCalls, cheapTime = 32 << 10, 100 * time.Millisecond
-	// If something grows, it gets until fillingCalls or fillingTime to level off, as a cache does. The
+	// leastDescriptors is more than a client keeps idle.
+	leastDescriptors = 10
+
+	// The rounds go on to enoughCalls, which find 50 bytes a call, and then for fineTime to fineCalls,
+	// which find 2. A quick operation gets up to cheapCalls in cheapTime, for a leak in few of its calls.
+	enoughCalls           = 2048
+	fineCalls, fineTime   = 32 << 10, 2 * time.Second
+	cheapCalls, cheapTime = 1 << 20, 200 * time.Millisecond
+	// What has gained plainBytes gets only until fineCalls or cheapTime to level off, as a cache does. The
 	// round in progress and diagnose can each double the time taken.
-	fillingCalls, fillingTime = 32 << 10, 200 * time.Millisecond
+	plainBytes = 4 * leastBytes
 	// After longestTime, no new round begins, even short of enoughCalls.
 	longestTime = 5 * time.Second
 	// Steady growth of this much in one round ends the rounds, so that a fast leak cannot exhaust memory.
 	mostBytes, mostGoroutines = 32 << 20, 1000
+	// Nor its descriptors, of which a process may have as few as 1,024.
+	mostDescriptors = 128
 
 	// shapeRounds is the fewest rounds that can tell a leak from one jump in size.
 	shapeRounds = 3
@@ -39,39 +45,48 @@ const (
 type runner struct {
 	settings
 	op func()
-	// made counts the calls since the warm-up.
+	// made counts the calls since the warm-up, and calling is the time that they took without the counts.
 	made           int
+	calling        time.Duration
 	peakGoroutines int
+	// descriptors adds up those that the calls have left open, also if a collection then closed them.
+	descriptors, descriptorsAfterGC int
 }
 
 // A tally is what was live after some calls, or the difference between two such.
 type tally struct {
-	calls      int
-	heapBytes  int64
-	goroutines int
+	calls                   int
+	heapBytes               int64
+	goroutines, descriptors int
 }
 
 func (t tally) minus(earlier tally) tally {
-	return tally{t.calls - earlier.calls, t.heapBytes - earlier.heapBytes, t.goroutines - earlier.goroutines}
+	return tally{t.calls - earlier.calls, t.heapBytes - earlier.heapBytes, t.goroutines - earlier.goroutines, t.descriptors - earlier.descriptors}
 }
 
 func (r *runner) call(times int) {
+	began := time.Now()
 	for range times {
 		r.op()
 		r.peakGoroutines = max(r.peakGoroutines, runtime.NumGoroutine())
 	}
 	r.made += times
+	r.calling += time.Since(began)
 }
 
 // count is exact. It collects twice, since pools and finalizers keep memory through one collection.
 func (r *runner) count() tally {
+	if !slices.Contains(r.ignore, descriptorsName) {
+		r.descriptors += r.descriptorsLeft()
+	}
 	runtime.GC()
 	runtime.GC()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	goroutines := runtime.NumGoroutine()
 	r.peakGoroutines = max(r.peakGoroutines, goroutines)
-	return tally{r.made, int64(stats.HeapAlloc) - goroutineRecordBytes*int64(r.peakGoroutines), goroutines}
+	r.descriptorsAfterGC = openDescriptors()
+	return tally{r.made, int64(stats.HeapAlloc) - goroutineRecordBytes*int64(r.peakGoroutines), goroutines, r.descriptors}
 }
 
 // matters reports whether a gain is more than noise, and more than is allowed.
@@ -83,9 +98,10 @@ func (r *runner) matters(gain tally) bool {
 // doubling at most, so a leak gains in every such round, and a warm-up does not.
 func (r *runner) screen() []tally {
 	r.call(max(r.warmupCalls, 1))
-	r.made = 0
+	r.made, r.calling = 0, 0
 	began := time.Now()
 	const mostRounds = 64
+	r.descriptorsAfterGC = openDescriptors()
 	rounds := append(make([]tally, 0, mostRounds), r.count())
 	for {
 		r.call(max(r.made, 1))
@@ -96,19 +112,35 @@ func (r *runner) screen() []tally {
 }
 
 func (r *runner) isEnough(rounds []tally, elapsed time.Duration) bool {
-	gain, grows := lastGain(rounds, 1), r.grows(rounds)
+	gain := lastGain(rounds, 1)
 	steadily := r.matters(gain) && r.matters(lastGain(rounds[:len(rounds)-1], 1))
-	switch {
-	case steadily && (gain.heapBytes >= mostBytes || gain.goroutines >= mostGoroutines):
+	switch both := lastGain(rounds, 2); {
+	case steadily && (gain.heapBytes >= mostBytes || gain.goroutines >= mostGoroutines),
+		leaksDescriptors(rounds) && gain.descriptors >= mostDescriptors:
 		return true
 	case r.calls > 0:
 		return r.made >= r.calls
 	case r.made < enoughCalls:
 		return elapsed >= longestTime
-	case grows:
-		return r.made >= fillingCalls || elapsed >= fillingTime
+	case r.matters(both) && both.heapBytes >= plainBytes:
+		return r.made >= fineCalls || r.calling >= cheapTime
+	case r.made < fineCalls:
+		return r.calling >= fineTime
 	}
-	return r.made >= cheapCalls || elapsed >= cheapTime
+	return r.made >= cheapCalls || r.calling >= cheapTime
+}
+
+// levelsOff goes on doubling the calls while that is cheap, and reports whether a round gained nothing.
+// A cache whose limit could not be read does so once it is full.
+func (r *runner) levelsOff(gain tally) bool {
+	for r.calls == 0 && gain.heapBytes < mostBytes && r.calling < fineTime && r.made <= cheapCalls {
+		before := r.count()
+		r.call(r.made)
+		if gain = r.count().minus(before); !r.matters(gain) {
+			return true
+		}
+	}
+	return false
 }
 
 func lastGain(rounds []tally, n int) tally {
@@ -139,12 +171,13 @@ func (r *runner) settledGain(since tally) tally {
 	return gain
 }
 
-// caveat says what a check that passed could have missed, if that is more than promised.
+// caveat says what a check that passed could have missed.
 func (r *runner) caveat(rounds []tally) string {
-	floorBytes := leastBytes / int64(lastGain(rounds, 2).calls)
-	if floorBytes <= promisedBytes {
-		return ""
+	calls := int64(lastGain(rounds, 2).calls)
+	floor := units.Bytes(leastBytes/calls+r.allowedBytes) + " a call"
+	if leastBytes < 10*calls && r.allowedBytes == 0 {
+		floor = fmt.Sprintf("%s in %s calls", units.Bytes(leastBytes), units.Count(calls))
 	}
-	return fmt.Sprintf("leaktest: in %s calls, a leak under %s a call would not show; leaktest.Calls(%d) finds %d B",
-		units.Count(int64(r.made)), units.Bytes(floorBytes), enoughCalls, promisedBytes)
+	return fmt.Sprintf("leaktest: passed after %s calls; a leak under %s would not show, and leaktest.Calls finds a smaller one",
+		units.Count(int64(r.made)), floor)
 }
