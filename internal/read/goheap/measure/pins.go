@@ -24,9 +24,10 @@ func (m *measurer) stride(s *spans.Span) uint64 {
 }
 
 // sampledArray returns the start of the array that pointer leads into, or zero if that is not in the sample.
+// A [Meter] takes none.
 func (m *measurer) sampledArray(pointer uint64) uint64 {
 	page := m.Heap.PageAt(pointer)
-	if !page.IsPlain() || m.Heap.SpanOf(page).SlotBytes < leastPinnedBytes {
+	if m.usedBytes == nil || !page.IsPlain() || m.Heap.SpanOf(page).SlotBytes < leastPinnedBytes {
 		return 0
 	}
 	s, slot := m.Heap.FindIn(page, pointer)
