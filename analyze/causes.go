@@ -40,7 +40,7 @@ const leastRateTime = 250 * time.Millisecond
 // explain adds to a suspect who adds, who removes, whose code that is, and what to change.
 func (s *Suspect) explain(w *window.Window, of *candidate.Candidate, kind kinds.Answer) {
 	c := cause.Of(w, of)
-	s.Advice, s.OwnedBy, s.Module = c.Advice(w, of.Facts, kind), c.OwnedBy, c.Module
+	s.Advice, s.OwnedBy, s.Module = c.Advice(w, of, kind), c.OwnedBy, c.Module
 	activities := func(list []cause.Activity) []Activity {
 		if list == nil {
 			return nil

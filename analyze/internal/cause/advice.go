@@ -1,11 +1,11 @@
 package cause
 
 import (
-	"fmt"
 	"go/token"
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -13,115 +13,181 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
+// An adviser has what the advice on one candidate is built from.
+type adviser struct {
+	Cause
+	blame
+	of   *candidate.Candidate
+	w    *window.Window
+	kind kinds.Answer
+}
+
 // Advice says what to change, by name. Without an adder it is the kind's own advice.
-func (cause Cause) Advice(w *window.Window, facts kinds.Facts, kind kinds.Answer) string {
+func (cause Cause) Advice(w *window.Window, c *candidate.Candidate, kind kinds.Answer) string {
 	if len(cause.Added) == 0 {
+		if kind.Kind == kinds.HeapGrowth && w.Target.PID == 0 && w.Basis == window.Profiles {
+			return kind.Advice + " On the same machine, capture --pid names the field."
+		}
 		return kind.Advice
 	}
-	adder := cause.Added[0]
-	// Point at the first caller outside the standard library, since the fault lies there.
-	stack := adder.Stack[adder.Key:]
-	stack = stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !symbol.IsStandard(symbol.Package(f.Function)) })):]
-	// If the holder is the user's own field, point at the user's call, even if a library's
-	// container does the adding.
-	if own := slices.IndexFunc(stack, isOwn(w)); own > 0 && cause.Module != nil && cause.Module.Main {
-		stack = stack[own:]
+	return strings.TrimSpace(adviser{cause, blameOf(w, cause), c, w, kind}.advice())
+}
+
+func (a adviser) advice() string {
+	if a.line == nil { // the standard library does it all, on a goroutine of its own
+		return a.kind.Advice
 	}
-	place, module := names.Position(stack[0]), moduleOf(w, symbol.Package(stack[0].Function))
-	var sentences []string
 	switch {
-	case kind.Kind == kinds.NativeGrowth && adder.Bytes > 0:
-		sentences = append(sentences, "Look for a missing free behind "+strings.Join(cause.cLines(), " or ")+
-			". Since malloc reuses pages, not each of them need be at fault.")
-	case kind.Kind == kinds.GoroutineLeak && module.isDependency():
-		sentences = append(sentences, "They are started at "+place+": close or stop what that belongs to, when its work is over.")
-	case facts.Room != nil: // the fault is not where members are added
-		sentences = append(sentences, kind.Advice)
-	case kind.Particular || kind.Kind == kinds.GoroutineLeak || kind.Kind == kinds.NativeGrowth:
-		sentences = append(sentences, kind.Advice)
-		if !symbol.IsStandard(symbol.Package(stack[0].Function)) {
-			sentences = append(sentences, "The place is "+place+".")
-		}
-	default:
-		sentences = append(sentences, cause.remedy(kind.Kind, facts.Collection, place, module.isDependency()))
+	case a.of.Facts.Chain != nil:
+		return a.forChain()
+	case a.of.Facts.Room != nil:
+		return a.forRoom()
+	case a.kind.Kind == kinds.NativeGrowth && a.Added[0].Bytes > 0:
+		return a.forNative()
+	case a.kind.Kind == kinds.GoroutineLeak && a.library != nil && !a.kind.Particular:
+		return a.forLibraryGoroutines()
+	case a.kind.Kind == kinds.GoroutineLeak && !a.kind.Particular:
+		return a.kind.Advice
+	case a.kind.Particular || a.kind.Kind == kinds.NativeGrowth:
+		return a.at(a.line) + a.orLibrary()
+	case a.kind.Kind == kinds.UnboundedChannel:
+		return a.forQueue()
+	case a.kind.Kind == kinds.UncommittedBytes && (a.library == nil || a.call != nil):
+		return "Commit or flush at a size limit in " + names.Position(a.yours()) + ", and take no writes while over it."
+	case a.library != nil:
+		return a.forLibraryCollection()
 	}
-	if module.isDependency() {
-		sentences = append(sentences, libraryAdvice(w, kind, module, stack))
-	}
-	return strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " ")
+	return a.forOwnCollection()
 }
 
-// remedy says what should have removed the members and, unless the adder is in a library that the
-// user cannot edit, what to change at the adder.
-func (cause Cause) remedy(kind kinds.Kind, c *kinds.Collection, adder string, inLibrary bool) string {
-	var state string
+// at gives the kind's own advice a place.
+func (a adviser) at(f *snapshot.Frame) string {
+	return "At " + names.Position(f) + ", " + strings.ToLower(a.kind.Advice[:1]) + a.kind.Advice[1:]
+}
+
+// forChain prefers the line that assigns to the holder, to the helper that makes the link.
+func (a adviser) forChain() string {
+	if a.of.Facts.Chain.Deferred {
+		return a.at(a.line) + a.inLibrary()
+	}
+	stack, at := a.Added[0].Stack, a.line
+	if i := slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return symbol.Short(f.Function) == a.of.Step().Owner }); i >= 0 {
+		at = stack[i]
+	}
+	return names.Position(at) + " lengthens the chain. " + a.kind.Advice + a.inLibrary()
+}
+
+// forRoom points at the code that keeps the room: what puts back into a pool, or empties a collection.
+func (a adviser) forRoom() string {
 	switch {
-	case Count(cause.Removed) > 0 && kind == kinds.UnboundedChannel:
-		state = "Find out why " + names.Position(cause.Removed[0].Line()) + " takes them more slowly than they come."
-	case Count(cause.Removed) > 0:
-		state = names.Position(cause.Removed[0].Line()) + " removes some but not all: find the paths that miss it."
-	case cause.Removers != nil && len(cause.Removers) == 0:
-		state = "No code that removes from it was found."
-	case cause.Removed == nil && kind == kinds.UnboundedChannel && c != nil && (c.Drains || c.Chained):
-		state = "Find out why its consumer is behind."
-	case len(cause.Removers) > 0:
-		state = cause.callRemover(kind)
+	case a.of.Facts.Room.Shape == snapshot.ShapePool:
+		return a.at(a.line) + a.inLibrary()
+	case len(a.Removers) == 1 && !names.IsStandard(a.Removers[0]):
+		return a.at(a.Removers[0]) + a.inLibrary()
 	}
-	if inLibrary {
-		return state
-	}
-	change := map[kinds.Kind]string{
-		kinds.UnboundedChannel: "Bound the queue at %s, so that the producer waits or drops work when the consumer is behind.",
-		kinds.RetainedListener: "Undo each registration at %s when its task ends.",
-		kinds.UncommittedBytes: "Commit or flush at a size limit in %s, and take no writes while over it.",
-	}[kind]
-	if change == "" {
-		change = "Delete what %s adds when it is done with, or cap the collection there by size or age."
-	}
-	return strings.TrimSpace(state + " " + fmt.Sprintf(change, adder))
+	return a.kind.Advice + a.inLibrary()
 }
 
-// callRemover names the code that should have run. An exported one is the user's to call.
-func (cause Cause) callRemover(kind kinds.Kind) string {
-	remover := cause.Removers[0]
-	verb := "should remove them"
-	if cause.Removed != nil {
-		verb += ", but never did"
+func (a adviser) forNative() string {
+	switch inC := a.Added[0].Key > 0 && a.Added[0].Stack[0].Line == 0; {
+	case !inC:
+		return "Its pages are first written at " + names.Position(a.yours()) + ": free or unmap that memory when it is done with."
+	case a.call != nil:
+		return a.yourCall() + " allocates it in C. Close or free what that returns, on every path." + a.orLibrary()
+	case a.library != nil && slices.ContainsFunc(a.Added[0].Stack, names.InCallbackFromC):
+		return "It is allocated for " + a.library.Path + ": close or free all that it returns, on every path."
 	}
-	if kind != kinds.UnboundedChannel && token.IsExported(names.Method(remover.Function)) {
-		return fmt.Sprintf("%s %s: see that it is called, and that it works.", names.Position(remover), verb)
-	}
-	return fmt.Sprintf("%s %s: find what keeps it from doing so.", names.Position(remover), verb)
+	return "Look for a missing free behind " + names.Position(a.line) + "."
 }
 
-// cLines returns the Go lines whose C calls touched most new pages.
-func (cause Cause) cLines() []string {
-	const mostLines = 3
-	var lines []string
-	for _, a := range cause.Added {
-		if line := names.Position(a.Line()); !slices.Contains(lines, line) && len(lines) < mostLines {
-			lines = append(lines, line)
+func (a adviser) forLibraryGoroutines() string {
+	if owner := a.of.Facts.Goroutines.Owner; owner != "" {
+		return "Each " + owner + " has one. Reuse those instead of making new ones, or close each when it is done with. " +
+			"If closing does not end it, the fault is in " + a.library.name() + "."
+	}
+	return "They are started at " + names.Position(a.line) + ": close or stop what that belongs to, when its work is over. " +
+		"If you do, the fault is in " + a.library.name() + "."
+}
+
+func (a adviser) forQueue() string {
+	var consumer string
+	switch c := a.of.Facts.Collection; {
+	case Count(a.Removed) > 0:
+		consumer = "Find out why " + names.Position(a.Removed[0].Line()) + " takes them more slowly than they come. "
+	case a.Removed != nil:
+		consumer = "Find out why nothing takes them. "
+	case c != nil && (c.Drains || c.Chained):
+		consumer = "Find out why its consumer is behind. "
+	}
+	if a.library != nil && a.call == nil {
+		return consumer + "Limit what is sent to it, so that the producer waits or drops work."
+	}
+	return consumer + "Bound the queue at " + names.Position(a.yours()) + ", so that the producer waits or drops work."
+}
+
+func (a adviser) forOwnCollection() string {
+	adder := names.Position(a.line)
+	switch {
+	case a.othersBalance:
+		return "What is added through " + names.Position(a.partingCall()) + " stays, while other callers' members leave: see that " +
+			symbol.Short(a.Removed[0].Line().Function) + " runs for it too."
+	case Count(a.Removed) > 0:
+		return names.Position(a.Removed[0].Line()) + " removes some but not all: find the paths that miss it."
+	case a.kind.Kind == kinds.RetainedListener && a.hasRemover():
+		return "Undo each registration at " + adder + " when its task ends, with " + symbol.Short(a.Removers[0].Function) + "."
+	case a.kind.Kind == kinds.RetainedListener:
+		return "Undo each registration at " + adder + " when its task ends."
+	case a.hasRemover():
+		return "See why " + names.Position(a.Removers[0]) + " does not remove them, or cap the collection at " + adder + "."
+	}
+	return "Delete what " + adder + " adds when it is done with, or cap the collection there by size or age."
+}
+
+// hasRemover reports whether other code than the adder can remove.
+func (a adviser) hasRemover() bool {
+	return len(a.Removers) > 0 && a.Removers[0].Function != a.line.Function
+}
+
+// forLibraryCollection blames the call that is not undone, and the library only if its user has none to make.
+func (a adviser) forLibraryCollection() string {
+	undo, fault := a.undoMethod(), "the fault is in "+a.library.name()+"."
+	switch {
+	case a.call != nil && undo != "":
+		return a.yourCall() + " is not undone: call " + undo + " when its work is over, or make fewer."
+	case a.call != nil:
+		return a.yourCall() + " adds them. Close or undo what it makes, or make fewer. If it leaves you nothing to undo, " + fault
+	case undo != "":
+		return "Call " + undo + " for each that is done with, or add fewer. If that is not yours to call, " + fault
+	case Count(a.Removed) > 0:
+		return names.Position(a.Removed[0].Line()) + " removes some but not all." + a.orLibrary()
+	case a.hasRemover():
+		return "See why " + names.Position(a.Removers[0]) + " does not remove them." + a.orLibrary()
+	}
+	return a.kind.Advice + a.orLibrary()
+}
+
+// undoMethod returns an exported method that takes back what the adder adds, or "". It is one of the type
+// that was called or that has the holder, and its name has a verb and no other word than theirs.
+func (a adviser) undoMethod() string {
+	g := a.w.Last().Graph
+	if g == nil || len(a.of.Steps) == 0 {
+		return ""
+	}
+	owners, topic := []string{a.of.Step().Owner, names.ReceiverType(a.line.Function)}, a.of.Step().Name
+	if a.callee != nil {
+		if !names.Registers(a.callee.Function) && !names.AddVerbs.Starts(names.Method(a.callee.Function)) {
+			return "" // its caller did not ask for a member
+		}
+		owners, topic = slices.Insert(owners, 0, names.ReceiverType(a.callee.Function)), topic+" "+names.Method(a.callee.Function)
+	}
+	topics := symbol.NewVocabulary(strings.Join(symbol.Words(topic), " "))
+	for _, owner := range owners {
+		for _, method := range g.Types[owner].Methods {
+			isOtherWord := func(word string) bool { return !topics[word] && !topics[word+"s"] }
+			if token.IsExported(method) && names.UndoVerbs.Starts(method) && !slices.ContainsFunc(symbol.Words(method)[1:], isOtherWord) {
+				return symbol.WithoutTypeArguments(symbol.Local(owner)) + "." + method
+			}
 		}
 	}
-	return lines
-}
-
-func isOwn(w *window.Window) func(*snapshot.Frame) bool {
-	return func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) }
-}
-
-// libraryAdvice is for an adder that the user cannot edit.
-func libraryAdvice(w *window.Window, kind kinds.Answer, module *Module, stack snapshot.Stack) string {
-	advice := fmt.Sprintf("This is inside %s: look for a newer version", strings.TrimSpace(module.Path+" "+module.Version))
-	// Further down than this, the user's call has little to do with the addition.
-	const nearCalls = 4
-	switch own := slices.IndexFunc(stack, isOwn(w)); {
-	case kind.Kind == kinds.UnboundedChannel:
-		return advice + ", or for an option that limits the queue."
-	case kind.Kind == kinds.UncommittedBytes:
-		return advice + ", or flush it sooner and check the error."
-	case own > 0 && own <= nearCalls && kind.Kind != kinds.NativeGrowth && !kind.Particular:
-		return advice + ", or for a call that undoes " + symbol.Short(stack[own-1].Function) + "."
-	}
-	return advice + "."
+	return ""
 }

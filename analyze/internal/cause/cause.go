@@ -28,6 +28,8 @@ type Cause struct {
 	// Module declares the holder. OwnedBy is the user's own field above it, if it is not the user's.
 	Module  *Module
 	OwnedBy string
+	// othersBalance is set if the members of all adders but the first are removed again.
+	othersBalance bool
 }
 
 // An Activity is one stack that changes the holder.
@@ -49,10 +51,14 @@ const mostStacks = 5
 func Of(w *window.Window, c *candidate.Candidate) Cause {
 	var cause Cause
 	var code snapshot.Mechanism
-	if len(c.Focus) > 0 {
-		code = mechanismOf(w, c.Focus[0])
+	focus := growingFocus(c)
+	if focus != nil {
+		code = mechanismOf(w, *focus)
 	}
-	cause.addTraces(w, c)
+	cause.addTraces(w, focus, c.Facts.Native)
+	if i := cause.leakingAdder(c.Sites); i >= 0 {
+		cause.Added[0], cause.Added[i], cause.othersBalance = cause.Added[i], cause.Added[0], true
+	}
 	if len(cause.Added) == 0 {
 		for _, stack := range adders(w, c, code) {
 			cause.Added = append(cause.Added, Activity{TracedStack: snapshot.TracedStack{Stack: stack}})
@@ -72,13 +78,23 @@ func Of(w *window.Window, c *candidate.Candidate) Cause {
 	for _, stack := range code.Removers {
 		cause.addRemover(stack[keyFrame(stack, isContainer)])
 	}
-	if len(code.Adders) > 0 && cause.Removers == nil {
+	// The collector empties a pool.
+	if isPool := c.Facts.Room != nil && c.Facts.Room.Shape == snapshot.ShapePool; len(code.Adders) > 0 && cause.Removers == nil && !isPool {
 		cause.Removers = []*snapshot.Frame{}
 	}
 	if cause.Module = moduleOf(w, pkg); cause.Module != nil && !cause.Module.Main {
 		cause.OwnedBy = ownerOf(w, c)
 	}
 	return cause
+}
+
+// growingFocus returns the candidate's collection, if that is what grows. Who changes any other is
+// beside the point.
+func growingFocus(c *candidate.Candidate) *snapshot.Focus {
+	if len(c.Focus) == 0 || c.Facts.Collection == nil && c.Facts.Room == nil && c.Facts.Goroutines == nil {
+		return nil
+	}
+	return &c.Focus[0]
 }
 
 func (cause *Cause) addRemover(f *snapshot.Frame) {
@@ -105,13 +121,13 @@ func mechanismOf(w *window.Window, focus snapshot.Focus) snapshot.Mechanism {
 
 // addTraces sums the traces of the candidate's collection or, for native memory
 // without one, those of page faults.
-func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
+func (cause *Cause) addTraces(w *window.Window, focus *snapshot.Focus, isNative bool) {
 	var added, removed []snapshot.TracedStack
 	decided := true
 	for _, native := range []bool{false, true} {
 		for _, t := range w.Traces {
-			isIts := t.Focus != nil && len(c.Focus) > 0 && t.Focus.IsSame(c.Focus[0])
-			if native && t.Focus == nil && c.Facts.Native || !native && isIts {
+			isIts := t.Focus != nil && focus != nil && t.Focus.IsSame(*focus)
+			if native && t.Focus == nil && isNative || !native && isIts {
 				added, removed = append(added, t.Added...), append(removed, t.Removed...)
 				cause.Traced, decided = cause.Traced+t.Duration, decided && t.Undecided == 0 && !native
 			}
@@ -123,7 +139,7 @@ func (cause *Cause) addTraces(w *window.Window, c *candidate.Candidate) {
 		// it.
 		cause.Traced, removed = 0, nil
 	}
-	if cause.Added = summed(added); len(added) > 0 && (decided || len(removed) > 0) {
+	if cause.Added = summed(withoutCallbacks(added)); len(added) > 0 && (decided || len(removed) > 0) {
 		cause.Removed = append([]Activity{}, summed(removed)...)
 	}
 }
@@ -143,10 +159,20 @@ func summed(stacks []snapshot.TracedStack) []Activity {
 	return out[:min(len(out), mostStacks)]
 }
 
-// adders returns the stacks that can add, for when there is no trace: the go statement that starts
-// a group of goroutines, or else the adders found in the executable. Those that an allocation stack
+// adders returns the stacks that can add, for when there is no trace: what allocates a chain's links,
+// opens a resource or starts a group of goroutines, or else the adders found in the executable.
+// Those that an allocation stack
 // passes through come first, since it shows that they run, and who calls them.
 func adders(w *window.Window, c *candidate.Candidate, code snapshot.Mechanism) []snapshot.Stack {
+	if chain := c.Facts.Chain; chain != nil && len(chain.Sites) > 0 {
+		return []snapshot.Stack{chain.Sites[0].Stack}
+	}
+	if stack := opener(w, c.Facts.Resource); stack != nil {
+		return []snapshot.Stack{stack}
+	}
+	if g := c.Facts.Goroutines; g != nil && g.Handler != "" {
+		return nil // the server's loop starts them all
+	}
 	if g := c.Facts.Goroutines; g != nil && w.Last().Graph != nil && len(w.Last().Graph.Starts[g.Function]) > 0 {
 		return []snapshot.Stack{w.Last().Graph.Starts[g.Function]}
 	}
@@ -183,6 +209,9 @@ func containerTest(w *window.Window, c *candidate.Candidate, holderPackage strin
 		for _, step := range c.Focus[0].Path[c.Focus[0].Holder:] {
 			innermost = cmp.Or(g.Types[step.Owner].Package, innermost)
 		}
+	}
+	if c.Facts.Resource != nil {
+		return symbol.IsStandard
 	}
 	return func(pkg string) bool { return pkg != holderPackage && (pkg == innermost || symbol.IsStandard(pkg)) }
 }

@@ -25,6 +25,9 @@ func (cause Cause) Facts() kinds.Mechanism {
 		return m
 	}
 	adder := cause.Added[0]
+	if cause.Module != nil && cause.Module.Path == StandardPath {
+		m.Opens = kinds.ResourceMade(adder.Stack)
+	}
 	// A consumer removes members one at a time, on another goroutine than the adder's. A sweep or a
 	// flush removes many in one write, so a trace sees few removals. The numbers tell the two
 	// apart: a consumer makes at least leastTakes, and one for every addsPerTake additions.

@@ -22,6 +22,8 @@ type Module struct {
 // StandardPath stands for the standard library, which has no module path.
 const StandardPath = "std"
 
+func (m *Module) name() string { return strings.TrimSpace(m.Path + " " + m.Version) }
+
 // isDependency reports whether a newer version could be had.
 func (m *Module) isDependency() bool { return m != nil && !m.Main && m.Path != StandardPath }
 
@@ -31,7 +33,7 @@ func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) s
 	if g == nil || c.Holder == "" {
 		return ""
 	}
-	if len(c.Steps) > 0 {
+	if len(c.Steps) > 0 && (c.Facts.Goroutines == nil || c.Facts.Goroutines.Handler == "") {
 		if pkg := g.Types[c.Steps[len(c.Steps)-1].Owner].Package; pkg != "" {
 			return pkg
 		}

@@ -2,6 +2,7 @@
 package goroutines
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -23,6 +24,9 @@ const (
 	leastDoubtful = 100
 	// In one snapshot, a group is worth a look from this size.
 	leastAlone = 1000
+	// It is from this size if the standard library runs them for something that should be closed.
+	// Its pools keep at most 100 idle connections by default.
+	leastKnownAlone = 200
 	// Go's smallest stack, assumed when the runtime's figure is missing.
 	leastStackBytes = 2 << 10
 )
@@ -71,7 +75,8 @@ func Find(w *window.Window) []*Group {
 	for _, function := range slices.Sorted(maps.Keys(counts[w.Last()])) {
 		count := w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return counts[s][function], s.Goroutines != nil || !profiled })
 		t := Judge(w, count)
-		if large := count.Last() >= leastAlone || proved[function] >= Least; !t.Rises() && (w.Size() > 1 || !large) {
+		isKnown := count.Last() >= leastKnownAlone && kinds.ResourceRun(function) != nil
+		if large := count.Last() >= leastAlone || isKnown || proved[function] >= Least; !t.Rises() && (w.Size() > 1 || !large) {
 			continue
 		}
 		c := &candidate.Candidate{Course: t.Course, Bytes: w.Zeros()}
@@ -107,21 +112,17 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 		}
 	}
 	c.Holder, c.Path, c.Members, c.Goroutines = function, []string{function}, count, count
+	entry := cmp.Or(g.entry(), function)
 	onNetwork := g.Commonest.State == snapshot.StateIO && names.OnNetwork(g.Commonest.Stack)
-	c.Facts = kinds.Facts{Language: w.Language, Goroutines: &kinds.Goroutines{
+	serves := names.ServingVerbs.Starts(names.Method(function))
+	c.Facts = kinds.Facts{Language: w.Language, Resource: kinds.ResourceRun(entry), Goroutines: &kinds.Goroutines{
 		Function: function, State: g.Commonest.State,
-		Connections: onNetwork, Accepted: onNetwork && names.ServingVerbs.Starts(names.Method(function)),
+		Connections: onNetwork, Accepted: onNetwork && serves || names.AwaitsHangUp(function),
 	}}
 	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, g.whereBlocked(w.Target))
-	own := slices.IndexFunc(g.Commonest.Stack, func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) })
-	// All servers built on one library start their connections in the same function. Qualify the
-	// ID, so that different leaks do not share it.
-	switch g.inOwnCode = own >= 0; {
-	case !names.ServingVerbs.Starts(names.Method(function)) || w.Target.Owns(symbol.Package(names.Entry(g.Commonest.Stack))):
-	case g.inOwnCode:
-		c.Qualifier = "in " + g.Commonest.Stack[own].Function
-	default:
-		c.Qualifier = "connections of " + w.Target.Program
+	g.inOwnCode = slices.ContainsFunc(g.Commonest.Stack, func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) })
+	if serves && !w.Target.Owns(symbol.Package(entry)) {
+		g.nameByHandler(w)
 	}
 	if total := Total(w); total != nil && w.Offsets(total, count) {
 		c.Doubt("about as many ended elsewhere, so they may only be taking their place")
@@ -131,6 +132,28 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 		c.Proved = proved >= Least
 	}
 	return g
+}
+
+func (g *Group) entry() string {
+	if len(g.Commonest.Stack) == 0 {
+		return ""
+	}
+	return names.Entry(g.Commonest.Stack)
+}
+
+// nameByHandler is for goroutines that a library starts to serve a connection. All servers built on it
+// start theirs in the same function, so the application's code in which they wait says more.
+func (g *Group) nameByHandler(w *window.Window) {
+	stack := g.Commonest.Stack
+	own := names.OwnFrame(stack, w.Target)
+	// A library's own goroutine may wait in that library, with no handler at all.
+	if own < 0 || !g.inOwnCode && !symbol.IsStandard(symbol.Package(g.entry())) {
+		g.Qualifier = "connections of " + w.Target.Program
+		return
+	}
+	handler := symbol.Short(stack[own].Function)
+	g.Holder, g.Path, g.inOwnCode = handler, append(g.Path, handler), true
+	g.Facts.Goroutines.Handler, g.Facts.Goroutines.Accepted = handler, true
 }
 
 func (g *Group) whereBlocked(target snapshot.Target) string {
@@ -160,15 +183,25 @@ func Merge(groups []*Group) []*Group {
 	slices.SortFunc(groups, func(a, b *Group) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
 	groups = join(groups, (*Group).tellsCause, func(a, b *Group) bool {
 		bothSend := (a.Facts.Goroutines.Senders > 0) == (b.Facts.Goroutines.Senders > 0)
-		return symbol.Package(a.Functions[0]) == symbol.Package(b.Functions[0]) && bothSend && a.Members.SameGain(b.Members)
+		return symbol.Package(a.Functions[0]) == symbol.Package(b.Functions[0]) && bothSend && areAsMany(a.Members, b.Members)
 	})
 	// The end that opened a connection is the one at fault.
 	dialled := func(g *Group) bool { return !g.Facts.Goroutines.Accepted }
 	return join(groups, dialled, func(a, b *Group) bool { return a.Connections() && b.Connections() && a.Members.InStep(b.Members) })
 }
 
+// areAsMany reports whether two groups gain one for one or, in one snapshot, are equal within a tenth.
+func areAsMany(a, b trend.Series) bool {
+	if len(a) == 1 {
+		return 10*min(a[0], b[0]) >= 9*max(a[0], b[0])
+	}
+	return a.SameGain(b)
+}
+
 // tellsCause reports whether the group's name or place says why it stays.
-func (g *Group) tellsCause() bool { return g.inOwnCode || g.Facts.Goroutines.HasKnownCause() }
+func (g *Group) tellsCause() bool {
+	return g.inOwnCode || g.Facts.Resource != nil && !g.Facts.Goroutines.Accepted
+}
 
 // join merges the groups that belong together. The largest gives the name, unless another is preferred.
 func join(groups []*Group, preferred func(*Group) bool, together func(a, b *Group) bool) []*Group {
@@ -186,10 +219,13 @@ func join(groups []*Group, preferred func(*Group) bool, together func(a, b *Grou
 		if facts := lead.Facts.Goroutines; g.Connections() && !lead.inOwnCode {
 			facts.Connections, facts.Accepted = true, facts.Accepted || g.Facts.Goroutines.Accepted && !preferred(lead)
 		}
+		if names.AwaitsHangUp(g.Functions[0]) {
+			lead.Facts.Goroutines.ClientsStay = true
+		}
 		lead.Absorb(g.Candidate)
 		lead.RetainedBytes = nil // they keep each other's memory alive
 		lead.Functions = append(lead.Functions, g.Functions...)
-		lead.Note("%s more run %s, and are counted here", units.Count(g.Members.Last()), g.Holder)
+		lead.Note("%s more run %s, and are counted here", units.Count(g.Members.Last()), g.Functions[0])
 	}
 	return joined
 }

@@ -49,7 +49,7 @@ func withGoroutines(w *window.Window, parts []*part, piles []*goroutines.Group) 
 // isRecordsOf reports whether the part is the group's own, what the runtime keeps for each of them, or a
 // table of the threads themselves.
 func (p *part) isRecordsOf(g *goroutines.Group) bool {
-	if p.Holder == g.Holder { // a variable of theirs that has no name
+	if p.Holder == g.Holder || p.Holder == g.Functions[0] { // a variable of theirs that has no name
 		return true
 	}
 	if g.Ties.Type != "" && slices.Contains(p.Ties.MemberTypes, g.Ties.Type) {
@@ -87,12 +87,12 @@ func (p *part) isOutlivedBy(w *window.Window, g *goroutines.Group) bool {
 // reason of their own, as a library's table of open connections does.
 func (p *part) onlyTracks(w *window.Window, g *goroutines.Group) bool {
 	switch {
-	case p.isRuntimes(), g.Facts.Goroutines.Senders > 0:
+	case p.isRuntimes(), g.Facts.Goroutines.Senders > 0, g.Facts.Goroutines.ClientsStay:
 		return true
 	case g.Connections():
 		return !w.Target.Owns(p.Ties.Package)
 	case p.Facts.Owner.Context: // it is the cause, unless the goroutines have a known one
-		return g.Facts.Goroutines.HasKnownCause()
+		return g.Facts.Resource != nil && !g.Facts.Goroutines.Accepted
 	}
 	return symbol.IsStandard(p.Ties.Package)
 }

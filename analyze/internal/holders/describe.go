@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -31,9 +32,10 @@ func (t *table) describe(g growth) *candidate.Candidate {
 		c.Doubt("it has no more instances than before, and the members of a full cache can vary in size by that much")
 	}
 	onStack := g.holder.Kind == snapshot.StepGoroutine && (!g.gains || g.Depth > 0)
-	if why := t.w.Language.Nameless; why != "" && (onStack || fields.IsStandIn(g.holder.Holder)) {
-		c.Indirect, c.Unnamed = true, true
-		c.Note("%s", why)
+	if why := t.w.Language.Nameless; why != "" && (onStack || fields.IsStandIn(g.holder.Holder)) && t.deferredCalls(g.region) == nil {
+		if c.Indirect, c.Unnamed = true, true; t.isStripped() {
+			c.Note("%s", why)
+		}
 	}
 	// Holds follows the largest child, for as long as that is the region's and has a third of it.
 	for n := g.holder; len(n.children) > 0; {
@@ -53,6 +55,13 @@ func (t *table) describe(g growth) *candidate.Candidate {
 	}
 	c.RetainedBytes = g.retainedBytes(len(c.SharedWith) > 0)
 	return c
+}
+
+// isStripped reports whether the executable lacks the names of its globals.
+func (t *table) isStripped() bool {
+	return !slices.ContainsFunc(t.w.Last().Graph.Holders, func(h *snapshot.Holder) bool {
+		return h.Kind == snapshot.StepGlobal && !fields.IsStandIn(h)
+	})
 }
 
 // weightOf returns the bytes below a node that leads to the region's top, or is the region's own.
@@ -128,6 +137,12 @@ func (t *table) pileOf(r *region, c *candidate.Candidate) *goroutines.Group {
 	// goroutines.
 	g.Focus = []snapshot.Focus{{Path: []snapshot.Step{r.Step}}}
 	g.Signs.Blocked = outlook.BlockedOf(t.w, r.Name, r.refs())
+	for _, n := range r.nodes {
+		isReceiver := n.Kind == snapshot.StepLocal && n.Type != "" && n.Type == names.ReceiverType(r.Name)
+		if isReceiver && 2*n.Objects >= count {
+			g.Facts.Goroutines.Owner = n.Type
+		}
+	}
 	for _, channel := range t.fields {
 		s := channel.last().Shape
 		if s == nil || g.Facts.Goroutines.Senders > 0 {
@@ -139,7 +154,7 @@ func (t *table) pileOf(r *region, c *candidate.Candidate) *goroutines.Group {
 			}
 			at := t.nodeOf(channel)
 			isNamed := at != nil && at.IsVariable()
-			if isNamed && !fields.IsStandIn(at.Holder) && !symbol.InRuntime(at.Owner) {
+			if isNamed && !fields.IsStandIn(at.Holder) && !symbol.InRuntime(at.Owner) && !names.IsContext(at.Owner) {
 				g.Note("they wait on the channel %s", at)
 			}
 			// Goroutines that pile up to send on one channel are that channel's backlog.

@@ -27,17 +27,15 @@ func (t *table) gatherFacts(g growth, c *candidate.Candidate) {
 		Owner:  t.ownerFacts(g.region, l), Hint: t.hint(g, c),
 	}
 	c.Signs.Room = roomOf(g, c.Facts.Native)
-	if l != nil {
-		focus := snapshot.Focus{Path: l.steps(), Holder: len(c.Steps) - 1}
-		if c.Focus = []snapshot.Focus{focus}; l.grows() && !g.isRoom {
-			c.Facts.Collection = t.collectionFacts(g, c.Signs.Room)
-			c.Signs.Gather(t.w, l.members, focus.IsSame)
-		}
-	}
-	if g.isRoom {
-		c.Facts.Room = &kinds.Room{Shape: l.shape.Kind, Count: l.shape.Count, Members: l.shape.Length, Pooled: g.holder.Is(snapshot.ShapePool)}
-	} else if l.grows() && !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
-		c.Members = l.members
+	c.Facts.Chain = t.chainOf(g)
+	switch pool := g.swellingPool(); {
+	case pool != nil:
+		c.Focus = []snapshot.Focus{{Path: pool.steps(), Holder: len(c.Steps) - 1}}
+		c.Facts.Room = &kinds.Room{Shape: snapshot.ShapePool, Count: pool.Shape.Count, Members: pool.Shape.Length}
+	case c.Facts.Chain != nil && !(l.is(snapshot.ShapeList) && l.node == g.top):
+		c.Members, c.Signs.Room = c.Facts.Chain.Links, nil // its list is only something that the links have
+	case l != nil:
+		t.addList(g, c)
 	}
 	if loaders != nil {
 		c.Note("it keeps %s class loaders, each with all its classes and their static fields", kinds.Span(loaders))
@@ -52,6 +50,36 @@ func (t *table) gatherFacts(g growth, c *candidate.Candidate) {
 	if g.Root() == snapshot.RootFinalizers && !t.collected() && c.Bytes.Last() <= 2*cycleBytes {
 		c.Doubt("no collection was seen in the window, so this may be garbage that waits for one")
 	}
+}
+
+// addList describes the collection in which the field's memory gathers.
+func (t *table) addList(g growth, c *candidate.Candidate) {
+	l := g.list
+	focus := snapshot.Focus{Path: l.steps(), Holder: len(c.Steps) - 1}
+	c.Focus = []snapshot.Focus{focus}
+	switch {
+	case g.isRoom:
+		c.Facts.Room = &kinds.Room{Shape: l.shape.Kind, Count: l.shape.Count, Members: l.shape.Length}
+	case l.grows():
+		c.Facts.Collection = t.collectionFacts(g, c.Signs.Room)
+		c.Signs.Gather(t.w, l.members, focus.IsSame)
+		if !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
+			c.Members = l.members
+		}
+	}
+}
+
+// swellingPool returns the pool that holds the region, if its bytes grow at least twice as fast as its objects.
+func (g growth) swellingPool() *node {
+	pool := g.holder
+	if !pool.Is(snapshot.ShapePool) || pool.field == nil || len(g.size) == 1 {
+		return nil
+	}
+	objects := pool.field.lengths()
+	if 2*float64(objects.Rise())*float64(g.size.Last()) > float64(g.size.Rise())*float64(objects.Last()) && !g.isRoom {
+		return nil
+	}
+	return pool
 }
 
 func (t *table) collectionFacts(g growth, room *outlook.Room) *kinds.Collection {
@@ -73,7 +101,6 @@ func (t *table) collectionFacts(g growth, room *outlook.Room) *kinds.Collection 
 		if n.parent == l.node && n.IsMember() && slices.Contains(t.types[n.Type].Methods, "Close") {
 			c.Closer = n.Type
 		}
-		c.Deferred = c.Deferred || names.IsDeferredCall(n.Type) && n.Refs >= fanOut
 		// append never leaves more than half of an array unused, so slices that use under an eighth
 		// of theirs were cut from larger buffers. Those of a ring are yet to be filled.
 		const pinnedFactor = 8

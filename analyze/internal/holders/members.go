@@ -175,7 +175,10 @@ func (t *table) roleOf(n *node) (role kinds.MemberRole, typeName string) {
 func (t *table) callable(name string) kinds.MemberRole {
 	const fewMethods = 4 // an interface with more describes a whole object, not a callback
 	typ := t.types[name]
-	acts := slices.ContainsFunc(typ.Methods, func(m string) bool { return !names.ValueVerbs.Starts(m) })
+	acts := slices.ContainsFunc(typ.Methods, func(m string) bool {
+		closes := names.ClosingVerbs.Ends(m) && !names.HearingVerbs.Starts(m)
+		return !names.ValueVerbs.Starts(m) && !closes
+	})
 	switch {
 	case typ.Role == snapshot.RoleFunc:
 		return kinds.Func

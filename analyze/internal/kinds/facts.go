@@ -26,9 +26,12 @@ type Facts struct {
 	PerThread, Loaders bool
 	Collection         *Collection
 	Room               *Room
+	Chain              *Chain
 	Owner              Owner
 	Goroutines         *Goroutines
 	Mechanism          Mechanism
+	// Resource is set if it is something that the standard library keeps for its caller.
+	Resource *Resource
 	// Hint is the kind that a name or a gauge suggests.
 	Hint Hint
 }
@@ -53,18 +56,24 @@ type Collection struct {
 	Unread *Unread
 	// Closer is the members' type, if that has a Close method.
 	Closer string
-	// Deferred is set when the members are deferred calls.
-	Deferred bool
 	// UsedBytes of PinnedBytes are in use, where small slices keep large arrays.
 	UsedBytes, PinnedBytes int64
 }
 
-// Room describes collections that gain capacity, and no members to fill it.
+// Room describes collections that gain capacity and no members to fill it, or a pool whose objects get larger.
 type Room struct {
 	Shape          snapshot.ShapeKind
 	Count, Members int64
-	// Pooled is set if a pool keeps them.
-	Pooled bool
+}
+
+// A Chain is values of which each wraps the one before, or a goroutine's deferred calls.
+type Chain struct {
+	Links trend.Series
+	// Type is that of the links, unless they are funcs or deferred calls.
+	Type     string
+	Deferred bool
+	// Sites have allocated the links themselves, largest first.
+	Sites []snapshot.Site
 }
 
 // Unread counts queues that nobody reads, and what waits in them.
@@ -114,6 +123,8 @@ type Mechanism struct {
 	Writer string
 	// Batch is the function of a write batch or transaction that touches new native memory.
 	Batch string
+	// Opens is set if the holder is the standard library's own record of a resource.
+	Opens *Resource
 }
 
 // Goroutines describes a growing group of them.
@@ -126,6 +137,12 @@ type Goroutines struct {
 	// Connections is set when each stands for a network connection, and Accepted if
 	// the peer opened it.
 	Connections, Accepted bool
+	// Handler is the application's function in which accepted ones wait, if they do. ClientsStay is then
+	// set if their clients are known to be still connected.
+	Handler     string
+	ClientsStay bool
+	// Owner is the type whose method they run, if each has one of its own.
+	Owner string
 }
 
 // A Hint is a kind that a name suggests, with that name.

@@ -52,10 +52,12 @@ type rule struct {
 
 // rules are in order of the strength of their evidence. docs/verdicts.md lists them.
 var rules = []rule{
+	{"chain", chain},
 	{"timers", timers},
 	{"finalizers", finalizers},
 	{"blocked senders", blockedSenders},
 	{"goroutines", goroutines},
+	{"standard pile", standardPile},
 	{"thread-locals", threadLocals},
 	{"unused room", unusedRoom},
 	{"absent readers", absentReaders},
@@ -84,12 +86,28 @@ func Classify(f Facts) Answer {
 	return answer
 }
 
+// chain is a value that is wrapped again and again, or a function that defers without end.
+func chain(f Facts) Answer {
+	c := f.Chain
+	switch {
+	case c == nil:
+		return Answer{}
+	case c.Deferred:
+		return certainly(GrowingCollection, Span(c.Links)+" deferred calls wait for the function to return", deferAdvice)
+	}
+	links := "funcs"
+	if c.Type != "" {
+		links = c.Type + " values"
+	}
+	return certainly(GrowingCollection, "a chain of "+Span(c.Links)+" "+links+", each wrapping the one before", chainAdvice)
+}
+
 // timers are callbacks that are registered with the runtime's clock.
 func timers(f Facts) Answer {
 	if f.Root != snapshot.RootTimers {
 		return Answer{}
 	}
-	return certainly(RetainedListener, Span(f.Instances)+" timers are waiting to fire", timerAdvice)
+	return certainly(RetainedListener, Span(f.Instances)+" timers are waiting to fire", timerResource.Advice)
 }
 
 func finalizers(f Facts) Answer {
@@ -112,16 +130,20 @@ func goroutines(f Facts) Answer {
 	if g == nil {
 		return Answer{}
 	}
-	a := Answer{Kind: GoroutineLeak, Certain: true, Advice: standardAdvice[g.Function]}
 	switch {
-	case g.Connections && g.Accepted:
-		a.Evidence, a.Advice = "these are connections that were accepted, and that neither end closes", acceptedAdvice
+	case g.Handler != "" && g.ClientsStay:
+		return certainly(GoroutineLeak, "these are accepted connections whose requests have not ended, and whose clients are still there", heldOpenAdvice)
+	case g.Handler != "" && g.State != snapshot.StateLock:
+		return certainly(GoroutineLeak, "these are accepted connections whose handler has not returned", handlerAdvice)
+	case g.Handler != "":
+	case g.Connections && g.Accepted, f.Resource == serverResource:
+		return certainly(GoroutineLeak, "these are connections that were accepted, and are still open", acceptedAdvice)
+	case f.Resource != nil:
+		return certainly(GoroutineLeak, "these belong to open "+f.Resource.Name, f.Resource.Advice)
 	case g.Connections:
-		a.Evidence, a.Advice = "these are connections that are opened and never closed", cmp.Or(a.Advice, dialledAdvice)
-	case g.State == snapshot.StateLock:
-		a.Advice = cmp.Or(a.Advice, lockAdvice)
+		return certainly(GoroutineLeak, "these are connections that are still open", dialledAdvice)
 	}
-	return a
+	return Answer{Kind: GoroutineLeak, Certain: true}
 }
 
 // threadLocals stay for as long as their thread does, which in a pool is for good.
@@ -149,18 +171,18 @@ func unusedRoom(f Facts) Answer {
 		return Answer{}
 	}
 	a := Answer{Kind: GrowingCollection, Advice: roomyBufferAdvice}
-	members := units.Count(r.Members) + " members"
+	what, members := "slices", units.Count(r.Members)+" members"
 	switch r.Shape {
+	case snapshot.ShapePool:
+		a.Evidence, a.Advice = "the pool's "+units.Count(r.Members)+" objects get ever larger", pooledRoomAdvice
+		return a
 	case snapshot.ShapeMap:
-		a.Advice = emptiedMapAdvice
+		what, a.Advice = "maps", emptiedMapAdvice
 	case snapshot.ShapeBytes:
-		members = units.Bytes(r.Members)
+		what, members = "buffers", units.Bytes(r.Members)
 	}
-	if r.Pooled {
-		a.Advice = pooledRoomAdvice
-	}
-	a.Evidence = fmt.Sprintf("what grows is unused room: %s of them hold only %s in all, and keep the size that they once needed",
-		units.Count(r.Count), members)
+	a.Evidence = fmt.Sprintf("what grows is unused room: %s %s hold %s in all, and keep the size that they once needed",
+		units.Count(r.Count), what, members)
 	return a
 }
 
@@ -224,7 +246,7 @@ func listeners(f Facts) Answer {
 	a := Answer{Kind: RetainedListener, Certain: o.Registry, Evidence: c.count(memberNouns[c.Role]) + " are registered"}
 	switch {
 	case o.Context:
-		return certainly(RetainedListener, c.count("contexts")+" wait for their parent to be cancelled", contextAdvice)
+		return certainly(RetainedListener, c.count("contexts")+" wait for their parent to be cancelled", contextResource.Advice)
 	case c.Role >= Channel:
 		a.Certain = a.Certain && f.Hint.Kind != UnboundedChannel
 	case o.Registry:
@@ -271,7 +293,7 @@ func hint(f Facts) Answer {
 		a.Evidence = f.Collection.count("entries") + "; " + a.Evidence
 	}
 	if f.Owner.Context {
-		a.Advice = contextAdvice
+		a.Advice = contextResource.Advice
 	}
 	return a
 }
@@ -297,8 +319,6 @@ func collection(f Facts) Answer {
 	}
 	a := Answer{Kind: GrowingCollection, Certain: c.Shape == snapshot.ShapeMap && c.Role == Data, Evidence: c.count("entries") + " in a " + c.Type}
 	switch {
-	case c.Deferred:
-		a.Evidence, a.Advice = c.count("deferred calls")+" are waiting", deferAdvice
 	case c.PinnedBytes > 0:
 		a.Evidence += fmt.Sprintf("; its slices use %s, but pin arrays of %s", units.Bytes(c.UsedBytes), units.Bytes(c.PinnedBytes))
 		a.Advice = pinnedAdvice

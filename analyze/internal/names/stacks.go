@@ -25,8 +25,11 @@ func OwnFrame(stack snapshot.Stack, target snapshot.Target) int {
 	if own >= 0 {
 		return own
 	}
-	return slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !symbol.IsStandard(symbol.Package(f.Function)) })
+	return slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !IsStandard(f) })
 }
+
+// IsStandard reports whether a call is in the standard library.
+func IsStandard(f *snapshot.Frame) bool { return symbol.IsStandard(symbol.Package(f.Function)) }
 
 // Leaf returns the call nearest the leaf that is outside the runtime.
 func Leaf(stack snapshot.Stack) *snapshot.Frame {
@@ -77,6 +80,13 @@ func dispatches(function string) bool {
 	method := function[strings.LastIndexByte(function, '.')+1:]
 	return method == "ServeHTTP" || dispatchWords.In(method) && !ListenerNouns.In(method)
 }
+
+// RunsOn reports whether a function's name says that it goes on for long, with work of many kinds.
+func RunsOn(f *snapshot.Frame) bool {
+	return dispatches(f.Function) || lastingWords.In(Method(f.Function))
+}
+
+var lastingWords = symbol.NewVocabulary("serve start execute")
 
 // Method returns "serve" for "http.(*conn).serve" and "http.(*conn).serve.func1".
 func Method(function string) string {
@@ -152,6 +162,13 @@ func InBatch(function string) bool {
 // Receiver returns a method's name without the method itself: "http.(*conn)." for "http.(*conn).serve".
 func Receiver(function string) string { return strings.TrimSuffix(function, Method(function)) }
 
+// ReceiverType returns "http.conn" for "net/http.(*conn).serve". For a closure in a method, or a plain
+// function, it returns no type's name.
+func ReceiverType(function string) string {
+	short := symbol.Short(function)
+	return strings.NewReplacer("(*", "", ")", "").Replace(short[:max(0, strings.LastIndexByte(short, '.'))])
+}
+
 // MakesCancellable reports whether a function is one of package context's that deal with
 // cancellation, as WithCancel and propagateCancel do.
 func MakesCancellable(function string) bool {
@@ -165,6 +182,13 @@ func Subscribes(function string) bool { return strings.HasPrefix(lowerMethod(fun
 func Enqueues(function string) bool { return strings.HasPrefix(lowerMethod(function), "enqueue") }
 
 func lowerMethod(function string) string { return strings.ToLower(Method(function)) }
+
+// AwaitsHangUp reports whether a function is the one that reads from an HTTP client while its request
+// is handled. It ends when the client closes the connection.
+func AwaitsHangUp(function string) bool { return function == "http.(*connReader).backgroundRead" }
+
+// InCallbackFromC reports whether a call is the runtime's entry from C into Go.
+func InCallbackFromC(f *snapshot.Frame) bool { return f.Function == "runtime.cgocallback" }
 
 // MakesGoroutine reports whether a call is the one that allocates the runtime's record of a goroutine.
 func MakesGoroutine(f *snapshot.Frame) bool { return f.Function == "runtime.malg" }

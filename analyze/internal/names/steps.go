@@ -27,7 +27,7 @@ func LanguageOf(target snapshot.Target) Language {
 	}
 	return Language{
 		Name: "Go", Threads: "goroutines", Slice: "slice", HasCode: true,
-		Nameless: "the variable has no name in this binary; if it was built with -ldflags=-s or -w, a plain build names most",
+		Nameless: "the variable's name was stripped; a build without -ldflags=-s or -w has it",
 	}
 }
 
@@ -47,8 +47,8 @@ func IsCondition(typeName string) bool { return typeName == "sync.Cond" }
 // IsSignal reports whether a channel of this element carries no data.
 func IsSignal(element string) bool { return element == "struct {}" }
 
-// IsDeferredCall reports whether a closure is one that a defer statement made.
-func IsDeferredCall(typeName string) bool { return strings.Contains(typeName, ".deferwrap") }
+// DeferredFunc is the field in which the runtime's record of a deferred call has the func to call.
+var DeferredFunc = snapshot.Step{Kind: snapshot.StepField, Owner: "runtime._defer", Name: "fn"}
 
 // IsContext reports whether a type or function is package context's.
 func IsContext(name string) bool { return symbol.Package(name) == "context" }

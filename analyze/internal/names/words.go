@@ -34,6 +34,10 @@ var (
 	ApplyVerbs   = symbol.NewVocabulary("exec execute apply send submit")
 	DiscardVerbs = symbol.NewVocabulary("discard abort")
 	FlushVerbs   = symbol.NewVocabulary("flush")
+	// UndoVerbs start the methods that take back what another has added.
+	UndoVerbs = symbol.NewVocabulary("remove delete unsubscribe unregister deregister unwatch")
+	// ClosingVerbs end the names of the methods that give a resource back.
+	ClosingVerbs = symbol.NewVocabulary("close release free destroy")
 	// ServingVerbs start the functions that run the accepting end of a connection.
 	ServingVerbs = symbol.NewVocabulary("serve handle accept")
 	// ValueVerbs start the methods of interfaces that describe a value or a

@@ -26,12 +26,14 @@ func (s *sampler) merge(groups []*group) []*group {
 	var merged []*group
 	for _, g := range groups[:min(len(groups), mostCompared)] {
 		g.takeHint(g.tracks[0])
+		g.Facts.Resource = kinds.ResourceMade(g.tracks[0].stack)
 		i := slices.IndexFunc(merged, func(m *group) bool {
 			a, b := m.Facts.Hint.Kind, g.Facts.Hint.Kind
 			// A small group need not be in step: it may be the array that holds the leaked objects,
 			// which grows in jumps.
 			minor := g.Bytes.Rise() <= max(m.Bytes.Rise()/3, s.bytesOf(shapelessSamples))
-			return (a == b || a == "" || b == "") && (minor || m.Bytes.InStep(g.Bytes)) && m.sharesCaller(g.tracks[0])
+			isRelated := m.sharesCaller(g.tracks[0]) || m.Facts.Resource != nil && m.Facts.Resource == g.Facts.Resource
+			return (a == b || a == "" || b == "") && (minor || m.Bytes.InStep(g.Bytes)) && isRelated
 		})
 		if i < 0 {
 			merged = append(merged, g)
@@ -103,7 +105,8 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 			// One object for each goroutine ties the two together. A few for each do so only if
 			// the stack passes through the goroutines' package.
 			related := passesThrough(main.stack, c)
-			if slices.Contains(c.Functions, symbol.Short(names.Entry(main.stack))) && c.Connections() {
+			isTheirs := g.Facts.Resource != nil && g.Facts.Resource == c.Facts.Resource
+			if isTheirs || slices.Contains(c.Functions, symbol.Short(names.Entry(main.stack))) && c.Connections() {
 				return true // a connection's own buffers, however few were sampled
 			}
 			return c.Members.InStep(g.Bytes) && (each >= 0.5 && (each <= 1.5 || each <= 4 && related) || related && c.Connections())
@@ -114,7 +117,7 @@ func joinGoroutines(threads []*goroutines.Group, groups []*group) []*candidate.C
 		case g.Facts.Hint.Kind == "" && (passesThrough(main.stack, threads[i]) || threads[i].Bytes.Rise() > g.Bytes.Rise()/2):
 			threads[i].Absorb(g.Candidate)
 			threads[i].Indirect = threads[i].Indirect || !passesThrough(main.stack, threads[i])
-			threads[i].Note("heap that grows in step with them is counted here, though only --pid can show that they hold it")
+			threads[i].Note("heap that goes with them is counted here, though profiles cannot show that they hold it")
 		default:
 			g.Absorb(threads[i].Candidate)
 			g.Note("goroutines grow in step with it, and are counted here: %s", threads[i].Evidence[0])

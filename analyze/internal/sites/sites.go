@@ -226,14 +226,14 @@ func (s *sampler) withoutReplacements(groups []*group, rest []*track) []*group {
 }
 
 // largest returns the suspects of a single profile: the functions that allocated suspectShare of
-// the heap.
+// the heap, with all the parts of one of the standard library's resources taken together.
 func (s *sampler) largest(tracks []*track) []*group {
 	var total int64
 	for _, t := range tracks {
 		total += max(t.bytes.Last(), 0)
 	}
 	var groups []*group
-	for _, set := range groupBy(tracks, byLeaf) {
+	for _, set := range groupBy(tracks, byResource) {
 		bytes := s.sum(set).Values
 		if bytes[0] <= 0 || float64(bytes[0]) < suspectShare*float64(total) {
 			continue
@@ -242,7 +242,7 @@ func (s *sampler) largest(tracks []*track) []*group {
 		if s.w.Delta() {
 			g.Note("it makes over a tenth of the growth in this delta profile")
 		} else {
-			g.Note("it allocated over a tenth of the heap; one profile cannot show whether that grows")
+			g.Note("it allocated over a tenth of the heap")
 		}
 		groups = append(groups, g)
 	}

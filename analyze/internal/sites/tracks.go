@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -97,6 +98,14 @@ func (t *track) nearCallers() []string {
 		}
 	}
 	return t.near
+}
+
+// byResource is byLeaf, but for the memory of the standard library's resources.
+func byResource(t *track) string {
+	if r := kinds.ResourceMade(t.stack); r != nil {
+		return r.Name
+	}
+	return t.leaf
 }
 
 func groupBy(tracks []*track, key func(*track) string) [][]*track {
