@@ -42,14 +42,15 @@ func TestTheCauseSaysOnlyWhatIsKnown(t *testing.T) {
 		"nothing": {lacks: []string{"added_by", "removed_by", "removers", "newer version"}},
 		"the code has no remover": {
 			code: snapshot.Mechanism{Adders: []snapshot.Stack{adder}},
-			has:  []string{`"removers":[]`, `"observed":false`, "No code that removes from it was found"}, lacks: []string{"removed_by"},
+			has:  []string{`"removers":[]`, `"observed":false`}, lacks: []string{"removed_by"},
 		},
 		"a remover that never ran": {
 			code: snapshot.Mechanism{Removers: []snapshot.Stack{remover}}, trace: &snapshot.Trace{Added: added},
 			has: []string{
-				`"removed_by":[]`, `"count":200,"per_second":100`, `"removers":[{"function":"x.io/bus/v2.(*Conn).drop"`, "but never did",
-				"inside x.io/bus/v2 v2.1.0: look for a newer version, or for a call that undoes bus.(*Conn).Fetch",
+				`"removed_by":[]`, `"count":200,"per_second":100`, `"removers":[{"function":"x.io/bus/v2.(*Conn).drop"`,
+				"Your call to Fetch at main.poll", "If it leaves you nothing to undo, the fault is in x.io/bus/v2 v2.1.0",
 			},
+			lacks: []string{"newer version"},
 		},
 		"writes of unknown direction": {trace: &snapshot.Trace{Added: added, Undecided: 1}, lacks: []string{"removed_by"}},
 		"a trace that saw nothing":    {trace: &snapshot.Trace{}, lacks: []string{"added_by", "removed_by"}},
@@ -97,7 +98,7 @@ func TestLeakedGoroutinesSayWhereTheyWereStarted(t *testing.T) {
 		s.Graph = graphOf(holder("go:main.wait", 100*step, mib*step))
 		s.Graph.Starts = map[string]snapshot.Stack{"main.wait": stack("main.launch")}
 	}), "goroutine-leak main.wait")
-	if s := r.Suspects[0]; s.AddedBy[0].Stack[0].Function != "main.launch" || !strings.Contains(s.Advice, "main.launch") {
+	if s := r.Suspects[0]; s.AddedBy[0].Stack[0].Function != "main.launch" {
 		t.Errorf("%+v", s)
 	}
 }

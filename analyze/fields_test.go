@@ -138,7 +138,7 @@ func TestEmptiedMapsThatKeepTheirRoom(t *testing.T) {
 		}), Options{})
 		if got := accused(r); got != want {
 			t.Errorf("with %d members: accused %q", members, got)
-		} else if want != "" && !strings.HasPrefix(r.Suspects[0].Advice, "Replace a map") {
+		} else if want != "" && !strings.HasPrefix(r.Suspects[0].Advice, "Replace the map") {
 			t.Errorf("advice: %s", r.Suspects[0].Advice)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
@@ -49,8 +50,8 @@ func (c commands) target() string {
 	switch w := c.w; {
 	case c.reached.Arguments != "":
 		return c.reached.Arguments
-	case w.Basis == window.Graphs && w.Target.PID != 0 && w.Last().Memory.RSSBytes > 0: // a live process, not a core
-		return fmt.Sprintf("--pid %d", w.Target.PID)
+	case w.Basis == window.Graphs && w.Target.Program != "" && !w.Language.Managed: // its pid may be gone by now
+		return "--pid " + wording.ShellWord(w.Target.Program)
 	case w.Basis == window.Graphs, w.Basis == window.Histograms:
 		return "--pid PID"
 	}

@@ -23,13 +23,13 @@ const (
 	mostSuspects = 10
 )
 
+// courseEvidence has nothing on steady growth, which the size and its curve show.
 var courseEvidence = map[trend.Course]string{
 	trend.Unclear: "it ends higher, but chance or one burst could do that",
 	trend.Slowing: "its growth is slowing, as a cache's does while it fills",
 	trend.Brief:   "so few snapshots cannot tell a leak from warm-up",
 	trend.InSteps: "it grows in steps, as a buffer that is enlarged does, and the next is not overdue",
 	trend.Lately:  "it rose at an even rate in the later half of the window",
-	trend.Steady:  "it rose beyond doubt, with no sign of levelling off",
 }
 
 // A ranked suspect keeps the candidate that it was made of.
@@ -186,8 +186,11 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: framesOf(w, site.Stack)})
 	}
 	s.explain(w, c, kind)
-	if s.Advice = cmp.Or(ahead.Advice, s.Advice); ahead.Stop != nil {
+	switch {
+	case ahead.Stop != nil:
 		s.Advice = ahead.Stop.Advice(overflow != "")
+	case kind.TakesLimit():
+		s.Advice = cmp.Or(ahead.Advice, s.Advice)
 	}
 	return s
 }

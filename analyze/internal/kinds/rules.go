@@ -40,6 +40,10 @@ type Answer struct {
 	Particular bool
 }
 
+// TakesLimit reports whether a limit is a cure, as it is for a queue or a cache. One on what is never
+// closed or unregistered only makes the program hang.
+func (a Answer) TakesLimit() bool { return !a.Particular && a.Kind != RetainedListener }
+
 func certainly(kind Kind, evidence, advice string) Answer {
 	return Answer{Kind: kind, Certain: true, Evidence: evidence, Advice: advice}
 }
