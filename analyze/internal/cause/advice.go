@@ -94,7 +94,7 @@ func (a adviser) forNative() string {
 		return "Its pages are first written at " + names.Position(a.yours()) + ": free or unmap that memory when it is done with."
 	case a.call != nil:
 		return a.yourCall() + " allocates it in C. Close or free what that returns, on every path." + a.orLibrary()
-	case a.library != nil && slices.ContainsFunc(a.Added[0].Stack, names.InCallbackFromC):
+	case a.library != nil && names.IsAllocationHook(a.Added[0].Stack):
 		return "It is allocated for " + a.library.Path + ": close or free all that it returns, on every path."
 	}
 	return "Look for a missing free behind " + names.Position(a.line) + "."

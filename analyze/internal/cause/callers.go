@@ -44,12 +44,10 @@ func opener(w *window.Window, r *kinds.Resource) snapshot.Stack {
 	return stacks[callers[0]]
 }
 
-// withoutCallbacks drops the stacks in which C has called back into Go, as it does to allocate through
-// a binding's hooks. They end there, and so do not say for whom.
-func withoutCallbacks(stacks []snapshot.TracedStack) []snapshot.TracedStack {
-	rest := slices.DeleteFunc(slices.Clone(stacks), func(s snapshot.TracedStack) bool {
-		return slices.ContainsFunc(s.Stack, names.InCallbackFromC)
-	})
+// withoutHooks drops the stacks of a binding's allocation hooks. They end where C called back into Go,
+// and so do not say for whom they allocate.
+func withoutHooks(stacks []snapshot.TracedStack) []snapshot.TracedStack {
+	rest := slices.DeleteFunc(slices.Clone(stacks), func(s snapshot.TracedStack) bool { return names.IsAllocationHook(s.Stack) })
 	if len(rest) == 0 {
 		return stacks
 	}

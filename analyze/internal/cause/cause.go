@@ -139,7 +139,7 @@ func (cause *Cause) addTraces(w *window.Window, focus *snapshot.Focus, isNative 
 		// it.
 		cause.Traced, removed = 0, nil
 	}
-	if cause.Added = summed(withoutCallbacks(added)); len(added) > 0 && (decided || len(removed) > 0) {
+	if cause.Added = summed(withoutHooks(added)); len(added) > 0 && (decided || len(removed) > 0) {
 		cause.Removed = append([]Activity{}, summed(removed)...)
 	}
 }

@@ -187,8 +187,12 @@ func lowerMethod(function string) string { return strings.ToLower(Method(functio
 // is handled. It ends when the client closes the connection.
 func AwaitsHangUp(function string) bool { return function == "http.(*connReader).backgroundRead" }
 
-// InCallbackFromC reports whether a call is the runtime's entry from C into Go.
-func InCallbackFromC(f *snapshot.Frame) bool { return f.Function == "runtime.cgocallback" }
+// IsAllocationHook reports whether a stack is Go code that C has called, and that calls C's allocator itself.
+func IsAllocationHook(stack snapshot.Stack) bool {
+	inGo := slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return f.Line > 0 })
+	return inGo > 0 && strings.HasSuffix(stack[inGo-1].Function, "alloc") &&
+		slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return f.Function == "runtime.cgocallback" })
+}
 
 // MakesGoroutine reports whether a call is the one that allocates the runtime's record of a goroutine.
 func MakesGoroutine(f *snapshot.Frame) bool { return f.Function == "runtime.malg" }
