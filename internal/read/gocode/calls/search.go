@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,6 +76,8 @@ type Reach struct {
 	// Detours is how many of them may depend on a condition. Code that a timer runs only
 	// when things go wrong, as a missed ping closes a connection, lies behind several.
 	Detours int
+	// InService leaves out the ways through a shutdown or a reload.
+	InService bool
 }
 
 // A visit is a function that a search has come to, with what the way there has used.
@@ -97,6 +100,9 @@ func (g *Graph) Find(start Start, goal *Goal, reach Reach, resolve Resolver) *Ro
 		if t.isStandard && !goal.packages[t.pkg] && from != nil {
 			return // the standard library calls back only through func values, which count as called where they are made
 		}
+		if t.endsService && from != nil && reach.InService {
+			return
+		}
 		if t.isWrapper {
 			used.Calls--
 		}
@@ -117,7 +123,7 @@ func (g *Graph) Find(start Start, goal *Goal, reach Reach, resolve Resolver) *Ro
 			return v.route(goal.places[v.names[at]][0].stack)
 		}
 		for _, c := range v.calls {
-			switch used := (Reach{v.used.Calls + 1, v.used.Detours + c.detours}); {
+			switch used := (Reach{Calls: v.used.Calls + 1, Detours: v.used.Detours + c.detours}); {
 			case used.Calls > reach.Calls || used.Detours > reach.Detours:
 			case c.entry != 0:
 				enter(c.entry, v, used)
@@ -155,7 +161,12 @@ func (v *visit) route(stack snapshot.Stack) *Route {
 type traits struct {
 	pkg                                      string
 	isStandard, inRuntime, isWrapper, rearms bool
+	// endsService is set if it is named for a shutdown or a reload. Many timers lead there when something
+	// fails, and from there to every remover.
+	endsService bool
 }
+
+var endOfService = regexp.MustCompile(`(?i)(shutdown|teardown|reload|restart)[^.]*$`)
 
 func (g *Graph) traitsOf(entry uint64) traits {
 	t, ok := g.traits[entry]
@@ -165,6 +176,7 @@ func (g *Graph) traitsOf(entry uint64) traits {
 		t.inRuntime, t.rearms = symbol.InRuntime(name), slices.Contains(rearmers, name)
 		t.pkg, t.isWrapper = strings.Clone(symbol.Package(name)), f.IsWrapper()
 		t.isStandard = symbol.IsStandard(t.pkg)
+		t.endsService = endOfService.MatchString(name)
 		g.traits[entry] = t
 	}
 	return t

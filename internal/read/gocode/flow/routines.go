@@ -32,6 +32,7 @@ const (
 	TryReceive // element, channel
 	Select     // cases, order, pcs, sends, receives
 	Overwrite  // type, destination
+	Zero       // destination, bytes
 	moveSlice
 	writeBarrier
 	keepsRegisters
@@ -50,6 +51,7 @@ var routines = []struct {
 	{"growslice", GrowSlice}, {"moveSlice", moveSlice}, {"concatstring", Concatenate},
 	{"chansend", Send}, {"selectnbsend", Send}, {"chanrecv", Receive}, {"selectnbrecv", TryReceive}, {"selectgo", Select},
 	{"wbZero", Overwrite}, {"wbMove", Overwrite}, {"typedmemmove", Overwrite}, {"typedmemclr", Overwrite},
+	{"memclrHasPointers", Zero},
 	{"gcWriteBarrier", writeBarrier}, {"duff", keepsRegisters},
 	{"morestack", neverReturns}, {"panic", neverReturns}, {"goPanic", neverReturns}, {"gopanic", neverReturns},
 }

@@ -23,7 +23,7 @@ const (
 	farthestExpiry = 48 * time.Hour
 )
 
-// addExpiry counts the times in the collection's members that have not come yet. A
+// addExpiry counts the times in the collection's members that have not come yet, or else their own timers. A
 // janitor that removes nothing is only waiting, if every member has one.
 func (sc *scan) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 	type member struct {
@@ -41,8 +41,8 @@ func (sc *scan) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 			seen[start], queue = true, append(queue, member{start, 0})
 		}
 	}
-	var count int64
-	var alarm *snapshot.Alarm
+	var count, timers int64
+	var alarm, timersAlarm *snapshot.Alarm
 	for i := 0; i < len(queue); i++ {
 		if len(queue) > maxMemberObjects {
 			return
@@ -63,6 +63,11 @@ func (sc *scan) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 			}
 		}
 		for _, pointer := range pointersIn(o, mem.MaxAddress) {
+			if span, slot := sc.Heap.Find(pointer); span != nil && !seen[span.Object(slot)] {
+				if own, ok := sc.timers.once[span.Object(slot)]; ok {
+					seen[span.Object(slot)], timers, timersAlarm = true, timers+1, widen(timersAlarm, own)
+				}
+			}
 			next := sc.objectAt(pointer)
 			if next == 0 || seen[next] || t.objects[next] || sc.SegmentAt(next) != nil {
 				continue
@@ -76,7 +81,9 @@ func (sc *scan) addExpiry(s *snapshot.Schedule, found locate.Found, t target) {
 			}
 		}
 	}
-	s.Expiring, s.Expiry = count, alarm
+	if s.Expiring, s.Expiry = count, alarm; timers > count {
+		s.Expiring, s.Expiry = timers, timersAlarm
+	}
 }
 
 // timeUntil reads a word as a time in any of the usual forms, and reports whether that lies ahead.

@@ -24,13 +24,13 @@ import (
 
 var (
 	// A janitor calls its remover, or a scheduler does through a job and its wrappers.
-	timedReach = calls.Reach{Calls: 8, Detours: 1}
+	timedReach = calls.Reach{Calls: 8, Detours: 1, InService: true}
 	// If the members have expiry times, the way may lead through a timer wheel and an eviction
 	// policy, past many conditions.
-	expiringReach = calls.Reach{Calls: 12, Detours: 8}
-	// A goroutine without a timer counts only if removing is plainly its job. From
-	// further off, every loop reaches the code that shuts its owner down.
-	untimedReach = calls.Reach{Calls: 3, Detours: 1}
+	expiringReach = calls.Reach{Calls: 12, Detours: 8, InService: true}
+	// A goroutine without a timer, or one that drops the collection's owner, counts only if that is plainly
+	// its job. From further off, every loop reaches the code that shuts the owner down.
+	plainReach = calls.Reach{Calls: 3, Detours: 1, InService: true}
 	// An adder that evicts calls the remover on some condition, or has a policy object do so.
 	adderReach, callerReach = calls.Reach{Calls: 5, Detours: 5}, calls.Reach{Calls: 2, Detours: 2}
 )
@@ -94,7 +94,7 @@ func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.
 	for _, m := range mechanisms {
 		i := slices.IndexFunc(all, func(found locate.Found) bool { return slices.Equal(found.Focus.Path, m.Focus.Path) })
 		if i >= 0 && len(m.Removers) > 0 {
-			result.Schedules = append(result.Schedules, sc.scheduleOf(all[i].OnPath(set), m))
+			result.Schedules = append(result.Schedules, sc.scheduleOf(all[i], m))
 		}
 	}
 	return result, nil
@@ -103,10 +103,15 @@ func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.
 func (sc *scan) scheduleOf(found locate.Found, m snapshot.Mechanism) snapshot.Schedule {
 	s := snapshot.Schedule{Focus: m.Focus}
 	adding, removing := sc.mutators.Functions(sc.Set, found)
+	found = found.OnPath(sc.Set)
 	t := sc.targetOf(found)
-	removers, adders := calls.NewGoal(m.Removers), calls.NewGoal(m.Adders)
+	removers, wholesale, adders := calls.NewGoal(removing.Routine), calls.NewGoal(removing.Wholesale), calls.NewGoal(m.Adders)
 	for _, c := range sc.crowds {
-		if sweeper, ok := sc.sweeperOf(c, t, timedReach, removers, adders); ok {
+		sweeper, ok := sc.sweeperOf(c, t, timedReach, removers, adders)
+		if !ok && len(removing.Wholesale) > 0 {
+			sweeper, ok = sc.sweeperOf(c, t, plainReach, wholesale, adders)
+		}
+		if ok {
 			s.Sweepers = append(s.Sweepers, sweeper)
 		}
 	}
@@ -164,10 +169,10 @@ func startOf(functions []gobin.Func) calls.Start {
 }
 
 // sweeperOf describes the members of a crowd that are set to remove from the target, if
-// any are. A crowd without timers is searched with untimedReach instead of reach.
+// any are. A crowd without timers is searched with plainReach instead of reach.
 func (sc *scan) sweeperOf(c *crowd, t target, reach calls.Reach, removers, adders *calls.Goal) (snapshot.Sweeper, bool) {
 	if !c.timed {
-		if reach = untimedReach; !c.start.Loops {
+		if reach = plainReach; !c.start.Loops {
 			return snapshot.Sweeper{}, false // it is at work on one request
 		}
 	}

@@ -47,6 +47,8 @@ var collections = []struct {
 	{"a remover that is stuck", 306, "1 main.(*jammed).run (lock), loops: main.(*jammed).run"},
 	{"an adder that evicts", 307, "the adder removes"},
 	{"a timer that calls a method value", 308, "1 main.(*alarmed).expire () in 6h: main.(*alarmed).expire"},
+	{"a ticker that reloads and shuts down", 309, ""},
+	{"members with timers of their own", 310, "1 main.(*booth).run (chan receive) in 1h, every 1h0m0s, loops: main.(*booth).run; 310 expire in 100h"},
 }
 
 // This also tests package calls, which finds the way from each sleeper to its remover.

@@ -27,6 +27,8 @@ type timers struct {
 	bySleeper map[uint64]timer
 	// callbacks go by the entry of their function.
 	callbacks map[uint64][]timer
+	// once has those that are yet to fire, and do not repeat, by their own addresses.
+	once map[uint64]timer
 }
 
 // timerLayout locates the fields of a runtime.timer.
@@ -50,7 +52,7 @@ func layoutOf(v *views.View) (sc timerLayout, ok bool) {
 // readTimers finds the timers by scanning all objects. The runtime's queues would miss
 // some: since Go 1.23 a timer with a channel is queued only while a goroutine waits for it.
 func (sc *scan) readTimers(now int64) {
-	sc.timers = timers{byChannel: map[uint64]timer{}, bySleeper: map[uint64]timer{}, callbacks: map[uint64][]timer{}}
+	sc.timers = timers{byChannel: map[uint64]timer{}, bySleeper: map[uint64]timer{}, callbacks: map[uint64][]timer{}, once: map[uint64]timer{}}
 	layouts := map[*views.View]timerLayout{}
 	for _, v := range sc.Views.All {
 		if v != nil && v.Owner == views.RootTimers {
@@ -67,18 +69,21 @@ func (sc *scan) readTimers(now int64) {
 		for slot, state := range sc.State[s.First:][:s.Slots] {
 			if v := sc.Views.Of(state); state != views.Unreached && v.Owner == views.RootTimers {
 				if at, ok := layouts[v]; ok {
-					sc.addTimer(s.ObjectData(uint32(slot)), at, now)
+					sc.addTimer(s.Object(uint32(slot)), s.ObjectData(uint32(slot)), at, now)
 				}
 			}
 		}
 	}
 }
 
-func (sc *scan) addTimer(data []byte, at timerLayout, now int64) {
+func (sc *scan) addTimer(addr uint64, data []byte, at timerLayout, now int64) {
 	when := int64(gobin.Word(data, at.when))
 	t := timer{time.Duration(when - now), time.Duration(gobin.Word(data, at.period)), gobin.Word(data, at.argument)}
 	if when <= 0 || t.period < 0 || t.argument == 0 {
 		return // it has been stopped, or has fired
+	}
+	if t.period == 0 && t.due > 0 {
+		sc.timers.once[addr] = t
 	}
 	entry := sc.funcOf(t.argument)
 	switch {

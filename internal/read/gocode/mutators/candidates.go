@@ -146,6 +146,12 @@ func (s *study) rankCandidates() []gobin.Match {
 	if hop := s.hops[s.anchors[0].hop]; hop.Owner != nil && s.binary.IsGlobal(hop.Address) {
 		usersOf(hop.Address, hop.Type.Size, rankOwner)
 	}
+	if r := s.untyped; r.End != 0 {
+		usersOf(r.Start, r.End-r.Start, rankPackage)
+	}
+	for _, addr := range slices.Sorted(maps.Keys(s.statics)) {
+		usersOf(addr, gobin.WordSize, rankOwner)
+	}
 	variable := []byte(lastName.FindString(strings.TrimSuffix(s.variableOwner(), "[...]")))
 	return append(matches, s.binary.FuncsWith(func(name []byte) (own, inlined int) {
 		if len(variable) > 0 && bytes.Contains(name, variable) && s.ownsVariable(string(name)) {

@@ -67,11 +67,19 @@ func (c *scope) checkReplacement(at flow.Place, to pointer, value flow.Value) {
 	case c.isFirstValue(to, at) || given.anchor == to.anchor:
 	case c.isSettingUp(to, at):
 		c.remove(at, to, replaces)
-	case !to.isAnchor, given.fresh > 0 && c.isLazySetUp(at.Block, to.anchor):
+	case !to.isAnchor && !c.replacesShard(at, to, value), given.fresh > 0 && c.isLazySetUp(at.Block, to.anchor):
 	case to.anchor.hop < c.holder && given.fresh == 0 && !c.IsZero(value): // a setter, far from the collection
 	default:
 		c.remove(at, to, replaces)
 	}
+}
+
+// replacesShard reports whether a store puts nothing, or something new, in the place of one of a
+// slice's collections. A store into a map, or into a new or longer slice, more likely adds one.
+func (c *scope) replacesShard(at flow.Place, to pointer, value flow.Value) bool {
+	wasNil := func(v flow.Value) bool { return c.Term(v).Op == flow.Load && c.cell(c.Term(v).A).anchor == to.anchor }
+	isNew := c.pointer(value).fresh > 0 || c.IsZero(value)
+	return to.indexed && to.anchor.typ.Kind != reflect.Map && isNew && !c.calls(flow.GrowSlice) && !c.calls(flow.MakeSlice) && !c.isGuarded(at.Block, wasNil)
 }
 
 // isFirstValue reports whether a store fills a place that held no members.
@@ -195,6 +203,8 @@ func (c *scope) checkCall(call *flow.Call) {
 		}
 	case flow.Overwrite:
 		c.checkOverwrite(call)
+	case flow.Zero:
+		c.checkZeroing(call)
 	case flow.Ordinary:
 		c.follow(call)
 	default:
@@ -259,18 +269,36 @@ func (c *scope) checkOverwrite(call *flow.Call) {
 	}
 }
 
+// checkZeroing looks for collections among the elements that clear, or a loop like it, sets to zero.
+func (c *scope) checkZeroing(call *flow.Call) {
+	to := c.pointer(call.Arguments[0])
+	if to.typ == nil {
+		return
+	}
+	for at := uint64(0); at < min(to.typ.Size, standInBytes) && (at == 0 || to.elements); at += gobin.WordSize {
+		if in := c.cellAt(to.plus(int64(at))); in.anchor != nil && in.typ != nil && !c.isContained(in.pointer) && (in.isLength() || isReference(in)) {
+			c.remove(call.Place, in.pointer, replaces)
+			return
+		}
+	}
+}
+
 // follow goes into a call that is handed an anchor's address or its contents.
 func (c *scope) follow(call *flow.Call) {
 	callee := c.callee(c.function, call)
 	for i, v := range call.Arguments {
 		given := c.cell(v)
-		if given.anchor == nil || !c.isWorthFollowing(given) {
+		if a := given.near; i == 0 && a != nil && !a.inner && uint64(given.nearOffset) == a.offset && mapDeletion.MatchString(c.calleeName(call)) {
+			c.remove(call.Place, pointer{anchor: a, through: given.through}, certain)
+			return
+		}
+		if given.static == 0 && (given.anchor == nil || !c.isWorthFollowing(given)) {
 			continue
 		}
-		if callee != nil && c.cellAt(callee.arguments[i]).anchor == given.anchor {
+		if given.static == 0 && callee != nil && c.cellAt(callee.arguments[i]).anchor == given.anchor {
 			continue // the callee is a candidate, so its own search finds the same changes
 		}
-		if c.form == library && given.anchor.inner && c.isContainerCall(call) {
+		if c.form == library && given.static == 0 && given.anchor.inner && c.isContainerCall(call) {
 			return
 		}
 		if child := c.enter(call); child != nil {
@@ -279,6 +307,9 @@ func (c *scope) follow(call *flow.Call) {
 		return
 	}
 }
+
+// mapDeletion matches the methods that take an owner out of a sync.Map, and those that they are inlined to.
+var mapDeletion = regexp.MustCompile(`^(sync\.\(\*Map\)|internal/sync\.\(\*HashTrieMap\[.*\]\))\.(\w*Delete|Clear)$`)
 
 // isWorthFollowing leaves out the pointers from an outer anchor to the next owner.
 func (c *scope) isWorthFollowing(given cell) bool {

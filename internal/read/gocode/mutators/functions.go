@@ -1,15 +1,24 @@
 package mutators
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Functions are the compiled functions that change a collection in one direction.
 type Functions struct {
 	// Own have such a change in them, and Callers call one of those.
 	Own, Callers []gobin.Func
+	// Routine has the changes to the collection itself, and Wholesale those that drop what holds it.
+	// Neither has those of a method that ends the collection's owner.
+	Routine, Wholesale []snapshot.Stack
 }
 
 // Functions returns where the adders and the removers lie that Mechanism has found.
@@ -18,13 +27,16 @@ func (r *Reader) Functions(set *objects.Set, found locate.Found) (adding, removi
 		return adding, removing
 	}
 	if s := r.studies[studyKey(found)]; s != nil {
-		adding, removing = functionsOf(s.adders), functionsOf(s.removers)
+		adding, removing = s.functionsOf(s.adders), s.functionsOf(s.removers)
 	}
 	return adding, removing
 }
 
-func functionsOf(sites []*site) Functions {
+func (s *study) functionsOf(sites []*site) Functions {
 	var all Functions
+	inService := slices.DeleteFunc(slices.Clone(sites), s.endsOwner)
+	firstOuter, _ := slices.BinarySearchFunc(inService, outer, func(s *site, r rank) int { return cmp.Compare(s.rank, r) })
+	all.Routine, all.Wholesale = stacksOf(inService[:firstOuter]), stacksOf(inService[firstOuter:])
 	for _, site := range sites {
 		if site.rank >= unlikely && len(all.Own) > 0 {
 			break
@@ -35,4 +47,16 @@ func functionsOf(sites []*site) Functions {
 		}
 	}
 	return all
+}
+
+var endingVerbs = strings.Fields("stop close destroy dispose terminate")
+
+// endsOwner reports whether a site is in such a method as the owner's Close. A member's Close is routine.
+func (s *study) endsOwner(site *site) bool {
+	m, ok := gobin.ParseMethod(enclosing(site.stack[0].Function))
+	words := symbol.Words(lastName.FindString(enclosing(site.stack[0].Function)))
+	isOwners := func(a *anchor) bool {
+		return a.owner != nil && a.owner.Package == m.Package && bareName(a.owner) == m.Receiver
+	}
+	return ok && len(words) == 1 && slices.Contains(endingVerbs, words[0]) && slices.ContainsFunc(s.anchors, isOwners)
 }

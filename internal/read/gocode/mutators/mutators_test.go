@@ -48,6 +48,7 @@ var stepOf = map[string]*regexp.Regexp{
 	"register": regexp.MustCompile(`main\.regist(ry|er)$`),
 	"write":    regexp.MustCompile(`main\.(journal|write)$`),
 	"desk":     regexp.MustCompile(`main\.desk\.(papers|field\+16)$`),
+	"pantry":   regexp.MustCompile(`main\.(pantry\.jars|fillWholesale|thePantry)$`),
 	"relay":    regexp.MustCompile(`main\.relay\..`),
 }
 
@@ -62,6 +63,7 @@ var wantLimits = func() map[string]snapshot.Limit {
 		"plain.byBytes":   {Size: field("main.wrapper.used", 1144), Max: field("main.wrapper.budget", snapshot.ShareParts), Share: true, Effect: evicts},
 		"shard.byShard":   {Size: length, Max: field("main.sharded.perShard", 4*1000), Effect: evicts},
 		"desk":            {Size: length, Max: field("main.desk.keep", 800), Effect: evicts},
+		"pantry":          {Size: length, Max: field("main.pantry.most", 6500), Effect: evicts},
 		"gate.waiting":    {Size: length, Max: snapshot.Quantity{Kind: snapshot.QuantityGlobal, Value: 7000}, Effect: refuses},
 		"gate.fixed":      {Size: length, Max: snapshot.Quantity{Kind: snapshot.QuantityConstant, Value: 4096}, Effect: evicts},
 		"gate.exact":      {Size: length, Max: field("main.gate.max", 9000), Effect: evicts, Exact: true},
@@ -99,6 +101,9 @@ func checkMechanism(t *testing.T, holder string, m snapshot.Mechanism, marked ma
 	for _, limit := range m.Limits {
 		comparisons = append(comparisons, limit.Stack)
 		limit.Max.Name = strings.Replace(limit.Max.Name, "desk.field+40", "desk.keep", 1) // as it is when stripped
+		if holder == "pantry" && limit.Max.Kind == snapshot.QuantityGlobal { // likewise
+			limit.Max.Kind, limit.Max.Name = snapshot.QuantityField, "main.pantry.most"
+		}
 		if limit.Stack = nil; fmt.Sprint(limit) != fmt.Sprint(wantLimits[holder]) {
 			t.Errorf("got the limit %+v, want %+v", limit, wantLimits[holder])
 		}

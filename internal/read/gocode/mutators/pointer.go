@@ -33,14 +33,20 @@ type pointer struct {
 	// is set.
 	fresh     int
 	inherited bool
+	// static is its address if it points just before a global anchor that has no type, perhaps at its owner.
+	static uint64
 	// inField is set if it was read from a named struct, and guessed if only its use gave its type.
 	inField, guessed bool
 }
 
-func (p pointer) isKnown() bool { return p.typ != nil || p.anchor != nil || p.fresh > 0 }
+func (p pointer) isKnown() bool {
+	return p.typ != nil || p.anchor != nil || p.fresh > 0 || p.static != 0
+}
 
 func (p pointer) plus(offset int64) pointer {
-	if p.isKnown() {
+	if p.static != 0 {
+		p.static += uint64(offset)
+	} else if p.isKnown() {
 		p.offset += offset
 	}
 	return p
@@ -69,6 +75,9 @@ func (c cell) isInteger() bool {
 
 // cellAt goes down through the structs and arrays at p, and notes the anchors that it passes.
 func (r *route) cellAt(p pointer) cell {
+	if p.static != 0 && !p.indexed {
+		p = r.global(p.static)
+	}
 	c := cell{pointer: p}
 	if p.header || p.typ == nil {
 		return c
@@ -164,6 +173,9 @@ func (r *route) global(addr uint64) pointer {
 		if a.address != 0 && addr-a.address < a.typ.Size {
 			return pointer{typ: a.typ, offset: int64(addr - a.address), anchor: a, isAnchor: true, through: r.bit(a.hop)}
 		}
+	}
+	if r.untyped.Contains(addr) {
+		return pointer{static: addr}
 	}
 	return pointer{}
 }

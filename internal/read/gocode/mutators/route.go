@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
@@ -68,6 +69,10 @@ type route struct {
 	local snapshot.Step
 	// isOnStack is set if the collection's owner is itself a local variable.
 	isOnStack bool
+	// untyped is where the owner of a global anchor without a type may begin. statics has the globals
+	// that point there, by their own addresses.
+	untyped addrspace.Range
+	statics map[uint64]uint64
 }
 
 // standardContainers are the packages whose containers a path does not look into.
@@ -124,6 +129,7 @@ func newRoute(set *objects.Set, found locate.Found) *route {
 	if len(r.anchors) == 0 {
 		return nil
 	}
+	r.findStatics(set)
 	owner := r.hops[last].OwnerAddress
 	r.isOnStack = owner != 0 && set.Heap.SpanAt(owner) == nil && !r.binary.Image.Contains(owner)
 	return r

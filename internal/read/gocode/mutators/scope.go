@@ -129,6 +129,9 @@ func (c *scope) origin(v flow.Value) pointer {
 		if p, ok := c.captures[offset]; ok && c.Term(base) == (flow.Term{Op: flow.Argument, N: flow.ClosureArgument}) {
 			return p
 		}
+		if addr, ok := c.Constant(t.A); ok && c.statics[uint64(addr)] != 0 {
+			return c.global(c.statics[uint64(addr)])
+		}
 		return c.load(c.cell(t.A))
 	case flow.Result:
 		return c.result(&c.Calls[t.N], int(t.A))

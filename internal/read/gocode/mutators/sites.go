@@ -63,7 +63,7 @@ func (c *scope) remove(at flow.Place, from pointer, r rank) {
 	c.removers = append(c.removers, inHelper)
 	// Reports name a remover by its first frame, and a helper's name may say little without its caller's.
 	caller := inHelper.root.frames(inHelper.at.PC)
-	if c.parent != nil && len(caller) > 0 && len(caller) < len(inHelper.stack) {
+	if c.parent != nil && c.argument(0).static == 0 && len(caller) > 0 && len(caller) < len(inHelper.stack) {
 		inCaller := *inHelper
 		inCaller.stack = c.withoutHelpers(caller)
 		c.removers = append(c.removers, &inCaller)

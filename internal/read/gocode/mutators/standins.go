@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 )
 
@@ -55,4 +57,21 @@ func (r *route) packageOf(typeName string) string {
 		return ""
 	}
 	return packages[0]
+}
+
+// findStatics allows for an inner anchor that is a field of a struct among the globals. The code has only
+// that struct's address, or a global that points at it.
+func (r *route) findStatics(set *objects.Set) {
+	a := r.anchors[0]
+	if a.address == 0 || r.hops[a.hop].Type != nil {
+		return
+	}
+	r.untyped, r.statics = addrspace.Range{Start: a.address - standInBytes, End: a.address}, map[uint64]uint64{}
+	for _, segment := range set.Globals {
+		for at := uint64(0); at+gobin.WordSize <= uint64(len(segment.Data)); at += gobin.WordSize {
+			if value := gobin.Word(segment.Data, at); r.untyped.Contains(value) || value == a.address {
+				r.statics[segment.Start+at] = value
+			}
+		}
+	}
 }

@@ -115,6 +115,50 @@ func (e *evicting) put(key int) {
 //go:noinline
 func (e *evicting) evict(key int) { delete(e.items, key) }
 
+// A safe's ticker reaches its removers only by a reload or a shutdown.
+type safe struct{ items map[int]*item }
+
+//go:noinline
+func (v *safe) Stop() { clear(v.items) }
+
+//go:noinline
+func (v *safe) drop() { delete(v.items, 0) }
+
+//go:noinline
+func (v *safe) reloadAll() { v.drop() }
+
+//go:noinline
+func (v *safe) run() {
+	for range time.NewTicker(time.Hour).C {
+		v.reloadAll()
+		v.Stop()
+	}
+}
+
+// A ticket has a timer of its own.
+type ticket struct{ timer *time.Timer }
+
+type booth struct{ tickets map[int]*ticket }
+
+//go:noinline
+func (b *booth) issue(key int) { b.tickets[key] = &ticket{time.AfterFunc(100*time.Hour, func() {})} }
+
+//go:noinline
+func newBooth(n int) *booth {
+	b := &booth{map[int]*ticket{}}
+	for i := range n {
+		b.issue(i)
+	}
+	return b
+}
+
+//go:noinline
+func (b *booth) run() {
+	for range time.NewTicker(time.Hour).C {
+		delete(b.tickets, 0)
+	}
+}
+
 //go:noinline
 func await(ctx context.Context) { <-ctx.Done() }
 
@@ -129,6 +173,8 @@ type yard struct {
 	jammed            *jammed
 	evicting          *evicting
 	alarmed           *alarmed
+	safe              *safe
+	booth             *booth
 	cancel            func()
 }
 
@@ -148,11 +194,14 @@ func build() {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Hour)
 	y := &yard{
 		newCache(301), newCache(302), &napper{filled(303)}, &forgotten{filled(304)},
-		&leases{filled(0)}, &jammed{items: filled(306)}, &evicting{filled(0)}, &alarmed{filled(308)}, cancel,
+		&leases{filled(0)}, &jammed{items: filled(306)}, &evicting{filled(0)}, &alarmed{filled(308)},
+		&safe{filled(309)}, newBooth(310), cancel,
 	}
 	theYard = y
 	go tick(y.served)
 	go y.napper.run()
+	go y.safe.run()
+	go y.booth.run()
 	if never {
 		go y.forgotten.run()
 	}
@@ -176,7 +225,7 @@ func settle() {
 	for dump := make([]byte, 1<<20); ; time.Sleep(time.Millisecond) {
 		all := dump[:runtime.Stack(dump, true)]
 		count := func(state string) int { return bytes.Count(all, []byte(" ["+state)) }
-		if count("sync.Mutex.Lock") == 1 && count("sleep") == 1 && count("chan receive") == 41 {
+		if count("sync.Mutex.Lock") == 1 && count("sleep") == 1 && count("chan receive") == 43 {
 			return
 		}
 	}

@@ -36,6 +36,7 @@ func main() {
 	fillContainers()
 	fillVariables()
 	fillLimited()
+	fillWholesale()
 	fmt.Println("ready")
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
