@@ -127,7 +127,7 @@ func (f *function) frames(pc uint64) snapshot.Stack {
 // isHelper reports whether a function changes whichever collection it is given, so that its caller says more.
 func (r *route) isHelper(function string) bool {
 	pkg, _ := symbol.Split(function)
-	return pkg == "slices" || pkg == "container/heap" || pkg == "maps" || pkg == "sync/atomic" || r.isContainerCode(function)
+	return slices.Contains([]string{"slices", "container/heap", "maps", "sync", "sync/atomic", "internal/sync"}, pkg) || r.isContainerCode(function)
 }
 
 func (s *study) rankSites() {
