@@ -39,7 +39,7 @@ func (b *Binary) indexMethods(ctx context.Context) *methodIndex {
 }
 
 // Methods returns the sorted names of an interface's methods, or of those of t
-// and *t, even if they were inlined or are never called.
+// and *t, even if they were inlined or are never called. The caller must not change them.
 func (b *Binary) Methods(t *Type) []string {
 	if b.methods == nil {
 		b.methods = b.indexMethods(context.Background())
@@ -51,7 +51,7 @@ func (b *Binary) Methods(t *Type) []string {
 			b.methods.known[t] = names
 		}
 	}
-	return slices.Clone(names)
+	return names
 }
 
 func (b *Binary) readMethods(t *Type) []string {
