@@ -25,23 +25,35 @@ func BudgetCores(quotaCores float64) float64 {
 }
 
 // A cost is what one graph took, with saving and judging it, and the light snapshots before it.
-type cost struct{ cpu, pause time.Duration }
+type cost struct {
+	cpu, pause time.Duration
+	// studies is set if it read the code of a collection for the first time.
+	studies bool
+}
+
+// A graph that studies code takes up to studyFactor times the work of another, as measured on Vault.
+const studyFactor = 3
+
+// Unused budget is saved up for as long as a default capture lasts.
+const savings = DefaultCount * DefaultInterval
 
 // A pace keeps graphs within the budget. It is told the time, and does no I/O.
 type pace struct {
 	budgetCores float64
-	// credit is how much unused time may be saved up, so that a snapshot that comes a little early
-	// is not refused.
-	credit time.Duration
+	interval    time.Duration
 
 	// paidAt is when the graphs so far have been paid for. It is zero before the first.
 	paidAt time.Time
-	// rest is how long it takes to pay for the next one, going by the last.
-	rest time.Duration
+	// rest is how long it takes to pay for the next one, going by the last. restForCPU leaves out its pause.
+	rest, restForCPU time.Duration
+	// willStudy is set if the next one is to read code for the first time.
+	willStudy bool
+	// studied is the focus of the latest graph.
+	studied []snapshot.Focus
 }
 
 func newPace(quotaCores float64, interval time.Duration) pace {
-	return pace{budgetCores: BudgetCores(quotaCores), credit: interval}
+	return pace{budgetCores: BudgetCores(quotaCores), interval: interval}
 }
 
 // spent records a graph that began then.
@@ -50,12 +62,16 @@ func (p *pace) spent(began time.Time, c cost) {
 	if isFirst {
 		c.cpu /= 2 // On real servers, half or more of the first goes into learning the executable.
 	}
-	p.rest = time.Duration(max(float64(c.cpu)/p.budgetCores, float64(c.pause)/pauseShare))
+	forCPU, forPause := time.Duration(float64(c.cpu)/p.budgetCores), time.Duration(float64(c.pause)/pauseShare)
 	if isFirst {
 		p.paidAt = began
 	} else {
-		p.paidAt = latest(p.paidAt.Add(p.rest), began.Add(-p.credit))
+		p.paidAt = latest(p.paidAt.Add(max(forCPU, forPause)), began.Add(-savings))
 	}
+	if c.studies && !isFirst { // the next need not do that again
+		forCPU = min(forCPU, p.restForCPU*3/2)
+	}
+	p.restForCPU, p.rest = forCPU, max(forCPU, forPause)
 }
 
 // lightRest returns how long it takes to pay for a light snapshot.
@@ -67,14 +83,19 @@ func (p *pace) lightRest(cpu time.Duration) time.Duration {
 }
 
 // dueAt returns when the next graph is affordable.
-func (p *pace) dueAt() time.Time { return p.paidAt.Add(p.rest) }
+func (p *pace) dueAt() time.Time {
+	if p.willStudy {
+		return p.paidAt.Add(max(p.rest, studyFactor*p.restForCPU))
+	}
+	return p.paidAt.Add(p.rest)
+}
 
 // allowsInterim reports whether to take a graph with some time left until a capture's last. A graph that
 // is too dear for every snapshot must leave room for that one, and takes only half of the budget unless
 // there is a suspect to look at.
 func (p *pace) allowsInterim(now time.Time, left time.Duration, hasSuspect bool) bool {
 	due := p.dueAt()
-	if p.rest <= p.credit {
+	if p.rest <= p.interval {
 		return !now.Before(due)
 	}
 	if !hasSuspect {
@@ -85,8 +106,9 @@ func (p *pace) allowsInterim(now time.Time, left time.Duration, hasSuspect bool)
 
 // A meter measures the cost of the latest graph.
 type meter struct {
-	began time.Time
-	pause time.Duration
+	began   time.Time
+	pause   time.Duration
+	studies bool
 }
 
 // charge counts the latest graph against the budget, once, with all the work since the one before.
@@ -96,13 +118,20 @@ func (s *session) charge() cost {
 	if m == nil || s.pending != nil {
 		return cost{}
 	}
-	c := cost{cpu: proc.OwnCPUTime() - s.chargedCPU, pause: m.pause}
+	c := cost{cpu: proc.OwnCPUTime() - s.chargedCPU, pause: m.pause, studies: m.studies}
 	s.meter, s.chargedCPU = nil, s.chargedCPU+c.cpu
 	if s.target.pace.budgetCores == 0 {
 		s.target.pace = newPace(s.target.quotaCores(), s.target.options.Interval)
 	}
 	s.target.pace.spent(m.began, c)
 	return c
+}
+
+// hasNewFocus reports whether the next graph is to look at a collection that the latest did not.
+func (s *session) hasNewFocus() bool {
+	return slices.ContainsFunc(s.detail.Focus, func(f snapshot.Focus) bool {
+		return !slices.ContainsFunc(s.target.pace.studied, func(old snapshot.Focus) bool { return slices.Equal(old.Path, f.Path) })
+	})
 }
 
 // quotaCores returns zero if the target has no CPU limit.

@@ -15,10 +15,10 @@ func TestGraphsKeepToTheBudget(t *testing.T) {
 		cores  float64
 		graphs int
 	}{
-		"cheap":        {cost{50 * time.Millisecond, 5 * time.Millisecond}, 0, 240},
-		"dear in CPU":  {cost{time.Second, 5 * time.Millisecond}, 4, 60},
-		"a long pause": {cost{50 * time.Millisecond, 200 * time.Millisecond}, 0, 30},
-		"a quota":      {cost{time.Second, 5 * time.Millisecond}, 0.5, 30},
+		"cheap":        {cost{cpu: 50 * time.Millisecond, pause: 5 * time.Millisecond}, 0, 240},
+		"dear in CPU":  {cost{cpu: time.Second, pause: 5 * time.Millisecond}, 4, 60},
+		"a long pause": {cost{cpu: 50 * time.Millisecond, pause: 200 * time.Millisecond}, 0, 30},
+		"a quota":      {cost{cpu: time.Second, pause: 5 * time.Millisecond}, 0.5, 30},
 	} {
 		p, graphs := newPace(test.cores, interval), 0
 		p.spent(epoch, test.cost)
@@ -64,5 +64,17 @@ func TestACaptureThatEndsWithoutItsGraphNamesTheBudget(t *testing.T) {
 	r.noteBudget()
 	if notes := r.history.notes; len(notes) != 1 || !strings.Contains(notes[0].Message, "under 5% of a core") {
 		t.Errorf("got the notes %v", notes)
+	}
+}
+
+func TestAGraphThatStudiesCodeIsPaidForBeforehandAndOnce(t *testing.T) {
+	p := newPace(0, DefaultInterval)
+	p.spent(epoch, cost{cpu: 2 * time.Second})
+	if p.willStudy = true; p.dueAt().Sub(epoch) != 30*time.Second {
+		t.Errorf("it is due after %v", p.dueAt().Sub(epoch))
+	}
+	p.spent(p.dueAt(), cost{cpu: 4 * time.Second, studies: true})
+	if p.willStudy = false; p.dueAt().Sub(epoch) != 55*time.Second {
+		t.Errorf("the one after it is due after %v", p.dueAt().Sub(epoch))
 	}
 }

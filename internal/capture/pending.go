@@ -76,7 +76,7 @@ func (s *session) startGraph(ctx context.Context, snapshot *snapshot.Snapshot, r
 
 		interim: s.interim,
 	}
-	s.pending, s.meter = p, &meter{began: p.started}
+	s.pending, s.meter, s.target.pace.studied = p, &meter{began: p.started, studies: s.hasNewFocus()}, s.detail.Focus
 	s.step(p.step)
 	source, detail, mayRetry := s.target.graphs, s.detail, s.target.graphErr == nil
 	go func() {

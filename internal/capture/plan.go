@@ -27,5 +27,6 @@ func (s *session) ask(next func(Progress) Plan) bool {
 	s.progress.Snapshots, s.progress.GraphIn = s.history.snapshots, s.graphIn()
 	plan := next(s.progress)
 	s.detail, s.progress.Awaiting = plan.Detail, plan.Awaiting
+	s.target.pace.willStudy = s.hasNewFocus()
 	return plan.GoOn
 }

@@ -141,7 +141,7 @@ func shareStops(w *window.Window, parts []*part) {
 				continue
 			}
 			if stop, ok := p.stopThrough(other); ok {
-				p.Signs.Beside = &outlook.Neighbour{Holder: other.Holder, Stop: stop}
+				p.Signs.Beside = &outlook.Neighbour{Holder: other.Holder, IsSame: other.Holder == p.Holder, Stop: stop}
 				p.outlook = p.Outlook(w)
 			}
 		}
@@ -161,6 +161,8 @@ func (p *part) stopThrough(bounded *part) (outlook.Stop, bool) {
 		return stop, p.isBeside(bounded) && c.Shape != snapshot.ShapeMap && p.Bytes.InStep(bounded.Bytes)
 	case !oneForOne:
 		return stop, false
+	case p.Holder == bounded.Holder: // the map and the list of one container
+		return stop, true
 	case plan == nil: // no remover is known, so only being one structure can promise a stop
 		stop.Standing = outlook.Expected
 		return stop, isOneStructure

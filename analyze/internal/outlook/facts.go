@@ -162,6 +162,8 @@ type Freed struct{ AllocatedBytes, InUseBytes int64 }
 // A Neighbour is a bounded holder that gains a member for each of this one's.
 type Neighbour struct {
 	Holder string
+	// IsSame is set if the two are parts of one holder.
+	IsSame bool
 	Stop   Stop
 }
 

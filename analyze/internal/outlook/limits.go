@@ -182,6 +182,8 @@ func (f Facts) neighbourStops() []Stop {
 		return nil
 	}
 	s := f.Beside.Stop
-	s.rule, s.text = "neighbour", "it has a member for each of "+f.Beside.Holder+", which is bounded, and loses them with it"
+	if !f.Beside.IsSame {
+		s.rule, s.text = "neighbour", "it has a member for each of "+f.Beside.Holder+", which is bounded, and loses them with it"
+	}
 	return []Stop{s}
 }

@@ -25,7 +25,8 @@ func instructions(f gobin.Func) []arch.Inst {
 	if f.Size() > maxBodyBytes {
 		return nil
 	}
-	return slices.Collect(f.Instructions())
+	const usualBytes = 4 // of an instruction
+	return slices.AppendSeq(make([]arch.Inst, 0, f.Size()/usualBytes), f.Instructions())
 }
 
 func (g *Graph) listingOf(f gobin.Func) listing {

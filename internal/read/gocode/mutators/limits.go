@@ -16,6 +16,10 @@ import (
 // maxLimits is more than any cache has: one of members, one of bytes, each high and low.
 const maxLimits = 8
 
+// maxLimitFunctions is how many adders and callers are searched, nearest first. A limit lies within a call or
+// two of its adder, and further out a server has hundreds of callers.
+const maxLimitFunctions = 48
+
 // A limitSearch looks for limits in the code that adds, and in what that code calls. A
 // comparison elsewhere bounds nothing unless it runs, which the code cannot tell.
 type limitSearch struct {
@@ -50,7 +54,8 @@ func (s *study) limits(set *objects.Set, found locate.Found) []snapshot.Limit {
 	s.budget = maxCallsFollowed
 
 	var roots []*scope
-	for _, f := range s.reaching(s.adders) {
+	nearest := s.reaching(s.adders)
+	for _, f := range nearest[:min(len(nearest), maxLimitFunctions)] {
 		roots = append(roots, s.scopeOf(f))
 		l.findCounters(roots[len(roots)-1])
 	}

@@ -3,6 +3,7 @@ package gobin
 import (
 	"bytes"
 	"iter"
+	"math"
 
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
@@ -36,15 +37,15 @@ type Match struct {
 func (b *Binary) FuncsWith(rank func(name []byte) (own, inlined int)) []Match {
 	type ranks struct{ own, inlined int }
 	names := map[uint64]ranks{}
-	var offset uint64
+	offset, firstWanted := uint64(0), uint64(math.MaxUint64)
 	for name := range b.FuncNames() {
 		if own, inlined := rank(name); own > 0 {
-			names[offset] = ranks{own, inlined}
+			names[offset], firstWanted = ranks{own, inlined}, min(firstWanted, offset)
 		}
 		offset += uint64(len(name)) + 1
 	}
 	var matches []Match
-	for i := 0; i < b.funcCount() && len(names) > 0; i++ {
+	for i := b.firstFuncNaming(firstWanted); i < b.funcCount() && len(names) > 0; i++ {
 		f := b.funcByIndex(i)
 		if !f.Valid() {
 			continue
@@ -60,6 +61,25 @@ func (b *Binary) FuncsWith(rank func(name []byte) (own, inlined int)) []Match {
 		}
 	}
 	return matches
+}
+
+// firstFuncNaming returns an index before which no function has the name at that offset, or a later one,
+// as its own or inlined. The linker writes each name where it first meets it, going through the functions
+// in order. So a search for the program's own code passes over most of its libraries.
+func (b *Binary) firstFuncNaming(offset uint64) (index int) {
+	var latest uint64
+	for i := range b.funcCount() {
+		f := b.funcByIndex(i)
+		if !f.Valid() {
+			continue
+		}
+		if own := f.field(recordName); own >= offset {
+			break
+		} else if own > latest {
+			index, latest = i, own
+		}
+	}
+	return index
 }
 
 // inlinedCalls yields the entries of f's tree of inlined calls.
