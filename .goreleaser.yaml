@@ -27,6 +27,7 @@ archives:
       - LICENSE
       - README.md
       - docs/*
+      - deploy/*
       - src: build/completions/*
         dst: completions
       - src: build/man/*
@@ -55,6 +56,8 @@ nfpms:
       - src: build/completions/leakhunt.zsh
         dst: /usr/share/zsh/site-functions/_leakhunt
         packager: rpm
+      - src: deploy/leakhunt@.service
+        dst: /usr/lib/systemd/system/leakhunt@.service
       - src: LICENSE
         dst: /usr/share/doc/leakhunt/copyright
 

@@ -1,5 +1,6 @@
 // Climber leaks into one map, for the checks of .ci/guest. It prints its pid and the
-// address of its profiles. After SIGUSR1 it takes memory until it is killed.
+// address of its profiles. After SIGUSR1 it takes memory until it is killed, and so
+// does a request for /export.
 package main
 
 import (
@@ -35,6 +36,23 @@ type link struct {
 
 var ballast *link
 
+//go:noinline
+func readRow() []byte { return bytes.Repeat([]byte{1}, 4<<10) }
+
+var diesAtMiB = flag.Int("dies-at", 0, "end with SIGKILL once /export holds this many MiB, where no cgroup would")
+
+func export(http.ResponseWriter, *http.Request) {
+	var rows [][]byte
+	for {
+		if rows = append(rows, readRow()); *diesAtMiB == 0 || len(rows)%256 != 0 {
+			continue
+		}
+		if time.Sleep(3 * time.Millisecond); len(rows)/256 == *diesAtMiB {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		}
+	}
+}
+
 func main() {
 	perSecond := flag.Float64("rate", 50, "entries of 4 KiB to add each second")
 	ballastMiB := flag.Int("ballast", 0, "MiB of pointers to hold from the start")
@@ -47,6 +65,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	http.HandleFunc("/export", export)
 	go func() { log.Fatal(http.Serve(listener, nil)) }()
 	flood := make(chan os.Signal, 1)
 	signal.Notify(flood, syscall.SIGUSR1)

@@ -12,6 +12,10 @@ import (
 // 3% of it; one part in 16 is allowed.
 const heapPerMetadataByte = 16
 
+// When the heap jumps by heapJumpBytes between two snapshots, as in a spike, the runtime is allowed only
+// what it was seen to take then. The rest of its allowance would hide native growth from there on.
+const heapJumpBytes = 64 << 20
+
 // Parts add up to one snapshot's resident set.
 type Parts struct {
 	LiveHeapBytes, IdleHeapBytes, StackBytes, RuntimeBytes, NativeBytes, FileBytes int64
@@ -27,6 +31,7 @@ type Splitter struct {
 	// touches, which would hide a small C leak.
 	runtimeBytes, peakGainBytes int64
 	first                       heapSizes
+	nativeBytes                 int64
 }
 
 // heapSizes are the heap's resident, allocated and mapped bytes. Metadata follows what is
@@ -61,12 +66,17 @@ func (sp *Splitter) Split(s *snapshot.Snapshot) (Parts, bool) {
 	if !sp.started {
 		*sp = Splitter{started: true, runtimeBytes: min(outside, mapped)}
 	}
-	sp.follow(heapSizes{heap, m.HeapAllocBytes, m.HeapSysBytes})
+	now, gainBefore := heapSizes{heap, m.HeapAllocBytes, m.HeapSysBytes}, sp.peakGainBytes
+	if sp.follow(now); sp.peakGainBytes-gainBefore >= heapJumpBytes && m.AnonOutsideHeapBytes > 0 {
+		taken := min(max(0, outside-m.RuntimeAreaBytes-sp.nativeBytes), sp.runtimeBytes+sp.peakGainBytes/heapPerMetadataByte)
+		sp.runtimeBytes, sp.peakGainBytes, sp.first = taken, 0, now
+	}
 	p.RuntimeBytes = min(outside, m.RuntimeAreaBytes+sp.runtimeBytes+sp.peakGainBytes/heapPerMetadataByte)
 	if m.AnonOutsideHeapBytes == 0 {
 		p.RuntimeBytes = min(outside, mapped)
 	}
 	p.NativeBytes = outside - p.RuntimeBytes
+	sp.nativeBytes = p.NativeBytes
 	p.StackBytes = min(m.StackBytes, heap)
 	p.LiveHeapBytes = min(liveHeapBytes(s), heap-p.StackBytes)
 	p.IdleHeapBytes = heap - p.StackBytes - p.LiveHeapBytes

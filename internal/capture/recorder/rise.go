@@ -13,7 +13,7 @@ const (
 	// mostSites leaves the analyser enough to join the stacks that differ only inside a library.
 	mostSites = 16
 	// A process has no usual load until it is leastAge old.
-	leastAge = 10 * time.Second
+	leastAge = 2 * time.Second
 	// A rise is gone when under a third of it is left. What grows by appending leaves half as garbage.
 	goneParts = 3
 	// Its stacks have calmed when they allocate at under a tenth of their rate in the climb.
@@ -72,6 +72,9 @@ func (r *rise) largeBytes() int64 { return share(r.from.anonBytes, largeParts, l
 
 func (r *rise) isLarge() bool { return r.Bytes() >= r.largeBytes() }
 
+// isExplained reports whether the stacks that were blamed account for it.
+func (r *rise) isExplained() bool { return r.heap.UnusualBytes > r.Bytes()/goneParts }
+
 // isUsual reports whether the heap only fills up under its usual load.
 func (r *rise) isUsual() bool { return r.heap.UnusualBytes < r.heap.TotalBytes/4 }
 
@@ -111,6 +114,14 @@ func (r *rise) blame(stack int, now reading) int64 {
 	return 0
 }
 
+// sawRSS raises the peak. RSS goes on rising after a spike's top, since the collector now waits for twice
+// as much of the usual garbage, and that does not count.
+func (r *rise) sawRSS(s sample) {
+	if !r.isExplained() || r.isUntouched() || s.time.Sub(r.TopTime) < reviewEvery {
+		r.PeakBytes = max(r.PeakBytes, r.FromBytes+s.anonBytes-r.from.anonBytes)
+	}
+}
+
 // climbed takes a reading in the climb, and keeps it if it shows more than any before.
 func (r *rise) climbed(now reading, records Records) {
 	if now.counts == nil {
@@ -131,16 +142,28 @@ func (r *rise) climbed(now reading, records Records) {
 		}
 	}
 	r.heap.TotalBytes = max(r.heap.TotalBytes, totalBytes)
-	// RSS goes on rising after a spike, since the collector now waits for twice as much. That is not its top.
-	if isOutsideHeap := r.heap.TotalBytes < r.Bytes()/2; isOutsideHeap || r.isUntouched() {
+	if !r.isExplained() || r.isUntouched() {
 		r.TopTime = r.step.time.Round(0)
 	}
 	if r.stacks == nil {
 		r.stacks = map[int]snapshot.Stack{}
 	}
-	if unusualBytes > r.heap.UnusualBytes {
+	if r.isNewTop(unusualBytes, now.time) {
 		r.keep(gains, unusualBytes, now, records)
 	}
+}
+
+// isNewTop reports whether the climb has gone on, and has not only drifted up by a few samples.
+func (r *rise) isNewTop(unusualBytes int64, now time.Time) bool {
+	const noiseParts, sureParts = 50, 4
+	gained := unusualBytes - r.heap.UnusualBytes
+	isFast := float64(gained)/now.Sub(r.atTop.time).Seconds() > r.climbRate()/calmParts
+	return gained > r.heap.UnusualBytes/sureParts || gained > r.heap.UnusualBytes/noiseParts && isFast
+}
+
+// climbRate is in bytes a second.
+func (r *rise) climbRate() float64 {
+	return float64(max(r.atTop.bytes, r.heap.UnusualBytes)) / max(r.atTop.time.Sub(r.Time), climbingPoll).Seconds()
 }
 
 // isUntouched reports whether RSS is still catching up with what was allocated at once.
@@ -159,10 +182,7 @@ func (r *rise) keep(gains []gain, unusualBytes int64, now reading, records Recor
 		}
 		sites = append(sites, snapshot.Site{Stack: r.stacks[g.stack], Bytes: g.bytes})
 	}
-	const noiseParts = 50 // a few samples more are no climb
-	if unusualBytes-r.heap.UnusualBytes > unusualBytes/noiseParts {
-		r.TopTime = now.time.Round(0)
-	}
+	r.TopTime = now.time.Round(0)
 	r.gains, r.heap.Sites, r.heap.UnusualBytes, r.heap.Calmed = gains, sites, unusualBytes, false
 	_, allocatedBytes := r.measure(now)
 	r.atTop = allocated{now.time, allocatedBytes}
@@ -188,10 +208,8 @@ func (r *rise) isGone(s sample, now reading) bool {
 	if now.counts != nil && len(r.gains) > 0 && now.time.Sub(r.atReview.time) >= reviewEvery/2 {
 		inUseBytes, allocatedBytes := r.measure(now)
 		lately := float64(allocatedBytes-r.atReview.bytes) / now.time.Sub(r.atReview.time).Seconds()
-		inClimb := float64(max(r.atTop.bytes, r.heap.UnusualBytes)) / max(r.atTop.time.Sub(r.Time), climbingPoll).Seconds()
-		r.heap.Calmed, r.atReview = lately < inClimb/calmParts, allocated{now.time, allocatedBytes}
-		explains := r.heap.UnusualBytes > r.Bytes()/goneParts
-		isCollected = explains && r.heap.Calmed && inUseBytes < r.heap.UnusualBytes/goneParts
+		r.heap.Calmed, r.atReview = lately < r.climbRate()/calmParts, allocated{now.time, allocatedBytes}
+		isCollected = r.isExplained() && r.heap.Calmed && inUseBytes < r.heap.UnusualBytes/goneParts
 	}
 	return isCollected || s.anonBytes-r.from.anonBytes < r.Bytes()/goneParts
 }

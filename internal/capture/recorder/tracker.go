@@ -94,7 +94,7 @@ func (t *tracker) isClimbingFast(now time.Time) bool {
 }
 
 func (t *tracker) follow(r *rise, s sample) {
-	r.PeakBytes = max(r.PeakBytes, r.FromBytes+s.anonBytes-r.from.anonBytes)
+	r.sawRSS(s)
 	if s.anonBytes-r.step.anonBytes >= share(r.step.anonBytes, stepParts, leastStepBytes) {
 		r.step, r.unread = s, true
 	}
@@ -176,10 +176,10 @@ func (t *tracker) settle(r *rise, s sample, now reading) bool {
 }
 
 // died blames the rise that the process was in, if any. The kernel may try to reclaim memory for a
-// while before it kills, so an OOM kill need not follow a step at once.
+// while before it kills, so an OOM kill may follow a stall, and then a last climb that explains little.
 func (t *tracker) died(now time.Time, outOfMemory bool) {
 	r := t.climb
-	if outOfMemory && len(t.open) > 0 && (r == nil || !r.isNotable()) {
+	if outOfMemory && len(t.open) > 0 && (r == nil || !r.isLarge() && !r.isExplained()) {
 		if latest := t.open[len(t.open)-1]; now.Sub(latest.step.time) < fastTime {
 			r = latest
 		}
@@ -190,6 +190,7 @@ func (t *tracker) died(now time.Time, outOfMemory bool) {
 	}
 	if outOfMemory && r.isNotable() || r.isLarge() && now.Sub(r.TopTime) < deathTime {
 		r.Fatal, r.OutOfMemory, r.EndTime = true, outOfMemory, now.Round(0)
+		r.PeakBytes = max(r.PeakBytes, t.last.rssBytes)
 		t.log.Put(r.result())
 		t.log.announce()
 	}

@@ -1,6 +1,6 @@
-// Package pipeline is a small stream processor with three faults that can be
-// switched on, each taken from a real incident. It runs two jobs over one
-// database:
+// Package pipeline is a small stream processor with three leaks that can be
+// switched on, each taken from a real incident, and a spike. It runs two jobs over
+// one database, and can export a table of it:
 //
 //	copy:       Source -> ByteBuffer -> Channel -> sink
 //	aggregate:  change log -> StreamThread -> Store
@@ -24,6 +24,8 @@ type Faults struct {
 	// IgnoreUncommittedLimit keeps processing while commits are being skipped, as
 	// in KAFKA-21230.
 	IgnoreUncommittedLimit bool
+	// ExportInMemory reads the whole table before an export sends any of it.
+	ExportInMemory bool
 }
 
 // Config describes one run. Start from [DefaultConfig].
@@ -33,6 +35,8 @@ type Config struct {
 	SlowSink bool
 	// LongRebalance starts the run in a rebalance that lasts for an hour.
 	LongRebalance bool
+	// Exports has a large table exported soon after the start, and then every minute.
+	Exports bool
 
 	// Seed decides every row and change.
 	Seed uint64

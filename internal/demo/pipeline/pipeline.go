@@ -22,6 +22,8 @@ type Pipeline struct {
 	store       *Store
 	thread      *StreamThread
 	deadLetters *deadLetterWorker
+	// exporter is nil without [Config.Exports].
+	exporter *exporter
 }
 
 func newPipeline(config Config) (*Pipeline, error) {
@@ -62,6 +64,14 @@ func newPipeline(config Config) (*Pipeline, error) {
 		maxUncommittedBytes: config.MaxUncommittedBytes,
 		ignoreLimit:         config.Faults.IgnoreUncommittedLimit,
 	}
+	if config.Exports {
+		p.exporter = &exporter{
+			database: db,
+			reading:  newBandwidth(exportBytesPerSecond),
+			upload:   objectStore{bandwidth: newBandwidth(exportBytesPerSecond)}.upload,
+			inMemory: config.Faults.ExportInMemory,
+		}
+	}
 	return p, nil
 }
 
@@ -70,13 +80,17 @@ func (p *Pipeline) run(ctx context.Context) error {
 	ctx, fail := context.WithCancel(ctx)
 	defer fail()
 	// They stop in this order, each before the parts that it depends on.
-	parts := []*part{
+	var parts []*part
+	if p.exporter != nil {
+		parts = append(parts, startPart("exporter", p.exporter.run, fail))
+	}
+	parts = append(parts,
 		startPart("source", p.source.run, fail),
 		startPart("stream thread", p.thread.run, fail),
 		startPart("sink", p.sink.run, fail),
 		startPart("dead letters", p.deadLetters.run, fail),
 		startPart("client", p.client.run, fail),
-	}
+	)
 	err := every(ctx, memoryCheckInterval, p.checkMemory)
 	err = errors.Join(err, stopParts(parts, p.config.Logger))
 	err = errors.Join(err, p.store.Close())

@@ -16,11 +16,12 @@ const servingSpeed = 0.2
 // A Leak is one of the reference pipeline's, as the command line names it.
 type Leak string
 
-// The leaks.
+// The leaks, and a spike, which is on only when it is named.
 const (
 	Listeners   Leak = "listeners"
 	Channel     Leak = "channel"
 	Uncommitted Leak = "uncommitted"
+	Spike       Leak = "spike"
 )
 
 // A Scenario is one run of the reference pipeline.
@@ -47,11 +48,15 @@ func (s Scenario) config() pipeline.Config {
 	has := func(leak Leak) bool { return s.Leak == "" || s.Leak == leak }
 	config := pipeline.DefaultConfig()
 	config.SlowSink, config.LongRebalance = has(Channel), has(Uncommitted)
+	if config.Exports = s.Leak == Spike; config.Exports {
+		config.MaxUncommittedBytes /= 8 // or its swing would set the floor in the few snapshots that the spike leaves
+	}
 	if !s.Fixed {
 		config.Faults = pipeline.Faults{
 			KeepListeners:          has(Listeners),
 			UnlimitedChannel:       has(Channel),
 			IgnoreUncommittedLimit: has(Uncommitted),
+			ExportInMemory:         config.Exports,
 		}
 	}
 	if s.Serve {
@@ -63,7 +68,9 @@ func (s Scenario) config() pipeline.Config {
 // String completes "the pipeline with ...".
 func (s Scenario) String() string {
 	name := "its three leaks"
-	if s.Leak != "" {
+	if s.Leak == Spike {
+		name = "its spike"
+	} else if s.Leak != "" {
 		name = "its " + string(s.Leak) + " leak"
 	}
 	if s.Fixed {

@@ -36,7 +36,7 @@ func suggestCommands(w io.Writer, s Scenario, child *pipelineChild) {
 		text += fmt.Sprintf("  leakhunt capture %s --pid %d\n", child.url, child.PID())
 	}
 	text += fmt.Sprintf("  leakhunt watch %s --interval 5s\n\n", child.url)
-	if !s.Fixed {
+	if !s.Fixed && s.Leak != Spike {
 		text += fmt.Sprintf("In a few minutes it reaches its cap of %s, frees everything and starts\nover, with the same URL and pid. ",
 			units.Bytes(s.config().MemoryCapBytes))
 	}

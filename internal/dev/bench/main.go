@@ -30,7 +30,8 @@ Time leakhunt beside the target's forced GC, go tool pprof, gzip and, when grf i
 Run it from the repository's root on an idle machine. Without LEAKHUNT it builds one. At full
 scale the objects row needs about 12 GiB of memory. Targets are judged at full scale only.
 The rows capture, servers and dense cover the heap reader in about five minutes; servers needs
-traefik and rclone on PATH. budget and watch need Python and micromamba, and watch takes an hour.
+traefik and rclone on PATH. budget, watch and recorder need Python and micromamba, and the last two
+take an hour each.
 Exit status 0 means that every row ran and no target was missed.
 
 `
@@ -46,6 +47,7 @@ var rows = []row{
 	{"servers", (*bench).serversRow},
 	{"budget", (*bench).budgetRow},
 	{"watch", (*bench).watchRow},
+	{"recorder", (*bench).recorderRow},
 	{"dense", (*bench).denseRow},
 	{"pause", (*bench).pauseRow},
 	{"trace", (*bench).traceRow},

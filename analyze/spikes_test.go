@@ -1,0 +1,127 @@
+package analyze
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// exportRise climbs by 600 MiB between the sixth and the seventh of twelve snapshots, a minute apart.
+func exportRise(set func(*snapshot.Rise)) snapshot.Rise {
+	began := epoch.Add(5*time.Minute + 58*time.Second)
+	r := snapshot.Rise{Time: began, TopTime: began.Add(time.Second), Poll: 40 * time.Millisecond, FromBytes: 100 * mib, PeakBytes: 700 * mib,
+		Heap: &snapshot.HeapRise{TotalBytes: 600 * mib, UnusualBytes: 590 * mib, AllocatedBytes: 590 * mib, Calmed: true, Sites: []snapshot.Site{
+			site("main.readRow main.export main.serve", 390*mib),
+			site("bytes.growSlice main.encode main.export main.serve", 120*mib),
+			site("bytes.Clone main.encode main.export main.serve", 79*mib),
+			site("main.log main.serve", mib),
+		}}}
+	set(&r)
+	return r
+}
+
+// around returns twelve snapshots with a rise. The heap has 600 MiB more from the seventh up to raisedUntil.
+func around(rise snapshot.Rise, raisedUntil, leakedPerStep int64) []*snapshot.Snapshot {
+	return snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		s.Time, s.Rises = epoch.Add(time.Duration(step-1)*time.Minute), []snapshot.Rise{rise}
+		rows := int64(0)
+		s.Goroutines = []snapshot.GoroutineGroup{{Stack: stack("net.read main.serve"), Count: 50}}
+		if step >= 7 && step <= raisedUntil {
+			rows = 60_000
+			s.Goroutines = append(s.Goroutines, snapshot.GoroutineGroup{Stack: stack("net.write main.export main.serve"), Count: 30},
+				snapshot.GoroutineGroup{Stack: stack("main.readRow main.export main.serve"), Count: 2})
+		}
+		s.Graph = app(container("main.shop.index", snapshot.ShapeMap, "main.item", 1000+leakedPerStep*step),
+			container("main.shop.rows", snapshot.ShapeSlice, "main.row", rows))
+		s.Memory.RSSBytes, s.Memory.LimitBytes = 90*mib+s.Graph.ReachableBytes, 1000*mib
+	})
+}
+
+func asRecorded(*snapshot.Rise) {}
+
+func TestASpikeIsNamedAndSpoilsNeitherTheVerdictNorTheFloor(t *testing.T) {
+	calm := Analyze(around(snapshot.Rise{}, 0, 0), Options{})
+	r := Analyze(around(exportRise(asRecorded), 8, 0), Options{})
+	if r.Verdict != NoLeak || len(r.Spikes) != 1 || len(calm.Spikes) != 0 || r.DetectionFloorBytesPerSecond > 2*calm.DetectionFloorBytesPerSecond {
+		t.Fatalf("%s: %s; without the spike: %s", r.Verdict, r.Summary, calm.Summary)
+	}
+	if !strings.HasSuffix(r.Summary, "; RSS spiked 100 MiB -> 700 MiB in 1.0 s, allocated by main.readRow <- main.export") {
+		t.Error(r.Summary)
+	}
+	s := r.Spikes[0]
+	if s.Holder != "main.shop.rows" || s.Goroutines != 32 || s.Memory != "live" || s.Seconds != 122 || !strings.Contains(s.Advice, "how many run main.export at once") {
+		t.Errorf("the spike is %+v", s)
+	}
+	if len(s.Sites) != 2 || s.Sites[1].Bytes != 199*mib {
+		t.Errorf("the sites are %+v", s.Sites)
+	}
+	if p := r.Snapshots[6]; !p.Skipped || p.RSSBytes < 600*mib {
+		t.Errorf("the snapshot in it is %+v", p)
+	}
+}
+
+func TestASpikeDoesNotHideALeak(t *testing.T) {
+	if r := expect(t, around(exportRise(asRecorded), 7, 200), "growing-collection main.shop.index"); len(r.Spikes) != 1 {
+		t.Errorf("the spikes are %+v", r.Spikes)
+	}
+}
+
+func TestWhichRisesAreSpikesAndOfWhat(t *testing.T) {
+	ended := func(r *snapshot.Rise) { r.EndTime = r.TopTime.Add(time.Second / 2) }
+	for name, c := range map[string]struct {
+		set         func(*snapshot.Rise)
+		raisedUntil int64
+		// want is in the spike's memory and advice, or is empty for no spike.
+		want string
+	}{
+		"it stayed":          {asRecorded, 12, ""},
+		"the load goes on":   {func(r *snapshot.Rise) { r.Heap.Calmed = false }, 0, ""},
+		"the usual load":     {func(r *snapshot.Rise) { r.Heap.UnusualBytes = mib }, 0, ""},
+		"native, and stayed": {func(r *snapshot.Rise) { r.Heap = &snapshot.HeapRise{} }, 0, ""},
+		"native":             {func(r *snapshot.Rise) { ended(r); r.Heap = &snapshot.HeapRise{} }, 0, "outside-heap Look at"},
+		"it survived":        {func(r *snapshot.Rise) { r.Heap.SurvivedBytes = 150 * mib }, 0, "live Stream the data"},
+		"it turned over":     {func(r *snapshot.Rise) { r.Heap.AllocatedBytes = 5000 * mib }, 0, "garbage Set GOMEMLIMIT=900MiB"},
+		"no collection ran":  {asRecorded, 0, "If it still spikes, it is live data"},
+		"appended to":        {func(r *snapshot.Rise) { r.Heap.AllocatedBytes, r.Heap.SurvivedBytes = 2000*mib, 150*mib }, 0, "If it still spikes"},
+		"only polled":        {func(r *snapshot.Rise) { r.Heap = nil }, 0, "If it still spikes"},
+		"polled, and seen":   {func(r *snapshot.Rise) { r.Heap = nil }, 7, "live Stream"},
+		"a polled swing":     {func(r *snapshot.Rise) { ended(r); r.Heap, r.FromBytes = nil, 350*mib }, 0, ""},
+	} {
+		got := ""
+		for _, s := range Analyze(around(exportRise(c.set), c.raisedUntil, 0), Options{}).Spikes {
+			got += s.Memory + " " + s.Advice
+		}
+		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAJVMsRSSAloneMakesNoSpike(t *testing.T) {
+	all := around(exportRise(func(r *snapshot.Rise) { r.Heap = nil }), 0, 0)
+	for _, s := range all {
+		s.Target.Runtime = snapshot.RuntimeJVM
+	}
+	if r := Analyze(all, Options{}); len(r.Spikes) > 0 {
+		t.Errorf("the spikes are %+v", r.Spikes)
+	}
+}
+
+func TestTheReportOnAProcessThatDiedLeadsWithWhy(t *testing.T) {
+	for outOfMemory, want := range map[bool]string{true: "killed for lack of memory as RSS spiked 100 MiB", false: "the process ended as RSS spiked 100 MiB"} {
+		rise := exportRise(func(r *snapshot.Rise) { r.Fatal, r.OutOfMemory, r.EndTime = true, outOfMemory, r.Time.Add(3*time.Second) })
+		r := Analyze(around(rise, 7, 0)[:7], Options{})
+		if r.Verdict != Inconclusive || !strings.HasPrefix(r.Summary, want) || !strings.Contains(r.Summary, "before that, no lasting growth") || len(r.Suspects) > 0 {
+			t.Errorf("%s: %s; suspects %+v", r.Verdict, r.Summary, r.Suspects)
+		}
+	}
+	for _, leakedPerStep := range []int64{0, 200} {
+		all := around(snapshot.Rise{}, 0, leakedPerStep)
+		all[11].OutOfMemory = true
+		if r := Analyze(all, Options{}); r.Verdict == NoLeak || !strings.HasPrefix(r.Summary, "memory ran out") {
+			t.Errorf("%s: %s", r.Verdict, r.Summary)
+		}
+	}
+}
