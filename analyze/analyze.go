@@ -20,9 +20,9 @@ import (
 )
 
 // Analyze judges the snapshots. It orders them by time if all have one, and
-// does not change them.
+// does not change them. The capture of a command gets one result for all its processes.
 func Analyze(snapshots []*snapshot.Snapshot, options Options) *Result {
-	return examine(snapshots, options).Result
+	return examineEach(snapshots, options).result()
 }
 
 // examine runs the stages in order, and returns the result with the evidence behind it, which

@@ -87,18 +87,6 @@ func TestNoLeakStatesItsFloor(t *testing.T) {
 	}
 }
 
-func TestNoLeakSaysThatWorkersWereNotRead(t *testing.T) {
-	const caveat = "the processes that it started were not read"
-	level := runOf("main.shop.index", 0)
-	if r := Analyze(level, Options{}); strings.Contains(r.Summary, caveat) {
-		t.Errorf("without workers: %s", r.Summary)
-	}
-	level[len(level)-1].WorkersUnseen = true
-	if r := Analyze(level, Options{}); r.Verdict != NoLeak || !strings.Contains(r.Summary, caveat) {
-		t.Errorf("%s: %s", r.Verdict, r.Summary)
-	}
-}
-
 func TestAProfileThatNoCollectionRefreshedClearsNothing(t *testing.T) {
 	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
 		s.Heap, s.Memory.HeapAllocBytes = heapOf(site("main.f main.main", 100*mib)), (100+step)*mib

@@ -131,6 +131,9 @@ type Suspect struct {
 	Kind       Kind       `json:"kind"`
 	Confidence Confidence `json:"confidence"`
 	Ignored    bool       `json:"ignored,omitempty"`
+	// PID is set if several processes were read. Unless it is the Target's, the series are of that
+	// process's own snapshots.
+	PID int `json:"pid,omitempty"`
 	// Holder is package.Type.field, a global, or a goroutine's function.
 	Holder string `json:"holder,omitempty"`
 	// Path leads from a root to the holder, and Holds on from there to the bulk

@@ -45,6 +45,10 @@ func (j judgement) conclude(floor floor, gauges []totals.Gauge, mayMixRuns bool)
 		j.note("delta", "This is a delta profile: its sizes are changes, not levels, and can be negative.")
 	}
 	later, roseLater := w.LaterRise()
+	growingChild := fastestChild(w)
+	if growingChild != nil && j.GrowthBytes != nil {
+		*j.GrowthBytes += growingChild.bytes.Rise()
+	}
 	switch isOpen := len(j.ranked) > 0 && !j.ranked[0].Ignored && !j.ranked[0].isSettled(); {
 	case slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.accused() }):
 		j.accuse()
@@ -81,6 +85,11 @@ func (j judgement) conclude(floor floor, gauges []totals.Gauge, mayMixRuns bool)
 		j.Summary = "the last snapshot is cut short, so growth may not show"
 	case j.isPartlyRead():
 		j.Summary = fmt.Sprintf("only %.0f%% of the heap could be read, so growth may not show", 100*w.Last().Graph.Coverage)
+	case wasStopped(w):
+		j.Summary = "the process was stopped, so a leak could not show"
+		j.suggest("stopped", "A signal or a debugger had stopped it. Once it runs again, run:", j.commands.capture())
+	case growingChild != nil:
+		j.blameChild(growingChild)
 	case w.Timed && floor.all > floor.needed(w):
 		j.withhold(floor)
 	default:
@@ -158,9 +167,7 @@ func (j judgement) clear(floor floor) {
 	const muchLonger = 20
 	j.suggest("detection-floor", "Most leaks are slow. To see a slower one, run:",
 		j.commands.observeFor(muchLonger*max(w.Duration(), 57*time.Second)))
-	if w.WorkersUnseen() {
-		j.Summary += "; the processes that it started were not read"
-	}
+	j.Summary += activityCaveats(w)
 	if !j.balance.NativeSeen {
 		j.Summary += "; memory outside the heap was not measured"
 		if !w.Language.Managed {

@@ -110,6 +110,12 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Advice:      render.Prose(s.Advice),
 		Values:      newValuesView(s.Values),
 	}
+	if s.PID != 0 {
+		v.Title += fmt.Sprintf(" in pid %d", s.PID)
+	}
+	if s.PID != 0 && s.PID != target.PID {
+		v.SeriesBytes = nil // The charts have another process's times.
+	}
 	if s.Ignored {
 		v.Standing = "ignored"
 	}

@@ -8,9 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/capture/steer"
+	"github.com/leakhunt/leakhunt/internal/cli/gate"
+	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
+	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
@@ -27,8 +32,8 @@ time could settle the verdict. Ctrl-C keeps what was taken and reports on it.
 
 ` + targetHelp + `
 
-After --, capture starts the program, reads it as with --pid, and then ends it.
-The program's output goes to standard error.
+After --, capture starts the command, reads each Go and Java program that it runs
+as with --pid, and then ends it. Its output goes to standard error.
 
 ` + podHelp,
 		Example: `  # A server with a pprof endpoint
@@ -103,11 +108,23 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 		return err
 	}
 	view := newView(cmd)
-	guide := steer.New(out.analysis())
-	guide.MaxTime, guide.Extends = maxTime, maxTime > 0 && cmd.Flags().Changed("detect") && !cmd.Flags().Changed("max-time")
-	o.Progress, o.Next = view.ForCapture(), guide.Next
+	newGuide := func() *steer.Guide {
+		guide := steer.New(out.analysis())
+		guide.MaxTime, guide.Extends = maxTime, maxTime > 0 && cmd.Flags().Changed("detect") && !cmd.Flags().Changed("max-time")
+		return guide
+	}
+	o.Progress, o.Next = view.ForCapture(), newGuide().Next
 	if o.Program != nil {
-		o.Program.Stdout, o.Program.Stderr = view, view
+		o.Program.Stdout, o.Program.Stderr, o.StartWait = view, view, maxTime
+		out.valuesByPID = map[int]*showvalues.Collector{}
+		o.ForProcess = func(pid int) (func(capture.Progress) capture.Plan, contents.Visitor) {
+			out.valuesByPID[pid] = out.newCollector(cmd, 0)
+			return newGuide().Next, out.valuesByPID[pid].Visitor()
+		}
+		// A gate that could still pass waits for what a script has yet to start.
+		o.AwaitsMore = func(snapshots []*snapshot.Snapshot) bool {
+			return maxTime > 0 && out.gate().IsSet() && !gate.IsMet(out.gate().Judge(analyze.Analyze(snapshots, out.analysis())))
+		}
 	}
 	run := capture.Run
 	if p := target.pod; target.podName != "" {
@@ -124,5 +141,5 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 		return err
 	}
 	view.LogSaved(o.Dir, snapshots)
-	return cmp.Or(out.report(cmd, snapshots), out.gate().CheckCapture(snapshots, o.Count))
+	return out.report(cmd, snapshots)
 }

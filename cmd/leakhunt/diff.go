@@ -58,7 +58,9 @@ func lastHeap(snapshots []*snapshot.Snapshot) *snapshot.Snapshot {
 	for at > 0 && snapshots[at].OnlyRSS() {
 		at--
 	}
-	return snapshots[at]
+	alone := *snapshots[at] // without what it says of its capture as a whole
+	alone.Others, alone.Wanted, alone.CutShort = nil, 0, false
+	return &alone
 }
 
 // orderNotes says when the arguments were, or may have been, in the wrong order.

@@ -55,23 +55,46 @@ func TestAGateIsNotPassedByARestartOrAShortWatch(t *testing.T) {
 		status                           int
 		words                            string
 	}{
-		"a capture with a restart":      {"capture", 50 << 20, 6, 12, statusNoVerdict, "restarted"},
-		"a short but whole capture":     {"capture -n 6", 0, 6, 6, statusDone, ""},
-		"a long capture with a restart": {"capture -n 18", 0, 6, 18, statusDone, ""},
-		"a short watch":                 {"watch", 0, 99, 6, statusNoVerdict, "watch for longer"},
-		"a watch with a restart":        {"watch", 0, 6, 18, statusDone, ""},
-		"growth before a restart":       {"watch", 50 << 20, 12, 24, statusGateMet, "before a restart"},
-		"growth before a late restart":  {"watch", 50 << 20, 12, 20, statusGateMet, "before a restart"},
+		"a capture with a restart":       {"capture", 0, 6, 12, statusNoVerdict, "restarted"},
+		"a capture that grew before one": {"capture", 50 << 20, 6, 12, statusGateMet, "before a restart"},
+		"a short but whole capture":      {"capture -n 6", 0, 6, 6, statusDone, ""},
+		"a long capture with a restart":  {"capture -n 18", 0, 6, 18, statusDone, ""},
+		"an interrupted capture":         {"capture", 0, 99, 6, statusNoVerdict, "ended too soon"},
+		"a short watch":                  {"watch", 0, 99, 6, statusNoVerdict, "watch for longer"},
+		"a watch with a restart":         {"watch", 0, 6, 18, statusDone, ""},
+		"growth before a restart":        {"watch", 50 << 20, 12, 24, statusGateMet, "before a restart"},
+		"growth before a late restart":   {"watch", 50 << 20, 12, 20, statusGateMet, "before a restart"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			url := serveRuns(t, c.growthBytes, c.restartAfter, c.total, cancel)
-			status, _, stderr := runLive(ctx, t, append(strings.Fields(c.command), url, "--interval", "1ms", "--fail-on-growth", "20MiB")...)
+			dir := filepath.Join(t.TempDir(), "run")
+			status, _, stderr := runLive(ctx, t, append(strings.Fields(c.command), url, "-o", dir, "--interval", "1ms", "--fail-on-growth", "20MiB")...)
+			if again := analyzeStatus(t, dir); again != c.status {
+				t.Errorf("analyze gives status %d, want %d", again, c.status)
+			}
 			if _, last, _ := strings.Cut(stderr, "leakhunt: "); status != c.status || !strings.Contains(last, c.words) {
 				t.Errorf("status %d, want %d and %q in:\n%s", status, c.status, c.words, stderr)
 			}
 		})
+	}
+}
+
+func analyzeStatus(t *testing.T, dir string) int {
+	status, _, _ := runLive(t.Context(), t, "analyze", dir, "--fail-on-growth", "20MiB")
+	return status
+}
+
+func TestACaptureThatHasLostSnapshotsPassesNoGate(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "run")
+	runLive(t.Context(), t, "capture", serveRuns(t, 0, 99, 99, nil), "-o", dir, "-n", "6", "--interval", "1ms")
+	whole := analyzeStatus(t, dir)
+	if err := os.RemoveAll(filepath.Join(dir, "0006")); err != nil {
+		t.Fatal(err)
+	}
+	if cut := analyzeStatus(t, dir); whole != statusDone || cut != statusNoVerdict {
+		t.Errorf("status %d when whole, and %d when cut", whole, cut)
 	}
 }
 

@@ -51,6 +51,8 @@ type output struct {
 	mayMixRuns bool
 	// values is nil without --show-values.
 	values *showvalues.Collector
+	// valuesByPID takes its place for the programs of a command.
+	valuesByPID map[int]*showvalues.Collector
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
@@ -117,14 +119,17 @@ func (o *output) report(cmd *cobra.Command, snapshots []*snapshot.Snapshot, note
 	var inspection *analyze.Inspection
 	if o.wantsHTML() {
 		// It fails only without a heap, and then there is nothing to explore.
-		inspection, _ = analyze.Inspect(snapshots, analyze.InspectOptions{Views: analyze.Views()})
+		inspection, _ = analyze.Inspect(snapshotsOf(result), analyze.InspectOptions{Views: analyze.Views()})
 	}
 	failure := o.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
 		options.Changes, options.Inspection = o.changes, inspection
 		return report.Write(w, result, options)
 	})
-	return cmp.Or(failure, o.gate().Judge(result))
+	return cmp.Or(failure, o.gate().JudgeCapture(result, o.analysis()))
 }
+
+// snapshotsOf returns those of the process that leads the report.
+func snapshotsOf(r *analyze.Result) []*snapshot.Snapshot { return plumbing.Of(r).Processes[0] }
 
 func (o *output) source() sourcelines.Finder { return sourcelines.NewFinder(o.sourceRoots, o.localPID) }
 
@@ -141,7 +146,7 @@ func (o *output) judge(snapshots []*snapshot.Snapshot, notes []snapshot.Note) *a
 	result := analyze.Analyze(snapshots, o.analysis())
 	result.Notes = append(result.Notes, notes...)
 	o.source().Annotate(result)
-	o.values.Annotate(result)
+	o.annotateValues(result)
 	return result
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -123,7 +122,7 @@ func (r *reproFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	view.LogSaved(r.options.Dir, snapshots)
-	return cmp.Or(r.out.report(cmd, snapshots, r.options.Notes()...), r.out.gate().CheckCapture(snapshots, repro.Count))
+	return r.out.report(cmd, snapshots, r.options.Notes()...)
 }
 
 func (r *reproFlags) runComparison(cmd *cobra.Command, view *progress.View) error {

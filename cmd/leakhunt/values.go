@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
 )
 
@@ -29,6 +31,17 @@ func (o *output) newCollector(cmd *cobra.Command, largest int) *showvalues.Colle
 		return nil
 	}
 	return &showvalues.Collector{Largest: largest, Analysis: o.analysis()}
+}
+
+// annotateValues shows the values of the process that leads the report. Another's suspect may have the
+// same path, but not the same members.
+func (o *output) annotateValues(r *analyze.Result) {
+	cmp.Or(o.valuesByPID[r.Target.PID], o.values).Annotate(r)
+	for i, s := range r.Suspects {
+		if s.PID != 0 && s.PID != r.Target.PID {
+			r.Suspects[i].Values = nil
+		}
+	}
 }
 
 // keepValuesOut refuses a report with values inside the capture folder, which is safe to pass on.

@@ -91,5 +91,5 @@ func runWatch(cmd *cobra.Command, o capture.WatchOptions, out *output, live *una
 	}
 	view.LogSaved(o.Dir, snapshots)
 	out.follow(o.Options, snapshots)
-	return everyProcess.Conclude(snapshots, out.report(cmd, snapshots))
+	return everyProcess.Conclude(out.report(cmd, snapshots))
 }

@@ -43,8 +43,14 @@ type Options struct {
 	NoGC            bool
 	// PID is a local process to read heap graphs from, which pauses it.
 	PID int
-	// Program is started, read like PID, and ended afterwards.
+	// Program is started, and ended afterwards. Each Go or Java program that it runs is read like PID.
 	Program *proc.Command
+	// StartWait, which has a default, bounds the wait for the first of those, and then for further ones.
+	StartWait time.Duration
+	// ForProcess, if set, gives each of them a Next and a Visitor of its own.
+	ForProcess func(pid int) (func(Progress) Plan, contents.Visitor)
+	// AwaitsMore, if set, is asked after each of them whether to wait for a script to start another.
+	AwaitsMore func([]*snapshot.Snapshot) bool
 	// MaxPause bounds each pause. Zero never stops the process.
 	MaxPause time.Duration
 	// LimitFactor, unless zero, multiplies the limit on the objects of a Go heap.
@@ -83,9 +89,11 @@ type Options struct {
 	// Next is asked after each snapshot that was tried whether to take another, and
 	// what to look at more closely. If it is nil, Count are tried.
 	Next func(Progress) Plan
-	// Progress, if set, is called on the caller's goroutine at each change.
+	// Progress, if set, is called at each change, one call at a time.
 	Progress func(Progress)
 
+	// unread, if set, lists the processes to measure in place of the target's children.
+	unread func() []int
 	// Tests set these to replace graphPatience and the reader of graphs.
 	patience time.Duration
 	graphs   graphSource
@@ -153,30 +161,21 @@ const (
 
 const noteNoGraph, noteWaitEnded = "no-graph", "wait-ended"
 
-// CutShort reports whether [Run] stopped before its last snapshot, given what it returned.
-func CutShort(snapshots []*snapshot.Snapshot) bool {
-	return snapshots[len(snapshots)-1].CutShort
-}
-
 // Run captures a series. Once it has one snapshot it no longer fails: if ctx
 // ends, the target dies or the disk fills, it returns what was taken, with a
 // note on the last snapshot.
 func Run(ctx context.Context, o Options) ([]*snapshot.Snapshot, error) {
 	o.Count, o.Interval = cmp.Or(o.Count, DefaultCount), cmp.Or(o.Interval, DefaultInterval)
+	if o.Program != nil {
+		return runCommand(ctx, o)
+	}
 	r := &countedCapture{options: o}
-	if err := r.open(o, createHistory); err != nil {
+	if err := r.start(createHistory); err != nil {
 		return nil, err
 	}
 	defer r.close()
-	r.progress.Total = o.Count
-	r.history.learn(snapfile.Facts{OpenEnded: o.Paced})
-	for _, note := range o.Notes {
-		r.history.note(note.Code, note.Message)
-	}
-	var err error
-	if o.Program != nil {
-		err = r.captureProgram(ctx)
-	} else if err = r.warmUp(ctx); err == nil {
+	err := r.warmUp(ctx)
+	if err == nil {
 		err = r.series(ctx)
 	}
 	if err != nil && ctx.Err() == nil && o.HowEnded != nil && len(r.history.snapshots) > 0 {
@@ -228,12 +227,25 @@ type countedCapture struct {
 	lightCPU   time.Duration
 }
 
+func (r *countedCapture) start(openHistory func(string, func(snapshot.Note)) (*history, error)) error {
+	if err := r.open(r.options, openHistory); err != nil {
+		return err
+	}
+	r.progress.Total = r.options.Count
+	r.history.learn(snapfile.Facts{Wanted: r.options.Count, OpenEnded: r.options.Paced})
+	for _, note := range r.options.Notes {
+		r.history.note(note.Code, note.Message)
+	}
+	return nil
+}
+
 func (r *countedCapture) warmUp(ctx context.Context) error {
 	if r.options.Warmup > 0 {
 		r.step("warming up")
 	}
 	for end := time.Now().Add(r.options.Warmup); time.Now().Before(end); {
-		if err := cmp.Or(await.Time(ctx, min(time.Until(end), 100*time.Millisecond)), r.target.ended()); err != nil {
+		r.offTurn(func() { _ = await.Time(ctx, min(time.Until(end), 100*time.Millisecond)) }) // it fails as ctx does
+		if err := cmp.Or(ctx.Err(), r.target.ended()); err != nil {
 			return err
 		}
 	}

@@ -227,7 +227,7 @@ func TestArgumentsNameTheTargetWithoutItsSecrets(t *testing.T) {
 func TestTheCallerDecidesWhetherToGoOn(t *testing.T) {
 	for _, want := range []int{2, 5} {
 		next := func(p Progress) Plan { return Plan{GoOn: len(p.Snapshots) < want} }
-		if CutShort(mustRun(t, Options{URL: endpointtest.Serve(t, endpointtest.New()), Count: 3, Next: next}, want)) {
+		if mustRun(t, Options{URL: endpointtest.Serve(t, endpointtest.New()), Count: 3, Next: next}, want)[want-1].CutShort {
 			t.Errorf("a capture of %d counts as cut short", want)
 		}
 	}

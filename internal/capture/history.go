@@ -21,8 +21,10 @@ const noteNotSaved = "not-saved"
 // report is still made from memory.
 type history struct {
 	// writer is nil when nothing is to be saved.
-	writer    *snapfile.Writer
-	snapshots []*snapshot.Snapshot
+	writer *snapfile.Writer
+	// claimFolder, if set, gives the writer once there is a snapshot.
+	claimFolder func() (*snapfile.Writer, error)
+	snapshots   []*snapshot.Snapshot
 	// limit, unless zero, is the number that they are thinned to.
 	limit int
 	// saved are the snapshots in the folder, in its order. While the disk is full
@@ -65,6 +67,7 @@ func resumeHistory(dir string, onNote func(snapshot.Note)) (*history, error) {
 
 func (h *history) add(s taken) {
 	h.facts.AddTo(s.Snapshot)
+	s.Wanted = 0              // A snapshot's folder may be read by itself.
 	s.Rises = h.rises.Rises() // for the verdict so far
 	s.Time = s.Time.Round(0)  // without its monotonic reading, as it is saved, so that both give one report
 	for _, earlier := range slices.Backward(h.snapshots) {
@@ -90,6 +93,9 @@ func (h *history) add(s taken) {
 
 // save brings the folder up to date, with whatever an earlier try could not do.
 func (h *history) save() {
+	if h.writer == nil && h.claimFolder != nil {
+		h.writer, h.unsaved = h.claimFolder()
+	}
 	if h.writer == nil {
 		return
 	}

@@ -12,6 +12,9 @@ type Mirror struct{ session }
 func NewMirror(o Options) (m *Mirror, err error) {
 	m = &Mirror{session{listener: o.Progress, progress: Progress{Total: o.Count}}}
 	m.history, err = createHistory(o.Dir, func(note snapshot.Note) { m.tell("", &note) })
+	if err == nil {
+		m.Learn(snapfile.Facts{Wanted: o.Count})
+	}
 	return m, err
 }
 

@@ -5,17 +5,22 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/read/endpoint/endpointtest"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 func needGraphs(t *testing.T) {
@@ -51,7 +56,7 @@ func TestAProgramBehindAScriptIsCapturedAndThenEnded(t *testing.T) {
 	needGraphs(t)
 	snapshots := mustRun(t, Options{Program: script(`"$0" role-server 127.0.0.1:0; true`), Count: 2, MaxPause: time.Minute}, 2)
 	s := snapshots[1]
-	if s.Target.Program != filepath.Base(os.Args[0]) || s.Graph == nil || s.Memory.RSSBytes == 0 || CutShort(snapshots) || hasNote(s, "workers-unseen") {
+	if s.Target.Program != filepath.Base(os.Args[0]) || s.Graph == nil || s.Memory.RSSBytes == 0 || snapshots[len(snapshots)-1].CutShort || hasNote(s, "workers-unseen") {
 		t.Errorf("target %+v, graph %v, notes %v", s.Target, s.Graph != nil, s.Notes)
 	}
 	if p, err := proc.Open(s.Target.PID); err == nil && p.Alive() {
@@ -81,7 +86,7 @@ func TestAProgramThatEndsInMidCaptureIsReportedOn(t *testing.T) {
 		}
 	})}))
 	mustSucceed(t, err)
-	if mustNote(t, snapshots, noteExited, fmt.Sprintf("after %d of 1000", len(snapshots))); !CutShort(snapshots) {
+	if mustNote(t, snapshots, noteExited, fmt.Sprintf("after %d of 1000", len(snapshots))); !snapshots[len(snapshots)-1].CutShort {
 		t.Error("the capture counts as whole")
 	}
 }
@@ -139,11 +144,72 @@ func TestTheProcessIsStillReadWhenItsEndpointFails(t *testing.T) {
 	}
 }
 
-func TestAWorkerThatWasNotReadIsNamed(t *testing.T) {
+func TestEveryProgramOfACommandIsReadAndSaved(t *testing.T) {
 	needGraphs(t)
-	snapshots := mustRun(t, Options{Program: script(`exec "$0" role-parent 127.0.0.1:0`), Count: 2, MaxPause: time.Minute}, 2)
-	mustNote(t, snapshots, "workers-unseen", "it has 1, and the largest is pid")
-	if !snapshots[len(snapshots)-1].WorkersUnseen {
-		t.Error("only a note says that a worker was not read")
+	// The capture lasts until the worker has been seen, however slowly that starts.
+	var begun atomic.Int32
+	o := quickly(t, Options{Program: script(`sleep 600 & exec "$0" role-parent 127.0.0.1:0`), Interval: 200 * time.Millisecond, Paced: true, MaxPause: time.Minute})
+	o.ForProcess = func(int) (func(Progress) Plan, contents.Visitor) {
+		begun.Add(1)
+		return func(Progress) Plan { return Plan{GoOn: begun.Load() < 2} }, contents.Visitor{}
+	}
+	taken, err := Run(t.Context(), o)
+	mustSucceed(t, err)
+	saved, err := snapfile.Open(o.Dir, snapfile.Limits{})
+	mustSucceed(t, err)
+	for _, snapshots := range [][]*snapshot.Snapshot{taken, saved} {
+		each := snapshot.EachProcess(snapshots)
+		if len(each) != 2 || each[0][0].Graph == nil || each[1][0].Graph == nil || each[0][0].Target.PID == each[1][0].Target.PID {
+			t.Fatalf("read %d processes; notes %v", len(each), snapshots[len(snapshots)-1].Notes)
+		}
+		if children := slices.Concat(each[0][0].Children, each[1][0].Children); len(children) == 0 || children[0].Program != "sleep" {
+			t.Errorf("measured %+v", children)
+		}
+	}
+}
+
+func TestAScriptIsFollowedToItsNextProgramOnlyIfAsked(t *testing.T) {
+	needGraphs(t)
+	for awaits, want := range map[bool]int{false: 1, true: 2} {
+		// The second program starts once the first has been read.
+		fifo, asked := filepath.Join(t.TempDir(), "fifo"), 0
+		mustSucceed(t, exec.Command("mkfifo", fifo).Run())
+		pipe, err := os.OpenFile(fifo, os.O_RDWR, 0)
+		mustSucceed(t, err)
+		defer pipe.Close()
+		program := script(`"$0" role-server 127.0.0.1:0 & read go <` + fifo + `; "$0" role-server 127.0.0.1:0; true`)
+		snapshots := mustRun(t, Options{Program: program, MaxPause: time.Minute, AwaitsMore: func([]*snapshot.Snapshot) bool {
+			if asked++; !awaits || asked > 1 {
+				return false
+			}
+			_, err := pipe.WriteString("\n")
+			return err == nil
+		}}, 1)
+		if mustNote(t, snapshots, "command-ended", "still running"); len(snapshot.EachProcess(snapshots)) != want {
+			t.Errorf("read %d processes, want %d", len(snapshot.EachProcess(snapshots)), want)
+		}
+	}
+}
+
+func TestACommandThatStartsNoProgramEndsAndSaysSo(t *testing.T) {
+	needGraphs(t)
+	mustFail(t, Options{Program: script("sleep 600; true"), StartWait: 100 * time.Millisecond}, "sh started no Go or Java program in 100 ms")
+	mustFail(t, Options{Program: script("exec sleep 600")}, "Go")
+}
+
+func TestTheChildrenOfAPIDAreMeasuredAndAStopIsSeen(t *testing.T) {
+	needGraphs(t)
+	parent := startChild(t, roleParent, "127.0.0.1:0")
+	running := mustRun(t, Options{PID: parent.pid(), MaxPause: time.Minute}, 1)[0]
+	if len(running.Children) != 1 || running.Others != nil || running.Stopped || running.CPUTime == 0 {
+		t.Fatalf("children %v, stopped %v, CPU %v", running.Children, running.Stopped, running.CPUTime)
+	}
+	worker, err := os.FindProcess(running.Children[0].PID)
+	mustSucceed(t, err)
+	mustSucceed(t, worker.Kill())
+	stop := fmt.Sprintf("kill -STOP %[1]d; until grep -q 'State:.T' /proc/%[1]d/status; do sleep 0.01; done", parent.pid())
+	mustSucceed(t, exec.Command("sh", "-c", stop).Run())
+	if !mustRun(t, Options{PID: parent.pid(), MaxPause: time.Minute}, 1)[0].Stopped {
+		t.Error("the stop was not seen")
 	}
 }

@@ -51,20 +51,26 @@ func (s *session) sleep(ctx context.Context, until time.Time) (look bool, err er
 	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
 	for {
-		select {
-		case <-s.history.rises.Changed():
+		changed := false
+		s.offTurn(func() {
+			select {
+			case <-s.history.rises.Changed():
+				changed = true
+			case <-timer.C:
+			case <-ctx.Done():
+			}
+		})
+		switch {
+		case changed:
 			s.history.saveRises()
 			s.tell("", nil)
 			if s.history.rises.TakeLook() && s.pending == nil && s.target.mayLook() {
 				return true, ctx.Err()
 			}
-		case <-timer.C:
-			if time.Since(until) > mostPutOff || !s.target.recorder.IsClimbing() || !s.target.isCramped() {
-				return false, ctx.Err()
-			}
-			timer.Reset(putOffStep)
-		case <-ctx.Done():
+		case ctx.Err() != nil, time.Since(until) > mostPutOff, !s.target.recorder.IsClimbing(), !s.target.isCramped():
 			return false, ctx.Err()
+		default:
+			timer.Reset(putOffStep)
 		}
 	}
 }

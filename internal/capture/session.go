@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
-	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
 // enoughGraphs is how many heap graphs the analyser needs before it prefers them to a longer series of
@@ -36,6 +36,8 @@ type session struct {
 	listener func(Progress)
 	// saidWhyNoGraph is set once the run as a whole has a note on why it has none.
 	saidWhyNoGraph bool
+	// turn, if set, is shared with the other captures of a command, and is held except while waiting.
+	turn *sync.Mutex
 }
 
 func (s *session) open(o Options, openHistory func(string, func(snapshot.Note)) (*history, error)) (err error) {
@@ -61,6 +63,15 @@ func (s *session) close() {
 	s.history.close()
 }
 
+// offTurn lets the command's other captures work during a wait.
+func (s *session) offTurn(wait func()) {
+	if s.turn != nil {
+		s.turn.Unlock()
+		defer s.turn.Lock()
+	}
+	wait()
+}
+
 func (s *session) step(name string) {
 	s.progress.Step = name
 	s.tell("", nil)
@@ -79,20 +90,12 @@ func (s *session) noteSkipped(err error) {
 	s.history.note("snapshot-failed", "a snapshot was skipped: "+endpoint.Cause(err))
 }
 
-// noteUnseen ends a series by saying why its only try at a graph failed, and which processes were left out.
+// noteUnseen ends a series by saying why its only try at a graph failed.
 func (s *session) noteUnseen() {
 	t := s.target
 	if t.unsaid != nil && !t.gaveGraph {
 		s.saidWhyNoGraph = true
 		s.history.note(noteNoGraph, t.unsaid.Error())
-	}
-	if !t.gaveGraph || t.ended() != nil {
-		return
-	}
-	if pid, count := t.process.LargestWorker(); count > 0 {
-		s.history.learn(snapfile.Facts{WorkersUnseen: true})
-		s.history.note("workers-unseen", fmt.Sprintf("only pid %d was read, so a leak in a Go or Java program that it started would not show; "+
-			"it has %d, and the largest is pid %d: capture that with --pid, or start it directly", t.process.Info().PID, count, pid))
 	}
 }
 

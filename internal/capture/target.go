@@ -99,7 +99,7 @@ func (t *target) ended() error {
 }
 
 func isEnded(err error) bool {
-	return errors.Is(err, proc.ErrExited) || errors.Is(err, proc.ErrReplaced) || errors.Is(err, proc.ErrEnded)
+	return errors.Is(err, proc.ErrExited) || errors.Is(err, proc.ErrReplaced)
 }
 
 // take returns a snapshot without a graph. It pauses nothing.
@@ -216,6 +216,8 @@ func (t *target) describeProcess(s *snapshot.Snapshot, m proc.Memory) *snapshot.
 	s.Memory.RSSBytes, s.Memory.AnonRSSBytes = cmp.Or(m.RSSBytes, s.Memory.RSSBytes), m.AnonRSSBytes
 	s.Memory.LimitBytes, s.Memory.ChargedBytes = m.LimitBytes, m.ChargedBytes
 	s.Memory.RuntimeLimitBytes = cmp.Or(s.Memory.RuntimeLimitBytes, info.GoMemLimitBytes)
+	s.CPUTime, s.Stopped = t.process.Activity()
+	s.Children = t.children()
 	if descriptors, err := t.process.Descriptors(); err == nil {
 		s.Memory.Descriptors = descriptors
 	}

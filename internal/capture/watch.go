@@ -50,7 +50,7 @@ func Watch(ctx context.Context, o WatchOptions) ([]*snapshot.Snapshot, error) {
 		return nil, err
 	}
 	defer w.close()
-	w.history.learn(snapfile.Facts{OpenEnded: true})
+	w.history.learn(snapfile.Facts{OpenEnded: true, Wanted: DefaultCount})
 	w.policy = newPolicy(newSchedule(time.Now(), o.Interval, rand.Uint64()), o.URL != "", o.PID != 0, w.patience)
 	w.history.limit = o.Keep
 	if o.PID != 0 {
@@ -160,7 +160,8 @@ func (w *watch) record(s taken) {
 	if before := w.history.snapshots; follows && restart.Between(before[len(before)-1], s.Snapshot) {
 		message := "a new process was first seen at " + s.Time.Format(time.DateTime)
 		if w.options.Describe != nil {
-			message += "; the one before it: " + w.options.Describe(w.history.result())
+			all := w.history.result()
+			message += "; the one before it: " + w.options.Describe(all[len(all)-restart.SinceLast(all):])
 		}
 		w.history.note("target-restarted", message)
 		w.policy.forget()

@@ -59,7 +59,5 @@ func (w *Window) RanOutOfMemory() bool {
 	return slices.ContainsFunc(w.all, func(s *snapshot.Snapshot) bool { return s.OutOfMemory })
 }
 
-// WorkersUnseen reports whether the process had started others, which were not read.
-func (w *Window) WorkersUnseen() bool {
-	return slices.ContainsFunc(w.all, func(s *snapshot.Snapshot) bool { return s.WorkersUnseen })
-}
+// Run returns all the snapshots of the window's process, whatever their basis.
+func (w *Window) Run() []*snapshot.Snapshot { return w.all[w.run.from:w.run.to] }

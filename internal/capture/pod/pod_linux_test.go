@@ -60,7 +60,7 @@ func TestSnapshotsOutliveAPodThatIsKilled(t *testing.T) {
 	snapshots, err := c.capture()
 	c.must(err)
 	wantText(t, c.wantSaved(snapshots, "target-exited"), "container app has exited (OOMKilled, exit status 137)")
-	if len(snapshots) < 2 || !capture.CutShort(snapshots) {
+	if len(snapshots) < 2 || !snapshots[len(snapshots)-1].CutShort {
 		t.Errorf("got %d snapshots, not marked as cut short", len(snapshots))
 	}
 	c.wantOutOfMemory(snapshots)

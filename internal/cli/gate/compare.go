@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -10,8 +11,8 @@ import (
 // JudgeComparison judges the second run, and does not pass it if it could not have
 // shown a leak of the first.
 func (g Gate) JudgeComparison(c *analyze.Comparison) error {
-	err := g.Judge(c.After)
-	if failure, _ := errors.AsType[Failure](err); failure.Met || !g.OnLeak {
+	err := cmp.Or(g.Judge(c.After), g.CheckCapture(c.After))
+	if IsMet(err) || !g.OnLeak {
 		return err
 	}
 	if slices.ContainsFunc(c.Matches, func(m analyze.Match) bool { return m.Outcome == analyze.OutcomeUnknown }) {

@@ -2,10 +2,12 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -64,23 +66,69 @@ func (g Gate) Judge(r *analyze.Result) error {
 	}
 }
 
-// CheckCapture fails if a crash, a restart or failed graphs left too few snapshots of the heap, so
-// that such a run cannot pass for a healthy one. count is how many snapshots were asked for.
-func (g Gate) CheckCapture(snapshots []*snapshot.Snapshot, count int) error {
-	switch latest := latestRun(snapshots); {
-	case !g.IsSet(), heapsIn(latest) >= min(count, capture.DefaultCount):
-		return nil
-	case capture.CutShort(snapshots):
-		return g.Undecided(errors.New("the capture ended too soon for a gate to pass; " +
-			"keep the target running for longer, or lower --interval or --count"))
-	case len(latest) < len(snapshots):
-		return g.Undecided(errors.New("the target restarted, leaving too few snapshots for a gate to pass; " +
-			"find out why it did, and capture again"))
-	case heapsIn(latest) < len(latest):
-		return g.Undecided(errors.New("the heap was read in too few snapshots for a gate to pass; the report's notes say why"))
-	default:
-		return nil
+// CheckCapture fails if a crash, a restart, damage or failed graphs left a process of a capture too few
+// snapshots of its heap, so that it cannot pass for a healthy one. Files that are no capture pass.
+func (g Gate) CheckCapture(r *analyze.Result) error {
+	processes := plumbing.Of(r).Processes
+	for _, snapshots := range processes {
+		last, why := snapshots[len(snapshots)-1], shortfall(snapshots)
+		switch {
+		case !g.IsSet(), why == "":
+		case len(processes) > 1:
+			return g.Undecided(fmt.Errorf("pid %d: %s", last.Target.PID, why))
+		default:
+			return g.Undecided(errors.New(why))
+		}
 	}
+	return nil
+}
+
+// shortfall says why one process's snapshots are too few, or is empty.
+func shortfall(snapshots []*snapshot.Snapshot) string {
+	last, latest := snapshots[len(snapshots)-1], latestRun(snapshots)
+	needed := min(last.Wanted, capture.DefaultCount)
+	if last.Wanted == 0 && last.CutShort {
+		needed = capture.DefaultCount
+	}
+	switch {
+	case heapsIn(latest) >= needed:
+		return ""
+	case last.CutShort:
+		return "the capture ended too soon for a gate to pass, or has lost snapshots; " +
+			"keep the target running for longer, or lower --interval or --count"
+	case len(latest) < len(snapshots):
+		return "the target restarted, leaving too few snapshots for a gate to pass; find out why it did, and capture again"
+	case heapsIn(latest) < len(latest):
+		return "the heap was read in too few snapshots for a gate to pass; the report's notes say why"
+	}
+	return fmt.Sprintf("a gate needs %d snapshots to pass, and there are %d; capture or watch for longer, or lower --interval", needed, len(latest))
+}
+
+// JudgeCapture is Judge and CheckCapture. It also judges each run that a restart ended: a leak that ends
+// in a crash must not pass because the next process is young.
+func (g Gate) JudgeCapture(r *analyze.Result, options analyze.Options) error {
+	outcome := cmp.Or(g.Judge(r), g.CheckCapture(r))
+	for _, snapshots := range plumbing.Of(r).Processes {
+		if !g.IsSet() || IsMet(outcome) || snapshots[len(snapshots)-1].Wanted == 0 {
+			continue
+		}
+		for rest := snapshots[:len(snapshots)-len(latestRun(snapshots))]; len(rest) > 0; {
+			run := latestRun(rest)
+			if err := g.Judge(analyze.Analyze(run, options)); IsMet(err) && len(run) >= trend.ShapePoints {
+				return beforeRestart(err)
+			}
+			rest = rest[:len(rest)-len(run)]
+		}
+	}
+	return outcome
+}
+
+func beforeRestart(err error) error { return fmt.Errorf("%w, before a restart", err) }
+
+// IsMet reports whether err says that a condition was met.
+func IsMet(err error) bool {
+	failure, _ := errors.AsType[Failure](err)
+	return failure.Met
 }
 
 func latestRun(snapshots []*snapshot.Snapshot) []*snapshot.Snapshot {

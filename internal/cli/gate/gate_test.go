@@ -51,14 +51,12 @@ func TestAGatePassesOnlyWhatWasDecided(t *testing.T) {
 }
 
 func TestSnapshotsOfRSSAloneDoNotCountTowardsAPass(t *testing.T) {
-	g := Watch{Gate: Gate{OnLeak: true}}
 	for graphs, passes := range map[int]bool{11: false, 12: true} {
 		snapshots := slices.Repeat([]*snapshot.Snapshot{{Graph: &snapshot.Graph{}}}, graphs)
-		snapshots = append(snapshots, &snapshot.Snapshot{GraphFailed: true})
-		for _, err := range []error{g.CheckCapture(snapshots, len(snapshots)), g.Conclude(snapshots, nil)} {
-			if failure, failed := errors.AsType[Failure](err); failed == passes || failure.Met {
-				t.Errorf("with %d graphs: %v", graphs, err)
-			}
+		r := &analyze.Result{}
+		plumbing.Of(r).Processes = [][]*snapshot.Snapshot{append(snapshots, &snapshot.Snapshot{GraphFailed: true, Wanted: graphs + 1})}
+		if err := (Gate{OnLeak: true}).CheckCapture(r); (err == nil) != passes || IsMet(err) {
+			t.Errorf("with %d graphs: %v", graphs, err)
 		}
 	}
 }

@@ -32,3 +32,19 @@ func quotaCores(groups []cgroup) (cores float64) {
 	}
 	return cores
 }
+
+// Activity returns the CPU time that the process has used, or zero, and whether a signal or a debugger
+// has stopped it.
+func (p *Process) Activity() (cpu time.Duration, stopped bool) {
+	stat, err := p.dir.Stat()
+	if err != nil {
+		return 0, false
+	}
+	// The process's own clock, as clock_getcpuclockid names it. /proc rounds to a hundredth of a second.
+	const schedulerClock = 2
+	var used unix.Timespec
+	if cpu = time.Duration(stat.CPUTime() * float64(time.Second)); unix.ClockGettime(int32(^p.info.PID<<3|schedulerClock), &used) == nil {
+		cpu = time.Duration(used.Nano())
+	}
+	return cpu, stat.State == "T" || stat.State == "t"
+}

@@ -3,7 +3,6 @@
 package proc
 
 import (
-	"context"
 	"io"
 	"time"
 
@@ -41,14 +40,20 @@ func AddressSpaceBytes() (room int64, limited bool) { return 0, false }
 // PermitTracing does nothing.
 func PermitTracing() error { return nil }
 
-// Follow returns [ErrUnsupported].
-func (*Program) Follow(context.Context) (*Process, error) { return nil, ErrUnsupported }
+// Members returns [ErrUnsupported].
+func (*Program) Members() ([]Member, error) { return nil, ErrUnsupported }
 
 // Info returns nothing.
 func (*Process) Info() Info { return Info{} }
 
-// LargestWorker finds none.
-func (*Process) LargestWorker() (pid, count int) { return 0, 0 }
+// Descendants finds none.
+func (*Process) Descendants() []int { return nil }
+
+// MeasureChild finds none.
+func MeasureChild(int) (snapshot.Child, bool) { return snapshot.Child{}, false }
+
+// Activity knows nothing.
+func (*Process) Activity() (cpu time.Duration, stopped bool) { return 0, false }
 
 // Alive returns false.
 func (*Process) Alive() bool { return false }

@@ -14,9 +14,6 @@ import (
 // program and holds its pipes.
 const outputDelay = time.Second
 
-// ErrEnded is wrapped by [Program.Follow] when there is nothing left to follow.
-var ErrEnded = errors.New("ended before a Go or Java program was seen running")
-
 // A Command says what to run. Its standard input is empty.
 type Command struct {
 	// Args holds the program, which is looked up in PATH, and its arguments.
@@ -72,7 +69,7 @@ func Start(command Command) (*Program, error) {
 	return p, nil
 }
 
-// PID returns the command's own pid, which may be a wrapper's; see Follow.
+// PID returns the command's own pid, which may be a wrapper's; see Members.
 func (p *Program) PID() int { return p.pid }
 
 // Done is closed when the command has ended and, unless it left processes

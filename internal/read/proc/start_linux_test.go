@@ -2,14 +2,13 @@ package proc
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func start(t *testing.T, command Command) *Program {
@@ -31,9 +30,6 @@ func TestAProgramsOutputAndExitAreReported(t *testing.T) {
 	})
 	if exit := program.Wait(); exit.String() != "exit status 3" || stdout.String() != "\xff word 0\n" || stderr.String() != dir+"\n" {
 		t.Errorf("%v, with %q and %q", exit, &stdout, &stderr)
-	}
-	if _, err := program.Follow(t.Context()); !errors.Is(err, ErrEnded) || !strings.Contains(err.Error(), "exit status 3") {
-		t.Errorf("Follow() = %v", err)
 	}
 }
 
@@ -99,7 +95,6 @@ func TestTheRealProgramIsFollowedAndPausedByAnAncestor(t *testing.T) {
 		{"go", "go test .; true", "server.test"},
 		{"go", "go build -o built . && (./built &)", "built"},
 		{"javac", "javac Server.java && java Server; true", "java"},
-		{"sleep", "exec sleep 600", "sleep"},
 	} {
 		t.Run(c.script, func(t *testing.T) {
 			if _, err := exec.LookPath(c.needs); err != nil {
@@ -107,7 +102,15 @@ func TestTheRealProgramIsFollowedAndPausedByAnAncestor(t *testing.T) {
 			}
 			t.Parallel()
 			program := start(t, Command{Args: shell(c.script), Dir: dir, Env: append(os.Environ(), "GOTMPDIR="+t.TempDir())})
-			followed := must(program.Follow(t.Context()))
+			var found int
+			for found == 0 { // a build can take any time
+				for _, m := range must(program.Members()) {
+					if time.Sleep(20 * time.Millisecond); m.Role == RoleProgram {
+						found = m.PID
+					}
+				}
+			}
+			followed := must(Open(found))
 			defer followed.Close()
 			info := followed.Info()
 			if info.Program != c.want || info.JVM != (c.want == "java") {
@@ -127,13 +130,5 @@ func TestTheRealProgramIsFollowedAndPausedByAnAncestor(t *testing.T) {
 				t.Error("it outlived Stop")
 			}
 		})
-	}
-}
-
-func TestFollowCanBeCancelled(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := start(t, Command{Args: shell("sleep 600; true")}).Follow(ctx); !errors.Is(err, context.Canceled) {
-		t.Errorf("Follow() = %v", err)
 	}
 }

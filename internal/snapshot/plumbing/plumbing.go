@@ -49,6 +49,8 @@ type Result struct {
 	Awaits []Awaited
 	// FloorTakes is about how long a capture must be for its floor to clear the process, if it is too high.
 	FloorTakes time.Duration
+	// Processes has the snapshots of each process that the verdict rests on.
+	Processes [][]*snapshot.Snapshot
 	// OutOfMemory is set if memory ran out during the capture, or was about to.
 	OutOfMemory bool
 	// IgnoredGrowthBytes is what all ignored suspects grew, also those that the report has no room for.
