@@ -216,8 +216,11 @@ func (b *Binary) TypeAt(addr uint64) *Type {
 const maxDynamicTypes = 1 << 16
 
 // ForgetDynamicTypes drops what was read from the process's heap, where
-// addresses are reused.
-func (b *Binary) ForgetDynamicTypes() { clear(b.dynamic) }
+// addresses are reused. It also frees the pages of descriptors, since the types that matter are parsed by now.
+func (b *Binary) ForgetDynamicTypes() {
+	clear(b.dynamic)
+	clear(b.reusedPages[:])
+}
 
 // fetch returns part of a descriptor, wherever it lies.
 func (b *Binary) fetch(addr, size uint64) []byte {

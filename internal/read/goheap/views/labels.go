@@ -1,6 +1,7 @@
 package views
 
 import (
+	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,8 +15,10 @@ import (
 // Labels interns the labels of pointers. They come in pairs: an even id, and
 // the next one with the same steps and heapgraph.Label.Last set.
 type Labels struct {
-	All      []heapgraph.Label
-	children map[labelKey]heapgraph.LabelID
+	All []heapgraph.Label
+	// children goes by the hash of a labelKey, since the keys of a large program would take megabytes.
+	children map[uint64]child
+	seed     maphash.Seed
 }
 
 // TakenLast is the bit of a label's id that sets Last: such a pointer names an
@@ -27,24 +30,32 @@ type labelKey struct {
 	step   snapshot.Step
 }
 
+type child struct{ label, parent heapgraph.LabelID }
+
 func newLabels() Labels {
-	return Labels{All: []heapgraph.Label{{}, {Last: true}}, children: map[labelKey]heapgraph.LabelID{}}
+	return Labels{All: []heapgraph.Label{{}, {Last: true}}, children: map[uint64]child{}, seed: maphash.MakeSeed()}
 }
 
 // Extend returns the label with more steps at its end.
 func (l *Labels) Extend(label heapgraph.LabelID, steps ...snapshot.Step) heapgraph.LabelID {
 	for _, step := range steps {
-		key := labelKey{label, step}
-		child, ok := l.children[key]
-		if !ok {
-			child = heapgraph.LabelID(len(l.All))
-			path := slices.Concat(l.All[label].Steps, []snapshot.Step{step}) // append would leave spare room in each
-			l.All = append(l.All, heapgraph.Label{Steps: path}, heapgraph.Label{Steps: path, Last: true})
-			l.children[key] = child
-		}
-		label = child
+		label = l.child(label, step)
 	}
 	return label
+}
+
+func (l *Labels) child(parent heapgraph.LabelID, step snapshot.Step) heapgraph.LabelID {
+	for hash := maphash.Comparable(l.seed, labelKey{parent, step}); ; hash++ {
+		c, ok := l.children[hash]
+		if !ok {
+			c = child{heapgraph.LabelID(len(l.All)), parent}
+			path := slices.Concat(l.All[parent].Steps, []snapshot.Step{step}) // append would leave spare room in each
+			l.All, l.children[hash] = append(l.All, heapgraph.Label{Steps: path}, heapgraph.Label{Steps: path, Last: true}), c
+		}
+		if last, _ := l.lastStep(c.label); c.parent == parent && last == step {
+			return c.label
+		}
+	}
 }
 
 // NameLast gives a label's last step a name, unless it has one.
