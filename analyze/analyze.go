@@ -108,7 +108,8 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	next := plumbing.Of(r)
 	for _, s := range suspects {
 		r.Suspects = append(r.Suspects, s.Suspect)
-		if !s.Ignored {
+		// Reading code is dear, and a server has many small gains that come to nothing.
+		if isAside := isYetToLast(w, s.of) && isMinor(s.of, suspects[0].of); !s.Ignored && !isAside {
 			next.Focus, next.FocusNative = append(next.Focus, s.of.Focus...), next.FocusNative || s.of.Facts.Native
 		}
 	}

@@ -155,8 +155,8 @@ func (j judgement) clear(floor floor) {
 	j.Verdict, j.Summary = NoLeak, "no lasting growth"+j.during()
 	if len(j.ranked) > 0 && j.ranked[0].isSettled() {
 		j.Summary = filling(j.ranked[0].Suspect) + ", and should stop there; no other lasting growth" + j.during()
-		if top := j.ranked[0]; top.Bound.Field != "" && top.Bound.Seconds > 0 { // its evictions may not work
-			j.await(top.Holder+" to reach "+top.Bound.Field, top.outlook.Stop.In)
+		if test := j.ranked[0].outlook.Test; test != nil { // its evictions may not work
+			j.await(test.What, test.In)
 		}
 	}
 	if j.ignoresAny() {
@@ -237,7 +237,11 @@ func (j judgement) doubt(top ranked) {
 	}
 	switch {
 	case w.Size() < trend.ShapePoints:
-		j.suggest("few-snapshots", fmt.Sprintf("%d snapshots cannot tell a leak from warm-up. To decide, run:", w.Size()),
+		judged := "snapshots"
+		if w.Paced {
+			judged = "heap graphs"
+		}
+		j.suggest("few-snapshots", fmt.Sprintf("%d %s cannot tell a leak from warm-up. To decide, run:", w.Size(), judged),
 			j.commands.observeFor(needed))
 	case top.of.Unexplained:
 		j.suggest("short-window", fmt.Sprintf("At this rate it takes about %s to place the growth:", units.Duration(needed)),

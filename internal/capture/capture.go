@@ -127,8 +127,9 @@ type Progress struct {
 	Rises []snapshot.Rise
 	// Done counts the snapshots tried, out of Total. A watch has no Total.
 	Done, Total int
-	// Awaiting says what a capture is waiting for, once it has gone past its Total.
-	Awaiting string
+	// Awaiting says what a capture is waiting for, once it has gone past its Total, and SoFar
+	// what it suspects by then.
+	Awaiting, SoFar string
 	// GraphIn is how long the budget puts off the next heap graph.
 	GraphIn time.Duration
 	// Step names the work in hand, and is empty between snapshots.

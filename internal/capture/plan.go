@@ -6,8 +6,9 @@ import "github.com/leakhunt/leakhunt/internal/snapshot"
 type Plan struct {
 	// GoOn asks for another snapshot. A watch goes on regardless.
 	GoOn bool
-	// Awaiting says what the capture is waiting for, once it has taken its count.
-	Awaiting string
+	// Awaiting says what the capture is waiting for, once it has taken its count, and SoFar
+	// what it suspects by then. That may be empty.
+	Awaiting, SoFar string
 	Detail   Detail
 }
 
@@ -26,7 +27,7 @@ func (s *session) ask(next func(Progress) Plan) bool {
 	}
 	s.progress.Snapshots, s.progress.GraphIn = s.history.snapshots, s.graphIn()
 	plan := next(s.progress)
-	s.detail, s.progress.Awaiting = plan.Detail, plan.Awaiting
+	s.detail, s.progress.Awaiting, s.progress.SoFar = plan.Detail, plan.Awaiting, plan.SoFar
 	s.target.pace.willStudy = s.hasNewFocus()
 	return plan.GoOn
 }

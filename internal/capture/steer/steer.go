@@ -54,7 +54,7 @@ func (g *Guide) Next(p capture.Progress) capture.Plan {
 	plan := capture.Plan{GoOn: p.Total == 0 || p.Done < p.Total}
 	if !plan.GoOn {
 		plan.Awaiting = g.awaited(p)
-		plan.GoOn = plan.Awaiting != ""
+		plan.GoOn, plan.SoFar = plan.Awaiting != "", g.suspectSoFar()
 	}
 	if plan.GoOn {
 		plan.Detail = g.nextDetail(p)

@@ -41,3 +41,12 @@ func (g *Guide) awaited(p capture.Progress) string {
 	}
 	return ""
 }
+
+// suspectSoFar describes the top suspect of the latest verdict, if it has one that grows.
+func (g *Guide) suspectSoFar() string {
+	if g.result == nil || len(g.result.Suspects) == 0 || g.result.Suspects[0].Ignored || g.result.Suspects[0].GrowthBytes <= 0 {
+		return ""
+	}
+	s := g.result.Suspects[0]
+	return cmp.Or(s.Holder, string(s.Kind)) + " " + units.Change(s.GrowthBytes) + " to " + units.Bytes(s.Bytes)
+}

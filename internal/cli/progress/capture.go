@@ -37,11 +37,17 @@ func (c *captureProgress) update(p capture.Progress) {
 		line = strconv.Itoa(p.Done)
 		if !slices.Contains(c.awaited, p.Awaiting) {
 			c.awaited = append(c.awaited, p.Awaiting)
+			if p.SoFar != "" {
+				c.view.Logf("the suspect so far: %s", wording.OneLine(p.SoFar))
+			}
 			c.view.Logf("waiting for %s; Ctrl-C reports now", wording.OneLine(p.Awaiting))
 		}
 	}
 	if len(p.Snapshots) > 0 {
 		line += "  " + memoryLine(p.Snapshots)
+	}
+	if p.SoFar != "" {
+		line += "  " + wording.OneLine(p.SoFar)
 	}
 	filled := barCells * min(p.Done, p.Total) / p.Total
 	c.view.show(p.Step, strings.Repeat("█", filled)+strings.Repeat("░", barCells-filled)+" "+line)
