@@ -99,6 +99,32 @@ func TestWhichRisesAreSpikesAndOfWhat(t *testing.T) {
 	}
 }
 
+func TestWhatStaysUntilARestartOrALateFlushIsNoSpike(t *testing.T) {
+	restarted := around(exportRise(asRecorded), 8, 0)
+	for i, s := range restarted {
+		s.Target.StartTime = epoch.Add(time.Duration(i/8) * 7 * time.Minute)
+	}
+	flushed := around(exportRise(asRecorded), 11, 0)
+	flushed[11].Time = flushed[11].Time.Add(time.Hour)
+	for name, all := range map[string][]*snapshot.Snapshot{"restarted": restarted, "flushed": flushed} {
+		if r := Analyze(all, Options{}); len(r.Spikes) > 0 {
+			t.Errorf("%s: %s", name, r.Summary)
+		}
+	}
+}
+
+func TestANativeLeakStillShowsAfterASpike(t *testing.T) {
+	all := around(exportRise(asRecorded), 7, 0)
+	for i, s := range all {
+		s.Memory.AnonOutsideHeapBytes, s.Memory.HeapSysBytes = int64(10+2*i)*mib, 20*mib
+		if i >= 6 {
+			s.Memory.AnonOutsideHeapBytes, s.Memory.HeapSysBytes = s.Memory.AnonOutsideHeapBytes+3*mib, 640*mib
+		}
+		s.Memory.AnonRSSBytes = s.Memory.AnonOutsideHeapBytes + s.Memory.HeapSysBytes
+	}
+	expect(t, all, "native-growth")
+}
+
 func TestAJVMsRSSAloneMakesNoSpike(t *testing.T) {
 	all := around(exportRise(func(r *snapshot.Rise) { r.Heap = nil }), 0, 0)
 	for _, s := range all {

@@ -45,8 +45,9 @@ func (t *target) isCramped() bool {
 	return m.LimitBytes > 0 && float64(m.ChargedBytes) >= lookShare*float64(m.LimitBytes)
 }
 
-// sleep waits until a deadline, and saves the rises meanwhile. It returns early, with look set, when a
-// rise has lasted and there is room for a snapshot of it. It returns late while one climbs with no room.
+// sleep waits until a deadline, and saves the rises meanwhile. It returns early if the process has ended
+// or, with look set, when a rise has lasted and there is room for a snapshot of it. It returns late while
+// one climbs with no room.
 func (s *session) sleep(ctx context.Context, until time.Time) (look bool, err error) {
 	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
@@ -64,6 +65,9 @@ func (s *session) sleep(ctx context.Context, until time.Time) (look bool, err er
 		case changed:
 			s.history.saveRises()
 			s.tell("", nil)
+			if s.target.graphs != nil && s.target.ended() != nil {
+				return false, ctx.Err()
+			}
 			if s.history.rises.TakeLook() && s.pending == nil && s.target.mayLook() {
 				return true, ctx.Err()
 			}

@@ -10,10 +10,15 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
-// A heap is raised while it has a third of a rise, as the recorder has it too.
-const raisedParts = 3
+const (
+	// A heap is raised while it has a third of a rise, as the recorder has it too.
+	raisedParts = 3
+	// What is still there after longestTop has stayed, whatever frees it later. The recorder waits as long.
+	longestTop = 5 * time.Minute
+)
 
 // A Spike is a rise with what the snapshots around it add.
 type Spike struct {
@@ -124,10 +129,18 @@ func place(rise snapshot.Rise, all []*snapshot.Snapshot) Spike {
 	if s.isInHeap() {
 		heapBytes = rise.Heap.UnusualBytes
 	}
+	var previous *snapshot.Snapshot
 	for _, at := range all {
 		if rise.PID != 0 && at.Target.PID != rise.PID || rise.Fatal && at.Time.After(rise.EndTime) {
 			continue
 		}
+		if at.Time.After(rise.Time) && previous != nil && restart.Between(previous, at) {
+			if rise.PID == 0 && !rise.Fatal {
+				s.EndTime = time.Time{} // a URL's RSS falls at a restart too
+			}
+			return s
+		}
+		previous = at
 		_, isCurrent := liveBytes(at)
 		isRaised := s.gainOf(at) > heapBytes/raisedParts
 		isOver := !s.EndTime.IsZero() && at.Time.After(s.EndTime)
@@ -170,7 +183,7 @@ func (s *Spike) isSpike() bool {
 	switch {
 	case s.Fatal:
 		return s.OutOfMemory || !s.isTrend()
-	case s.EndTime.IsZero():
+	case s.EndTime.IsZero(), s.EndTime.Sub(s.TopTime) > longestTop:
 		return false
 	case s.top != nil && s.after != nil:
 		return true

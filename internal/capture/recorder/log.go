@@ -12,8 +12,8 @@ import (
 const (
 	// A log keeps its recentKept latest rises, and the worst of the others up to mostKept in all.
 	mostKept, recentKept = 20, 10
-	// lookEvery keeps a process that spikes all the time from being paused all the time.
-	lookEvery = 10 * time.Minute
+	// At most mostLooks in lookPeriod keep a process that spikes all the time from being paused all the time.
+	mostLooks, lookPeriod = 3, 15 * time.Minute
 )
 
 // A Log holds the rises of all the processes of one capture. The zero value is an empty one. It is
@@ -23,12 +23,12 @@ type Log struct {
 	changed chan struct{}
 	// rises is replaced at each change, so that it can be handed out.
 	rises []snapshot.Rise
-	// lookAsked is when a snapshot was last asked for, and lookDue is set until that is taken up.
-	lookAsked time.Time
-	lookDue   bool
+	// looks are when the latest snapshots were asked for, and lookDue is set until the last is taken up.
+	looks   [mostLooks]time.Time
+	lookDue bool
 }
 
-// Changed receives after a change that is worth saving, or that sets [Log.TakeLook].
+// Changed receives after a change that is worth saving, when [Log.TakeLook] is set, and when a process exits.
 func (l *Log) Changed() <-chan struct{} { return l.signal() }
 
 func (l *Log) signal() chan struct{} {
@@ -88,9 +88,10 @@ func (l *Log) TakeLook() bool {
 
 func (l *Log) askLook(now time.Time) {
 	l.mu.Lock()
-	isDue := now.Sub(l.lookAsked) >= lookEvery
+	isDue := now.Sub(l.looks[0]) >= lookPeriod
 	if isDue {
-		l.lookAsked, l.lookDue = now, true
+		copy(l.looks[:], l.looks[1:])
+		l.looks[mostLooks-1], l.lookDue = now, true
 	}
 	l.mu.Unlock()
 	if isDue {

@@ -50,6 +50,8 @@ type rise struct {
 	// unread is set if the records have not been read since that step.
 	unread     bool
 	savedBytes int64
+	// looked is set once a snapshot of it has been asked for.
+	looked bool
 
 	// before is the reading that gains are measured from, and gains are those at the top, largest first.
 	before reading

@@ -163,7 +163,8 @@ func (t *tracker) settle(r *rise, s sample, now reading) bool {
 	isGone := r.isGone(s, now)
 	if isGone {
 		r.EndTime = s.time.Round(0)
-	} else if r == t.climb && s.time.Sub(r.Time) >= lastingTime && !r.isUsual() {
+	} else if r == t.climb && !r.looked && s.time.Sub(r.Time) >= lastingTime && !r.isUsual() {
+		r.looked = true
 		t.log.askLook(s.time)
 	}
 	if t.log.Put(r.result()); isGone || before.Heap != nil && before.Heap.Calmed != r.heap.Calmed {
@@ -185,6 +186,7 @@ func (t *tracker) died(now time.Time, outOfMemory bool) {
 		}
 	}
 	t.climb, t.open = nil, nil
+	defer t.log.announce()
 	if r == nil {
 		return
 	}
@@ -192,6 +194,5 @@ func (t *tracker) died(now time.Time, outOfMemory bool) {
 		r.Fatal, r.OutOfMemory, r.EndTime = true, outOfMemory, now.Round(0)
 		r.PeakBytes = max(r.PeakBytes, t.last.rssBytes)
 		t.log.Put(r.result())
-		t.log.announce()
 	}
 }
