@@ -120,6 +120,7 @@ func (f family) addUp(r *Result) {
 	sum := plumbing.Of(r)
 	for _, p := range f.judged[1:] {
 		own := plumbing.Of(p.Result)
+		r.Spikes = append(slices.Clip(r.Spikes), p.Spikes...)
 		sum.OutOfMemory = sum.OutOfMemory || own.OutOfMemory
 		sum.IgnoredGrowthBytes += own.IgnoredGrowthBytes
 		r.DetectionFloorBytesPerSecond = max(r.DetectionFloorBytesPerSecond, p.DetectionFloorBytesPerSecond)
@@ -129,6 +130,7 @@ func (f family) addUp(r *Result) {
 			r.GrowthBytes = new(max(*r.GrowthBytes, 0) + max(*p.GrowthBytes, 0)) // One's fall excuses no other's rise.
 		}
 	}
+	slices.SortStableFunc(r.Spikes, func(a, b Spike) int { return cmp.Compare(b.PeakBytes, a.PeakBytes) })
 }
 
 func (f family) describe(r *Result) {

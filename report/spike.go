@@ -21,13 +21,17 @@ type spikeView struct {
 }
 
 // spikeViews shows the worst few, fatal ones first. JSON has them all.
-func spikeViews(spikes []analyze.Spike) (fatal, survived []spikeView) {
+func spikeViews(r *analyze.Result) (fatal, survived []spikeView) {
 	const mostOfEach = 2
-	for _, s := range spikes {
+	for _, s := range r.Spikes {
+		v := newSpikeView(s)
+		if s.PID != 0 && s.PID != r.Target.PID {
+			v.Title += fmt.Sprintf(", in pid %d", s.PID)
+		}
 		if s.Fatal && len(fatal) < mostOfEach {
-			fatal = append(fatal, newSpikeView(s))
+			fatal = append(fatal, v)
 		} else if !s.Fatal && len(survived) < mostOfEach {
-			survived = append(survived, newSpikeView(s))
+			survived = append(survived, v)
 		}
 	}
 	return fatal, survived

@@ -63,7 +63,7 @@ func newView(r *analyze.Result) *view {
 		v.About = append(v.About, dataWarning)
 	}
 	v.LargestTitle, v.Largest = largest(r)
-	v.Fatal, v.Spikes = spikeViews(r.Spikes)
+	v.Fatal, v.Spikes = spikeViews(r)
 	anyStrong := len(v.Fatal) > 0 || slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool {
 		return !s.Ignored && s.Confidence != analyze.Low
 	})
