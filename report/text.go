@@ -81,7 +81,6 @@ func (p *printer) suspect(s suspectView) {
 	if len(s.Activities) > 0 && len(s.Sites) > 0 {
 		p.HangWords(p.Label("allocated"), s.Sites[0].Line.words(), p.Plain)
 	}
-	p.examples(s.Values)
 }
 
 func (f frameView) words() []string {

@@ -11,9 +11,8 @@ import (
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
-// How much of a suspect's values is shown in text. Markdown shares the limit on examples. JSON has
-// everything.
-const textPatterns, textExamples, textFields = 3, 2, 12
+// textPatterns is how many patterns are shown in text. Whole members are only in JSON and HTML.
+const textPatterns = 3
 
 // dataWarning is in the head of a report that has values, where nobody can miss it.
 const dataWarning = "holds application data"
@@ -93,23 +92,12 @@ func (p *printer) inCommon(v *valuesView) {
 	list("peers", v.Peers)
 }
 
-func (p *printer) examples(v *valuesView) {
-	for i := 0; v != nil && i < min(len(v.Examples), textExamples); i++ {
-		fields := v.Examples[i]
-		if len(fields) > textFields {
-			fields = append(fields[:textFields:textFields], fmt.Sprintf("(%d more in the JSON)", len(fields)-textFields))
-		}
-		p.HangWords(p.Label("a member"), fields, p.Plain)
-	}
-}
-
 // collectionValues is the part of an inspection that has values.
 func (p *printer) collectionValues(all []analyze.Values) {
 	for _, v := range all {
 		view := newValuesView(&v)
 		p.Heading("Values in " + cmp.Or(view.Holder, "a collection"))
 		p.inCommon(view)
-		p.examples(view)
 	}
 }
 
@@ -127,14 +115,4 @@ func (d *document) values(v *valuesView) {
 		lines = append(lines, "- Peer "+render.Code(p.Text)+": "+p.Count)
 	}
 	d.Block(lines...)
-	// Whole members would soon fill the 65,536 characters of a GitHub comment.
-	const memberRunes = 1000
-	for _, member := range v.Examples[:min(len(v.Examples), textExamples)] {
-		text := []rune(strings.Join(member, "\n"))
-		if len(text) > memberRunes {
-			text = append(text[:memberRunes], []rune("...")...)
-		}
-		f := render.Fence(string(text), 3)
-		d.Block(f+"text", string(text), f)
-	}
 }

@@ -32,8 +32,9 @@ type browser struct {
 	Input
 	holders []contents.Located
 	// index is nil without a heap, and flattener without values.
-	index     *heapgraph.Index
-	flattener *contents.Flattener
+	index          *heapgraph.Index
+	flattener      *contents.Flattener
+	revealsSecrets bool
 }
 
 // New indexes the heap, so that no move needs a pass over it.

@@ -127,6 +127,8 @@ func (m *Model) press(key string) {
 		m.switchTo((m.tab + 1) % len(m.tabs))
 	case "1", "2", "3", "4":
 		m.switchTo(int(key[0] - '1'))
+	case "s":
+		m.browser.revealsSecrets = !m.browser.revealsSecrets
 	case "?":
 		m.push(help)
 	default:
@@ -203,6 +205,7 @@ func help() *screen {
 		"t, i                   its place in the tree of holders, or more about it",
 		"p, r                   an object's path from a root, or who points at it",
 		"d, e                   what only it keeps alive, or all that it points at",
+		"s                      show or hide cookies, tokens, keys and passwords",
 		"q, ctrl+c              quit",
 		"",
 		"\"Retained\" is what would be freed with one object. \"Held\" is what is first",

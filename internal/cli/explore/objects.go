@@ -163,11 +163,12 @@ func (b *browser) path(o heapgraph.ObjectID) *screen {
 // value shows a value's parts. It is a member of the collection at in, if that is not zero.
 func (b *browser) value(v contents.Value, in heapgraph.Place) *screen {
 	s := &screen{columns: [3]string{"retained", "", "field"}, list: fixedList(nil)}
+	v = contents.MarkSecrets(v)
 	switch {
 	case v.Parts != nil:
 		s.list = b.valueList(v.Parts, in)
 	case v.Text != "":
-		s = textScreen("", []string{v.Shown()})
+		s = textScreen("", []string{b.shown(v)})
 	}
 	s.title = strings.TrimSpace(v.Name + "  " + v.Type)
 	if v.Kind == contents.Entry {
@@ -229,6 +230,7 @@ func (b *browser) valueList(parts iter.Seq[contents.Value], in heapgraph.Place) 
 
 // valueRow puts the type last, where it does not crowd out the value.
 func (b *browser) valueRow(v contents.Value, in heapgraph.Place) row {
+	v = contents.MarkSecrets(v)
 	typeName := v.Type
 	if b.flattener == nil && v.Object != contents.NoObject {
 		typeName = b.nameOf(v.Object)
@@ -249,6 +251,14 @@ func (b *browser) valueRow(v contents.Value, in heapgraph.Place) row {
 	return r
 }
 
+// shown hides a marked value's credentials, until the user asks for them.
+func (b *browser) shown(v contents.Value) string {
+	if !b.revealsSecrets {
+		v = v.Hidden()
+	}
+	return v.Shown()
+}
+
 // preview is a value in one line: its strings and peers if it has any, since those say
 // which one it is, and else its numbers.
 func (b *browser) preview(v contents.Value, in heapgraph.Place) string {
@@ -262,23 +272,23 @@ func (b *browser) preview(v contents.Value, in heapgraph.Place) string {
 	case b.flattener == nil:
 		return ""
 	case v.Parts == nil || v.Kind == contents.Peer || v.Kind == contents.Plain:
-		return v.Shown()
+		return b.shown(v)
 	}
 	var texts, numbers []string
 	for _, leaf := range b.flattener.Leaves(v, in, previewValues) {
 		switch {
 		case leaf.IsZero():
 		case leaf.Kind == contents.Plain:
-			numbers = append(numbers, strings.TrimPrefix(leaf.Name+"="+leaf.Shown(), "="))
-		case !slices.Contains(texts, leaf.Shown()):
-			texts = append(texts, leaf.Shown())
+			numbers = append(numbers, strings.TrimPrefix(leaf.Name+"="+b.shown(leaf.Value), "="))
+		case !slices.Contains(texts, b.shown(leaf.Value)):
+			texts = append(texts, b.shown(leaf.Value))
 		}
 	}
 	if len(texts) == 0 {
 		texts = numbers
 	}
 	if len(texts) == 0 {
-		return v.Shown()
+		return b.shown(v)
 	}
 	return "{" + strings.Join(texts, " ") + "}"
 }

@@ -18,6 +18,8 @@ const (
 	mostListed, readCost = 2_000_000, 20
 	// mostRead is the sample's size. It gives a share to within about three percentage points.
 	mostRead = 1000
+	// mostCompared of the older members are read, to see what only the new ones have.
+	mostCompared = 100
 	// These bound the values read from one member. memberValues, to describe it, is enough to reach the
 	// socket of a TLS connection. identityValues, to hash it, covers a key with its record.
 	memberValues, identityValues = 600, 40
@@ -42,7 +44,9 @@ type reading struct {
 type sample struct {
 	members []contents.Value
 	count   int64
-	isNew   bool
+	// old has some of the members that were there before, if these are new.
+	old   []contents.Value
+	isNew bool
 }
 
 func (s *sample) add(v contents.Value, random *rand.Rand) {
@@ -55,7 +59,7 @@ func (s *sample) add(v contents.Value, random *rand.Rand) {
 
 // choose samples the members that are not in before or, if none is, all of them.
 func (r reading) choose(members iter.Seq[contents.Value], before census) (sample, census) {
-	all, fresh := sample{}, sample{isNew: true}
+	all, old, fresh := sample{}, sample{}, sample{isNew: true}
 	now, budget, random := census{}, mostListed, rand.New(rand.NewPCG(1, 1))
 	for v := range members {
 		all.add(v, random)
@@ -68,11 +72,14 @@ func (r reading) choose(members iter.Seq[contents.Value], before census) (sample
 		}
 		if now[v.Identity]++; now[v.Identity] > before[v.Identity] {
 			fresh.add(v, random)
+		} else {
+			old.add(v, random)
 		}
 	}
 	if before == nil || now == nil || fresh.count == 0 {
 		return all, now
 	}
+	fresh.old = first(old.members, mostCompared)
 	return fresh, now
 }
 
@@ -89,28 +96,37 @@ func (r reading) contentHash(member contents.Value) uint64 {
 }
 
 func (r reading) describe(s sample) analyze.Values {
-	out := analyze.Values{
-		New: s.isNew, Members: s.count, Read: int64(len(s.members)), Patterns: []analyze.Pattern{}, Examples: [][]analyze.FieldValue{},
-	}
+	out, old := r.read(s.members), r.read(s.old)
+	out.New, out.Members = s.isNew, s.count
+	out.Patterns = first(commonest(out.Patterns, out.Read, contrastOf(old.Patterns, len(s.old))), mostPatterns)
+	return out
+}
+
+// read returns all the patterns of some members, without their credentials.
+func (r reading) read(members []contents.Value) analyze.Values {
+	out := analyze.Values{Read: int64(len(members)), Patterns: []analyze.Pattern{}, Examples: [][]analyze.FieldValue{}}
 	byField := map[string][]*text{}
 	var peers []*text
-	for i, member := range s.members {
+	for i, member := range members {
 		leaves := r.flattener.Leaves(member, r.at, memberValues)
-		for _, leaf := range leaves {
+		for j := range leaves {
+			leaves[j].Value = leaves[j].Hidden()
+		}
+		if isDue := i*mostExamples >= len(out.Examples)*len(members); isDue && len(leaves) > 0 {
+			out.Examples = append(out.Examples, example(slices.Clone(leaves)))
+		}
+		for _, leaf := range nameByKeys(leaves) {
 			if leaf.Kind == contents.Peer {
 				peers = append(peers, &text{member: i, raw: leaf.Text})
 			} else if leaf.Kind == contents.String && leaf.Text != "" {
 				byField[leaf.Field] = append(byField[leaf.Field], newText(i, leaf.Text))
 			}
 		}
-		if isDue := i*mostExamples >= len(out.Examples)*len(s.members); isDue && len(leaves) > 0 {
-			out.Examples = append(out.Examples, example(leaves))
-		}
 	}
 	for _, field := range slices.Sorted(maps.Keys(byField)) {
 		out.Patterns = append(out.Patterns, patternsOf(field, byField[field])...)
 	}
-	out.Patterns, out.Peers = first(commonest(out.Patterns, out.Read), mostPatterns), first(peersOf(peers), mostPatterns)
+	out.Peers = first(peersOf(peers), mostPatterns)
 	return out
 }
 

@@ -193,26 +193,3 @@ func byCount(a, b analyze.Pattern) int {
 		cmp.Compare(len(a.Field), len(b.Field)), cmp.Compare(a.Field, b.Field),
 	)
 }
-
-// commonest drops the patterns that few members have, and puts first those whose text differs from
-// member to member: such a text is often why there are so many members.
-func commonest(patterns []analyze.Pattern, members int64) []analyze.Pattern {
-	const rarest = 20 // one in so many members
-	patterns = slices.DeleteFunc(patterns, func(p analyze.Pattern) bool { return p.Count*rarest < members })
-	telling := func(p analyze.Pattern) int {
-		switch {
-		case p.Distinct == 1 || p.Distinct*rarest < p.Count:
-			return 0
-		case p.Pattern == mask:
-			return 1
-		}
-		return 2
-	}
-	slices.SortFunc(patterns, func(a, b analyze.Pattern) int {
-		return cmp.Or(cmp.Compare(telling(b), telling(a)), byCount(a, b))
-	})
-	// A member often reaches one string by two fields.
-	return slices.CompactFunc(patterns, func(a, b analyze.Pattern) bool {
-		return a.Pattern == b.Pattern && a.Count == b.Count && a.Distinct == b.Distinct && a.Pattern != mask
-	})
-}

@@ -50,7 +50,7 @@ func TestWhatTellsMembersApartComesFirstAndTheRareIsLeftOut(t *testing.T) {
 	want := []analyze.Pattern{
 		{Pattern: "trial-*", Count: 90, Distinct: 90}, {Pattern: "*", Count: 100, Distinct: 100}, {Pattern: "GET", Count: 100, Distinct: 1},
 	}
-	if got := commonest(patternsOf("", all), 100); !slices.Equal(got, want) {
+	if got := commonest(patternsOf("", all), 100, nil); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

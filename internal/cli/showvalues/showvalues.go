@@ -160,7 +160,7 @@ func (c *Collector) notes(shown bool, whyNot string) []snapshot.Note {
 	notes := []snapshot.Note{{Code: "no-values", Message: "No values are shown: " + whyNot + "."}}
 	if shown {
 		notes[0] = snapshot.Note{Code: noteData, Message: "This report holds application data, as --show-values asked: " +
-			"it may include secrets and personal data. No capture folder has any."}
+			"plain credentials are hidden, but other secrets and personal data may show. No capture folder has any."}
 	}
 	if c.caveat != "" {
 		notes = append(notes, snapshot.Note{Code: "values-in-doubt", Message: c.caveat})

@@ -63,6 +63,8 @@ type Value struct {
 	// Text is raw, and must pass [Printable] on its way out. Cut is set if there was more.
 	Text string
 	Cut  bool
+	// Secret is set by [MarkSecrets].
+	Secret bool
 	// Number is an integer's value, or a time's seconds since 1970. OwnClock is set for a time that
 	// the process took from its own clock.
 	Number   int64

@@ -43,11 +43,11 @@ func NewFlattener(h *Heap, places *heapgraph.Places) *Flattener {
 }
 
 // Leaves returns the texts in a member, nearest first, after reading at most budget values.
-// The member's collection is at the place in, which may be zero.
+// They are marked, and not yet hidden. The member's collection is at the place in, which may be zero.
 func (f *Flattener) Leaves(member Value, in heapgraph.Place, budget int) []Leaf {
 	var leaves []Leaf
 	owns := func(o heapgraph.ObjectID) bool { return !f.isForeign(o, member, in) }
-	f.walker.Walk(member, Bounds{Values: budget, Elements: mostElements, Owns: owns}, func(p Part) {
+	f.walker.Walk(MarkSecrets(member), Bounds{Values: budget, Elements: mostElements, Owns: owns}, func(p Part) {
 		if p.Kind == String || p.Kind == Peer || p.Kind == Plain && p.Text != "" {
 			leaves = append(leaves, Leaf{p.Named(p.Path()), p.Field()})
 		}
