@@ -93,16 +93,21 @@ func TestDeferredCallsPointAtTheDeferStatement(t *testing.T) {
 		funcs, fn := holder("main.loop.", 1000*step, step*mib), holder("runtime._defer.fn", 1000*step, 0)
 		funcs.Kind, funcs.Type, fn.Type = snapshot.StepLocal, "main.loop.func1", "main.loop.func1"
 		records := holder("runtime.g._defer", 1, 48_000*step, fn)
-		records.Shape, records.Sites = &snapshot.Shape{Kind: snapshot.ShapeList, Count: 1, Length: 1000 * step}, []snapshot.Site{site("main.loop", mib)}
+		records.Shape = &snapshot.Shape{Kind: snapshot.ShapeList, Count: 1, Length: 1000 * step}
 		s.Graph = graphOf(holder("go:main.loop", 1, 0, funcs, records))
+		s.Graph.Defers = map[string]snapshot.Stack{"main.loop": stack("main.loop")}
 	}), "growing-collection main.loop")
 	expectAdvice(t, r.Suspects[0], "At main.loop (src/app.go:9), do not defer in a loop", "")
 }
 
 func TestAPoolOfEverLargerObjects(t *testing.T) {
 	r := expect(t, withTypes(map[string]snapshot.Type{}, func(step int64) *snapshot.Holder {
-		pool := holder("main.a.x", 1, 1000, holder("[]", 300, step*mib))
-		pool.Shape = &snapshot.Shape{Kind: snapshot.ShapePool, Count: 1, Length: 300}
+		objects := int64(300)
+		if step%4 == 1 { // nearly all are lent out
+			objects = 3
+		}
+		pool := holder("main.a.x", 1, 1000, holder("[]", objects, objects*(10+step)*mib/300))
+		pool.Shape = &snapshot.Shape{Kind: snapshot.ShapePool, Count: 1, Length: objects}
 		return pool
 	}), "growing-collection main.a.x")
 	expectAdvice(t, r.Suspects[0], "instead of putting it back in the pool", "")

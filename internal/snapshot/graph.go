@@ -50,6 +50,8 @@ type Graph struct {
 	Modules []Module `json:"modules,omitempty"`
 	// Starts has the go statement that started most of a [StepGoroutine]'s goroutines, by its Name.
 	Starts map[string]Stack `json:"starts,omitempty"`
+	// Defers has, in the same way, the defer statement that most of them have run in a loop.
+	Defers map[string]Stack `json:"defers,omitempty"`
 
 	// Focus has the collections that were to be looked at closely.
 	Focus []Focus `json:"focus,omitempty"`

@@ -173,12 +173,12 @@ func (a adviser) undoMethod() string {
 	if g == nil || len(a.of.Steps) == 0 {
 		return ""
 	}
-	owners, topic := []string{a.of.Step().Owner, names.ReceiverType(a.line.Function)}, a.of.Step().Name
+	owners, topic := []string{a.of.Step().Owner, symbol.ReceiverType(a.line.Function)}, a.of.Step().Name
 	if a.callee != nil {
 		if !names.Registers(a.callee.Function) && !names.AddVerbs.Starts(names.Method(a.callee.Function)) {
 			return "" // its caller did not ask for a member
 		}
-		owners, topic = slices.Insert(owners, 0, names.ReceiverType(a.callee.Function)), topic+" "+names.Method(a.callee.Function)
+		owners, topic = slices.Insert(owners, 0, symbol.ReceiverType(a.callee.Function)), topic+" "+names.Method(a.callee.Function)
 	}
 	topics := symbol.NewVocabulary(strings.Join(symbol.Words(topic), " "))
 	for _, owner := range owners {

@@ -164,8 +164,8 @@ func summed(stacks []snapshot.TracedStack) []Activity {
 // Those that an allocation stack
 // passes through come first, since it shows that they run, and who calls them.
 func adders(w *window.Window, c *candidate.Candidate, code snapshot.Mechanism) []snapshot.Stack {
-	if chain := c.Facts.Chain; chain != nil && len(chain.Sites) > 0 {
-		return []snapshot.Stack{chain.Sites[0].Stack}
+	if chain := c.Facts.Chain; chain != nil && len(chain.Maker) > 0 {
+		return []snapshot.Stack{chain.Maker}
 	}
 	if stack := opener(w, c.Facts.Resource); stack != nil {
 		return []snapshot.Stack{stack}

@@ -52,7 +52,8 @@ func (p *part) isRecordsOf(g *goroutines.Group) bool {
 	if p.Holder == g.Holder || p.Holder == g.Functions[0] { // a variable of theirs that has no name
 		return true
 	}
-	if g.Ties.Type != "" && slices.Contains(p.Ties.MemberTypes, g.Ties.Type) {
+	isServers := symbol.IsStandard(p.Ties.Package) && slices.Contains(p.Ties.MemberTypes, symbol.ReceiverType(g.Functions[0]))
+	if isServers || g.Ties.Type != "" && slices.Contains(p.Ties.MemberTypes, g.Ties.Type) {
 		return p.Ties.Lengths.SameGain(g.Members)
 	}
 	return p.isRuntimes() && !kinds.Specific(p.kind) && p.Facts.Instances.InStep(g.Members)

@@ -24,7 +24,7 @@ func (t *table) chainOf(g growth) *kinds.Chain {
 		if top.Type != top.Shape.Element || !t.wraps(top.Type) || !isLong(links, top.Shape.Count) || g.list.grows() && g.list.drains() {
 			return nil
 		}
-		return &kinds.Chain{Links: links, Type: top.Type, Sites: top.Sites}
+		return &kinds.Chain{Links: links, Type: top.Type, Maker: largest(top.Sites)}
 	}
 	isLink := func(n *node) bool {
 		return n.field != nil && (n.Kind == snapshot.StepCapture || n.isField() && t.wraps(n.Owner)) && isLong(n.field.refs(), top.Refs)
@@ -38,17 +38,24 @@ func (t *table) chainOf(g growth) *kinds.Chain {
 		return nil
 	}
 	link := g.nodes[at]
-	chain := &kinds.Chain{Links: link.field.refs(), Sites: slices.Clone(link.Sites)}
+	chain, sites := &kinds.Chain{Links: link.field.refs()}, slices.Clone(link.Sites)
 	if link.isField() {
 		chain.Type = link.Owner
 	}
 	for _, next := range link.children {
 		if isLink(next) && next.Type == link.Owner {
-			chain.Sites = append(chain.Sites, next.Sites...)
+			sites = append(sites, next.Sites...)
 		}
 	}
-	slices.SortStableFunc(chain.Sites, func(a, b snapshot.Site) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	chain.Maker = largest(sites)
 	return chain
+}
+
+func largest(sites []snapshot.Site) snapshot.Stack {
+	if len(sites) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(sites, func(a, b snapshot.Site) int { return cmp.Compare(a.Bytes, b.Bytes) }).Stack
 }
 
 func isLong(links trend.Series, chains int64) bool {
@@ -82,7 +89,7 @@ func (t *table) deferredCalls(r *region) *kinds.Chain {
 		for _, n := range r.nodes {
 			isFuncs := n.Kind == snapshot.StepLocal && n.Type == fn.Type && n.Refs >= leastLinks && 2*fn.Refs >= n.Refs
 			if records := fn.parent; isFuncs && records.field != nil {
-				return &kinds.Chain{Links: records.field.lengths(), Deferred: true, Sites: records.Sites}
+				return &kinds.Chain{Links: records.field.lengths(), Deferred: true, Maker: t.w.Last().Graph.Defers[n.lineage()[0].Name]}
 			}
 		}
 	}

@@ -138,7 +138,7 @@ func (t *table) pileOf(r *region, c *candidate.Candidate) *goroutines.Group {
 	g.Focus = []snapshot.Focus{{Path: []snapshot.Step{r.Step}}}
 	g.Signs.Blocked = outlook.BlockedOf(t.w, r.Name, r.refs())
 	for _, n := range r.nodes {
-		isReceiver := n.Kind == snapshot.StepLocal && n.Type != "" && n.Type == names.ReceiverType(r.Name)
+		isReceiver := n.Kind == snapshot.StepLocal && n.Type != "" && n.Type == symbol.ReceiverType(r.Name)
 		if isReceiver && 2*n.Objects >= count {
 			g.Facts.Goroutines.Owner = n.Type
 		}

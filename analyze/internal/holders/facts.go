@@ -30,8 +30,8 @@ func (t *table) gatherFacts(g growth, c *candidate.Candidate) {
 	c.Facts.Chain = t.chainOf(g)
 	switch pool := g.swellingPool(); {
 	case pool != nil:
-		c.Focus = []snapshot.Focus{{Path: pool.steps(), Holder: len(c.Steps) - 1}}
-		c.Facts.Room = &kinds.Room{Shape: snapshot.ShapePool, Count: pool.Shape.Count, Members: pool.Shape.Length}
+		c.Focus = []snapshot.Focus{{Path: pool.steps(), Holder: len(pool.nearestNamed().steps()) - 1}}
+		c.Facts.Room = &kinds.Room{Shape: snapshot.ShapePool, Count: pool.Shape.Count, Members: slices.Max(pool.field.lengths())}
 	case c.Facts.Chain != nil && !(l.is(snapshot.ShapeList) && l.node == g.top):
 		c.Members, c.Signs.Room = c.Facts.Chain.Links, nil // its list is only something that the links have
 	case l != nil:
@@ -67,19 +67,6 @@ func (t *table) addList(g growth, c *candidate.Candidate) {
 			c.Members = l.members
 		}
 	}
-}
-
-// swellingPool returns the pool that holds the region, if its bytes grow at least twice as fast as its objects.
-func (g growth) swellingPool() *node {
-	pool := g.holder
-	if !pool.Is(snapshot.ShapePool) || pool.field == nil || len(g.size) == 1 {
-		return nil
-	}
-	objects := pool.field.lengths()
-	if 2*float64(objects.Rise())*float64(g.size.Last()) > float64(g.size.Rise())*float64(objects.Last()) && !g.isRoom {
-		return nil
-	}
-	return pool
 }
 
 func (t *table) collectionFacts(g growth, room *outlook.Room) *kinds.Collection {

@@ -103,7 +103,10 @@ func (t *table) judge(r *region, bytes trend.Series, rivals int) growth {
 	if !r.gains && bytes.Range() < t.least() {
 		return g // as nearly all are
 	}
-	g.list = r.list()
+	if g.list = r.list(); r.pool() != nil {
+		g.size = r.pool().whileFull(bytes)
+		g.Trend = judgeAmong(t.w.Curve(g.size, 0), t.least(), rivals)
+	}
 	byMembers, byBytes := t.byMembers(g, rivals), t.byBytes(g)
 	if g = byBytes; byMembers.Course >= trend.Slowing || byMembers.Course == trend.Unclear && !byBytes.Grows() {
 		g = byMembers

@@ -72,8 +72,8 @@ type Chain struct {
 	// Type is that of the links, unless they are funcs or deferred calls.
 	Type     string
 	Deferred bool
-	// Sites have allocated the links themselves, largest first.
-	Sites []snapshot.Site
+	// Maker is the stack that makes the links, if that is known.
+	Maker snapshot.Stack
 }
 
 // Unread counts queues that nobody reads, and what waits in them.

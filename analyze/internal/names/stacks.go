@@ -162,13 +162,6 @@ func InBatch(function string) bool {
 // Receiver returns a method's name without the method itself: "http.(*conn)." for "http.(*conn).serve".
 func Receiver(function string) string { return strings.TrimSuffix(function, Method(function)) }
 
-// ReceiverType returns "http.conn" for "net/http.(*conn).serve". For a closure in a method, or a plain
-// function, it returns no type's name.
-func ReceiverType(function string) string {
-	short := symbol.Short(function)
-	return strings.NewReplacer("(*", "", ")", "").Replace(short[:max(0, strings.LastIndexByte(short, '.'))])
-}
-
 // MakesCancellable reports whether a function is one of package context's that deal with
 // cancellation, as WithCancel and propagateCancel do.
 func MakesCancellable(function string) bool {

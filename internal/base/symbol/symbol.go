@@ -120,6 +120,13 @@ func Local(name string) string {
 	return rest
 }
 
+// ReceiverType returns "http.conn" for "net/http.(*conn).serve". For a closure in a method, or a plain
+// function, it returns no type's name.
+func ReceiverType(function string) string {
+	short := Short(function)
+	return strings.NewReplacer("(*", "", ")", "").Replace(short[:max(0, strings.LastIndexByte(short, '.'))])
+}
+
 // IsGeneric reports whether a type has type arguments.
 func IsGeneric(typeName string) bool { return strings.Contains(Local(typeName), "[") }
 

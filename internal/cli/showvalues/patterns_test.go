@@ -48,7 +48,7 @@ func TestWhatTellsMembersApartComesFirstAndTheRareIsLeftOut(t *testing.T) {
 		texts(100, func(i int) string { return fmt.Sprint(i) }), texts(2, func(int) string { return "a rare one" }),
 	)
 	want := []analyze.Pattern{
-		{Pattern: "trial-*", Count: 90, Distinct: 90}, {Pattern: "*", Count: 100, Distinct: 100}, {Pattern: "GET", Count: 100, Distinct: 1},
+		{Pattern: "trial-*", Count: 90, Distinct: 90}, {Pattern: "GET", Count: 100, Distinct: 1}, {Pattern: "*", Count: 100, Distinct: 100},
 	}
 	if got := commonest(patternsOf("", all), 100, nil); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

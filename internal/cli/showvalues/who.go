@@ -53,11 +53,11 @@ func (c contrast) telling(p analyze.Pattern, members int64) (score int) {
 	if p.Pattern == mask || strings.Contains(p.Pattern, contents.HiddenText) {
 		return 0
 	}
-	isOfMost := 2*p.Count > members
+	isOfMost, field := 2*p.Count > members, strings.ReplaceAll(p.Field, "[", ".") // a key counts as a name
 	switch {
-	case isOfMost && routeNouns.Ends(p.Field):
+	case isOfMost && routeNouns.Ends(field):
 		score = 6
-	case isOfMost && senderNouns.Ends(p.Field):
+	case isOfMost && senderNouns.Ends(field):
 		score = 5
 	case p.Distinct > 1 && p.Distinct*rarest >= p.Count:
 		score = 3

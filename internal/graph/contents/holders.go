@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -57,11 +58,30 @@ func MembersPath(g *snapshot.Graph, path []snapshot.Step) []snapshot.Step {
 		}
 		h = h.Children[i]
 	}
+	if own := receiversOf(g, h); own != nil {
+		return own
+	}
 	for len(path) > 0 && h.Objects == 0 && len(h.Children) > 0 {
 		h = h.Children[0]
 		path = append(slices.Clip(path), h.Step)
 	}
 	return path
+}
+
+// receiversOf returns the path to the objects whose method a group of goroutines runs, if each has its
+// own, as a server's connections do. Those say best what the goroutines are for.
+func receiversOf(g *snapshot.Graph, goroutines *snapshot.Holder) []snapshot.Step {
+	if goroutines.Kind != snapshot.StepGoroutine {
+		return nil
+	}
+	receiver := symbol.ReceiverType(goroutines.Name)
+	for _, h := range AllHolders(g) {
+		isTheirs := h.Path[0] == goroutines.Step || slices.ContainsFunc(h.CoHolders, func(co snapshot.CoHolder) bool { return co.Step == goroutines.Step })
+		if isTheirs && h.Type == receiver && 2*h.Objects >= goroutines.Refs && h.Objects <= 2*goroutines.Refs {
+			return h.Path
+		}
+	}
+	return nil
 }
 
 // LargestCollections returns the collections that keep most memory, largest first. It leaves

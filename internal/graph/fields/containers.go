@@ -108,11 +108,11 @@ func holderOf(path []*snapshot.Holder, outermost int) int {
 	at := lastNamed(path[:outermost])
 	above := path[at]
 	pkg := symbol.Package(above.Name)
-	inLibrary := pkg != "main" && pkg == symbol.Package(path[outermost].Owner) && !above.Is(snapshot.ShapePool)
+	inLibrary := pkg != "main" && pkg == symbol.Package(path[outermost].Owner)
 	switch {
 	case !above.IsVariable():
 		return len(path) - 1
-	case above.Kind == snapshot.StepGlobal && (inLibrary || IsStandIn(above)):
+	case above.Kind == snapshot.StepGlobal && (inLibrary || IsStandIn(above)) && !above.Is(snapshot.ShapePool):
 		return outermost
 	}
 	return at

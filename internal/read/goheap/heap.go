@@ -80,7 +80,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 	h.focus.addTo(g)
 	h.waiters.AddTo(g)
 	h.lengths.Settle(g, c.Time, h.Graph.Counters)
-	g.Starts, g.Modules = h.profiler.Starts(), modulesOf(c.Binary)
+	g.Starts, g.Defers, g.Modules = h.profiler.Starts(), h.profiler.Defers(), modulesOf(c.Binary)
 	s := &snapshot.Snapshot{
 		Time: c.Time, Memory: h.memory,
 		Target: h.Graph.Target,

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -110,7 +112,7 @@ func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 	if !all(g.Fields, fitsPolls) {
 		return nil, errBadGraph
 	}
-	for _, stack := range g.Starts {
+	for _, stack := range slices.AppendSeq(slices.Collect(maps.Values(g.Starts)), maps.Values(g.Defers)) {
 		if hasNilFrame(stack) {
 			return nil, errBadGraph
 		}

@@ -49,7 +49,7 @@ type Layout struct {
 		Size                         uint64
 		Channel, Next, Link, G, Elem Member
 	}
-	Deferred struct{ Func, Link Member }
+	Deferred struct{ Func, Link, PC Member }
 }
 
 // layoutReader remembers the first thing that it could not find.
@@ -116,7 +116,7 @@ func Read(binary *gobin.Binary) (Layout, error) {
 	l.Sudog.Link, l.Sudog.G, l.Sudog.Elem = at("waitlink"), at("g"), at("elem.vu", "elem")
 
 	_, at = r.of("_defer")
-	l.Deferred.Func, l.Deferred.Link = at("fn"), at("link")
+	l.Deferred.Func, l.Deferred.Link, l.Deferred.PC = at("fn"), at("link"), at("pc")
 
 	if r.missing != "" {
 		return l, fmt.Errorf("%w: it does not describe %s, as an obfuscated or patched build may not", gobin.ErrUnsupported,

@@ -24,11 +24,11 @@ type Profiler struct {
 	heap   *spans.Heap
 	binary *gobin.Binary
 
-	framesByCall map[gobin.Call]*snapshot.Frame
-	groups       []snapshot.GoroutineGroup
-	groupsByKey  map[string]int
-	key          []byte
-	starts       map[start]int
+	framesByCall   map[gobin.Call]*snapshot.Frame
+	groups         []snapshot.GoroutineGroup
+	groupsByKey    map[string]int
+	key            []byte
+	starts, defers map[statement]int
 
 	rateBytes int64
 	// sites has one entry for each stack, and siteOf that of each sample.
@@ -40,7 +40,8 @@ type Profiler struct {
 func New(c *heapcopy.Copy) *Profiler {
 	return &Profiler{
 		copy: c, heap: &c.Heap, binary: c.Binary,
-		framesByCall: map[gobin.Call]*snapshot.Frame{}, groupsByKey: map[string]int{}, starts: map[start]int{},
+		framesByCall: map[gobin.Call]*snapshot.Frame{}, groupsByKey: map[string]int{},
+		starts: map[statement]int{}, defers: map[statement]int{},
 	}
 }
 
@@ -61,7 +62,8 @@ func (p *Profiler) CountGoroutine(g *objects.Goroutine, calls []frames.Frame) {
 	if g.System {
 		return
 	}
-	p.starts[start{g.Name, g.Creator}]++
+	p.starts[statement{g.Name, g.Creator}]++
+	p.countDefer(g)
 	calls = calls[:min(len(calls), maxProfileFrames)]
 	p.key = p.key[:0]
 	for _, f := range calls {
