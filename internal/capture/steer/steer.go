@@ -17,6 +17,9 @@ const (
 	// A suspect stays in focus for lingering snapshots after it was last seen: it may
 	// have dropped out because it shrank, and then who removes is most worth knowing.
 	lingering = 4
+	// While nothing is in focus, the analysis is run again only when the series is longer by one part in
+	// quietParts. All those runs together then cost a few times the last.
+	quietParts = 3
 )
 
 // A Guide steers one capture or watch. It is not safe for concurrent use.
@@ -35,6 +38,8 @@ type Guide struct {
 	detail capture.Detail
 	// renewedAt is the snapshot after which detail was last renewed.
 	renewedAt int
+	// judgedAt is the snapshot after which a focus was last looked for.
+	judgedAt int
 }
 
 // New returns a guide that analyses with the given options.
@@ -74,8 +79,11 @@ func (g *Guide) nextDetail(p capture.Progress) capture.Detail {
 		return capture.Detail{} // only a process that gives graphs can be looked at closely
 	case p.Snapshots[len(p.Snapshots)-1].Graph == nil:
 		return g.detail // only a graph changes what is worth that
+	case len(g.detail.Focus) == 0 && !g.detail.Native && p.Done < g.judgedAt+g.judgedAt/quietParts && !slices.Equal(p.Snapshots, g.judged):
+		return g.detail
 	}
 	r := plumbing.Of(g.Judge(p.Snapshots))
+	g.judgedAt = p.Done
 	if len(r.Focus) > 0 || r.FocusNative || p.Done-g.renewedAt > lingering {
 		g.detail, g.renewedAt = capture.Detail{Focus: r.Focus, Native: r.FocusNative}, p.Done
 	}
