@@ -47,7 +47,9 @@ func (f Facts) limitStop(l Limit) Stop {
 		}
 		return s
 	case f.hasPassed(l):
-		s.text += ", but is past it, at " + l.level()
+		if s.text += ", but is past it, at " + l.level(); l.shouldHaveEvicted() {
+			s.advice = fmt.Sprintf("Find why the test at %s does not keep %s under %s: what it removes may not be what was added.", place, size, l.Max.Name)
+		}
 		return s
 	case l.PerSecond <= 0:
 		s.text += ", but that stays at " + l.level() + " while the collection grows"

@@ -97,7 +97,7 @@ var schedules = map[string][]string{
 	"fieldcases": twelveSeconds,
 	"realcases":  twelveSeconds,
 	"fillcases":  twelveSeconds,
-	jvmSet:       {"-n", "8", "--interval", "2s"}, // a heap dump takes about a second
+	jvmSet:       {"-n", "8", "--interval", "9s"}, // in under a minute, the floor of its native memory clears nothing
 }
 
 var twelveSeconds = []string{"-n", "12", "--interval", "1s"}
