@@ -103,7 +103,7 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	}
 	gauges := totals.ClimbingGauges(w)
 	totals.Attach(gauges, found.Candidates)
-	unabridged := suspectsOf(w, found.Candidates, options)
+	unabridged, wasteful := withPast(w, suspectsOf(w, found.Candidates, options), options)
 	suspects := unabridged[:min(len(unabridged), mostSuspects)]
 	next := plumbing.Of(r)
 	for _, s := range suspects {
@@ -117,6 +117,7 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	r.Changes, r.Largest = sizes.changes(), sizes.largest()
 	j := judgement{r, w, held, suspects, unabridged, balance, commands{w, plumbing.Of(&options).Target}}
 	j.conclude(j.floorOf(found.Floor, plumbing.Of(&options).DetectBytesPerSecond), gauges, plumbing.Of(&options).MayMixRuns)
+	r.Suspects = append(r.Suspects, wasteful[:min(len(wasteful), mostSuspects-len(suspects))]...)
 	return j
 }
 

@@ -204,6 +204,8 @@ func compareRates(old, now *ranked) Match {
 		m.Outcome, m.Reason = OutcomeGone, "it now has a bound: "+filling(now.Suspect)+", and should stop there"
 	case now.Bound != nil && !now.accused():
 		m.Outcome, m.Reason = OutcomeUnknown, mayStop(now.Suspect)+"; capture again after that"
+	case old.pile != nil && now.pile != nil:
+		m.Reason = "it had gathered before each capture"
 	case !oldKnown || !known:
 		m.Outcome, m.Reason = OutcomeUnknown, "it is a suspect in both, but one capture gives no rate for it"
 	case high < oldLow && rate < sameRateShare*oldRate:

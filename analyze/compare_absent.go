@@ -54,6 +54,10 @@ func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
 		m.Reason = "the captures are of different programs"
 		return m
 	}
+	if old.pile != nil {
+		m.Reason = "it had gathered before the first capture. The second has no such pile, which confirms the fix if that process has been through the same"
+		return m
+	}
 	m.FloorBytesPerSecond = r.floorFor(old)
 	low, _, known := old.interval()
 	// mustSee is the rate that this run must be able to detect for the suspect to count as gone:

@@ -156,6 +156,10 @@ type Suspect struct {
 	GrowthIntervalBytesPerSecond []int64 `json:"growth_interval_bytes_per_second,omitempty"`
 	// SeriesMembers counts its entries or goroutines, beside SeriesBytes.
 	SeriesMembers []int64 `json:"series_members,omitempty"`
+	// FinishedMembers counts those whose own socket, file or stream is closed.
+	FinishedMembers int64     `json:"finished_members,omitempty"`
+	Gathered        *Gathered `json:"gathered,omitempty"`
+	Waste           *Waste    `json:"waste,omitempty"`
 	// Sites are the allocation stacks, those that gained most first.
 	Sites []Site `json:"sites"`
 	// Module declares the holder. OwnedBy is the user's own field above a library's holder.

@@ -7,6 +7,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
+	"github.com/leakhunt/leakhunt/analyze/internal/past"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -37,6 +38,10 @@ type ranked struct {
 	Suspect
 	of      *candidate.Candidate
 	outlook outlook.Answer
+	// pile is set if it is suspected for its past, and not for its growth.
+	pile *past.Finding
+	// maySwing is set if all that speaks for it is that it is larger at a later look.
+	maySwing bool
 }
 
 // suspectsOf turns candidates, largest growth first, into suspects, most important first.
@@ -56,7 +61,7 @@ func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Opt
 		if name := options.sourceName(w, c); name != "" {
 			s.rename(name)
 		}
-		out = append(out, ranked{s, c, ahead})
+		out = append(out, ranked{Suspect: s, of: c, outlook: ahead})
 	}
 	byStanding := func(a, b ranked) int { return cmp.Compare(b.standing(), a.standing()) }
 	slices.SortStableFunc(out, byStanding)
@@ -134,7 +139,7 @@ func (s ranked) standing() standing {
 		return settled
 	case s.of.Doubted:
 		return doubted
-	case s.Outlook == Unbounded:
+	case s.Outlook == Unbounded, s.pile != nil:
 		return openAndUnbounded
 	}
 	return open

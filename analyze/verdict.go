@@ -50,6 +50,10 @@ func (j judgement) conclude(floor floor, gauges []totals.Gauge, mayMixRuns bool)
 		*j.GrowthBytes += growingChild.bytes.Rise()
 	}
 	switch isOpen := len(j.ranked) > 0 && !j.ranked[0].Ignored && !j.ranked[0].isSettled(); {
+	case isOpen && j.ranked[0].pile != nil:
+		j.concludeOnPile(j.ranked[0])
+	case isOpen && j.ranked[0].maySwing:
+		j.doubtSwing(j.ranked[0])
 	case slices.ContainsFunc(j.Suspects, func(s Suspect) bool { return s.accused() }):
 		j.accuse()
 		if test := j.ranked[0].outlook.Test; test != nil {
@@ -109,10 +113,12 @@ func (j judgement) conclude(floor floor, gauges []totals.Gauge, mayMixRuns bool)
 	j.awaitGraphs()
 }
 
+// One graph reads a collection's code, and the next has its trace.
+const graphsToReadAndTrace = 2
+
 // awaitGraphs asks for more graphs if there have been too few to show the course of what cannot be
 // polled, or to read the top suspect's code and then trace it.
 func (j judgement) awaitGraphs() {
-	const graphsToReadAndTrace = 2
 	hasSuspect := len(j.ranked) > 0 && !j.ranked[0].Ignored
 	if j.w.Paced && j.w.Size() < window.EnoughSnapshots && (hasSuspect || j.held.Creeps) {
 		j.await("more heap graphs of what gained", 0)
@@ -163,10 +169,7 @@ func (j judgement) clear(floor floor) {
 		j.Summary += " but what is ignored"
 	}
 	j.Summary += "; " + floor.describe(w)
-	// The suggested capture is at least 20 × 57 s = 19 min, which is 20 snapshots a minute apart.
-	const muchLonger = 20
-	j.suggest("detection-floor", "Most leaks are slow. To see a slower one, run:",
-		j.commands.observeFor(muchLonger*max(w.Duration(), 57*time.Second)))
+	j.suggestLowerFloor()
 	j.Summary += activityCaveats(w)
 	if !j.balance.NativeSeen {
 		j.Summary += "; memory outside the heap was not measured"
@@ -290,15 +293,20 @@ func (j judgement) summarize(count int, total Suspect, native bool) {
 		return
 	}
 	j.Summary += " " + j.grew(total)
+	j.forecast(total.GrowthBytesPerSecond, native)
+}
+
+// forecast adds the time to the limit to the headline.
+func (j judgement) forecast(bytesPerSecond int64, native bool) {
 	nearest := memlimit.Nearest(j.w.Last().Memory, j.w.Heap.Last())
 	if native { // the runtime's own limit does not bound it
 		nearest = memlimit.OfProcess(j.w.Last().Memory)
 	}
-	if j.LimitBytes = nearest.Bytes; nearest.Bytes == 0 || total.GrowthBytesPerSecond <= 0 {
+	if j.LimitBytes = nearest.Bytes; nearest.Bytes == 0 || bytesPerSecond <= 0 {
 		return
 	}
 	const longestSeconds = 10 * 365 * 24 * 3600 // so that a Duration cannot overflow
-	j.SecondsToLimit = min(max(0, nearest.Bytes-nearest.UsedBytes)/total.GrowthBytesPerSecond, longestSeconds)
+	j.SecondsToLimit = min(max(0, nearest.Bytes-nearest.UsedBytes)/bytesPerSecond, longestSeconds)
 	if j.SecondsToLimit == 0 {
 		j.Summary += fmt.Sprintf("; the %s limit is reached", units.Bytes(nearest.Bytes))
 	} else {

@@ -69,6 +69,7 @@ func (r *runner) diagnose(dir string, expected tally) (*diagnosis, error) {
 	}
 	files := sourcelines.NewFinder(nil, 0)
 	options := files.Options(r.ignore)
+	plumbing.Of(&options).GrowthOnly = true // earlier tests may have left anything
 	var snapshots []*snapshot.Snapshot
 	if l.graphErr = rec.graphErr; l.graphErr == nil {
 		snapshots, l.graphErr = rec.readGraphs(options)

@@ -64,6 +64,9 @@ func (d *document) suspect(s suspectView) {
 	add("Held by", render.Code(s.Holder), render.Sentence(s.Whose))
 	add("Size", s.Size, render.Sentence(s.ShareText()), s.Alone())
 	add("Growth", s.Growth, s.Rate, render.Sparkline(s.Series, sparklineCells))
+	if g := s.Gathered; g != nil {
+		add("Gathered", g.Sparkline, g.Since)
+	}
 	for _, a := range s.Activities {
 		between := " ← "
 		if a.Alternatives {

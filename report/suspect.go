@@ -38,6 +38,7 @@ type suspectView struct {
 	Evidence   []string
 	Advice     string
 	Values     *valuesView
+	Gathered   *gatheredView
 }
 
 type siteView struct {
@@ -91,7 +92,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 	v := suspectView{
 		Rank:        rank,
 		ID:          render.Inert(s.ID),
-		Title:       titleOf(s.Kind, target),
+		Title:       cmp.Or(standingTitle(s), titleOf(s.Kind, target)),
 		Confidence:  analyze.Confidence(render.Inert(string(s.Confidence))),
 		Ignored:     s.Ignored,
 		Standing:    render.Inert(string(s.Confidence)) + " confidence",
@@ -109,6 +110,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Evidence:    render.Map(s.Evidence, render.Prose),
 		Advice:      render.Prose(s.Advice),
 		Values:      newValuesView(s.Values),
+		Gathered:    newGatheredView(s.Gathered),
 	}
 	if s.PID != 0 {
 		v.Title += fmt.Sprintf(" in pid %d", s.PID)

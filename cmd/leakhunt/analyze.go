@@ -45,6 +45,7 @@ pyroscope+URL with --match takes days of one instance's heap profiles from Pyros
 			if pyroscope.query != nil {
 				return pyroscope.report(cmd, options.Limits, &out)
 			}
+			out.target.SetSaved(args...)
 			out.values = out.newCollector(cmd, 0)
 			options.Visitor = out.values.Visitor()
 			snapshots, err := input.Load(cmd.Context(), args, options)

@@ -102,6 +102,7 @@ func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) erro
 func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, out *output) error {
 	o := target.options
 	out.target, out.localPID = o.Target(), o.PID // a pod has no local pid
+	out.target.SetSaved(o.Dir)
 	out.values = out.newCollector(cmd, 0)
 	o.Visitor = out.values.Visitor()
 	if err := cmp.Or(out.keepValuesOut(o.Dir), out.checkFiles()); err != nil {

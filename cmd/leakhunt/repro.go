@@ -19,6 +19,7 @@ told which leaks are on. Name one leak, or none for all three:
   channel       an unlimited channel sits in front of a slow sink
   uncommitted   off-heap writes pile up while commits are skipped
   spike         no leak: an export reads a whole table into memory
+  storm         closed sessions that were left behind before anyone looked
 
 On Linux the pipeline is paused briefly for heap graphs, which name the fields
 that hold the memory. It listens on loopback only and ends when leakhunt does.`
@@ -28,6 +29,7 @@ var leakChoices = []cobra.Completion{
 	cobra.CompletionWithDesc(string(repro.Channel), "an unlimited channel in front of a slow sink"),
 	cobra.CompletionWithDesc(string(repro.Uncommitted), "off-heap writes pile up while commits are skipped"),
 	cobra.CompletionWithDesc(string(repro.Spike), "an export reads a whole table into memory"),
+	cobra.CompletionWithDesc(string(repro.Storm), "closed sessions that were left behind before anyone looked"),
 }
 
 // reproFlags are the command's flags.
@@ -40,7 +42,7 @@ type reproFlags struct {
 func newReproCommand() *cobra.Command {
 	var r reproFlags
 	cmd := &cobra.Command{
-		Use:   "repro [listeners|channel|uncommitted|spike]",
+		Use:   "repro [listeners|channel|uncommitted|spike|storm]",
 		Short: "Run a pipeline with real leaks, and find them",
 		Long:  reproHelp,
 		Example: `  # All three leaks at once
@@ -143,8 +145,8 @@ func leakArgument(leak *repro.Leak) cobra.PositionalArgs {
 			return nil
 		case len(args) > 1:
 			return usageErrorf("name one leak, or none for all three")
-		case !slices.Contains([]repro.Leak{repro.Listeners, repro.Channel, repro.Uncommitted, repro.Spike}, repro.Leak(args[0])):
-			return usageErrorf("%q is not one of %s, %s, %s, %s", args[0], repro.Listeners, repro.Channel, repro.Uncommitted, repro.Spike)
+		case !slices.Contains([]repro.Leak{repro.Listeners, repro.Channel, repro.Uncommitted, repro.Spike, repro.Storm}, repro.Leak(args[0])):
+			return usageErrorf("%q is not one of %s, %s, %s, %s, %s", args[0], repro.Listeners, repro.Channel, repro.Uncommitted, repro.Spike, repro.Storm)
 		}
 		*leak = repro.Leak(args[0])
 		return nil

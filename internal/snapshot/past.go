@@ -7,6 +7,8 @@ type Past struct {
 	Finished *Finished `json:"finished,omitempty"`
 	// Dates has an entry for each time that most members carry. For goroutines it is when they began to wait.
 	Dates []Dates `json:"dates,omitempty"`
+	// Loaded is set if the members were made as the program started, by code that will not run again.
+	Loaded bool `json:"loaded,omitempty"`
 	// Stuck counts the goroutines that can never wake, since nothing that can run reaches what they wait on.
 	Stuck int64 `json:"stuck,omitempty"`
 	// Waste has one entry for each cause.
@@ -78,4 +80,12 @@ func (p *Past) AddWaste(by WasteCause, bytes int64) {
 		}
 	}
 	p.Waste = append(p.Waste, Waste{by, bytes})
+}
+
+// Members counts a collection's entries, or else the field's instances that are set, or its goroutines.
+func (f *FieldUsage) Members() int64 {
+	if f.Shape != nil {
+		return f.Shape.Length
+	}
+	return f.Refs
 }

@@ -36,7 +36,10 @@ type link struct {
 	note string
 }
 
-type client struct{ conn net.Conn }
+type client struct {
+	conn  net.Conn
+	since time.Time
+}
 
 type shop struct {
 	motto    string
@@ -73,13 +76,14 @@ func main() {
 	if err != nil {
 		panic(err)
 	}
-	for range 20 {
+	for i := range 20 {
 		conn, err := net.Dial("tcp", listener.Addr().String())
 		if err != nil {
 			panic(err)
 		}
-		theShop.clients = append(theShop.clients, &client{conn})
+		theShop.clients = append(theShop.clients, &client{conn, time.Now().Add(-time.Duration(i) * time.Hour)})
 	}
+	theShop.clients[7].conn.Close()
 	count := 0
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println(listener.Addr()) {
 		for range 100 {

@@ -35,6 +35,8 @@ type browser struct {
 	index          *heapgraph.Index
 	flattener      *contents.Flattener
 	revealsSecrets bool
+	// closed has the sockets, files and streams that are.
+	closed map[heapgraph.ObjectID]bool
 }
 
 // New indexes the heap, so that no move needs a pass over it.
@@ -48,7 +50,7 @@ func New(ctx context.Context, in Input) (*Model, error) {
 		if err != nil {
 			return nil, err
 		}
-		if in.Heap.Source != nil {
+		if b.closed = closedStreams(in.Heap.Graph); in.Heap.Source != nil {
 			b.flattener = contents.NewFlattener(in.Heap, b.index.Places)
 		}
 	}

@@ -72,7 +72,7 @@ func (u user) sees(keys string, wanted ...string) {
 func (u user) wanders() string {
 	var seen strings.Builder
 	random := rand.New(rand.NewPCG(1, 1))
-	keys := strings.Fields("enter enter enter enter down down pgdown end up esc tab p r d e f m o i t ? / backspace")
+	keys := strings.Fields("enter enter enter enter down down pgdown end up esc tab p r d e f m o x a i t ? / backspace")
 	u.press("1")
 	for range 600 {
 		seen.WriteString(u.press(keys[random.IntN(len(keys))]))
@@ -125,6 +125,7 @@ func TestExploringAProcess(t *testing.T) {
 			u.sees("4 /main.shop enter r", "Who points at main.shop", "shop of main.session")
 			u.sees("4 /main.link enter end p", `\(99 times\) next of main.link`)
 			u.sees("4 /main.link enter d", "What main.link @0x.* alone keeps alive")
+			u.sees("1 /clients x", "Finished members of main.shop.clients", `\[7\] `, "1 of 1 ")
 			u.sees("1 /sessions enter /trial", "Nothing here has that text")
 			if seen := u.wanders(); strings.Contains(seen, "trial-") || strings.Contains(seen, "shared by all") {
 				t.Error("a value was shown")
@@ -139,6 +140,7 @@ func TestExploringAProcess(t *testing.T) {
 			u.sees("1 /sessions enter end", "shows application data", `"trial-\d+" => {"user/trial-`, "100 of 100 --")
 			u.sees("/trial-42 enter down enter", `user +"user/trial-42" +string`, `hits +-7 +int16`, `\\x1b\]0;title`)
 			u.sees("esc esc esc", "Members of main.shop.sessions")
+			u.sees("1 /clients a", "Oldest members of main.shop.clients", `19 h old +\[19\][^\n]*\n.*18 h old`)
 			u.sees("1 /clients enter", regexp.QuoteMeta(peer))
 			u.sees("1 /shop.counts enter /-42", `42 => -42`, "1 of 1 ")
 			u.wanders()

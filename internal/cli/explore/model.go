@@ -202,6 +202,7 @@ func help() *screen {
 		"1 to 4, tab            start again from suspects, holders, dominators or types",
 		"/                      search this list; from 1 or 2, all holders and types",
 		"m, o                   a holder's members, or all its objects",
+		"x, a                   its finished members, or its members by age",
 		"t, i                   its place in the tree of holders, or more about it",
 		"p, r                   an object's path from a root, or who points at it",
 		"d, e                   what only it keeps alive, or all that it points at",

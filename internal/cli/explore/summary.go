@@ -152,6 +152,7 @@ func (b *browser) holderRow(h contents.Located) row {
 	if b.hasObjects(h) {
 		members := action{"m", "members", func() *screen { return b.members(h) }}
 		r.actions = []action{members, {"o", "objects", func() *screen { return b.objectsAt(h) }}}
+		r.actions = append(r.actions, b.pastActions(h)...)
 		if len(h.Children) == 0 {
 			r.open = members.open
 		}

@@ -27,6 +27,9 @@ func RunPipeline(ctx context.Context, s Scenario, stdout, stderr io.Writer) erro
 			config.Logger.Warn("--pid may be refused", "error", err)
 		}
 	}
+	if s.Leak == Storm {
+		return runStorm(ctx, s.Fixed, stdout)
+	}
 	// The user's GOGC=off must not let garbage alone reach the cap.
 	debug.SetGCPercent(100)
 	debug.SetMemoryLimit(config.MemoryCapBytes)

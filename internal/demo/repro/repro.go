@@ -46,7 +46,7 @@ type Options struct {
 
 // Run captures one run of the pipeline.
 func Run(ctx context.Context, o Options, view *progress.View) ([]*snapshot.Snapshot, error) {
-	view.Logf("Running a small stream processor with %s.", o.Scenario)
+	view.Logf("Running %s.", o.Scenario)
 	view.Logf("Watching it for %s; the analysis is not told what to look for.", units.Duration(duration))
 	return observe(ctx, o, view, view.ForCapture())
 }
@@ -54,7 +54,7 @@ func Run(ctx context.Context, o Options, view *progress.View) ([]*snapshot.Snaps
 // Compare runs the fault and its fix at once, so that it takes no longer than
 // one run and both meet the same machine. They are saved in Dir/before and Dir/after.
 func Compare(ctx context.Context, o Options, view *progress.View) (before, after []*snapshot.Snapshot, err error) {
-	view.Logf("Running a small stream processor with %s, and a fixed copy.", o.Scenario)
+	view.Logf("Running %s, and a fixed copy.", o.Scenario)
 	view.Logf("Watching both for %s; the analysis is not told which is which.", units.Duration(duration))
 	faulty, fixed := o, o
 	fixed.Fixed = true

@@ -16,12 +16,13 @@ const servingSpeed = 0.2
 // A Leak is one of the reference pipeline's, as the command line names it.
 type Leak string
 
-// The leaks, and a spike, which is on only when it is named.
+// The leaks. A spike is on only when it is named, and a storm is a program of its own.
 const (
 	Listeners   Leak = "listeners"
 	Channel     Leak = "channel"
 	Uncommitted Leak = "uncommitted"
 	Spike       Leak = "spike"
+	Storm       Leak = "storm"
 )
 
 // A Scenario is one run of the reference pipeline.
@@ -65,13 +66,17 @@ func (s Scenario) config() pipeline.Config {
 	return config
 }
 
-// String completes "the pipeline with ...".
+// String completes "Running ...".
 func (s Scenario) String() string {
-	name := "its three leaks"
-	if s.Leak == Spike {
-		name = "its spike"
-	} else if s.Leak != "" {
-		name = "its " + string(s.Leak) + " leak"
+	const processor = "a small stream processor with "
+	name := processor + "its " + string(s.Leak) + " leak"
+	switch s.Leak {
+	case "":
+		name = processor + "its three leaks"
+	case Spike:
+		name = processor + "its spike"
+	case Storm:
+		name = "a small server through two reconnect storms, with its leak"
 	}
 	if s.Fixed {
 		return name + " fixed"

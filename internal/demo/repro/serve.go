@@ -30,13 +30,13 @@ func Serve(ctx context.Context, s Scenario, stdout io.Writer, view *progress.Vie
 }
 
 func suggestCommands(w io.Writer, s Scenario, child *pipelineChild) {
-	text := fmt.Sprintf("\nThe pipeline is running with %s. In another terminal, try:\n\n", s)
+	text := fmt.Sprintf("\nRunning %s. In another terminal, try:\n\n", s)
 	text += fmt.Sprintf("  leakhunt capture %s\n", child.url)
 	if canOpenProcesses {
 		text += fmt.Sprintf("  leakhunt capture %s --pid %d\n", child.url, child.PID())
 	}
 	text += fmt.Sprintf("  leakhunt watch %s --interval 5s\n\n", child.url)
-	if !s.Fixed && s.Leak != Spike {
+	if !s.Fixed && s.Leak != Spike && s.Leak != Storm {
 		text += fmt.Sprintf("In a few minutes it reaches its cap of %s, frees everything and starts\nover, with the same URL and pid. ",
 			units.Bytes(s.config().MemoryCapBytes))
 	}

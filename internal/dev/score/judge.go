@@ -51,7 +51,7 @@ func (a labelledAnswer) judge(rep report) []outcome {
 		return judgeHealthy(a.label, rep)
 	}
 	var top suspect
-	if rep.Verdict == "leak" {
+	if rep.Verdict == "leak" || a.past {
 		top = rep.first()
 	}
 	return append(judgeLeak(a.label, rep, top), judgeCause(a.label, top, rep.text)...)

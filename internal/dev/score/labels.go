@@ -45,6 +45,8 @@ func labelled(pattern *regexp.Regexp) bool { return pattern != nil && pattern.St
 type labelledAnswer struct {
 	label
 	fixed bool
+	// past is set if the leak is over, and is seen once. Its first suspect then counts whatever the verdict.
+	past bool
 }
 
 func (a labelledAnswer) leaks() bool { return a.Kind != "none" && !a.fixed }
@@ -80,9 +82,9 @@ func labelledRuns(opts options) ([]run, error) {
 		if len(l.Jars) > 0 || l.JDK != 0 {
 			continue
 		}
-		answer := labelledAnswer{label: l}
+		answer := labelledAnswer{label: l, past: opts.past}
 		runs = append(runs, answer.run(opts, dir))
-		if answer.leaks() && l.Twin != twinUnscored && !opts.cause {
+		if answer.leaks() && l.Twin != twinUnscored && !opts.cause && !opts.past {
 			twins = append(twins, labelledAnswer{label: l, fixed: true}.run(opts, dir))
 		}
 	}
@@ -100,6 +102,9 @@ var schedules = map[string][]string{
 	jvmSet:       {"-n", "8", "--interval", "9s"}, // in under a minute, the floor of its native memory clears nothing
 }
 
+// pastLeak is how long a leak runs before --past looks.
+const pastLeak = time.Minute
+
 var twelveSeconds = []string{"-n", "12", "--interval", "1s"}
 
 func (a labelledAnswer) run(opts options, dir string) run {
@@ -115,6 +120,9 @@ func (a labelledAnswer) run(opts options, dir string) run {
 		if !source.upgraded {
 			r.args = []string{"-fixed"}
 		}
+	}
+	if a.past {
+		r.args, r.wait, r.flags = []string{"-stop", pastLeak.String()}, pastLeak+2*time.Second, []string{"-n", "1"}
 	}
 	r.program = source
 	if len(a.Command) > 0 {

@@ -45,7 +45,7 @@ type options struct {
 	leakhunt     string
 	mode         mode
 	casesDir     string
-	cause        bool
+	cause, past  bool
 	only         []string
 	topic        string
 	show         bool
@@ -109,6 +109,7 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.casesDir, "cases", filepath.Join("testdata", "fieldcases"),
 		"a `folder` named fieldcases, realcases, fillcases, wildcases or jvm, or any with an expected.json")
 	flags.BoolVar(&o.cause, "cause", false, "on realcases, score the leaks' adder, remover and module instead")
+	flags.BoolVar(&o.past, "past", false, "stop each leak after a minute, take one snapshot, and score the first suspect's holder")
 	flags.StringSliceVar(&o.only, "only", nil, "case `names`, separated by commas")
 	flags.StringVar(&o.topic, "topic", "", "only the rows of expected.json with this `topic`")
 	flags.BoolVar(&o.show, "show", false, "print each text report")
@@ -149,6 +150,8 @@ func (o options) validate() error {
 		return fmt.Errorf("--mode %s: use url, pid, pid-only or stripped", o.mode)
 	case o.targets() == nil:
 		return fmt.Errorf("%s has no targets in mode %s; see --help", o.set(), o.mode)
+	case o.past && (o.record || o.cause || o.hasRows() || o.set() == jvmSet || o.mode == modeURL):
+		return errors.New("--past needs the heap graphs of Go cases, and goes with neither --record nor --cause")
 	case o.jobs < 1:
 		return errors.New("--jobs must be at least 1")
 	case o.replayDir != "" && shapesCapture:

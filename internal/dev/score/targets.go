@@ -39,6 +39,7 @@ var (
 		{found, 1}, {single, 0.85}, {kind, 0.75}, {holder, 0.8}, {sureIsRight, 1}, {adder, 0.75}, {quiet, 1}, {cleared, 0.85},
 	}
 	rowTargets   = targets{{holds, 1}}
+	pastTargets  = targets{{holder, 0.8}}
 	causeTargets = targets{{adder, 0.9}, {adderShown, 0.9}, {remover, 0.75}, {module, 1}}
 )
 
@@ -80,6 +81,8 @@ func (o options) targets() targets {
 		return nil
 	case o.cause:
 		return causeTargets
+	case o.past:
+		return pastTargets
 	}
 	return folderTargets[o.set()][o.mode]
 }

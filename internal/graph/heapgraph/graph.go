@@ -169,6 +169,8 @@ type Sample struct {
 	Stack snapshot.Stack
 	// Bytes and Objects are the estimates that this sample stands for.
 	Bytes, Objects int64
+	// AtStart is set if it was made as the program started, by code that will not run again.
+	AtStart bool
 	// Reachable is set by [Summarize].
 	Reachable bool
 }

@@ -13,8 +13,8 @@ const (
 	// Collections with fewer members each than leastMeanLength are parts of their owners.
 	leastMeanLength = 4
 	// The mostPiles largest rows are sampled, of those with leastPileMembers and a share of the heap.
-	// More than that would not fit a report's first screen.
-	mostPiles, leastPileMembers, leastPileShare = 8, 32, 0.005
+	// In a real server half of those are only large for what lies below them.
+	mostPiles, leastPileMembers, leastPileShare = 16, 32, 0.005
 	// A map is about half full, so pileSlots give some 250 members, and a share to within 6 in 100.
 	pileSlots = 512
 )
@@ -39,10 +39,33 @@ func (c *census) addPast(rows []*snapshot.FieldUsage) {
 	pileOf := c.enclosingPiles()
 	c.countFinished(pileOf)
 	c.countWaste(pileOf)
+	largest := c.largestPiles(rows)
+	if slices.ContainsFunc(c.g.Samples, func(s Sample) bool { return s.AtStart }) {
+		for _, row := range largest {
+			c.markLoaded(row)
+		}
+	}
 	if c.g.Examine != nil {
-		for _, pile := range c.samplePiles(rows) {
+		for _, pile := range c.samplePiles(largest) {
 			c.g.Examine(pile)
 		}
+	}
+}
+
+// markLoaded asks that nine tenths of a row's memory be from the start.
+func (c *census) markLoaded(row *snapshot.FieldUsage) {
+	var loadedBytes, laterBytes int64
+	for _, s := range c.g.Samples {
+		switch n := c.at[s.Object]; {
+		case c.tallies[n].row != row && !c.liesBelow(n, row):
+		case s.AtStart:
+			loadedBytes += s.Bytes
+		default:
+			laterBytes += s.Bytes
+		}
+	}
+	if loadedBytes > 9*laterBytes && 2*loadedBytes > row.Bytes {
+		row.EnsurePast().Loaded = true
 	}
 }
 
@@ -89,9 +112,8 @@ func (s *sampler) advance(random *rand.Rand) {
 	s.nextBytes = (float64(len(s.Slots)) + random.Float64()) * s.totalBytes / pileSlots
 }
 
-func (c *census) samplePiles(rows []*snapshot.FieldUsage) []Pile {
+func (c *census) samplePiles(largest []*snapshot.FieldUsage) []Pile {
 	samplers := map[*snapshot.FieldUsage]*sampler{}
-	largest := c.largestPiles(rows)
 	for _, row := range largest {
 		samplers[row] = &sampler{Pile: Pile{Row: row, Holds: func(o ObjectID) bool { return c.liesBelow(c.at[o], row) }}}
 	}

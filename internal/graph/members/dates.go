@@ -3,6 +3,7 @@ package members
 import (
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
@@ -24,7 +25,8 @@ type column struct {
 }
 
 func (s *sample) addTime(part contents.Part, seconds int64) {
-	field := part.Field()
+	// An entry whose key or value is a constant may show as the other alone.
+	field := strings.TrimPrefix(strings.TrimPrefix(part.Field(), "value."), "key.")
 	i := slices.IndexFunc(s.columns, func(c *column) bool { return c.field == field })
 	if i < 0 {
 		i, s.columns = len(s.columns), append(s.columns, &column{field: field, ownClock: true})

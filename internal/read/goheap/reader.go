@@ -225,6 +225,10 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	collections := measured.Collections
 	waits := heap.profiler.Waits(set.Stacks)
 	heap.focus = r.readFoci(set, collections, heap.options.Focus)
+	heap.focus.try("the code that made the largest collections", func() error {
+		r.markLoaded(set, heap.profiler, samples)
+		return nil
+	})
 	work.collections, work.variables = uint64(len(collections)), uint64(len(set.Nodes))
 	heap.waiters = stuck.Gather(set)
 	var nodes []*objects.Node

@@ -34,8 +34,10 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-// A build is one way to compile testdata/zoo.
+// A build is one way to compile a program in testdata.
 type build struct {
+	// program is empty for zoo.
+	program string
 	// toolchain is empty for the local one.
 	toolchain, experiment string
 	stripped, pie, cgo    bool
@@ -48,7 +50,7 @@ func (b build) String() string {
 	for _, part := range []struct {
 		on   bool
 		name string
-	}{{b.experiment != "", b.experiment}, {b.stripped, "stripped"}, {b.pie, "pie"}, {b.cgo, "cgo"}, {b.debug, "debug"}} {
+	}{{b.program != "", b.program}, {b.experiment != "", b.experiment}, {b.stripped, "stripped"}, {b.pie, "pie"}, {b.cgo, "cgo"}, {b.debug, "debug"}} {
 		if part.on {
 			name += "-" + part.name
 		}
@@ -108,7 +110,7 @@ func (b build) compile(t testing.TB) string {
 		args, cgo = append(args, "-tags=withcgo"), "1"
 	}
 	cmd := exec.Command("go", append(args, "-ldflags="+linkFlags, ".")...)
-	cmd.Dir = filepath.Join("testdata", "zoo")
+	cmd.Dir = filepath.Join("testdata", cmp.Or(b.program, "zoo"))
 	cmd.Env = append(os.Environ(), "GOTOOLCHAIN="+cmp.Or(b.toolchain, "local"), "GOEXPERIMENT="+b.experiment, "CGO_ENABLED="+cgo, "GOFLAGS=", "GOROOT=")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", b, err, out)

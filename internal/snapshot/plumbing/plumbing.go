@@ -3,8 +3,11 @@
 package plumbing
 
 import (
+	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -26,6 +29,8 @@ type Options struct {
 	DetectBytesPerSecond float64
 	// LimitBytes, if set, takes the place of the memory limit in the snapshots.
 	LimitBytes int64
+	// GrowthOnly leaves out what was there before the first snapshot.
+	GrowthOnly bool
 	// VariableAt, if set, names the field or global that a line of source adds to, or
 	// returns "". It is asked for a holder that has no name in a stripped executable.
 	VariableAt func(snapshot.Frame) string
@@ -37,6 +42,17 @@ type Target struct {
 	Arguments string
 	// CaptureOnly is set for a started program or a pod, which watch does not take.
 	CaptureOnly bool
+	// Saved names the folders or files that have the snapshots, and Later a folder for another capture.
+	Saved, Later string
+}
+
+// SetSaved sets Saved and Later, as words for a shell.
+func (t *Target) SetSaved(names ...string) {
+	var words []string
+	for _, name := range names {
+		words, t.Later = append(words, wording.ShellWord(name)), wording.ShellWord(filepath.Clean(name)+"-later")
+	}
+	t.Saved = strings.Join(words, " ")
 }
 
 // A Result is what an analysis tells the capture and the gate.
@@ -69,6 +85,8 @@ type Awaited struct {
 type Suspect struct {
 	// Steps lead from a root of the last graph to its main collection or, without one, to its holder.
 	Steps []snapshot.Step
+	// Stands is set if it is listed for what its members show, and not for its growth.
+	Stands bool
 	// CountsDescriptors is set if what grows is the number of open descriptors, which stand for its
 	// members. It then has no bytes.
 	CountsDescriptors    bool

@@ -27,10 +27,11 @@ var standardStreams = map[[2]string]struct {
 	kind snapshot.StreamKind
 	path []string
 }{
-	{"net", "net.netFD"}: {snapshot.StreamSocket, []string{"pfd", "fdmu", "state"}},
-	{"os", "os.file"}:    {snapshot.StreamFile, []string{"pfd", "fdmu", "state"}},
-	{"net", "net.pipe"}:  {snapshot.StreamOther, []string{"localDone"}},
-	{"io", "io.pipe"}:    {snapshot.StreamOther, []string{"done"}},
+	{"net", "net.netFD"}:    {snapshot.StreamSocket, []string{"pfd", "fdmu", "state"}},
+	{"os", "os.file"}:       {snapshot.StreamFile, []string{"pfd", "fdmu", "state"}},
+	{"net", "net.pipe"}:     {snapshot.StreamOther, []string{"localDone"}},
+	{"io", "io.PipeReader"}: {snapshot.StreamOther, []string{"pipe", "done"}},
+	{"io", "io.PipeWriter"}: {snapshot.StreamOther, []string{"r", "pipe", "done"}},
 }
 
 var streamNouns = symbol.NewVocabulary("conn connection socket stream")

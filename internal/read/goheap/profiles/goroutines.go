@@ -34,6 +34,8 @@ type Profiler struct {
 	// sites has one entry for each stack, and siteOf that of each sample.
 	sites  []snapshot.Site
 	siteOf []int
+	// onMain has the return addresses, outside the runtime, of the sites on the main goroutine.
+	onMain map[int][]uint64
 }
 
 // New returns a profiler that has counted nothing yet.
@@ -42,6 +44,7 @@ func New(c *heapcopy.Copy) *Profiler {
 		copy: c, heap: &c.Heap, binary: c.Binary,
 		framesByCall: map[gobin.Call]*snapshot.Frame{}, groupsByKey: map[string]int{},
 		starts: map[statement]int{}, defers: map[statement]int{},
+		onMain: map[int][]uint64{},
 	}
 }
 

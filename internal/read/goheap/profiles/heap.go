@@ -95,8 +95,17 @@ func (p *Profiler) readBucket(addr uint64, sites map[string]int) bucket {
 	if b.site, ok = sites[string(p.key)]; !ok {
 		b.site, p.sites = len(p.sites), append(p.sites, snapshot.Site{Stack: p.stackOf(pcs)})
 		sites[string(p.key)] = b.site
+		if stack := p.sites[b.site].Stack; stack[len(stack)-1].Function == "runtime.main" {
+			p.onMain[b.site] = slices.DeleteFunc(pcs, p.isAllocator)
+		}
 	}
 	return b
+}
+
+// OnMain returns a number for the stack of one of [Profiler.Samples] and, if it is the main goroutine's,
+// its return addresses outside the runtime.
+func (p *Profiler) OnMain(sample int) (site int, returns []uint64) {
+	return p.siteOf[sample], p.onMain[p.siteOf[sample]]
 }
 
 // callAt returns the innermost call at a return address. A bucket has an

@@ -1,0 +1,67 @@
+package holders
+
+import (
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// Describe returns a candidate for each of some rows of the last graph, whether it grows or not. Its
+// facts are those of that one graph.
+func Describe(w *window.Window, rows []*snapshot.FieldUsage) []*candidate.Candidate {
+	t := newTable(window.Of(w.Snapshots[w.Size()-1:]))
+	for _, row := range rows {
+		f := t.byKey[row.FieldKey]
+		f.gains, f.multiplies = true, false
+	}
+	t.regions()
+	var described []*candidate.Candidate
+	for _, row := range rows {
+		r := t.byKey[row.FieldKey].region
+		g := t.judge(r, r.bytes(), 0)
+		c := t.describe(g)
+		if w.Size() > 1 {
+			c.Evidence = nil // it says that there is one snapshot
+		}
+		if r.Kind == snapshot.StepGoroutine && r.Depth == 0 {
+			t.pileOf(r, c)
+		} else {
+			t.gatherFacts(g, c)
+		}
+		spread(c, History(w, row))
+		described = append(described, c)
+	}
+	return described
+}
+
+// History returns a row of the last graph as each snapshot has it. It is empty where one lacks it.
+func History(w *window.Window, row *snapshot.FieldUsage) []*snapshot.FieldUsage {
+	history := make([]*snapshot.FieldUsage, w.Size())
+	for i, s := range w.Snapshots {
+		history[i] = absent
+		for _, other := range s.Graph.Fields {
+			if other.FieldKey == row.FieldKey {
+				history[i] = other
+			}
+		}
+	}
+	return history
+}
+
+// spread gives a candidate of the last snapshot the course that its row's members took.
+func spread(c *candidate.Candidate, history []*snapshot.FieldUsage) {
+	last := history[len(history)-1]
+	over := func(only trend.Series) trend.Series {
+		if only == nil {
+			return nil
+		}
+		series := make(trend.Series, len(history))
+		for i, row := range history {
+			series[i] = int64(float64(only.Last()) * (float64(max(row.Members(), 1)) / float64(max(last.Members(), 1))))
+		}
+		return series
+	}
+	c.Bytes, c.HeapBytes, c.NativeBytes = over(c.Bytes), over(c.HeapBytes), over(c.NativeBytes)
+	c.Members, c.Goroutines, c.Parts[0].Bytes = over(c.Members), over(c.Goroutines), c.Bytes
+}

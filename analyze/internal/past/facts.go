@@ -1,0 +1,144 @@
+package past
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// facts are what the rules know of one row.
+type facts struct {
+	w   *window.Window
+	row *snapshot.FieldUsage
+	snapshot.Past
+	holder string
+	// bytes are the holder's, and share is their part of the heap and the stacks.
+	bytes int64
+	share float64
+	// history has the row in each snapshot.
+	history []*snapshot.FieldUsage
+	dating
+	code
+}
+
+// code is what was read and seen of the code that changes a collection.
+type code struct {
+	graphsInFocus int
+	// limited is set if a limit on its size was read, and evicts if members are removed to keep to that.
+	limited, evicts bool
+	// hasNoRemover is set if an adder was found, and nothing that removes.
+	hasNoRemover bool
+	// remover is a function that was seen to remove.
+	remover string
+	// sweep is the longest that a janitor may take to come.
+	sweep time.Duration
+}
+
+// factsOf knows no code without a candidate.
+func factsOf(w *window.Window, row *snapshot.FieldUsage, bytes int64, c *candidate.Candidate) facts {
+	f := facts{w: w, row: row, bytes: bytes, history: holders.History(w, row), Past: *cmp.Or(row.Past, &snapshot.Past{})}
+	f.share = float64(bytes) / float64(max(w.Heap.Last()+w.Last().Memory.StackBytes, 1))
+	f.dating = datingOf(w, f.history)
+	if c != nil {
+		if f.holder = c.Holder; len(c.Focus) > 0 {
+			f.code = codeOf(w, c.Focus[0])
+		}
+	}
+	return f
+}
+
+func codeOf(w *window.Window, focus snapshot.Focus) (c code) {
+	for _, s := range w.Snapshots {
+		if slices.ContainsFunc(s.Graph.Focus, focus.IsSame) {
+			c.graphsInFocus++
+		}
+		for _, m := range s.Graph.Mechanisms {
+			if m.Focus.IsSame(focus) {
+				c.addMechanism(m)
+			}
+		}
+		for _, plan := range s.Graph.Schedules {
+			for _, janitor := range plan.Sweepers {
+				if plan.Focus.IsSame(focus) && janitor.Alarm != nil && !janitor.Adds {
+					c.sweep = max(c.sweep, janitor.Alarm.Period, janitor.Alarm.LastDue)
+				}
+			}
+		}
+	}
+	for _, t := range w.Traces {
+		if t.Focus != nil && t.Focus.IsSame(focus) && len(t.Removed) > 0 && len(t.Removed[0].Stack) > 0 {
+			c.remover = t.Removed[0].Stack[0].Function
+		}
+	}
+	return c
+}
+
+func (c *code) addMechanism(m snapshot.Mechanism) {
+	c.hasNoRemover = len(m.Adders) > 0 && len(m.Removers) == 0
+	for _, l := range m.Limits {
+		// A batch may overshoot a limit. One that the size is far beyond bounds nothing.
+		if !l.MeansNone() && !l.Undercharges && l.Size.Value > 0 && l.Size.Value/2 <= l.Max.Value {
+			c.limited, c.evicts = true, c.evicts || l.Effect == snapshot.LimitEvicts
+		}
+	}
+}
+
+func (f facts) isGoroutines() bool { return f.row.Kind == snapshot.StepGoroutine && f.row.Depth == 0 }
+
+// wasThere reports whether most of the members came before the first snapshot.
+func (f facts) wasThere() bool { return 2*f.history[0].Members() >= f.row.Members() }
+
+// frontMoves reports whether members have left a slice, a list or a queue at one end, and joined at the other.
+func (f facts) frontMoves() bool {
+	first, last := f.history[0].Shape, f.row.Shape
+	return first != nil && last != nil && first.Front != 0 && first.Front != last.Front && first.Back != last.Back
+}
+
+// shrinks reports whether its length was ever seen to fall.
+func (f facts) shrinks() bool {
+	var lengths []int64
+	for _, row := range f.history {
+		lengths = append(append(lengths, row.Polled...), row.Members())
+	}
+	return !slices.IsSorted(lengths)
+}
+
+// finishedLeave reports whether finished members that an earlier snapshot had are gone from the last, and
+// for how long that could be seen.
+func (f facts) finishedLeave() (leave bool, seenFor time.Duration) {
+	now := f.Finished.Marks
+	for i, row := range f.history {
+		if row.Past == nil || row.Past.Finished == nil || len(row.Past.Finished.Marks) == 0 || len(now) == 0 {
+			continue
+		}
+		// One may have been on its way out, between its close and its removal.
+		const mostLost = 1
+		lost := 0
+		for _, mark := range row.Past.Finished.Marks {
+			if at, found := slices.BinarySearch(now, mark); !found && at < len(now) {
+				lost++
+			}
+		}
+		if f.w.Timed {
+			seenFor = f.w.Last().Time.Sub(f.w.Snapshots[i].Time)
+		}
+		return lost > mostLost || f.frontMoves(), seenFor
+	}
+	return f.frontMoves() || f.turnsOver, 0
+}
+
+// largestWaste has no bytes if there is none.
+func (f facts) largestWaste() (largest snapshot.Waste) {
+	for _, waste := range f.Waste {
+		if waste.Bytes > largest.Bytes {
+			largest = waste
+		}
+	}
+	largest.Bytes = min(largest.Bytes, f.bytes)
+	return largest
+}

@@ -1,0 +1,137 @@
+// Package past finds the leak that has already happened, from what one graph shows of a field's
+// members: that they are finished or can never wake, when they gathered, and what they waste.
+package past
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
+
+// Lasting is how long a leak must have gone on for high confidence.
+const Lasting = 10 * time.Minute
+
+// A Finding is what a holder's members show.
+type Finding struct {
+	Weight Weight
+	// Rule names the rule that gave the Weight.
+	Rule string
+	// Headline says what is wrong with the holder, for a Weight of Unexplained or more.
+	Headline string
+	Evidence []string
+	// Advice is empty where that for the holder's kind is as good.
+	Advice string
+
+	FinishedMembers int64
+	Gathered        *Gathered
+	// Waste is the largest, or has no bytes.
+	Waste snapshot.Waste
+	// Lasted is how long its members are known to have been gathering, or to have stayed.
+	Lasted time.Duration
+	// BytesPerSecond is its rate since the first of them came, if they have kept coming for [Lasting] or more.
+	BytesPerSecond int64
+	// GraphsInFocus counts the graphs that read its code.
+	GraphsInFocus int
+
+	onlyGathers bool
+}
+
+// A Weight is what a finding means for the verdict.
+type Weight int
+
+// The weights.
+const (
+	Nothing     Weight = iota
+	Listed             // it is worth a fix, and changes no verdict
+	Unexplained        // it is not cleared
+	Likely
+	Proved
+)
+
+// A Pile is a holder that is worth a report whether it grows or not.
+type Pile struct {
+	*candidate.Candidate
+	Finding
+}
+
+// Piles returns those of the last graph, largest first.
+func Piles(w *window.Window) []Pile {
+	if w.Basis != window.Graphs {
+		return nil
+	}
+	// Describing a field takes long. A row's bytes are at least its holder's, so those judge it first.
+	var rows []*snapshot.FieldUsage
+	for _, row := range w.Last().Graph.Fields {
+		isWorthALook := row.Past != nil || isLarge(w, row.Bytes, row.Members()) && isCollection(row)
+		if isWorthALook && row.Root() == snapshot.RootNone && judge(factsOf(w, row, row.Bytes, nil)).Weight > Nothing {
+			rows = append(rows, row)
+		}
+	}
+	if rows == nil {
+		return nil
+	}
+	var piles []Pile
+	for i, c := range holders.Describe(w, rows) {
+		if found := judge(factsOf(w, rows[i], c.Bytes.Last(), c)); found.Weight > Nothing {
+			piles = append(piles, Pile{c, found})
+		}
+	}
+	slices.SortStableFunc(piles, func(a, b Pile) int {
+		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Bytes.Last(), a.Bytes.Last()))
+	})
+	// A map and the list of its order are one holder.
+	var distinct []Pile
+	for _, p := range piles {
+		if !slices.ContainsFunc(distinct, func(known Pile) bool { return known.Holder == p.Holder }) {
+			distinct = append(distinct, p)
+		}
+	}
+	return distinct
+}
+
+// Of returns what the members of a candidate that grows show.
+func Of(w *window.Window, c *candidate.Candidate) Finding {
+	if w.Basis != window.Graphs || c.Parts == nil {
+		return Finding{}
+	}
+	var largest *snapshot.FieldUsage
+	for _, row := range w.Last().Graph.Fields {
+		if (row.Past != nil || row.Shape != nil) && isPartOf(row, c) && (largest == nil || saysMore(row, largest)) {
+			largest = row
+		}
+	}
+	if largest == nil {
+		return Finding{}
+	}
+	return judge(factsOf(w, largest, c.Bytes.Last(), c))
+}
+
+func saysMore(a, b *snapshot.FieldUsage) bool {
+	if (a.Past == nil) != (b.Past == nil) {
+		return a.Past != nil
+	}
+	return a.Bytes > b.Bytes
+}
+
+func isPartOf(row *snapshot.FieldUsage, c *candidate.Candidate) bool {
+	isNamed := func(holder string, s snapshot.Step) bool { return strings.HasSuffix(holder, s.Name) && holder == s.String() }
+	return slices.ContainsFunc(c.Parts, func(p candidate.Part) bool {
+		return p.Holder == row.Holder || row.Holder == "" && isNamed(p.Holder, row.Step) || row.In.IsVariable() && isNamed(p.Holder, row.In)
+	})
+}
+
+// isCollection reports whether a row is a few long collections, and not a short one in each of many objects.
+func isCollection(row *snapshot.FieldUsage) bool {
+	s := row.Shape
+	if s == nil || s.Kind == snapshot.ShapeBytes || s.Kind == snapshot.ShapeHandle || s.Kind == snapshot.ShapePool {
+		return false
+	}
+	const mostShards = 1024
+	return 2*s.LongestLength() >= s.Length || s.Count <= min(s.Length/max(s.Count, 1), mostShards)
+}

@@ -1,0 +1,211 @@
+package analyze
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
+)
+
+const day = 24 * time.Hour
+
+// An aged scene is of a process that has run for three days. Its map has 10,000 members, about 100 MB, and stands.
+type aged struct {
+	*scene
+	snapshot.Past
+}
+
+// looks builds n snapshots, three seconds apart. The members' past goes to the map, or to goroutines if there are any.
+func looks(n int, set func(*aged)) []*snapshot.Snapshot {
+	var pasts []snapshot.Past
+	all := play(func(s *scene) {
+		a := &aged{scene: s}
+		s.Time = epoch.Add(3 * s.elapsed())
+		s.started(3 * day)
+		s.resize(10_000)
+		set(a)
+		pasts = append(pasts, a.Past)
+	})
+	for i, s := range all {
+		rows := s.Graph.Fields
+		at := slices.IndexFunc(rows, func(row *snapshot.FieldUsage) bool { return row.Kind == snapshot.StepGoroutine })
+		if at < 0 {
+			at = slices.IndexFunc(rows, func(row *snapshot.FieldUsage) bool { return row.Name == "x" && row.Depth == 0 })
+		}
+		rows[at].Past = &pasts[i]
+	}
+	return all[:n]
+}
+
+// dated spreads the members evenly over ten steps, from some time before the first snapshot.
+func (a *aged) dated(field string, ago, step time.Duration) {
+	a.Dates = append(a.Dates, snapshot.Dates{Field: field, From: epoch.Add(-ago), Step: step, Members: slices.Repeat([]int64{a.members / 10}, 10)})
+}
+
+func (a *aged) allItsLife(field string) { a.dated(field, 3*day, 3*day/10) }
+
+// finished closes 9,000 members. leaving is how many of the marked ones are replaced in each step.
+func (a *aged) finished(leaving int64) {
+	a.Finished = &snapshot.Finished{Members: 9000, Stream: snapshot.StreamSocket}
+	for i := range int64(128) {
+		a.Finished.Marks = append(a.Finished.Marks, uint32(a.step*leaving+i))
+	}
+}
+
+func (a *aged) wastes(by snapshot.WasteCause, bytes int64) { a.AddWaste(by, bytes) }
+
+func (a *aged) neverRemoved() {
+	a.mechanisms = []snapshot.Mechanism{{Focus: focusOn(a.x), Adders: []snapshot.Stack{stack("main.put")}}}
+}
+
+func (a *aged) goroutines(count, stuck int64) {
+	a.resize(100)
+	a.roots, a.Stuck = []*snapshot.Holder{holder("go:main.wait", count, 100*count)}, stuck
+}
+
+func (a *aged) inBursts() {
+	a.Dates = []snapshot.Dates{{Field: "made", From: epoch.Add(-2 * day), Step: time.Hour, Members: []int64{5000, 0, 0, 0, 0, 0, 5000}}}
+}
+
+// verdictOnPast writes the verdict, and the top suspect's confidence and rule.
+func verdictOnPast(r *Result) string {
+	if len(r.Suspects) == 0 {
+		return string(r.Verdict)
+	}
+	return fmt.Sprintf("%s, %s, %s", r.Verdict, r.Suspects[0].Confidence, r.Suspects[0].Rules.Outlook)
+}
+
+func TestWhatStandsIsJudgedByItsMembers(t *testing.T) {
+	const unexplained, cleared = "inconclusive, low, large pile", "no-leak"
+	for _, c := range []struct {
+		name      string
+		snapshots int
+		set       func(*aged)
+		want      string
+	}{
+		{"a large pile", 12, func(*aged) {}, unexplained},
+		{"a smaller one", 12, func(a *aged) { a.resize(5000) }, cleared},
+		{"one that was watched from the start", 12, func(a *aged) { a.started(time.Second) }, cleared},
+		{"a full cache", 12, func(a *aged) { a.limited(a.limitOf(10_000)) }, cleared},
+		{"a limit that it is far beyond", 12, func(a *aged) { a.limited(a.limitOf(100)) }, unexplained},
+		{"members are seen to leave", 12, func(a *aged) { a.traced(50, 0) }, cleared},
+		{"members leave, and old ones stay", 12, func(a *aged) { a.traced(50, 0); a.allItsLife("made") }, "inconclusive, low, dated pile"},
+		{"loaded at the start", 12, func(a *aged) { a.dated("made", 3*day, 10*time.Second) }, cleared},
+		{"made by code that has run its course", 12, func(a *aged) { a.Loaded = true }, cleared},
+		{"dates from before the start", 12, func(a *aged) { a.dated("made", 30*day, day) }, cleared},
+		{"dates that move on", 12, func(a *aged) { a.dated("made", 20*time.Second-a.elapsed(), 2*time.Second) }, cleared},
+		{"a last use", 12, func(a *aged) { a.allItsLife("value.lastSeen"); a.neverRemoved() }, unexplained},
+		{"a deadline", 12, func(a *aged) { a.dated("at", day, day); a.neverRemoved() }, unexplained},
+		{"births, and no remover", 12, func(a *aged) { a.allItsLife("made"); a.neverRemoved() }, "leak, high, dated pile"},
+		{"births that have stopped", 12, func(a *aged) { a.inBursts(); a.neverRemoved() }, "inconclusive, low, dated pile"},
+
+		{"finished members", 12, func(a *aged) { a.finished(0); a.traced(50, 0) }, "leak, medium, finished members"},
+		{"finished and old", 12, func(a *aged) { a.finished(0); a.inBursts() }, "leak, high, finished members"},
+		{"finished, seen once", 1, func(a *aged) { a.finished(0) }, "inconclusive, low, finished members"},
+		{"finished and old, seen once", 1, func(a *aged) { a.finished(0); a.allItsLife("made") }, "leak, high, finished members"},
+		{"recent requests", 12, func(a *aged) { a.finished(1); a.traced(50, 0) }, cleared},
+		{"the last 10,000 requests", 12, func(a *aged) { a.finished(0); a.limited(a.limitOf(10_000)) }, cleared},
+		{"finished until a janitor comes", 12, func(a *aged) { a.finished(0); a.swept(a.janitor(time.Hour)) }, "inconclusive, low, finished members"},
+
+		{"goroutines that can never wake", 1, func(a *aged) { a.goroutines(3000, 3000) }, "leak, high, never wake"},
+		{"a few of them", 12, func(a *aged) { a.goroutines(3000, 20) }, cleared},
+
+		{"pinned arrays", 12, func(a *aged) { a.wastes(snapshot.WastePinned, 90*mib) }, "leak, medium, mostly waste"},
+		{"stale pointers", 1, func(a *aged) { a.wastes(snapshot.WasteStale, 90*mib) }, "leak, medium, mostly waste"},
+		{"an emptied map", 12, func(a *aged) { a.started(time.Second); a.wastes(snapshot.WasteSparse, 90*mib) }, "no-leak, low, some waste"},
+		{"a small heap of pinned arrays", 12, func(a *aged) { a.resize(1000); a.wastes(snapshot.WastePinned, 9*mib) }, "no-leak, low, some waste"},
+	} {
+		if r := Analyze(looks(c.snapshots, c.set), Options{}); verdictOnPast(r) != c.want {
+			t.Errorf("%s: %s, want %s: %s", c.name, verdictOnPast(r), c.want, r.Summary)
+		}
+	}
+}
+
+func TestThePastGivesACurveARateAndATimeToTheLimit(t *testing.T) {
+	r := Analyze(looks(12, func(a *aged) {
+		a.finished(0)
+		a.allItsLife("value.opened")
+		a.traced(50, 0)
+		a.Memory = snapshot.Memory{RuntimeLimitBytes: 2 * a.x.Bytes}
+	}), Options{})
+	top := r.Suspects[0]
+	series := top.Gathered.Series
+	if first, last := series[0], series[len(series)-1]; first.Members != 0 || last.Members != 10_000 || !first.Time.Equal(epoch.Add(-3*day)) {
+		t.Errorf("the curve runs from %v to %v", first, last)
+	}
+	if days := float64(r.SecondsToLimit) / day.Seconds(); top.FinishedMembers != 9000 || days < 2.5 || days > 3.5 {
+		t.Errorf("%d are finished, and the limit is %.1f days away: %s", top.FinishedMembers, days, r.Summary)
+	}
+	for _, want := range []string{"9,000 of 10,000 members have a closed socket", "they came evenly", "main.drop removes members, and runs, but not for these"} {
+		if !strings.Contains(strings.Join(top.Evidence, "\n"), want) {
+			t.Errorf("%q is not in %q", want, top.Evidence)
+		}
+	}
+}
+
+func TestASuspectThatGrowsShowsItsWasteAndIsSureOnceDated(t *testing.T) {
+	grows := func(a *aged) { a.resize(10_000 + 10*a.step); a.wastes(snapshot.WastePinned, 60*mib) }
+	top := Analyze(looks(12, func(a *aged) { grows(a); a.allItsLife("made") }), Options{}).Suspects[0]
+	if top.Confidence != High || top.Gathered == nil || top.Waste == nil || top.Waste.By != snapshot.WastePinned || top.GrowthBytes == 0 {
+		t.Errorf("the suspect is %+v", top)
+	}
+}
+
+func TestAnIgnoredPileMakesNoVerdict(t *testing.T) {
+	r := Analyze(looks(12, func(a *aged) { a.finished(0) }), Options{Ignore: []string{"main.a.x"}})
+	if r.Verdict != NoLeak || !r.Suspects[0].Ignored {
+		t.Errorf("%s: %s", verdictOnPast(r), r.Summary)
+	}
+}
+
+func TestASecondLookDecidesAPileButOneSwingIsNoTrend(t *testing.T) {
+	var options Options
+	plumbing.Of(&options).Target = plumbing.Target{Arguments: "--pid 7"}
+	plumbing.Of(&options).Target.SetSaved("my run")
+	const again = "leakhunt capture -o 'my run-later' --pid 7 && leakhunt analyze 'my run' 'my run-later'"
+	for _, c := range []struct {
+		name    string
+		members []int64 // at looks that are two days apart
+		set     func(*aged)
+		want    Verdict
+	}{
+		{"one look", []int64{10_000}, func(*aged) {}, Inconclusive},
+		{"it stood", []int64{10_000, 10_000}, func(*aged) {}, NoLeak},
+		{"it is larger", []int64{10_000, 15_000}, func(*aged) {}, Inconclusive},
+		{"it is larger, and nothing removes", []int64{10_000, 15_000}, (*aged).neverRemoved, Leak},
+		{"it is larger again", []int64{10_000, 15_000, 19_000}, func(*aged) {}, Leak},
+		{"it is no larger again", []int64{10_000, 15_000, 15_010}, func(*aged) {}, Inconclusive},
+	} {
+		var all []*snapshot.Snapshot
+		for i, members := range c.members {
+			all = append(all, looks(12, func(a *aged) {
+				a.Time = a.Time.Add(time.Duration(i) * 2 * day)
+				a.resize(members)
+				c.set(a)
+			})...)
+		}
+		r := Analyze(all, options)
+		suggested := slices.ContainsFunc(r.Notes, func(n Note) bool { return n.Command == again })
+		if r.Verdict != c.want || c.want == Inconclusive && len(c.members) < 3 && !suggested {
+			t.Errorf("%s: %s, want %s: %s %+v", c.name, r.Verdict, c.want, r.Summary, r.Notes)
+		}
+	}
+}
+
+func TestAPileThatIsAbsentLaterIsNotCalledGone(t *testing.T) {
+	leaked, small := looks(12, func(a *aged) { a.finished(0) }), looks(12, func(a *aged) { a.resize(10) })
+	for want, after := range map[Outcome][]*snapshot.Snapshot{OutcomeSame: leaked, OutcomeUnknown: small} {
+		if m := Compare(leaked, after, Options{}).Matches; len(m) != 1 || m[0].Outcome != want || !strings.Contains(m[0].Reason, "gathered before") {
+			t.Errorf("%+v, want %s", m, want)
+		}
+	}
+	var options Options
+	plumbing.Of(&options).GrowthOnly = true
+	if r := Analyze(leaked, options); len(r.Suspects) > 0 {
+		t.Errorf("where only growth counts: %s", verdictOnPast(r))
+	}
+}
