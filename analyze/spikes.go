@@ -68,15 +68,22 @@ func (r *Result) leadWithEnd(found []spikes.Spike) {
 			last = &found[i]
 		}
 	}
+	before := "; before that, " + r.Summary
+	if r.GrowthBytes == nil && last != nil { // there were too few snapshots to say anything
+		before = ""
+	}
+	if last != nil && last.PID == r.Target.PID && !last.Target.StartTime.IsZero() {
+		r.Target.AgeSeconds = max(r.Target.AgeSeconds, int64(last.EndTime.Sub(last.Target.StartTime).Seconds()))
+	}
 	switch ranOut := plumbing.Of(r).OutOfMemory; {
 	case last != nil && last.OutOfMemory:
-		r.Summary = "killed for lack of memory as RSS spiked " + last.Headline() + "; before that, " + r.Summary
+		r.Summary = "killed for lack of memory as RSS spiked " + last.Headline() + before
 	case last != nil:
-		r.Summary = "the process ended as RSS spiked " + last.Headline() + "; before that, " + r.Summary
+		r.Summary = "the process ended as RSS spiked " + last.Headline() + before
 	case ranOut && r.Verdict == Leak:
 		r.Summary = "memory ran out or nearly did; " + r.Summary
 	case ranOut:
-		r.Summary = "memory ran out or nearly did, and no spike was recorded then; before that, " + r.Summary
+		r.Summary = "memory ran out or nearly did, and no spike was recorded then" + before
 	default:
 		return
 	}

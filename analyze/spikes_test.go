@@ -137,7 +137,9 @@ func TestAJVMsRSSAloneMakesNoSpike(t *testing.T) {
 
 func TestTheReportOnAProcessThatDiedLeadsWithWhy(t *testing.T) {
 	for outOfMemory, want := range map[bool]string{true: "killed for lack of memory as RSS spiked 100 MiB", false: "the process ended as RSS spiked 100 MiB"} {
-		rise := exportRise(func(r *snapshot.Rise) { r.Fatal, r.OutOfMemory, r.EndTime = true, outOfMemory, r.Time.Add(3*time.Second) })
+		rise := exportRise(func(r *snapshot.Rise) {
+			r.Fatal, r.OutOfMemory, r.EndTime = true, outOfMemory, r.Time.Add(3*time.Second)
+		})
 		r := Analyze(around(rise, 7, 0)[:7], Options{})
 		if r.Verdict != Inconclusive || !strings.HasPrefix(r.Summary, want) || !strings.Contains(r.Summary, "before that, no lasting growth") || len(r.Suspects) > 0 {
 			t.Errorf("%s: %s; suspects %+v", r.Verdict, r.Summary, r.Suspects)

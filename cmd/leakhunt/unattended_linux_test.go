@@ -109,7 +109,7 @@ func TestTheUnitsWatchHasTheKillOnRecordWhenItIsKilledToo(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, r := range []*analyze.Result{&live, analyze.Analyze(saved, analyze.Options{})} {
-		if len(r.Spikes) != 1 || !r.Spikes[0].Fatal || !regexp.MustCompile(`^the process ended as RSS spiked .* main.readRow <- main.export;`).MatchString(r.Summary) {
+		if len(r.Spikes) != 1 || !r.Spikes[0].Fatal || !regexp.MustCompile(`^the process ended as RSS spiked .* main.readRow <- main.export\b`).MatchString(r.Summary) {
 			t.Errorf("%s; the spikes are %+v", r.Summary, r.Spikes)
 		}
 	}

@@ -45,8 +45,9 @@ type rise struct {
 	snapshot.Rise
 	heap snapshot.HeapRise
 	born time.Time
-	// from is the level before it, and step the sample at its latest step.
-	from, step sample
+	// from is the level before it, and step the sample at its latest step. Steps grow with RSS, so moved
+	// is the latest sample that rose by as much as the first step.
+	from, step, moved sample
 	// unread is set if the records have not been read since that step.
 	unread     bool
 	savedBytes int64

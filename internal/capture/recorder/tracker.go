@@ -18,7 +18,7 @@ const (
 	leastLargeBytes, largeParts = 64 << 20, 2
 	// A climb is fast if it would be large within fastTime. A slower one is for snapshots to show.
 	fastTime = 30 * time.Second
-	// A climb is over after stallTime without a step, and is polled closely for closeTime after each.
+	// A climb is over after stallTime without moving, and is polled closely for closeTime after each step.
 	stallTime, closeTime = 3 * time.Second, 300 * time.Millisecond
 	// A large rise that is lastingTime old may still be there when a snapshot comes.
 	lastingTime = time.Second
@@ -45,6 +45,10 @@ type Records interface {
 type sample struct {
 	time                time.Time
 	rssBytes, anonBytes int64
+}
+
+func (s sample) isStepAbove(earlier, scale sample) bool {
+	return s.anonBytes-earlier.anonBytes >= share(scale.anonBytes, stepParts, leastStepBytes)
 }
 
 // A tracker finds rises in samples of RSS. It is told the time.
@@ -76,8 +80,8 @@ func (t *tracker) observe(s sample) {
 	if t.level.rssBytes == 0 || t.climb == nil && s.anonBytes < t.level.anonBytes {
 		t.level = s
 	}
-	if t.climb == nil && s.anonBytes-t.level.anonBytes >= share(t.level.anonBytes, stepParts, leastStepBytes) {
-		t.climb = &rise{from: t.level, step: t.level, before: t.calm[0], born: t.born, Rise: snapshot.Rise{
+	if t.climb == nil && s.isStepAbove(t.level, t.level) {
+		t.climb = &rise{from: t.level, step: t.level, moved: s, before: t.calm[0], born: t.born, Rise: snapshot.Rise{
 			PID: t.pid, Time: t.last.time.Round(0), Poll: s.time.Sub(t.last.time), FromBytes: t.level.rssBytes,
 		}}
 	}
@@ -94,8 +98,10 @@ func (t *tracker) isClimbingFast(now time.Time) bool {
 }
 
 func (t *tracker) follow(r *rise, s sample) {
-	r.sawRSS(s)
-	if s.anonBytes-r.step.anonBytes >= share(r.step.anonBytes, stepParts, leastStepBytes) {
+	if r.sawRSS(s); s.isStepAbove(r.moved, r.from) {
+		r.moved = s
+	}
+	if s.isStepAbove(r.step, r.step) {
 		r.step, r.unread = s, true
 	}
 	if !r.unread || !r.isNotable() || !t.mayRead(s.time, climbsRest) {
@@ -136,7 +142,7 @@ func (t *tracker) read(now time.Time) reading {
 // review ends the climb and the rises that are over, and renews the level.
 func (t *tracker) review(s sample) {
 	t.reviewedAt = s.time
-	if r := t.climb; r != nil && (s.time.Sub(r.step.time) > stallTime || !r.isLarge() && r.isOrdinary(s.time)) {
+	if r := t.climb; r != nil && (s.time.Sub(r.moved.time) > stallTime || !r.isLarge() && r.isOrdinary(s.time)) {
 		t.climb = nil
 	}
 	now := reading{time: s.time}

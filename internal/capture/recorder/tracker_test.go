@@ -146,6 +146,14 @@ func TestAKilledProcessLeavesItsLastReading(t *testing.T) {
 	}
 }
 
+func TestARequestThatTakesMinutesIsOneRise(t *testing.T) {
+	p := newProcess(10*mib, mib)
+	p.idle(time.Minute)
+	p.run(2*time.Minute, request, 600*mib, true)
+	p.died(p.now, true)
+	wantOnlySite(t, p.onlyRise(t), request, 560*mib)
+}
+
 func TestASmallRiseCountsOnlyIfItEndsInAnOOMKill(t *testing.T) {
 	for outOfMemory, want := range map[bool]int{false: 0, true: 1} {
 		p := newProcess(1000*mib, 0)
