@@ -81,6 +81,11 @@ func (r *rise) isExplained() bool { return r.heap.UnusualBytes > r.Bytes()/goneP
 // isUsual reports whether the heap only fills up under its usual load.
 func (r *rise) isUsual() bool { return r.heap.UnusualBytes < r.heap.TotalBytes/4 }
 
+// hasStalled reports whether the climb is over. RSS also stands while a request fills what a collection has freed.
+func (r *rise) hasStalled(now time.Time) bool {
+	return now.Sub(r.moved.time) > stallTime && now.Sub(r.TopTime) > stallTime
+}
+
 // isOrdinary reports whether a climb is slow or usual, so that a spike on top of it should count from its own start.
 func (r *rise) isOrdinary(now time.Time) bool {
 	isSlow := float64(r.Bytes())/now.Sub(r.Time).Seconds() < float64(r.largeBytes())/fastTime.Seconds()

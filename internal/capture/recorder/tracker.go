@@ -142,7 +142,7 @@ func (t *tracker) read(now time.Time) reading {
 // review ends the climb and the rises that are over, and renews the level.
 func (t *tracker) review(s sample) {
 	t.reviewedAt = s.time
-	if r := t.climb; r != nil && (s.time.Sub(r.moved.time) > stallTime || !r.isLarge() && r.isOrdinary(s.time)) {
+	if r := t.climb; r != nil && (r.hasStalled(s.time) || !r.isLarge() && r.isOrdinary(s.time)) {
 		t.climb = nil
 	}
 	now := reading{time: s.time}
