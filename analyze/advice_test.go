@@ -124,7 +124,7 @@ func waiting(count int64, state snapshot.State, functions string) snapshot.Gorou
 }
 
 func TestAcceptedConnectionsAreNamedByTheirHandler(t *testing.T) {
-	for connected, want := range map[int64]string{1: "Their clients keep these requests open", 0: "See that the handler returns"} {
+	for connected, want := range map[int64]string{1: "clients keep a request open", 0: "handler does not return"} {
 		r := expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
 			s.Heap, s.Goroutines = heapOf(site("main.init", mib)), []snapshot.GoroutineGroup{
 				waiting(100*step, snapshot.StateSelect, "main.stream net/http.HandlerFunc.ServeHTTP net/http.(*conn).serve"),

@@ -50,7 +50,7 @@ func (f floor) describe(w *window.Window) string {
 	case !w.Timed:
 		return fmt.Sprintf("a leak under %s would not show", units.Bytes(int64(f.all*w.Seconds[w.Size()-1])))
 	case f.lags:
-		return fmt.Sprintf("a leak under %s would not show; profiles taken without ?gc=1 lag behind the heap", rate(f.all))
+		return fmt.Sprintf("a leak under %s would not show; these profiles forced no collection, and lag behind the heap", rate(f.all))
 	case f.swinging != "":
 		return fmt.Sprintf("a leak under %s would not show, or under %s in %s, which swings", rate(f.rest), rate(f.all), f.swinging)
 	default:

@@ -22,6 +22,9 @@ type activityView struct {
 	Alternatives bool
 }
 
+// orLabel marks a less likely adder.
+const orLabel = "or"
+
 // whoseCode says which module declares the holder.
 func whoseCode(s analyze.Suspect) string {
 	m := s.Module
@@ -75,7 +78,7 @@ func adderViews(s analyze.Suspect) []activityView {
 			v.Label = "started"
 		}
 		if len(views) > 0 {
-			v.Label = "or"
+			v.Label = orLabel
 		}
 		if !slices.ContainsFunc(views, func(shown activityView) bool { return shown.Calls[0] == v.Calls[0] }) {
 			views = append(views, v)

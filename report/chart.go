@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
@@ -32,6 +34,29 @@ func suspectsChart(title string, r *analyze.Result, suspects []suspectView) *ren
 		}
 	}
 	return snapshotsChart(title, r, append(all, heap, rss))
+}
+
+// memoryCharts shows the suspects beside the totals. Suspects that are small beside those get a scale of
+// their own, or they would be a flat line.
+func memoryCharts(r *analyze.Result, suspects []suspectView) []*render.Chart {
+	const smallParts = 5 // a fifth of the plot is still a curve that can be read
+	var suspectBytes, peakBytes int64
+	for _, s := range suspects {
+		suspectBytes += slices.Max(append([]int64{0}, s.SeriesBytes...))
+	}
+	for _, p := range r.Snapshots {
+		if peakBytes = max(peakBytes, p.RSSBytes); p.HeapBytes != nil {
+			peakBytes = max(peakBytes, *p.HeapBytes)
+		}
+	}
+	switch total := suspectsChart("In total", r, nil); {
+	case suspectBytes == 0:
+		return render.Draw(r.LimitBytes, total, rssChart(r))
+	case smallParts*suspectBytes < peakBytes:
+		bands := render.Map(suspects, func(s suspectView) *render.Series { return suspectBand(r, s) })
+		return append(render.Draw(0, snapshotsChart("By suspect", r, bands)), render.Draw(r.LimitBytes, cmp.Or(rssChart(r), total))...)
+	}
+	return render.Draw(r.LimitBytes, suspectsChart("By suspect", r, suspects), rssChart(r))
 }
 
 // rssChart stacks the parts of the resident set.

@@ -125,7 +125,7 @@ func (p *printer) comparison(c *comparison) {
 			p.Heading("Suspects " + strings.ToLower(s.Label))
 		}
 		for _, suspect := range s.Full {
-			p.suspect(suspect)
+			p.suspect(suspect, inFull)
 		}
 	}
 	p.Notes(c.Notes())

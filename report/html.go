@@ -53,11 +53,7 @@ func writeHTML(w io.Writer, r *analyze.Result, in *analyze.Inspection) error {
 		Weak:     cards(r, v.Brief, "suspect"),
 		Explorer: newExplorer(in, r.Suspects),
 	}
-	title := "By suspect"
-	if len(v.Full) == 0 {
-		title = "In total"
-	}
-	p.Charts = render.Draw(r.LimitBytes, suspectsChart(title, r, v.Full), rssChart(r))
+	p.Charts = memoryCharts(r, v.Full)
 	if n := len(r.Snapshots); n > 0 && !r.Snapshots[n-1].Time.IsZero() {
 		p.Taken = r.Snapshots[n-1].Time.UTC().Format("2006-01-02 15:04 UTC")
 	}

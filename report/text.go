@@ -11,11 +11,25 @@ import (
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
-// What a suspect shows in text, so that the first fits a screen of 24 lines.
-// The other formats have the rest.
+// screenLines is the height of a small terminal, which the headline and the first suspect must fit.
+// The other formats have what is left out.
 const (
+	screenLines     = 24
 	secondSiteShare = 0.1
 	sparklineCells  = 12
+)
+
+// A brevity says how much of a suspect is left out. Each leaves out what those before it do.
+type brevity int
+
+const (
+	inFull brevity = iota
+	withoutCoHolders
+	withoutAllocation
+	withoutPath
+	withoutSource
+	withoutAlternatives
+	withoutLaterEvidence
 )
 
 // A printer writes results as text.
@@ -26,8 +40,9 @@ func newPrinter(o Options) *printer { return &printer{render.NewPrinter(o.Width,
 func (p *printer) report(v *view, withChanges bool) {
 	p.Headline(v.Verdict, v.Headline, v.Summary, v.About)
 	p.spikes(v.Fatal)
+	room := screenLines - strings.Count(p.String(), "\n")
 	for _, s := range v.Full {
-		p.suspect(s)
+		p.suspect(s, p.brevityFor(s, room))
 	}
 	p.spikes(v.Spikes)
 	p.brief(v.Brief)
@@ -43,43 +58,82 @@ func (p *printer) report(v *view, withChanges bool) {
 	p.Notes(v.Notes)
 }
 
-func (p *printer) suspect(s suspectView) {
+// brevityFor returns the least that must be left out for a suspect to fit into some lines.
+func (p *printer) brevityFor(s suspectView, lines int) brevity {
+	b := inFull
+	for ; b < withoutLaterEvidence; b++ {
+		trial := &printer{p.Column(p.Width)}
+		if trial.suspect(s, b); strings.Count(trial.String(), "\n") <= lines {
+			break
+		}
+	}
+	return b
+}
+
+func (p *printer) suspect(s suspectView, b brevity) {
 	style := p.Unsure
 	if s.Confidence == analyze.High {
 		style = p.Bad
 	}
 	p.Line("")
 	p.Line(fmt.Sprintf("%-2d %s   %s   %s", s.Rank, p.Strong.Render(s.Title), style.Render(s.Standing), p.Faint.Render("id "+s.ID)))
+	p.holder(s)
+	p.size(s)
+	p.inCommon(s.Values)
+	for _, a := range s.Activities {
+		p.activity(a, b)
+	}
+	switch {
+	case len(s.Activities) > 0 || len(s.Sites) == 0:
+	case s.Holder != "" && b >= withoutAllocation: // the holder says more
+		p.HangWords(p.Label("allocated"), s.Sites[0].Line.words(), p.Plain)
+	default:
+		p.sites(s.Sites)
+	}
+	if s.Advice != "" {
+		p.Hang(p.Label("fix"), s.Advice, p.Strong)
+	}
+	p.evidence(s.Evidence, b)
+	if route := s.Route(); len(route) > 1 && b < withoutPath {
+		p.HangWords(p.Label("path"), render.Separated(route, " ->"), p.Plain)
+	}
+	if len(s.SharedWith) > 0 && b < withoutCoHolders {
+		p.HangWords(p.Label("also held"), render.Separated(s.SharedWith, ","), p.Plain)
+	}
+	if len(s.Activities) > 0 && len(s.Sites) > 0 && b < withoutAllocation && !s.showsLine(s.Sites[0].Line) {
+		p.HangWords(p.Label("allocated"), s.Sites[0].Line.words(), p.Plain)
+	}
+}
+
+func (s suspectView) showsLine(line frameView) bool {
+	return slices.ContainsFunc(s.Activities, func(a activityView) bool {
+		return slices.ContainsFunc(a.Calls, func(f frameView) bool { return f.Place == line.Place })
+	})
+}
+
+// holder puts whose code it is on the same line, if there is room.
+func (p *printer) holder(s suspectView) {
+	if line := p.Label("held by") + p.Name.Render(s.Holder) + "  " + p.Faint.Render(s.Whose); s.Holder != "" && s.Whose != "" && p.Fits(line) {
+		p.Line(line)
+		return
+	}
 	if s.Holder != "" {
 		p.Hang(p.Label("held by"), s.Holder, p.Name)
 	}
 	if s.Whose != "" {
 		p.Hang(p.Label(""), s.Whose, p.Faint)
 	}
-	p.size(s)
-	p.inCommon(s.Values)
-	for _, a := range s.Activities {
-		p.activity(a)
-	}
-	if len(s.Activities) == 0 {
-		p.sites(s.Sites)
-	}
-	if s.Advice != "" {
-		p.Hang(p.Label("fix"), s.Advice, p.Strong)
+}
+
+func (p *printer) evidence(sentences []string, b brevity) {
+	const leastShown = 2 // what it is, and whether it will stop
+	if more := len(sentences) - leastShown; b >= withoutLaterEvidence && more > 1 {
+		sentences = append(sentences[:leastShown:leastShown], fmt.Sprintf("%d more with --format markdown", more))
 	}
 	label := "evidence"
-	for _, sentence := range s.Evidence {
+	for _, sentence := range sentences {
 		p.Hang(p.Label(label)+"- ", sentence, p.Plain)
 		label = ""
-	}
-	if route := s.Route(); len(route) > 1 {
-		p.HangWords(p.Label("path"), render.Separated(route, " ->"), p.Plain)
-	}
-	if len(s.SharedWith) > 0 {
-		p.HangWords(p.Label("also held"), render.Separated(s.SharedWith, ","), p.Plain)
-	}
-	if len(s.Activities) > 0 && len(s.Sites) > 0 {
-		p.HangWords(p.Label("allocated"), s.Sites[0].Line.words(), p.Plain)
 	}
 }
 
@@ -87,14 +141,21 @@ func (f frameView) words() []string {
 	return render.Separated(render.Present([]string{f.Function, f.Place}), " ")
 }
 
-func (p *printer) activity(a activityView) {
+func (p *printer) activity(a activityView, b brevity) {
+	switch {
+	case b < withoutAlternatives:
+	case a.Label == orLabel:
+		return
+	case a.Alternatives:
+		a.Calls = a.Calls[:1]
+	}
 	label, lead := p.Label(a.Label), strings.Fields(a.Lead)
 	if len(a.Calls) == 0 {
 		p.HangWords(label, lead, p.Plain)
 	}
 	for i, f := range a.Calls {
 		p.HangWords(label, append(lead, f.words()...), p.Plain)
-		if i == 0 && f.Source != "" {
+		if i == 0 && f.Source != "" && b < withoutSource {
 			p.Hang(p.Label("")+p.Faint.Render("│ "), f.Source, p.Plain)
 		}
 		if label, lead = p.Label(""), []string{"<-"}; a.Alternatives {
@@ -117,9 +178,6 @@ func (p *printer) size(s suspectView) {
 // sites shows the main allocating line with its source and callers, and names
 // the next if that is a fair part of the suspect.
 func (p *printer) sites(sites []siteView) {
-	if len(sites) == 0 {
-		return
-	}
 	top := sites[0]
 	p.HangWords(p.Label("allocated"), top.Line.words(), p.Plain)
 	if top.Line.Source != "" {

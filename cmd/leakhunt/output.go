@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/cli/gate"
 	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
 	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 	"github.com/leakhunt/leakhunt/report"
@@ -143,11 +145,25 @@ func (o *output) analysis() analyze.Options {
 }
 
 func (o *output) judge(snapshots []*snapshot.Snapshot, notes []snapshot.Note) *analyze.Result {
-	result := analyze.Analyze(snapshots, o.analysis())
+	options := o.analysis()
+	// The pid is the target's last word. A suggested command must not name a process that has ended.
+	if target := &plumbing.Of(&options).Target; o.localPID != 0 && !isRunning(o.localPID) {
+		target.Arguments = strings.TrimSuffix(target.Arguments, strconv.Itoa(o.localPID)) + "PID"
+	}
+	result := analyze.Analyze(snapshots, options)
 	result.Notes = append(result.Notes, notes...)
 	o.source().Annotate(result)
 	o.annotateValues(result)
 	return result
+}
+
+func isRunning(pid int) bool {
+	process, err := proc.Open(pid)
+	if err != nil {
+		return false
+	}
+	defer process.Close()
+	return process.Alive()
 }
 
 func (o *output) gate() gate.Gate {

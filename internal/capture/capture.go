@@ -107,8 +107,9 @@ func (o Options) Target() plumbing.Target {
 	if name := endpoint.Name(o.URL); name != "" {
 		words = append(words, wording.ShellWord(name))
 	}
-	if o.Access.Socket != "" {
-		words = append(words, "--unix-socket", wording.ShellWord(o.Access.Socket))
+	words = append(words, o.Access.Flags()...)
+	if name := endpoint.Name(o.MetricsURL); name != "" {
+		words = append(words, "--metrics", wording.ShellWord(name))
 	}
 	if o.PID != 0 {
 		words = append(words, "--pid", strconv.Itoa(o.PID))

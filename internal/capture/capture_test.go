@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/read/endpoint"
 	"github.com/leakhunt/leakhunt/internal/read/endpoint/endpointtest"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -216,7 +217,10 @@ func TestArgumentsNameTheTargetWithoutItsSecrets(t *testing.T) {
 	for want, o := range map[string]Options{
 		"https://host/shop --pid 7": {URL: "https://me:s3cret@host/shop?key=s3cret", PID: 7},
 		"unix:/run/app.sock":        {URL: "unix:/run/app.sock"},
-		"-- PROGRAM":                {Program: &proc.Command{Args: []string{"soak", "s3cret"}}},
+		"https://host -H 'X-Key: VALUE' --token TOKEN --cacert ca.pem --insecure": {URL: "https://host", Access: endpoint.Access{
+			Header: http.Header{"X-Key": {"s3cret"}}, Token: "s3cret", CAFile: "ca.pem", Insecure: true,
+		}},
+		"-- PROGRAM": {Program: &proc.Command{Args: []string{"soak", "s3cret"}}},
 	} {
 		if got := o.Target().Arguments; got != want {
 			t.Errorf("got %q, want %q", got, want)

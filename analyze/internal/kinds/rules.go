@@ -134,20 +134,21 @@ func goroutines(f Facts) Answer {
 	if g == nil {
 		return Answer{}
 	}
+	a := Answer{Kind: GoroutineLeak, Certain: true}
 	switch {
 	case g.Handler != "" && g.ClientsStay:
-		return certainly(GoroutineLeak, "these are accepted connections whose requests have not ended, and whose clients are still there", heldOpenAdvice)
+		a.Advice = heldOpenAdvice
 	case g.Handler != "" && g.State != snapshot.StateLock:
-		return certainly(GoroutineLeak, "these are accepted connections whose handler has not returned", handlerAdvice)
+		a.Advice = handlerAdvice
 	case g.Handler != "":
 	case g.Connections && g.Accepted, f.Resource == serverResource:
-		return certainly(GoroutineLeak, "these are connections that were accepted, and are still open", acceptedAdvice)
+		a.Advice = acceptedAdvice
 	case f.Resource != nil:
-		return certainly(GoroutineLeak, "these belong to open "+f.Resource.Name, f.Resource.Advice)
+		a.Advice = f.Resource.Advice
 	case g.Connections:
-		return certainly(GoroutineLeak, "these are connections that are still open", dialledAdvice)
+		a.Advice = dialledAdvice
 	}
-	return Answer{Kind: GoroutineLeak, Certain: true}
+	return a
 }
 
 // threadLocals stay for as long as their thread does, which in a pool is for good.

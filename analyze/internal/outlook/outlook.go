@@ -142,7 +142,10 @@ func (f Facts) bounded(s Stop) Answer {
 }
 
 func unknown(best Stop, stops []Stop) Answer {
-	a := Answer{Outlook: Unknown, Rule: best.rule, Evidence: []string{"whether it will stop is not known: " + best.text}}
+	a := Answer{Outlook: Unknown, Rule: best.rule}
+	if best.text != "" { // it is empty where there was nothing to look for
+		a.Evidence = []string{"whether it will stop is not known: " + best.text}
+	}
 	for _, s := range stops {
 		if s.Standing == Possible && s.event != "" && (a.Test == nil || s.In < a.Test.In) {
 			a.Test = &Test{s.event, s.In}

@@ -146,8 +146,8 @@ func (f *Freed) isNothing() bool { return f != nil && 10*f.InUseBytes >= 9*f.All
 // searched says how far the search for a stop went.
 func (f Facts) searched() string {
 	switch {
-	case f.Structure.Native:
-		return "what frees native memory cannot be seen"
+	case f.Structure.Native, f.Structure.Chain != nil, f.Structure.Room != nil:
+		return ""
 	case f.Sampled && f.Freed.isNothing():
 		return "its sites have freed next to nothing since the process began, but in profiles a cache that is filling looks the same"
 	case f.Sampled:
@@ -155,7 +155,7 @@ func (f Facts) searched() string {
 	case f.Blocked != nil:
 		return "they wait for an event or to try again, and no deadline was found for that"
 	case f.Structure.Goroutines != nil:
-		return "it was not seen what would end them"
+		return ""
 	case f.Structure.Language.Managed:
 		return "the dump shows no capacity that bounds it"
 	case f.isUnread():
@@ -167,7 +167,7 @@ func (f Facts) searched() string {
 	case f.Code != nil:
 		return "no limit or capacity was found, and no code that removes"
 	case f.Structure.Collection == nil:
-		return "no count of its members rises, so no limit or janitor was looked for"
+		return ""
 	case f.GraphsInFocus > 0:
 		return "the code that changes it could not be made out, so a limit or a janitor would not show"
 	}

@@ -72,16 +72,19 @@ func NewChart(title string, times []time.Time, all ...*Series) *Chart {
 	}
 	c.XTicks = c.EndTicks()
 	if window > 0 {
-		c.XTicks = []Tick{{0, "0"}, {50, units.Duration(window / 2)}, {100, units.Duration(window)}}
+		middle := times[0].Add(window / 2).UTC().Format(clockLayout(window))
+		c.XTicks = []Tick{{0, strings.TrimSuffix(c.Times[0], zone)}, {50, strings.TrimSuffix(middle, zone)}, c.XTicks[1]}
 	}
 	return c
 }
 
+const zone = " UTC"
+
 func clockLayout(window time.Duration) string {
 	if window >= 24*time.Hour {
-		return "Jan 2 15:04 UTC"
+		return "Jan 2 15:04" + zone
 	}
-	return "15:04:05 UTC"
+	return "15:04:05" + zone
 }
 
 // Rounded keeps two decimals.

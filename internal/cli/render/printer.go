@@ -86,6 +86,9 @@ func (p *Printer) Line(text string) {
 	p.out.WriteByte('\n')
 }
 
+// Fits reports whether text needs no more than one line.
+func (p *Printer) Fits(text string) bool { return ansi.StringWidth(p.encoded(text)) <= p.Width }
+
 // Heading starts a section.
 func (p *Printer) Heading(title string) {
 	if p.out.Len() > 0 {

@@ -6,10 +6,14 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/base/wording"
 )
 
 // The environment variables that stand in for [Access.User] and [Access.Token],
@@ -46,6 +50,28 @@ type Access struct {
 	Timeout time.Duration
 	// MaxReplyBytes bounds one reply.
 	MaxReplyBytes int64
+}
+
+// Flags returns the words that ask for this access again on a command line, with a placeholder for each secret.
+func (access Access) Flags() (words []string) {
+	add := func(flag, value string, isSet bool) {
+		if isSet {
+			words = append(words, flag, wording.ShellWord(value))
+		}
+	}
+	add("--unix-socket", access.Socket, access.Socket != "")
+	for _, name := range slices.Sorted(maps.Keys(access.Header)) {
+		add("-H", name+": VALUE", true)
+	}
+	add("--user", "NAME:PASSWORD", access.User != "")
+	add("--token", "TOKEN", access.Token != "")
+	add("--cacert", access.CAFile, access.CAFile != "")
+	add("--cert", access.CertFile, access.CertFile != "")
+	add("--key", access.KeyFile, access.KeyFile != "")
+	if access.Insecure {
+		words = append(words, "--insecure")
+	}
+	return words
 }
 
 // headerFor returns the headers of every request to a. What the user typed

@@ -72,10 +72,23 @@ func cutString(data []byte) (text string, rest []byte) {
 // untagged matches the version that Go makes up for a commit with no tag before it.
 var untagged = regexp.MustCompile(`^v\d+\.0\.0-\d{14}-([0-9a-f]{12})`)
 
+// linkedVersion matches a release's number that the linker was told to put into a variable named for it.
+var linkedVersion = regexp.MustCompile(`(?i)\.(?:git|app|build|release)?version=(v?\d+\.\d+(?:\.\d+)?(?:[-+][\w.+-]{1,24})?)(?:["'\s]|$)`)
+
 // Version returns the program's own version or, without one, its commit. It is
 // empty if the build recorded neither.
 func Version(info *debug.BuildInfo) string {
-	if version := info.Main.Version; version != "" && version != "(devel)" {
+	version := info.Main.Version
+	isRecorded := version != "" && version != "(devel)"
+	if isRecorded && !untagged.MatchString(version) {
+		return version
+	}
+	for _, s := range info.Settings {
+		if match := linkedVersion.FindStringSubmatch(s.Value); s.Key == "-ldflags" && match != nil {
+			return match[1]
+		}
+	}
+	if isRecorded {
 		return untagged.ReplaceAllString(version, "$1")
 	}
 	const shortCommit = 12

@@ -51,6 +51,7 @@ func TestVersionPrefersATagToACommit(t *testing.T) {
 		{"v3.5.0", commit, "v3.5.0"},
 		{"v0.0.0-20260102150405-abcdefabcdef+dirty", commit, "abcdefabcdef+dirty"},
 		{"(devel)", commit, "0123456789ab"},
+		{"(devel)", append(commit, debug.BuildSetting{Key: "-ldflags", Value: `-X "main.MakeVersion=4.4" -X "main.Version=1.25.5"`}), "1.25.5"},
 		{"(devel)", nil, ""},
 	} {
 		if got := Version(&debug.BuildInfo{Main: debug.Module{Version: c.version}, Settings: c.settings}); got != c.want {
