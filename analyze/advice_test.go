@@ -3,6 +3,7 @@ package analyze
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -161,5 +162,18 @@ func TestOneProfileShowsTheStandardLibrarysPiles(t *testing.T) {
 			t.Fatalf("%s: %+v", name, suspects)
 		}
 		expectAdvice(t, suspects[len(suspects)-1], test.advice, "")
+	}
+}
+
+func TestAJanitorDoesNotExcusePinnedArrays(t *testing.T) {
+	for percent, want := range map[int64]Verdict{99: Leak, 50: Inconclusive} {
+		r := Analyze(looks(12, func(a *aged) {
+			a.resize(100 * a.step)
+			a.swept(a.janitor(5 * time.Minute))
+			a.wastes(snapshot.WastePinned, a.x.Bytes*percent/100)
+		}), Options{})
+		if r.Verdict != want {
+			t.Errorf("with %d%% pinned: %s, %s", percent, r.Verdict, r.Summary)
+		}
 	}
 }

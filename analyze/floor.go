@@ -30,13 +30,15 @@ type floor struct {
 	rest     float64
 	// lags is set if it allows for profiles that lag behind the heap.
 	lags bool
+	// lagCure ends the phrase about that.
+	lagCure string
 	// wanted is the floor that the user asked for, or zero.
 	wanted float64
 }
 
 // floorOf takes the floor of all that was cleared, apart from a holder that swings.
 func (j judgement) floorOf(rest, wanted float64) floor {
-	f := floor{all: max(j.allowForLag(rest), j.held.Swing.BytesPerSecond), lags: j.mayLag(), wanted: wanted}
+	f := floor{all: max(j.allowForLag(rest), j.held.Swing.BytesPerSecond), lags: j.mayLag(), lagCure: j.lagCure(), wanted: wanted}
 	if f.all > 2*rest && j.held.Swing.Holder != "" {
 		f.swinging, f.rest = j.held.Swing.Holder, rest
 	}
@@ -50,7 +52,7 @@ func (f floor) describe(w *window.Window) string {
 	case !w.Timed:
 		return fmt.Sprintf("a leak under %s would not show", units.Bytes(int64(f.all*w.Seconds[w.Size()-1])))
 	case f.lags:
-		return fmt.Sprintf("a leak under %s would not show; these profiles forced no collection, and lag behind the heap", rate(f.all))
+		return fmt.Sprintf("a leak under %s would not show; these profiles lag behind the heap%s", rate(f.all), f.lagCure)
 	case f.swinging != "":
 		return fmt.Sprintf("a leak under %s would not show, or under %s in %s, which swings", rate(f.rest), rate(f.all), f.swinging)
 	default:
@@ -83,6 +85,14 @@ func (j judgement) withhold(f floor) {
 
 // mayLag reports whether the profiles were taken without a collection.
 func (j judgement) mayLag() bool { return j.w.Basis == window.Profiles && !j.w.Last().Heap.AfterGC }
+
+// lagCure says how to take current profiles, where that is up to the user.
+func (j judgement) lagCure() string {
+	if j.commands.reached.IsStore {
+		return ""
+	}
+	return "; take them with ?gc=1, or capture without --no-gc"
+}
 
 // allowForLag raises the floor by what can have been allocated since the collection
 // that the last profile describes: as much again as the heap, or some minutes' worth.

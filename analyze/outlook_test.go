@@ -359,7 +359,7 @@ var outlookCases = map[string]struct {
 	"goroutines with a deadline": {"inconclusive; main.wait low bounded by time", "a timer or a deadline", func(s *scene) {
 		s.blocked(snapshot.StateSelect, s.lifetimes(time.Minute), false)
 	}},
-	"goroutines on the network": {"leak; main.wait medium unknown", "what would end them", func(s *scene) { s.blocked(snapshot.StateIO, nil, true) }},
+	"goroutines on the network": {"leak; main.wait medium unknown", "goroutines run main.wait", func(s *scene) { s.blocked(snapshot.StateIO, nil, true) }},
 
 	"an index that evictions forget": {"leak; main.b.y medium unknown; main.a.x low bounded by count", "no code that removes", func(s *scene) {
 		s.limited(s.limitOf(5000))

@@ -7,9 +7,12 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/cause"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/past"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -32,7 +35,10 @@ func withPast(w *window.Window, growing []ranked, options Options) (suspects []r
 		if s.maySwing = s.accused() && past.MaySwing(w, s.of, found); s.maySwing {
 			s.Confidence = Low
 		}
-		s.addPast(found)
+		if s.Confidence == Low && !s.maySwing && s.isMostlyWaste(w, found.Waste) {
+			s.Confidence, s.outlook.Test = Medium, nil
+		}
+		s.addPast(w, found)
 		suspects = append(suspects, s)
 	}
 	if plumbing.Of(&options).GrowthOnly {
@@ -72,10 +78,24 @@ func (s ranked) yieldsTo(pile past.Pile, w *window.Window) bool {
 	return w.Size() == 1 && pile.Weight > past.Listed || !s.accused() && (pile.Weight == past.Proved || pile.Weight == past.Likely && isSlight)
 }
 
-func (s *ranked) addPast(found past.Finding) {
+// isMostlyWaste reports whether only a janitor excuses a growth that is nearly all pinned or stale. That
+// would remove members in time, but they should not be this large.
+func (s ranked) isMostlyWaste(w *window.Window, waste Waste) bool {
+	isLeak := waste.By == snapshot.WastePinned || waste.By == snapshot.WasteStale
+	hasJanitor := s.outlook.Stop != nil && s.outlook.Stop.By == outlook.ByTime
+	return isLeak && hasJanitor && 10*waste.Bytes >= 9*s.Bytes && !s.of.Doubted && s.of.Course >= trend.InSteps && !isSmall(w, s.of)
+}
+
+func (s *ranked) addPast(w *window.Window, found past.Finding) {
 	s.FinishedMembers, s.Gathered = found.FinishedMembers, found.Gathered
 	if found.Waste.Bytes > 0 {
 		s.Waste = &found.Waste
+	}
+	if s.of.Facts.Room != nil { // its kind has said as much
+		found.Evidence, found.Advice = nil, ""
+	}
+	if found.Advice != "" && found.Waste.By == snapshot.WastePinned && found.FinishedMembers == 0 { // the copy belongs where members are added
+		found.Advice = cause.Of(w, s.of).Advice(w, s.of, kinds.Answer{Advice: found.Advice, Particular: true})
 	}
 	first := min(len(s.Evidence), 1) // that says what the members are
 	s.Evidence = slices.Concat(s.Evidence[:first], found.Evidence, s.Evidence[first:])
@@ -101,7 +121,7 @@ func pileSuspect(w *window.Window, pile past.Pile, options Options) ranked {
 		s.Confidence = Medium
 	}
 	plumbing.Of(&s.Suspect).Stands = true
-	s.addPast(pile.Finding)
+	s.addPast(w, pile.Finding)
 	return s
 }
 

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -142,11 +143,17 @@ func TestACacheThatIsRefreshedHidesNoLeakBesideIt(t *testing.T) {
 
 func TestProfilesWithoutACollectionSaySo(t *testing.T) {
 	for _, changedBytes := range []int64{0, defaultPeriodBytes} {
-		r := Analyze(snapshots(2, func(s *snapshot.Snapshot, step int64) {
+		all := snapshots(2, func(s *snapshot.Snapshot, step int64) {
 			s.Heap = &snapshot.Heap{Sites: []snapshot.Site{site("main.f main.main", 300*mib+step*changedBytes)}}
-		}), Options{})
+		})
+		r := Analyze(all, Options{})
 		if r.Verdict != Inconclusive || !strings.Contains(r.Summary, "?gc=1") || r.DetectionFloorBytesPerSecond < 300*mib {
 			t.Errorf("%+v", r)
+		}
+		var stored Options
+		plumbing.Of(&stored).Target.IsStore = true
+		if r := Analyze(all, stored); strings.Contains(fmt.Sprint(r.Summary, r.Notes), "gc=1") {
+			t.Errorf("a store's profiles cannot be taken again: %+v", r)
 		}
 	}
 }

@@ -81,8 +81,8 @@ func (j judgement) conclude(floor floor, gauges []totals.Gauge, mayMixRuns bool)
 		j.Summary = fmt.Sprintf("no lasting growth%s, but then memory rose %s -> %s with no heap graph to say where",
 			j.during(), units.Bytes(later.FromBytes), units.Bytes(later.ToBytes))
 	case j.isStale():
-		j.Summary = "the heap profile did not change, because no garbage collection ran; take it with ?gc=1"
-		j.note("stale-profile", "A heap profile is as old as the last collection. Take it with ?gc=1, or capture without --no-gc.")
+		j.Summary = "the heap profiles are all alike, because no garbage collection ran" + j.lagCure()
+		j.note("stale-profile", "A heap profile is as old as the last collection.")
 	case mayMixRuns:
 		j.Summary = "the snapshots may be of several processes, so growth may not show"
 	case w.Last().Incomplete:

@@ -51,6 +51,6 @@ func (p *pyroscopeFlags) report(cmd *cobra.Command, limits snapfile.Limits, out 
 	} else if err != nil {
 		return err
 	}
-	out.mayMixRuns = series.MayMixRuns
+	out.mayMixRuns, out.target.IsStore = series.MayMixRuns, true
 	return out.report(cmd, series.Snapshots, series.Notes...)
 }

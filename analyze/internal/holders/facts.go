@@ -61,7 +61,7 @@ func (t *table) addList(g growth, c *candidate.Candidate) {
 	case g.isRoom:
 		c.Facts.Room = &kinds.Room{Shape: l.shape.Kind, Count: l.shape.Count, Members: l.shape.Length}
 	case l.grows():
-		c.Facts.Collection = t.collectionFacts(g, c.Signs.Room)
+		c.Facts.Collection = t.collectionFacts(g)
 		c.Signs.Gather(t.w, l.members, focus.IsSame)
 		if !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
 			c.Members = l.members
@@ -69,7 +69,7 @@ func (t *table) addList(g growth, c *candidate.Candidate) {
 	}
 }
 
-func (t *table) collectionFacts(g growth, room *outlook.Room) *kinds.Collection {
+func (t *table) collectionFacts(g growth) *kinds.Collection {
 	l := g.list
 	c := &kinds.Collection{
 		Shape: l.shape.Kind, Type: l.typeName(t.w.Language), Members: l.members, Unlimited: l.shape.Unlimited, Drains: l.drains(),
@@ -87,13 +87,6 @@ func (t *table) collectionFacts(g growth, room *outlook.Room) *kinds.Collection 
 	for _, n := range g.nodes {
 		if n.parent == l.node && n.IsMember() && slices.Contains(t.types[n.Type].Methods, "Close") {
 			c.Closer = n.Type
-		}
-		// append never leaves more than half of an array unused, so slices that use under an eighth
-		// of theirs were cut from larger buffers. Those of a ring are yet to be filled.
-		const pinnedFactor = 8
-		isBulk := n.Is(snapshot.ShapeBytes) && n.Shape.Count >= fanOut && 2*n.ShallowBytes >= g.size.Last()
-		if isBulk && n.ShallowBytes >= pinnedFactor*n.Shape.Length && (room == nil || !room.HoldsAll) {
-			c.UsedBytes, c.PinnedBytes = n.Shape.Length, n.ShallowBytes
 		}
 		if queues := listAt(n); t.isUnread(queues) && 2*n.Sizes().Total() >= g.size.Last() {
 			c.Unread = &kinds.Unread{Queues: queues.field.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count }), Items: queues.members}

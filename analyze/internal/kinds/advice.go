@@ -43,7 +43,6 @@ const (
 	handlerAdvice     = "These are accepted connections whose handler does not return. Select on the request's context where it waits, or set a deadline."
 	closeAdvice       = "Close each member when it is done with (defer Close()), and see that closing removes it from the collection."
 	finalizerAdvice   = "Look for a finalizer or cleanup that blocks, or whose func or argument points back at its own object: either keeps the memory for good."
-	pinnedAdvice      = "Copy the part that is kept (bytes.Clone, strings.Clone), so that it does not pin the whole buffer."
 	acceptedAdvice    = "These are accepted connections. Close those that stay idle (http.Server.IdleTimeout, or a read deadline), and find the clients that leave them open."
 	dialledAdvice     = "Each waits on an open connection. Close it when its work is over, or open one client and share it."
 	scatteredAdvice   = "Run inspect on these snapshots to see what grew. In a longer capture, a holder that leaks gains enough to be judged alone."

@@ -56,8 +56,6 @@ type Collection struct {
 	Unread *Unread
 	// Closer is the members' type, if that has a Close method.
 	Closer string
-	// UsedBytes of PinnedBytes are in use, where small slices keep large arrays.
-	UsedBytes, PinnedBytes int64
 }
 
 // Room describes collections that gain capacity and no members to fill it, or a pool whose objects get larger.

@@ -323,11 +323,7 @@ func collection(f Facts) Answer {
 		return Answer{Kind: GrowingCollection}
 	}
 	a := Answer{Kind: GrowingCollection, Certain: c.Shape == snapshot.ShapeMap && c.Role == Data, Evidence: c.count("entries") + " in a " + c.Type}
-	switch {
-	case c.PinnedBytes > 0:
-		a.Evidence += fmt.Sprintf("; its slices use %s, but pin arrays of %s", units.Bytes(c.UsedBytes), units.Bytes(c.PinnedBytes))
-		a.Advice = pinnedAdvice
-	case c.Closer != "":
+	if c.Closer != "" {
 		a.Evidence, a.Advice = a.Evidence+"; they are of type "+c.Closer+", which has a Close method", closeAdvice
 	}
 	return a

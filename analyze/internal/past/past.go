@@ -120,7 +120,9 @@ func saysMore(a, b *snapshot.FieldUsage) bool {
 }
 
 func isPartOf(row *snapshot.FieldUsage, c *candidate.Candidate) bool {
-	isNamed := func(holder string, s snapshot.Step) bool { return strings.HasSuffix(holder, s.Name) && holder == s.String() }
+	isNamed := func(holder string, s snapshot.Step) bool {
+		return strings.HasSuffix(holder, s.Name) && holder == s.String()
+	}
 	return slices.ContainsFunc(c.Parts, func(p candidate.Part) bool {
 		return p.Holder == row.Holder || row.Holder == "" && isNamed(p.Holder, row.Step) || row.In.IsVariable() && isNamed(p.Holder, row.In)
 	})

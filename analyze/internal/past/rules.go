@@ -2,6 +2,7 @@ package past
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -52,7 +53,7 @@ func judge(f facts) Finding {
 	// A tenth is within what sampling and size classes blur.
 	if waste := f.largestWaste(); 10*waste.Bytes >= f.bytes && waste.Bytes > 0 {
 		found.Waste = waste
-		found.Evidence = append(found.Evidence, fmt.Sprintf(wasteWords[waste.By].evidence, units.Bytes(waste.Bytes)))
+		found.Evidence = slices.Insert(found.Evidence, 0, fmt.Sprintf(wasteWords[waste.By].evidence, units.Bytes(waste.Bytes)))
 		if found.Advice == "" && (2*waste.Bytes >= f.bytes && waste.By != snapshot.WasteDuplicate || found.Weight == Listed) {
 			found.Advice = wasteWords[waste.By].advice
 		}

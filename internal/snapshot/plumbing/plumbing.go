@@ -42,6 +42,8 @@ type Target struct {
 	Arguments string
 	// CaptureOnly is set for a started program or a pod, which watch does not take.
 	CaptureOnly bool
+	// IsStore is set for profiles that a server has kept, so that the user has no say in how they are taken.
+	IsStore bool
 	// Saved names the folders or files that have the snapshots, and Later a folder for another capture.
 	Saved, Later string
 }
