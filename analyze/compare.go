@@ -52,7 +52,7 @@ type Outcome string
 
 // The outcomes.
 const (
-	// OutcomeGone means that the second run would have shown it at half its rate, and did not,
+	// OutcomeGone means that the second run would have shown it at half its rate for the work done, and did not,
 	// or that it now has a bound that was read.
 	OutcomeGone   Outcome = "gone"
 	OutcomeSlower Outcome = "slower"
@@ -70,28 +70,71 @@ const sameRateShare = 0.75
 // Compare judges two runs, each as [Analyze] does, and matches their suspects. The
 // runs may be of different builds or replicas, and should have the same load.
 func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
-	earlier, later := side{examine(before, options)}, side{examine(after, options)}
-	c := &Comparison{Schema: Schema, Matches: []Match{}, Before: earlier.Result, After: later.Result}
+	first, second := examineEach(before, options), examineEach(after, options)
+	c := &Comparison{Schema: Schema, Matches: []Match{}, Before: first.result(), After: second.result()}
+	olds, nows := first.programs(), second.programs()
+	for _, earlier := range olds {
+		later := nows[max(0, slices.IndexFunc(nows, earlier.isSameProgram))]
+		if earlier.isSameProgram(later) {
+			c.match(earlier, later)
+			continue
+		}
+		for _, old := range earlier.suspects() {
+			if !earlier.wasNoLeak(old) {
+				c.Matches = append(c.Matches, Match{
+					Outcome: OutcomeUnknown, Name: old.of.Name(), Kind: old.Kind, Before: old.ref(), Reason: "the captures are of different programs",
+				})
+			}
+		}
+	}
+	for _, later := range nows {
+		if !slices.ContainsFunc(olds, func(earlier side) bool { return earlier.isSameProgram(later) }) {
+			c.introduce(side{judgement{Result: newResult()}}, later, later.suspects())
+		}
+	}
+	c.Summary = c.summary()
+	return c
+}
+
+// programs has the most important process of each program.
+func (f family) programs() []side {
+	var sides []side
+	for _, p := range f.judged {
+		if s := (side{p.judgement}); !slices.ContainsFunc(sides, s.isSameProgram) {
+			sides = append(sides, s)
+		}
+	}
+	return sides
+}
+
+// wasNoLeak is true of two kinds of old suspect, which are reported only if they are accused now: one whose
+// bound was read, and a weak one beside a real leak. One whose bound is only expected is still followed.
+func (r side) wasNoLeak(old *ranked) bool {
+	return old.isSettled() || r.Verdict == Leak && !old.accused() && old.Bound == nil
+}
+
+// match follows the suspects of one program.
+func (c *Comparison) match(earlier, later side) {
 	partners, unmatched := pair(earlier.suspects(), later.suspects())
 	for i, old := range earlier.suspects() {
 		now := partners[i]
 		isAccusedNow := now != nil && now.accused()
-		// Two kinds of old suspect are reported only if they are accused now: one whose bound was
-		// read, and a weak one beside a real leak. One whose bound is only expected is still
-		// followed.
-		isNoise := earlier.Verdict == Leak && !old.accused() && old.Bound == nil
-		wasNoLeak := old.isSettled() || isNoise
 		switch {
-		case wasNoLeak && !isAccusedNow:
+		case earlier.wasNoLeak(old) && !isAccusedNow:
 		case old.of.Descriptors != nil:
 			c.Matches = append(c.Matches, matchDescriptors(earlier, later, old, now))
 		case now == nil:
 			heirs := slices.Concat(unmatched, quickened(earlier.suspects(), partners, old.GrowthBytesPerSecond/2))
 			c.Matches = append(c.Matches, later.account(old, earlier, heirs))
 		default:
-			c.Matches = append(c.Matches, compareRates(old, now))
+			c.Matches = append(c.Matches, compareRates(old, now, later.workShare(earlier, old)))
 		}
 	}
+	c.introduce(earlier, later, unmatched)
+}
+
+// introduce adds the suspects that only the later run has.
+func (c *Comparison) introduce(earlier, later side, unmatched []*ranked) {
 	for _, now := range unmatched {
 		if now.accused() && now.of.Descriptors != nil {
 			c.Matches = append(c.Matches, matchDescriptors(earlier, later, nil, now))
@@ -99,8 +142,6 @@ func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
 			c.Matches = append(c.Matches, earlier.introduce(now))
 		}
 	}
-	c.Summary = c.summary()
-	return c
 }
 
 // pair finds the same suspect in the second run for each of the first, or nil, and returns those of
@@ -186,7 +227,8 @@ func (s *ranked) interval() (low, high int64, known bool) {
 	return 0, 0, false
 }
 
-func compareRates(old, now *ranked) Match {
+// compareRates sets the rates against the work done, of which the second run did workShare.
+func compareRates(old, now *ranked, workShare float64) Match {
 	m := Match{Outcome: OutcomeSame, Name: now.of.Name(), Kind: now.Kind, Before: old.ref(), After: now.ref()}
 	if now.Holder == "" && old.Holder != "" {
 		m.Name, m.Kind = old.Holder, old.Kind
@@ -214,6 +256,10 @@ func compareRates(old, now *ranked) Match {
 		m.Outcome, m.Reason = OutcomeUnknown, "it still rises, but the second capture cannot tell that from a warm-up; capture for longer"
 	case low > oldHigh && oldRate < sameRateShare*rate:
 		m.Outcome = OutcomeFaster
+	}
+	perWork := rate / workShare / oldRate
+	if m.Outcome == OutcomeSlower && workShare < 1 && perWork > 1/workError || m.Outcome == OutcomeFaster && workShare > 1 && perWork < workError {
+		m.Outcome, m.Reason = OutcomeSame, "the rate changed only with the load: the second process did "+describeShare(workShare)
 	}
 	return m
 }

@@ -50,10 +50,6 @@ func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
 		m.Reason = "the second capture " + why
 		return m
 	}
-	if !r.isSameProgram(earlier, old) {
-		m.Reason = "the captures are of different programs"
-		return m
-	}
 	if old.pile != nil {
 		m.Reason = "it had gathered before the first capture. The second has no such pile, which confirms the fix if that process has been through the same"
 		return m
@@ -63,17 +59,22 @@ func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
 	// mustSee is the rate that this run must be able to detect for the suspect to count as gone:
 	// the lower end of its old interval, kept between a quarter and a half of its old rate.
 	mustSee := max(min(low, old.GrowthBytesPerSecond/2), old.GrowthBytesPerSecond/4, 1)
+	// Under less load, the same fault leaks more slowly.
+	workShare := r.workShare(earlier, old)
+	mustSeeNow := max(int64(float64(mustSee)*min(workShare, 1)), 1)
 	stall := longestStall(earlier.w, old.SeriesBytes)
 	heir := slices.IndexFunc(heirs, func(now *ranked) bool { return r.mayBe(old, now) })
 	switch {
-	case r.held.Lengthening[old.Holder]:
+	case r.held.Lengthening[old.Holder], r.held.Lengthening[old.mainPart()]:
 		m.Reason = "its members still rise, though too slowly to make it a suspect; capture for longer, under the same load"
 	case !known:
 		m.Reason = "the first capture gives no rate for it"
+	case workShare < leastWorkShare, m.FloorBytesPerSecond > mustSeeNow && m.FloorBytesPerSecond <= mustSee:
+		m.Reason = "the second process did " + describeShare(workShare) + "; capture it under the same load"
 	case m.FloorBytesPerSecond > mustSee:
 		// The floor is inversely proportional to the window's length. The 1.5 is a margin, and 1e9
 		// seconds keeps the Duration from overflowing.
-		needed := min(1.5*r.w.Duration().Seconds()*float64(m.FloorBytesPerSecond)/float64(mustSee), 1e9)
+		needed := min(1.5*r.w.Duration().Seconds()*float64(m.FloorBytesPerSecond)/float64(mustSeeNow), 1e9)
 		m.Command = r.commands.observeFor(max(time.Duration(needed)*time.Second, stall))
 		m.Reason = "the second capture is too short or too coarse for a leak this slow. To decide, run: " + m.Command
 	case r.w.Duration() < stall:
@@ -82,8 +83,6 @@ func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
 			units.Duration(stall), m.Command)
 	case heir >= 0:
 		m.Reason = "suspect " + heirs[heir].ID + " of the second capture may be the same leak under another name"
-	case r.isIdleBeside(earlier, old):
-		m.Reason = "the second process did far less work than the first; capture it under the same load"
 	case !old.accused():
 		m.Outcome, m.Reason = OutcomeGone, "the first capture did not prove it a leak, so it may only have been warming up"
 	default:
@@ -171,16 +170,21 @@ func bytesPerMember(s *ranked) float64 {
 	return float64(max(s.GrowthBytes, 1)) / float64(members)
 }
 
-// isSameProgram allows an executable to be renamed from one build to the next.
-func (r side) isSameProgram(earlier side, old *ranked) bool {
-	a, b := earlier.w.Target, r.w.Target
-	switch {
-	case earlier.w.Language.Managed != r.w.Language.Managed:
-		return false
-	case a.Module != "" && b.Module != "":
-		return a.Module == b.Module
+// isSameProgram allows an executable to be renamed from one build to the next. It is true if that is not known.
+func (r side) isSameProgram(other side) bool {
+	if r.w == nil || other.w == nil {
+		return true
 	}
-	return a.Program == "" || b.Program == "" || a.Program == b.Program || r.follows(old)
+	a, b := r.w.Target, other.w.Target
+	// A program that was built from a list of files has this in place of a package.
+	isKnown := func(pkg string) bool { return pkg != "" && pkg != "command-line-arguments" }
+	switch {
+	case r.w.Language.Managed != other.w.Language.Managed, a.Module != "" && b.Module != "" && a.Module != b.Module:
+		return false
+	case isKnown(a.Package) && isKnown(b.Package):
+		return a.Package == b.Package
+	}
+	return a.Program == "" || b.Program == "" || a.Program == b.Program || slices.ContainsFunc(r.suspects(), other.follows)
 }
 
 // mayBe reports whether another suspect could be the old one after all:
@@ -215,43 +219,4 @@ func longestStall(w *window.Window, series trend.Series) time.Duration {
 		}
 	}
 	return time.Duration(longest * float64(time.Second))
-}
-
-// isIdleBeside reports whether this run allocated under a twentieth as fast as the earlier one, not
-// counting what the old leak itself allocated. Without load, a leak looks as if it were fixed.
-func (r side) isIdleBeside(earlier side, old *ranked) bool {
-	const idleParts = 20
-	// Growing a slice by a quarter at a time allocates five times what it keeps.
-	const leakCost = 5
-	for _, allocated := range []func(*window.Window) float64{countedAllocation, seenAllocation} {
-		before, now := allocated(earlier.w), allocated(r.w)
-		if before >= 0 && now >= 0 {
-			return idleParts*now < before-leakCost*float64(old.GrowthBytesPerSecond)
-		}
-	}
-	return false
-}
-
-// countedAllocation returns the bytes allocated in a second by the runtime's count, or -1.
-func countedAllocation(w *window.Window) float64 {
-	total := w.Memory(func(m snapshot.Memory) int64 { return m.TotalAllocBytes })
-	if total == nil {
-		return -1
-	}
-	return float64(total.Rise()) / w.Duration().Seconds()
-}
-
-// seenAllocation returns a lower bound on the bytes allocated in a second, from how the heap with
-// its garbage changed between graphs. It is -1 without graphs, for a JVM, which collects before
-// each dump, and where countedAllocation has the exact figure.
-func seenAllocation(w *window.Window) float64 {
-	if w.Basis != window.Graphs || w.Language.Managed || countedAllocation(w) >= 0 {
-		return -1
-	}
-	var bytes int64
-	for i, s := range w.Snapshots[1:] {
-		gain := s.Graph.AllocatedBytes - w.Snapshots[i].Graph.AllocatedBytes
-		bytes += max(gain, -gain)
-	}
-	return float64(bytes) / w.Duration().Seconds()
 }

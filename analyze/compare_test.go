@@ -26,6 +26,16 @@ func allocating(perSecond int64) change {
 	return func(s *snapshot.Snapshot, step int64) { s.Memory.TotalAllocBytes = step * perSecond }
 }
 
+func busy(cores float64) change {
+	return func(s *snapshot.Snapshot, step int64) {
+		s.CPUTime = time.Duration(float64(step) * cores * float64(time.Second))
+	}
+}
+
+func built(pkg, executable string) change {
+	return func(s *snapshot.Snapshot, _ int64) { s.Target.Package, s.Target.Program = pkg, executable }
+}
+
 func profilesOnly(s *snapshot.Snapshot, _ int64) {
 	s.Heap, s.Graph = heapOf(site("main.add main.main", s.Graph.ReachableBytes)), nil
 }
@@ -122,9 +132,21 @@ func TestCompareSaysWhatBecameOfEachSuspect(t *testing.T) {
 		"blocked senders, lost in noise":  {runOf(index, 0, senders(100, 0)), runOf(index, 0, senders(100, 5000)), "unknown main.shop.queue", "too coarse"},
 		"half unread":                     {leak, runOf(index, 0, unread), "unknown " + index, "a part of the heap"},
 		"another program":                 {leak, runOf(index, 0, stranger), "unknown " + index, "different programs"},
-		"no load":                         {runOf(index, 100, allocating(100*mib)), runOf(index, 0, allocating(mib)), "unknown " + index, "same load"},
-		"goroutines were not profiled":    {runOf(index, 0, profilesOnly, blocked(50)), runOf(index, 0, profilesOnly), "unknown main.worker", "no goroutine"},
-		"native memory was not measured":  {runOf(index, 0, native(4*mib)), runOf(index, 0), "unknown ", "outside the heap"},
+		"another of the module":           {runOf(index, 100, built("a", "app")), runOf(index, 0, built("b", "app")), "unknown " + index, "different programs"},
+		"another that leaks less":         {runOf(index, 100, built("a", "a")), runOf(index, 20, built("b", "b")), "unknown " + index + ", new " + index, "different programs"},
+		"another, by its name alone":      {runOf(index, 100, built("", "a")), runOf(other, 0, built("", "b")), "unknown " + index, "different programs"},
+		"fixed, and renamed":              {runOf(index, 100, built("a", "old")), runOf(other, 0, built("a", "new")), "gone " + index, ""},
+		"a worker fixed": {commandOf(runOf(index, 0, built("a", "a")), runOf(index, 100, built("b", "b"))),
+			commandOf(runOf(index, 0, built("a", "a")), runOf(index, 0, built("b", "b"))), "gone " + index, ""},
+		"a sixth of the load":            {runOf(index, 120, busy(0.6)), runOf(index, 20, busy(0.1)), "same " + index, "about 17% of the first's work"},
+		"six times the load":             {runOf(index, 20, busy(0.1)), runOf(index, 120, busy(0.6)), "same " + index, "6 times"},
+		"slower than its load":           {runOf(index, 600, busy(0.6)), runOf(index, 20, busy(0.1)), "slower " + index, ""},
+		"fixed, at a sixth of the load":  {runOf(index, 100, busy(0.6)), runOf(index, 0, busy(0.1)), "gone " + index, ""},
+		"too slow to see at that load":   {runOf(index, 2, busy(0.6)), runOf(index, 0, busy(0.1)), "unknown " + index, "same load"},
+		"a thirtieth of the load":        {runOf(index, 100, busy(0.6)), runOf(index, 0, busy(0.02)), "unknown " + index, "same load"},
+		"no load":                        {runOf(index, 100, allocating(100*mib)), runOf(index, 0, allocating(mib)), "unknown " + index, "same load"},
+		"goroutines were not profiled":   {runOf(index, 0, profilesOnly, blocked(50)), runOf(index, 0, profilesOnly), "unknown main.worker", "no goroutine"},
+		"native memory was not measured": {runOf(index, 0, native(4*mib)), runOf(index, 0), "unknown ", "outside the heap"},
 	} {
 		var got, reasons []string
 		for _, m := range Compare(c.before, c.after, Options{}).Matches {

@@ -66,6 +66,7 @@ func matchDescriptors(earlier, later side, old, now *ranked) Match {
 	}
 	before, countedBefore := earlier.descriptorRate()
 	after, countedAfter := later.descriptorRate()
+	workShare := later.workShare(earlier, cmp.Or(old, now))
 	switch {
 	case old == nil && (!countedBefore || before.High >= after.Rate):
 		m.Outcome, m.Reason = OutcomeNew, "the first capture may have had it already"
@@ -75,8 +76,8 @@ func matchDescriptors(earlier, later side, old, now *ranked) Match {
 		m.Reason = "one capture has too few counts of descriptors; take it with --pid"
 	case now == nil && after.High > before.Rate/2:
 		m.Reason = "descriptors may still rise in the second capture; capture for longer"
-	case now == nil && later.isIdleBeside(earlier, old):
-		m.Reason = "the second process did far less work than the first; capture it under the same load"
+	case now == nil && (workShare < leastWorkShare || after.High > workShare*before.Rate/2):
+		m.Reason = "the second process did " + describeShare(workShare) + "; capture it under the same load"
 	case now == nil:
 		m.Outcome = OutcomeGone
 	case after.High < before.Low && after.Rate < sameRateShare*before.Rate:

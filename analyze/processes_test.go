@@ -83,12 +83,13 @@ func TestWhatTheHeapCannotShowQualifiesAClearance(t *testing.T) {
 		"a child is level":   {children(one, level), NoLeak, "1 other process was judged by its RSS alone"},
 		"ever more children": {children(func(step int64) int64 { return step }, level), Inconclusive, "the processes that were not read"},
 		"stopped":            {func(s *snapshot.Snapshot, _ int64) { s.Stopped = true }, Inconclusive, "was stopped"},
-		"idle":               {works(time.Microsecond, 0), NoLeak, "it was idle"},
-		"computing":          {works(time.Second/2, 0), NoLeak, "would not show"},
+		"idle":               {works(time.Microsecond, 0), NoLeak, "it seemed idle"},
+		"idle, by profiles":  {profilesOnly, NoLeak, "it seemed idle"},
+		"computing":          {works(time.Minute, 0), NoLeak, "would not show"},
 		"lightly loaded":     {works(time.Microsecond, mib), NoLeak, "would not show"},
 	} {
-		r := Analyze(runOf(indexField, 0, c.change), Options{})
-		if r.Verdict != c.verdict || !strings.Contains(r.Summary, c.summary) || strings.Contains(r.Summary, "idle") != (name == "idle") {
+		r := Analyze(slowly(runOf(indexField, 0, c.change)), Options{})
+		if r.Verdict != c.verdict || !strings.Contains(r.Summary, c.summary) || strings.Contains(r.Summary, "idle") != strings.HasPrefix(name, "idle") {
 			t.Errorf("%s: %s: %s", name, r.Verdict, r.Summary)
 		}
 	}

@@ -208,7 +208,7 @@ func (t *target) describeProcess(s *snapshot.Snapshot, m proc.Memory) *snapshot.
 	info := t.process.Info()
 	s.Source = cmp.Or(s.Source, fmt.Sprintf("pid %d", info.PID))
 	s.Target.PID, s.Target.Module, s.Target.Version, s.Target.Race = info.PID, info.Module, info.Version, info.Race
-	s.Target.StartTime = cmp.Or(info.StartTime, s.Target.StartTime)
+	s.Target.Package, s.Target.StartTime = info.Package, cmp.Or(info.StartTime, s.Target.StartTime)
 	s.Target.Runtime = cmp.Or(info.GoVersion, s.Target.Runtime)
 	if !info.ProgramIsGuess || s.Target.Program == "" {
 		s.Target.Program = info.Program

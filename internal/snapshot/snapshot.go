@@ -78,6 +78,8 @@ type Target struct {
 	Runtime string `json:"runtime,omitempty"`
 	// Module is the import path of a Go program's main module.
 	Module string `json:"module,omitempty"`
+	// Package is the import path of its main package, which tells two programs of a module apart.
+	Package string `json:"package,omitempty"`
 	// Version is that module's version or, without one, its commit.
 	Version string `json:"version,omitempty"`
 	BuildID string `json:"build_id,omitempty"`

@@ -32,7 +32,7 @@ type field struct {
 	// gains is set if its members per instance rise, and multiplies if there are ever more
 	// instances of it, as there are of the fields of a growing collection's members.
 	gains, multiplies bool
-	// lengthens is set if it gains beyond doubt.
+	// lengthens is set if it gains beyond doubt, or gains and never loses.
 	lengthens bool
 	// region is nil for a field that only counts as a part of others.
 	region *region
@@ -209,7 +209,7 @@ func (t *table) classify(f *field) {
 		areNewOnes := hasNewOwners && explains(gained, last.Refs, members.Rise(), members.Last()) &&
 			(f.refs().InStep(members) || judgeMembers(t.w.Curve(f.refs(), 0), 2, 0).Rises())
 		f.gains = !areNewOnes || f.isLongestOnes()
-		f.multiplies, f.lengthens = !f.gains, f.gains && judged.Grows()
+		f.multiplies, f.lengthens = !f.gains, f.gains && (judged.Grows() || slices.IsSorted(members))
 	}
 }
 

@@ -149,7 +149,7 @@ func merged(t, before snapshot.Target) snapshot.Target {
 	t.Program, t.Runtime = cmp.Or(t.Program, before.Program), cmp.Or(t.Runtime, before.Runtime)
 	t.Module, t.PID = cmp.Or(t.Module, before.Module), cmp.Or(t.PID, before.PID)
 	t.StartTime, t.Race = cmp.Or(t.StartTime, before.StartTime), t.Race || before.Race
-	t.Version = cmp.Or(t.Version, before.Version)
+	t.Version, t.Package = cmp.Or(t.Version, before.Version), cmp.Or(t.Package, before.Package)
 	return t
 }
 

@@ -45,6 +45,8 @@ type Info struct {
 	// GoVersion and Module, the main module's path, are empty unless the
 	// executable can be read and was built by Go.
 	GoVersion, Module string
+	// Package is the main package's path.
+	Package string
 	// Version is that module's version or commit, if the build recorded one.
 	Version string
 	// Race is set for a Go program that was built with the race detector.

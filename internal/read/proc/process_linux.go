@@ -78,7 +78,7 @@ func (p *Process) describe(stat procfs.ProcStat, status procfs.ProcStatus) Info 
 	if p.exe != nil {
 		if build := gobuild.Read(p.exe); build != nil {
 			info.GoVersion, _, _ = strings.Cut(build.GoVersion, " ")
-			info.Module, info.Version = build.Main.Path, gobuild.Version(build)
+			info.Module, info.Package, info.Version = build.Main.Path, build.Path, gobuild.Version(build)
 			info.Race = slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 		}
 	}
