@@ -13,7 +13,6 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/spikes"
 	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/memlimit"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -44,15 +43,11 @@ func examine(snapshots []*snapshot.Snapshot, options Options) judgement {
 func examineGrowth(all []*snapshot.Snapshot, options Options) judgement {
 	w, usable, notes := window.Choose(all)
 	j := examineWindow(all, w, usable, notes, options)
-	// Growth that began after the last graph can still be placed by the profiles. They know
-	// no holders, though, and would accuse one that is bounded or ignored.
-	isExcused := func(s Suspect) bool { return s.Bound != nil || s.Ignored }
-	if roseLater(w) && j.Verdict != Leak && !slices.ContainsFunc(j.Suspects, isExcused) {
-		if longer := w.OnProfiles(); longer != nil {
-			if second := examineWindow(all, longer, usable, notes, options); second.Verdict != NoLeak {
-				return second
-			}
-		}
+	if longer := w.OnProfiles(); longer != nil && usable && j.Verdict != Leak && (roseLater(w) || goroutinesRoseLater(w, longer)) {
+		j = j.orProfiles(examineWindow(all, longer, usable, notes, options))
+	}
+	if run := w.Run(); usable && run[len(run)-1] != all[len(all)-1] {
+		j.Summary += "; that was before the last restart"
 	}
 	return j
 }
@@ -140,44 +135,4 @@ func find(w *window.Window) (found holders.Result) {
 	tabulating.Wait()
 	found.Found = bySite
 	return found
-}
-
-// borrowHolders gives holders to candidates that were found in profiles. It is for a window in
-// which some snapshots have graphs, but too few to judge growth by, as in a watch of a process that
-// is near its memory limit.
-func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
-	graphs := slices.DeleteFunc(slices.Clone(w.Snapshots), func(s *snapshot.Snapshot) bool { return s.Graph == nil })
-	if len(graphs) < 2 {
-		return
-	}
-	few := window.Of(graphs)
-	fields := holders.Find(few)
-	held := group.Join(few, fields.Candidates, fields.Piles)
-	for _, c := range candidates {
-		owners := slices.DeleteFunc(slices.Clone(held), func(h *candidate.Candidate) bool { return !sameOrigin(h, c) })
-		// One line of code can feed several holders, and then it is not known which is meant.
-		if c.Holder != "" || len(owners) != 1 {
-			continue
-		}
-		h := owners[0]
-		held = slices.DeleteFunc(held, func(other *candidate.Candidate) bool { return other == h })
-		c.Facts, c.Evidence, c.Holder, c.Path, c.Holds, c.SharedWith = h.Facts, h.Evidence, h.Holder, h.Path, h.Holds, h.SharedWith
-		c.Steps, c.Focus = h.Steps, h.Focus
-		c.Note("the holder and the kind come from the %d snapshots that have a heap graph", len(graphs))
-	}
-}
-
-// sameOrigin reports whether two candidates have the same main allocation stack.
-// An endpoint's stacks and those read from memory differ in the runtime's frames.
-func sameOrigin(a, b *candidate.Candidate) bool {
-	origin := func(c *candidate.Candidate) snapshot.Stack {
-		if len(c.Sites) == 0 {
-			return nil
-		}
-		return slices.DeleteFunc(slices.Clone(c.TopSites()[0].Stack), func(f *snapshot.Frame) bool {
-			return symbol.IsStandard(symbol.Package(f.Function))
-		})
-	}
-	x, y := origin(a), origin(b)
-	return len(x) > 0 && slices.EqualFunc(x, y, func(x, y *snapshot.Frame) bool { return x.Function == y.Function && x.Line == y.Line })
 }

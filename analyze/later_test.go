@@ -70,3 +70,36 @@ func TestWhatFollowsTheLastGraphCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestGoroutinesThatLeakAfterTheLastGraphAreFound(t *testing.T) {
+	pileUp := func(each int64) change {
+		return func(s *snapshot.Snapshot, step int64) {
+			s.Goroutines = []snapshot.GoroutineGroup{{Stack: stack("main.wait main.worker"), Count: 5 + each*max(0, step-6), State: snapshot.StateReceive}}
+		}
+	}
+	expect(t, slowly(runOf(indexField, 0, graphsEndAfter(6, 0), profilesRiseAfter(6, 0), pileUp(0))), "")
+	expect(t, slowly(runOf(indexField, 0, graphsEndAfter(6, 0), profilesRiseAfter(6, 0), pileUp(50))), "goroutine-leak main.worker")
+}
+
+func TestASuspectKeepsItsBoundWhenGraphsStop(t *testing.T) {
+	profiled := func(s *snapshot.Snapshot, _ int64) {
+		s.Heap = heapOf(site("main.add main.main", s.Graph.ReachableBytes))
+	}
+	for _, graphs := range []int{5, 8} {
+		for most, holds := range map[int64]bool{50_000: true, 9000: false} {
+			all := slowly(runOf(indexField, 1000, withSite, profiled, graphsEndAfter(int64(graphs), 10*mib)))
+			limited(all[:graphs], most)
+			r := Analyze(all, Options{})
+			if top := r.Suspects[0]; top.Holder != indexField || holds && (top.Bound == nil || r.Verdict == Leak) || !holds && r.Verdict == NoLeak {
+				t.Errorf("with %d graphs and room for %d: %s: %s; %s, bound %v", graphs, most, r.Verdict, r.Summary, top.Holder, top.Bound)
+			}
+		}
+	}
+}
+
+func TestAVerdictOnAnEarlierRunSaysSo(t *testing.T) {
+	r := Analyze(append(runOf(indexField, 100, asPID(1, 0)), runOf(indexField, 0, asPID(2, 20))[:2]...), Options{})
+	if r.Target.PID != 1 || !strings.HasSuffix(r.Summary, "before the last restart") {
+		t.Errorf("pid %d: %s", r.Target.PID, r.Summary)
+	}
+}

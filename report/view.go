@@ -115,6 +115,9 @@ func about(r *analyze.Result) []string {
 		if d := span(r.Snapshots); d > 0 {
 			window += " over " + units.Duration(d)
 		}
+		if d := span(judged(r)); 0 < d && d < span(r.Snapshots) {
+			window += " (" + units.Duration(d) + " judged)"
+		}
 		parts = append(parts, window)
 	}
 	var longestMillis, totalMillis float64

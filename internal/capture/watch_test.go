@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"testing"
@@ -121,6 +122,25 @@ func TestAWatchReportsWhenARemoteTargetIsGoneForGood(t *testing.T) {
 	// With an hour between snapshots, only a poll can notice.
 	snapshots := watchFor(t, WatchOptions{Options: Options{URL: server.URL, Interval: time.Hour, Progress: afterSnapshot(1, server.Close)}}, 99)
 	mustNote(t, snapshots, "target-exited", "refused")
+}
+
+func TestEachRunOfACrashLoopIsDescribedAlone(t *testing.T) {
+	t.Parallel()
+	server := startChild(t, roleServer, "127.0.0.1:0")
+	var described [][]int
+	snapshots := watchFor(t, WatchOptions{
+		Options: Options{URL: server.address, PID: server.pid(), Progress: func(p Progress) {
+			if p.Taken != "" && (p.Done == 2 || p.Done == 3) {
+				server.kill()
+				server = startChild(t, roleServer, server.address)
+			}
+		}},
+		RestartWait: time.Minute,
+		Describe:    func(before []*snapshot.Snapshot) string { described = append(described, pidsOf(before)); return "" },
+	}, 4)
+	if pids := pidsOf(snapshots); !reflect.DeepEqual(described, [][]int{pids[:2], pids[2:3]}) {
+		t.Errorf("described %v of %v", described, pids)
+	}
 }
 
 func TestAWatchCarriesOnAcrossARestartAndKeepsTheVerdictBeforeIt(t *testing.T) {

@@ -50,6 +50,8 @@ type Candidate struct {
 	// Doubted keeps it from making the verdict a leak, and Indirect from reaching high confidence.
 	// Proved is set where structure shows the fault even without growth.
 	Doubted, Indirect, Proved bool
+	// Borrowed, if set, is the outlook that earlier heap graphs gave it.
+	Borrowed *outlook.Answer
 	// Ignored is set if the user accepts its growth.
 	Ignored bool
 	// Unnamed is set if Holder only stands in for a name that the executable lacks.
@@ -121,7 +123,12 @@ func (c *Candidate) Prospects(w *window.Window) outlook.Facts {
 }
 
 // Outlook says whether it will stop.
-func (c *Candidate) Outlook(w *window.Window) outlook.Answer { return outlook.Judge(c.Prospects(w)) }
+func (c *Candidate) Outlook(w *window.Window) outlook.Answer {
+	if c.Borrowed != nil {
+		return *c.Borrowed
+	}
+	return outlook.Judge(c.Prospects(w))
+}
 
 // Note adds a sentence of evidence.
 func (c *Candidate) Note(format string, args ...any) {

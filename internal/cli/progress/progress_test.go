@@ -1,11 +1,14 @@
 package progress
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/leaktest"
 )
 
@@ -38,4 +41,17 @@ func TestAClosedViewLeavesNothingBehind(t *testing.T) {
 		v.Step("reading")
 		v.Close()
 	})
+}
+
+func TestAWatchShowsNoEarlierProcessesVerdictBesideTheLatest(t *testing.T) {
+	var log strings.Builder
+	v := NewView(&log, nil)
+	defer v.Close()
+	of := func(pid int) *snapshot.Snapshot { return &snapshot.Snapshot{Target: snapshot.Target{PID: pid}} }
+	v.ForWatch("", func(run []*snapshot.Snapshot) *analyze.Result {
+		return &analyze.Result{Summary: fmt.Sprintf("%d of pid %d", len(run), run[0].Target.PID)}
+	})(capture.Progress{Snapshots: []*snapshot.Snapshot{of(1), of(1), of(1), of(2)}, Taken: capture.Scheduled})
+	if !strings.Contains(log.String(), "1 of pid 2") {
+		t.Errorf("logged %q", &log)
+	}
 }

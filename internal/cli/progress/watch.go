@@ -15,6 +15,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
+	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
 
 const (
@@ -43,8 +44,10 @@ type watchProgress struct {
 
 func (w *watchProgress) update(p capture.Progress) {
 	if p.Taken != "" {
-		w.result = w.judge(p.Snapshots)
-		w.panel = watchPanel(w.result, p.Snapshots)
+		// The log has the verdict on each earlier process.
+		run := p.Snapshots[len(p.Snapshots)-restart.SinceLast(p.Snapshots):]
+		w.result = w.judge(run)
+		w.panel = watchPanel(w.result, run)
 	}
 	status := fmt.Sprintf("%d snapshots in %s; Ctrl-C reports", len(p.Snapshots), wording.OneLine(w.dir))
 	w.view.show(p.Step, slices.Concat(w.panel, usageLines(p), []string{status})...)
