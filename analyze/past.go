@@ -22,6 +22,9 @@ import (
 // "members" if those carry their times, or "goroutines" if it is when they began to wait.
 type Gathered = past.Gathered
 
+// Arrivals counts the Members that had arrived by a Time.
+type Arrivals = past.Arrivals
+
 // Waste is the Bytes that a fix would free without losing a member. By is "pinned" (a small part keeps
 // a large array), "stale" (pointers beyond a slice's length), "sparse" (an emptied map) or "duplicate"
 // (equal strings).
@@ -39,6 +42,7 @@ func withPast(w *window.Window, growing []ranked, options Options) (suspects []r
 			s.Confidence, s.outlook.Test = Medium, nil
 		}
 		s.addPast(w, found)
+		s.doubtCache(found)
 		suspects = append(suspects, s)
 	}
 	if plumbing.Of(&options).GrowthOnly {
@@ -50,14 +54,17 @@ func withPast(w *window.Window, growing []ranked, options Options) (suspects []r
 			continue
 		}
 		s := pileSuspect(w, pile, options)
-		if pile.Weight == past.Listed {
+		if same < 0 && w.Size() == 1 {
+			same = slices.IndexFunc(suspects, func(s ranked) bool { return s.isLargeFor(pile) })
+		}
+		switch {
+		case same >= 0:
+			suspects[same] = s
+		case pile.Weight == past.Listed:
 			listed = append(listed, s.Suspect)
-			continue
+		default:
+			suspects = append(suspects, s)
 		}
-		if same >= 0 {
-			suspects = slices.Delete(suspects, same, same+1)
-		}
-		suspects = append(suspects, s)
 	}
 	slices.SortStableFunc(suspects, func(a, b ranked) int {
 		if order := cmp.Compare(b.standing(), a.standing()); order != 0 || a.pile == nil && b.pile == nil {
@@ -111,7 +118,10 @@ func pileSuspect(w *window.Window, pile past.Pile, options Options) ranked {
 	options.markIgnored(w, []*candidate.Candidate{pile.Candidate})
 	pile.Signs.GraphsInFocus = pile.GraphsInFocus
 	ahead := outlook.Answer{Outlook: outlook.Unknown, Rule: pile.Rule}
-	s := ranked{Suspect: suspectOf(w, pile.Candidate, ahead, ""), of: pile.Candidate, outlook: ahead, pile: &pile.Finding}
+	s := ranked{Suspect: suspectOf(w, pile.Candidate, ahead, ""), of: pile.Candidate, outlook: ahead}
+	if pile.Weight > past.Listed {
+		s.pile = &pile.Finding
+	}
 	if name := options.sourceName(w, pile.Candidate); name != "" {
 		s.rename(name)
 	}

@@ -100,6 +100,8 @@ func TestWhatStandsIsJudgedByItsMembers(t *testing.T) {
 		{"dates that move on", 12, func(a *aged) { a.dated("made", 20*time.Second-a.elapsed(), 2*time.Second) }, cleared},
 		{"a last use", 12, func(a *aged) { a.allItsLife("value.lastSeen"); a.neverRemoved() }, unexplained},
 		{"a deadline", 12, func(a *aged) { a.dated("at", day, day); a.neverRemoved() }, unexplained},
+		{"near deadlines, and a remover", 12, func(a *aged) { a.dated("at", -time.Minute, time.Minute); a.swept() }, cleared},
+		{"far deadlines, and a remover", 12, func(a *aged) { a.dated("at", -30*day, day); a.swept() }, unexplained},
 		{"births, and no remover", 12, func(a *aged) { a.allItsLife("made"); a.neverRemoved() }, "leak, high, dated pile"},
 		{"births that have stopped", 12, func(a *aged) { a.inBursts(); a.neverRemoved() }, "inconclusive, low, dated pile"},
 
@@ -207,5 +209,19 @@ func TestAPileThatIsAbsentLaterIsNotCalledGone(t *testing.T) {
 	plumbing.Of(&options).GrowthOnly = true
 	if r := Analyze(leaked, options); len(r.Suspects) > 0 {
 		t.Errorf("where only growth counts: %s", verdictOnPast(r))
+	}
+}
+
+func TestInOneSnapshotWhatIsBuiltLikeACacheComesLast(t *testing.T) {
+	for want, indexed := range map[string]int64{"main.a.x": 2000, "main.lru.order": 1500} {
+		r := Analyze(looks(1, func(a *aged) {
+			a.resize(1000)
+			index := holder("main.lru.index", 1, 1000)
+			index.Shape = &snapshot.Shape{Kind: snapshot.ShapeMap, Count: 1, Length: indexed}
+			a.others = []*snapshot.Holder{container("main.lru.order", snapshot.ShapeList, "main.page", 2000), index}
+		}), Options{})
+		if len(r.Suspects) != 2 || r.Suspects[0].Holder != want {
+			t.Errorf("with an index of %d, the suspects are %+v; want %s first", indexed, r.Suspects, want)
+		}
 	}
 }

@@ -79,6 +79,9 @@ func (p *printer) suspect(s suspectView, b brevity) {
 	p.Line(fmt.Sprintf("%-2d %s   %s   %s", s.Rank, p.Strong.Render(s.Title), style.Render(s.Standing), p.Faint.Render("id "+s.ID)))
 	p.holder(s)
 	p.size(s)
+	if g := s.Gathered; g != nil {
+		p.HangWords(p.Label("gathered"), []string{g.Sparkline + " ", g.Since}, p.Plain)
+	}
 	p.inCommon(s.Values)
 	for _, a := range s.Activities {
 		p.activity(a, b)

@@ -118,7 +118,7 @@ func (r *Result) setFloor(level []growth) {
 // isExempt reports whether the collector may yet free a region, or it is the runtime's own.
 func (t *table) isExempt(r *region, bytes trend.Series) bool {
 	isRuntimes := r.Root() == snapshot.RootBookkeeping || r.Kind == snapshot.StepField && symbol.InRuntime(r.Owner)
-	isUncollectedPool := r.is(snapshot.ShapePool) && r.gains && !t.collected()
+	isUncollectedPool := r.is(snapshot.ShapePool) && r.gains && t.w.Size() > 1 && !t.collected()
 	return r.Root() == snapshot.RootCollectable || isUncollectedPool || isRuntimes && weight(bytes) < leastBookkeepingBytes
 }
 

@@ -36,6 +36,9 @@ var (
 // startUp is how long a small program takes to load. A capture that begins by then has seen it all.
 const startUp = 15 * time.Second
 
+// Members that expire within nearDeadline, or within as long again as the process has run, are a day's load and no pile.
+const nearDeadline = 24 * time.Hour
+
 // dating is what the times in a row's members mean.
 type dating struct {
 	// births is nil if no time is one.
@@ -43,6 +46,8 @@ type dating struct {
 	// loaded is set if the members are from the process's start or before it, and turnsOver if the older
 	// ones were replaced or used between two snapshots.
 	loaded, turnsOver bool
+	// expires is set if the members have deadlines that are still ahead, and near.
+	expires bool
 }
 
 // A timeline is a row's counts by time, with the moment at which they were taken.
@@ -60,10 +65,12 @@ func datingOf(w *window.Window, history []*snapshot.FieldUsage) (d dating) {
 	for _, dates := range row.Past.Dates {
 		t := timeline{dates, now}
 		switch {
-		case t.total() == 0 || deadlineWords.In(t.Field) || t.shareBy(now.Add(t.Step+restart.StartTimeSlack)) < nearlyAll:
+		case t.total() == 0:
 		case t.hasMoved(history):
 			d.turnsOver = true
-		case useWords.In(t.Field), start.IsZero() && !t.OwnClock:
+		case t.shareBy(now.Add(t.Step+restart.StartTimeSlack)) < nearlyAll:
+			d.expires = d.expires || t.shareBy(now) <= 1-nearlyAll && t.shareBy(now.Add(max(nearDeadline, w.Age())+t.Step)) >= nearlyAll
+		case deadlineWords.In(t.Field), useWords.In(t.Field), start.IsZero() && !t.OwnClock:
 		case !t.OwnClock && t.shareBy(start.Add(-restart.StartTimeSlack)) > 1-nearlyAll:
 			d.loaded = d.loaded || t.shareBy(start.Add(t.Step)) >= nearlyAll
 		case d.births == nil || t.From.Before(d.births.From):

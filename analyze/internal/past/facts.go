@@ -33,6 +33,7 @@ type code struct {
 	limited, evicts bool
 	// hasNoRemover is set if an adder was found, and nothing that removes.
 	hasNoRemover bool
+	hasRemover   bool
 	// remover is a function that was seen to remove.
 	remover string
 	// sweep is the longest that a janitor may take to come.
@@ -79,7 +80,8 @@ func codeOf(w *window.Window, focus snapshot.Focus) (c code) {
 }
 
 func (c *code) addMechanism(m snapshot.Mechanism) {
-	c.hasNoRemover = len(m.Adders) > 0 && len(m.Removers) == 0
+	c.hasRemover = len(m.Removers) > 0
+	c.hasNoRemover = len(m.Adders) > 0 && !c.hasRemover
 	for _, l := range m.Limits {
 		// A batch may overshoot a limit. One that the size is far beyond bounds nothing.
 		if !l.MeansNone() && !l.Undercharges && l.Size.Value > 0 && l.Size.Value/2 <= l.Max.Value {
@@ -130,6 +132,22 @@ func (f facts) finishedLeave() (leave bool, seenFor time.Duration) {
 		return lost > mostLost || f.frontMoves(), seenFor
 	}
 	return f.frontMoves() || f.turnsOver, 0
+}
+
+// likeCache is for a holder that is seen only once.
+func (f facts) likeCache() string {
+	if f.limited {
+		return "the code compares its size with a limit"
+	}
+	list := f.row
+	isIndex := func(row *snapshot.FieldUsage) bool {
+		return row.Shape != nil && row.Shape.Kind == snapshot.ShapeMap && row.Shape.Length == list.Members() &&
+			row.Owner == list.Owner && row.In == list.In
+	}
+	if list.Shape != nil && list.Shape.Kind == snapshot.ShapeList && slices.ContainsFunc(f.w.Last().Graph.Fields, isIndex) {
+		return "it is a list with a map of the same length beside it, as a cache's order of use is"
+	}
+	return ""
 }
 
 // largestWaste has no bytes if there is none.

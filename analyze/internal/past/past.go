@@ -36,6 +36,8 @@ type Finding struct {
 	Lasted time.Duration
 	// BytesPerSecond is its rate since the first of them came, if they have kept coming for [Lasting] or more.
 	BytesPerSecond int64
+	// LikeCache says why a holder that is seen only once may just be a full cache. It may be empty.
+	LikeCache string
 	// GraphsInFocus counts the graphs that read its code.
 	GraphsInFocus int
 
@@ -109,7 +111,12 @@ func Of(w *window.Window, c *candidate.Candidate) Finding {
 	if largest == nil {
 		return Finding{}
 	}
-	return judge(factsOf(w, largest, c.Bytes.Last(), c))
+	f := factsOf(w, largest, c.Bytes.Last(), c)
+	found := judge(f)
+	if w.Size() == 1 && found.Weight <= Listed {
+		found.LikeCache = f.likeCache()
+	}
+	return found
 }
 
 func saysMore(a, b *snapshot.FieldUsage) bool {

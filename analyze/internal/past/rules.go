@@ -202,7 +202,8 @@ func (f facts) isExplained() bool {
 	someStay := f.births != nil && f.births.span() >= Lasting && f.births.keepsOld(w.Age()) && f.births.goesOn()
 	turnsOver := f.turnsOver || f.frontMoves() || !someStay && (f.remover != "" || f.shrinks())
 	stood := w.Duration() >= SecondLookIn(w.Age()-w.Duration()) && f.row.Members() <= f.history[0].Members()
-	return !f.wasThere() || fromStart || f.limited || f.loaded || f.Loaded && f.births == nil || turnsOver || stood
+	isLimited, isLoaded := f.limited || f.expires && f.hasRemover, f.loaded || f.Loaded && f.births == nil
+	return !f.wasThere() || fromStart || isLimited || isLoaded || turnsOver || stood
 }
 
 // SecondLookIn is how long a pile must stand still to be cleared, in a process of some age. One that
