@@ -116,7 +116,12 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 	}
 	o.Progress, o.Next = view.ForCapture(), newGuide().Next
 	if o.Program != nil {
-		o.Program.Stdout, o.Program.Stderr, o.StartWait = view, view, maxTime
+		if o.Program.Stdout, o.Program.Stderr = view, view; o.Paced {
+			o.StartWait = maxTime
+			if !cmd.Flags().Changed("max-time") { // also under --fail-on-growth, which waits for no verdict
+				o.StartWait = steer.DefaultMaxTime
+			}
+		}
 		out.valuesByPID = map[int]*showvalues.Collector{}
 		o.ForProcess = func(pid int) (func(capture.Progress) capture.Plan, contents.Visitor) {
 			out.valuesByPID[pid] = out.newCollector(cmd, 0)
@@ -124,7 +129,7 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 		}
 		// A gate that could still pass waits for what a script has yet to start.
 		o.AwaitsMore = func(snapshots []*snapshot.Snapshot) bool {
-			return maxTime > 0 && out.gate().IsSet() && !gate.IsMet(out.gate().Judge(analyze.Analyze(snapshots, out.analysis())))
+			return o.StartWait > 0 && out.gate().IsSet() && !gate.IsMet(out.gate().Judge(analyze.Analyze(snapshots, out.analysis())))
 		}
 	}
 	run := capture.Run

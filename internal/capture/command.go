@@ -55,6 +55,8 @@ type command struct {
 	lonely time.Time
 	// closesAt is the time after which no further program is taken on.
 	closesAt time.Time
+	// hasStayer is set if a program is being read and still runs, or was read to the end.
+	hasStayer bool
 	// mayStartMore is set while the command itself runs, and is a script.
 	mayStartMore bool
 }
@@ -125,7 +127,7 @@ func (c *command) follow(ctx context.Context) error {
 			c.step("waiting for the command to end, or to start another program")
 		}
 		poll := firstPoll
-		if len(c.live) > 0 || !c.allEnded() {
+		if c.hasStayer {
 			poll = laterPoll
 		}
 		select {
@@ -156,8 +158,10 @@ func (c *command) survey(ctx context.Context, isOpen bool) int {
 	if len(members) != 1 || members[0] != (proc.Member{PID: c.program.PID(), Role: proc.RoleOther}) || len(c.done) > 0 {
 		c.lonely = time.Now()
 	}
+	// A member may take until its next snapshot to notice that its program has ended.
+	c.hasStayer = !c.allEnded() || slices.ContainsFunc(members, func(p proc.Member) bool { return c.isLive(p.PID) })
 	settle := settleTime
-	if len(c.live) > 0 || !c.allEnded() {
+	if c.hasStayer {
 		settle = laterSettleTime
 	}
 	before, isLone := c.firstSeen, time.Since(c.lonely) >= loneTime
@@ -178,10 +182,13 @@ func (c *command) survey(ctx context.Context, isOpen bool) int {
 	return len(members)
 }
 
+func (c *command) isLive(pid int) bool {
+	return slices.ContainsFunc(c.live, func(m *member) bool { return m.pid == pid })
+}
+
 // hasTaken reports whether the pid is being read, or was. After an exec it is read again.
 func (c *command) hasTaken(pid int) bool {
-	return slices.ContainsFunc(c.live, func(m *member) bool { return m.pid == pid }) ||
-		slices.ContainsFunc(c.done, func(m *member) bool { return m.pid == pid && !errors.Is(m.err, proc.ErrReplaced) })
+	return c.isLive(pid) || slices.ContainsFunc(c.done, func(m *member) bool { return m.pid == pid && !errors.Is(m.err, proc.ErrReplaced) })
 }
 
 func (c *command) begin(ctx context.Context, pid int) {
@@ -190,7 +197,7 @@ func (c *command) begin(ctx context.Context, pid int) {
 		c.closesAt = time.Now().Add(max(o.StartWait, o.Warmup+time.Duration(o.Count)*o.Interval))
 	}
 	m := c.newMember(pid)
-	c.live = append(c.live, m)
+	c.live, c.hasStayer = append(c.live, m), true
 	c.shown.Store(c.live[0])
 	go func() {
 		m.capture(ctx)

@@ -40,7 +40,7 @@ func (c *command) newMember(pid int) *member {
 	m := &member{of: c, pid: pid}
 	o := c.options
 	o.Progress, o.unread = m.show, m.unread
-	if len(c.live) > 0 || !c.allEnded() { // The URL is the first program's that stays.
+	if c.hasStayer { // The URL is the first program's that stays.
 		o.URL = ""
 	}
 	if o.ForProcess != nil {

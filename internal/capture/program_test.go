@@ -102,6 +102,16 @@ func TestAProgramsEndpointIsWaitedFor(t *testing.T) {
 	}
 }
 
+func TestTheURLGoesToTheProgramAfterAScriptsFirstStep(t *testing.T) {
+	needGraphs(t)
+	earlier := startChild(t, roleServer, "127.0.0.1:0") // only to choose a port
+	earlier.kill()
+	program := script(`timeout 1 "$0" role-server 127.0.0.1:0; exec "$0" role-server ` + earlier.address)
+	if s := mustRun(t, Options{URL: earlier.address, Program: program, MaxPause: time.Minute}, 1)[0]; s.Heap == nil || s.Heap.AfterGC {
+		t.Errorf("the profile is not the endpoint's; notes %v", s.Notes)
+	}
+}
+
 func TestAPIDWhoseHeapCannotBeReadFailsWithTheReason(t *testing.T) {
 	needGraphs(t)
 	program, err := proc.Start(proc.Command{Args: []string{"sleep", "600"}})
