@@ -110,6 +110,7 @@ func TestWhatStandsIsJudgedByItsMembers(t *testing.T) {
 		{"finished, seen once", 1, func(a *aged) { a.finished(0) }, "inconclusive, low, finished members"},
 		{"finished and old, seen once", 1, func(a *aged) { a.finished(0); a.allItsLife("made") }, "leak, high, finished members"},
 		{"recent requests", 12, func(a *aged) { a.finished(1); a.traced(50, 0) }, cleared},
+		{"the requests of the last hours", 12, func(a *aged) { a.finished(0); a.dated("made", 10*time.Hour, time.Hour) }, "inconclusive, low, finished members"},
 		{"the last 10,000 requests", 12, func(a *aged) { a.finished(0); a.limited(a.limitOf(10_000)) }, cleared},
 		{"finished until a janitor comes", 12, func(a *aged) { a.finished(0); a.swept(a.janitor(time.Hour)) }, "inconclusive, low, finished members"},
 
@@ -177,6 +178,11 @@ func TestASecondLookDecidesAPileButOneSwingIsNoTrend(t *testing.T) {
 	}{
 		{"one look", []int64{10_000}, func(*aged) {}, Inconclusive},
 		{"it stood", []int64{10_000, 10_000}, func(*aged) {}, NoLeak},
+		{"a few finished ones stayed", []int64{10_000, 10_000}, func(a *aged) { a.finished(0); a.Finished.Members = 2000 }, Leak},
+		{"finished ones that move stayed", []int64{2000, 2000}, func(a *aged) {
+			a.Finished = &snapshot.Finished{Members: 500}
+			a.allItsLife("made")
+		}, Leak},
 		{"it is larger", []int64{10_000, 15_000}, func(*aged) {}, Inconclusive},
 		{"it is larger, and nothing removes", []int64{10_000, 15_000}, (*aged).neverRemoved, Leak},
 		{"it is larger again", []int64{10_000, 15_000, 19_000}, func(*aged) {}, Leak},

@@ -131,7 +131,13 @@ func (f facts) finishedLeave() (leave bool, seenFor time.Duration) {
 		}
 		return lost > mostLost || f.frontMoves(), seenFor
 	}
-	return f.frontMoves() || f.turnsOver, 0
+	// Where objects move, only the oldest members' dates can show that they are the same ones.
+	if first := f.history[0].Past; f.births != nil && first != nil && first.Finished != nil && f.w.Duration() >= Lasting {
+		if f.births.countBy(f.w.Snapshots[0].Time.Add(f.births.Step)) >= f.history[0].Members()*9/10 {
+			seenFor = f.w.Duration()
+		}
+	}
+	return f.frontMoves() || f.turnsOver, seenFor
 }
 
 // likeCache is for a holder that is seen only once.

@@ -112,21 +112,40 @@ func finishedMembers(f facts) Finding {
 	if f.births != nil && part >= 0.75 { // then some of the older half are finished
 		found.Lasted = max(stayed, f.births.age())
 	}
-	found.Advice = fmt.Sprintf("Find the path that closes a member's %s and leaves it in %s, and remove it there too, best in one deferred step with the close.",
-		f.Finished.Stream, f.holder)
+	if f.isGoroutines() {
+		found.Headline = fmt.Sprintf("%s goroutines that run %s have outlived their %s, and hold %s",
+			units.Count(f.Finished.Members), f.row.Name, f.Finished.Stream, units.Bytes(bytes))
+	} else {
+		found.Advice = fmt.Sprintf("Find the path that closes a member's %s and leaves it in %s, and remove it there too, "+
+			"best in one deferred step with the close.", f.Finished.Stream, f.holder)
+	}
 	if f.remover != "" {
 		found.Evidence = []string{symbol.Short(f.remover) + " removes members, and runs, but not for these"}
 	}
-	// Without a second snapshot, only members as old as the process show that none ever leave.
-	noneLeft := f.births != nil && f.Finished.Members >= largeMembers && found.Lasted >= Lasting && f.births.keepsOld(f.w.Age())
 	isRing := f.row.Shape != nil && f.row.Shape.Kind != snapshot.ShapeMap && f.row.Shape.Length == f.row.Shape.Capacity
 	switch {
 	case found.Lasted < 2*f.sweep:
 		found.Evidence = append(found.Evidence, "a janitor may remove them within "+units.Duration(f.sweep))
-	case part > 0.5 && !isRing && (stayed >= leastStay || noneLeft):
+	case isRing && stayed >= Lasting:
+		return Finding{}
+	case !isRing && (stayed >= Lasting || part > 0.5 && f.finishedStay(stayed)):
 		found.Weight = Likely
 	}
 	return found
+}
+
+// finishedStay reports whether a short look shows that they do, given how long they were seen to.
+func (f facts) finishedStay(seenFor time.Duration) bool {
+	t := f.births
+	if t == nil {
+		return seenFor >= leastStay
+	}
+	if t.keepsOld(f.w.Age()) { // members as old as the process show it without a second snapshot
+		return seenFor >= leastStay || t.age() >= Lasting && f.Finished.Members >= largeMembers
+	}
+	// A long list of recent ones turns over too slowly for that to be seen.
+	isRecent := t.goesOn() && t.age()-t.span() <= 2*t.Step
+	return seenFor >= leastStay && !isRecent
 }
 
 var wasteWords = map[snapshot.WasteCause]struct{ noun, evidence, advice string }{

@@ -39,12 +39,12 @@ var gauges = map[string]gauge{
 
 	"java.lang.ThreadLocal$ThreadLocalMap":       {kind: snapshot.ShapeMap},
 	"java.util.EnumMap":                          {kind: snapshot.ShapeMap},
-	"java.util.HashMap":                          {kind: snapshot.ShapeMap},
-	"java.util.Hashtable":                        {kind: snapshot.ShapeMap},
+	"java.util.HashMap":                          {kind: snapshot.ShapeMap, array: "table"},
+	"java.util.Hashtable":                        {kind: snapshot.ShapeMap, array: "table"},
 	"java.util.IdentityHashMap":                  {kind: snapshot.ShapeMap, length: "size"},
 	"java.util.TreeMap":                          {kind: snapshot.ShapeMap},
 	"java.util.WeakHashMap":                      {kind: snapshot.ShapeMap},
-	"java.util.concurrent.ConcurrentHashMap":     {kind: snapshot.ShapeMap},
+	"java.util.concurrent.ConcurrentHashMap":     {kind: snapshot.ShapeMap, array: "table"},
 	"java.util.concurrent.ConcurrentSkipListMap": {kind: snapshot.ShapeMap},
 
 	"java.util.ArrayDeque":                        {kind: snapshot.ShapeQueue},
