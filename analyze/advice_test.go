@@ -177,3 +177,14 @@ func TestAJanitorDoesNotExcusePinnedArrays(t *testing.T) {
 		}
 	}
 }
+
+func TestGoroutinesAreFoundIfTheLastSnapshotLacksThem(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		if s.Heap, s.Memory.StackBytes = heapOf(site("main.init", mib)), step*mib; step < 12 {
+			s.Goroutines = []snapshot.GoroutineGroup{waiting(100*step, snapshot.StateReceive, "main.wait")}
+		}
+	}), "goroutine-leak main.wait")
+	if bytes := r.Suspects[0].Bytes; bytes > 12*mib {
+		t.Errorf("their stacks are said to take %d bytes", bytes)
+	}
+}

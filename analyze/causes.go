@@ -92,6 +92,8 @@ func (s *Suspect) rename(name string) {
 
 func whyNoStack(w *window.Window, kind Kind) string {
 	switch {
+	case kind == NativeGrowth && !w.Language.Managed && w.Basis == window.Graphs:
+		return "no trace of page faults saw it grow"
 	case kind == NativeGrowth && !w.Language.Managed:
 		return "only a trace of page faults, with --pid, gives native memory one"
 	case w.Language.Managed:

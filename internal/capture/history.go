@@ -20,6 +20,8 @@ const noteNotSaved = "not-saved"
 // A history holds the snapshots taken so far, and saves those that it can. If the disk fills, the
 // report is still made from memory.
 type history struct {
+	// exited is set once the process is known to have ended.
+	exited bool
 	// writer is nil when nothing is to be saved.
 	writer *snapfile.Writer
 	// claimFolder, if set, gives the writer once there is a snapshot.
@@ -177,13 +179,13 @@ func (h *history) noteShortage(err error) {
 		h.learn(snapfile.Facts{OutOfMemory: true})
 		h.note("out-of-memory", "memory ran out, or was about to; no snapshot shows that moment")
 	}
-	if errors.Is(err, ErrOutOfMemory) && errors.Is(err, proc.ErrExited) {
+	if h.exited = isEnded(err); errors.Is(err, ErrOutOfMemory) && errors.Is(err, proc.ErrExited) {
 		h.blameLastRise()
 	}
 }
 
 // result returns the snapshots with the run's notes on the last, as [snapshot.Open] would. It drops the
-// advice to add --pid where that pid has since been replaced.
+// advice to add --pid where that pid has since ended or been replaced.
 func (h *history) result() []*snapshot.Snapshot {
 	h.save()
 	snapshots := slices.Clone(h.snapshots)
@@ -193,7 +195,8 @@ func (h *history) result() []*snapshot.Snapshot {
 		if s.Rises = nil; i == last {
 			s.Notes, s.Rises = slices.Concat(s.Notes, h.notes), h.rises.Rises()
 			h.facts.AddTo(&s)
-		} else if s.Target.PID != h.snapshots[last].Target.PID {
+		}
+		if h.exited || s.Target.PID != h.snapshots[last].Target.PID {
 			s.Notes = slices.DeleteFunc(slices.Clone(s.Notes), func(n snapshot.Note) bool { return n.Code == noteTryPID })
 		}
 		snapshots[i] = &s

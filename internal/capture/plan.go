@@ -9,7 +9,7 @@ type Plan struct {
 	// Awaiting says what the capture is waiting for, once it has taken its count, and SoFar
 	// what it suspects by then. That may be empty.
 	Awaiting, SoFar string
-	Detail   Detail
+	Detail          Detail
 }
 
 // A Detail says what the next heap graphs should look at more closely, and what should

@@ -24,10 +24,13 @@ type adviser struct {
 
 // Advice says what to change, by name. Without an adder it is the kind's own advice.
 func (cause Cause) Advice(w *window.Window, c *candidate.Candidate, kind kinds.Answer) string {
-	if len(cause.Added) == 0 {
-		if kind.Kind == kinds.HeapGrowth && w.Target.PID == 0 && w.Basis == window.Profiles {
-			return kind.Advice + " On the same machine, capture --pid names the field."
-		}
+	isUnplaced := kind.Kind == kinds.HeapGrowth && !kind.Particular && w.Basis == window.Profiles
+	switch {
+	case isUnplaced && len(c.Sites) == 0:
+		return "" // there is nothing to follow
+	case isUnplaced && w.Target.PID == 0:
+		return kind.Advice + " On the same machine, capture --pid names the field."
+	case len(cause.Added) == 0:
 		return kind.Advice
 	}
 	return strings.TrimSpace(adviser{cause, blameOf(w, cause), c, w, kind}.advice())

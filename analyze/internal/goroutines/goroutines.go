@@ -51,9 +51,19 @@ func Judge(w *window.Window, count trend.Series) trend.Trend {
 	return t
 }
 
+// latest returns the last snapshot that has goroutines. A process can end between a snapshot's two profiles.
+func latest(w *window.Window) *snapshot.Snapshot {
+	for _, s := range slices.Backward(w.Snapshots) {
+		if s.Goroutines != nil {
+			return s
+		}
+	}
+	return w.Last()
+}
+
 // StackBytes estimates one goroutine's stack.
 func StackBytes(w *window.Window) int64 {
-	return max(leastStackBytes, w.Last().Memory.StackBytes/max(window.Goroutines(w.Last()), 1))
+	return max(leastStackBytes, latest(w).Memory.StackBytes/max(window.Goroutines(latest(w)), 1))
 }
 
 // Total counts all goroutines in each snapshot, or is nil without their profiles.
@@ -70,9 +80,9 @@ func Find(w *window.Window) []*Group {
 			counts[s] = countByEntry(s.LeakedGoroutines)
 		}
 	}
-	proved := countByEntry(w.Last().LeakedGoroutines)
+	proved := countByEntry(latest(w).LeakedGoroutines)
 	var groups []*Group
-	for _, function := range slices.Sorted(maps.Keys(counts[w.Last()])) {
+	for _, function := range slices.Sorted(maps.Keys(counts[latest(w)])) {
 		count := w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return counts[s][function], s.Goroutines != nil || !profiled })
 		t := Judge(w, count)
 		isKnown := count.Last() >= leastKnownAlone && kinds.ResourceRun(function) != nil
@@ -100,14 +110,14 @@ func countByEntry(groups []snapshot.GoroutineGroup) map[string]int64 {
 func New(w *window.Window, c *candidate.Candidate, function string, count trend.Series) *Group {
 	g := &Group{Candidate: c, Functions: []string{function}}
 	var proved int64
-	for i, group := range slices.Concat(w.Last().LeakedGoroutines, w.Last().Goroutines) {
+	for i, group := range slices.Concat(latest(w).LeakedGoroutines, latest(w).Goroutines) {
 		if symbol.Short(names.Entry(group.Stack)) != function {
 			continue
 		}
 		if group.Count > g.Commonest.Count {
 			g.Commonest = group
 		}
-		if i < len(w.Last().LeakedGoroutines) {
+		if i < len(latest(w).LeakedGoroutines) {
 			proved += group.Count
 		}
 	}
@@ -121,6 +131,9 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	}}
 	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, g.whereBlocked(w.Target))
 	g.inOwnCode = slices.ContainsFunc(g.Commonest.Stack, func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) })
+	if own := names.OwnFrame(g.Commonest.Stack, w.Target); own >= 0 && !g.inOwnCode {
+		c.Facts.Goroutines.InLibrary = names.IsFetched(g.Commonest.Stack[own])
+	}
 	if serves && !w.Target.Owns(symbol.Package(entry)) {
 		g.nameByHandler(w)
 	}

@@ -32,7 +32,7 @@ func (t *table) gatherFacts(g growth, c *candidate.Candidate) {
 	case pool != nil:
 		c.Focus = []snapshot.Focus{{Path: pool.steps(), Holder: len(pool.nearestNamed().steps()) - 1}}
 		c.Facts.Room = &kinds.Room{Shape: snapshot.ShapePool, Count: pool.Shape.Count, Members: slices.Max(pool.field.lengths())}
-	case c.Facts.Chain != nil && !(l.is(snapshot.ShapeList) && l.node == g.top):
+	case c.Facts.Chain != nil && (!l.is(snapshot.ShapeList) || l.node != g.top):
 		c.Members, c.Signs.Room = c.Facts.Chain.Links, nil // its list is only something that the links have
 	case l != nil:
 		t.addList(g, c)

@@ -28,7 +28,11 @@ func adviceFor(kind Kind, f Facts) string {
 	if kind == HeapGrowth && f.Scattered {
 		return scatteredAdvice
 	}
-	if g := f.Goroutines; g != nil && !f.Language.Managed && waitAdvice[g.State] != "" {
+	switch g := f.Goroutines; {
+	case g == nil || f.Language.Managed:
+	case g.InLibrary && g.State != snapshot.StateLock:
+		return "They are a library's. Reuse what starts them instead of making new ones, or close each when it is done with."
+	case waitAdvice[g.State] != "":
 		return waitAdvice[g.State]
 	}
 	return adviceByLanguage[f.Language.Name][kind]

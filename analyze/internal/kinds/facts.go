@@ -139,6 +139,8 @@ type Goroutines struct {
 	// set if their clients are known to be still connected.
 	Handler     string
 	ClientsStay bool
+	// InLibrary is set if they wait in a dependency, with none of the user's code on their stacks.
+	InLibrary bool
 	// Owner is the type whose method they run, if each has one of its own.
 	Owner string
 }

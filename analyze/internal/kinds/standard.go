@@ -39,13 +39,13 @@ var (
 		opens: methodsOf("time", "AfterFunc"), makes: methodsOf("time", "AfterFunc"),
 	}
 	contextResource = &Resource{
-		Name: "contexts", kind: RetainedListener,
-		Advice: "Call the cancel func of each derived context when its work ends (defer cancel()): until then the parent keeps it.",
-		opens:  methodsOf("context", "WithCancel WithTimeout WithDeadline"), makes: methodsOf("context", "WithCancel WithDeadline"),
+		Name: "contexts that can be cancelled", kind: RetainedListener,
+		Advice: "Cancel each derived context when its work ends. Use defer cancel(), but not in a loop that runs on.",
+		opens:  methodsOf("context", "WithCancel WithTimeout WithDeadline"), makes: methodsOf("context", "WithCancel WithDeadline (*cancelCtx).Done"),
 		runs: methodsOf("context", "(*cancelCtx).propagateCancel"),
 	}
 	serverResource = &Resource{
-		Name: "HTTP server connections", kind: GoroutineLeak, Advice: acceptedAdvice,
+		Name: "open HTTP server connections", kind: GoroutineLeak, Advice: acceptedAdvice,
 		makes: methodsOf("net/http", "(*conn).serve (*Server).Serve"), runs: methodsOf("net/http", "(*conn).serve (*connReader).backgroundRead"),
 	}
 )
@@ -53,40 +53,44 @@ var (
 // resources are in order: the first that fits is meant.
 var resources = []*Resource{
 	{
-		Name: "HTTP client connections", kind: GoroutineLeak, wraps: true,
+		Name: "open HTTP client connections", kind: GoroutineLeak, wraps: true,
 		Advice: "Close every response's body (defer resp.Body.Close()), and share one http.Transport.",
 		opens:  methodsOf("net/http", "(*Client). (*Transport).RoundTrip Get Head Post NewRequest"),
 		makes:  methodsOf("net/http", "(*Transport).dialConn (*persistConn).addTLS (*persistConn).readLoop (*persistConn).writeLoop"),
 		runs:   methodsOf("net/http", "(*persistConn).readLoop (*persistConn).writeLoop (*http2ClientConn).readLoop"),
 	},
 	{
-		Name: "sql.Rows", kind: GrowingCollection, pooled: true, wraps: true,
+		Name: "open sql.Rows", kind: GrowingCollection, pooled: true, wraps: true,
 		Advice: "Close the sql.Rows on every path (defer rows.Close()): until then each keeps its connection.",
 		opens:  methodsOf("database/sql", "(*DB).Query (*Tx).Query (*Stmt).Query (*Conn).Query"),
 		makes:  sqlConnections, runs: methodsOf("database/sql", "(*Rows).awaitDone"),
 	},
 	{
-		Name: "sql.Tx", kind: GrowingCollection, pooled: true, wraps: true,
+		Name: "open sql.Tx", kind: GrowingCollection, pooled: true, wraps: true,
 		Advice: "End the sql.Tx on every path (defer tx.Rollback()): until then each keeps its connection.",
 		opens:  methodsOf("database/sql", "(*DB).Begin (*Conn).Begin"),
 		makes:  sqlConnections, runs: methodsOf("database/sql", "(*Tx).awaitDone"),
 	},
 	{
-		Name: "sql.Stmt", kind: GrowingCollection, wraps: true,
+		Name: "open sql.Stmt", kind: GrowingCollection, wraps: true,
 		Advice: "Close each sql.Stmt (defer stmt.Close()), or prepare it once and share it.",
 		opens:  methodsOf("database/sql", "(*DB).Prepare (*Conn).Prepare"), makes: methodsOf("database/sql", "(*DB).prepareDC"),
 	},
 	{
-		Name: "database connections", kind: GrowingCollection, wraps: true,
+		Name: "open database connections", kind: GrowingCollection, wraps: true,
 		Advice: "Close every sql.Rows and sql.Conn, and end every sql.Tx: until then each keeps its connection.",
 		opens:  methodsOf("database/sql", "(*DB).Conn"), makes: sqlConnections,
 	},
 	{
-		Name: "sql.DB pools", kind: GoroutineLeak,
+		Name: "open sql.DB pools", kind: GoroutineLeak,
 		Advice: "Open one sql.DB and share it, or close each one: it is a pool, with a goroutine of its own.",
 		opens:  methodsOf("database/sql", "Open"), makes: methodsOf("database/sql", "OpenDB"), runs: methodsOf("database/sql", "(*DB).connectionOpener"),
 	},
 	contextResource,
+	{
+		Name: "contexts with values", kind: HeapGrowth, makes: methodsOf("context", "WithValue"),
+		Advice: "Look for a context that is wrapped again and again (ctx = context.WithValue(ctx, ...) in a loop), or kept after its request.",
+	},
 	timerResource,
 	{
 		// Since Go 1.23 the runtime does not keep these, so the kind depends on what does.
@@ -147,9 +151,9 @@ func (r *Resource) Opening(stack snapshot.Stack) snapshot.Stack {
 func standardPile(f Facts) Answer {
 	switch r := f.Mechanism.Opens; {
 	case r != nil && r.kind != RetainedListener && f.Collection != nil:
-		return Answer{Kind: GrowingCollection, Evidence: f.Collection.count("entries") + " stand for open " + r.Name, Advice: r.Advice}
+		return Answer{Kind: GrowingCollection, Evidence: f.Collection.count("entries") + " stand for " + r.Name, Advice: r.Advice}
 	case f.Resource != nil:
-		return Answer{Kind: f.Resource.kind, Evidence: "this is the memory of open " + f.Resource.Name, Advice: f.Resource.Advice}
+		return Answer{Kind: f.Resource.kind, Evidence: "this is the memory of " + f.Resource.Name, Advice: f.Resource.Advice}
 	}
 	return Answer{}
 }

@@ -19,13 +19,17 @@ import (
 func OwnFrame(stack snapshot.Stack, target snapshot.Target) int {
 	own := slices.IndexFunc(stack, func(f *snapshot.Frame) bool {
 		pkg := symbol.Package(f.Function)
-		fetched := strings.Contains(f.File, "@") || strings.Contains(f.File, "/vendor/")
-		return target.Owns(pkg) || target.Module == "" && pkg != "" && !symbol.IsStandard(pkg) && !fetched
+		return target.Owns(pkg) || target.Module == "" && pkg != "" && !symbol.IsStandard(pkg) && !IsFetched(f)
 	})
 	if own >= 0 {
 		return own
 	}
 	return slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !IsStandard(f) })
+}
+
+// IsFetched reports whether a call is in a dependency, by where its file lies.
+func IsFetched(f *snapshot.Frame) bool {
+	return strings.Contains(f.File, "@") || strings.Contains(f.File, "/vendor/")
 }
 
 // IsStandard reports whether a call is in the standard library.

@@ -32,7 +32,10 @@ func (s *sampler) merge(groups []*group) []*group {
 			// A small group need not be in step: it may be the array that holds the leaked objects,
 			// which grows in jumps.
 			minor := g.Bytes.Rise() <= max(m.Bytes.Rise()/3, s.bytesOf(shapelessSamples))
-			isRelated := m.sharesCaller(g.tracks[0]) || m.Facts.Resource != nil && m.Facts.Resource == g.Facts.Resource
+			isRelated := m.sharesCaller(g.tracks[0])
+			if m.Facts.Resource != nil && g.Facts.Resource != nil {
+				isRelated = m.Facts.Resource == g.Facts.Resource
+			}
 			return (a == b || a == "" || b == "") && (minor || m.Bytes.InStep(g.Bytes)) && isRelated
 		})
 		if i < 0 {
