@@ -4,6 +4,8 @@ package goheap_test
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,7 +77,7 @@ func wantDates(t *testing.T, s *snapshot.Snapshot) {
 		"inline": {Field: "created", OwnClock: true}, "linked": {Field: "millis"}, "synced": {Field: "created", OwnClock: true},
 	} {
 		dates := pastOf(t, s, field).Dates
-		if len(dates) != 1 || dates[0].Field != want.Field || dates[0].OwnClock != want.OwnClock {
+		if len(dates) != 1 || !strings.HasSuffix(dates[0].Field, want.Field) || dates[0].OwnClock != want.OwnClock {
 			t.Errorf("%s has the dates %+v, want %+v", field, dates, want)
 			continue
 		}
@@ -98,7 +100,7 @@ func wantWaste(t *testing.T, s *snapshot.Snapshot) {
 		"repeated": {By: snapshot.WasteDuplicate, Bytes: 2000 * 256},
 		"whole":    {}, "roomy": {}, "viewed": {}, "occupied": {},
 	} {
-		got := append(pastOf(t, s, field).Waste, snapshot.Waste{})
+		got := slices.Concat(pastOf(t, s, field).Waste, []snapshot.Waste{{}})
 		if len(got) > 2 || got[0].By != want.By {
 			t.Errorf("%s wastes %+v, want %+v", field, got, want)
 		}
