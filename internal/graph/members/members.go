@@ -17,6 +17,8 @@ const (
 	trialStride = 8
 	// Fewer members than leastSample say too little of the rest.
 	leastSample = 12
+	// A report leaves out waste under a tenth of its holder, and the trial may find only half.
+	leastRepeatedShare = 0.05
 )
 
 // Examiner returns a [heapgraph.Graph.Examine] for a heap that was taken at about the time now.
@@ -39,7 +41,9 @@ func Examiner(heap *contents.Heap, now time.Time) func(heapgraph.Pile) {
 		return s
 	}
 	return func(pile heapgraph.Pile) {
-		if trial := read(pile, trialStride); len(trial.dated()) == 0 && trial.duplicateBytes() == 0 {
+		trial := read(pile, trialStride)
+		repeated := float64(trial.duplicateBytes()) * float64(pile.Row.Shape.Length) / float64(max(trial.members, 1))
+		if len(trial.dated()) == 0 && repeated < leastRepeatedShare*float64(pile.Row.Bytes) {
 			return
 		}
 		s := read(pile, 1)
