@@ -31,7 +31,7 @@ var (
 	spikesDesc  = prometheus.NewDesc("leakhunt_spikes_total", "Spikes of RSS that this watch has reported.", nil, nil)
 )
 
-// A holding is one holder's figures. Members is negative for one that is no collection.
+// A holding is one holder's figures. Members is negative for one that is no collection, or only a buffer of bytes.
 type holding struct{ members, bytes int64 }
 
 // figures are what is served as metrics.
@@ -90,7 +90,7 @@ func byName(fields []*snapshot.FieldUsage) map[string]holding {
 			continue
 		}
 		h := holding{members: -1, bytes: f.Bytes}
-		if f.Shape != nil {
+		if f.Shape != nil && f.Shape.Kind != snapshot.ShapeBytes {
 			h.members = f.Shape.Length
 		} else if f.Kind == snapshot.StepGoroutine {
 			h.members = f.Refs
