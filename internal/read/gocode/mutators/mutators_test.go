@@ -101,7 +101,7 @@ func checkMechanism(t *testing.T, holder string, m snapshot.Mechanism, marked ma
 	for _, limit := range m.Limits {
 		comparisons = append(comparisons, limit.Stack)
 		limit.Max.Name = strings.Replace(limit.Max.Name, "desk.field+40", "desk.keep", 1) // as it is when stripped
-		if holder == "pantry" && limit.Max.Kind == snapshot.QuantityGlobal { // likewise
+		if holder == "pantry" && limit.Max.Kind == snapshot.QuantityGlobal {              // likewise
 			limit.Max.Kind, limit.Max.Name = snapshot.QuantityField, "main.pantry.most"
 		}
 		if limit.Stack = nil; fmt.Sprint(limit) != fmt.Sprint(wantLimits[holder]) {
