@@ -12,10 +12,10 @@ import (
 const indexField = "main.shop.index"
 
 // asPID makes the snapshots those of a process that was first read some seconds after the epoch.
-func asPID(pid int, lateSeconds time.Duration) change {
+func asPID(pid int, late time.Duration) change {
 	return func(s *snapshot.Snapshot, _ int64) {
-		s.Time = s.Time.Add(lateSeconds * time.Second)
-		s.Target.PID, s.Target.StartTime = pid, epoch.Add((lateSeconds-1)*time.Second)
+		s.Time = s.Time.Add(late * time.Second)
+		s.Target.PID, s.Target.StartTime = pid, epoch.Add((late-1)*time.Second)
 	}
 }
 
@@ -30,8 +30,8 @@ func commandOf(first []*snapshot.Snapshot, others ...[]*snapshot.Snapshot) []*sn
 }
 
 func TestACommandIsClearedOnlyIfEachOfItsProcessesIs(t *testing.T) {
-	run := func(pid int, lateSeconds time.Duration, gain int64) []*snapshot.Snapshot {
-		return runOf(indexField, gain, asPID(pid, lateSeconds))
+	run := func(pid int, late time.Duration, gain int64) []*snapshot.Snapshot {
+		return runOf(indexField, gain, asPID(pid, late))
 	}
 	unread := run(1, 0, 0)
 	unread[len(unread)-1].WorkersUnseen = true

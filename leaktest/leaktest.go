@@ -86,7 +86,7 @@ func Check(t testing.TB, op func(), options ...Option) {
 	switch {
 	case err != nil:
 		t.Errorf("leaktest: memory grows with each call, but it could not be examined: %v", err)
-	case found.leaks() && !(found.mayLevelOff() && r.levelsOff(found.gain)):
+	case found.leaks() && (!found.mayLevelOff() || !r.levelsOff(found.gain)):
 		t.Error(found.report())
 	default:
 		t.Log(r.caveat(rounds) + found.excuses())
