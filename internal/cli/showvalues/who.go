@@ -50,7 +50,8 @@ func contrastOf(old []analyze.Pattern, members int) contrast {
 // telling scores how much a pattern says of who makes the members. Its field may be named for that, the
 // older members may lack it, or its text may differ from member to member, which is often why there are so many.
 func (c contrast) telling(p analyze.Pattern, members int64) (score int) {
-	if p.Pattern == mask || strings.Contains(p.Pattern, contents.HiddenText) {
+	const longestName = 100 // a longer text is a payload
+	if p.Pattern == mask || len(p.Pattern) > longestName || strings.Contains(p.Pattern, contents.HiddenText) {
 		return 0
 	}
 	isOfMost, field := 2*p.Count > members, strings.ReplaceAll(p.Field, "[", ".") // a key counts as a name
