@@ -32,8 +32,9 @@ type event struct {
 }
 
 type link struct {
-	next *link
-	note string
+	next     *link
+	note     string
+	password string
 }
 
 type client struct {
@@ -66,7 +67,7 @@ func (s *shop) add(prefix string, i int) {
 	s.queue <- "job/" + name
 	s.recent.PushBack("recent/" + name)
 	s.index.Store("index/"+name, &event{seq: i})
-	s.chain = &link{s.chain, "link/" + name}
+	s.chain = &link{s.chain, "link/" + name, "hunter2"}
 }
 
 func main() {

@@ -137,6 +137,9 @@ func (t *table) pileOf(r *region, c *candidate.Candidate) *goroutines.Group {
 	// goroutines.
 	g.Focus = []snapshot.Focus{{Path: []snapshot.Step{r.Step}}}
 	g.Signs.Blocked = outlook.BlockedOf(t.w, r.Name, r.refs())
+	if g.Facts.Goroutines.Handler != "" { // a single sample is as likely from another request in flight
+		g.Sites = slices.DeleteFunc(g.Sites, func(site candidate.Site) bool { return site.Samples == 1 })
+	}
 	for _, n := range r.nodes {
 		isReceiver := n.Kind == snapshot.StepLocal && n.Type != "" && n.Type == symbol.ReceiverType(r.Name)
 		if isReceiver && 2*n.Objects >= count {

@@ -137,6 +137,9 @@ func TestExploringAProcess(t *testing.T) {
 		browse(t, Source{Names: []string{dir}, Live: live, ShowValues: true}, func(u user) {
 			program.Add("later")
 			program.Stop()
+			u.sees("4 /main.link enter enter", `password +"\(hidden\)"`)
+			u.sees("s", `password +"hunter2"`)
+			u.sees("s", `password +"\(hidden\)"`)
 			u.sees("1 /sessions enter end", "shows application data", `"trial-\d+" => {"user/trial-`, "100 of 100 --")
 			u.sees("/trial-42 enter down enter", `user +"user/trial-42" +string`, `hits +-7 +int16`, `\\x1b\]0;title`)
 			u.sees("esc esc esc", "Members of main.shop.sessions")

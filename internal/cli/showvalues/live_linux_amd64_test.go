@@ -51,8 +51,8 @@ func testNewMembers(t *testing.T, program *contentstest.Program) {
 		if !v.New || v.Members != 100 || want != "" && !slices.ContainsFunc(v.Patterns, isWanted) {
 			t.Errorf("%s: want %q in 100 new members, got %+v", holder, want, v)
 		}
-		if text := fmt.Sprint(v); strings.Contains(text, "old-") || strings.Contains(text, "shared by all") {
-			t.Errorf("%s has an old member, or what members share: %s", holder, text)
+		if text := fmt.Sprint(v); strings.Contains(text, "old-") || strings.Contains(text, "shared by all") || strings.Contains(text, "hunter2") {
+			t.Errorf("%s has an old member, a password, or what members share: %s", holder, text)
 		}
 	}
 	if got := found["clients"]; got.New || !slices.Equal(got.Peers, []analyze.Pattern{{Pattern: peer, Count: 20, Distinct: 1}}) {
