@@ -109,6 +109,11 @@ func TestWhatStandsIsJudgedByItsMembers(t *testing.T) {
 		{"finished and old", 12, func(a *aged) { a.finished(0); a.inBursts() }, "leak, high, finished members"},
 		{"finished, seen once", 1, func(a *aged) { a.finished(0) }, "inconclusive, low, finished members"},
 		{"finished and old, seen once", 1, func(a *aged) { a.finished(0); a.allItsLife("made") }, "leak, high, finished members"},
+		{"the same, in a process of unknown age", 1, func(a *aged) {
+			a.finished(0)
+			a.allItsLife("made")
+			a.Dates[0].OwnClock, a.Target.StartTime = true, time.Time{}
+		}, "inconclusive, low, finished members"},
 		{"recent requests", 12, func(a *aged) { a.finished(1); a.traced(50, 0) }, cleared},
 		{"the requests of the last hours", 12, func(a *aged) { a.finished(0); a.dated("made", 10*time.Hour, time.Hour) }, "inconclusive, low, finished members"},
 		{"the last 10,000 requests", 12, func(a *aged) { a.finished(0); a.limited(a.limitOf(10_000)) }, cleared},

@@ -134,8 +134,11 @@ func (t timeline) age() time.Duration  { return max(t.now.Sub(t.From.Add(t.Step/
 // A cache fills ever more slowly.
 func (t timeline) goesOn() bool { return 3*t.countBy(t.now.Add(-t.age()/2)) <= 2*t.total() }
 
-// keepsOld reports whether a quarter of the members are from the earlier half of a time. Few are where members are replaced.
-func (t timeline) keepsOld(life time.Duration) bool { return t.shareBy(t.now.Add(-life/2)) >= 0.25 }
+// keepsOld reports whether a quarter of the members are from the earlier half of the process's life, if that
+// is known. Few are where members are replaced.
+func (t timeline) keepsOld(life time.Duration) bool {
+	return life > 0 && t.shareBy(t.now.Add(-life/2)) >= 0.25
+}
 
 // series starts at zero and ends now. It leaves out the points within a level stretch.
 func (t timeline) series() []Arrivals {
