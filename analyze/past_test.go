@@ -190,6 +190,7 @@ func TestASecondLookDecidesAPileButOneSwingIsNoTrend(t *testing.T) {
 		}, Leak},
 		{"it is larger", []int64{10_000, 15_000}, func(*aged) {}, Inconclusive},
 		{"it is larger, and nothing removes", []int64{10_000, 15_000}, (*aged).neverRemoved, Leak},
+		{"it had one more burst, and nothing removes", []int64{10_000, 10_300}, (*aged).neverRemoved, Leak},
 		{"it is larger again", []int64{10_000, 15_000, 19_000}, func(*aged) {}, Leak},
 		{"it is no larger again", []int64{10_000, 15_000, 15_010}, func(*aged) {}, Inconclusive},
 	} {

@@ -197,7 +197,7 @@ func datedPile(f facts) Finding {
 	if f.hasNoRemover && t.span() >= Lasting && t.goesOn() && isLarge(f.w, f.bytes, f.row.Members()) {
 		found.Weight = Likely
 	}
-	return found
+	return f.afterSecondLook(found)
 }
 
 func isLarge(w *window.Window, bytes, members int64) bool {
@@ -209,8 +209,20 @@ func largePile(f facts) Finding {
 	if !isLarge(f.w, f.bytes, f.row.Members()) || !isCollection(f.row) || isRoom || f.isExplained() {
 		return Finding{}
 	}
-	return Finding{Weight: Unexplained, Headline: fmt.Sprintf("%s has %s members with %s, %.0f%% of the memory",
-		f.holder, units.Count(f.row.Members()), units.Bytes(f.bytes), 100*min(f.share, 1))}
+	return f.afterSecondLook(Finding{Weight: Unexplained, Headline: fmt.Sprintf("%s has %s members with %s, %.0f%% of the memory",
+		f.holder, units.Count(f.row.Members()), units.Bytes(f.bytes), 100*min(f.share, 1))})
+}
+
+// afterSecondLook calls an unexplained pile a leak if it has gathered more, even in one burst, and nothing can remove from it.
+func (f facts) afterSecondLook(found Finding) Finding {
+	// A table that is complete may still get the odd new key.
+	const leastGainShare = 0.01
+	gainShare := 1 - float64(f.history[0].Members())/float64(f.row.Members())
+	if found.Weight == Unexplained && f.hasNoRemover && f.w.Duration() >= Lasting && gainShare >= leastGainShare {
+		found.Weight, found.Lasted = Likely, f.w.Duration()
+		found.BytesPerSecond = int64(gainShare * float64(f.bytes) / f.w.Duration().Seconds())
+	}
+	return found
 }
 
 // isExplained reports whether a pile has a limit, turns over, was loaded at the start, or was seen for long enough.
