@@ -3,6 +3,7 @@
 package profiles_test
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -53,5 +54,31 @@ func TestStacksGiveGoroutinesWaitsAndAllocationSites(t *testing.T) {
 	}
 	if !slices.ContainsFunc(samples, func(s heapgraph.Sample) bool { return has(s.Stack, "_test.allocate") && s.Bytes == 32<<20 }) {
 		t.Error("the large object has no sample")
+	}
+}
+
+// deferInLoop reports the line of its first defer statement. The second is not in a loop.
+//
+//go:noinline
+func deferInLoop(gate chan int, lines chan<- int) {
+	for range cap(lines) {
+		_, _, line, _ := runtime.Caller(0)
+		defer func() { _ = line }()
+		lines <- line + 1
+	}
+	defer func() { _ = gate }()
+	<-gate
+}
+
+func TestADeferInALoopIsFoundBehindLaterOnes(t *testing.T) {
+	gate, lines := make(chan int), make(chan int, 3)
+	defer close(gate)
+	go deferInLoop(gate, lines)
+	steptest.AwaitParked("profiles_test.deferInLoop")
+	set := steptest.Set(t)
+	p := profiles.New(set.Copy)
+	walk.Run(t.Context(), set, frames.NewUnwinder(set.Views), &walk.Names{}, p.CountGoroutine)
+	if got, want := p.Defers()["profiles_test.deferInLoop"], <-lines; len(got) != 1 || got[0].Line != want {
+		t.Errorf("want line %d, got %+v", want, got)
 	}
 }
