@@ -48,7 +48,8 @@ func TestAProgramThatEndsAfterTwelveSnapshotsIsJudgedOnThose(t *testing.T) {
 		status    int
 		waits     bool
 	}{
-		{"--fail-on-leak", level, statusDone, false},
+		{"--fail-on-leak", level, statusNoVerdict, true}, // in milliseconds, the floor clears nothing
+		{"--fail-on-leak --max-time 0", level, statusNoVerdict, false},
 		{"--fail-on-leak", burst, statusNoVerdict, true},
 		{"--fail-on-growth 1GiB", burst, statusDone, false},
 		{"--fail-on-growth 1GiB --max-time 1h", burst, statusDone, true},
