@@ -349,8 +349,8 @@ var outlookCases = map[string]struct {
 	}},
 
 	"goroutines with no timer":       {"leak; main.wait medium unbounded", "no timer or deadline", func(s *scene) { s.blocked(snapshot.StateReceive, nil, true) }},
-	"goroutines that await an event": {"leak; main.wait medium unknown", "for an event", func(s *scene) { s.blocked(snapshot.StateReceive, nil, false) }},
-	"goroutines that try again": {"leak; main.wait medium unknown", "to try again", func(s *scene) {
+	"goroutines that await an event": {"leak; main.wait medium unknown", "no deadline was found", func(s *scene) { s.blocked(snapshot.StateReceive, nil, false) }},
+	"goroutines that try again": {"leak; main.wait medium unknown", "no deadline was found", func(s *scene) {
 		s.blocked(snapshot.StateSelect, &snapshot.Alarm{Due: time.Second, LastDue: time.Minute}, true)
 	}},
 	"goroutines that tick": {"leak; main.wait medium unbounded", "round a loop", func(s *scene) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -24,8 +25,8 @@ func (f Facts) limitStops() []Stop {
 		if s.Standing == Possible && f.Window >= longWindow {
 			s.Standing = Refuted
 		}
-		// Code is full of small constants that have been passed.
-		if s.Standing > Refuted || l.Max.Name != "" {
+		// Code is full of small constants that have been passed. And where a limit is no cure, its lack is no cause.
+		if s.Standing > Refuted || l.Max.Name != "" && kinds.Classify(f.Structure).TakesLimit() {
 			stops = append(stops, s)
 		}
 	}
@@ -47,9 +48,7 @@ func (f Facts) limitStop(l Limit) Stop {
 		}
 		return s
 	case f.hasPassed(l):
-		if s.text += ", but is past it, at " + l.level(); l.shouldHaveEvicted() {
-			s.advice = fmt.Sprintf("Find why the test at %s does not keep %s under %s: what it removes may not be what was added.", place, size, l.Max.Name)
-		}
+		s.text += ", but is past it, at " + l.level()
 		return s
 	case l.PerSecond <= 0:
 		s.text += ", but that stays at " + l.level() + " while the collection grows"

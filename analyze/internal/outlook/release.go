@@ -146,16 +146,14 @@ func (f *Freed) isNothing() bool { return f != nil && 10*f.InUseBytes >= 9*f.All
 // searched says how far the search for a stop went.
 func (f Facts) searched() string {
 	switch {
-	case f.Structure.Native, f.Structure.Chain != nil, f.Structure.Room != nil:
+	case f.Structure.Native, f.Structure.Chain != nil, f.Structure.Room != nil, f.Structure.Goroutines != nil && f.Blocked == nil:
 		return ""
 	case f.Sampled && f.Freed.isNothing():
 		return "its sites have freed next to nothing since the process began, but in profiles a cache that is filling looks the same"
 	case f.Sampled:
 		return "profiles show no limit or janitor, and a cache that is filling looks the same"
 	case f.Blocked != nil:
-		return "they wait for an event or to try again, and no deadline was found for that"
-	case f.Structure.Goroutines != nil:
-		return ""
+		return "no deadline was found that would end them"
 	case f.Structure.Language.Managed:
 		return "the dump shows no capacity that bounds it"
 	case f.isUnread():
