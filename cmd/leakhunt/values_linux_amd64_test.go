@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -86,6 +87,11 @@ func TestAJVMsValuesReachTheReportsAndNotTheFolder(t *testing.T) {
 	}
 	pid, peer := startVault(t, "java", "-Xmx64m", "-cp", classes, "Vault") // few enough members to read them all
 	runIn(t, dir, "jcmd", pid, "GC.heap_dump", filepath.Join(dir, "vault.hprof"))
-	wantValuesOfFile(t, dir, "vault.hprof", "Values in Vault.items", `"`+peer+`"  2 of 500`,
-		`value.chars="`+secret+`"`, `value.bytes="`+secret+`"`)
+	wantValuesOfFile(t, dir, "vault.hprof", "Values in Vault.items", `"`+peer+`"  2 of 500`)
+	members := strings.Join(strings.Fields(runIn(t, dir, "leakhunt", "inspect", "vault.hprof", "--show-values", "--format", "json")), "")
+	for _, field := range []string{"value.chars", "value.bytes"} { // whole members are not in the text
+		if !regexp.MustCompile(regexp.QuoteMeta(field) + `","\w+":"(\\")?` + secret).MatchString(members) {
+			t.Errorf("no %s in\n%.3000s", field, members[max(0, strings.Index(members, `"examples"`)):])
+		}
+	}
 }
