@@ -96,8 +96,7 @@ func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, note
 	for _, c := range found.Candidates {
 		c.Facts.Mechanism = cause.Of(w, c).Facts()
 	}
-	gauges := totals.ClimbingGauges(w)
-	totals.Attach(gauges, found.Candidates)
+	gauges := totals.Attach(totals.ClimbingGauges(w), found.Candidates)
 	unabridged, wasteful := withPast(w, suspectsOf(w, found.Candidates, options), options)
 	suspects := unabridged[:min(len(unabridged), mostSuspects)]
 	next := plumbing.Of(r)

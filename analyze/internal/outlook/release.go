@@ -64,7 +64,7 @@ func (f Facts) failedRelease() (Stop, bool) {
 	case isQueue && (c.Unlimited || c.Shape == snapshot.ShapeQueue):
 		consumer("the queue has no limit")
 	case isQueue && (f.sawRemovals() || c.Chained) && f.Code != nil:
-		consumer("no limit on its length was found")
+		consumer("no limit that works was found")
 	case f.Structure.Owner.Context && p != nil && !p.Partial && f.sawNoRemoval() && !slices.ContainsFunc(p.Sweepers, mayCancel):
 		s.text = "none was cancelled in " + units.Duration(f.Watch.Traced) + " of tracing, and no deadline or timer was found that would do it"
 	case isIdle && p.Stopped != "":

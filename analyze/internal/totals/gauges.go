@@ -48,8 +48,8 @@ func (g Gauge) String() string {
 
 // Attach matches gauges to the candidates that grow in step with them. A gauge whose name suggests
 // a kind becomes evidence for a candidate of that kind. Failing that, it becomes the hint of a
-// candidate with no specific kind, if only one fits.
-func Attach(gauges []Gauge, candidates []*candidate.Candidate) {
+// candidate with no specific kind, if only one fits. It returns the gauges that are left.
+func Attach(gauges []Gauge, candidates []*candidate.Candidate) []Gauge {
 	gauges = slices.Clone(gauges)
 	// Repeat until none attaches: each match gives a candidate its kind, which can leave another
 	// gauge with only one that fits.
@@ -57,6 +57,7 @@ func Attach(gauges []Gauge, candidates []*candidate.Candidate) {
 		before = len(gauges)
 		gauges = slices.DeleteFunc(gauges, func(g Gauge) bool { return g.attach(candidates) })
 	}
+	return gauges
 }
 
 func (g Gauge) attach(candidates []*candidate.Candidate) bool {
