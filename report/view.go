@@ -115,7 +115,7 @@ func about(r *analyze.Result) []string {
 		if d := span(r.Snapshots); d > 0 {
 			window += " over " + units.Duration(d)
 		}
-		if d := span(judged(r)); 0 < d && d < span(r.Snapshots) {
+		if d := span(judged(r)); 0 < d && units.Duration(d) != units.Duration(span(r.Snapshots)) {
 			window += " (" + units.Duration(d) + " judged)"
 		}
 		parts = append(parts, window)

@@ -43,8 +43,15 @@ type limit struct {
 	passedBy map[*function]bool
 }
 
-// limits is run for each snapshot, since flags and settings decide which comparisons count.
+// A search that follows dearCalls takes about a tenth of a second.
+const dearCalls = 1000
+
+// limits is run for each snapshot, since flags and settings decide which comparisons count. But a dear search
+// that found none is repeated only once the collection is four times as long.
 func (s *study) limits(set *objects.Set, found locate.Found) []snapshot.Limit {
+	if found.Length < 4*s.unlimitedAt {
+		return nil
+	}
 	first := &found.Instances[0]
 	l := &limitSearch{study: s, set: set, found: found, rising: map[int64]bool{}, sizes: map[scopedValue]*operand{}}
 	l.removing = map[*scope][]int{}
@@ -61,6 +68,9 @@ func (s *study) limits(set *objects.Set, found locate.Found) []snapshot.Limit {
 	}
 	for _, root := range roots {
 		l.search(root, root.function)
+	}
+	if len(l.all) == 0 && maxCallsFollowed-s.budget >= dearCalls {
+		s.unlimitedAt = found.Length
 	}
 	var limits []snapshot.Limit
 	for _, limit := range l.all[:min(len(l.all), maxLimits)] {

@@ -101,6 +101,8 @@ type study struct {
 	budget int
 
 	adders, removers []*site
+	// unlimitedAt is the collection's length when a dear search for limits found none, or zero.
+	unlimitedAt int64
 	// cutShort says why some code that matters was not searched.
 	cutShort error
 }
