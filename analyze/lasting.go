@@ -14,8 +14,9 @@ import (
 const (
 	// Healthy servers that had just started gained 150 to 320 KiB in one field, which was 0.5 to 2% of their heaps.
 	smallBytes, smallShare = 1 << 20, 0.05
-	// A small gain that is slower than this, 2 GiB a year, is the drift of any server's tables.
-	negligibleBytesPerSecond = float64(256<<10) / 3600
+	// Healthy servers' tables drifted at 0.4 to 0.9 MB an hour for twenty minutes. What is that slow
+	// counts once it is no longer small.
+	negligibleBytesPerSecond = 1e6 / 3600.0
 	// Nearer than this to its memory limit, whoever is on call needs the answer more than a surer one.
 	nearLimit = 2 * time.Minute
 )
@@ -32,7 +33,7 @@ func isYetToLast(w *window.Window, c *candidate.Candidate) bool {
 	return isSmall(w, c) && w.Last().OpenEnded && w.Duration() < window.WarmUp
 }
 
-// withoutNegligible puts the growth that would take years to matter under the floor.
+// withoutNegligible puts the growth that is both small and slow under the floor.
 func withoutNegligible(w *window.Window, found candidate.Found) candidate.Found {
 	found.Candidates = slices.DeleteFunc(slices.Clone(found.Candidates), func(c *candidate.Candidate) bool {
 		if !isSmall(w, c) || !w.Timed || float64(c.Bytes.Rise()) >= negligibleBytesPerSecond*w.Duration().Seconds() {

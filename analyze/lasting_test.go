@@ -32,7 +32,7 @@ func TestGrowthMustLast(t *testing.T) {
 		"large, in an old one":      {large, brief, old, Leak, false, "likely"},
 		"small and brief":           {small, brief, old, Inconclusive, true, "main.a.x grew"},
 		"small and lasting":         {small, 3 * time.Minute, old, Leak, false, "likely"},
-		"small, over a day":         {small, old, old, NoLeak, false, "under 257 KiB/h"},
+		"small, over a day":         {small, old, old, NoLeak, false, "under 977 KiB/h"},
 	} {
 		all := gaining(c.members, c.window, c.age)
 		for _, s := range all {

@@ -262,6 +262,7 @@ func (r *countedCapture) series(ctx context.Context) error {
 	r.times = newSchedule(r.due, r.options.Interval, rand.Uint64())
 	failed := 0
 	for r.progress.Done = 0; ; {
+		began := time.Now()
 		s, err := r.next(ctx)
 		switch {
 		case err == nil:
@@ -287,6 +288,7 @@ func (r *countedCapture) series(ctx context.Context) error {
 		}
 		r.charge()
 		if err == nil && s.Light { // saving and steering are part of its cost
+			r.chargeBetween(time.Since(began))
 			r.due = latest(r.due, r.lightBegan.Add(r.target.pace.lightRest(proc.OwnCPUTime()-r.lightCPU)))
 		}
 	}

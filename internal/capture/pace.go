@@ -13,8 +13,9 @@ import (
 // a server's ordinary swings.
 const cpuShare, pauseShare = 0.1, 0.01
 
-// Light snapshots take at most lightShare of that work, or they would leave none for graphs.
-const lightShare = 0.4
+// Light snapshots take at most lightShare of that work, and the recorder of spikes recorderShare, or they would
+// leave none for graphs. Whatever else is done, graphs get leastGraphShare.
+const lightShare, recorderShare, leastGraphShare = 0.4, 0.15, 0.25
 
 // BudgetCores returns the CPU that a capture may take beside a target with that quota, or with none (zero).
 func BudgetCores(quotaCores float64) float64 {
@@ -74,6 +75,11 @@ func (p *pace) spent(began time.Time, c cost) {
 	p.restForCPU, p.rest = forCPU, max(forCPU, forPause)
 }
 
+// spentBetween records the work of some time without a graph.
+func (p *pace) spentBetween(elapsed, cpu time.Duration) {
+	p.paidAt = p.paidAt.Add(time.Duration(min(float64(cpu)/p.budgetCores, (1-leastGraphShare)*float64(elapsed))))
+}
+
 // lightRest returns how long it takes to pay for a light snapshot.
 func (p *pace) lightRest(cpu time.Duration) time.Duration {
 	if p.budgetCores == 0 {
@@ -125,6 +131,14 @@ func (s *session) charge() cost {
 	}
 	s.target.pace.spent(m.began, c)
 	return c
+}
+
+// chargeBetween counts the work since the last charge, in which no graph was read, so that the next graph waits for it.
+func (s *session) chargeBetween(elapsed time.Duration) {
+	if cpu := proc.OwnCPUTime() - s.chargedCPU; s.meter == nil && s.target.pace.budgetCores > 0 {
+		s.chargedCPU += cpu
+		s.target.pace.spentBetween(elapsed, cpu)
+	}
 }
 
 // hasNewFocus reports whether the next graph is to look at a collection that the latest did not.

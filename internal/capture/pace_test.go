@@ -78,3 +78,13 @@ func TestAGraphThatStudiesCodeIsPaidForBeforehandAndOnce(t *testing.T) {
 		t.Errorf("the one after it is due after %v", p.dueAt().Sub(epoch))
 	}
 }
+
+func TestWorkBetweenGraphsPutsOffTheNextButNotForEver(t *testing.T) {
+	for cpu, want := range map[time.Duration]time.Duration{100 * time.Millisecond: 6 * time.Second, time.Minute: 8 * time.Second} {
+		p := newPace(0, DefaultInterval)
+		p.spent(epoch, cost{cpu: time.Second})
+		if p.spentBetween(4*time.Second, cpu); p.dueAt().Sub(epoch) != want {
+			t.Errorf("after %v of work, it is due after %v", cpu, p.dueAt().Sub(epoch))
+		}
+	}
+}

@@ -23,7 +23,11 @@ func (t *target) record(m snapshot.Memory) {
 		return
 	}
 	if t.recorder == nil {
-		t.recorder = recorder.Start(t.process, t.rises)
+		var mostCores float64
+		if budget := BudgetCores(t.quotaCores()); budget < cpuShare {
+			mostCores = recorderShare * budget
+		}
+		t.recorder = recorder.Start(t.process, t.rises, mostCores)
 		if g, ok := t.graphs.(*grapher); ok {
 			g.recorder = t.recorder
 		}

@@ -17,6 +17,8 @@ const (
 	calmPoll, climbingPoll = 40 * time.Millisecond, 5 * time.Millisecond
 	// Only a new program under the same pid needs this check: one that ends has no RSS.
 	aliveEvery = time.Second
+	// Under a tight CPU quota, the polls are up to slowestPoll apart.
+	slowestPoll = 500 * time.Millisecond
 )
 
 // A Recorder records one process. Its methods are safe for concurrent use, and do nothing on nil.
@@ -32,20 +34,20 @@ type Recorder struct {
 }
 
 // Start records a local process until it ends, or until [Recorder.Stop]. With a nil process, it knows
-// only what it is told by [Recorder.Observe].
-func Start(process *proc.Process, log *Log) *Recorder {
+// only what it is told by [Recorder.Observe]. Unless mostCores is zero, it polls less often so as to take no more.
+func Start(process *proc.Process, log *Log, mostCores float64) *Recorder {
 	r := &Recorder{stop: make(chan struct{}), tracker: tracker{log: log}}
 	if process == nil {
 		return r
 	}
 	if meter, err := process.OpenRSS(); err == nil {
 		r.process, r.tracker.pid, r.tracker.born = process, process.Info().PID, process.Info().StartTime
-		r.polling.Go(func() { r.poll(meter) })
+		r.polling.Go(func() { r.poll(meter, &pacer{mostCores: mostCores}) })
 	}
 	return r
 }
 
-func (r *Recorder) poll(meter *proc.RSSMeter) {
+func (r *Recorder) poll(meter *proc.RSSMeter, pace *pacer) {
 	defer meter.Close()
 	timer, checked := time.NewTimer(0), time.Now()
 	for {
@@ -55,7 +57,7 @@ func (r *Recorder) poll(meter *proc.RSSMeter) {
 		case <-timer.C:
 		}
 		rssBytes, anonBytes := meter.Read()
-		now, wait := time.Now(), calmPoll
+		now, wait := time.Now(), pace.next(proc.OwnCPUTime)
 		if rssBytes == 0 || now.Sub(checked) > aliveEvery {
 			if checked = now; r.hasEnded() {
 				return
@@ -68,6 +70,30 @@ func (r *Recorder) poll(meter *proc.RSSMeter) {
 		r.mu.Unlock()
 		timer.Reset(wait)
 	}
+}
+
+// A pacer learns what a poll costs. That is mostly the waking, which only the whole process's CPU time shows, so
+// it goes by the cheapest run of polls.
+type pacer struct {
+	mostCores      float64
+	polls          int
+	cpu, leastCost time.Duration
+}
+
+// next returns the time until the next calm poll.
+func (p *pacer) next(ownCPU func() time.Duration) time.Duration {
+	const run = 8
+	if p.mostCores == 0 {
+		return calmPoll
+	}
+	if p.polls++; p.polls%run == 1 {
+		cpu := ownCPU()
+		if cost := (cpu - p.cpu) / run; p.polls > run && (p.leastCost == 0 || cost < p.leastCost) {
+			p.leastCost = max(cost, 1)
+		}
+		p.cpu = cpu
+	}
+	return min(max(calmPoll, time.Duration(float64(p.leastCost)/p.mostCores)), slowestPoll)
 }
 
 // hasEnded tells the tracker if the process has exited.

@@ -39,7 +39,7 @@ func (b *bench) record(ctx context.Context, name string, pid int, length time.Du
 	}
 	var log recorder.Log
 	records, cpuBefore := reader.Records(), proc.OwnCPUTime()
-	recording := recorder.Start(process, &log)
+	recording := recorder.Start(process, &log, 0)
 	recording.Use(records)
 	err = await.Time(ctx, length)
 	recording.Stop()
