@@ -105,9 +105,10 @@ func (sc *scan) scheduleOf(found locate.Found, m snapshot.Mechanism) snapshot.Sc
 	adding, removing := sc.mutators.Functions(sc.Set, found)
 	found = found.OnPath(sc.Set)
 	t := sc.targetOf(found)
-	removers, wholesale, adders := calls.NewGoal(removing.Routine), calls.NewGoal(removing.Wholesale), calls.NewGoal(m.Adders)
+	routine, wholesale := calls.NewGoal(removing.Routine), calls.NewGoal(removing.Wholesale)
+	removers, adders := calls.NewGoal(slices.Concat(removing.Routine, removing.Wholesale)), calls.NewGoal(m.Adders)
 	for _, c := range sc.crowds {
-		sweeper, ok := sc.sweeperOf(c, t, timedReach, removers, adders)
+		sweeper, ok := sc.sweeperOf(c, t, timedReach, routine, adders)
 		if !ok && len(removing.Wholesale) > 0 {
 			sweeper, ok = sc.sweeperOf(c, t, plainReach, wholesale, adders)
 		}

@@ -1,7 +1,6 @@
 package mutators
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ import (
 type Functions struct {
 	// Own have such a change in them, and Callers call one of those.
 	Own, Callers []gobin.Func
-	// Routine has the changes to the collection itself, and Wholesale those that drop what holds it.
+	// Wholesale has the changes that replace what holds the collection, and Routine the others.
 	// Neither has those of a method that ends the collection's owner.
 	Routine, Wholesale []snapshot.Stack
 }
@@ -34,9 +33,17 @@ func (r *Reader) Functions(set *objects.Set, found locate.Found) (adding, removi
 
 func (s *study) functionsOf(sites []*site) Functions {
 	var all Functions
-	inService := slices.DeleteFunc(slices.Clone(sites), s.endsOwner)
-	firstOuter, _ := slices.BinarySearchFunc(inService, outer, func(s *site, r rank) int { return cmp.Compare(s.rank, r) })
-	all.Routine, all.Wholesale = stacksOf(inService[:firstOuter]), stacksOf(inService[firstOuter:])
+	var routine, wholesale []*site
+	for _, site := range sites {
+		switch {
+		case s.endsOwner(site):
+		case site.rank >= outer+replaces:
+			wholesale = append(wholesale, site)
+		default:
+			routine = append(routine, site)
+		}
+	}
+	all.Routine, all.Wholesale = stacksOf(routine), stacksOf(wholesale)
 	for _, site := range sites {
 		if site.rank >= unlikely && len(all.Own) > 0 {
 			break
