@@ -41,6 +41,10 @@ func withPast(w *window.Window, growing []ranked, options Options) (suspects []r
 		if s.Confidence == Low && !s.maySwing && s.isMostlyWaste(w, found.Waste) {
 			s.Confidence, s.outlook.Test = Medium, nil
 		}
+		if s.Confidence == Low && !s.maySwing && s.datesShowCourse(w, found.Arriving) {
+			s.Confidence = Medium
+			s.Evidence = slices.DeleteFunc(s.Evidence, func(line string) bool { return line == courseLine(s.of) })
+		}
 		s.addPast(w, found)
 		s.doubtCache(found)
 		suspects = append(suspects, s)
@@ -83,6 +87,17 @@ func (s ranked) covers(c *candidate.Candidate) bool {
 func (s ranked) yieldsTo(pile past.Pile, w *window.Window) bool {
 	isSlight := 2*pile.Bytes.First() >= pile.Bytes.Last() && s.outlook.Stop == nil
 	return w.Size() == 1 && pile.Weight > past.Listed || !s.accused() && (pile.Weight == past.Proved || pile.Weight == past.Likely && isSlight)
+}
+
+// datesShowCourse reports whether the members' times draw the curve for which there were too few graphs. The
+// graphs must have seen a good part of it, at that pace: a full cache's members came evenly too.
+func (s ranked) datesShowCourse(w *window.Window, arriving time.Duration) bool {
+	const leastSeen = 0.25
+	if !w.Paced || s.of.Course != trend.Brief || s.of.Doubted || s.outlook.Stop != nil || arriving == 0 || s.of.Members == nil {
+		return false
+	}
+	gained, expected := float64(s.of.Members.Rise())/float64(s.of.Members.Last()), min(1, w.Duration().Seconds()/arriving.Seconds())
+	return gained >= max(leastSeen, 0.75*expected) && s.Bytes >= smallBytes
 }
 
 // isMostlyWaste reports whether only a janitor excuses a growth that is nearly all pinned or stale. That

@@ -163,6 +163,28 @@ func TestASuspectThatGrowsShowsItsWasteAndIsSureOnceDated(t *testing.T) {
 	}
 }
 
+func TestDatesStandInForGraphsThatWereTooDear(t *testing.T) {
+	for name, c := range map[string]struct {
+		perStep int64
+		field   string
+		want    Verdict
+	}{
+		"at the dated pace":    {100, "made", Leak},
+		"without a birth":      {100, "lastUsed", Inconclusive},
+		"a cache that wanders": {20, "made", Inconclusive},
+	} {
+		all := looks(3, func(a *aged) {
+			a.Time = epoch.Add(time.Duration(a.step-1) * 40 * time.Second)
+			a.resize(400 + c.perStep*(a.step-3))
+			a.dated(c.field, 80*time.Second, (80*time.Second+a.elapsed())/10)
+		})
+		light := &snapshot.Snapshot{Time: epoch.Add(time.Second), Target: all[0].Target, Light: true}
+		if r := Analyze(append(all, light), Options{}); r.Verdict != c.want {
+			t.Errorf("%s: %s, %s", name, r.Verdict, r.Summary)
+		}
+	}
+}
+
 func TestAnIgnoredPileMakesNoVerdict(t *testing.T) {
 	r := Analyze(looks(12, func(a *aged) { a.finished(0) }), Options{Ignore: []string{"main.a.x"}})
 	if r.Verdict != NoLeak || !r.Suspects[0].Ignored {

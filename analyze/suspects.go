@@ -33,6 +33,10 @@ var courseEvidence = map[trend.Course]string{
 	trend.Lately:  "it rose at an even rate in the later half of the window",
 }
 
+func courseLine(c *candidate.Candidate) string {
+	return kinds.SpanBytes(c.Bytes) + "; " + courseEvidence[c.Course]
+}
+
 // A ranked suspect keeps the candidate that it was made of.
 type ranked struct {
 	Suspect
@@ -177,8 +181,8 @@ func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, o
 		}
 	}
 	s.Evidence = append(s.Evidence, c.Evidence...)
-	if remark := courseEvidence[c.Course]; remark != "" {
-		s.Evidence = append(s.Evidence, kinds.SpanBytes(c.Bytes)+"; "+remark)
+	if courseEvidence[c.Course] != "" {
+		s.Evidence = append(s.Evidence, courseLine(c))
 	}
 	if w.Delta() {
 		if s.GrowthBytes = s.Bytes; w.Duration() > 0 {

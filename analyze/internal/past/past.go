@@ -36,6 +36,8 @@ type Finding struct {
 	Lasted time.Duration
 	// BytesPerSecond is its rate since the first of them came, if they have kept coming for [Lasting] or more.
 	BytesPerSecond int64
+	// Arriving is how long its members have come at an even pace, up to now, or zero.
+	Arriving time.Duration
 	// LikeCache says why a holder that is seen only once may just be a full cache. It may be empty.
 	LikeCache string
 	// GraphsInFocus counts the graphs that read its code.

@@ -63,6 +63,9 @@ func judge(f facts) Finding {
 		if f.isGoroutines() {
 			found.Gathered.From = "goroutines"
 		}
+		if !f.turnsOver && t.goesOn() && t.age()-t.span() <= 2*t.Step {
+			found.Arriving = t.age()
+		}
 		if !f.loaded && t.goesOn() && t.span() >= Lasting {
 			found.Lasted, found.BytesPerSecond = max(found.Lasted, t.span()), int64(float64(f.bytes)/t.age().Seconds())
 		}

@@ -99,7 +99,7 @@ var schedules = map[string][]string{
 	"fieldcases": twelveSeconds,
 	"realcases":  twelveSeconds,
 	"fillcases":  twelveSeconds,
-	jvmSet:       {"-n", "8", "--interval", "9s"}, // in under a minute, the floor of its native memory clears nothing
+	jvmSet:       {"-n", "8", "--interval", "15s"}, // in a minute or less, the floor of its native memory clears nothing
 }
 
 // pastLeak is how long a leak runs before --past looks.
