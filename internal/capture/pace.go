@@ -15,7 +15,7 @@ const cpuShare, pauseShare = 0.1, 0.01
 
 // Light snapshots take at most lightShare of that work, and the recorder of spikes recorderShare, or they would
 // leave none for graphs. Whatever else is done, graphs get leastGraphShare.
-const lightShare, recorderShare, leastGraphShare = 0.4, 0.15, 0.25
+const lightShare, recorderShare, leastGraphShare = 0.25, 0.05, 0.15
 
 // BudgetCores returns the CPU that a capture may take beside a target with that quota, or with none (zero).
 func BudgetCores(quotaCores float64) float64 {

@@ -53,7 +53,7 @@ func TestADearGraphIsTakenInBetweenOnlyWithRoomToSpare(t *testing.T) {
 
 func TestALightSnapshotIsPaidForUnderASmallQuota(t *testing.T) {
 	p := newPace(0.1, DefaultInterval)
-	if got := p.lightRest(20 * time.Millisecond).Round(time.Millisecond); got != 5*time.Second {
+	if got := p.lightRest(20 * time.Millisecond).Round(time.Millisecond); got != 8*time.Second {
 		t.Errorf("20 ms of work under a quota of 100m is paid for in %v", got)
 	}
 }
@@ -80,7 +80,7 @@ func TestAGraphThatStudiesCodeIsPaidForBeforehandAndOnce(t *testing.T) {
 }
 
 func TestWorkBetweenGraphsPutsOffTheNextButNotForEver(t *testing.T) {
-	for cpu, want := range map[time.Duration]time.Duration{100 * time.Millisecond: 6 * time.Second, time.Minute: 8 * time.Second} {
+	for cpu, want := range map[time.Duration]time.Duration{100 * time.Millisecond: 6 * time.Second, time.Minute: 8400 * time.Millisecond} {
 		p := newPace(0, DefaultInterval)
 		p.spent(epoch, cost{cpu: time.Second})
 		if p.spentBetween(4*time.Second, cpu); p.dueAt().Sub(epoch) != want {

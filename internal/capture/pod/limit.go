@@ -28,7 +28,7 @@ const (
 	watchEvery = 100 * time.Millisecond
 	// A reading costs a dozen files. Where that is over watchShare of the CPU budget, the next waits
 	// longer: at most one watchEvery for each tickBytes of room, which such a process cannot take in that time.
-	watchShare, tickBytes = 0.2, 10 << 20
+	watchShare, tickBytes = 0.1, 10 << 20
 	// maxTicks keeps some readings within leaveTime.
 	maxTicks = 20
 	// leaveTime is how early the agent leaves a pod that is filling. It ends only after a round

@@ -284,7 +284,7 @@ func TestADearReadingOfMemoryIsPutOffOnlyWhileThereIsRoom(t *testing.T) {
 		reading   time.Duration
 		want      int
 	}{
-		{8 << 30, 300 * time.Microsecond, 1}, {8 << 30, 4500 * time.Microsecond, 5}, {8 << 30, time.Second, maxTicks},
+		{8 << 30, 300 * time.Microsecond, 1}, {8 << 30, 4200 * time.Microsecond, 9}, {8 << 30, time.Second, maxTicks},
 		{100 << 20, time.Second, 8}, {19 << 20, time.Second, 1}, {0, time.Second, 1},
 	} {
 		if got := (gauge{budgetCores: 0.05}).ticksFor(test.roomBytes, test.reading); got != test.want {

@@ -18,7 +18,7 @@ const (
 	// Only a new program under the same pid needs this check: one that ends has no RSS.
 	aliveEvery = time.Second
 	// Under a tight CPU quota, the polls are up to slowestPoll apart.
-	slowestPoll = 500 * time.Millisecond
+	slowestPoll = 2 * time.Second
 )
 
 // A Recorder records one process. Its methods are safe for concurrent use, and do nothing on nil.
