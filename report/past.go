@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
@@ -40,7 +41,7 @@ func newGatheredView(g *analyze.Gathered) *gatheredView {
 
 // Chart may be nil.
 func (v *gatheredView) Chart() *render.Chart {
-	band := &render.Series{Name: "members", Class: "heap", Band: true}
+	band := &render.Series{Name: "members", Class: "heap", Band: true, Format: units.Count}
 	for i := range v.members {
 		band.Points = append(band.Points, &v.members[i])
 	}

@@ -37,3 +37,10 @@ func TestEveryFormatDrawsThePast(t *testing.T) {
 		}
 	}
 }
+
+func TestTheGatheredChartCountsMembers(t *testing.T) {
+	v := &gatheredView{times: []time.Time{time.Unix(0, 0), time.Unix(60, 0)}, members: []int64{0, 1428}}
+	if values := v.Chart().Series[0].Values; values[1] != "1,428" {
+		t.Errorf("its values are %q", values)
+	}
+}
