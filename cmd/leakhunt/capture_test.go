@@ -8,6 +8,7 @@ import (
 	"net/http/pprof"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -144,7 +145,8 @@ func TestAProgramThatEndsAtOnceGivesNoVerdictAndKeepsItsOutputOutOfTheReport(t *
 func TestAnInterruptedWatchReportsAndLogsALineForEachSnapshot(t *testing.T) {
 	ctx, url := serveUntilInterrupted(t, 5)
 	status, stdout, stderr := runLive(ctx, t, "watch", url, "--interval", "1ms", "--format", "json")
-	if r := resultOf(t, stdout); status != statusDone || len(r.Snapshots) != 5 || strings.Count(stderr, "  heap ") != 5 {
+	lines := regexp.MustCompile(`[ :] heap \d`).FindAllString(stderr, -1) // the line of one that a jump brought on says so first
+	if r := resultOf(t, stdout); status != statusDone || len(r.Snapshots) != 5 || len(lines) != 5 {
 		t.Errorf("status %d, %d snapshots, log %q", status, len(r.Snapshots), stderr)
 	}
 }
