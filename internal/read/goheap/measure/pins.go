@@ -14,8 +14,8 @@ const (
 	pinnedFactor = 8
 	// An array under leastPinnedBytes is hardly larger than what keeps a part of it.
 	leastPinnedBytes = 512
-	// About sampledArrays are looked at if they fill the heap, which gives their sum to within a twentieth.
-	sampledArrays = 1024
+	// About sampledArrays are looked at if they fill the heap. That gives the sum of a field with a twentieth of it to within a tenth.
+	sampledArrays = 8192
 )
 
 // stride returns how many arrays of a span's size one in the sample stands for.
