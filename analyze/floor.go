@@ -77,9 +77,8 @@ func (j judgement) withhold(f floor) {
 	// A floor falls at best as the window grows. The cap keeps the Duration from overflowing.
 	const margin, mostTimes = 1.5, 1e4
 	takes := time.Duration(float64(w.Duration()) * min(margin*f.all/needed, mostTimes))
-	goal := fmt.Sprintf("the floor to fall to %s", units.Rate(int64(needed)))
-	next := plumbing.Of(j.Result)
-	next.Awaits, next.FloorTakes = append(next.Awaits, plumbing.Awaited{What: goal}), takes
+	j.await("the floor to fall to "+units.Rate(int64(needed)), 0)
+	plumbing.Of(j.Result).FloorTakes = takes
 	j.suggest("detection-floor", fmt.Sprintf("To see a leak of %s, run:", units.Rate(int64(needed))), j.commands.observeFor(max(takes, time.Minute)))
 }
 

@@ -124,7 +124,7 @@ func (s *ranked) addPast(w *window.Window, found past.Finding) {
 	if s.outlook.Stop == nil || found.Waste.Bytes > 0 {
 		s.Advice = cmp.Or(found.Advice, s.Advice)
 	}
-	if s.accused() && (found.Weight == past.Proved || found.Lasted >= past.Lasting && s.outlook.Stop == nil) {
+	if s.accused() && (found.Weight == past.Proved || found.Lasted >= window.Lasting && s.outlook.Stop == nil) {
 		s.Confidence = High
 	}
 }
@@ -213,12 +213,12 @@ func (j judgement) suggestLowerFloor() {
 	// That is at least 20 × 57 s = 19 min, which is 20 snapshots a minute apart.
 	const muchLonger = 20
 	longer := muchLonger * max(j.w.Duration(), 57*time.Second)
-	if j.w.Basis != window.Graphs || j.commands.reached.CaptureOnly || j.commands.reached.Saved == "" || j.w.Duration() > past.Lasting {
+	if j.w.Basis != window.Graphs || j.commands.reached.CaptureOnly || j.commands.reached.Saved == "" || j.w.Duration() > window.Lasting {
 		j.suggest("detection-floor", "Most leaks are slow. To see a slower one, run:", j.commands.observeFor(longer))
 		return
 	}
 	j.suggest("detection-floor", "Most leaks are slow. A second look sees a slower one, and nothing needs to keep running. In "+
-		units.Duration(past.Lasting)+" or more, run:", j.commands.lookAgain())
+		units.Duration(window.Lasting)+" or more, run:", j.commands.lookAgain())
 }
 
 // lookAgain returns the commands that take another capture, and judge it together with this one.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -22,7 +23,7 @@ func (f Facts) limitStops() []Stop {
 		if l.Max.Name == "" || len(l.Stack) == 0 {
 			s.advice = ""
 		}
-		if s.Standing == Possible && f.Window >= longWindow {
+		if s.Standing == Possible && f.Window >= window.Long {
 			s.Standing = Refuted
 		}
 		// Code is full of small constants that have been passed. And where a limit is no cure, its lack is no cause.
@@ -155,7 +156,7 @@ func (f Facts) roomStops() []Stop {
 			s.Standing = Read
 		}
 	case Spare: // whether it is emptied or enlarged shows only when it is full
-		if s.text = "it has taken no new memory, and will be emptied or enlarged when it is full"; isStuck || f.lasted() >= longWindow {
+		if s.text = "it has taken no new memory, and will be emptied or enlarged when it is full"; isStuck || f.lasted() >= window.Long {
 			return nil
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
@@ -157,7 +158,7 @@ func unknown(best Stop, stops []Stop) Answer {
 
 func (f Facts) unbounded(stops []Stop) Answer {
 	release := stops[len(stops)-1]
-	a := Answer{Outlook: Unbounded, Rule: release.rule, Sure: release.isProof || f.lasted() >= lasting}
+	a := Answer{Outlook: Unbounded, Rule: release.rule, Sure: release.isProof || f.lasted() >= window.Lasting}
 	a.Evidence = []string{"nothing was seen to stop it: " + release.text}
 	if a.Sure && !release.isProof && release.rule != ruleTime {
 		a.Evidence[0] += "; " + f.howLong()

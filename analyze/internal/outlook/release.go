@@ -6,15 +6,9 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
-)
-
-const (
-	// lasting is a choice, not a measurement: it is meant to outlast the warm-up of pools and tables.
-	lasting = 10 * time.Minute
-	// longWindow is longer than nearly any cache takes to fill.
-	longWindow = time.Hour
 )
 
 const ruleTime = "time"
@@ -26,9 +20,9 @@ func (f Facts) release() Stop {
 		return s
 	}
 	// A janitor may be waiting for members to age, and without the code any cache looks like a leak.
-	patience := longWindow
+	patience := window.Long
 	if (f.Code != nil || f.Blocked != nil) && !f.Plan.Evicts() && !slices.ContainsFunc(f.sweepers(), func(s Sweeper) bool { return s.Alarm != nil }) {
-		patience = lasting
+		patience = window.Lasting
 	}
 	if f.lasted() >= patience {
 		return Stop{rule: ruleTime, text: f.howLong()}
@@ -104,7 +98,7 @@ func (f Facts) outgrewRemovals() bool {
 	}
 	// Sweeps that are small beside the growth show only in a trace, which does not say since when.
 	// A cache that follows a rise in the load has caught up within minutes.
-	return f.sawRemovals() && f.Window >= lasting
+	return f.sawRemovals() && f.Window >= window.Lasting
 }
 
 // lasted returns how long it has grown: in view, or going by its size and rate. The size of what turns
@@ -112,14 +106,14 @@ func (f Facts) outgrewRemovals() bool {
 // size counts only if hardly any have gone, or if it is an hour's worth.
 func (f Facts) lasted() time.Duration {
 	gathered := f.gathered()
-	if f.Sampled && !f.Freed.isNothing() || f.sawRemovals() && gathered < longWindow {
+	if f.Sampled && !f.Freed.isNothing() || f.sawRemovals() && gathered < window.Long {
 		return f.Window
 	}
 	return max(f.Window, gathered)
 }
 
 func (f Facts) howLong() string {
-	if f.lasted() > f.Window && f.Window < longWindow {
+	if f.lasted() > f.Window && f.Window < window.Long {
 		return fmt.Sprintf("its size is %s of such growth, in a process that is %s old", units.Duration(f.lasted()), units.Duration(f.Age))
 	}
 	return "it has grown for " + units.Duration(f.Window)

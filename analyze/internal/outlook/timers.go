@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -122,14 +123,14 @@ func firstDue(a *snapshot.Alarm) time.Duration {
 // isYetToRun reports whether a janitor has not had its turn. It must have had that before the window,
 // in vain, if the size took over an hour and over two of its periods to gather.
 func (f Facts) isYetToRun(s Sweeper) bool {
-	hadItsTurns := s.Runs > 0 || f.gathered() > max(longWindow, 2*max(s.Alarm.Period, s.Alarm.Due))
+	hadItsTurns := s.Runs > 0 || f.gathered() > max(window.Long, 2*max(s.Alarm.Period, s.Alarm.Due))
 	return !hadItsTurns && (!s.Adds || briskTick <= s.Alarm.Due && s.Alarm.Due < forgottenTimer)
 }
 
 // justBeganToShrink reports whether the first removal came in the last quarter of the
 // trace, too late for the curve to show whether it keeps up.
 func (f Facts) justBeganToShrink() bool {
-	return f.Watch != nil && f.Watch.Removed > 0 && 4*f.Watch.Quiet >= 3*f.Watch.Traced && f.gathered() < longWindow
+	return f.Watch != nil && f.Watch.Removed > 0 && 4*f.Watch.Quiet >= 3*f.Watch.Traced && f.gathered() < window.Long
 }
 
 // isJanitor reports whether a sweeper has one timer for the whole collection, which is not forever

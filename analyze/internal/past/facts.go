@@ -132,7 +132,7 @@ func (f facts) finishedLeave() (leave bool, seenFor time.Duration) {
 		return lost > mostLost || f.frontMoves(), seenFor
 	}
 	// Where objects move, only the oldest members' dates can show that they are the same ones.
-	if first := f.history[0].Past; f.births != nil && first != nil && first.Finished != nil && f.w.Duration() >= Lasting {
+	if first := f.history[0].Past; f.births != nil && first != nil && first.Finished != nil && f.w.Duration() >= window.Lasting {
 		if f.births.countBy(f.w.Snapshots[0].Time.Add(f.births.Step)) >= f.history[0].Members()*9/10 {
 			seenFor = f.w.Duration()
 		}

@@ -10,7 +10,7 @@ import (
 
 const (
 	// Over leastGap the load can change by more than it does within a short capture.
-	leastGap = Lasting
+	leastGap = window.Lasting
 	// A gap is gapFactor times the usual interval. With more than mostLooks, the trend between them can be judged as any other.
 	gapFactor, mostLooks = 10, 5
 )

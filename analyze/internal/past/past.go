@@ -14,9 +14,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// Lasting is how long a leak must have gone on for high confidence.
-const Lasting = 10 * time.Minute
-
 // A Finding is what a holder's members show.
 type Finding struct {
 	Weight Weight
@@ -34,7 +31,7 @@ type Finding struct {
 	Waste snapshot.Waste
 	// Lasted is how long its members are known to have been gathering, or to have stayed.
 	Lasted time.Duration
-	// BytesPerSecond is its rate since the first of them came, if they have kept coming for [Lasting] or more.
+	// BytesPerSecond is its rate since the first of them came, if they have kept coming for [window.Lasting] or more.
 	BytesPerSecond int64
 	// Arriving is how long its members have come at an even pace, up to now, or zero.
 	Arriving time.Duration

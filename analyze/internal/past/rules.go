@@ -66,7 +66,7 @@ func judge(f facts) Finding {
 		if !f.turnsOver && t.goesOn() && t.age()-t.span() <= 2*t.Step {
 			found.Arriving = t.age()
 		}
-		if !f.loaded && t.goesOn() && t.span() >= Lasting {
+		if !f.loaded && t.goesOn() && t.span() >= window.Lasting {
 			found.Lasted, found.BytesPerSecond = max(found.Lasted, t.span()), int64(float64(f.bytes)/t.age().Seconds())
 		}
 	}
@@ -129,9 +129,9 @@ func finishedMembers(f facts) Finding {
 	switch {
 	case found.Lasted < 2*f.sweep:
 		found.Evidence = append(found.Evidence, "a janitor may remove them within "+units.Duration(f.sweep))
-	case isRing && stayed >= Lasting:
+	case isRing && stayed >= window.Lasting:
 		return Finding{}
-	case !isRing && (stayed >= Lasting || part > 0.5 && f.finishedStay(stayed)):
+	case !isRing && (stayed >= window.Lasting || part > 0.5 && f.finishedStay(stayed)):
 		found.Weight = Likely
 	}
 	return found
@@ -144,7 +144,7 @@ func (f facts) finishedStay(seenFor time.Duration) bool {
 		return seenFor >= leastStay
 	}
 	if t.keepsOld(f.w.Age()) { // members as old as the process show it without a second snapshot
-		return seenFor >= leastStay || t.age() >= Lasting && f.Finished.Members >= largeMembers
+		return seenFor >= leastStay || t.age() >= window.Lasting && f.Finished.Members >= largeMembers
 	}
 	// A long list of recent ones turns over too slowly for that to be seen.
 	isRecent := t.goesOn() && t.age()-t.span() <= 2*t.Step
@@ -192,12 +192,12 @@ func datedPile(f facts) Finding {
 	if t == nil || f.share < datedShare || f.bytes < datedBytes || f.row.Members() < leastPile || f.isExplained() {
 		return Finding{}
 	}
-	if f.isGoroutines() && t.span() < Lasting || !f.isGoroutines() && !isCollection(f.row) {
+	if f.isGoroutines() && t.span() < window.Lasting || !f.isGoroutines() && !isCollection(f.row) {
 		return Finding{}
 	}
 	found := Finding{Weight: Unexplained, Headline: fmt.Sprintf("%s gathered %s%s, over the last %s",
 		f.holder, units.Bytes(f.bytes), t.manner(), units.Duration(t.age().Round(time.Second)))}
-	if f.hasNoRemover && t.span() >= Lasting && t.goesOn() && isLarge(f.w, f.bytes, f.row.Members()) {
+	if f.hasNoRemover && t.span() >= window.Lasting && t.goesOn() && isLarge(f.w, f.bytes, f.row.Members()) {
 		found.Weight = Likely
 	}
 	return f.afterSecondLook(found)
@@ -221,7 +221,7 @@ func (f facts) afterSecondLook(found Finding) Finding {
 	// A table that is complete may still get the odd new key.
 	const leastGainShare = 0.01
 	gainShare := 1 - float64(f.history[0].Members())/float64(f.row.Members())
-	if found.Weight == Unexplained && f.hasNoRemover && f.w.Duration() >= Lasting && gainShare >= leastGainShare {
+	if found.Weight == Unexplained && f.hasNoRemover && f.w.Duration() >= window.Lasting && gainShare >= leastGainShare {
 		found.Weight, found.Lasted = Likely, f.w.Duration()
 		found.BytesPerSecond = int64(gainShare * float64(f.bytes) / f.w.Duration().Seconds())
 	}
@@ -233,7 +233,7 @@ func (f facts) isExplained() bool {
 	w := f.w
 	fromStart := w.Age() > 0 && w.Age()-w.Duration() <= startUp
 	// Some members come and go also where one path forgets to remove them. The old ones then stay.
-	someStay := f.births != nil && f.births.span() >= Lasting && f.births.keepsOld(w.Age()) && f.births.goesOn()
+	someStay := f.births != nil && f.births.span() >= window.Lasting && f.births.keepsOld(w.Age()) && f.births.goesOn()
 	turnsOver := f.turnsOver || f.frontMoves() || !someStay && (f.remover != "" || f.shrinks())
 	stood := w.Duration() >= SecondLookIn(w.Age()-w.Duration()) && f.row.Members() <= f.history[0].Members()
 	isLimited, isLoaded := f.limited || f.expires && f.hasRemover, f.loaded || f.Loaded && f.births == nil
@@ -243,5 +243,5 @@ func (f facts) isExplained() bool {
 // SecondLookIn is how long a pile must stand still to be cleared, in a process of some age. One that
 // gathered in four bursts or more would have had another by then.
 func SecondLookIn(age time.Duration) time.Duration {
-	return min(max(age/4, Lasting), 24*time.Hour).Round(time.Minute)
+	return min(max(age/4, window.Lasting), 24*time.Hour).Round(time.Minute)
 }

@@ -47,7 +47,7 @@ func (a *auditor) checkDescriptors() {
 	switch {
 	case t.Course < trend.Lately:
 		c.Doubt("a rise in load could do that too")
-	case open.Rise() <= poolDescriptors && a.w.Duration() < longWindow:
+	case open.Rise() <= poolDescriptors && a.w.Duration() < window.Long:
 		c.Doubt("a pool of connections could gain as many while it fills")
 	}
 	a.Candidates = append(a.Candidates, c)

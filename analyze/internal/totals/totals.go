@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
@@ -32,8 +31,6 @@ const (
 	leastRaceBytes = 32 << 20
 	// A JVM's compilers and collector allocate as C code does, and keep some 10 MiB of it as they warm up.
 	leastManagedBytes = 16 << 20
-	// No warm-up lasts this long, so a total that still grows is a leak.
-	longWindow = time.Hour
 )
 
 // A Balance is what the totals add to the candidates.
@@ -90,7 +87,7 @@ func (a *auditor) unexplained(total trend.Series, least int64, part func(*candid
 // report adds a candidate for a total that grows. Without a holder or a site to
 // examine, that makes a verdict only in a long window.
 func (a *auditor) report(bytes trend.Series, t trend.Trend, format string, args ...any) *candidate.Candidate {
-	c := &candidate.Candidate{Bytes: bytes, Course: t.Course, Unexplained: true, Indirect: true, Doubted: a.w.Duration() < longWindow}
+	c := &candidate.Candidate{Bytes: bytes, Course: t.Course, Unexplained: true, Indirect: true, Doubted: a.w.Duration() < window.Long}
 	c.Facts.Language = a.w.Language
 	c.Note(format, args...)
 	a.Candidates = append(a.Candidates, c)

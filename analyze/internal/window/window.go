@@ -20,6 +20,13 @@ const EnoughSnapshots = 6
 // WarmUp is the age by which real servers had stopped growing from their start.
 const WarmUp = 150 * time.Second
 
+const (
+	// Lasting is a choice, not a measurement: it is meant to outlast the warm-up of pools and tables.
+	Lasting = 10 * time.Minute
+	// Long is longer than any warm-up, and than nearly any cache takes to fill.
+	Long = time.Hour
+)
+
 // A Basis is where the heap's size comes from. No trend is ever fitted across two.
 type Basis int
 
