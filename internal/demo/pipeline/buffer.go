@@ -1,72 +1,42 @@
 package pipeline
 
-import "sync"
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
 
 // A ByteBuffer is a queue of records that is limited in bytes.
 type ByteBuffer struct {
 	limitBytes int
-
-	mu      sync.Mutex
-	changed sync.Cond
-	records []Record
-	bytes   int
-	closed  bool
+	room       *semaphore.Weighted
+	records    chan Record
+	bytes      atomic.Int64
 }
 
 func newByteBuffer(limitBytes int) *ByteBuffer {
-	b := &ByteBuffer{limitBytes: limitBytes}
-	b.changed.L = &b.mu
-	return b
+	mostRecords := limitBytes/changeBytes + 1 // no record is smaller than a change
+	return &ByteBuffer{limitBytes: limitBytes, room: semaphore.NewWeighted(int64(limitBytes)), records: make(chan Record, mostRecords)}
 }
 
-// Put waits for room and adds a record. One that is larger than the whole limit
-// would never find room, so it goes through alone.
+// roomFor lets a record that is larger than the whole limit go through alone. It would never find more room.
+func (b *ByteBuffer) roomFor(record Record) int64 { return int64(min(len(record.Value), b.limitBytes)) }
+
+// Put waits for room and adds a record.
 func (b *ByteBuffer) Put(record Record) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for len(b.records) > 0 && b.bytes+len(record.Value) > b.limitBytes {
-		b.changed.Wait()
-	}
-	b.records = append(b.records, record)
-	b.bytes += len(record.Value)
-	b.changed.Broadcast()
+	_ = b.room.Acquire(context.Background(), b.roomFor(record)) // fails only if its context ends
+	b.bytes.Add(int64(len(record.Value)))
+	b.records <- record
 }
 
-// Take waits for the oldest record. It returns false once the buffer is closed
-// and empty.
+// Take waits for the oldest record. It returns false once the buffer is closed and empty.
 func (b *ByteBuffer) Take() (Record, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for len(b.records) == 0 {
-		if b.closed {
-			return Record{}, false
-		}
-		b.changed.Wait()
-	}
-	record := shift(&b.records)
-	b.bytes -= len(record.Value)
-	b.changed.Broadcast()
-	return record, true
+	record, ok := <-b.records
+	b.bytes.Add(-int64(len(record.Value)))
+	b.room.Release(b.roomFor(record))
+	return record, ok
 }
 
 // Close says that no more records will be put.
-func (b *ByteBuffer) Close() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.closed = true
-	b.changed.Broadcast()
-}
-
-func (b *ByteBuffer) size() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.bytes
-}
-
-// shift removes the first record, and clears its slot so that it can be freed.
-func shift(records *[]Record) Record {
-	first := (*records)[0]
-	(*records)[0] = Record{}
-	*records = (*records)[1:]
-	return first
-}
+func (b *ByteBuffer) Close() { close(b.records) }

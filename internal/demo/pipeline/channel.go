@@ -47,7 +47,10 @@ func (c *Channel) Receive() (Record, bool) {
 		c.changed.Wait()
 	}
 	c.changed.Broadcast()
-	return shift(&c.queue), true
+	oldest := c.queue[0]
+	c.queue[0] = Record{} // so that it can be freed
+	c.queue = c.queue[1:]
+	return oldest, true
 }
 
 // Close says that no more records will be sent.

@@ -9,7 +9,6 @@
 package pipeline
 
 import (
-	"fmt"
 	"log/slog"
 	"math"
 )
@@ -71,17 +70,3 @@ const (
 	sinkBytesPerSecond     = 4 * sourceBytesPerSecond
 	slowSinkBytesPerSecond = sourceBytesPerSecond / 5
 )
-
-func (c Config) validate() error {
-	switch {
-	case c.RecordLimit < 0:
-		return fmt.Errorf("the record limit is %d; it must be zero or more", c.RecordLimit)
-	case c.Speed <= 0:
-		return fmt.Errorf("the speed is %g; it must be above zero", c.Speed)
-	case c.MaxUncommittedBytes <= 0:
-		return fmt.Errorf("the limit on uncommitted bytes is %d; it must be above zero", c.MaxUncommittedBytes)
-	case c.MemoryCapBytes < 2*stateBytes:
-		return fmt.Errorf("the memory cap is %d bytes; it must be at least %d", c.MemoryCapBytes, 2*stateBytes)
-	}
-	return nil
-}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/base/await"
 )
 
 const (
@@ -37,18 +39,10 @@ func (w *deadLetterWorker) run(ctx context.Context) error {
 	for ctx.Err() == nil || len(w.pending) > 0 {
 		select {
 		case <-w.pending:
-			w.file(ctx)
+			_ = await.Time(ctx, deadLetterLatency) // stands in for a call to a remote topic
+			w.filed.Add(1)
 		case <-ctx.Done():
 		}
 	}
 	return nil
-}
-
-// file stands in for a call to a remote topic.
-func (w *deadLetterWorker) file(ctx context.Context) {
-	select {
-	case <-time.After(deadLetterLatency):
-	case <-ctx.Done():
-	}
-	w.filed.Add(1)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/leakhunt/leakhunt/internal/base/await"
 )
 
 // An export is 192 MiB, and takes about three seconds.
@@ -24,16 +26,12 @@ type exporter struct {
 }
 
 func (e *exporter) run(ctx context.Context) error {
-	for wait := firstExportAfter; ; wait = exportEvery {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
-		}
+	for wait := firstExportAfter; await.Time(ctx, wait) == nil; wait = exportEvery {
 		if err := e.exportTable(ctx); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func (e *exporter) exportTable(ctx context.Context) error {

@@ -23,7 +23,7 @@ func metricsHandler(current func() *Pipeline) http.Handler {
 		gauge("client_listeners", "Listeners registered with the change-log client.",
 			func() float64 { return float64(current().client.listenerCount()) }),
 		gauge("buffer_bytes", "Bytes in the source's buffer.",
-			func() float64 { return float64(current().sink.buffer.size()) }),
+			func() float64 { return float64(current().sink.buffer.bytes.Load()) }),
 		gauge("sink_queue_depth", "Records waiting for the sink.",
 			func() float64 { return float64(current().sink.channel.depth()) }),
 		gauge("store_uncommitted_bytes", "Bytes written to the state store since the last commit.",

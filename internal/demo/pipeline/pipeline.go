@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime/metrics"
 	"time"
 )
@@ -27,8 +28,8 @@ type Pipeline struct {
 }
 
 func newPipeline(config Config) (*Pipeline, error) {
-	if err := config.validate(); err != nil {
-		return nil, err
+	if config.RecordLimit < 0 {
+		return nil, fmt.Errorf("the record limit is %d; it must be zero or more", config.RecordLimit)
 	}
 	store, err := openStore(int(config.MemoryCapBytes))
 	if err != nil {

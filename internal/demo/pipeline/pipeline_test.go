@@ -236,21 +236,6 @@ func TestAZeroRecordLimitCopiesNothing(t *testing.T) {
 	})
 }
 
-func TestBadSettingsAreRefused(t *testing.T) {
-	tests := map[string]func(*Config){
-		"speed":             func(c *Config) { c.Speed = 0 },
-		"uncommitted bytes": func(c *Config) { c.MaxUncommittedBytes = 0 },
-		"memory cap":        func(c *Config) { c.MemoryCapBytes = 1 },
-	}
-	for name, spoil := range tests {
-		config := DefaultConfig()
-		spoil(&config)
-		if _, err := Listen(config); err == nil || !strings.Contains(err.Error(), name) {
-			t.Errorf("got %v, want an error about the %s", err, name)
-		}
-	}
-}
-
 func TestAFailedPartStopsTheRunAndIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := build(t, DefaultConfig())

@@ -58,7 +58,7 @@ func TestARecordLargerThanTheBufferGoesThroughAlone(t *testing.T) {
 		}()
 		for _, size := range sizes {
 			synctest.Wait()
-			held := buffer.size()
+			held := int(buffer.bytes.Load())
 			if record, _ := buffer.Take(); held != size || len(record.Value) != size {
 				t.Errorf("held %d bytes and gave %d, want %d alone", held, len(record.Value), size)
 			}

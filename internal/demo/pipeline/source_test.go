@@ -90,7 +90,8 @@ func TestCatchUpWaitsForTheHighWatermarkAndSendsEveryChangeOfItsSplit(t *testing
 		write(source.client, 1)
 		must(t, <-done)
 		var offsets []int64
-		for _, r := range source.out.records {
+		source.out.Close()
+		for r := range source.out.records {
 			offsets = append(offsets, r.ID)
 		}
 		if want := []int64{2, 3, 4}; !slices.Equal(offsets, want) {

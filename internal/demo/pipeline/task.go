@@ -10,7 +10,6 @@ const (
 	windowHeaderBytes = 8
 	windowChanges     = 200
 	windowBytes       = windowHeaderBytes + windowChanges*changeBytes
-	stateBytes        = hotKeys * windowBytes
 
 	// The punctuator records the task's position under positionKey.
 	positionKey       = hotKeys

@@ -133,7 +133,7 @@ func TestTheThreadResumesInTheIterationAfterTheBatchEmptiesAndLogsIt(t *testing.
 }
 
 func TestWritesMadeDuringInitialisationDoNotStallTheThread(t *testing.T) {
-	withThread(t, stateBytes/2, func(t *testing.T, s steppedThread) {
+	withThread(t, hotKeys*windowBytes/2, func(t *testing.T, s steppedThread) {
 		if first, second := s.step(1), s.step(1); first != 0 || second != maxPollRecords {
 			t.Errorf("consumed %d and then %d changes, want a pause to commit and then a full poll", first, second)
 		}

@@ -22,10 +22,10 @@ import (
 
 // Twelve snapshots in eleven seconds, once the pipeline's buffers have filled.
 const (
-	Count    = 12
+	count    = 12
 	interval = time.Second
 	warmup   = 500 * time.Millisecond
-	duration = warmup + (Count-1)*interval
+	duration = warmup + (count-1)*interval
 )
 
 // canOpenProcesses is set where --pid works.
@@ -81,7 +81,7 @@ func observe(ctx context.Context, o Options, stderr io.Writer, show func(capture
 	}
 	defer child.Stop(pipelineGrace)
 	target := capture.Options{
-		URL: child.url, MaxPause: o.MaxPause, Count: Count, Interval: interval, Warmup: warmup, Dir: o.Dir, Progress: show,
+		URL: child.url, MaxPause: o.MaxPause, Count: count, Interval: interval, Warmup: warmup, Dir: o.Dir, Progress: show,
 		Next: steer.New(o.Analysis).Next, NoTrace: o.NoTrace,
 	}
 	if canOpenProcesses && !o.ProfilesOnly {
