@@ -53,7 +53,6 @@ type options struct {
 	jobs         int
 	keepDir      string
 	replayDir    string
-	maxPause     string
 	captureFlags []string
 }
 
@@ -119,7 +118,6 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.keepDir, "keep", "", "keep each capture as `DIR`/RUN, replacing an earlier one")
 	flags.StringVar(&o.replayDir, "replay", "",
 		"score the captures kept in `DIR` with leakhunt analyze; give the mode that they were taken in")
-	flags.StringVar(&o.maxPause, "max-pause", "", "a `duration` to pass on to leakhunt capture")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -144,7 +142,7 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 }
 
 func (o options) validate() error {
-	shapesCapture := o.keepDir != "" || o.maxPause != "" || len(o.captureFlags) > 0
+	shapesCapture := o.keepDir != "" || len(o.captureFlags) > 0
 	switch {
 	case !slices.Contains(modes, o.mode):
 		return fmt.Errorf("--mode %s: use url, pid, pid-only or stripped", o.mode)
@@ -155,7 +153,7 @@ func (o options) validate() error {
 	case o.jobs < 1:
 		return errors.New("--jobs must be at least 1")
 	case o.replayDir != "" && shapesCapture:
-		return errors.New("--replay captures nothing: leave out --keep, --max-pause and flags after --")
+		return errors.New("--replay captures nothing: leave out --keep and flags after --")
 	}
 	return nil
 }

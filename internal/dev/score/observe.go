@@ -68,12 +68,8 @@ func (r run) attachArgs(pid int, url string) []string {
 }
 
 func captureFlags(opts options, r run, captureDir string) []string {
-	flags := append([]string{"-o", captureDir}, r.flags...)
-	if opts.maxPause != "" {
-		flags = append(flags, "--max-pause", opts.maxPause)
-	}
-	// The last of a repeated flag wins, so these can replace the run's own.
-	return append(flags, opts.captureFlags...)
+	// The last of a repeated flag wins, so the user's can replace the run's own.
+	return slices.Concat([]string{"-o", captureDir}, r.flags, opts.captureFlags)
 }
 
 // replay returns leakhunt's report on a kept capture.

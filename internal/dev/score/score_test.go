@@ -163,7 +163,7 @@ func TestURLModeAsksForNeitherKindNorHolder(t *testing.T) {
 
 func TestEachModeShowsLeakhuntOnlyItsOwnEvidence(t *testing.T) {
 	for m, want := range map[string]string{"url": "URL", "pid": "URL --pid 7", "pid-only": "--pid 7", "stripped": "URL --pid 7"} {
-		opts := optionsOf(t, "--cases TESTDATA/fieldcases --mode "+m+" --max-pause 0 -- --no-trace")
+		opts := optionsOf(t, "--cases TESTDATA/fieldcases --mode "+m+" -- --max-pause 0 --no-trace")
 		r := must(plan(opts))[0]
 		got := strings.Join(append(captureFlags(opts, r, "DIR"), r.attachArgs(7, "URL")...), " ")
 		if want = "-o DIR -n 12 --interval 1s --max-pause 0 --no-trace " + want; got != want {
