@@ -10,6 +10,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/capture/pod"
 	"github.com/leakhunt/leakhunt/internal/capture/steer"
 	"github.com/leakhunt/leakhunt/internal/cli/gate"
 	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
@@ -109,9 +110,10 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 		return err
 	}
 	view := newView(cmd)
+	extends := maxTime > 0 && cmd.Flags().Changed("detect") && !cmd.Flags().Changed("max-time")
 	newGuide := func() *steer.Guide {
 		guide := steer.New(out.analysis())
-		guide.MaxTime, guide.Extends = maxTime, maxTime > 0 && cmd.Flags().Changed("detect") && !cmd.Flags().Changed("max-time")
+		guide.MaxTime, guide.Extends = maxTime, extends
 		return guide
 	}
 	o.Progress, o.Next = view.ForCapture(), newGuide().Next
@@ -134,7 +136,10 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 	}
 	run := capture.Run
 	if p := target.pod; target.podName != "" {
-		p.MaxTime, p.Ignore, p.Status = maxTime, out.ignore, view
+		p.Status = view
+		p.Steering = pod.Steering{
+			MaxTime: maxTime, Extends: extends, Ignore: out.ignore, DetectBytesPerSecond: out.detect.bytesPerSecond, LimitBytes: out.limit.bytes,
+		}
 		run = p.Capture
 		out.target = plumbing.Target{Arguments: strings.TrimSpace(p.Arguments() + " " + out.target.Arguments), CaptureOnly: true}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
 
@@ -101,9 +102,7 @@ func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error)
 		o.PodRoomBytes = g.roomBytes
 	}
 	a.send(message{Found: fmt.Sprintf("pid %d (%s)", info.PID, info.Program)})
-	guide := steer.New(sourcelines.NewFinder(nil, info.PID).Options(r.Ignore))
-	guide.MaxTime = r.MaxTime
-	o.PID, o.Next = info.PID, guide.Next
+	o.PID, o.Next = info.PID, r.Steering.guide(info.PID).Next
 	o.Progress = func(p capture.Progress) {
 		if ctx.Err() == nil { // Its note would blame an interrupt.
 			a.relay(p)
@@ -117,6 +116,15 @@ func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error)
 	a.rises = snapshots[len(snapshots)-1].Rises
 	own := a.known[len(a.known)-1].Notes
 	return slices.DeleteFunc(slices.Clone(snapshots[len(snapshots)-1].Notes), func(n snapshot.Note) bool { return slices.Contains(own, n) }), nil
+}
+
+func (s Steering) guide(pid int) *steer.Guide {
+	options := sourcelines.NewFinder(nil, pid).Options(s.Ignore)
+	plumbing.Of(&options).DetectBytesPerSecond = s.DetectBytesPerSecond
+	plumbing.Of(&options).LimitBytes = s.LimitBytes
+	guide := steer.New(options)
+	guide.MaxTime, guide.Extends = s.MaxTime, s.Extends
+	return guide
 }
 
 func (a *agent) relay(p capture.Progress) {

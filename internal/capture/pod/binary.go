@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -59,12 +60,9 @@ func (t Target) findBinary(arch string) (string, error) {
 }
 
 func noBinary(arch string) error {
-	if arch == "" {
-		arch = "ARCH"
-	}
 	return fmt.Errorf("there is no leakhunt for linux/%[1]s here to send into the pod; take the one in the release's linux_%[1]s archive, "+
 		"or build one with `CGO_ENABLED=0 GOOS=linux GOARCH=%[1]s go build ./cmd/leakhunt`, and give it with --pod-binary FILE "+
-		"or keep it beside this one as leakhunt-linux-%[1]s; or give an --image that has leakhunt", arch)
+		"or keep it beside this one as leakhunt-linux-%[1]s; or give an --image that has leakhunt", cmp.Or(arch, "ARCH"))
 }
 
 // compressed reads a file as gzip, whose checksum also catches a copy that was cut short.

@@ -20,14 +20,6 @@ import (
 // involved, and a value from outside is either a checked name or follows a flag's "=".
 type kubectl struct{ path, context, namespace, pod string }
 
-func newKubectl(context, namespace, pod string) (kubectl, error) {
-	path, err := exec.LookPath("kubectl")
-	if err != nil {
-		return kubectl{}, fmt.Errorf("--pod runs kubectl: %w; install it, or add its folder to PATH", err)
-	}
-	return kubectl{path, context, namespace, pod}, nil
-}
-
 // A call is one run of kubectl.
 type call struct {
 	*exec.Cmd

@@ -36,41 +36,25 @@ const (
 	leaveTime = 5 * time.Second
 )
 
-// A quantity is a number of bytes, which Kubernetes writes as "128Mi", "1G", "1e9" or,
-// for "1.2Gi", in thousandths: "1288490188800m".
-type quantity int64
+// A quantity is a number of bytes or of cores, which Kubernetes writes as "128Mi", "1G", "1e9", "0.5" or,
+// in thousandths, "500m".
+type quantity float64
 
 func (q *quantity) UnmarshalText(text []byte) error {
 	number, thousandths := strings.CutSuffix(string(text), "m")
-	bytes, err := strconv.ParseFloat(number, 64)
+	value, err := strconv.ParseFloat(number, 64)
 	if err != nil {
 		var whole uint64
 		whole, err = humanize.ParseBytes(number)
-		bytes = float64(whole)
-	}
-	if thousandths {
-		bytes /= 1000
-	}
-	if err != nil || !(bytes >= 0) {
-		return fmt.Errorf("%q is not a number of bytes", text)
-	}
-	*q = quantity(math.Ceil(min(bytes, 1<<55))) // A sum of them must not overflow.
-	return nil
-}
-
-// cores is an amount of CPU, which Kubernetes writes as "2", "0.5" or "500m".
-type cores float64
-
-func (c *cores) UnmarshalText(text []byte) error {
-	number, thousandths := strings.CutSuffix(string(text), "m")
-	value, _, err := humanize.ParseSI(number)
-	if err != nil || value < 0 {
-		return fmt.Errorf("%q is not an amount of CPU", text)
+		value = float64(whole)
 	}
 	if thousandths {
 		value /= 1000
 	}
-	*c = cores(value)
+	if err != nil || !(value >= 0) {
+		return fmt.Errorf("%q is not a quantity", text)
+	}
+	*q = quantity(min(value, 1<<55)) // A sum of them must fit an int64.
 	return nil
 }
 

@@ -15,30 +15,30 @@ import (
 
 // protocol must be the same on both sides. Raise it when an older agent would
 // ignore something that matters, or send something else.
-const protocol = 4
+const protocol = 5
 
 // A request is the one line of JSON that the agent reads. It has the credentials, which
 // a cluster's audit log would keep if they were arguments.
 type request struct {
 	Protocol       int
 	Process        wanted
+	Steering       Steering
 	Share          share
 	Storage        storage
 	CPUQuotaCores  float64
 	MaxMemoryBytes int64
 
-	URL, MetricsURL                     string
-	Access                              endpoint.Access
-	NoGC, NoTrace, Paced                bool
-	Count                               int
-	LimitFactor                         uint16
-	Interval, Warmup, MaxPause, MaxTime time.Duration
-	Ignore                              []string
+	URL, MetricsURL            string
+	Access                     endpoint.Access
+	NoGC, NoTrace, Paced       bool
+	Count                      int
+	LimitFactor                uint16
+	Interval, Warmup, MaxPause time.Duration
 }
 
 func (v *visit) request(o capture.Options) request {
 	return request{
-		Protocol: protocol, Share: v.pod.shareOf(v.container), Storage: v.storage,
+		Protocol: protocol, Steering: v.Steering, Share: v.pod.shareOf(v.container), Storage: v.storage,
 		CPUQuotaCores: v.pod.coresOf(v.container), MaxMemoryBytes: o.MaxMemoryBytes,
 		Process: wanted{
 			Name: v.Process, ContainerID: v.pod.statusOf(v.container.Name).ContainerID,
@@ -46,7 +46,6 @@ func (v *visit) request(o capture.Options) request {
 		},
 		URL: o.URL, MetricsURL: o.MetricsURL, Access: o.Access.WithEnvironment(o.URL), NoGC: o.NoGC, NoTrace: o.NoTrace, Paced: o.Paced,
 		Count: o.Count, LimitFactor: o.LimitFactor, Interval: o.Interval, Warmup: o.Warmup, MaxPause: o.MaxPause,
-		MaxTime: v.MaxTime, Ignore: v.Ignore,
 	}
 }
 

@@ -49,9 +49,8 @@ type port struct {
 
 type resources struct {
 	Limits, Requests struct {
-		Memory  quantity
-		Storage quantity `json:"ephemeral-storage"`
-		CPU     cores
+		Memory, CPU quantity
+		Storage     quantity `json:"ephemeral-storage"`
 	}
 }
 

@@ -47,12 +47,13 @@ func TestSuggestedArgumentsStayTextInAShell(t *testing.T) {
 
 func TestQuantities(t *testing.T) {
 	for text, want := range map[string]quantity{
-		"128Mi": 128 << 20, "2Gi": 2 << 30, "500M": 500e6, "1k": 1000, "129e6": 129e6, "1024": 1024, "1288490188800m": 1288490189,
+		"128Mi": 128 << 20, "2Gi": 2 << 30, "500M": 500e6, "1k": 1000, "129e6": 129e6, "1024": 1024, "1288490188800m": 1288490188.8,
+		"2": 2, "0.5": 0.5, "1500m": 1.5,
 		"": -1, "-1": -1, "NaN": -1, "lots": -1,
 	} {
 		got := quantity(-1)
 		if err := got.UnmarshalText([]byte(text)); got != want || (err != nil) != (want < 0) {
-			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
+			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"strings"
 	"time"
@@ -28,11 +29,19 @@ type Target struct {
 	Container, Process, Context string
 	Image                       string
 	// Binary, if set, is the file to send in.
-	Binary string
-	// MaxTime and Ignore steer the agent, in place of [capture.Options.Next].
-	MaxTime time.Duration
-	Ignore  []string
-	Status  Status
+	Binary   string
+	Steering Steering
+	Status   Status
+}
+
+// Steering tells the agent when to stop, in place of [capture.Options.Next].
+type Steering struct {
+	// MaxTime and Extends are those of [steer.Guide], and the rest are options of its analysis.
+	MaxTime              time.Duration
+	Extends              bool
+	Ignore               []string
+	DetectBytesPerSecond float64
+	LimitBytes           int64
 }
 
 // A Status tells the user what is going on.
@@ -108,10 +117,12 @@ func (t Target) Capture(ctx context.Context, o capture.Options) ([]*snapshot.Sna
 	return snapshots, err
 }
 
-func (v *visit) lookUp(ctx context.Context) (err error) {
-	if v.kubectl, err = newKubectl(v.Context, v.namespace, v.name); err != nil {
-		return err
+func (v *visit) lookUp(ctx context.Context) error {
+	path, err := exec.LookPath("kubectl")
+	if err != nil {
+		return fmt.Errorf("--pod runs kubectl: %w; install it, or add its folder to PATH", err)
 	}
+	v.kubectl = kubectl{path, v.Context, v.namespace, v.name}
 	v.Status.Step("asking kubectl about the pod")
 	if v.pod, err = v.kubectl.logInAndGetPod(ctx, func(line string) { v.say("kubectl: %s", line) }); err != nil {
 		hint := "check its name, its namespace and kubectl's context"

@@ -49,6 +49,23 @@ func TestLeakhuntIsSentInAndItsSnapshotsComeBack(t *testing.T) {
 	}
 }
 
+func TestTheAgentGoesOnForTheRateThatMustBeDetected(t *testing.T) {
+	needGraphs(t)
+	c := newCluster(t)
+	c.useImagesLeakhunt()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	const count = 6
+	c.afterSnapshots(count+2, interrupt)
+	c.options.Count = count
+	c.target.Steering = Steering{MaxTime: time.Nanosecond, Extends: true, DetectBytesPerSecond: 1}
+	snapshots, err := c.target.Capture(ctx, c.options)
+	c.must(err)
+	if len(snapshots) <= count {
+		t.Errorf("it stopped after %d snapshots", len(snapshots))
+	}
+}
+
 func TestSnapshotsOutliveAPodThatIsKilled(t *testing.T) {
 	needGraphs(t)
 	c := newCluster(t)

@@ -69,10 +69,4 @@ func TestTheAgentIsToldItsCPUAndMemory(t *testing.T) {
 	if o := agentsOptions(t, "{}", capture.Options{MaxMemoryBytes: 200 << 20}); o.CPUQuotaCores != 0.25 || o.MaxMemoryBytes != 200<<20 {
 		t.Errorf("got %v cores and %d bytes", o.CPUQuotaCores, o.MaxMemoryBytes)
 	}
-	for text, want := range map[string]cores{"2": 2, "0.5": 0.5, "1500m": 1.5, "1k": 1000, "-1": -1, "many": -1} {
-		got := cores(-1)
-		if err := got.UnmarshalText([]byte(text)); got != want || (err != nil) != (want < 0) {
-			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
-		}
-	}
 }
