@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -87,29 +86,27 @@ func adderViews(s analyze.Suspect) []activityView {
 	return views
 }
 
-func activityViews(s analyze.Suspect) []activityView {
-	views := adderViews(s)
+// removerView says who was seen to remove members, or else who could. Its Lead is empty if nothing is known.
+func removerView(s analyze.Suspect) activityView {
 	v := activityView{Label: "removed"}
-	never := "never, in " + units.Duration(time.Duration(s.TracedSeconds*float64(time.Second))) + " of tracing"
-	if s.RemovedBy == nil {
-		never = ""
-	}
-	const mostRemovers = 2
-	switch {
-	case len(s.RemovedBy) > 0 && len(s.RemovedBy[0].Stack) > 0:
+	if len(s.RemovedBy) > 0 {
 		top := s.RemovedBy[0].Stack
 		v.Lead, v.Calls, v.Stack = byAtRate(s.RemovedBy), mainCalls(top)[:1], render.Map(top, newFrameView)
-	case len(s.Removers) > 0:
-		v.Lead, v.Alternatives = strings.Join(render.Present([]string{never, "Code that can:"}), ". "), true
-		v.Calls = render.Map(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
-	case s.Removers != nil:
-		v.Lead = strings.Join(render.Present([]string{never, "no code that removes was found"}), "; ")
-	case never != "":
-		v.Lead = never
-	default:
-		return views
+		return v
 	}
-	return append(views, v)
+	could := "perhaps by"
+	if s.RemovedBy != nil {
+		v.Lead = "never, in " + render.Seconds(s.TracedSeconds) + " of tracing"
+		could = v.Lead + ". Code that can:"
+	}
+	const mostRemovers = 2
+	if len(s.Removers) > 0 {
+		v.Lead, v.Alternatives = could, true
+		v.Calls = render.Map(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
+	} else if s.Removers != nil {
+		v.Lead = render.Join("; ", v.Lead, "no code that removes was found")
+	}
+	return v
 }
 
 // mainCalls shortens a stack to the frames that matter: the key frame, the first frame of each
@@ -120,7 +117,7 @@ func mainCalls(stack []analyze.Frame) []frameView {
 	stack = stack[max(0, slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Key })):]
 	stack = slices.DeleteFunc(slices.Clone(stack), func(f analyze.Frame) bool { return !f.Key && (symbol.InRuntime(f.Function) || isCgoGlue(f)) })
 	if len(stack) == 0 {
-		return []frameView{{}}
+		return []frameView{{Function: "unknown code"}}
 	}
 	own := slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Own })
 	if own <= 0 {

@@ -51,3 +51,17 @@ func TestNativeMemoryShowsEachLineThatTouchedIt(t *testing.T) {
 		t.Errorf("want each line once in:\n%s", got)
 	}
 }
+
+func TestRemovalIsCalledNeverOnlyIfATraceSawNone(t *testing.T) {
+	drop := []analyze.Frame{{Function: "main.drop"}}
+	for want, s := range map[string]analyze.Suspect{
+		"":                           {},
+		"perhaps by":                 {Removers: drop},
+		"never, in 2.0 s of tracing": {RemovedBy: []analyze.Activity{}, TracedSeconds: 2},
+		"3.0/s by":                   {RemovedBy: []analyze.Activity{{Observed: true, PerSecond: 3}}, TracedSeconds: 2, Removers: drop},
+	} {
+		if got := removerView(s).Lead; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

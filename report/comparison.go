@@ -1,12 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/spark"
@@ -14,15 +15,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
-// WriteComparison renders two runs of a program side by side, on one scale:
-// before a fix and after it. As JSON it is an object with the two results under
-// "before" and "after".
-func WriteComparison(w io.Writer, before, after *analyze.Result, o Options) error {
-	return WriteMatches(w, &analyze.Comparison{Schema: analyze.Schema, Before: before, After: after}, o)
-}
-
-// WriteMatches renders what became of each suspect, and then both runs as
-// [WriteComparison] does.
+// WriteMatches renders what became of each suspect, and then both runs side by side, on one scale.
 func WriteMatches(w io.Writer, c *analyze.Comparison, o Options) error {
 	switch o.Format {
 	case Text, "":
@@ -105,14 +98,16 @@ func (s side) course() string {
 func (p *printer) comparison(c *comparison) {
 	p.matches(c)
 	const gutter = 4
-	var columns []string
-	for _, s := range c.Sides {
-		column := printer{p.Column((p.Width - gutter) / 2)}
+	width := (p.Width - gutter) / 2
+	columns := render.Map(c.Sides[:], func(s side) []string {
+		column := printer{p.Column(width)}
 		column.side(s, c)
-		columns = append(columns, p.Plain.Width(column.Width+gutter).Render(strings.TrimRight(column.String(), "\n")))
-	}
-	for line := range strings.SplitSeq(lipgloss.JoinHorizontal(lipgloss.Top, columns...), "\n") {
-		p.Line(line)
+		return strings.Split(column.String(), "\n")
+	})
+	for i := range max(len(columns[0]), len(columns[1])) - 1 {
+		// Each column ends in an empty line, which stands for the rest of the shorter one.
+		left, right := columns[0][min(i, len(columns[0])-1)], columns[1][min(i, len(columns[1])-1)]
+		p.Line(left + strings.Repeat(" ", max(width+gutter-ansi.StringWidth(left), 0)) + right)
 	}
 	p.Line("")
 	if c.isFlat() {
@@ -158,12 +153,12 @@ func (c *comparison) isFlat() bool {
 
 func (p *printer) side(s side, c *comparison) {
 	style := p.VerdictStyle(s.Verdict)
-	p.Hang(p.Strong.Render(s.Label)+"  ", s.Headline, style)
+	p.Hang(p.Strong(s.Label)+"  ", s.Headline, style)
 	if !c.isFlat() {
 		for _, row := range spark.Chart(s.curveBytes, c.topBytes, p.Width-1, curveRows) {
-			p.Line(p.Faint.Render("│") + style.Render(row))
+			p.Line(p.Faint("│") + style(row))
 		}
-		p.Line(p.Faint.Render("└" + strings.Repeat("─", p.Width-1)))
+		p.Line(p.Faint("└" + strings.Repeat("─", p.Width-1)))
 	}
 	p.Hang("", s.course(), p.Strong)
 	p.Hang("", s.Summary, p.Plain)
@@ -190,4 +185,61 @@ func (d *document) comparison(c *comparison) {
 		}
 	}
 	d.Notes("## Notes", c.Notes())
+}
+
+// A matchView is what became of one suspect, in words. Its strings are inert.
+type matchView struct {
+	Outcome, Title, Name string
+	Before, After        string
+	Reason               render.Message
+	// Tone is the verdict whose colour it takes.
+	Tone analyze.Verdict
+}
+
+var outcomeTones = map[analyze.Outcome]analyze.Verdict{
+	analyze.OutcomeGone:    analyze.NoLeak,
+	analyze.OutcomeUnknown: analyze.Inconclusive,
+}
+
+func newMatchView(m analyze.Match, target analyze.Target) matchView {
+	rate := func(s *analyze.SuspectRef) string {
+		switch {
+		case s == nil && m.FloorBytesPerSecond > 0:
+			return "under " + units.Rate(m.FloorBytesPerSecond)
+		case s == nil, s.GrowthBytesPerSecond <= 0:
+			return "not known"
+		}
+		return "+" + units.Rate(s.GrowthBytesPerSecond)
+	}
+	return matchView{
+		Outcome: render.Inert(strings.ToUpper(string(m.Outcome))), Tone: cmp.Or(outcomeTones[m.Outcome], analyze.Leak),
+		Title:  titleOf(m.Kind, target),
+		Name:   shortName(m.Name),
+		Before: rate(m.Before), After: rate(m.After), Reason: render.NewMessage(m.Reason, m.Command),
+	}
+}
+
+func (p *printer) matches(c *comparison) {
+	p.Hang(p.Strong("COMPARED")+"  ", c.Summary, p.Plain)
+	const leadColumns = len("COMPARED  ")
+	indent := strings.Repeat(" ", leadColumns)
+	for _, m := range c.Matches {
+		p.Line("")
+		p.Hang(p.VerdictStyle(m.Tone)(m.Outcome)+indent[min(len(m.Outcome), leadColumns-1):], cmp.Or(m.Name, m.Title), p.Name)
+		p.HangWords(indent, []string{m.Title + ":", m.Before + " before,", m.After + " after"}, p.Plain)
+		if m.Reason.Text != "" {
+			p.HangMessage(indent, m.Reason)
+		}
+	}
+	p.Line("")
+}
+
+func (d *document) matches(c *comparison) {
+	d.Block("## Compared: " + render.Sentence(c.Summary))
+	if len(c.Matches) > 0 {
+		d.Table([]string{"Outcome", "Suspect", "Where", "Before", "After", "Why"}, "|---|---|---|--:|--:|---|",
+			render.Map(c.Matches, func(m matchView) []string {
+				return []string{render.Sentence(m.Outcome), render.Sentence(m.Title), render.Code(m.Name), m.Before, m.After, m.Reason.Markdown()}
+			}))
+	}
 }

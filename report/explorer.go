@@ -186,7 +186,7 @@ func (b branching) node(t, parent *analyze.Tree, parentName string, depth int) *
 	// Stacks may be deeper than JSON parsers and the script can recurse.
 	const maxDepth = 256
 	node := &explorerNode{Name: shortName(t.Name), Bytes: t.Bytes, ChangeBytes: t.ChangeBytes}
-	node.Detail = strings.Join(render.Present([]string{treeDetail(t, parent), b.suspectDetail(t)}), ", ")
+	node.Detail = render.Join(", ", treeDetail(t, parent), b.suspectDetail(t))
 	if t.Member {
 		node.Name = parentName + node.Name
 	}

@@ -36,3 +36,15 @@ func TestASmallSuspectGetsItsOwnScaleAndTimeIsOnTheClock(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheUsersOwnCallerStaysWhenCallersDoNotFit(t *testing.T) {
+	long := strings.Repeat("word ", 50)
+	stack := []analyze.Frame{{Function: "lib.add", Key: true}, {Function: "lib.Between"}, {Function: "main.own", Own: true}}
+	r := &analyze.Result{Verdict: analyze.Leak, Summary: long, Suspects: []analyze.Suspect{{
+		Holder: "lib.a.x", AddedBy: []analyze.Activity{{Stack: stack}}, Advice: long, Evidence: []string{long, long, long},
+	}}}
+	got := rendered(t, r, Options{})
+	if strings.Count(got, "\n") > screenLines || strings.Contains(got, "Between") || !strings.Contains(got, "<- main.own") {
+		t.Error(got)
+	}
+}

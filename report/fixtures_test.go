@@ -44,10 +44,18 @@ func rendered(t *testing.T, r *analyze.Result, o Options) string {
 	return out.String()
 }
 
+func compared(before, after *analyze.Result) *analyze.Comparison {
+	gone := analyze.Match{
+		Outcome: analyze.OutcomeGone, Kind: analyze.RetainedListener, Name: "events.Bus.handlers",
+		Before: &analyze.SuspectRef{GrowthBytesPerSecond: mib}, FloorBytesPerSecond: 1 << 10,
+	}
+	return &analyze.Comparison{Schema: analyze.Schema, Summary: "1 gone", Matches: []analyze.Match{gone}, Before: before, After: after}
+}
+
 func renderComparison(t *testing.T, before, after *analyze.Result, o Options) string {
 	t.Helper()
 	var out bytes.Buffer
-	if err := WriteComparison(&out, before, after, o); err != nil {
+	if err := WriteMatches(&out, compared(before, after), o); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

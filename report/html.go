@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -46,7 +44,7 @@ func writeHTML(w io.Writer, r *analyze.Result, in *analyze.Inspection) error {
 	v := newView(r)
 	p := page{
 		view:     v,
-		Title:    strings.Join(render.Present([]string{v.Headline, render.Inert(r.Target.Program), "leakhunt"}), " · "),
+		Title:    render.Join(" · ", v.Headline, render.Inert(r.Target.Program), "leakhunt"),
 		Figures:  figures(r),
 		Shares:   newShareChart(v),
 		Cards:    cards(r, v.Full, "suspect"),
@@ -103,10 +101,7 @@ func figures(r *analyze.Result) []figure {
 		{"Resident", rss},
 		{inTermsOf(r.Target, "Goroutines", "Threads"), goroutines},
 		{"Limit", render.Nonzero(r.LimitBytes, units.Bytes)},
-		{"Time to limit", render.Nonzero(r.SecondsToLimit, func(seconds int64) string {
-			const century = 100 * 365 * 24 * 3600 // a Duration overflows at 292 years
-			return "≈ " + units.Duration(time.Duration(min(seconds, century))*time.Second)
-		})},
+		{"Time to limit", render.Nonzero(r.SecondsToLimit, func(seconds int64) string { return "≈ " + render.Seconds(seconds) })},
 	}
 	if r.Verdict != analyze.Leak {
 		all = append(all, figure{"Slowest leak that would show", render.Nonzero(r.DetectionFloorBytesPerSecond, units.Rate)})

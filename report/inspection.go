@@ -75,13 +75,13 @@ func changeSentence(in *analyze.Inspection) string {
 }
 
 // section prints a table under its title, or says that it is empty.
-func (p *printer) section(title string, header []string, rows [][]string) {
+func (p *printer) section(title string, header []string, rows [][]string, branches ...string) {
 	p.Heading(title)
 	if len(rows) == 0 {
 		p.Line("   nothing found")
 		return
 	}
-	p.Table(header, rows, nil)
+	p.Table(header, rows, branches)
 }
 
 func (p *printer) histogram(rows []analyze.HistogramRow) {
@@ -146,12 +146,7 @@ func (p *printer) tree(title, sizeHeader string, top *analyze.Tree) {
 	// Branches may take a quarter of a line; deeper ones give their depth instead.
 	t := treeTable{totalBytes: top.Bytes, maxLevels: p.Width / 4 / len("| ")}
 	t.addChildren(top, nil)
-	if len(t.rows) == 0 {
-		p.section(title, nil, nil)
-		return
-	}
-	p.Heading(title)
-	p.Table([]string{sizeHeader, "share", "change", "name"}, t.rows, t.branches)
+	p.section(title, []string{sizeHeader, "share", "change", "name"}, t.rows, t.branches...)
 }
 
 // A treeTable flattens a tree into rows.

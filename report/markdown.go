@@ -21,7 +21,7 @@ func (d *document) report(v *view, withChanges bool) {
 		d.Block(render.Sentence(strings.Join(v.About, ", ")))
 	}
 	d.spikes(v.Fatal)
-	if len(v.Full)+len(v.Brief) > 1 || len(v.Brief) > 0 {
+	if len(v.Full) > 1 || len(v.Brief) > 0 {
 		d.Table([]string{"#", "Suspect", "Where", "Size", "Growth", "Status", "ID"}, "|--:|---|---|--:|--:|---|---|",
 			render.Map(slices.Concat(v.Full, v.Brief), func(s suspectView) []string {
 				return []string{fmt.Sprint(s.Rank), render.Sentence(s.Title), render.Code(s.Name), s.Size, s.Rate, render.Sentence(s.Standing), render.Code(s.ID)}
@@ -39,28 +39,22 @@ func (d *document) report(v *view, withChanges bool) {
 	if v.ShowLargest() {
 		d.Block("### " + v.LargestTitle)
 		d.Table([]string{"Name", "Size", "Share"}, "|---|--:|--:|",
-			render.Map(v.Largest, func(p portion) []string {
-				return []string{render.Code(p.Name), p.Size, render.Sentence(render.Percent(p.Share))}
-			}))
+			render.Map(v.Largest, func(p portion) []string { return []string{render.Code(p.Name), p.Size, percent(p.Share)} }))
 	}
 	if v.RSS != nil {
 		d.Block("### Where is my RSS? " + v.RSS.Total + " resident")
 		d.Table([]string{"Part", "Size", "Share", "Change"}, "|---|--:|--:|--:|",
-			render.Map(v.RSS.Parts, func(p portion) []string {
-				return []string{p.Name, p.Size, render.Sentence(render.Percent(p.Share)), p.Change}
-			}))
+			render.Map(v.RSS.Parts, func(p portion) []string { return []string{p.Name, p.Size, percent(p.Share), p.Change} }))
 	}
 	d.Notes("### Notes", v.Notes)
 }
 
+func percent(share float64) string { return render.Sentence(render.Percent(share)) }
+
 func (d *document) suspect(s suspectView) {
 	d.Block(fmt.Sprintf("### %d. %s (%s)", s.Rank, render.Sentence(s.Title), render.Sentence(s.Standing)))
 	var facts []string
-	add := func(label string, values ...string) {
-		if values = render.Present(values); len(values) > 0 {
-			facts = append(facts, "- **"+label+":** "+strings.Join(values, ", "))
-		}
-	}
+	add := func(label string, values ...string) { facts = append(facts, render.Fact(label, values...)) }
 	add("Held by", render.Code(s.Holder), render.Sentence(s.Whose))
 	add("Size", s.Size, render.Sentence(s.ShareText()), s.Alone())
 	add("Growth", s.Growth, s.Rate, render.Sparkline(s.Series, sparklineCells))
@@ -72,29 +66,38 @@ func (d *document) suspect(s suspectView) {
 		if a.Alternatives {
 			between = " or "
 		}
-		calls := render.Map(a.Calls, func(f frameView) string {
-			return strings.TrimSpace(render.Code(f.Function) + " " + render.Code(f.Place))
-		})
+		calls := render.Map(a.Calls, frameView.markdown)
 		add(a.Title(), strings.TrimSpace(render.Sentence(a.Lead)+" "+strings.Join(calls, between)))
 	}
 	if route := s.Route(); len(route) > 1 {
 		add("Path", strings.Join(render.Map(route, render.Code), " → "))
 	}
 	add("Also held by", render.Map(s.SharedWith, render.Code)...)
-	if len(s.Sites) > 0 {
-		add("Allocated", render.Code(s.Sites[0].Line.Function), render.Code(s.Sites[0].Line.Place))
-	}
-	add("ID", render.Code(s.ID))
-	d.Block(facts...)
-	if len(s.Evidence) > 0 {
-		d.Block("**Evidence**")
-		d.Block(render.Map(s.Evidence, render.Bullet)...)
-	}
-	if s.Advice != "" {
-		d.Block("**Fix:** " + render.Sentence(s.Advice))
-	}
+	d.Block(append(facts, allocated(s.Sites), render.Fact("ID", render.Code(s.ID)))...)
+	d.findings(s.Evidence, s.Advice)
 	d.values(s.Values)
-	d.stacks(s.Sites[:min(len(s.Sites), markdownSites)])
+	d.stacks(s.Sites)
+}
+
+func (f frameView) markdown() string {
+	return render.Join(" ", render.Code(f.Function), render.Code(f.Place))
+}
+
+func allocated(sites []siteView) string {
+	if len(sites) == 0 {
+		return ""
+	}
+	return render.Fact("Allocated", sites[0].Line.markdown())
+}
+
+func (d *document) findings(evidence []string, advice string) {
+	if len(evidence) > 0 {
+		d.Block("**Evidence**")
+		d.Block(render.Map(evidence, render.Bullet)...)
+	}
+	if advice != "" {
+		d.Block("**Fix:** " + render.Sentence(advice))
+	}
 }
 
 func (d *document) stacks(sites []siteView) {
@@ -102,7 +105,7 @@ func (d *document) stacks(sites []siteView) {
 		return
 	}
 	var lines []string
-	for _, site := range sites {
+	for _, site := range sites[:min(len(sites), markdownSites)] {
 		lines = append(lines, site.Size)
 		for _, f := range site.Stack {
 			lines = append(lines, strings.TrimRight("  "+f.FullFunction+"  "+f.Place, " "))

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
@@ -41,14 +40,11 @@ func newGatheredView(g *analyze.Gathered) *gatheredView {
 
 // Chart may be nil.
 func (v *gatheredView) Chart() *render.Chart {
-	band := &render.Series{Name: "members", Class: "heap", Band: true, Format: units.Count}
+	band := &render.Series{Name: "members", Class: "heap", Band: true}
 	for i := range v.members {
 		band.Points = append(band.Points, &v.members[i])
 	}
-	if c := render.NewChart("Gathered "+v.Since, v.times, band); c != nil {
-		return c.DrawCounts()
-	}
-	return nil
+	return render.CountChart("Gathered "+v.Since, v.times, band)
 }
 
 // standingTitle names a collection that does not grow by what is wrong with it. It is empty for other suspects.

@@ -177,7 +177,7 @@ func TestWriteErrorsAndUnknownFormatsAreReturned(t *testing.T) {
 		}
 	}
 	o := Options{Format: "pdf"}
-	for _, err := range []error{Write(io.Discard, leakResult(), o), WriteComparison(io.Discard, leakResult(), leakResult(), o), WriteInspection(io.Discard, inspection(), o)} {
+	for _, err := range []error{Write(io.Discard, leakResult(), o), WriteMatches(io.Discard, compared(leakResult(), leakResult()), o), WriteInspection(io.Discard, inspection(), o)} {
 		if !strings.Contains(fmt.Sprint(err), `"pdf"`) {
 			t.Errorf("got %v", err)
 		}

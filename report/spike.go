@@ -2,8 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -38,10 +36,9 @@ func spikeViews(r *analyze.Result) (fatal, survived []spikeView) {
 }
 
 func newSpikeView(s analyze.Spike) spikeView {
-	duration := func(seconds float64) string { return units.Duration(time.Duration(seconds * float64(time.Second))) }
 	v := spikeView{
-		Title: "Spike at " + s.Time.Format("2006-01-02 15:04:05 MST"), Fatal: s.Fatal,
-		Size:   fmt.Sprintf("%s -> %s in %s", units.Bytes(s.FromBytes), units.Bytes(s.PeakBytes), duration(s.RiseSeconds)),
+		Title: "Spike at " + s.Time.UTC().Format("2006-01-02 15:04:05 UTC"), Fatal: s.Fatal, Sites: siteViews(s.Sites),
+		Size:   fmt.Sprintf("%s -> %s in %s", units.Bytes(s.FromBytes), units.Bytes(s.PeakBytes), render.Seconds(s.RiseSeconds)),
 		Holder: shortName(s.Holder), Advice: render.Prose(s.Advice), Evidence: render.Map(s.Evidence, render.Prose),
 	}
 	switch {
@@ -50,12 +47,7 @@ func newSpikeView(s analyze.Spike) spikeView {
 	case s.Fatal:
 		v.Size += ", and then the process ended"
 	default:
-		v.Size += ", and over within " + duration(s.Seconds)
-	}
-	for _, site := range s.Sites {
-		if len(site.Stack) > 0 {
-			v.Sites = append(v.Sites, newSiteView(site))
-		}
+		v.Size += ", and over within " + render.Seconds(s.Seconds)
 	}
 	return v
 }
@@ -63,33 +55,19 @@ func newSpikeView(s analyze.Spike) spikeView {
 func (p *printer) spikes(spikes []spikeView) {
 	for _, s := range spikes {
 		p.Heading(s.Title)
-		p.Hang(p.Label("RSS"), s.Size, p.Plain)
-		if s.Holder != "" {
-			p.Hang(p.Label("held by"), s.Holder, p.Name)
-		}
+		p.Fact("RSS", s.Size, p.Plain)
+		p.Fact("held by", s.Holder, p.Name)
 		p.sites(s.Sites)
-		p.Hang(p.Label("fix"), s.Advice, p.Strong)
-		label := "evidence"
-		for _, sentence := range s.Evidence {
-			p.Hang(p.Label(label)+"- ", sentence, p.Plain)
-			label = ""
-		}
+		p.Fact("fix", s.Advice, p.Strong)
+		p.evidence(s.Evidence, inFull)
 	}
 }
 
 func (d *document) spikes(spikes []spikeView) {
 	for _, s := range spikes {
 		d.Block("### " + render.Sentence(s.Title))
-		facts := []string{"- **RSS:** " + render.Sentence(s.Size)}
-		if s.Holder != "" {
-			facts = append(facts, "- **Held by:** "+render.Code(s.Holder))
-		}
-		if len(s.Sites) > 0 {
-			line := s.Sites[0].Line
-			facts = append(facts, strings.TrimSpace("- **Allocated:** "+render.Code(line.Function)+" "+render.Code(line.Place)))
-		}
-		d.Block(append(facts, render.Map(s.Evidence, render.Bullet)...)...)
-		d.Block("**Fix:** " + render.Sentence(s.Advice))
-		d.stacks(s.Sites[:min(len(s.Sites), markdownSites)])
+		d.Block(render.Fact("RSS", render.Sentence(s.Size)), render.Fact("Held by", render.Code(s.Holder)), allocated(s.Sites))
+		d.findings(s.Evidence, s.Advice)
+		d.stacks(s.Sites)
 	}
 }

@@ -28,3 +28,12 @@ func TestAFatalSpikeComesFirstAndItsNamesStayText(t *testing.T) {
 		}
 	}
 }
+
+func TestASpikeWithoutAStackIsReportedInUTC(t *testing.T) {
+	r := &analyze.Result{Spikes: []analyze.Spike{{Time: time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600))}}}
+	for _, format := range []Format{Text, Markdown, HTML} {
+		if text := rendered(t, r, Options{Format: format}); !strings.Contains(text, "03:04:05") {
+			t.Errorf("%s: %s", format, text)
+		}
+	}
+}

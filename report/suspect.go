@@ -102,18 +102,20 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		SharedWith:  render.Map(s.SharedWith, shortName),
 		Size:        units.Bytes(s.Bytes),
 		Retained:    render.Known(s.RetainedBytes, units.Bytes),
+		Growth:      render.Nonzero(s.GrowthBytes, units.Change),
 		Share:       s.Share,
+		Sites:       siteViews(s.Sites),
 		Series:      s.SeriesBytes,
 		SeriesBytes: s.SeriesBytes,
 		Whose:       whoseCode(s),
-		Activities:  activityViews(s),
+		Activities:  adderViews(s),
 		Evidence:    render.Map(s.Evidence, render.Prose),
 		Advice:      render.Prose(s.Advice),
 		Values:      newValuesView(s.Values),
 		Gathered:    newGatheredView(s.Gathered),
 	}
-	if s.PID != 0 {
-		v.Title += fmt.Sprintf(" in pid %d", s.PID)
+	if removers := removerView(s); removers.Lead != "" {
+		v.Activities = append(v.Activities, removers)
 	}
 	if s.PID != 0 && s.PID != target.PID {
 		v.SeriesBytes = nil // The charts have another process's times.
@@ -121,20 +123,14 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 	if s.Ignored {
 		v.Standing = "ignored"
 	}
-	if plumbing.Of(&s).CountsDescriptors {
-		v.countDescriptors(s)
-	}
-
-	if s.GrowthBytes != 0 {
-		v.Growth = units.Change(s.GrowthBytes)
-	}
 	if s.GrowthBytesPerSecond > 0 {
 		v.Rate = "+" + units.Rate(s.GrowthBytesPerSecond)
 	}
-	for _, site := range s.Sites {
-		if len(site.Stack) > 0 {
-			v.Sites = append(v.Sites, newSiteView(site))
-		}
+	if plumbing.Of(&s).CountsDescriptors {
+		v.countDescriptors(s)
+	}
+	if s.PID != 0 {
+		v.Title += fmt.Sprintf(" in pid %d", s.PID)
 	}
 	if v.Name = v.Holder; v.Name == "" && len(v.Sites) > 0 {
 		v.Name = v.Sites[0].Line.Function
@@ -181,14 +177,18 @@ func (s suspectView) Alone() string {
 	return s.Retained + " retained by it alone"
 }
 
+func siteViews(sites []analyze.Site) []siteView {
+	return render.Map(slices.DeleteFunc(slices.Clone(sites), func(s analyze.Site) bool { return len(s.Stack) == 0 }), newSiteView)
+}
+
 func newSiteView(site analyze.Site) siteView {
 	stack := render.Map(site.Stack, newFrameView)
 	own := slices.IndexFunc(stack, func(f frameView) bool { return f.Own })
 	if own < 0 { // take the first frame outside the runtime
-		own = max(0, slices.IndexFunc(site.Stack, func(f analyze.Frame) bool { return !symbol.InRuntime(f.Function) }))
+		own = max(0, slices.IndexFunc(stack, func(f frameView) bool { return !f.inRuntime }))
 	}
 	v := siteView{bytes: site.Bytes, Size: units.Bytes(site.Bytes), Line: stack[own], Callers: stack[own+1:], Stack: stack}
-	if own > 0 && !symbol.InRuntime(site.Stack[own-1].Function) {
+	if own > 0 && !stack[own-1].inRuntime {
 		v.Callee = stack[own-1].Function
 	}
 	return v

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
-
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -29,6 +27,7 @@ const (
 	withoutPath
 	withoutSource
 	withoutAlternatives
+	withoutCallers
 	withoutLaterEvidence
 )
 
@@ -76,7 +75,7 @@ func (p *printer) suspect(s suspectView, b brevity) {
 		style = p.Bad
 	}
 	p.Line("")
-	p.Line(fmt.Sprintf("%-2d %s   %s   %s", s.Rank, p.Strong.Render(s.Title), style.Render(s.Standing), p.Faint.Render("id "+s.ID)))
+	p.Line(fmt.Sprintf("%-2d %s   %s   %s", s.Rank, p.Strong(s.Title), style(s.Standing), p.Faint("id "+s.ID)))
 	p.holder(s)
 	p.size(s)
 	if g := s.Gathered; g != nil {
@@ -87,15 +86,13 @@ func (p *printer) suspect(s suspectView, b brevity) {
 		p.activity(a, b)
 	}
 	switch {
-	case len(s.Activities) > 0 || len(s.Sites) == 0:
-	case s.Holder != "" && b >= withoutAllocation: // the holder says more
+	case len(s.Activities) > 0:
+	case len(s.Sites) > 0 && s.Holder != "" && b >= withoutAllocation: // the holder says more
 		p.HangWords(p.Label("allocated"), s.Sites[0].Line.words(), p.Plain)
 	default:
 		p.sites(s.Sites)
 	}
-	if s.Advice != "" {
-		p.Hang(p.Label("fix"), s.Advice, p.Strong)
-	}
+	p.Fact("fix", s.Advice, p.Strong)
 	p.evidence(s.Evidence, b)
 	if route := s.Route(); len(route) > 1 && b < withoutPath {
 		p.HangWords(p.Label("path"), render.Separated(route, " ->"), p.Plain)
@@ -116,21 +113,17 @@ func (s suspectView) showsLine(line frameView) bool {
 
 // holder puts whose code it is on the same line, if there is room.
 func (p *printer) holder(s suspectView) {
-	if line := p.Label("held by") + p.Name.Render(s.Holder) + "  " + p.Faint.Render(s.Whose); s.Holder != "" && s.Whose != "" && p.Fits(line) {
+	if line := p.Label("held by") + p.Name(s.Holder) + "  " + p.Faint(s.Whose); s.Holder != "" && s.Whose != "" && p.Fits(line) {
 		p.Line(line)
 		return
 	}
-	if s.Holder != "" {
-		p.Hang(p.Label("held by"), s.Holder, p.Name)
-	}
-	if s.Whose != "" {
-		p.Hang(p.Label(""), s.Whose, p.Faint)
-	}
+	p.Fact("held by", s.Holder, p.Name)
+	p.Fact("", s.Whose, p.Faint)
 }
 
 func (p *printer) evidence(sentences []string, b brevity) {
 	const leastShown = 2 // what it is, and whether it will stop
-	if more := len(sentences) - leastShown; b >= withoutLaterEvidence && more > 1 {
+	if more := len(sentences) - leastShown; b >= withoutLaterEvidence && more > 0 {
 		sentences = append(sentences[:leastShown:leastShown], fmt.Sprintf("%d more with --format markdown", more))
 	}
 	label := "evidence"
@@ -157,9 +150,12 @@ func (p *printer) activity(a activityView, b brevity) {
 		p.HangWords(label, lead, p.Plain)
 	}
 	for i, f := range a.Calls {
+		if i > 0 && !f.Own && b >= withoutCallers {
+			continue
+		}
 		p.HangWords(label, append(lead, f.words()...), p.Plain)
 		if i == 0 && f.Source != "" && b < withoutSource {
-			p.Hang(p.Label("")+p.Faint.Render("│ "), f.Source, p.Plain)
+			p.Hang(p.Label("")+p.Faint("│ "), f.Source, p.Plain)
 		}
 		if label, lead = p.Label(""), []string{"<-"}; a.Alternatives {
 			lead = []string{"or"}
@@ -181,20 +177,20 @@ func (p *printer) size(s suspectView) {
 // sites shows the main allocating line with its source and callers, and names
 // the next if that is a fair part of the suspect.
 func (p *printer) sites(sites []siteView) {
+	if len(sites) == 0 {
+		return
+	}
 	top := sites[0]
 	p.HangWords(p.Label("allocated"), top.Line.words(), p.Plain)
 	if top.Line.Source != "" {
-		p.Hang(p.Label("")+p.Faint.Render("│ "), top.Line.Source, p.Plain)
+		p.Hang(p.Label("")+p.Faint("│ "), top.Line.Source, p.Plain)
 	} else if top.Callee != "" {
 		p.HangWords(p.Label(""), []string{"in its call to", top.Callee}, p.Plain)
 	}
 	// As many callers as fit on one line, and always the first.
 	var callers []string
 	for i, f := range top.Callers {
-		if i > 0 && f.inRuntime {
-			break
-		}
-		if i > 0 && lipgloss.Width(p.Label("")+strings.Join(callers, " ")+" <- "+f.Function) > p.Width {
+		if i > 0 && (f.inRuntime || !p.Fits(p.Label("")+strings.Join(callers, " ")+" <- "+f.Function)) {
 			break
 		}
 		callers = append(callers, "<- "+f.Function)
@@ -227,13 +223,8 @@ func (p *printer) changes(changes []changeView) {
 }
 
 func (p *printer) portions(title, nameHeader string, portions []portion) {
-	if len(portions) == 0 {
-		return
-	}
-	p.Heading(title)
-	header := []string{"size", "share", "change", nameHeader}
 	rows := render.Map(portions, func(part portion) []string {
 		return []string{part.Size, fmt.Sprintf("%s %4s", render.Bar(part.Share), render.Percent(part.Share)), part.Change, part.Name}
 	})
-	p.Table(header, rows, nil)
+	p.section(title, []string{"size", "share", "change", nameHeader}, rows)
 }

@@ -3,8 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -60,10 +58,6 @@ func newValuesView(v *analyze.Values) *valuesView {
 	return view
 }
 
-func hasValues(r *analyze.Result) bool {
-	return slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool { return s.Values != nil })
-}
-
 // Where says which field has the text, unless the member is the text.
 func (p patternView) Where() string {
 	if p.Field == "" {
@@ -78,10 +72,10 @@ func (p *printer) inCommon(v *valuesView) {
 		return
 	}
 	if len(v.Patterns)+len(v.Peers) == 0 {
-		p.Hang(p.Label("values"), "no text in common among "+v.Members, p.Plain)
+		p.Fact("values", "no text in common among "+v.Members, p.Plain)
 		return
 	}
-	p.Hang(p.Label("values"), "in common among "+v.Members+":", p.Plain)
+	p.Fact("values", "in common among "+v.Members+":", p.Plain)
 	list := func(label string, patterns []patternView) {
 		for _, one := range patterns[:min(len(patterns), textPatterns)] {
 			p.HangWords(p.Label(label), render.Separated(render.Present([]string{one.Text, one.Count, one.Where()}), " "), p.Name)
@@ -109,7 +103,7 @@ func (d *document) values(v *valuesView) {
 	d.Block("**Values** of " + v.Members)
 	var lines []string
 	for _, p := range v.Patterns {
-		lines = append(lines, "- "+strings.Join(render.Present([]string{render.Code(p.Text) + ": " + p.Count, render.Code(p.Field)}), ", in "))
+		lines = append(lines, "- "+render.Join(", in ", render.Code(p.Text)+": "+p.Count, render.Code(p.Field)))
 	}
 	for _, p := range v.Peers {
 		lines = append(lines, "- Peer "+render.Code(p.Text)+": "+p.Count)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -59,7 +60,7 @@ func newView(r *analyze.Result) *view {
 		RSS:      newRSSView(judged(r)),
 		Notes:    render.Messages(r.Notes),
 	}
-	if hasValues(r) {
+	if slices.ContainsFunc(r.Suspects, func(s analyze.Suspect) bool { return s.Values != nil }) {
 		v.About = append(v.About, dataWarning)
 	}
 	v.LargestTitle, v.Largest = largest(r)
@@ -103,7 +104,7 @@ func aboutTarget(t analyze.Target) []string {
 		parts = append(parts, fmt.Sprintf("pid %d", t.PID))
 	}
 	if t.AgeSeconds > 0 {
-		parts = append(parts, "up "+units.Duration(time.Duration(t.AgeSeconds)*time.Second))
+		parts = append(parts, "up "+render.Seconds(t.AgeSeconds))
 	}
 	return render.Present(parts)
 }
@@ -203,4 +204,22 @@ func newRSSView(points []analyze.Point) *rssView {
 		v.Parts = append(v.Parts, part)
 	}
 	return v
+}
+
+// shortName drops the folders of every import path in a name, and makes it [render.Inert].
+func shortName(name string) string { return render.Inert(symbol.Short(name)) }
+
+// shortNames shortens a list, except for names that would then look alike.
+func shortNames(names []string) []string {
+	short := render.Map(names, shortName)
+	uses := make(map[string]int, len(short))
+	for _, name := range short {
+		uses[name]++
+	}
+	for i, name := range short {
+		if uses[name] > 1 {
+			short[i] = render.Inert(names[i])
+		}
+	}
+	return short
 }

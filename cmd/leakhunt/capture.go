@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"strings"
 	"time"
 
@@ -79,8 +78,6 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 		return usageErrorf("give --pid or a program to start, not both")
 	case o.Count < 1:
 		return usageErrorf("--count must be at least 1")
-	case o.Warmup < 0:
-		return usageErrorf("--warmup cannot be negative")
 	}
 	o.Paced = !cmd.Flags().Changed("count")
 	return cmp.Or(target.parse(cmd, args), target.checkPod(cmd))
@@ -90,8 +87,6 @@ func parseCapture(cmd *cobra.Command, args []string, target *targetFlags) error 
 // --fail-on-growth without --max-time.
 func settleMaxTime(cmd *cobra.Command, maxTime *time.Duration, out *output) error {
 	switch counted, timed := cmd.Flags().Changed("count"), cmd.Flags().Changed("max-time"); {
-	case *maxTime < 0:
-		return usageErrorf("--max-time cannot be negative")
 	case counted && timed:
 		return usageErrorf("give --count or --max-time, not both")
 	case counted, !timed && out.gate().MaxGrowthBytes != nil: // a longer capture would see more growth
@@ -145,11 +140,8 @@ func runCapture(cmd *cobra.Command, target *targetFlags, maxTime time.Duration, 
 	}
 	snapshots, err := run(cmd.Context(), o)
 	view.Close()
-	if errors.Is(err, capture.ErrEndedEarly) || err != nil && cmd.Context().Err() != nil {
-		return out.gate().Undecided(err)
-	}
 	if err != nil {
-		return err
+		return out.liveFailure(cmd, err)
 	}
 	view.LogSaved(o.Dir, snapshots)
 	return out.report(cmd, snapshots)

@@ -92,7 +92,7 @@ func TestWrongLiveFlagsAreUsageErrorsThatQuoteNoSecret(t *testing.T) {
 		"capture URL --pid 0", "capture URL --max-memory 1MiB", "watch URL --max-memory 0",
 		"capture URL --max-pause -1s", "capture URL --warmup -1s", "capture URL -H hunter2", "capture URL --key k.pem",
 		"capture URL --user me:hunter2 --token hunter2", "capture URL --metrics ftp://me:hunter2@app", "capture URL --format xml", "capture --",
-		"watch URL --keep 3", "watch URL -- sleep 1",
+		"watch URL --keep 3", "capture URL --limit 0", "watch URL --restart-wait -1s", "watch URL -- sleep 1",
 	} {
 		status, stdout, stderr := runLive(t.Context(), t, strings.Fields(strings.ReplaceAll(line, "URL", url))...)
 		if entries, _ := os.ReadDir("."); status != statusUsage || stdout != "" || len(entries) > 0 || strings.Contains(stderr, "hunter2") {

@@ -42,8 +42,7 @@ For two runs, as before and after a fix, use compare.
 				return err
 			}
 			before, after := lastHeap(each[0]), lastHeap(each[1])
-			notes := append(orderNotes(before, after), compareNotes(before, after)...)
-			return out.report(cmd, []*snapshot.Snapshot{before, after}, notes...)
+			return out.report(cmd, []*snapshot.Snapshot{before, after}, diffNotes(before, after)...)
 		},
 	}
 	in.addFlags(cmd)
@@ -63,32 +62,21 @@ func lastHeap(snapshots []*snapshot.Snapshot) *snapshot.Snapshot {
 	return &alone
 }
 
-// orderNotes says when the arguments were, or may have been, in the wrong order.
-func orderNotes(before, after *snapshot.Snapshot) []snapshot.Note {
-	timed := !before.Time.IsZero() && !after.Time.IsZero()
-	var message string
-	switch {
+// diffNotes say when the arguments were, or may have been, in the wrong order, and when they are of two runs.
+func diffNotes(before, after *snapshot.Snapshot) (notes []snapshot.Note) {
+	order := func(format string) {
+		notes = append(notes, snapshot.Note{Code: "order", Message: fmt.Sprintf(format, after.Source, before.Source)})
+	}
+	switch timed := !before.Time.IsZero() && !after.Time.IsZero(); {
 	case timed && after.Time.Before(before.Time):
-		message = fmt.Sprintf("%s is older than %s, so they were compared in order of time.", after.Source, before.Source)
-	case !timed && after.Memory.TotalAllocBytes > 0 && after.Memory.TotalAllocBytes < before.Memory.TotalAllocBytes:
-		message = fmt.Sprintf("%s has allocated less in all than %s. If both are of one process, swap the arguments.", after.Source, before.Source)
-	default:
-		return nil
-	}
-	return []snapshot.Note{{Code: "order", Message: message}}
-}
-
-// compareNotes suggests the compare command when the snapshots are of two runs, in whichever order.
-func compareNotes(before, after *snapshot.Snapshot) []snapshot.Note {
-	if !before.Time.IsZero() && after.Time.Before(before.Time) && !after.Time.IsZero() {
+		order("%s is older than %s, so they were compared in order of time.")
 		before, after = after, before
+	case !timed && after.Memory.TotalAllocBytes > 0 && after.Memory.TotalAllocBytes < before.Memory.TotalAllocBytes:
+		order("%s has allocated less in all than %s. If both are of one process, swap the arguments.")
 	}
-	if !restart.Between(before, after) {
-		return nil
+	if restart.Between(before, after) {
+		const lead, command = "To see whether a leak of one run is gone in another, capture each and run: ", "leakhunt compare BEFORE AFTER"
+		notes = append(notes, snapshot.Note{Code: "try-compare", Message: lead + command, Command: command})
 	}
-	return []snapshot.Note{{
-		Code:    "try-compare",
-		Message: "To see whether a leak of one run is gone in another, capture each and run: leakhunt compare BEFORE AFTER",
-		Command: "leakhunt compare BEFORE AFTER",
-	}}
+	return notes
 }

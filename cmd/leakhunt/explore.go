@@ -32,16 +32,10 @@ Give both a capture and --pid to open its suspects in the process as it is now.`
   # A JVM's heap dump
   leakhunt explore app.hprof`,
 		Args: func(cmd *cobra.Command, args []string) (err error) {
-			if live.PID, err = pidOf(cmd); err != nil {
-				return err
-			}
-			switch {
-			case len(args) > 1, len(args) == 0 && live.PID == 0:
+			if live.PID, err = pidOf(cmd); err == nil && (len(args) > 1 || len(args) == 0 && live.PID == 0) {
 				return usageErrorf("explore needs one capture folder, core file or JVM heap dump, or --pid PID")
-			case live.MaxPause < 0:
-				return usageErrorf("--max-pause cannot be negative")
 			}
-			return nil
+			return err
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) || !enableEscapes(os.Stdout) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -64,7 +65,7 @@ func onEachServer(t *testing.T, write func(io.Writer), test func(t *testing.T, u
 		t.Skip("starts servers")
 	}
 	for name, start := range map[string]func(context.Context, string, func(io.Writer)) (string, func(), error){
-		"Prometheus": fleettest.StartPrometheus, "VictoriaMetrics": fleettest.StartVictoriaMetrics,
+		"Prometheus": fleettest.StartPrometheus, "VictoriaMetrics": startVictoriaMetrics,
 	} {
 		t.Run(name, func(t *testing.T) {
 			url, stop, err := start(t.Context(), t.TempDir(), write)
@@ -215,4 +216,32 @@ func TestHistoryExplainsWhatGoesWrong(t *testing.T) {
 			}
 		})
 	}
+}
+
+// startVictoriaMetrics is [fleettest.StartPrometheus] for the program victoria-metrics.
+func startVictoriaMetrics(ctx context.Context, dir string, write func(io.Writer)) (url string, stop func(), err error) {
+	url, stop, err = fleettest.Serve(ctx, "victoria-metrics", "-httpListenAddr",
+		"-storageDataPath="+dir, "-retentionPeriod=100y", "-memory.allowedBytes=256MiB")
+	if err != nil {
+		return "", nil, err
+	}
+	var metrics bytes.Buffer
+	write(&metrics)
+	if err := errors.Join(post(url+"/api/v1/import/prometheus", &metrics), post(url+"/internal/force_flush", nil)); err != nil {
+		stop()
+		return "", nil, err
+	}
+	return url, stop, nil
+}
+
+func post(url string, body io.Reader) error {
+	reply, err := http.Post(url, "text/plain", body)
+	if err != nil {
+		return err
+	}
+	reply.Body.Close()
+	if reply.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("%s: %s", url, reply.Status)
+	}
+	return nil
 }

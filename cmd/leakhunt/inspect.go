@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -53,12 +54,9 @@ gives the view goroutines, and a JVM's class histogram the view histogram.`,
 				return explainInspectError(err, snapshots)
 			}
 			values.AnnotateInspection(inspection)
-			options := terminalOptions(cmd.OutOrStdout())
-			options.Format = report.Format(flags.format)
-			if err := report.WriteInspection(cmd.OutOrStdout(), inspection, options); err != nil && !isClosedPipe(err) {
-				return fmt.Errorf("printing the report: %w", err)
-			}
-			return nil
+			return printReport(cmd.OutOrStdout(), flags.format, func(w io.Writer, o report.Options) error {
+				return report.WriteInspection(w, inspection, o)
+			})
 		},
 	}
 	in.addFlags(cmd)

@@ -17,6 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/locale"
+	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/cli/gate"
 	"github.com/leakhunt/leakhunt/internal/cli/showvalues"
 	"github.com/leakhunt/leakhunt/internal/cli/sourcelines"
@@ -96,6 +98,9 @@ func (o *output) check() error {
 			return usageErrorf("--report %s has the name of a capture's own file; choose another name", file)
 		}
 	}
+	if o.limit.set && o.limit.bytes == 0 {
+		return usageErrorf("--limit must be above 0")
+	}
 	for _, root := range o.sourceRoots {
 		if info, err := os.Stat(root); err != nil || !info.IsDir() {
 			return usageErrorf("--source-root %q is not a folder", root)
@@ -120,8 +125,8 @@ func (o *output) report(cmd *cobra.Command, snapshots []*snapshot.Snapshot, note
 	result := o.judge(snapshots, notes)
 	var inspection *analyze.Inspection
 	if o.wantsHTML() {
-		// It fails only without a heap, and then there is nothing to explore.
-		inspection, _ = analyze.Inspect(snapshotsOf(result), analyze.InspectOptions{Views: analyze.Views()})
+		// The first process leads the report. This fails only without a heap, and then there is nothing to explore.
+		inspection, _ = analyze.Inspect(plumbing.Of(result).Processes[0], analyze.InspectOptions{Views: analyze.Views()})
 	}
 	failure := o.write(cmd.OutOrStdout(), func(w io.Writer, options report.Options) error {
 		options.Changes, options.Inspection = o.changes, inspection
@@ -130,8 +135,13 @@ func (o *output) report(cmd *cobra.Command, snapshots []*snapshot.Snapshot, note
 	return cmp.Or(failure, o.gate().JudgeCapture(result, o.analysis()))
 }
 
-// snapshotsOf returns those of the process that leads the report.
-func snapshotsOf(r *analyze.Result) []*snapshot.Snapshot { return plumbing.Of(r).Processes[0] }
+// liveFailure gives no verdict, and not a failure, for a run that was interrupted or lost its program too soon.
+func (o *output) liveFailure(cmd *cobra.Command, err error) error {
+	if errors.Is(err, capture.ErrEndedEarly) || cmd.Context().Err() != nil {
+		return o.gate().Undecided(err)
+	}
+	return err
+}
 
 func (o *output) source() sourcelines.Finder { return sourcelines.NewFinder(o.sourceRoots, o.localPID) }
 
@@ -176,19 +186,21 @@ func (o *output) gate() gate.Gate {
 
 // write renders to stdout and to each --report file. One report that cannot be
 // written does not cost the others.
-func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) error) (failure error) {
-	options := terminalOptions(stdout)
-	options.Format = report.Format(o.format)
-	if err := render(stdout, options); err != nil && !isClosedPipe(err) {
-		failure = fmt.Errorf("printing the report: %w", err)
-	}
-	return cmp.Or(failure, o.writeFiles(options.ASCII, render))
+func (o *output) write(stdout io.Writer, render func(io.Writer, report.Options) error) error {
+	return cmp.Or(printReport(stdout, o.format, render), o.writeFiles(render))
 }
 
-func (o *output) writeFiles(ascii bool, render func(io.Writer, report.Options) error) (failure error) {
+func printReport(stdout io.Writer, format string, render func(io.Writer, report.Options) error) error {
+	if err := render(stdout, terminalOptions(stdout, format)); err != nil && !isClosedPipe(err) {
+		return fmt.Errorf("printing the report: %w", err)
+	}
+	return nil
+}
+
+func (o *output) writeFiles(render func(io.Writer, report.Options) error) (failure error) {
 	for _, file := range o.files {
 		var text bytes.Buffer
-		err := render(&text, report.Options{Format: formatOfFile(file), ASCII: ascii})
+		err := render(&text, report.Options{Format: formatOfFile(file), ASCII: locale.NeedsASCII()})
 		if err == nil {
 			err = writeReportFile(file, text.Bytes())
 		}

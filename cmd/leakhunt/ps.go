@@ -2,13 +2,18 @@ package main
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
+	"io"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/cli/ps"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/report"
 )
 
@@ -33,30 +38,62 @@ listens on; ps connects to none, so it cannot tell which of them serves pprof.`,
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return runPs(cmd, cmp.Or(args...), report.Format(format))
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return runPs(cmd, cmp.Or(args...), format) },
 	}
 	cmd.Flags().StringVar(&format, "format", string(report.Text), "print the list in this `FORMAT`: text or json")
 	offerChoices(cmd, "format", textOrJSON)
 	return cmd
 }
 
-func runPs(cmd *cobra.Command, name string, format report.Format) error {
+func runPs(cmd *cobra.Command, name, format string) error {
 	list, err := ps.Take(name)
 	if err != nil {
 		return err
 	}
-	write := list.WriteText
-	if format == report.JSON {
-		write = list.WriteJSON
-	}
-	if err := write(cmd.OutOrStdout()); err != nil && !isClosedPipe(err) {
-		return fmt.Errorf("printing the list: %w", err)
-	}
+	err = printReport(cmd.OutOrStdout(), format, func(w io.Writer, o report.Options) error {
+		if o.Format == report.JSON {
+			return render.WriteJSON(w, list)
+		}
+		return list.WriteText(w)
+	})
 	if list.Unreadable > 0 {
 		cmd.PrintErrf("Processes that leakhunt may not read: %s. Run it with sudo, or with SYS_PTRACE in a container.\n",
 			units.Count(int64(list.Unreadable)))
 	}
-	return nil
+	return err
+}
+
+// addPIDFlag adds --pid, which takes a number or a name. pidOf reads it.
+func addPIDFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().String("pid", "", usage)
+	_ = cmd.RegisterFlagCompletionFunc("pid", completePIDs) // fails only for a flag that does not exist
+}
+
+// pidOf returns the process that --pid names, or zero if the flag was not given.
+func pidOf(cmd *cobra.Command) (int, error) {
+	flag := cmd.Flags().Lookup("pid")
+	if !flag.Changed {
+		return 0, nil
+	}
+	text := flag.Value.String()
+	number, err := strconv.ParseInt(text, 0, 0)
+	if text != "" && errors.Is(err, strconv.ErrSyntax) {
+		pid, err := ps.Find(text)
+		if err != nil {
+			return 0, usageErrorf("--pid: %w", err)
+		}
+		return pid, nil
+	}
+	if err != nil || number <= 0 {
+		return 0, usageErrorf("--pid must be a process id, above 0, or a process's name")
+	}
+	return int(number), nil
+}
+
+func completePIDs(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var pids []cobra.Completion
+	for _, info := range proc.GoProcesses() {
+		pids = append(pids, cobra.CompletionWithDesc(strconv.Itoa(info.PID), wording.OneLine(info.Program+" "+info.GoVersion)))
+	}
+	return pids, cobra.ShellCompDirectiveNoFileComp
 }

@@ -2,13 +2,15 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/cli/progress"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/demo/repro"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 const reproHelp = `Repro starts a small stream processor that has three leaks from real incidents,
@@ -57,9 +59,9 @@ func newReproCommand() *cobra.Command {
 
   # Keep it running, to practise the other commands on
   leakhunt repro --serve`,
-		ValidArgsFunction: completeLeaks,
-		Args:              cobra.MatchAll(leakArgument(&r.options.Leak), r.check),
-		RunE:              r.run,
+		ValidArgs: leakChoices,
+		Args:      cobra.MatchAll(leakArgument(&r.options.Leak), r.check),
+		RunE:      r.run,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&r.options.Fixed, "fixed", false, "run the same load with the fixes on")
@@ -72,13 +74,6 @@ func newReproCommand() *cobra.Command {
 	_ = cmd.MarkFlagDirname("output") // fails only for a flag that does not exist
 	r.out.addFlags(cmd)
 	return cmd
-}
-
-func completeLeaks(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return leakChoices, cobra.ShellCompDirectiveNoFileComp
 }
 
 func (r *reproFlags) check(cmd *cobra.Command, _ []string) error {
@@ -95,8 +90,6 @@ func (r *reproFlags) check(cmd *cobra.Command, _ []string) error {
 		return usageErrorf("--compare runs the fix already; leave out --fixed")
 	case r.compare && r.out.gate().IsSet():
 		return usageErrorf("--compare has two verdicts, so it takes neither --fail-on-leak nor --fail-on-growth")
-	case r.options.MaxPause < 0:
-		return usageErrorf("--max-pause cannot be negative")
 	}
 	return r.out.check()
 }
@@ -109,44 +102,38 @@ func (r *reproFlags) run(cmd *cobra.Command, _ []string) error {
 	r.options.Analysis = r.out.analysis()
 	view := newView(cmd)
 	defer view.Close()
-	switch {
-	case r.options.Serve:
+	if r.options.Serve {
 		return repro.Serve(cmd.Context(), r.options.Scenario, cmd.OutOrStdout(), view)
-	case r.compare:
-		return r.runComparison(cmd, view)
 	}
-	snapshots, err := repro.Run(cmd.Context(), r.options, view)
+	var before, snapshots []*snapshot.Snapshot
+	var err error
+	if r.compare {
+		before, snapshots, err = repro.Compare(cmd.Context(), r.options, view)
+	} else {
+		snapshots, err = repro.Run(cmd.Context(), r.options, view)
+	}
 	view.Close()
-	if err != nil && cmd.Context().Err() != nil {
-		return r.out.gate().Undecided(err)
-	}
 	if err != nil {
-		return err
+		return r.out.liveFailure(cmd, err)
 	}
 	view.LogSaved(r.options.Dir, snapshots)
-	return r.out.report(cmd, snapshots, r.options.Notes()...)
-}
-
-func (r *reproFlags) runComparison(cmd *cobra.Command, view *progress.View) error {
-	before, after, err := repro.Compare(cmd.Context(), r.options, view)
-	view.Close()
-	if err != nil {
-		return err
+	if r.compare {
+		return r.out.compare(cmd, before, snapshots, r.options.Notes()...)
 	}
-	view.LogSaved(r.options.Dir, after)
-	return r.out.compare(cmd, before, after, r.options.Notes()...)
+	return r.out.report(cmd, snapshots, r.options.Notes()...)
 }
 
 // leakArgument takes the name of the leak, if there is one.
 func leakArgument(leak *repro.Leak) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
+		names := render.Map(leakChoices, func(choice string) string { return strings.Split(choice, "\t")[0] })
 		switch {
 		case len(args) == 0:
 			return nil
 		case len(args) > 1:
 			return usageErrorf("name one leak, or none for all three")
-		case !slices.Contains([]repro.Leak{repro.Listeners, repro.Channel, repro.Uncommitted, repro.Spike, repro.Storm}, repro.Leak(args[0])):
-			return usageErrorf("%q is not one of %s, %s, %s, %s, %s", args[0], repro.Listeners, repro.Channel, repro.Uncommitted, repro.Spike, repro.Storm)
+		case !slices.Contains(names, args[0]):
+			return usageErrorf("%q is not one of %s", args[0], strings.Join(names, ", "))
 		}
 		*leak = repro.Leak(args[0])
 		return nil

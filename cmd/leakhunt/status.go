@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/cli/gate"
@@ -41,6 +42,9 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	for _, cmd := range root.Commands() {
 		if run := cmd.RunE; run != nil {
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				if err := checkDurations(cmd); err != nil {
+					return err
+				}
 				status = statusFailed
 				return run(cmd, args)
 			}
@@ -70,4 +74,14 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	}
 	fmt.Fprintln(root.ErrOrStderr(), "leakhunt:", message)
 	return status
+}
+
+// checkDurations holds for every command, since no flag has a use for a negative time.
+func checkDurations(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if d, _ := cmd.Flags().GetDuration(flag.Name); d < 0 { // zero for a flag of another type
+			err = usageErrorf("--%s cannot be negative", flag.Name)
+		}
+	})
+	return err
 }

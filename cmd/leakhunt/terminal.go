@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"os"
 
@@ -34,30 +35,24 @@ func stdinUnlessTerminal(cmd *cobra.Command) io.Reader {
 }
 
 // terminalOptions gives colour and width for a terminal, and neither otherwise.
-func terminalOptions(w io.Writer) report.Options {
-	file, ok := w.(*os.File)
-	if !ok || !isTerminal(file) {
-		return report.Options{ASCII: locale.NeedsASCII()}
+func terminalOptions(w io.Writer, format string) report.Options {
+	o := report.Options{Format: report.Format(format), ASCII: locale.NeedsASCII()}
+	if file, ok := w.(*os.File); ok && isTerminal(file) {
+		o.Color, o.Width = os.Getenv("NO_COLOR") == "" && enableEscapes(file), widthOf(file)
 	}
-	width, _, _ := term.GetSize(int(file.Fd())) // zero, the default, if unknown
-	return report.Options{Color: os.Getenv("NO_COLOR") == "" && enableEscapes(file), Width: width, ASCII: locale.NeedsASCII()}
+	return o
 }
 
-// terminalSize returns nil unless w is a terminal that can be redrawn.
-func terminalSize(w io.Writer) func() (columns, rows int) {
-	file, ok := w.(*os.File)
-	if !ok || !isTerminal(file) || !enableEscapes(file) {
-		return nil
-	}
-	return func() (int, int) {
-		if columns, rows, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 && rows > 0 {
-			return columns, rows
-		}
-		return 80, 24
-	}
+func widthOf(terminal *os.File) int {
+	const usual = 80
+	columns, _, _ := term.GetSize(int(terminal.Fd())) // not above zero if unknown
+	return cmp.Or(max(columns, 0), usual)
 }
 
 // newView takes over standard error, until it is closed.
 func newView(cmd *cobra.Command) *progress.View {
-	return progress.NewView(cmd.ErrOrStderr(), terminalSize(cmd.ErrOrStderr()))
+	if file, ok := cmd.ErrOrStderr().(*os.File); ok && isTerminal(file) && enableEscapes(file) {
+		return progress.NewView(file, func() int { return widthOf(file) })
+	}
+	return progress.NewView(cmd.ErrOrStderr(), nil)
 }

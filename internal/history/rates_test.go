@@ -80,7 +80,7 @@ func simulate(seed uint64, traits ...trait) (*fleettest.Service, *fleet.Fleet) {
 	for _, change := range traits {
 		change(s, d)
 	}
-	return s, fleettest.Reduce(s.Simulate(d.Rand, historyEnd, week, 2*time.Minute), historyEnd, week, 20*time.Minute)
+	return s, reduce(s.Simulate(d.Rand, historyEnd, week, 2*time.Minute), historyEnd, week, 20*time.Minute)
 }
 
 // TestHistoryErrorRates prints the table of docs/history.md under -v. Each seed is

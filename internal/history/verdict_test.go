@@ -19,7 +19,7 @@ func fleetOf(since time.Duration, services ...fleettest.Service) *fleet.Fleet {
 	for _, s := range services {
 		processes = append(processes, s.Simulate(random, historyEnd, since, time.Minute)...)
 	}
-	return fleettest.Reduce(processes, historyEnd, since, 20*time.Minute)
+	return reduce(processes, historyEnd, since, 20*time.Minute)
 }
 
 func TestHistoryClaimsNoMoreThanItSaw(t *testing.T) {

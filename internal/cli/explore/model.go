@@ -1,6 +1,9 @@
 package explore
 
 import (
+	"context"
+	"errors"
+	"io"
 	"math"
 	"time"
 
@@ -42,8 +45,8 @@ func newModel(b *browser) *Model {
 	}
 }
 
-// Close ends the searches that are still open. The heap may be let go after it.
-func (m *Model) Close() { m.backTo(0) }
+// close ends the searches that are still open. The heap may be let go after it.
+func (m *Model) close() { m.backTo(0) }
 
 func (m *Model) screen() *screen { return m.stack[len(m.stack)-1] }
 
@@ -212,4 +215,33 @@ func help() *screen {
 		"\"Retained\" is what would be freed with one object. \"Held\" is what is first",
 		"reached through a holder, whether or not others point at it too.",
 	})
+}
+
+// Run takes over the terminal until the user quits or ctx ends.
+func (m *Model) Run(ctx context.Context, keys io.Reader, screen io.Writer) error {
+	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(keys), tea.WithOutput(screen), tea.WithoutSignalHandler()).Run()
+	if errors.Is(err, tea.ErrProgramKilled) && ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+var namedKeys = map[string]rune{
+	"up": tea.KeyUp, "down": tea.KeyDown, "pgup": tea.KeyPgUp, "pgdown": tea.KeyPgDown, "home": tea.KeyHome, "end": tea.KeyEnd,
+	"enter": tea.KeyEnter, "esc": tea.KeyEscape, "backspace": tea.KeyBackspace, "tab": tea.KeyTab,
+}
+
+// Press drives the model without a terminal, for tests and the benchmark. It takes one key,
+// such as "enter" or "p", and returns the next screen. With no key, it does one more slice
+// of the work that the last screen said was unfinished.
+func (m *Model) Press(key string) (screen string, unfinished bool) {
+	switch code, isNamed := namedKeys[key]; {
+	case key == "":
+		m.Update(workMsg{})
+	case isNamed:
+		m.Update(tea.KeyPressMsg{Code: code})
+	default:
+		m.Update(tea.KeyPressMsg{Code: []rune(key)[0], Text: key})
+	}
+	return m.View().Content, m.working
 }

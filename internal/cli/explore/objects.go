@@ -18,6 +18,8 @@ import (
 // previewValues is how much of a member is read for its row, and so is found by a search.
 const previewValues = 150
 
+var objectColumns = [3]string{"retained", "", "object"}
+
 func (b *browser) hasObjects(h contents.Located) bool {
 	if b.index == nil {
 		return false
@@ -46,12 +48,11 @@ func (b *browser) objectsAt(h contents.Located) *screen {
 }
 
 func (b *browser) objects(title string, all []heapgraph.ObjectID) *screen {
-	return &screen{title: title, columns: [3]string{"retained", "", "object"}, list: listOf(all, b.objectRow)}
+	return &screen{title: title, columns: objectColumns, list: listOf(all, b.objectRow)}
 }
 
 func (b *browser) dominatedObjects(title string, all []heapgraph.ObjectID) *screen {
-	s := b.objects(title, all)
-	s.empty = "It keeps nothing else alive by itself."
+	s := &screen{title: title, columns: objectColumns, empty: "It keeps nothing else alive by itself."}
 	s.list = listOf(all, func(o heapgraph.ObjectID) row {
 		r := b.objectRow(o)
 		if below := b.index.Dominated(o); len(below) > 0 {

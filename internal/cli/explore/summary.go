@@ -46,12 +46,7 @@ func (b *browser) suspects() *screen {
 	} else {
 		s.title = "The largest collections; one snapshot cannot show which of them grow"
 	}
-	return b.withLimits(s)
-}
-
-// withLimits adds to the screen what this input cannot show, and how to see it.
-func (b *browser) withLimits(s *screen) *screen {
-	switch {
+	switch { // what this input cannot show, and how to see it
 	case b.Heap == nil:
 		s.about[0] += "; a summary: to open objects, add --pid"
 	case b.flattener == nil:
@@ -59,7 +54,7 @@ func (b *browser) withLimits(s *screen) *screen {
 	case b.Heap.Caveat != "":
 		s.about = append(s.about, wrapped(b.Heap.Caveat)...)
 	}
-	if b.Snapshot.Graph.Approximate {
+	if g.Approximate {
 		s.about = append(s.about, "Approximate: the process ran while it was read, or the input is cut short.")
 	}
 	return s
@@ -99,17 +94,17 @@ func suspectScreen(title string, s analyze.Suspect) *screen {
 }
 
 func frameText(function, file string, line int) string {
-	return fmt.Sprintf("  %s  %s:%d", symbol.Short(function), file[strings.LastIndexByte(file, '/')+1:], line)
+	return fmt.Sprintf("  %s  %s:%d", symbol.Short(function), symbol.ShortFile(file), line)
 }
 
 // collectionRow opens a holder's members, if there is a heap to take them from.
 func (b *browser) collectionRow(h contents.Located, text string) row {
 	r := b.holderRow(h)
-	r.text, r.open = text, func() *screen { return b.holder(h) }
+	tree := action{"t", "tree", func() *screen { return b.holder(h) }}
+	r.text, r.open, r.actions = text, tree.open, append(r.actions, tree)
 	if b.hasObjects(h) {
 		r.open = func() *screen { return b.members(h) }
 	}
-	r.actions = append(r.actions, action{"t", "tree", func() *screen { return b.holder(h) }})
 	return r
 }
 
@@ -265,27 +260,18 @@ func (b *browser) typePaths(t snapshot.TypeUsage) *screen {
 func (b *browser) names() *screen {
 	holders := slices.DeleteFunc(slices.Clone(b.holders), func(h contents.Located) bool { return h.Name == "" })
 	slices.SortStableFunc(holders, byHeld)
-	return &screen{title: "holders and types", columns: [3]string{"size", "count", "holder or type"}, list: &list{
-		all: func(yield func(func() row) bool) {
-			for _, h := range holders {
-				if !yield(func() row { return b.namedRow(h) }) {
-					return
-				}
-			}
-			for _, t := range b.Snapshot.Graph.Histogram {
-				if !yield(func() row { return prefixed("type ", b.typeRow(t)) }) {
-					return
-				}
-			}
-		},
-	}}
-}
-
-func (b *browser) namedRow(h contents.Located) row {
-	if h.Shape != nil {
-		return b.collectionRow(h, b.holderRow(h).text)
-	}
-	return b.holderRow(h)
+	types := b.Snapshot.Graph.Histogram
+	rows := indexedList(len(holders)+len(types), func(i int) row {
+		if i >= len(holders) {
+			return prefixed("type ", b.typeRow(types[i-len(holders)]))
+		}
+		r := b.holderRow(holders[i])
+		if holders[i].Shape != nil {
+			return b.collectionRow(holders[i], r.text)
+		}
+		return r
+	})
+	return &screen{title: "holders and types", columns: [3]string{"size", "count", "holder or type"}, list: rows}
 }
 
 func prefixed(prefix string, r row) row {

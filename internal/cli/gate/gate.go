@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
@@ -32,6 +33,12 @@ type Failure struct {
 func (f Failure) Error() string { return f.Err.Error() }
 func (f Failure) Unwrap() error { return f.Err }
 
+// The outcomes of --fail-on-leak.
+var (
+	errLeak      = met("--fail-on-leak: a leak was found")
+	errNoVerdict = Failure{Err: errors.New("--fail-on-leak: no verdict was reached; the report's notes say what would decide")}
+)
+
 func met(format string, args ...any) error {
 	return Failure{Met: true, Err: fmt.Errorf(format, args...)}
 }
@@ -49,14 +56,15 @@ func (g Gate) Undecided(err error) error {
 
 // Judge fails if either condition is met, and passes only if both were decided.
 func (g Gate) Judge(r *analyze.Result) error {
-	growth, measured := countedGrowth(r)
+	measured := r.GrowthBytes != nil
+	growth := *cmp.Or(r.GrowthBytes, new(int64)) - plumbing.Of(r).IgnoredGrowthBytes
 	switch {
 	case g.OnLeak && r.Verdict == analyze.Leak:
-		return met("--fail-on-leak: a leak was found")
+		return errLeak
 	case g.MaxGrowthBytes != nil && measured && growth > *g.MaxGrowthBytes:
 		return met("--fail-on-growth: memory grew by %s, more than %s", units.Bytes(growth), units.Bytes(*g.MaxGrowthBytes))
 	case g.OnLeak && r.Verdict != analyze.NoLeak:
-		return g.Undecided(errors.New("--fail-on-leak: no verdict was reached; the report's notes say what would decide"))
+		return errNoVerdict
 	case g.MaxGrowthBytes != nil && !measured:
 		return g.Undecided(errors.New("--fail-on-growth: growth could not be measured; it takes two snapshots of one process"))
 	case g.MaxGrowthBytes != nil && plumbing.Of(r).OutOfMemory:
@@ -145,10 +153,36 @@ func heapsIn(snapshots []*snapshot.Snapshot) (n int) {
 	return n
 }
 
-// countedGrowth is the growth that --ignore has not accepted.
-func countedGrowth(r *analyze.Result) (bytes int64, measured bool) {
-	if r.GrowthBytes == nil {
-		return 0, false
+// JudgeComparison judges the second run, and does not pass it if it could not have
+// shown a leak of the first.
+func (g Gate) JudgeComparison(c *analyze.Comparison) error {
+	err := cmp.Or(g.Judge(c.After), g.CheckCapture(c.After))
+	if IsMet(err) || !g.OnLeak {
+		return err
 	}
-	return *r.GrowthBytes - plumbing.Of(r).IgnoredGrowthBytes, true
+	if slices.ContainsFunc(c.Matches, func(m analyze.Match) bool { return m.Outcome == analyze.OutcomeUnknown }) {
+		return g.Undecided(errors.New("--fail-on-leak: the second capture cannot show that the leak is gone; the report says why"))
+	}
+	return err
+}
+
+// A Watch remembers the processes that a watch has seen end, whose snapshots may since have been thinned.
+type Watch struct {
+	Gate
+	earlier error
+}
+
+// ProcessEnded judges the result for a process that has been replaced, and remembers a failure.
+func (w *Watch) ProcessEnded(r *analyze.Result) {
+	if err := w.Judge(r); IsMet(err) {
+		w.earlier = beforeRestart(err)
+	}
+}
+
+// Conclude returns the outcome of the watch, given that of the report on its snapshots.
+func (w *Watch) Conclude(reported error) error {
+	if failure, ok := errors.AsType[Failure](reported); reported == nil || ok && !failure.Met {
+		return cmp.Or(w.earlier, reported)
+	}
+	return reported
 }

@@ -11,7 +11,7 @@ import (
 // JudgeHistory is [Gate.Judge] for a fleet. Growth is that of the instance that grew most.
 func (g Gate) JudgeHistory(h *history.Result) error {
 	if g.OnLeak && h.Verdict == analyze.Leak {
-		return met("--fail-on-leak: a leak was found")
+		return errLeak
 	}
 	measured, unmeasured := false, false
 	for _, in := range h.Instances {
@@ -25,7 +25,7 @@ func (g Gate) JudgeHistory(h *history.Result) error {
 	}
 	switch {
 	case g.OnLeak && h.Verdict != analyze.NoLeak:
-		return g.Undecided(errors.New("--fail-on-leak: no verdict was reached; the report's notes say what would decide"))
+		return errNoVerdict
 	case g.MaxGrowthBytes != nil && (!measured || unmeasured || h.Partial):
 		return g.Undecided(errors.New("--fail-on-growth: growth could not be measured for every instance; check --match and --since"))
 	default:

@@ -24,7 +24,7 @@ func TestTheStatusStaysBelowOutputAndIsErasedAtTheEnd(t *testing.T) {
 	var screen strings.Builder
 	v := NewView(&screen, nil)
 	v.timer.Stop()
-	v.size = func() (int, int) { return 11, 5 }
+	v.columns = func() int { return 11 }
 	v.show("", "a line that is too long")
 	_, _ = v.Write([]byte("half"))
 	_, _ = v.Write([]byte(" a line\n"))

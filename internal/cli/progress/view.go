@@ -18,6 +18,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/capture"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -33,8 +34,8 @@ const (
 // keeps a line of status, or a watch's panel, below whatever is logged.
 type View struct {
 	out io.Writer
-	// size is nil unless out is a terminal.
-	size func() (columns, rows int)
+	// columns is nil unless out is a terminal.
+	columns func() int
 
 	mu    sync.Mutex
 	lines []string
@@ -51,16 +52,16 @@ type View struct {
 	closed  bool
 }
 
-// NewView draws on out. size is nil unless that is a terminal that can be redrawn.
-func NewView(out io.Writer, size func() (columns, rows int)) *View {
-	v := &View{out: out, size: size}
+// NewView draws on out. columns is nil unless that is a terminal that can be redrawn.
+func NewView(out io.Writer, columns func() int) *View {
+	v := &View{out: out, columns: columns}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.timer = time.AfterFunc(redrawEvery, v.tick)
 	return v
 }
 
-func (v *View) isTerminal() bool { return v.size != nil }
+func (v *View) isTerminal() bool { return v.columns != nil }
 
 // show replaces the status.
 func (v *View) show(step string, lines ...string) {
@@ -141,9 +142,7 @@ func (v *View) redraw(text []byte) {
 		lines[len(lines)-1] += "  " + v.stepText()
 	}
 	if locale.NeedsASCII() {
-		for i := range lines {
-			lines[i] = locale.ASCII(lines[i])
-		}
+		lines = render.Map(lines, locale.ASCII)
 	}
 	if v.panel != nil {
 		if len(text) > 0 {
@@ -161,8 +160,7 @@ func (v *View) redraw(text []byte) {
 		v.midLine = text[len(text)-1] != '\n'
 	}
 	if v.drawn = v.isTerminal() && !v.midLine && !v.closed && len(lines) > 0; v.drawn {
-		columns, _ := v.size() // a line that wrapped could not be erased
-		screen.WriteString(ansi.Truncate(lines[len(lines)-1], columns-1, "..."))
+		screen.WriteString(ansi.Truncate(lines[len(lines)-1], v.columns()-1, "...")) // a line that wrapped could not be erased
 	}
 	if screen.Len() > 0 {
 		_, _ = v.out.Write(screen.Bytes()) // progress is not worth failing for

@@ -30,35 +30,27 @@ func (v *View) ForWatch(dir string, judge func([]*snapshot.Snapshot) *analyze.Re
 		defer v.mu.Unlock()
 		v.panel = startPanel(v.out)
 	}
-	return (&watchProgress{view: v, dir: dir, judge: judge}).update
-}
-
-type watchProgress struct {
-	view  *View
-	dir   string
-	judge func([]*snapshot.Snapshot) *analyze.Result
 	// result is the verdict as of the latest snapshot, and panel its lines.
-	result *analyze.Result
-	panel  []string
-}
-
-func (w *watchProgress) update(p capture.Progress) {
-	if p.Taken != "" {
-		// The log has the verdict on each earlier process.
-		run := p.Snapshots[len(p.Snapshots)-restart.SinceLast(p.Snapshots):]
-		w.result = w.judge(run)
-		w.panel = watchPanel(w.result, run)
-	}
-	status := fmt.Sprintf("%d snapshots in %s; Ctrl-C reports", len(p.Snapshots), wording.OneLine(w.dir))
-	w.view.show(p.Step, slices.Concat(w.panel, usageLines(p), []string{status})...)
-	now := time.Now().Format(time.DateTime)
-	switch {
-	case p.Note != nil:
-		w.view.Logf("%s", wording.OneLine(p.Note.Message))
-	case p.Taken != "" && p.Taken != capture.Scheduled:
-		w.view.Logf("%s  %s: %s  %s", now, p.Taken, memoryLine(p.Snapshots), VerdictLine(w.result))
-	case p.Taken != "" && !w.view.isTerminal():
-		w.view.Logf("%s  %s  %s", now, memoryLine(p.Snapshots), VerdictLine(w.result))
+	var result *analyze.Result
+	var panel []string
+	return func(p capture.Progress) {
+		if p.Taken != "" {
+			// The log has the verdict on each earlier process.
+			run := p.Snapshots[len(p.Snapshots)-restart.SinceLast(p.Snapshots):]
+			result = judge(run)
+			panel = watchPanel(result, run)
+		}
+		status := fmt.Sprintf("%d snapshots in %s; Ctrl-C reports", len(p.Snapshots), wording.OneLine(dir))
+		v.show(p.Step, slices.Concat(panel, usageLines(p), []string{status})...)
+		now := time.Now().Format(time.DateTime)
+		switch {
+		case p.Note != nil:
+			v.Logf("%s", wording.OneLine(p.Note.Message))
+		case p.Taken != "" && p.Taken != capture.Scheduled:
+			v.Logf("%s  %s: %s  %s", now, p.Taken, memoryLine(p.Snapshots), VerdictLine(result))
+		case p.Taken != "" && !v.isTerminal():
+			v.Logf("%s  %s  %s", now, memoryLine(p.Snapshots), VerdictLine(result))
+		}
 	}
 }
 

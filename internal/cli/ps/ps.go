@@ -2,12 +2,18 @@
 package ps
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"time"
 
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/base/wording"
+	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/read/proc"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -101,4 +107,37 @@ func (p Process) brief() string {
 		facts = append(facts, p.Endpoints[0])
 	}
 	return fmt.Sprintf("%d (%s)", p.PID, strings.Join(facts, ", "))
+}
+
+const unknown = "-"
+
+// WriteText writes a header, and one line for each process.
+func (l List) WriteText(w io.Writer) error {
+	const gap = 2
+	table := tabwriter.NewWriter(w, 0, 0, gap, ' ', 0)
+	fmt.Fprintln(table, "PID\tNAME\tVERSION\tRSS\tAGE\tENDPOINT")
+	for _, p := range l.Processes {
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n",
+			p.PID, wording.OneLine(p.Name), wording.OneLine(p.version()), p.rss(), p.age(), p.endpoints())
+	}
+	return table.Flush()
+}
+
+func (p Process) version() string {
+	if p.Version == "" {
+		return p.Runtime
+	}
+	return p.Version + " (" + p.Runtime + ")"
+}
+
+func (p Process) rss() string { return cmp.Or(render.Nonzero(p.RSSBytes, units.Bytes), unknown) }
+
+func (p Process) age() string { return cmp.Or(render.Nonzero(p.AgeSeconds, render.Seconds), unknown) }
+
+func (p Process) endpoints() string {
+	const mostShown = 4
+	if more := len(p.Endpoints) - mostShown; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(p.Endpoints[:mostShown], " "), more)
+	}
+	return cmp.Or(strings.Join(p.Endpoints, " "), unknown)
 }

@@ -43,8 +43,6 @@ type Series struct {
 	Band  bool
 	// Points has a value for each snapshot, nil where it is unknown.
 	Points []*int64
-	// Format writes a value that may not be a size. It is nil for one that is.
-	Format func(int64) string
 	// Area and Edge are SVG paths, and Values the sizes in words.
 	Area, Edge string
 	Values     []string
@@ -128,7 +126,7 @@ func Draw(limitBytes int64, charts ...*Chart) []*Chart {
 		c.LimitY = Rounded(100 - 100*float64(limitBytes)/top)
 		base := make([]float64, len(c.X))
 		for _, s := range c.Series {
-			s.trace(c.X, base, top)
+			s.trace(c.X, base, top, units.Bytes)
 		}
 	}
 	return charts
@@ -152,13 +150,9 @@ func scale(peakBytes float64) (top float64, ticks []Tick) {
 
 // trace makes the series' SVG paths through the values that are known. base has the height of the
 // bands stacked so far: a band is drawn on top of it, and then added to it.
-func (s *Series) trace(x, base []float64, top float64) {
+func (s *Series) trace(x, base []float64, top float64, format func(int64) string) {
 	var upper, lower []string
 	at := func(i int, bytes float64) string { return fmt.Sprintf("%g,%g", x[i], Rounded(100-100*bytes/top)) }
-	format := s.Format
-	if format == nil {
-		format = units.Bytes
-	}
 	for i, bytes := range s.Points {
 		s.Values = append(s.Values, Known(bytes, format))
 		if bytes == nil {
@@ -179,8 +173,12 @@ func (s *Series) trace(x, base []float64, top float64) {
 	}
 }
 
-// DrawCounts is [Draw] for a chart of one series that is not in bytes.
-func (c *Chart) DrawCounts() *Chart {
+// CountChart returns a finished chart of one band that is not in bytes, or nil if there is no curve.
+func CountChart(title string, times []time.Time, band *Series) *Chart {
+	c := NewChart(title, times, band)
+	if c == nil {
+		return nil
+	}
 	const steps = 4
 	step := int64(1)
 	for i := 0; float64(steps*step) < c.peakBytes(); i++ {
@@ -189,7 +187,7 @@ func (c *Chart) DrawCounts() *Chart {
 	for n := range int64(steps + 1) {
 		c.YTicks = append(c.YTicks, Tick{float64(100 - 100*n/steps), units.Count(n * step)})
 	}
-	c.Series[0].trace(c.X, make([]float64, len(c.X)), float64(steps*step))
+	band.trace(c.X, make([]float64, len(c.X)), float64(steps*step), units.Count)
 	return c
 }
 
@@ -203,7 +201,7 @@ func Silhouette(values []*int64) string {
 	for i := range values {
 		c.X = append(c.X, Rounded(100*float64(i)/float64(len(values)-1)))
 	}
-	s.trace(c.X, make([]float64, len(values)), max(c.peakBytes(), 1))
+	s.trace(c.X, make([]float64, len(values)), max(c.peakBytes(), 1), units.Bytes)
 	return s.Area
 }
 

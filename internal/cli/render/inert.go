@@ -1,10 +1,14 @@
 package render
 
 import (
-	"slices"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // hidden reports whether a character acts on the display instead of showing:
@@ -29,16 +33,25 @@ func Inert(text string) string {
 // ends are only spacing.
 func Prose(text string) string { return Inert(strings.Join(strings.Fields(text), " ")) }
 
-// Map applies f to each value.
-func Map[From, To any](values []From, f func(From) To) []To {
-	mapped := make([]To, len(values))
-	for i, v := range values {
-		mapped[i] = f(v)
+// WriteJSON keeps names exact for a parser, yet safe to print: encoding/json
+// leaves C1 and bidirectional controls as they are.
+func WriteJSON(w io.Writer, value any) error {
+	var encoded, safe bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return fmt.Errorf("encoding the report: %w", err)
 	}
-	return mapped
-}
-
-// Present drops the facts that are unknown.
-func Present(facts []string) []string {
-	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	for _, r := range encoded.String() {
+		if r == '\n' || !hidden(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := safe.WriteTo(w)
+	return err
 }

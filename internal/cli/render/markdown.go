@@ -16,9 +16,9 @@ func (d *Document) Flush(w io.Writer) error {
 	return err
 }
 
-// Block adds lines, and the blank line that ends them.
+// Block adds lines, but for empty ones, and the blank line that ends them.
 func (d *Document) Block(lines ...string) {
-	if len(lines) > 0 {
+	if lines = Present(lines); len(lines) > 0 {
 		d.out.WriteString(strings.Join(lines, "\n") + "\n\n")
 	}
 }
@@ -26,6 +26,14 @@ func (d *Document) Block(lines ...string) {
 // Table takes cells that are already Markdown, and a rule that aligns them.
 func (d *Document) Table(header []string, rule string, rows [][]string) {
 	d.Block(slices.Concat([]string{tableRow(header), rule}, Map(rows, tableRow))...)
+}
+
+// Fact is a labelled item of a list, with those of the values that are known. It is empty if none is.
+func Fact(label string, values ...string) string {
+	if values = Present(values); len(values) == 0 {
+		return ""
+	}
+	return "- **" + label + ":** " + strings.Join(values, ", ")
 }
 
 // A pipe ends a cell even inside a code span. Parsers disagree on one that

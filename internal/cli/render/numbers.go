@@ -3,7 +3,9 @@ package render
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/base/spark"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -23,6 +25,12 @@ func Nonzero(n int64, format func(int64) string) string {
 		return ""
 	}
 	return format(n)
+}
+
+// Seconds writes a length of time. A Duration overflows at 292 years, so it stops at a century.
+func Seconds[T int64 | float64](seconds T) string {
+	const century = 100 * 365 * 24 * 3600
+	return units.Duration(time.Duration(min(float64(seconds), century) * float64(time.Second)))
 }
 
 // Counted writes "1 object" or "2 objects".
@@ -67,3 +75,8 @@ func Bar(share float64) string {
 
 // Sparkline draws a series on a scale of its own.
 func Sparkline(series []int64, cells int) string { return spark.Line(series, 0, cells) }
+
+// Present drops the facts that are unknown.
+func Present(facts []string) []string {
+	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+}

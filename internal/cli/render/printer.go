@@ -8,16 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/muesli/termenv"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/locale"
 )
 
 // The widths of text, in columns. Under minWidth the tables do not fit, and over maxWidth a
-// Sentence is hard to follow.
+// sentence is hard to follow.
 const (
 	defaultWidth = 80
 	minWidth     = 60
@@ -27,48 +25,41 @@ const (
 // A Printer lays out inert text for a terminal.
 type Printer struct {
 	out   strings.Builder
-	err   error
 	Width int
 	ascii bool
 	Styles
 }
 
+// A Style gives text its colour, or returns it as it is.
+type Style func(string) string
+
 // Styles are named by role.
 type Styles struct {
-	Plain, Strong, Faint, Name, Bad, Unsure, Good lipgloss.Style
+	Plain, Strong, Faint, Name, Bad, Unsure, Good Style
 }
 
 // NewPrinter takes the width in columns, or zero for 80.
 func NewPrinter(width int, color, ascii bool) *Printer {
-	// The caller has decided on colour, so the renderer probes no terminal. The
-	// sixteen standard colours follow the user's own light or dark theme.
-	r := lipgloss.NewRenderer(io.Discard)
-	r.SetColorProfile(termenv.Ascii)
-	if color {
-		r.SetColorProfile(termenv.ANSI)
+	style := func(s ansi.Style) Style {
+		if !color {
+			s = nil
+		}
+		return s.Styled
 	}
-	plain := r.NewStyle()
-	strong := plain.Bold(true)
+	// The sixteen standard colours follow the user's own light or dark theme.
+	strong := func(c ansi.BasicColor) Style { return style(ansi.Style{}.Bold().ForegroundColor(c)) }
 	return &Printer{
 		Width: min(max(cmp.Or(width, defaultWidth), minWidth), maxWidth),
 		ascii: ascii,
 		Styles: Styles{
-			Plain:  plain,
-			Strong: strong,
-			Faint:  plain.Faint(true),
-			Name:   strong.Foreground(lipgloss.ANSIColor(termenv.ANSICyan)),
-			Bad:    strong.Foreground(lipgloss.ANSIColor(termenv.ANSIRed)),
-			Unsure: strong.Foreground(lipgloss.ANSIColor(termenv.ANSIYellow)),
-			Good:   strong.Foreground(lipgloss.ANSIColor(termenv.ANSIGreen)),
+			Plain: style(nil), Strong: style(ansi.Style{}.Bold()), Faint: style(ansi.Style{}.Faint()),
+			Name: strong(ansi.Cyan), Bad: strong(ansi.Red), Unsure: strong(ansi.Yellow), Good: strong(ansi.Green),
 		},
 	}
 }
 
 // Flush writes all that was added.
 func (p *Printer) Flush(w io.Writer) error {
-	if p.err != nil {
-		return p.err
-	}
 	_, err := io.WriteString(w, p.out.String())
 	return err
 }
@@ -99,14 +90,14 @@ func (p *Printer) Heading(title string) {
 
 // Hang prints text with a hanging indent: lead, which may be styled, starts the first line, and the
 // text wraps to the right of it.
-func (p *Printer) Hang(lead, text string, style lipgloss.Style) {
+func (p *Printer) Hang(lead, text string, style Style) {
 	p.HangWords(lead, words(text), style)
 }
 
 // HangWords is [Printer.Hang] for text that may break only between the given words.
-func (p *Printer) HangWords(lead string, words []string, style lipgloss.Style) {
+func (p *Printer) HangWords(lead string, words []string, style Style) {
 	for _, line := range wrap(Map(words, p.encoded), p.Width-ansi.StringWidth(lead)) { // encode first, since escapes are wider
-		p.Line(lead + style.Render(line))
+		p.Line(lead + style(line))
 		lead = blank(lead)
 	}
 }
@@ -124,7 +115,7 @@ func (p *Printer) HangMessage(lead string, m Message) {
 		lines = append(lines, command)
 	}
 	for _, line := range lines {
-		p.Line(lead + p.Plain.Render(line))
+		p.Line(lead + line)
 		lead = blank(lead)
 	}
 }
@@ -163,7 +154,7 @@ func split(w string, width int) []string {
 }
 
 // VerdictStyle is the verdict's colour.
-func (p *Printer) VerdictStyle(v analyze.Verdict) lipgloss.Style {
+func (p *Printer) VerdictStyle(v analyze.Verdict) Style {
 	switch v {
 	case analyze.Leak:
 		return p.Bad
@@ -186,7 +177,14 @@ func Separated(list []string, separator string) []string {
 
 // Label is the lead for one fact in a list of them.
 func (p *Printer) Label(label string) string {
-	return "   " + p.Faint.Render(label) + strings.Repeat(" ", len("allocated  ")-len(label))
+	return "   " + p.Faint(label) + strings.Repeat(" ", len("allocated  ")-len(label))
+}
+
+// Fact prints text after its [Printer.Label], unless it is empty.
+func (p *Printer) Fact(label, text string, style Style) {
+	if text != "" {
+		p.Hang(p.Label(label), text, style)
+	}
 }
 
 // Notes adds the section of notes, if there are any.
@@ -204,7 +202,7 @@ func blank(text string) string { return strings.Repeat(" ", ansi.StringWidth(tex
 
 // Headline prints the verdict with its summary, and below them what was examined.
 func (p *Printer) Headline(v analyze.Verdict, headline, summary string, about []string) {
-	lead := p.VerdictStyle(v).Render(headline) + "  "
+	lead := p.VerdictStyle(v)(headline) + "  "
 	p.Hang(lead, summary, p.Plain)
 	if len(about) > 0 {
 		p.HangWords(blank(lead), Separated(about, ","), p.Faint)

@@ -28,3 +28,15 @@ func Messages(notes []analyze.Note) []Message {
 var word = regexp.MustCompile("\\S*`[^`]+`\\S*|\\S*\\d (?:[KMGT]?i?B|ms|s|min|h|days)\\b\\S*|\\S+")
 
 func words(text string) []string { return word.FindAllString(text, -1) }
+
+// Map applies f to each value.
+func Map[From, To any](values []From, f func(From) To) []To {
+	mapped := make([]To, len(values))
+	for i, v := range values {
+		mapped[i] = f(v)
+	}
+	return mapped
+}
+
+// Join lists the facts that are known.
+func Join(separator string, facts ...string) string { return strings.Join(Present(facts), separator) }

@@ -34,9 +34,10 @@ var (
 // A holding is one holder's figures. Members is negative for one that is no collection, or only a buffer of bytes.
 type holding struct{ members, bytes int64 }
 
-// figures are what is served as metrics.
+// figures are what is served. They do not change.
 type figures struct {
-	// result is nil before the first snapshot.
+	// page and result are nil before the first snapshot.
+	page    []byte
 	result  *analyze.Result
 	holders map[string]holding
 	// spikes counts them all, since a report keeps only some. counted has those that may be listed again.
@@ -44,8 +45,8 @@ type figures struct {
 	counted map[time.Time]bool
 }
 
-func (f figures) next(result *analyze.Result, snapshots []*snapshot.Snapshot) figures {
-	next := figures{result: result, holders: holdersOf(result, snapshots), spikes: f.spikes, counted: map[time.Time]bool{}}
+func (f *figures) next(page []byte, result *analyze.Result, snapshots []*snapshot.Snapshot) *figures {
+	next := &figures{page: page, result: result, holders: holdersOf(result, snapshots), spikes: f.spikes, counted: map[time.Time]bool{}}
 	for _, rise := range snapshots[len(snapshots)-1].Rises {
 		next.counted[rise.Time] = f.counted[rise.Time]
 	}
@@ -105,7 +106,7 @@ func byName(fields []*snapshot.FieldUsage) map[string]holding {
 
 func label(name string) string { return strings.ToValidUTF8(name[:min(len(name), maxLabelBytes)], "?") }
 
-func (f figures) collect(metrics chan<- prometheus.Metric) {
+func (f *figures) collect(metrics chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}

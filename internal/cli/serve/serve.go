@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,9 +42,7 @@ type Server struct {
 	listener net.Listener
 	http     *http.Server
 
-	mu      sync.Mutex
-	page    []byte
-	figures figures
+	latest atomic.Pointer[figures]
 }
 
 // Listen starts a server at an [Address]. It must be closed.
@@ -54,10 +52,8 @@ func Listen(address string) (*Server, error) {
 		return nil, fmt.Errorf("%w; choose another address", err)
 	}
 	s, registry, routes := &Server{listener: listener}, prometheus.NewRegistry(), http.NewServeMux()
-	registry.MustRegister(prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
-		_, figures := s.latest()
-		figures.collect(metrics)
-	}))
+	s.latest.Store(&figures{})
+	registry.MustRegister(prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) { s.latest.Load().collect(metrics) }))
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /{$}", s.servePage)
 	s.http = &http.Server{Handler: routes, ReadTimeout: clientPatience, WriteTimeout: clientPatience}
@@ -72,25 +68,18 @@ func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + 
 func (s *Server) Close() { _ = s.http.Close() }
 
 // Publish replaces what is served. The result must be that of the snapshots, and is shown as it is now.
+// Only one goroutine may call it.
 func (s *Server) Publish(result *analyze.Result, snapshots []*snapshot.Snapshot) error {
 	var page bytes.Buffer
 	if err := report.Write(&page, result, report.Options{Format: report.HTML}); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.page, s.figures = page.Bytes(), s.figures.next(result, snapshots)
+	s.latest.Store(s.latest.Load().next(page.Bytes(), result, snapshots))
 	return nil
 }
 
-func (s *Server) latest() ([]byte, figures) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.page, s.figures
-}
-
 func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
-	page, _ := s.latest()
+	page := s.latest.Load().page
 	if page == nil {
 		http.Error(w, "The first snapshot is still being taken.", http.StatusServiceUnavailable)
 		return

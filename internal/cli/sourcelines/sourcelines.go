@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,37 +28,26 @@ var extensions = []string{".go", ".java", ".kt", ".scala", ".c", ".cc", ".cpp", 
 // whose file is missing, or is plainly another version, is left as it is.
 func (f Finder) Annotate(r *analyze.Result) {
 	lines := map[analyze.Frame]string{}
-	var stacks [][]analyze.Frame
-	for _, spike := range r.Spikes {
-		for _, site := range spike.Sites {
-			stacks = append(stacks, site.Stack)
-		}
-	}
-	for _, suspect := range r.Suspects {
-		for _, site := range suspect.Sites {
-			stacks = append(stacks, site.Stack)
-		}
-		for _, activity := range slices.Concat(suspect.AddedBy, suspect.RemovedBy) {
-			stacks = append(stacks, activity.Stack)
-		}
-	}
-	for _, stack := range stacks {
+	annotate := func(stack []analyze.Frame) {
 		for i, frame := range stack {
 			if (frame.Own || frame.Key) && frame.Source == "" {
 				stack[i].Source = memo.Get(lines, frame, func() string { return lineOf(f.read(frame), frame) })
 			}
 		}
 	}
-}
-
-func moduleCache() string {
-	if dir := os.Getenv("GOMODCACHE"); dir != "" {
-		return dir
+	var sites []analyze.Site
+	for _, spike := range r.Spikes {
+		sites = append(sites, spike.Sites...)
 	}
-	if paths := filepath.SplitList(build.Default.GOPATH); len(paths) > 0 {
-		return filepath.Join(paths[0], "pkg", "mod")
+	for _, suspect := range r.Suspects {
+		sites = append(sites, suspect.Sites...)
+		for _, activity := range slices.Concat(suspect.AddedBy, suspect.RemovedBy) {
+			annotate(activity.Stack)
+		}
 	}
-	return ""
+	for _, site := range sites {
+		annotate(site.Stack)
+	}
 }
 
 // A Finder maps the paths of the machine that built a program to this one's.
@@ -74,7 +64,11 @@ func NewFinder(roots []string, pid int) Finder {
 			roots = append(roots, fmt.Sprintf("/proc/%d/root", pid))
 		}
 	}
-	return Finder{roots: roots, goroot: build.Default.GOROOT, modules: moduleCache()}
+	modules := os.Getenv("GOMODCACHE")
+	if paths := filepath.SplitList(build.Default.GOPATH); modules == "" && len(paths) > 0 {
+		modules = filepath.Join(paths[0], "pkg", "mod")
+	}
+	return Finder{roots: roots, goroot: build.Default.GOROOT, modules: modules}
 }
 
 // A candidate is a file's possible place, as a slashed path within a folder.
@@ -126,16 +120,10 @@ func (f Finder) candidates(file string) []candidate {
 // escapeModule spells a -trimpath name as the module cache does: "!b" for "B".
 func escapeModule(file string) string {
 	module, rest, _ := strings.Cut(file, "@")
-	var b strings.Builder
-	for _, r := range module {
-		if 'A' <= r && r <= 'Z' {
-			b.WriteByte('!')
-			r += 'a' - 'A'
-		}
-		b.WriteRune(r)
-	}
-	return b.String() + "@" + rest
+	return strings.ToLower(capital.ReplaceAllString(module, "!$0")) + "@" + rest
 }
+
+var capital = regexp.MustCompile(`[A-Z]`)
 
 func (c candidate) read() (content []byte, ok bool) {
 	// A Root refuses ".." and links that lead out of it.

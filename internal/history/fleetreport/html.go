@@ -50,7 +50,7 @@ func (v *view) charts(in instanceView) []*render.Chart {
 		times[i] = h.Start.Add(h.End.Sub(h.Start) / chartCells * time.Duration(i+1))
 	}
 	of := func(q fleet.Quantity, class string, band bool) *render.Series {
-		return &render.Series{Name: quantityTitles[q], Class: class, Band: band, Points: v.cells(in.curve(q), chartCells), Format: formatOf(q)}
+		return &render.Series{Name: quantityTitles[q], Class: class, Band: band, Points: v.cells(in.curve(q), chartCells)}
 	}
 	memory := []*render.Series{of(fleet.Heap, "heap", true), of(fleet.Resident, "rss", false), of(fleet.WorkingSet, "c1", false), of(fleet.UsedHeap, "c3", false)}
 	// Native memory is a difference of other metrics, and mostly noise unless it is what leaks.
@@ -58,8 +58,8 @@ func (v *view) charts(in instanceView) []*render.Chart {
 		memory = slices.Insert(memory, 1, of(fleet.Native, render.NativeClass, true))
 	}
 	charts := render.Draw(in.instance.LimitBytes, render.NewChart("Memory", times, memory...))
-	if goroutines := render.NewChart("Goroutines", times, of(fleet.Goroutines, "c2", true)); goroutines != nil {
-		charts = append(charts, goroutines.DrawCounts())
+	if goroutines := render.CountChart("Goroutines", times, of(fleet.Goroutines, "c2", true)); goroutines != nil {
+		charts = append(charts, goroutines)
 	}
 	for _, c := range charts {
 		c.XTicks = c.EndTicks()

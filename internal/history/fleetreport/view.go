@@ -1,6 +1,7 @@
 package fleetreport
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -84,7 +85,7 @@ func newInstanceView(rank int, in history.Instance, start time.Time) instanceVie
 		instance: in, Rank: rank, Verdict: in.Verdict, Name: render.Inert(in.Name), Summary: render.Prose(in.Summary),
 		Status: historyKinds[in.Kind] + verdictWords(in.Verdict), Shown: quantityTitles[in.Shown],
 		Rate: rates(in, "/h"), Restarts: render.Known(in.Restarts, units.Count), Limit: render.Nonzero(in.LimitBytes, units.Bytes),
-		TimeToLimit: render.Nonzero(in.SecondsToLimit, func(seconds int64) string { return units.Duration(time.Duration(seconds) * time.Second) }),
+		TimeToLimit: render.Nonzero(in.SecondsToLimit, render.Seconds),
 	}
 	if !in.Running {
 		v.Name += " (gone)"
@@ -96,7 +97,10 @@ func newInstanceView(rank int, in history.Instance, start time.Time) instanceVie
 		}
 	}
 	if c := v.curve(in.Shown); len(c) > 0 {
-		v.Size = formatOf(in.Shown)(max(c.Last().Value, 0))
+		v.Size = units.Bytes(max(c.Last().Value, 0))
+		if in.Shown == fleet.Goroutines {
+			v.Size = units.Count(c.Last().Value)
+		}
 	}
 	var labels []string
 	for _, name := range slices.Sorted(maps.Keys(in.Labels)) {
@@ -114,23 +118,10 @@ func rates(in history.Instance, goroutineUnit string) string {
 	} else if in.GoroutinesPerHour > 0 {
 		goroutines = fmt.Sprintf("%.2g%s", in.GoroutinesPerHour, goroutineUnit)
 	}
-	return strings.Join(render.Present([]string{goroutines, render.Nonzero(in.GrowthBytesPerSecond, units.Rate)}), ", ")
+	return render.Join(", ", goroutines, render.Nonzero(in.GrowthBytesPerSecond, units.Rate))
 }
 
-func formatOf(q fleet.Quantity) func(int64) string {
-	if q == fleet.Goroutines {
-		return units.Count
-	}
-	return units.Bytes
-}
-
-// curve is empty for a history that was read back from JSON.
-func (v instanceView) curve(q fleet.Quantity) fleet.Curve {
-	if v.instance.Metrics == nil {
-		return nil
-	}
-	return v.instance.Metrics.Curves[q]
-}
+func (v instanceView) curve(q fleet.Quantity) fleet.Curve { return v.instance.Metrics.Curves[q] }
 
 // cells divides the history into n equal spans, and returns the curve's lowest value in each, or
 // nil where it has none. So all instances share one axis of time. It ends on the latest value, since
@@ -150,12 +141,7 @@ func (v *view) cells(c fleet.Curve, n int) []*int64 {
 // sparkline leaves blank the times in which the instance was not seen.
 func (v *view) sparkline(in instanceView, n int) string {
 	cells := v.cells(in.curve(in.instance.Shown), n)
-	line := []rune(render.Sparkline(render.Map(cells, func(value *int64) int64 {
-		if value == nil {
-			return 0
-		}
-		return *value
-	}), n))
+	line := []rune(render.Sparkline(render.Map(cells, func(value *int64) int64 { return *cmp.Or(value, new(int64)) }), n))
 	for i, value := range cells {
 		if value == nil {
 			line[i] = ' '
@@ -166,5 +152,5 @@ func (v *view) sparkline(in instanceView, n int) string {
 
 // Growth is the rate with its start.
 func (v instanceView) Growth() string {
-	return strings.Join(render.Present([]string{rates(v.instance, " goroutines/h"), v.Since}), " since ")
+	return render.Join(" since ", rates(v.instance, " goroutines/h"), v.Since)
 }

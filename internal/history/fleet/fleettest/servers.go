@@ -2,7 +2,6 @@ package fleettest
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,27 +29,11 @@ func StartPrometheus(ctx context.Context, dir string, write func(io.Writer)) (ur
 	if err := errors.Join(load(ctx, dir, data, write), os.WriteFile(config, nil, 0o600)); err != nil {
 		return "", nil, err
 	}
-	return serve(ctx, "prometheus", "--web.listen-address", "--config.file="+config, "--storage.tsdb.path="+data)
+	return Serve(ctx, "prometheus", "--web.listen-address", "--config.file="+config, "--storage.tsdb.path="+data)
 }
 
-// StartVictoriaMetrics is [StartPrometheus] for the program victoria-metrics.
-func StartVictoriaMetrics(ctx context.Context, dir string, write func(io.Writer)) (url string, stop func(), err error) {
-	url, stop, err = serve(ctx, "victoria-metrics", "-httpListenAddr",
-		"-storageDataPath="+dir, "-retentionPeriod=100y", "-memory.allowedBytes=256MiB")
-	if err != nil {
-		return "", nil, err
-	}
-	var metrics bytes.Buffer
-	write(&metrics)
-	if err := errors.Join(post(url+"/api/v1/import/prometheus", &metrics), post(url+"/internal/force_flush", nil)); err != nil {
-		stop()
-		return "", nil, err
-	}
-	return url, stop, nil
-}
-
-// serve starts a server at a free port of the loopback address, and waits until it is ready.
-func serve(ctx context.Context, program, addressFlag string, args ...string) (url string, stop func(), err error) {
+// Serve starts a server at a free port of the loopback address, and waits until it is ready.
+func Serve(ctx context.Context, program, addressFlag string, args ...string) (url string, stop func(), err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", nil, err
@@ -110,16 +93,4 @@ func isReady(url string) bool {
 	}
 	reply.Body.Close()
 	return reply.StatusCode == http.StatusOK
-}
-
-func post(url string, body io.Reader) error {
-	reply, err := http.Post(url, "text/plain", body)
-	if err != nil {
-		return err
-	}
-	reply.Body.Close()
-	if reply.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s: %s", url, reply.Status)
-	}
-	return nil
 }

@@ -1,13 +1,14 @@
-package fleettest
+package history_test
 
 import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/history/fleet"
+	"github.com/leakhunt/leakhunt/internal/history/fleet/fleettest"
 )
 
-// Reduce gives the fleet that a reader would make of client_golang's metrics, without a server.
-func Reduce(processes []*Process, end time.Time, since, step time.Duration) *fleet.Fleet {
+// reduce gives the fleet that a reader would make of client_golang's metrics, without a server.
+func reduce(processes []*fleettest.Process, end time.Time, since, step time.Duration) *fleet.Fleet {
 	f := &fleet.Fleet{Server: "http://prometheus.invalid", Selector: `{job="api"}`, Start: end.Add(-since), End: end, Step: step}
 	seconds := int64(step.Seconds())
 	stepOf := func(unix int64) int64 { return end.Unix() - (end.Unix()-unix)/seconds*seconds }
@@ -15,9 +16,9 @@ func Reduce(processes []*Process, end time.Time, since, step time.Duration) *fle
 		first := processes[0]
 		in := &fleet.Instance{
 			Name: first.Pod, Labels: map[string]string{"pod": first.Pod}, Workload: first.Service.Name, Pod: first.Pod, Address: first.Address,
-			RestartsKnown: true, LimitBytes: int64(first.Service.Limit * MiB),
+			RestartsKnown: true, LimitBytes: int64(first.Service.Limit * fleettest.MiB),
 		}
-		var scrapes []Scrape
+		var scrapes []fleettest.Scrape
 		for ; len(processes) > 0 && processes[0].Pod == first.Pod; processes = processes[1:] {
 			if len(scrapes) > 0 {
 				in.Restarts = append(in.Restarts, fleet.Point{Unix: stepOf(processes[0].Started.Unix()), Value: 1})
@@ -28,7 +29,8 @@ func Reduce(processes []*Process, end time.Time, since, step time.Duration) *fle
 			unix, total, n := stepOf(scrapes[0].Unix), scrapes[0], 1
 			for ; n < len(scrapes) && scrapes[n].Unix <= unix; n++ {
 				s := scrapes[n]
-				total = Scrape{0, min(total.HeapAlloc, s.HeapAlloc), min(total.Goroutines, s.Goroutines), total.Runtime + s.Runtime, total.Resident + s.Resident}
+				total.HeapAlloc, total.Goroutines = min(total.HeapAlloc, s.HeapAlloc), min(total.Goroutines, s.Goroutines)
+				total.Runtime, total.Resident = total.Runtime+s.Runtime, total.Resident+s.Resident
 			}
 			for q, value := range []float64{
 				fleet.Heap: total.HeapAlloc, fleet.Goroutines: total.Goroutines,
