@@ -38,7 +38,7 @@ func (b *builder) admit(depth int, values ...int64) error {
 	for _, v := range values {
 		b.magnitude += math.Abs(float64(v))
 	}
-	if b.magnitude > maxTotal {
+	if b.magnitude > bounds.MaxTotal {
 		return bounds.ErrAbsurd
 	}
 	if err := b.limits.Depth(depth); err != nil {

@@ -73,6 +73,6 @@ func columnsOf(types []*pprof.ValueType) (columns, error) {
 
 // inBytes saturates, so that the builder sees an impossible value as such.
 func (c *columns) inBytes(value int64) int64 {
-	bound := 2 * maxTotal / c.unitBytes
+	bound := 2 * bounds.MaxTotal / c.unitBytes
 	return max(-bound, min(value, bound)) * c.unitBytes
 }

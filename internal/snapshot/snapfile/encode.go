@@ -9,6 +9,9 @@ import (
 	pprof "github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
 
+	"bytes"
+	"encoding/json"
+
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -107,16 +110,16 @@ func writeGoroutines(w io.Writer, s *snapshot.Snapshot, column string, groups []
 // writeHolders writes the holder tree as stacks of steps, for pprof's flame graph.
 func writeHolders(w io.Writer, s *snapshot.Snapshot) error {
 	e := newEncoder(s, countColumn("held_objects"), bytesColumn("held_space"))
-	var walk func(holders []*snapshot.Holder, path snapshot.Stack)
-	walk = func(holders []*snapshot.Holder, path snapshot.Stack) {
+	var walk func(holders []*snapshot.Holder, path []*pprof.Location)
+	walk = func(holders []*snapshot.Holder, path []*pprof.Location) {
 		for _, h := range holders {
-			stack := append(snapshot.Stack{{Function: holderLabel(h)}}, path...)
+			stack := slices.Concat([]*pprof.Location{e.location(snapshot.Frame{Function: holderLabel(h)})}, path)
 			own := h.Bytes
 			for _, child := range h.Children {
 				own -= child.Bytes
 			}
 			if own > 0 {
-				e.add(stack, h.Objects, own)
+				e.Sample = append(e.Sample, &pprof.Sample{Location: stack, Value: []int64{h.Objects, own}})
 			}
 			walk(h.Children, stack)
 		}
@@ -136,4 +139,29 @@ func holderLabel(h *snapshot.Holder) string {
 	default:
 		return cmp.Or(h.String(), string(h.Kind))
 	}
+}
+
+// writeGraph encodes the holders one root at a time. An encoder builds a whole value in memory,
+// which for a large server would be leakhunt's peak.
+func writeGraph(w io.Writer, g *snapshot.Graph) error {
+	rest, err := json.Marshal(struct {
+		*snapshot.Graph
+		Holders []*snapshot.Holder `json:"holders,omitempty"` // hides the graph's
+	}{Graph: g})
+	if err != nil {
+		return err
+	}
+	compressed := gzip.NewWriter(w) // it remembers an error until Close
+	_, _ = compressed.Write(bytes.TrimSuffix(rest, []byte("}")))
+	_, _ = io.WriteString(compressed, `,"holders":[`)
+	for i, root := range g.Holders {
+		if i > 0 {
+			_, _ = io.WriteString(compressed, ",")
+		}
+		if err := json.NewEncoder(compressed).Encode(root); err != nil {
+			return err
+		}
+	}
+	_, _ = io.WriteString(compressed, "]}\n")
+	return compressed.Close()
 }

@@ -31,8 +31,11 @@ const (
 	holdersFile   = "holders.pb.gz"
 )
 
-// snapshotName is all that a manifest may list, so it cannot point elsewhere.
-var snapshotName = regexp.MustCompile(`^\d{4,9}$`)
+// These names are all that a manifest may list, so it cannot point elsewhere.
+var (
+	snapshotName = regexp.MustCompile(`^\d{4,9}$`)
+	otherName    = regexp.MustCompile(`^process-\d{1,9}$`)
+)
 
 type manifest struct {
 	Format    int             `json:"format"`

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -91,11 +89,6 @@ func (d *Decoder) readVersioned(r io.Reader, into any) error {
 	return unmarshal(data, into)
 }
 
-var (
-	errBadGraph = errors.New("the graph has an empty node or an impossible size")
-	errBadCode  = errors.New("the graph's code or timers have an empty frame, an impossible figure or no holder")
-)
-
 func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 	data, err := d.readJSON(r)
 	if err != nil {
@@ -105,41 +98,25 @@ func (d *Decoder) readGraph(r io.Reader) (*snapshot.Graph, error) {
 	if err := unmarshal(data, &g); err != nil {
 		return nil, err
 	}
-	if g == nil || !plausible(g.AllocatedBytes, g.ReachableBytes, g.TypedBytes, g.Objects) || !soundDominators(g.Dominators) || !d.adoptHolders(g.Holders) {
-		return nil, errBadGraph
+	if g == nil || !soundGraph(g) {
+		return nil, errors.New("the graph has an empty node or an impossible size")
 	}
-	fitsPolls := func(f *snapshot.FieldUsage) bool { return soundField(f, len(g.PollTimes)) && soundPast(f.Past) }
-	if !all(g.Fields, fitsPolls) {
-		return nil, errBadGraph
+	if !soundCode(g) {
+		return nil, errors.New("the graph's code or timers have an empty frame, an impossible figure or no holder")
 	}
-	for _, stack := range slices.AppendSeq(slices.Collect(maps.Values(g.Starts)), maps.Values(g.Defers)) {
-		if hasNilFrame(stack) {
-			return nil, errBadGraph
-		}
-	}
-	fitsCode := func(s snapshot.Schedule) bool { return soundSchedule(s, g.Mechanisms) }
-	if !all(g.Focus, soundFocus) || !all(g.Mechanisms, soundMechanism) || !all(g.Schedules, fitsCode) || !all(g.Sleepers, soundSleepers) {
-		return nil, errBadCode
-	}
+	d.shareStacks(g.Holders)
 	return g, nil
 }
 
-// adoptHolders reports whether the holders are sound, and shares their stacks.
-func (d *Decoder) adoptHolders(holders []*snapshot.Holder) bool {
+func (d *Decoder) shareStacks(holders []*snapshot.Holder) {
 	for _, h := range holders {
-		if h == nil || !plausible(h.Refs, h.Objects, h.ShallowBytes, h.Bytes, h.RetainedBytes, h.NativeBytes, h.StackBytes) || !d.adoptHolders(h.Children) {
-			return false
-		}
 		for i, site := range h.Sites {
 			frames := make([]hashedFrame, len(site.Stack))
 			for j, frame := range site.Stack {
-				if frame == nil {
-					return false
-				}
 				frames[j] = d.table.frame(*frame)
 			}
 			h.Sites[i].Stack, _ = d.table.stack(frames)
 		}
+		d.shareStacks(h.Children)
 	}
-	return true
 }

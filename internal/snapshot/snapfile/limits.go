@@ -20,9 +20,6 @@ type Limits struct {
 // ErrLimit is wrapped by the error for an input that is over one of the [Limits].
 var ErrLimit = unpack.ErrLimit
 
-// maxTotal keeps every later sum and difference clear of overflow.
-const maxTotal = bounds.MaxTotal
-
 // DefaultLimits are about ten times what a profile of 200,000 stacks needs. A
 // file that is over them is refused before it has cost 1 GB of memory.
 func DefaultLimits() Limits {

@@ -93,6 +93,27 @@ func (d *Decoder) open(fsys fs.FS, name string) (snapshots []*snapshot.Snapshot,
 	return snapshots, m.Others, nil
 }
 
+// openOthers gives last the captures of its command's other processes.
+func (d *Decoder) openOthers(fsys fs.FS, name string, others []string, last *snapshot.Snapshot) error {
+	for _, other := range others {
+		var snapshots []*snapshot.Snapshot
+		sub, err := fs.Sub(fsys, other)
+		if err == nil {
+			snapshots, _, err = d.open(sub, filepath.Join(name, other))
+		}
+		switch {
+		case err == nil:
+			last.Others = append(last.Others, snapshots)
+		case isFatal(err):
+			return err
+		default:
+			last.WorkersUnseen = true
+			last.Notes = append(last.Notes, snapshot.Note{Code: noteDamaged, Message: fmt.Sprintf("Skipped %s as damaged: %v.", other, err)})
+		}
+	}
+	return nil
+}
+
 // isFatal reports whether the user can mend the error, with a higher limit or a newer leakhunt. Any
 // other error is damage, and only that snapshot is skipped.
 func isFatal(err error) bool {

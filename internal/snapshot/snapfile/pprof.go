@@ -173,6 +173,10 @@ func stateOf(sample *pprof.Sample, stack []hashedFrame) snapshot.State {
 	if saved := sample.Label[stateLabel]; len(saved) > 0 {
 		return states[max(slices.Index(states, snapshot.State(saved[0])), 0)]
 	}
+	return stateOfStack(stack)
+}
+
+func stateOfStack(stack []hashedFrame) snapshot.State {
 	return waitstate.OfStack(stack, func(f hashedFrame) string { return f.frame.Function })
 }
 
@@ -205,9 +209,13 @@ func detectDelta(h *snapshot.Heap, duration time.Duration, hasAllocated bool) {
 		h.Duration = max(duration, 0)
 	}
 	if h.Delta || exceeds {
-		// These do not count from the process's start, and would look like a restart.
-		for i := range h.Sites {
-			h.Sites[i].AllocatedBytes = 0
-		}
+		forgetAllocated(h)
+	}
+}
+
+// forgetAllocated is for totals that are not all since the process's start, and would look like a restart.
+func forgetAllocated(h *snapshot.Heap) {
+	for i := range h.Sites {
+		h.Sites[i].AllocatedBytes = 0
 	}
 }

@@ -1,9 +1,12 @@
 package snapfile
 
 import (
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
 )
 
 // The checks here are for what was read from a file, so that later stages need none.
@@ -15,13 +18,28 @@ func all[T any](items []T, holds func(T) bool) bool {
 func hasNilFrame(s snapshot.Stack) bool { return slices.Contains(s, nil) }
 
 func plausible(sizes ...int64) bool {
-	return all(sizes, func(n int64) bool { return n >= 0 && n <= maxTotal })
+	return all(sizes, func(n int64) bool { return n >= 0 && n <= bounds.MaxTotal })
 }
 
-func soundDominators(nodes []*snapshot.Dominator) bool {
-	return all(nodes, func(n *snapshot.Dominator) bool {
-		return n != nil && plausible(n.Objects, n.ShallowBytes, n.RetainedBytes) && soundDominators(n.Children)
-	})
+func soundGraph(g *snapshot.Graph) bool {
+	fitsPolls := func(f *snapshot.FieldUsage) bool { return soundField(f, len(g.PollTimes)) && soundPast(f.Past) }
+	statements := slices.AppendSeq(slices.Collect(maps.Values(g.Starts)), maps.Values(g.Defers))
+	return plausible(g.AllocatedBytes, g.ReachableBytes, g.TypedBytes, g.Objects) && !slices.ContainsFunc(statements, hasNilFrame) &&
+		all(g.Dominators, soundDominator) && all(g.Holders, soundHolder) && all(g.Fields, fitsPolls)
+}
+
+func soundHolder(h *snapshot.Holder) bool {
+	return h != nil && plausible(h.Refs, h.Objects, h.ShallowBytes, h.Bytes, h.RetainedBytes, h.NativeBytes, h.StackBytes) &&
+		all(h.Sites, func(s snapshot.Site) bool { return !hasNilFrame(s.Stack) }) && all(h.Children, soundHolder)
+}
+
+func soundDominator(n *snapshot.Dominator) bool {
+	return n != nil && plausible(n.Objects, n.ShallowBytes, n.RetainedBytes) && all(n.Children, soundDominator)
+}
+
+func soundCode(g *snapshot.Graph) bool {
+	fitsCode := func(s snapshot.Schedule) bool { return soundSchedule(s, g.Mechanisms) }
+	return all(g.Focus, soundFocus) && all(g.Mechanisms, soundMechanism) && all(g.Schedules, fitsCode) && all(g.Sleepers, soundSleepers)
 }
 
 func soundFocus(f snapshot.Focus) bool { return f.Holder >= 0 && f.Holder < len(f.Path) }
@@ -66,4 +84,17 @@ func SoundRises(rises []snapshot.Rise) bool {
 		return plausible(r.FromBytes, r.Bytes()) &&
 			(h == nil || plausible(h.TotalBytes, h.UnusualBytes, h.SurvivedBytes, h.AllocatedBytes) && all(h.Sites, soundSite))
 	})
+}
+
+// soundPast checks what a file says of a field's members. p may be nil.
+func soundPast(p *snapshot.Past) bool {
+	if p == nil {
+		return true
+	}
+	const mostSteps, longestStep = 256, 100 * 24 * time.Hour // so that their product cannot overflow
+	soundDates := func(d snapshot.Dates) bool {
+		return d.Step > 0 && d.Step <= longestStep && len(d.Members) > 0 && len(d.Members) <= mostSteps && plausible(d.Members...)
+	}
+	return plausible(p.Stuck) && (p.Finished == nil || plausible(p.Finished.Members)) && all(p.Dates, soundDates) &&
+		all(p.Waste, func(w snapshot.Waste) bool { return plausible(w.Bytes) })
 }

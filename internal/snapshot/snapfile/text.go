@@ -1,116 +1,132 @@
 package snapfile
 
 import (
-	"cmp"
-	"slices"
+	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/saved"
-	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/text"
 )
 
-const heapEndMissing = "The profile's end is missing, but all of its memory in use is accounted for."
+// A textFormat is known by a line that starts it.
+type textFormat struct {
+	// marker is in the header, and is much quicker to look for.
+	marker string
+	header *regexp.Regexp
+	read   func(r *textReader, text string) (*snapshot.Snapshot, error)
+}
 
+// textFormats are tried in order on each line.
+var textFormats = []textFormat{
+	{"heap profile:", goHeapHeader, (*textReader).readGoHeap},
+	{"heap profile:", regexp.MustCompile(`heap profile: *\d+: *\d+ *\[.*@ *\w+.*$`), (*textReader).readLegacy},
+	{"--- heapz", regexp.MustCompile(`--- heapz 1 ---$`), (*textReader).readLegacy},
+	{"heap_v2/", regexp.MustCompile(`heap_v2/\d+$`), (*textReader).readJemalloc},
+	{"--- symbol", regexp.MustCompile(`--- symbol$`), (*textReader).readSymbolized},
+	{" profile: total", countHeader, (*textReader).readGoroutineCounts},
+	{"goroutine ", goroutineHeader, (*textReader).readGoroutineDump},
+	{"class name", classesHeader, (*textReader).readClasses},
+	{"--- ", regexp.MustCompile(`--- (contention|mutex|contentionz 1 ---):?$`), refuse("a block or mutex (contention) profile")},
+	{"--- threadz", regexp.MustCompile(`--- threadz \d+ ---$`), refuse("a thread profile")},
+}
+
+func refuse(what string) func(*textReader, string) (*snapshot.Snapshot, error) {
+	return func(*textReader, string) (*snapshot.Snapshot, error) { return nil, bounds.WrongProfile(what) }
+}
+
+// maxHeaderLine is far above any header, with a log's prefix before it.
+const maxHeaderLine = 1024
+
+// readText finds a profile in text, whatever comes before it.
 func (d *Decoder) readText(data []byte) (*snapshot.Snapshot, error) {
-	plain, err := saved.Text(data)
+	text, err := saved.Text(data)
 	if err != nil {
 		return nil, err
 	}
-	p, err := text.Read(plain, d.limits)
-	if err != nil {
+	// A record takes a line, and a frame at most two.
+	if err := d.limits.TotalFrames(strings.Count(text, "\n")); err != nil {
 		return nil, err
 	}
-	switch p.Kind {
-	case text.Legacy:
-		return d.fromPprof(p.Legacy)
-	case text.Heap:
-		return d.heapOfText(p)
-	case text.Classes:
-		return classesOfText(p), nil
-	default:
-		return d.goroutinesOfText(p)
+	offset := 0
+	for line := range strings.Lines(text) {
+		if format, start := findHeader(line); format != nil {
+			r := &textReader{builder: d.newBuilder(0), before: text[:offset], distinct: map[snapshot.Frame]hashedFrame{}}
+			return format.read(r, stripPrefix(text[offset:], line[:start]))
+		}
+		offset += len(line)
 	}
+	return nil, explainUnknown(text)
 }
 
-// eachSample calls add with each sample and its frames, which add must not keep.
-func (d *Decoder) eachSample(p *text.Profile, add func(text.Sample, []hashedFrame) error) error {
-	frames := make([]hashedFrame, len(p.Frames))
-	for i, f := range p.Frames {
-		frames[i] = d.table.frame(f)
+func findHeader(line string) (format *textFormat, start int) {
+	if len(line) < len("heap_v2/1") || len(line) > maxHeaderLine {
+		return nil, 0
 	}
-	var stack []hashedFrame
-	for _, sample := range p.Samples {
-		stack = stack[:0]
-		for _, i := range sample.Stack {
-			stack = append(stack, frames[i])
-		}
-		if err := add(sample, stack); err != nil {
-			return err
+	line = strings.TrimRight(line, " \t\n")
+	for i := range textFormats {
+		if f := &textFormats[i]; strings.Contains(line, f.marker) {
+			if at := f.header.FindStringIndex(line); at != nil {
+				return f, at[0]
+			}
 		}
 	}
-	return nil
+	return nil, 0
 }
 
-func (d *Decoder) heapOfText(p *text.Profile) (*snapshot.Snapshot, error) {
-	b := d.newBuilder(0)
-	err := d.eachSample(p, func(sample text.Sample, stack []hashedFrame) error {
-		if p.FreedCut {
-			sample.AllocatedBytes = 0 // a part of its total would look like a restart
+var digits = regexp.MustCompile(`\d+`)
+
+// stripPrefix removes what a log or a quotation put before the header from
+// every line that has it, with any digits, as in a timestamp.
+func stripPrefix(text, prefix string) string {
+	text = text[len(prefix):]
+	pattern := digits.ReplaceAllLiteralString(regexp.QuoteMeta(strings.TrimSpace(prefix)), `\d+`)
+	prefixed, err := regexp.Compile(`^\s*` + pattern)
+	if pattern == "" || err != nil {
+		return text
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	for line := range strings.Lines(text) {
+		if at := prefixed.FindStringIndex(line); at != nil && out.Len() > 0 {
+			line = line[at[1]:]
 		}
-		return b.addSite(stack, snapshot.Site{Bytes: sample.Bytes, Objects: sample.Count, AllocatedBytes: sample.AllocatedBytes})
-	})
-	if err != nil {
-		return nil, err
+		out.WriteString(line)
 	}
-	s := b.heapSnapshot(p.PeriodBytes)
-	s.Target.Program = strings.Clone(programName(p.Executable))
-	s.Memory = p.Memory
-	if p.FreedCut {
-		s.Notes = []snapshot.Note{{Code: "cut", Message: heapEndMissing}}
-	}
-	return s, nil
+	return out.String()
 }
 
-func (d *Decoder) goroutinesOfText(p *text.Profile) (*snapshot.Snapshot, error) {
-	all, leaked := d.newBuilder(0), d.newBuilder(0)
-	err := d.eachSample(p, func(sample text.Sample, stack []hashedFrame) error {
-		err := all.addGoroutines(stack, sample.Count, sample.State)
-		if err == nil && sample.Leaked {
-			err = leaked.addGoroutines(stack, sample.Count, sample.State)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
+// explainUnknown names what people save by mistake. It quotes none of it, since
+// it may hold secrets.
+func explainUnknown(text string) error {
+	text = strings.TrimSpace(text)
+	head := strings.ToLower(text[:min(len(text), 2048)])
+	has := func(s string) bool { return strings.Contains(head, s) }
+	what := "that leakhunt knows; give a heap or goroutine profile, such as /debug/pprof/heap?gc=1"
+	switch {
+	case text == "":
+		what = "but an empty file; check that the download worked (curl -f), and save it again"
+	case has("statuscode") && has("statusdescription"):
+		what = "but PowerShell's summary of a reply; save it with Invoke-WebRequest -OutFile FILE URL"
+	case has("<html"), has("<!doctype html"), has("<body"), head[0] == '<' && has("</a>"):
+		what = "but an HTML page, perhaps a login or index page; save /debug/pprof/heap?gc=1 itself, with any credentials that it needs"
+	case has("404 page not found"), has("unknown profile"):
+		what = "but a server's \"not found\" reply; check the URL, and that the program imports net/http/pprof"
+	case has("flat%") && has("cum%"):
+		what = "but a report printed by pprof; give the profile that it was made from"
+	case has(`"node_fields"`), has(`"callframe"`):
+		what = "in pprof's format but V8's JSON; take one with Node's pprof package"
+	case strings.HasPrefix(head, "go 1.") && has(" trace"):
+		what = "but an execution trace; " + bounds.TakeHeap
+	case strings.HasPrefix(head, "go1.") && has(" heap dump"):
+		what = "but a debug.WriteHeapDump file; use leakhunt capture --pid, or a core file from gcore"
+	case has("full thread dump"):
+		what = "but a Java thread dump; take a heap dump with: jcmd PID GC.heap_dump FILE"
+	case strings.Count(head, "\x00") == len(head)/2 && len(head) > 1:
+		what = "in UTF-8, and has no byte order mark to name another encoding; save it as UTF-8"
+	case head[0] == '{':
+		what = "but JSON; give a heap profile, or the whole capture folder"
 	}
-	s := all.goroutineSnapshot(p.Kind == text.LeakedGoroutines)
-	if leaked.groups != nil {
-		s.LeakedGoroutines = leaked.groups
-	}
-	if s.Incomplete = p.Cut; p.Cut {
-		s.Notes = []snapshot.Note{{Code: "cut", Message: "The goroutine dump seems cut short, so its counts may be low. " +
-			"Go stops debug=2 at 64 MiB: save /debug/pprof/goroutine without it."}}
-	}
-	return s, nil
-}
-
-// classesOfText sums the classes of one name, of which each class loader has its own.
-func classesOfText(p *text.Profile) *snapshot.Snapshot {
-	s := &snapshot.Snapshot{Target: snapshot.Target{Runtime: snapshot.RuntimeJVM, PID: p.PID}, Incomplete: p.Cut}
-	index := map[string]int{}
-	for _, c := range p.Classes {
-		i, ok := index[c.Type]
-		if !ok {
-			i, index[c.Type] = len(s.Classes), len(s.Classes)
-			s.Classes = append(s.Classes, snapshot.TypeUsage{Type: strings.Clone(c.Type)})
-		}
-		s.Classes[i].Objects += c.Objects
-		s.Classes[i].ShallowBytes += c.ShallowBytes
-	}
-	slices.SortStableFunc(s.Classes, func(a, b snapshot.TypeUsage) int { return cmp.Compare(b.ShallowBytes, a.ShallowBytes) })
-	if p.Cut {
-		s.Notes = []snapshot.Note{{Code: "cut", Message: "The class histogram ends before its total, so smaller classes are missing. Save all of it, without head."}}
-	}
-	return s
+	return fmt.Errorf("%w %s", bounds.ErrNotProfile, what)
 }

@@ -2,7 +2,6 @@ package snapfile
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -15,7 +14,6 @@ import (
 	"strconv"
 
 	"github.com/gofrs/flock"
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -68,15 +66,10 @@ func (w *Writer) open(resume bool) error {
 	if err != nil {
 		return err
 	}
-	if !exists {
-		return w.start()
+	if exists {
+		return w.findDamaged()
 	}
-	return w.findDamaged()
-}
-
-func (w *Writer) start() error {
-	err := w.save(manifest{Format: formatVersion, Snapshots: []string{}})
-	if err != nil {
+	if err := w.save(manifest{Format: formatVersion, Snapshots: []string{}}); err != nil {
 		_ = w.Close() // takes away what was made
 		return fmt.Errorf("%w; choose another folder", err)
 	}
@@ -178,32 +171,40 @@ func (w *Writer) AddNote(note snapshot.Note) error {
 	if slices.Contains(w.manifest.Notes, note) {
 		return nil
 	}
-	next := w.manifest
-	next.Notes = append(slices.Clip(next.Notes[max(0, len(next.Notes)+1-maxCaptureNotes):]), note)
-	if err := w.save(next); err != nil {
-		return fmt.Errorf("%s: saving a note: %w", w.dir, err)
-	}
-	return nil
+	return w.revise(func(m *manifest) {
+		m.Notes = append(slices.Clip(m.Notes[max(0, len(m.Notes)+1-maxCaptureNotes):]), note)
+	})
 }
 
 // AddFacts saves facts on the capture as a whole, unless it has them.
 func (w *Writer) AddFacts(facts Facts) error {
-	next := w.manifest
-	if next.Facts = next.With(facts); next.Facts == w.manifest.Facts {
+	if facts = facts.With(w.manifest.Facts); facts == w.manifest.Facts {
 		return nil
 	}
-	if err := w.save(next); err != nil {
-		return fmt.Errorf("%s: saving the manifest: %w", w.dir, err)
-	}
-	return nil
+	return w.revise(func(m *manifest) { m.Facts = facts })
 }
 
 // SetRises saves the rises, in place of those that it has. [Open] gives them to the last snapshot.
 func (w *Writer) SetRises(rises []snapshot.Rise) error {
-	next := w.manifest
-	if next.Rises = rises; slices.Equal(rises, w.manifest.Rises) {
+	if slices.Equal(rises, w.manifest.Rises) {
 		return nil
 	}
+	return w.revise(func(m *manifest) { m.Rises = rises })
+}
+
+// CreateOther starts the capture of another process of the same command, in a folder inside this one.
+// It is listed first, so that its loss shows.
+func (w *Writer) CreateOther() (*Writer, error) {
+	name := fmt.Sprintf("process-%d", len(w.manifest.Others)+2)
+	if err := w.revise(func(m *manifest) { m.Others = append(m.Others, name) }); err != nil {
+		return nil, err
+	}
+	return Create(filepath.Join(w.dir, name))
+}
+
+func (w *Writer) revise(change func(*manifest)) error {
+	next := w.manifest
+	change(&next)
 	if err := w.save(next); err != nil {
 		return fmt.Errorf("%s: saving the manifest: %w", w.dir, err)
 	}
@@ -213,29 +214,23 @@ func (w *Writer) SetRises(rises []snapshot.Rise) error {
 // Keep deletes all snapshots but those at indexes, which count the snapshots
 // that [Open] would now return.
 func (w *Writer) Keep(indexes []int) error {
-	sound := w.sound()
-	drop := map[string]bool{}
-	for _, name := range sound {
-		drop[name] = true
-	}
+	drop := w.sound()
 	for _, i := range indexes {
-		if i < 0 || i >= len(sound) {
-			return fmt.Errorf("%s: cannot keep snapshot %d of %d", w.dir, i, len(sound))
+		if i < 0 || i >= len(drop) {
+			return fmt.Errorf("%s: cannot keep snapshot %d of %d", w.dir, i, len(drop))
 		}
-		delete(drop, sound[i])
+		drop[i] = ""
 	}
-	next := w.manifest
-	next.Snapshots = slices.DeleteFunc(slices.Clone(next.Snapshots), func(name string) bool { return drop[name] })
-	err := w.save(next)
-	for name := range drop {
+	drop = slices.DeleteFunc(drop, func(name string) bool { return name == "" })
+	err := w.revise(func(m *manifest) {
+		m.Snapshots = slices.DeleteFunc(slices.Clone(m.Snapshots), func(name string) bool { return slices.Contains(drop, name) })
+	})
+	for _, name := range drop {
 		if err == nil {
 			err = os.RemoveAll(filepath.Join(w.dir, name))
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("%s: thinning the capture: %w", w.dir, err)
-	}
-	return nil
+	return err
 }
 
 // Close releases the folder. A capture without snapshots is removed, so that a
@@ -300,31 +295,6 @@ func writeSnapshot(dir string, s *snapshot.Snapshot) error {
 		return err
 	}
 	return writeFile(filepath.Join(dir, figuresFile), indentedJSON(f))
-}
-
-// writeGraph encodes the holders one root at a time. An encoder builds a whole value in memory,
-// which for a large server would be leakhunt's peak.
-func writeGraph(w io.Writer, g *snapshot.Graph) error {
-	rest, err := json.Marshal(struct {
-		*snapshot.Graph
-		Holders []*snapshot.Holder `json:"holders,omitempty"` // hides the graph's
-	}{Graph: g})
-	if err != nil {
-		return err
-	}
-	compressed := gzip.NewWriter(w) // it remembers an error until Close
-	_, _ = compressed.Write(bytes.TrimSuffix(rest, []byte("}")))
-	_, _ = io.WriteString(compressed, `,"holders":[`)
-	for i, root := range g.Holders {
-		if i > 0 {
-			_, _ = io.WriteString(compressed, ",")
-		}
-		if err := json.NewEncoder(compressed).Encode(root); err != nil {
-			return err
-		}
-	}
-	_, _ = io.WriteString(compressed, "]}\n")
-	return compressed.Close()
 }
 
 func indentedJSON[T manifest | figures](value T) func(io.Writer) error {

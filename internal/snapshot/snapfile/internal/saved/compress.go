@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
@@ -20,24 +19,11 @@ func ReadAll(r io.Reader, maxBytes int64) ([]byte, error) {
 	if err != nil {
 		return nil, explainReadError(err)
 	}
-	// Chunks are joined only at the end. A growing buffer would make a decompression bomb cost several
-	// times the limit.
-	var chunks [][]byte
-	chunk := make([]byte, 0, 32<<10)
-	for {
-		if len(chunk) == cap(chunk) {
-			chunks = append(chunks, chunk)
-			chunk = make([]byte, 0, min(2*cap(chunk), 4<<20))
-		}
-		n, err := plain.Read(chunk[len(chunk):cap(chunk)])
-		chunk = chunk[:len(chunk)+n]
-		if errors.Is(err, io.EOF) {
-			return slices.Concat(append(chunks, chunk)...), nil
-		}
-		if err != nil {
-			return nil, explainReadError(err)
-		}
+	data, err := io.ReadAll(plain)
+	if err != nil {
+		return nil, explainReadError(err)
 	}
+	return data, nil
 }
 
 func explainReadError(err error) error {

@@ -1,4 +1,4 @@
-package text
+package snapfile
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile/internal/bounds"
 )
 
@@ -18,24 +19,23 @@ import (
 const legacyCost = 2
 
 // readLegacy reads the text profiles of gperftools, tcmalloc and Java's heapz.
-func (r *reader) readLegacy(text string) error {
+func (r *textReader) readLegacy(text string) (*snapshot.Snapshot, error) {
 	if err := r.limits.Records(legacyCost * (strings.Count(text, "\n") + strings.Count(text, "0x"))); err != nil {
-		return err
+		return nil, err
 	}
 	first, body, _ := strings.Cut(text, "\n")
 	if strings.Contains(body, "heap profile:") || strings.Contains(body, "--- heapz 1 ---") {
-		return bounds.ErrJoined
+		return nil, bounds.ErrJoined
 	}
 	if err := checkLegacyWhole(first, body); err != nil {
-		return err
+		return nil, err
 	}
 	p, err := pprof.ParseData([]byte(strings.TrimSpace(text) + "\n"))
 	if err != nil {
 		// The library's message can quote a whole line of the file.
-		return bounds.ErrMalformed
+		return nil, bounds.ErrMalformed
 	}
-	r.Kind, r.Legacy = Legacy, p
-	return nil
+	return r.fromPprof(p)
 }
 
 var (
@@ -71,11 +71,11 @@ var symbolAddress = regexp.MustCompile(`<[0-9a-f]{8,16}>`)
 
 // readSymbolized reads what jeprof --raw writes: a table of symbols, and then
 // the profile.
-func (r *reader) readSymbolized(text string) error {
-	symbols := map[uint64]string{}
+func (r *textReader) readSymbolized(text string) (*snapshot.Snapshot, error) {
+	r.symbols = map[uint64]string{}
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(strings.TrimSpace(line), "heap_v2/") {
-			return r.readJemalloc(text, symbols)
+			return r.readJemalloc(text)
 		}
 		if strings.HasPrefix(strings.TrimSpace(line), "heap profile:") {
 			return r.readLegacy(text)
@@ -83,26 +83,26 @@ func (r *reader) readSymbolized(text string) error {
 		text = text[len(line):]
 		field, name := cutField(line)
 		if binary, ok := strings.CutPrefix(strings.TrimSpace(line), "binary="); ok {
-			r.Executable = binary
+			r.executable = binary
 		} else if address, err := strconv.ParseUint(field, 0, 64); err == nil {
-			symbols[address] = symbolAddress.ReplaceAllString(name, "")
+			r.symbols[address] = symbolAddress.ReplaceAllString(name, "")
 		}
-		if err := cmp.Or(r.limits.Records(len(symbols)), r.limits.Name(name, "")); err != nil {
-			return err
+		if err := cmp.Or(r.limits.Records(len(r.symbols)), r.limits.Name(name, "")); err != nil {
+			return nil, err
 		}
 	}
-	return errors.New("this is a table of symbols with no heap profile after it; append the profile to it with cat")
+	return nil, errors.New("this is a table of symbols with no heap profile after it; append the profile to it with cat")
 }
 
 var jemallocCounts = regexp.MustCompile(`^t\*: *(\d+): *(\d+) *\[ *(\d+): *(\d+) *\]`)
 
 // readJemalloc reads heap_v2: each stack is a line "@ addresses", and then
 // its counts for all threads ("t*") and for each. The first counts are totals.
-func (r *reader) readJemalloc(text string, symbols map[uint64]string) error {
+func (r *textReader) readJemalloc(text string) (*snapshot.Snapshot, error) {
 	first, body, _ := strings.Cut(text, "\n")
 	period := parseNumbers([]string{strings.TrimPrefix(strings.TrimSpace(first), "heap_v2/")})[0]
 	if strings.Contains(body, "heap_v2/") {
-		return bounds.ErrJoined
+		return nil, bounds.ErrJoined
 	}
 	body, maps, whole := strings.Cut(body, "MAPPED_LIBRARIES:")
 	addresses, total, sum := "", int64(-1), int64(0)
@@ -121,32 +121,33 @@ func (r *reader) readJemalloc(text string, symbols map[uint64]string) error {
 			continue
 		}
 		sum += numbers[1]
-		stack, err := r.ofAddresses(addresses, symbols)
+		stack, err := r.ofAddresses(addresses)
 		if err == nil {
-			err = r.add(unsampled(r.withoutAllocator(stack), numbers, period))
+			err = r.addSite(withoutAllocator(stack), unsampled(numbers, period))
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	// Each line is rounded by itself, so the totals only nearly add up.
 	if total < 0 || !whole && sum < total-total/100 {
-		return bounds.ErrCut
+		return nil, bounds.ErrCut
 	}
-	r.Kind, r.PeriodBytes = Heap, period
 	firstMapping, _, _ := strings.Cut(strings.TrimSpace(maps), "\n")
 	if slash := strings.IndexByte(firstMapping, '/'); slash >= 0 {
-		r.Executable = cmp.Or(r.Executable, strings.TrimSpace(firstMapping[slash:]))
+		r.executable = cmp.Or(r.executable, strings.TrimSpace(firstMapping[slash:]))
 	}
-	return nil
+	s := r.heapSnapshot(period)
+	s.Target.Program = strings.Clone(programName(r.executable))
+	return s, nil
 }
 
 var allocatorEntries = []string{"malloc", "calloc", "realloc", "mallocx", "rallocx", "memalign", "posix_memalign", "aligned_alloc", "valloc"}
 
 // withoutAllocator drops jemalloc's own frames, which start every stack.
-func (r *reader) withoutAllocator(stack Stack) Stack {
+func withoutAllocator(stack []hashedFrame) []hashedFrame {
 	for i := len(stack) - 2; i >= 0; i-- {
-		name := strings.TrimPrefix(strings.TrimPrefix(r.Frames[stack[i]].Function, "_rjem_"), "je_")
+		name := strings.TrimPrefix(strings.TrimPrefix(stack[i].frame.Function, "_rjem_"), "je_")
 		if slices.Contains(allocatorEntries, name) || strings.HasPrefix(name, "operator new") {
 			return stack[i+1:]
 		}

@@ -1,9 +1,10 @@
-package text
+package snapfile
 
 import (
 	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,49 +22,69 @@ var (
 	jcmdPID = regexp.MustCompile(`(?:^|\s)(\d{1,9}):$`)
 )
 
-func (r *reader) readClasses(text string) error {
-	r.Kind, r.Cut = Classes, true
+func (r *textReader) readClasses(text string) (*snapshot.Snapshot, error) {
+	s := &snapshot.Snapshot{Target: snapshot.Target{Runtime: snapshot.RuntimeJVM}, Incomplete: true} // until the total is met
 	before := strings.TrimSpace(r.before[max(0, len(r.before)-maxHeaderLine):])
 	if match := jcmdPID.FindStringSubmatch(before); match != nil {
-		r.PID, _ = strconv.Atoi(match[1]) // the pattern admits no other text
+		s.Target.PID, _ = strconv.Atoi(match[1]) // the pattern admits no other text
 	}
 	_, body, _ := strings.Cut(text, "\n")
+	var rows []snapshot.TypeUsage
 	var bytes int64
 	for line := range strings.Lines(body) {
 		ended := strings.HasSuffix(line, "\n")
 		line = strings.TrimSpace(line)
 		if strings.Contains(line, "class name") && classesHeader.MatchString(line) {
-			return bounds.ErrJoined
+			return nil, bounds.ErrJoined
 		}
-		if total := classesTotal.FindStringSubmatch(line); total != nil && r.Cut {
+		if total := classesTotal.FindStringSubmatch(line); total != nil && s.Incomplete {
 			if promised := parseNumbers(total[2:])[0]; promised != bytes {
-				return errTotal(bytes, promised, "bytes")
+				return nil, errTotal(bytes, promised, "bytes")
 			}
-			r.Cut = false
+			s.Incomplete = false
 		}
 		// A last line without its end may have lost a part of its name.
 		row := classesRow.FindStringSubmatch(line)
-		if row == nil || !ended || !r.Cut {
+		if row == nil || !ended || !s.Incomplete {
 			continue
 		}
 		numbers := parseNumbers(row[1:4])
 		if max(numbers[1], numbers[2]) > bounds.MaxTotal-bytes {
-			return bounds.ErrAbsurd
+			return nil, bounds.ErrAbsurd
 		}
 		// Without a total, only the numbering shows rows that were filtered out or reordered.
-		if numbers[0] != int64(len(r.Classes)+1) {
-			return errRows
+		if numbers[0] != int64(len(rows)+1) {
+			return nil, errRows
 		}
 		bytes += numbers[2]
-		r.Classes = append(r.Classes, snapshot.TypeUsage{Type: sourceName(row[4]), Objects: numbers[1], ShallowBytes: numbers[2]})
-		if err := cmp.Or(r.limits.Records(len(r.Classes)), r.limits.Name(row[4], "")); err != nil {
-			return err
+		rows = append(rows, snapshot.TypeUsage{Type: sourceName(row[4]), Objects: numbers[1], ShallowBytes: numbers[2]})
+		if err := cmp.Or(r.limits.Records(len(rows)), r.limits.Name(row[4], "")); err != nil {
+			return nil, err
 		}
 	}
-	if len(r.Classes) == 0 {
-		return bounds.ErrCut
+	if len(rows) == 0 {
+		return nil, bounds.ErrCut
 	}
-	return nil
+	if s.Classes = sumByType(rows); s.Incomplete {
+		s.Notes = cutNote("The class histogram ends before its total, so smaller classes are missing. Save all of it, without head.")
+	}
+	return s, nil
+}
+
+// sumByType joins the classes of one name, of which each class loader has its own. The largest come first.
+func sumByType(rows []snapshot.TypeUsage) (sums []snapshot.TypeUsage) {
+	index := map[string]int{}
+	for _, row := range rows {
+		i, ok := index[row.Type]
+		if !ok {
+			i, index[row.Type] = len(sums), len(sums)
+			sums = append(sums, snapshot.TypeUsage{Type: strings.Clone(row.Type)})
+		}
+		sums[i].Objects += row.Objects
+		sums[i].ShallowBytes += row.ShallowBytes
+	}
+	slices.SortStableFunc(sums, func(a, b snapshot.TypeUsage) int { return cmp.Compare(b.ShallowBytes, a.ShallowBytes) })
+	return sums
 }
 
 var errRows = errors.New("rows of this class histogram are missing or out of order; save it again, without grep or sort")

@@ -1,4 +1,4 @@
-package text
+package snapfile
 
 import (
 	"cmp"
@@ -17,35 +17,42 @@ var goroutineHeader = regexp.MustCompile(`goroutine (\d+) (?:gp=\S+ m=\S+ (?:mp=
 // A dumpReader reads goroutines, each a header and then two lines a frame: the
 // call with its arguments, and its position.
 type dumpReader struct {
-	*reader
-	ids map[string]bool
+	*textReader
+	ids    map[string]bool
+	leaked *builder
 
 	reason string // of the current goroutine; empty between goroutines
-	stack  Stack
+	stack  []hashedFrame
 	call   string // the last line, if it can be a call
 }
 
-func (r *reader) readGoroutineDump(text string) error {
-	dump := &dumpReader{reader: r, ids: map[string]bool{}}
+func (r *textReader) readGoroutineDump(text string) (*snapshot.Snapshot, error) {
+	dump := &dumpReader{textReader: r, ids: map[string]bool{}, leaked: r.newBuilder(0)}
 	last := ""
 	for line := range strings.Lines(text) {
 		if last = line; strings.TrimSpace(line) == "" {
 			continue
 		}
 		if err := dump.readLine(strings.TrimSpace(line)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if r.Kind, r.Cut = Goroutines, dump.isCut(last); r.Cut {
+	isCut := dump.isCut(last)
+	if isCut {
 		dump.reason = "" // part of a stack would be a group of its own
 	}
 	if err := dump.endGoroutine(); err != nil {
-		return err
+		return nil, err
 	}
-	if len(r.Samples) == 0 {
-		return bounds.ErrCut
+	if len(r.groups) == 0 {
+		return nil, bounds.ErrCut
 	}
-	return nil
+	s := &snapshot.Snapshot{Goroutines: r.groups, LeakedGoroutines: dump.leaked.groups, Incomplete: isCut}
+	if isCut {
+		s.Notes = cutNote("The goroutine dump seems cut short, so its counts may be low. " +
+			"Go stops debug=2 at 64 MiB: save /debug/pprof/goroutine without it.")
+	}
+	return s, nil
 }
 
 // isCut reports whether the last line stops inside a goroutine. A dump has no
@@ -107,7 +114,10 @@ func (r *dumpReader) endGoroutine() error {
 	}
 	state := waitstate.OfReason(reason)
 	if strings.HasPrefix(reason, "semacquire") {
-		state = r.stateOf(r.stack)
+		state = stateOfStack(r.stack)
 	}
-	return r.add(Sample{Stack: r.stack, Count: 1, State: state, Leaked: strings.Contains(reason, "(leaked)")})
+	if err := r.addGoroutines(r.stack, 1, state); err != nil || !strings.Contains(reason, "(leaked)") {
+		return err
+	}
+	return r.leaked.addGoroutines(r.stack, 1, state)
 }

@@ -1,4 +1,4 @@
-package text
+package snapfile
 
 import (
 	"fmt"
@@ -23,12 +23,12 @@ var (
 type textRecord struct {
 	numbers   []int64
 	addresses string
-	frames    Stack
+	frames    []hashedFrame
 }
 
 // eachRecord calls add for every record whose numbers match pattern, and skips
 // foreign lines: the caller checks the header's totals instead.
-func (r *reader) eachRecord(body string, header, pattern *regexp.Regexp, add func(*textRecord) error) error {
+func (r *textReader) eachRecord(body string, header, pattern *regexp.Regexp, add func(*textRecord) error) error {
 	var record textRecord
 	flush := func() error {
 		if record.numbers == nil {
@@ -36,7 +36,7 @@ func (r *reader) eachRecord(body string, header, pattern *regexp.Regexp, add fun
 		}
 		if len(record.frames) == 0 {
 			var err error
-			if record.frames, err = r.ofAddresses(record.addresses, nil); err != nil {
+			if record.frames, err = r.ofAddresses(record.addresses); err != nil {
 				return err
 			}
 		}
@@ -108,7 +108,7 @@ func parsePosition(text string) (file string, line int, ok bool) {
 	return text[:colon], line, true
 }
 
-func (r *reader) readGoHeap(text string) error {
+func (r *textReader) readGoHeap(text string) (*snapshot.Snapshot, error) {
 	first, body, _ := strings.Cut(text, "\n")
 	header := parseNumbers(goHeapHeader.FindStringSubmatch(strings.TrimSpace(first))[1:])
 	totalBytes, totalAllocated := header[1], header[3]
@@ -116,20 +116,26 @@ func (r *reader) readGoHeap(text string) error {
 	var bytes, allocated int64
 	err := r.eachRecord(body, goHeapHeader, goHeapRecord, func(record *textRecord) error {
 		bytes, allocated = bytes+record.numbers[1], allocated+record.numbers[3]
-		return r.add(unsampled(record.frames, record.numbers, period))
+		return r.addSite(record.frames, unsampled(record.numbers, period))
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if bytes != totalBytes {
-		return errTotal(bytes, totalBytes, "sampled bytes")
+		return nil, errTotal(bytes, totalBytes, "sampled bytes")
 	}
+	s := r.heapSnapshot(period)
 	_, trailer, whole := strings.Cut(body, "runtime.MemStats")
+	s.Memory = parseMemStats(trailer)
 	// Records come largest first, so only freed memory can be missing.
-	r.FreedCut = !whole && allocated != totalAllocated
-	r.Kind, r.PeriodBytes, r.Memory = Heap, period, parseMemStats(trailer)
-	return nil
+	if !whole && allocated != totalAllocated {
+		forgetAllocated(s.Heap)
+		s.Notes = cutNote("The profile's end is missing, but all of its memory in use is accounted for.")
+	}
+	return s, nil
 }
+
+func cutNote(message string) []snapshot.Note { return []snapshot.Note{{Code: "cut", Message: message}} }
 
 func errTotal(found, promised int64, what string) error {
 	return fmt.Errorf("the profile is cut short or edited: it lists %d of the %d %s in its total; save or copy it again", found, promised, what)
@@ -159,25 +165,23 @@ func parseMemStats(trailer string) snapshot.Memory {
 	return snapshot.Memory{}
 }
 
-func (r *reader) readGoroutineCounts(text string) error {
+func (r *textReader) readGoroutineCounts(text string) (*snapshot.Snapshot, error) {
 	first, body, _ := strings.Cut(text, "\n")
 	header := countHeader.FindStringSubmatch(strings.TrimSpace(first))
 	kind, total := header[1], parseNumbers(header[2:])[0]
-	switch kind {
-	case "goroutine":
-		r.Kind = Goroutines
-	case "goroutineleak":
-		r.Kind = LeakedGoroutines
-	default:
-		return bounds.WrongProfile(fmt.Sprintf("a %.80q profile", kind))
+	if kind != "goroutine" && kind != columnLeaked {
+		return nil, bounds.WrongProfile(fmt.Sprintf("a %.80q profile", kind))
 	}
 	var count int64
 	err := r.eachRecord(body, countHeader, countRecord, func(record *textRecord) error {
 		count += record.numbers[0]
-		return r.add(Sample{Stack: record.frames, Count: record.numbers[0], State: r.stateOf(record.frames)})
+		return r.addGoroutines(record.frames, record.numbers[0], stateOfStack(record.frames))
 	})
-	if err == nil && count != total {
-		return errTotal(count, total, "goroutines")
+	if err != nil {
+		return nil, err
 	}
-	return err
+	if count != total {
+		return nil, errTotal(count, total, "goroutines")
+	}
+	return r.goroutineSnapshot(kind == columnLeaked), nil
 }
