@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
@@ -77,7 +78,7 @@ func (g *Graph) read(f gobin.Func, code []arch.Inst, detours []int) *body {
 		}
 	}
 	slices.Sort(b.globals)
-	b.globals = slices.Compact(b.globals)
+	b.globals = slices.Clone(slices.Compact(b.globals))
 	return b
 }
 
@@ -135,20 +136,19 @@ func (g *Graph) StaticFunc(addr uint64) uint64 {
 // whole returns the body of the function at entry. It is empty for the runtime's,
 // which remove from nobody's collection by themselves.
 func (g *Graph) whole(entry uint64) *body {
-	b, ok := g.bodies[entry]
-	if ok {
-		return b
-	}
-	b = &body{}
-	if f := g.binary.FuncAt(entry); f.Valid() && !symbol.InRuntime(f.Name()) {
-		l := g.listingOf(f)
-		b = g.read(f, l.code, g.detoursOf(l))
-		for _, name := range append(f.Inlined(), f.Name()) {
-			b.names = append(b.names, symbol.WithoutShapes(name))
+	return memo.Get(g.bodies, entry, func() *body {
+		f := g.binary.FuncAt(entry)
+		if !f.Valid() || symbol.InRuntime(f.Name()) {
+			return &body{}
 		}
-		slices.Sort(b.names)
-		b.names = slices.Compact(b.names)
-	}
-	g.bodies[entry] = b
-	return b
+		l := g.listingOf(f)
+		b := g.read(f, l.code, g.detoursOf(l))
+		names := append(f.Inlined(), f.Name())
+		for i, name := range names {
+			names[i] = symbol.WithoutShapes(name)
+		}
+		slices.Sort(names)
+		b.names = slices.Clone(slices.Compact(names))
+		return b
+	})
 }

@@ -21,16 +21,17 @@ type listing struct {
 	offPath int
 }
 
-func instructions(f gobin.Func) []arch.Inst {
+// instructions are good until the next call.
+func (g *Graph) instructions(f gobin.Func) []arch.Inst {
 	if f.Size() > maxBodyBytes {
 		return nil
 	}
-	const usualBytes = 4 // of an instruction
-	return slices.AppendSeq(make([]arch.Inst, 0, f.Size()/usualBytes), f.Instructions())
+	g.code = slices.AppendSeq(g.code[:0], f.Instructions())
+	return g.code
 }
 
 func (g *Graph) listingOf(f gobin.Func) listing {
-	l := listing{code: instructions(f)}
+	l := listing{code: g.instructions(f)}
 	if len(l.code) == 0 {
 		return l
 	}

@@ -42,12 +42,16 @@ func Functions(entries ...uint64) Start { return Start{entries: entries} }
 func (g *Graph) Resuming(returns []uint64) Start {
 	var s Start
 	for _, pc := range returns {
-		p := memo.Get(g.parts, pc, func() *part { return g.after(pc) })
+		p := g.partAt(pc)
 		if s.Loops = s.Loops || p.loops; p.loops || !s.Loops {
 			s.parts = append(s.parts, p)
 		}
 	}
 	return s
+}
+
+func (g *Graph) partAt(pc uint64) *part {
+	return memo.Get(g.parts, pc, func() *part { return g.after(pc) })
 }
 
 // after returns the loops that pc is in or, if there are none, all that can follow it.
@@ -91,10 +95,21 @@ var waiters = []string{"runtime.selectgo", "runtime.chanrecv1", "runtime.chanrec
 // Waits returns the return addresses of a function's waits on a channel or the clock.
 func (g *Graph) Waits(f gobin.Func) []uint64 {
 	var returns []uint64
-	for _, inst := range instructions(f) {
+	for _, inst := range g.instructions(f) {
 		if target, ok := inst.Target(); ok && inst.Op == arch.Call && slices.Contains(waiters, g.binary.FuncAt(target).Name()) {
 			returns = append(returns, inst.PC+inst.Size)
 		}
 	}
 	return returns
+}
+
+// IsOver reports whether a goroutine is done with a stack that it once had, and went through it without
+// waiting: no call of then lies in a loop that the goroutine is in now, or in one that sleeps or receives.
+// Both have return addresses.
+func (g *Graph) IsOver(then, now []uint64) bool {
+	return !slices.ContainsFunc(then, func(pc uint64) bool {
+		p := g.partAt(pc)
+		inLoop := func(other uint64) bool { return slices.Contains(p.pcs, other) }
+		return p.loops && (slices.ContainsFunc(now, inLoop) || slices.ContainsFunc(g.Waits(p.function), inLoop))
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
@@ -24,6 +25,11 @@ type Graph struct {
 	bodies map[uint64]*body
 	parts  map[uint64]*part
 	traits map[uint64]traits
+
+	// These are scratch space: one snapshot can take thousands of searches.
+	code         []arch.Inst
+	queue        []visit
+	leastDetours map[uint64]int
 }
 
 // New does no work until it is asked.
@@ -31,6 +37,7 @@ func New(binary *gobin.Binary) *Graph {
 	return &Graph{
 		binary: binary, abi: binary.Arch.ABI(), flow: flow.NewReader(binary),
 		bodies: map[uint64]*body{}, parts: map[uint64]*part{}, traits: map[uint64]traits{},
+		queue: make([]visit, 0, maxVisited), leastDetours: map[uint64]int{},
 	}
 }
 
@@ -89,8 +96,8 @@ type visit struct {
 
 // Find returns a short route to the goal, or nil if there is none within reach.
 func (g *Graph) Find(start Start, goal *Goal, reach Reach, resolve Resolver) *Route {
-	var queue []*visit
-	leastDetours := map[uint64]int{}
+	queue, leastDetours := g.queue, g.leastDetours
+	clear(leastDetours)
 	enter := func(entry uint64, from *visit, used Reach) {
 		if least, seen := leastDetours[entry]; seen && least <= used.Detours || len(queue) >= maxVisited {
 			return
@@ -106,19 +113,19 @@ func (g *Graph) Find(start Start, goal *Goal, reach Reach, resolve Resolver) *Ro
 		if t.isWrapper {
 			used.Calls--
 		}
-		queue = append(queue, &visit{g.whole(entry), from, used})
+		queue = append(queue, visit{g.whole(entry), from, used})
 	}
 	for _, p := range start.parts {
 		if stack := g.goalIn(p, goal); stack != nil {
 			return &Route{stack, p.globals}
 		}
-		queue = append(queue, &visit{body: p.body})
+		queue = append(queue, visit{body: p.body})
 	}
 	for _, entry := range start.entries {
 		enter(entry, nil, Reach{})
 	}
 	for i := 0; i < len(queue); i++ {
-		v := queue[i]
+		v := &queue[i]
 		if at := slices.IndexFunc(v.names, func(name string) bool { return goal.places[name] != nil }); at >= 0 {
 			return v.route(goal.places[v.names[at]][0].stack)
 		}
@@ -169,15 +176,13 @@ type traits struct {
 var endOfService = regexp.MustCompile(`(?i)(shutdown|teardown|reload|restart)[^.]*$`)
 
 func (g *Graph) traitsOf(entry uint64) traits {
-	t, ok := g.traits[entry]
-	if !ok {
+	return memo.Get(g.traits, entry, func() traits {
 		f := g.binary.FuncAt(entry)
 		name := f.Name()
-		t.inRuntime, t.rearms = symbol.InRuntime(name), slices.Contains(rearmers, name)
-		t.pkg, t.isWrapper = strings.Clone(symbol.Package(name)), f.IsWrapper()
-		t.isStandard = symbol.IsStandard(t.pkg)
-		t.endsService = endOfService.MatchString(name)
-		g.traits[entry] = t
-	}
-	return t
+		pkg := strings.Clone(symbol.Package(name))
+		return traits{
+			pkg: pkg, isStandard: symbol.IsStandard(pkg), inRuntime: symbol.InRuntime(name), isWrapper: f.IsWrapper(),
+			rearms: slices.Contains(rearmers, name), endsService: endOfService.MatchString(name),
+		}
+	})
 }

@@ -73,8 +73,6 @@ type Function struct {
 	// Stores leaves out those into the function's own frame.
 	Stores   []Store
 	Closures []Closure
-	// Flawed is set if some of the code could not be decoded.
-	Flawed bool
 
 	terms []Term
 	// made has the place at which each term was first seen.
@@ -143,6 +141,9 @@ type Input struct {
 
 // Term returns how v came about.
 func (f *Function) Term(v Value) Term { return f.terms[v] }
+
+// Values returns how many there are. Each is less than that.
+func (f *Function) Values() int { return len(f.terms) }
 
 // Origin returns where v is first computed.
 func (f *Function) Origin(v Value) Place { return f.made[v] }

@@ -48,7 +48,7 @@ func TestCompiledFunctionsAreReadAsTheyWereWritten(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				f := reader.Read(binary.FuncNamed("main." + name))
-				if f == nil || f.Flawed {
+				if f == nil || slices.ContainsFunc(slices.Collect(f.Instructions()), isInvalid) {
 					t.Fatalf("read as %+v", f)
 				}
 				check(t, f)
@@ -59,6 +59,8 @@ func TestCompiledFunctionsAreReadAsTheyWereWritten(t *testing.T) {
 		}
 	})
 }
+
+func isInvalid(inst arch.Inst) bool { return inst.Op == arch.Invalid }
 
 func storesAFieldPlusOne(t *testing.T, f *flow.Function) {
 	if len(f.Stores) != 1 {

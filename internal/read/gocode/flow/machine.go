@@ -144,8 +144,6 @@ func (m *machine) store(addr, v Value, bytes int64) {
 func (m *machine) run(inst arch.Inst) {
 	var result, swapped Value
 	switch inst.Op {
-	case arch.Invalid:
-		m.Flawed = true
 	case arch.Move:
 		result = m.read(inst.Src)
 	case arch.Address:
@@ -180,7 +178,7 @@ func (m *machine) run(inst arch.Inst) {
 	case arch.Return:
 		m.leave()
 		return
-	case arch.Select, arch.Other:
+	case arch.Select, arch.Other, arch.Invalid:
 	}
 	m.finish(inst, result, swapped)
 }

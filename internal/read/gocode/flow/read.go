@@ -28,9 +28,9 @@ type Reader struct {
 	routines map[uint64]Routine
 	// argumentCounts has how many registers each callee may take.
 	argumentCounts map[uint64]int
-	// code and known are scratch space.
-	code  []arch.Inst
-	known map[Term]Value
+	// These are scratch space. A function keeps copies of just the size that it needs.
+	code []arch.Inst
+	last Function
 }
 
 // NewReader returns a Reader that is not safe for concurrent use.
@@ -43,15 +43,12 @@ func (r *Reader) routineAt(entry uint64) Routine {
 }
 
 func (r *Reader) argumentsAt(entry uint64) int {
-	count, ok := r.argumentCounts[entry]
-	if !ok {
-		count = ClosureArgument
+	return memo.Get(r.argumentCounts, entry, func() int {
 		if most, known := r.binary.FuncAt(entry).MaxArguments(); known {
-			count = min(count, most)
+			return min(most, ClosureArgument)
 		}
-		r.argumentCounts[entry] = count
-	}
-	return count
+		return ClosureArgument
+	})
 }
 
 // A state has a value for each register, the flags and each word of the frame.
@@ -62,6 +59,7 @@ type state []Value
 type machine struct {
 	*Reader
 	*Function
+	known map[Term]Value
 	// cellAt leads from an offset in the frame to a place in a state.
 	cellAt map[int64]int
 	// shared are the cells whose address is taken, so that a callee may change them.
@@ -82,8 +80,11 @@ func (r *Reader) Read(f gobin.Func) *Function {
 	if r.code = slices.AppendSeq(r.code[:0], f.Instructions()); len(r.code) == 0 {
 		return nil
 	}
-	r.known = make(map[Term]Value, len(r.code)/2)
-	m := &machine{Reader: r, Function: &Function{Func: f, terms: []Term{{}}, made: []Place{{}}}}
+	r.last = Function{
+		Func: f, Calls: r.last.Calls, Stores: r.last.Stores,
+		terms: append(r.last.terms[:0], Term{}), made: append(r.last.made[:0], Place{}),
+	}
+	m := &machine{Reader: r, Function: &r.last, known: make(map[Term]Value, len(r.code)/2)}
 	var codes [][]arch.Inst
 	m.Blocks, codes = r.Cut(r.code)
 	m.layFrame()
@@ -92,7 +93,10 @@ func (r *Reader) Read(f gobin.Func) *Function {
 	}
 	m.settle(codes)
 	m.findClosures()
-	return m.Function
+	kept := r.last
+	kept.Calls, kept.Stores = slices.Clone(kept.Calls), slices.Clone(kept.Stores)
+	kept.terms, kept.made = slices.Clone(kept.terms), slices.Clone(kept.made)
+	return &kept
 }
 
 // layFrame gives a cell to each word of the frame that the code names. The stack

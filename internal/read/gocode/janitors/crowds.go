@@ -119,14 +119,7 @@ func (sc *scan) wordsOf(m member) []uint64 {
 
 func (sc *scan) resolversOf(c *crowd) []calls.Resolver {
 	for _, m := range spaced(c.members, maxSearched)[len(c.resolvers):] {
-		// Most code makes no indirect call that matters, so the heap is explored on demand.
-		var resolve calls.Resolver
-		c.resolvers = append(c.resolvers, func(call calls.Indirect) []uint64 {
-			if resolve == nil {
-				resolve = sc.resolver(sc.explore(sc.wordsOf(m), nearHops-1, 0))
-			}
-			return resolve(call)
-		})
+		c.resolvers = append(c.resolvers, sc.resolver(sc.wordsOf(m), nearHops-1))
 	}
 	return c.resolvers
 }

@@ -72,6 +72,9 @@ type scan struct {
 	crowds      []*crowd
 	// budget is how many more objects may be explored.
 	budget int
+	// near and isNear are scratch space for explore.
+	near   []nearObject
+	isNear map[uint64]bool
 }
 
 // Read takes a copy of a live process on this machine.
@@ -80,7 +83,7 @@ func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.
 	if !ok {
 		return Result{}, errors.New("the monotonic clock, which their timers go by, cannot be read")
 	}
-	sc := &scan{Set: set, Reader: r, goroutineAt: map[uint64]bool{}, budget: maxExplored}
+	sc := &scan{Set: set, Reader: r, goroutineAt: map[uint64]bool{}, budget: maxExplored, isNear: map[uint64]bool{}}
 	for i := range set.Stacks {
 		sc.goroutineAt[set.Stacks[i].Addr] = true
 	}
@@ -116,7 +119,7 @@ func (sc *scan) scheduleOf(found locate.Found, m snapshot.Mechanism) snapshot.Sc
 			s.Sweepers = append(s.Sweepers, sweeper)
 		}
 	}
-	resolve := sc.resolver(sc.explore(slices.Sorted(maps.Keys(t.objects)), 3, 0))
+	resolve := sc.resolver(slices.Sorted(maps.Keys(t.objects)), 3)
 	s.AdderRemoves = sc.graph.Find(startOf(adding.Own), removers, adderReach, resolve) != nil ||
 		sc.graph.Find(startOf(adding.Callers), removers, callerReach, resolve) != nil
 	if slices.ContainsFunc(s.Sweepers, func(w snapshot.Sweeper) bool { return w.Alarm != nil }) {

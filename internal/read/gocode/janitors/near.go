@@ -5,7 +5,9 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+	"sync"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/calls"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
@@ -21,13 +23,6 @@ const (
 	// These bound one exploration, and the words that it reads of a large array.
 	maxNearObjects, maxNearWords = 1500, 512
 )
-
-// A neighbourhood is what lies a few pointers from a goroutine's variables, or a callback's.
-type neighbourhood struct {
-	// hops has the distance of each object, by its address.
-	hops      map[uint64]int
-	callables []callable
-}
 
 // A callable is a func value or an interface value.
 type callable struct {
@@ -56,9 +51,9 @@ func (sc *scan) funcOf(value uint64) uint64 {
 	return 0
 }
 
-// noteCallable records a pointer that is a func value, or the data word of an interface. The word
+// appendCallable adds a pointer that is a func value, or the data word of an interface. The word
 // before it tells: an interface has its method table there.
-func (sc *scan) noteCallable(n *neighbourhood, before, pointer uint64, at callable) {
+func (sc *scan) appendCallable(all []callable, before, pointer uint64, at callable) []callable {
 	if sc.Binary.Image.Contains(before) && sc.SegmentAt(before) == nil {
 		if iface, _ := sc.Binary.Itab(before); iface != nil {
 			method := at
@@ -68,50 +63,65 @@ func (sc *scan) noteCallable(n *neighbourhood, before, pointer uint64, at callab
 			// An interface with a single method is passed around as a func is, and often wraps
 			// one.
 			method.table, method.isPassed = before, at.isPassed || len(sc.Binary.Methods(iface)) == 1
-			n.callables, at.isPassed = append(n.callables, method), true
+			all, at.isPassed = append(all, method), true
 		}
 	}
 	if at.value, at.entry = pointer, sc.funcOf(pointer); at.entry != 0 {
-		n.callables = append(n.callables, at)
+		all = append(all, at)
 	}
+	return all
 }
 
-// explore follows pointers from some words for up to maxHops, and never through the
-// object at avoid. The words may be any: what is no pointer is passed over.
-func (sc *scan) explore(words []uint64, maxHops int, avoid uint64) *neighbourhood {
-	n := &neighbourhood{hops: map[uint64]int{avoid: maxHops}}
-	variable := callable{fields: [2]int64{calls.NoField, calls.NoField}}
-	var queue []uint64
+// A nearObject lies some hops from a goroutine's variables, or a callback's.
+type nearObject struct {
+	// pointer led to the object at start.
+	pointer, start uint64
+	hops           int
+}
+
+// explore follows pointers from some words for up to maxHops, and never through the object at avoid. The
+// words may be any: what is no pointer is passed over. The objects come nearest first, and are good until
+// the next call.
+func (sc *scan) explore(words []uint64, maxHops int, avoid uint64) []nearObject {
+	sc.near = sc.near[:0]
+	clear(sc.isNear)
 	reach := func(pointer uint64, hops int) {
-		if start := sc.objectAt(pointer); start != 0 && len(queue) < maxNearObjects {
-			if _, seen := n.hops[start]; !seen {
-				n.hops[start], queue = hops, append(queue, pointer)
-			}
+		if start := sc.objectAt(pointer); start != 0 && start != avoid && len(sc.near) < maxNearObjects && !sc.isNear[start] {
+			sc.isNear[start], sc.near = true, append(sc.near, nearObject{pointer, start, hops})
 		}
 	}
+	for _, word := range words {
+		reach(word, 0)
+	}
+	for i := 0; i < len(sc.near) && sc.near[i].hops < maxHops; i++ {
+		o, _, _ := sc.open(sc.near[i].pointer)
+		for _, pointer := range pointersIn(o, maxNearWords) {
+			reach(pointer, sc.near[i].hops+1)
+		}
+	}
+	sc.budget -= len(sc.near)
+	return sc.near
+}
+
+// callablesNear returns those among some words, and in the objects that explore finds.
+func (sc *scan) callablesNear(words []uint64, maxHops int, avoid uint64) (all []callable) {
+	variable := callable{fields: [2]int64{calls.NoField, calls.NoField}}
 	var before uint64
 	for _, word := range words {
 		if sc.Binary.IsEntry(word) { // a closure that lives on the stack
-			n.callables = append(n.callables, callable{entry: word, fields: variable.fields})
+			all = append(all, callable{entry: word, fields: variable.fields})
 		}
-		sc.noteCallable(n, before, word, variable)
-		reach(word, 0)
-		before = word
+		all, before = sc.appendCallable(all, before, word, variable), word
 	}
-	for i := 0; i < len(queue); i++ {
-		o, start, v := sc.open(queue[i])
-		hops := n.hops[start]
-		sc.budget--
+	for _, n := range sc.explore(words, maxHops, avoid) {
+		o, _, v := sc.open(n.pointer)
 		for word, pointer := range pointersIn(o, maxNearWords) {
 			offset := int64(word * mem.WordSize)
-			at := callable{fields: [2]int64{offset, offset - int64(queue[i]-start)}, isPassed: v.Repeat || v.Closure}
-			sc.noteCallable(n, mem.Word(o.Data, max(word, 1)-1), pointer, at)
-			if hops < maxHops {
-				reach(pointer, hops+1)
-			}
+			at := callable{fields: [2]int64{offset, offset - int64(n.pointer-n.start)}, isPassed: v.Repeat || v.Closure}
+			all = sc.appendCallable(all, mem.Word(o.Data, max(word, 1)-1), pointer, at)
 		}
 	}
-	return n
+	return all
 }
 
 // objectAt returns the start of the reachable object that a pointer leads into, or zero.
@@ -157,31 +167,32 @@ func pointersIn(o objects.Object, maxWords uint64) iter.Seq2[uint64, uint64] {
 	}
 }
 
-// resolver assumes that an indirect call goes to any func value or interface in the
-// neighbourhood that lies at the field offset which the call loads from.
-func (sc *scan) resolver(n *neighbourhood) calls.Resolver {
+// resolver assumes that an indirect call goes to any func value or interface near the
+// words that lies at the field offset which the call loads from.
+func (sc *scan) resolver(words []uint64, maxHops int) calls.Resolver {
+	// Most code makes no indirect call that matters, so the heap is explored on demand.
+	callables := sync.OnceValue(func() []callable { return sc.callablesNear(words, maxHops, 0) })
 	known := map[calls.Indirect][]uint64{}
 	return func(call calls.Indirect) []uint64 {
-		entries, ok := known[call]
-		if ok {
-			return entries
-		}
-		for _, c := range n.callables {
-			fits := slices.Contains(c.fields[:], call.Field) || c.isPassed && call.Field <= 0
-			entry := c.entry
-			if !fits || (call.Method == 0) != (c.table == 0) {
-				continue
-			}
-			if c.table != 0 {
-				entry = sc.methodAt(c.table, uint64(call.Method))
-			}
-			if entry != 0 && !slices.Contains(entries, entry) {
-				entries = append(entries, entry)
-			}
-		}
-		known[call] = entries
-		return entries
+		return memo.Get(known, call, func() []uint64 { return sc.entriesFor(call, callables()) })
 	}
+}
+
+func (sc *scan) entriesFor(call calls.Indirect, callables []callable) (entries []uint64) {
+	for _, c := range callables {
+		fits := slices.Contains(c.fields[:], call.Field) || c.isPassed && call.Field <= 0
+		entry := c.entry
+		if !fits || (call.Method == 0) != (c.table == 0) {
+			continue
+		}
+		if c.table != 0 {
+			entry = sc.methodAt(c.table, uint64(call.Method))
+		}
+		if entry != 0 && !slices.Contains(entries, entry) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }
 
 // methodAt returns the function at an offset in a method table, or zero if that has fewer.
@@ -197,7 +208,7 @@ func (sc *scan) methodAt(table, offset uint64) uint64 {
 // A target is the objects that make up the collections of one focus, and those that own them.
 type target struct {
 	objects map[uint64]bool
-	// owners are the views of the structs among them, by which isTied recognises another
+	// owners are the views of the structs among them, by which tiedBy recognises another
 	// cache of the same type.
 	owners map[*views.View]bool
 	// places are the addresses of the holder itself, which may be on a stack.
@@ -225,31 +236,16 @@ func (sc *scan) targetOf(found locate.Found) target {
 	return t
 }
 
-// isTied reports whether the target is in a neighbourhood, with no other object of its
-// type nearer. A janitor can often reach a second cache through its own.
-func (sc *scan) isTied(n *neighbourhood, t target) bool {
-	ours, theirs := nearHops+1, nearHops+1
-	for start, hops := range n.hops {
-		if t.objects[start] {
-			ours = min(ours, hops)
-		} else if start != 0 && hops < theirs {
-			if _, _, v := sc.open(start); t.owners[v] {
-				theirs = hops
-			}
-		}
-	}
-	return ours <= nearHops && ours <= theirs
-}
-
-// tiedBy reports whether words lead to the target, as isTied defines it. It
-// tries one hop before the full search, since most targets are that near.
+// tiedBy reports whether words lead to the target, with no other object of its type nearer: a janitor
+// can often reach a second cache through its own. It tries one hop first, since most targets are that near.
 func (sc *scan) tiedBy(words []uint64, t target) bool {
 	for _, hops := range []int{1, nearHops} {
-		n := sc.explore(words, hops, 0)
-		for start := range n.hops {
-			if t.objects[start] {
-				return sc.isTied(n, t)
-			}
+		near := sc.explore(words, hops, 0)
+		if i := slices.IndexFunc(near, func(n nearObject) bool { return t.objects[n.start] }); i >= 0 {
+			return !slices.ContainsFunc(near[:i], func(n nearObject) bool {
+				_, _, v := sc.open(n.start)
+				return n.hops < near[i].hops && t.owners[v]
+			})
 		}
 	}
 	return false

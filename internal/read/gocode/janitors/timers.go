@@ -34,7 +34,7 @@ type timers struct {
 // timerLayout locates the fields of a runtime.timer.
 type timerLayout struct{ when, period, argument uint64 }
 
-func layoutOf(v *views.View) (sc timerLayout, ok bool) {
+func layoutOf(v *views.View) (timerLayout, bool) {
 	// The runtime's timer is an object of its own, or the field "timer" or "r" of a
 	// larger struct, depending on the Go release.
 	for _, prefix := range [][]string{nil, {"timer"}, {"r"}} {
@@ -46,7 +46,7 @@ func layoutOf(v *views.View) (sc timerLayout, ok bool) {
 			return timerLayout{start + when.Offset, start + period.Offset, start + argument.Offset + mem.WordSize}, true
 		}
 	}
-	return sc, false
+	return timerLayout{}, false
 }
 
 // readTimers finds the timers by scanning all objects. The runtime's queues would miss
@@ -118,7 +118,7 @@ func (sc *scan) addDeadlines() {
 		}
 		if first := sc.Copy.Load(ctx + children.Offset); first != 0 && sc.budget > 0 {
 			const toCallback = 2 // from the map to its group, and on to the child that has the func
-			for _, c := range sc.explore([]uint64{first}, toCallback, ctx).callables {
+			for _, c := range sc.callablesNear([]uint64{first}, toCallback, ctx) {
 				if c.entry != 0 {
 					sc.timers.callbacks[c.entry] = append(sc.timers.callbacks[c.entry], timer{t.due, 0, c.value})
 				}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
@@ -55,15 +56,12 @@ type caller struct {
 
 // functionAt returns nil for one that cannot be read.
 func (s *study) functionAt(entry uint64) *function {
-	f, ok := s.functions[entry]
-	if ok {
-		return f
-	}
-	if read := s.flow.Read(s.binary.FuncAt(entry)); read != nil && read.Start == entry {
-		f = &function{Function: read, name: read.Name()}
-	}
-	s.functions[entry] = f
-	return f
+	return memo.Get(s.functions, entry, func() *function {
+		if read := s.flow.Read(s.binary.FuncAt(entry)); read != nil && read.Start == entry {
+			return &function{Function: read, name: read.Name()}
+		}
+		return nil
+	})
 }
 
 // callee returns the function that f calls directly, if that has been read.
@@ -284,6 +282,7 @@ func (s *study) forget() {
 		f.callers = slices.DeleteFunc(f.callers, func(c caller) bool { return !c.adds && !c.removes })
 	}
 	s.candidates = nil
+	clear(s.mentionsSeen)
 }
 
 // maxCallerDepth is how many calls may lie between a change and the code that decides on it.

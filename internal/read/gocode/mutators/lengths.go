@@ -122,7 +122,8 @@ func (s *changeSearch) isGivenOld(c *scope, call *flow.Call) bool {
 // mentionsOld reports whether a value is computed from the old length at all.
 func (s *changeSearch) mentionsOld(c *scope, v flow.Value) bool {
 	const maxValues = 256 // keeps a generated function with thousands of calls from taking seconds
-	seen := map[scopedValue]bool{}
+	seen := c.mentionsSeen
+	clear(seen)
 	var visit func(*scope, flow.Value) bool
 	visit = func(c *scope, v flow.Value) bool {
 		if v == 0 || seen[scopedValue{c, v}] || len(seen) > maxValues {

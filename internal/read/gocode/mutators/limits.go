@@ -59,6 +59,7 @@ func (s *study) limits(set *objects.Set, found locate.Found) []snapshot.Limit {
 	l.now = newPresent(set, first, func(*scope, flow.Value, flow.Value) bool { return false })
 	l.open = newPresent(set, first, l.isAboutLimit)
 	s.budget = maxCallsFollowed
+	defer clear(s.mentionsSeen) // it would keep this search's scopes alive
 
 	var roots []*scope
 	nearest := s.reaching(s.adders)

@@ -99,6 +99,8 @@ type study struct {
 	candidates []*function
 	// budget is how many more calls may be followed.
 	budget int
+	// mentionsSeen is scratch space for mentionsOld.
+	mentionsSeen map[scopedValue]bool
 
 	adders, removers []*site
 	// unlimitedAt is the collection's length when a dear search for limits found none, or zero.
@@ -111,7 +113,10 @@ type study struct {
 const maxCallsFollowed = 20_000
 
 func (r *Reader) study(set *objects.Set, found locate.Found) *study {
-	s := &study{debug: r.debug, flow: r.flow, route: newRoute(set, found), functions: map[uint64]*function{}}
+	s := &study{
+		debug: r.debug, flow: r.flow, route: newRoute(set, found),
+		functions: map[uint64]*function{}, mentionsSeen: map[scopedValue]bool{},
+	}
 	if s.route == nil {
 		return nil
 	}

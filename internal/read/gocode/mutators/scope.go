@@ -23,16 +23,22 @@ type scope struct {
 	call   *flow.Call
 	depth  int
 
+	// pointers has those of the visited values of which anything is known. Of most, nothing is.
 	pointers map[flow.Value]pointer
+	visited  []bool
 	// guesses are for the values whose origin says nothing. See guess.
 	guesses  map[flow.Value]pointer
 	children map[*flow.Call]*scope
 }
 
 func (s *study) scopeOf(f *function) *scope {
-	c := &scope{study: s, function: f, pointers: map[flow.Value]pointer{}}
+	c := s.newScope(f)
 	c.guess()
 	return c
+}
+
+func (s *study) newScope(f *function) *scope {
+	return &scope{study: s, function: f, pointers: map[flow.Value]pointer{}, visited: make([]bool, f.Values())}
 }
 
 // enter returns the scope of a call, or nil if it cannot or need not be followed.
@@ -47,8 +53,8 @@ func (c *scope) enter(call *flow.Call) *scope {
 	entry, ok := c.constant(call.Target)
 	if c.budget--; ok && c.depth < maxScopeDepth && c.budget >= 0 && !c.isIn(uint64(entry)) {
 		if f := c.functionAt(uint64(entry)); f != nil {
-			child = &scope{study: c.study, function: f, parent: c, call: call, depth: c.depth + 1}
-			child.pointers = map[flow.Value]pointer{}
+			child = c.newScope(f)
+			child.parent, child.call, child.depth = c, call, c.depth+1
 		}
 	}
 	c.children[call] = child
@@ -92,12 +98,11 @@ func (c *scope) cell(addr flow.Value) cell { return c.cellAt(c.pointer(addr)) }
 
 // pointer works out where a value points.
 func (c *scope) pointer(v flow.Value) pointer {
-	p, ok := c.pointers[v]
-	if ok || v == 0 {
-		return p
+	if c.visited[v] || v == 0 {
+		return c.pointers[v]
 	}
-	c.pointers[v] = pointer{} // ends a loop of merges
-	p = c.origin(v)
+	c.visited[v] = true // ends a loop of merges
+	p := c.origin(v)
 	if guess, ok := c.guesses[v]; ok && p.typ == nil && p.anchor == nil {
 		guess.fresh = p.fresh
 		p = guess
@@ -105,7 +110,9 @@ func (c *scope) pointer(v flow.Value) pointer {
 	if c.function.ownsVariable {
 		p = c.asVariable(p)
 	}
-	c.pointers[v] = p
+	if p != (pointer{}) {
+		c.pointers[v] = p
+	}
 	return p
 }
 
@@ -117,9 +124,9 @@ func (c *scope) origin(v flow.Value) pointer {
 		return c.argument(int(t.N))
 	case flow.Offset:
 		return c.pointer(t.A).plus(t.N)
-	case flow.Sum: // of a pointer and an index, either way round
+	case flow.Sum, flow.Difference: // of a pointer and an index, which in a sum may come first
 		p := c.pointer(t.A)
-		if !p.isKnown() {
+		if !p.isKnown() && t.Op == flow.Sum {
 			p = c.pointer(t.B)
 		}
 		p.indexed = true

@@ -37,7 +37,7 @@ func (d *yard) extend() {
 
 //go:noinline
 func (d *yard) stock(at, id int) {
-	d.bins[0] = append(d.bins[0], newItem(id)) // yard.bins adds
+	d.bins[at] = append(d.bins[at], newItem(id)) // yard.bins adds
 	if d.racks[at] == nil {
 		d.racks[at] = map[int]*item{}
 	}
