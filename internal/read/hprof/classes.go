@@ -158,9 +158,7 @@ func (d *dump) classAtAddress(address id) *class {
 // layout returns the bytes of a reference, an instance's header and an array's.
 func (d *dump) layout() (ref, header, arrayHeader int64) {
 	switch {
-	case d.idBytes == 4:
-		return 4, 8, 12
-	case d.compactHeaders && d.narrowRefs:
+	case d.idBytes == 4, d.compactHeaders && d.narrowRefs:
 		return 4, 8, 12
 	case d.compactHeaders:
 		return 8, 8, 12
@@ -214,6 +212,10 @@ func declaredBytes(fields []declaredField, refBytes int64) (sum int64) {
 		sum += int64(f.typ.bytes(int(refBytes)))
 	}
 	return sum
+}
+
+func (c *class) fieldsThat(match func(field) bool) []field {
+	return slices.DeleteFunc(slices.Clone(c.fields), func(f field) bool { return !match(f) })
 }
 
 func (c *class) extends(name string) bool {

@@ -179,17 +179,17 @@ func (c *collector) measureLinkedQueues() {
 // measureLimitedArrays finds the arrays whose owner has fields for a size and a maximum
 // size, as a pool of objects does. The array is enlarged up to that limit, and no further.
 func (c *collector) measureLimitedArrays() {
-	limits := make([][]field, len(c.classes))
-	for _, class := range c.classes {
+	sizeAndLimit := func(class *class) []field {
 		has := func(names ...string) int {
 			return slices.IndexFunc(class.fields, func(f field) bool { return f.typ == typeInt && slices.Contains(names, f.name) })
 		}
 		if size, limit := has("size"), has("maxCapacity", "maxSize"); !class.library && size >= 0 && limit >= 0 {
-			limits[class.id] = []field{class.fields[size], class.fields[limit]}
+			return []field{class.fields[size], class.fields[limit]}
 		}
+		return nil
 	}
-	for o := range c.instances(func(class *class) bool { return limits[class.id] != nil }) {
-		body, fields := c.body(o), limits[c.class(o).id]
+	for o, fields := range c.instancesWith(sizeAndLimit) {
+		body := c.body(o)
 		size, limit := number(body, fields[0]), number(body, fields[1])
 		for _, f := range c.class(o).refs {
 			array := c.ref(body, f)

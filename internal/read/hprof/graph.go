@@ -97,6 +97,18 @@ func (b *builder) instances(match func(*class) bool) iter.Seq[objectID] {
 	}
 }
 
+// instancesWith yields the instances of each class of which pick returns some fields, with those.
+func (b *builder) instancesWith(pick func(*class) []field) iter.Seq2[objectID, []field] {
+	picked := make([][]field, len(b.classes))
+	instances := b.instances(func(c *class) bool {
+		picked[c.id] = pick(c)
+		return len(picked[c.id]) > 0
+	})
+	return func(yield func(objectID, []field) bool) {
+		instances(func(o objectID) bool { return yield(o, picked[b.class(o).id]) })
+	}
+}
+
 // extending matches a class and its subclasses.
 func extending(name string) func(*class) bool {
 	return func(c *class) bool { return c.extends(name) }

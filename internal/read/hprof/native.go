@@ -42,10 +42,15 @@ type nativeFields struct {
 	sizes          []field
 }
 
+// mayCount reports whether a field is the application's, and may hold a number or an AtomicLong.
+func (f field) mayCount() bool {
+	return !f.owner.library && (f.typ == typeInt || f.typ == typeLong || f.typ == typeObject)
+}
+
 func findNativeFields(c *class) (n nativeFields) {
 	for _, f := range c.fields {
 		switch {
-		case f.owner.library || f.typ != typeLong && f.typ != typeInt && f.typ != typeObject:
+		case !f.mayCount():
 		case says(f.name, sizeWords):
 			if !says(f.name, otherWords) {
 				n.sizes = append(n.sizes, f)
@@ -79,10 +84,10 @@ func (n *nativeFields) address(body []byte) uint64 {
 func (b *builder) findNativeMemory() {
 	b.findDirectBuffers()
 	b.findCompressors()
-	leaseLengths := b.findLeases()
+	b.findLeases()
 	byClass := make([]nativeFields, len(b.classes))
 	for _, c := range b.classes {
-		if leaseLengths[c.id] == nil { // a lease's address is its pool's, and stays when it is given back
+		if len(leaseLengths(c)) == 0 { // a lease's address is its pool's, and stays when it is given back
 			byClass[c.id] = findNativeFields(c)
 		}
 	}
@@ -155,51 +160,39 @@ func (b *builder) findCompressors() {
 	}
 }
 
-// findLeases moves the bytes of a pool's direct buffers to the objects that have a part
-// of one, by an offset and a length. A pool holds what it lends out, but is not why that
-// stays. It returns the fields of that length, by class.
-func (b *builder) findLeases() (lengths [][]field) {
-	lengths = make([][]field, len(b.classes))
-	for _, c := range b.classes {
-		if c.library || !slices.ContainsFunc(c.fields, func(f field) bool { return f.name == "offset" }) {
-			continue
-		}
-		for _, f := range c.fields {
-			if f.typ == typeInt && (f.name == "length" || f.name == "maxLength") {
-				lengths[c.id] = append(lengths[c.id], f)
-			}
-		}
+// leaseLengths returns the fields for a length, if the class may have a part of a pool's buffer.
+func leaseLengths(c *class) []field {
+	if c.library || !slices.ContainsFunc(c.fields, func(f field) bool { return f.name == "offset" }) {
+		return nil
 	}
-	for o := range b.instances(func(c *class) bool { return lengths[c.id] != nil }) {
-		c := b.class(o)
-		for _, f := range c.refs {
+	return c.fieldsThat(func(f field) bool { return f.typ == typeInt && (f.name == "length" || f.name == "maxLength") })
+}
+
+// findLeases moves the bytes of a pool's direct buffers to the objects that have a part of one, by an
+// offset and a length. A pool holds what it lends out, but is not why that stays.
+func (b *builder) findLeases() {
+	for o, lengths := range b.instancesWith(leaseLengths) {
+		for _, f := range b.class(o).refs {
 			pool := b.ref(b.body(o), f)
 			if pool == none || b.marks[pool]&ownsNative == 0 || !b.class(pool).extends(directBuffer) {
 				continue
 			}
-			bytes := min(slices.Max(append(b.counts(o, lengths[c.id]), 0)), b.native[pool])
+			bytes := min(slices.Max(append(b.counts(o, lengths), 0)), b.native[pool])
 			b.native[pool] -= bytes
 			b.addNative(o, bytes)
 			break
 		}
 	}
-	return lengths
 }
 
 // readCounters sums each field that is named as a count of uncommitted bytes. The
 // analyser takes it as a gauge, and looks for what grows by as much.
 func (b *builder) readCounters() {
-	fields := make([][]field, len(b.classes))
-	for _, c := range b.classes {
-		for _, f := range c.fields {
-			if isNumber := f.typ == typeInt || f.typ == typeLong || f.typ == typeObject; isNumber && !f.owner.library &&
-				says(f.name, uncommittedWords) && says(f.name, []string{"bytes"}) && !says(f.name, otherWords) {
-				fields[c.id] = append(fields[c.id], f)
-			}
-		}
+	isCounter := func(f field) bool {
+		return f.mayCount() && says(f.name, uncommittedWords) && says(f.name, []string{"bytes"}) && !says(f.name, otherWords)
 	}
-	for o := range b.instances(func(c *class) bool { return fields[c.id] != nil }) {
-		for _, f := range fields[b.class(o).id] {
+	for o, counters := range b.instancesWith(func(c *class) []field { return c.fieldsThat(isCounter) }) {
+		for _, f := range counters {
 			for _, bytes := range b.counts(o, []field{f}) {
 				if b.counters == nil {
 					b.counters = map[string]float64{}

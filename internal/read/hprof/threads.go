@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
 
 type javaThread struct {
@@ -87,32 +88,17 @@ func (d *dump) mainClass() string {
 
 // threadGroups counts the threads that share a stack.
 func (d *dump) threadGroups() []snapshot.GoroutineGroup {
-	// Stacks are numbered call by call, so that equal ones get equal numbers.
-	type call struct {
-		callee int
-		snapshot.Frame
-	}
-	numbers, byTrace, groupOf := map[call]int{}, map[uint32]int{}, map[int]int{}
 	var groups []snapshot.GoroutineGroup
+	groupOf := map[stackkey.Key]int{}
 	for _, t := range d.threads {
 		if len(t.stack) == 0 {
 			continue
 		}
-		n := byTrace[t.trace]
-		if n == 0 {
-			for _, f := range t.stack {
-				key := call{n, *f}
-				if numbers[key] == 0 {
-					numbers[key] = len(numbers) + 1
-				}
-				n = numbers[key]
-			}
-			byTrace[t.trace] = n
+		key := stackkey.Of(t.stack)
+		if _, ok := groupOf[key]; !ok {
+			groupOf[key], groups = len(groups), append(groups, snapshot.GoroutineGroup{Stack: t.stack})
 		}
-		if _, ok := groupOf[n]; !ok {
-			groupOf[n], groups = len(groups), append(groups, snapshot.GoroutineGroup{Stack: t.stack})
-		}
-		groups[groupOf[n]].Count++
+		groups[groupOf[key]].Count++
 	}
 	for _, function := range slices.Sorted(maps.Keys(d.unlistedThreads)) {
 		groups = append(groups, snapshot.GoroutineGroup{Stack: snapshot.Stack{{Function: function}}, Count: d.unlistedThreads[function]})

@@ -224,7 +224,7 @@ func TestATargetThatIsAlreadyTracedIsRefused(t *testing.T) {
 	defer second.Close()
 	_, err := second.Freeze(forever)
 	var refusal *Refusal
-	if !errors.As(err, &refusal) || refusal.Reason != AlreadyTraced {
+	if !errors.As(err, &refusal) || !strings.Contains(refusal.Error(), "is already tracing it") {
 		t.Errorf("Freeze() = %v", err)
 	}
 	if _, whole := pause.Resume(); !whole {

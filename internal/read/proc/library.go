@@ -7,7 +7,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
-// A Library is a file, other than the executable, whose code a process has mapped.
+// A Library is a file whose code a process has mapped.
 type Library struct {
 	// Path is where the process found it.
 	Path string

@@ -16,8 +16,11 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/leakhunt/leakhunt/internal/read/addrspace"
+	"regexp"
+
 	"golang.org/x/sys/unix"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 const (
@@ -132,16 +135,17 @@ func playStarter() {
 	must(Start(Command{Args: []string{"sh", "-c", os.Args[1]}, Stdout: os.Stdout})).Wait()
 }
 
-// playProber prints the reasons for which a pause and a read are refused, or 0.
+// playProber prints the causes for which a pause and a read are refused, or "allowed".
 func playProber() {
 	p := must(Open(must(strconv.Atoi(os.Args[1]))))
 	defer p.Close()
-	reason := func(err error) Reason {
+	cause := regexp.MustCompile(`another user|takes the SYS_PTRACE capability`)
+	reason := func(err error) string {
 		var refusal *Refusal
 		if errors.As(err, &refusal) {
-			return refusal.Reason
+			return cause.FindString(refusal.Error())
 		}
-		return must(Reason(0), err)
+		return must("allowed", err)
 	}
 	_, freezeErr := p.Freeze(forever)
 	_, readErr := p.Read([]addrspace.Chunk{{Addr: pageBytes, Data: make([]byte, 1)}})

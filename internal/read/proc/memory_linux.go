@@ -13,9 +13,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 )
 
 var pageBytes = uint64(os.Getpagesize())
@@ -41,10 +42,8 @@ func (p *Process) Memory() (Memory, error) {
 // mayMapSharedMemory is needed because the kernel also counts ordinary files on
 // a tmpfs as shared memory, such as an executable in /tmp.
 func (p *Process) mayMapSharedMemory() bool {
-	maps, err := p.dir.ProcMaps()
-	return err != nil || slices.ContainsFunc(maps, func(m *procfs.ProcMap) bool {
-		return m.Perms.Shared && m.Perms.Write && isSharedMemory(m.Pathname)
-	})
+	lines, err := p.mapsLines()
+	return err != nil || slices.ContainsFunc(lines, func(m mapsLine) bool { return m.sharedMemory })
 }
 
 // AvailableBytes returns how much more memory leakhunt can take before the
@@ -98,76 +97,6 @@ func AddressSpaceBytes() (room int64, limited bool) {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return max(0, room+int64(stats.HeapIdle)), true
-}
-
-// Mappings lists the address space in rising order.
-func (p *Process) Mappings() ([]addrspace.Mapping, error) {
-	maps, err := os.ReadFile(procPath(p.info.PID, "maps"))
-	// Paths are compared because, on overlay file systems, device numbers differ.
-	exe, _ := os.Readlink(procPath(p.info.PID, "exe"))
-	if err := p.checked(err); err != nil {
-		return nil, err
-	}
-	exe = strings.ReplaceAll(strings.TrimSuffix(exe, " (deleted)"), "\n", `\012`)
-	var mappings []addrspace.Mapping
-	for line := range strings.Lines(string(maps)) {
-		m, ok := parseMapping(line)
-		if !ok {
-			return nil, fmt.Errorf("process %d: its maps file is in an unknown format", p.info.PID)
-		}
-		m.Program = !m.Anonymous && strings.TrimSuffix(m.path, " (deleted)") == exe
-		mappings = appendNewest(mappings, m.Mapping)
-	}
-	return mappings, nil
-}
-
-// appendNewest adds m in place of what it overlaps. The kernel lists a mapping
-// again if it grows or merges while the list is being read.
-func appendNewest(mappings []addrspace.Mapping, m addrspace.Mapping) []addrspace.Mapping {
-	for len(mappings) > 0 && mappings[len(mappings)-1].Start >= m.Start {
-		mappings = mappings[:len(mappings)-1]
-	}
-	if last := len(mappings) - 1; last >= 0 {
-		mappings[last].End = min(mappings[last].End, m.Start)
-	}
-	return append(mappings, m)
-}
-
-// A mapsLine is one line of a maps file.
-type mapsLine struct {
-	addrspace.Mapping
-	path         string
-	sharedMemory bool
-}
-
-// sharedMemoryPaths start the names that the kernel gives to MAP_SHARED|MAP_ANON,
-// the same once named, memfd_create, shmget and shm_open.
-var sharedMemoryPaths = []string{"/dev/zero", "[anon_shmem:", "/memfd:", "/SYSV", "/dev/shm/"}
-
-func isSharedMemory(path string) bool {
-	return slices.ContainsFunc(sharedMemoryPaths, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
-}
-
-// parseMapping reads "start-end permissions offset device inode path". procfs
-// loses a path's repeated spaces, and has only the sums of smaps.
-func parseMapping(line string) (m mapsLine, ok bool) {
-	fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
-	if len(fields) < 5 {
-		return m, false
-	}
-	start, end, _ := strings.Cut(fields[0], "-")
-	var errs [3]error
-	m.Start, errs[0] = strconv.ParseUint(start, 16, 64)
-	m.End, errs[1] = strconv.ParseUint(end, 16, 64)
-	m.Offset, errs[2] = strconv.ParseUint(fields[2], 16, 64)
-	m.Writable = strings.Contains(fields[1], "w")
-	if len(fields) == 6 {
-		m.path = strings.TrimLeft(fields[5], " ")
-	}
-	// What a process can only read is another's to fill, like a file.
-	m.sharedMemory = m.Writable && strings.HasSuffix(fields[1], "s") && isSharedMemory(m.path)
-	m.Anonymous = fields[4] == "0" || m.sharedMemory
-	return m, errs == [3]error{}
 }
 
 // AnonBytesOutside returns the resident anonymous memory that lies in none of

@@ -80,25 +80,8 @@ func (p *Pause) Threads() []arch.Thread { return p.threads }
 // it stayed stopped until this call. Further calls give the same answer.
 func (p *Pause) Resume() (stopped time.Duration, whole bool) { return p.resume() }
 
-// A Refusal is the kernel's refusal to let leakhunt read or pause a process.
-type Refusal struct {
-	Reason Reason
-	// Message names the process and the cause, and says what to do.
-	Message string
-}
+// A Refusal is the kernel's refusal to let leakhunt read or pause a process. It names the process
+// and the cause, and says what to do.
+type Refusal struct{ message string }
 
-func (r *Refusal) Error() string { return r.Message }
-
-// A Reason is the cause of a [Refusal].
-type Reason int
-
-// The reasons.
-const (
-	AlreadyTraced Reason = iota + 1
-	OtherUser
-	Yama
-	// NoCapability means that CAP_SYS_PTRACE is needed and missing.
-	NoCapability
-	// Policy is what remains: seccomp, AppArmor or SELinux.
-	Policy
-)
+func (r *Refusal) Error() string { return r.message }

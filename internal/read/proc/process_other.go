@@ -11,7 +11,40 @@ import (
 )
 
 // A Process cannot be opened on this platform.
-type Process struct{}
+type Process struct{ linuxProcess }
+
+// linuxProcess has the methods that a Process has on Linux, so that their callers compile.
+type linuxProcess interface {
+	Info() Info
+	Alive() bool
+	Err() error
+	Close() error
+	AsItsUser(func())
+	Descendants() []int
+	ThreadIDs() ([]int, error)
+
+	Activity() (cpu time.Duration, stopped bool)
+	CPUQuotaCores() float64
+	Descriptors() (snapshot.Descriptors, error)
+	Memory() (Memory, error)
+	OpenRSS() (*RSSMeter, error)
+	AnonBytesOutside([]addrspace.Range) (int64, error)
+	Resident([]uint64) ([]bool, error)
+
+	Executable() (io.ReaderAt, error)
+	Libraries() ([]Library, error)
+	Mappings() ([]addrspace.Mapping, error)
+	Read([]addrspace.Chunk) (int64, error)
+	Freeze(time.Duration) (*Pause, error)
+}
+
+// An RSSMeter needs a Process.
+type RSSMeter struct{ linuxMeter }
+
+type linuxMeter interface {
+	Read() (rssBytes, anonBytes int64)
+	Close()
+}
 
 // Open returns [ErrUnsupported].
 func Open(int) (*Process, error) { return nil, ErrUnsupported }
@@ -43,64 +76,8 @@ func PermitTracing() error { return nil }
 // Members returns [ErrUnsupported].
 func (*Program) Members() ([]Member, error) { return nil, ErrUnsupported }
 
-// Info returns nothing.
-func (*Process) Info() Info { return Info{} }
-
-// Descendants finds none.
-func (*Process) Descendants() []int { return nil }
-
 // MeasureChild finds none.
 func MeasureChild(int) (snapshot.Child, bool) { return snapshot.Child{}, false }
 
-// Activity knows nothing.
-func (*Process) Activity() (cpu time.Duration, stopped bool) { return 0, false }
-
-// Alive returns false.
-func (*Process) Alive() bool { return false }
-
-// Err returns [ErrUnsupported].
-func (*Process) Err() error { return ErrUnsupported }
-
-// Close does nothing.
-func (*Process) Close() error { return nil }
-
-// Descriptors returns [ErrUnsupported].
-func (*Process) Descriptors() (snapshot.Descriptors, error) {
-	return snapshot.Descriptors{}, ErrUnsupported
-}
-
-// Memory returns [ErrUnsupported].
-func (*Process) Memory() (Memory, error) { return Memory{}, ErrUnsupported }
-
-// AnonBytesOutside returns [ErrUnsupported].
-func (*Process) AnonBytesOutside([]addrspace.Range) (int64, error) { return 0, ErrUnsupported }
-
-// Executable returns [ErrUnsupported].
-func (*Process) Executable() (io.ReaderAt, error) { return nil, ErrUnsupported }
-
-// Mappings returns [ErrUnsupported].
-func (*Process) Mappings() ([]addrspace.Mapping, error) { return nil, ErrUnsupported }
-
-// Read returns [ErrUnsupported].
-func (*Process) Read([]addrspace.Chunk) (int64, error) { return 0, ErrUnsupported }
-
-// Freeze returns [ErrUnsupported].
-func (*Process) Freeze(time.Duration) (*Pause, error) { return nil, ErrUnsupported }
-
-// AsItsUser only runs f.
-func (*Process) AsItsUser(f func()) { f() }
-
 // OwnCPUTime returns zero: only graphs are paced by it.
 func OwnCPUTime() time.Duration { return 0 }
-
-// CPUQuotaCores returns zero.
-func (p *Process) CPUQuotaCores() float64 { return 0 }
-
-// Libraries returns [ErrUnsupported].
-func (*Process) Libraries() ([]Library, error) { return nil, ErrUnsupported }
-
-// ThreadIDs returns [ErrUnsupported].
-func (*Process) ThreadIDs() ([]int, error) { return nil, ErrUnsupported }
-
-// Resident returns [ErrUnsupported].
-func (*Process) Resident([]uint64) ([]bool, error) { return nil, ErrUnsupported }

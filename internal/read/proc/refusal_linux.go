@@ -41,24 +41,24 @@ func (a access) refusal() *Refusal {
 	if a.ownUID == 0 {
 		gain = inContainer
 	}
-	refuse := func(reason Reason, format string, args ...any) *Refusal {
-		return &Refusal{reason, fmt.Sprintf("cannot trace process %d: ", a.pid) + fmt.Sprintf(format, args...)}
+	refuse := func(format string, args ...any) *Refusal {
+		return &Refusal{fmt.Sprintf("cannot trace process %d: ", a.pid) + fmt.Sprintf(format, args...)}
 	}
 	switch {
 	case a.yamaScope == 3:
-		return refuse(Yama, "kernel.yama.ptrace_scope is 3, which forbids all tracing until a reboot; use a pprof URL")
+		return refuse("kernel.yama.ptrace_scope is 3, which forbids all tracing until a reboot; use a pprof URL")
 	case !a.capable && !a.sameUser && a.ownUID != 0:
-		return refuse(OtherUser, "it belongs to another user (uid %d); run leakhunt with sudo or as that user", a.uid)
+		return refuse("it belongs to another user (uid %d); run leakhunt with sudo or as that user", a.uid)
 	case !a.capable && (a.shielded || !a.sameUser):
-		return refuse(NoCapability, "that takes the SYS_PTRACE capability, which leakhunt lacks; %s", gain)
+		return refuse("that takes the SYS_PTRACE capability, which leakhunt lacks; %s", gain)
 	case a.tracerPID > 0:
-		return refuse(AlreadyTraced, "process %d is already tracing it; detach that debugger, strace or other leakhunt first", a.tracerPID)
+		return refuse("process %d is already tracing it; detach that debugger, strace or other leakhunt first", a.tracerPID)
 	case !a.capable && a.yamaScope == 1:
-		return refuse(Yama, "kernel.yama.ptrace_scope is 1, so only its ancestors may; %s, or start it with `leakhunt capture -- PROGRAM`", gain)
+		return refuse("kernel.yama.ptrace_scope is 1, so only its ancestors may; %s, or start it with `leakhunt capture -- PROGRAM`", gain)
 	case !a.capable && a.yamaScope == 2:
-		return refuse(Yama, "kernel.yama.ptrace_scope is 2, which takes the SYS_PTRACE capability; %s", gain)
+		return refuse("kernel.yama.ptrace_scope is 2, which takes the SYS_PTRACE capability; %s", gain)
 	}
-	return refuse(Policy, "a security policy (seccomp, AppArmor, SELinux) forbids it, or a tracer outside this container holds it; %s, or run leakhunt on the host", inContainer)
+	return refuse("a security policy (seccomp, AppArmor, SELinux) forbids it, or a tracer outside this container holds it; %s, or run leakhunt on the host", inContainer)
 }
 
 // PermitTracing lets any process of the same user trace this one, which Yama

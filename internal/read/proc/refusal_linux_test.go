@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,42 +31,42 @@ func TestAnOrdinaryUserReadsItsOwnProcessesAndIsRefusedOthers(t *testing.T) {
 		}
 		return cmd
 	}
-	probe := func(target *actor, want Reason) {
+	probe := func(target *actor, want string) {
 		t.Helper()
 		got := play(t, ordinary(command("prober", strconv.Itoa(target.pid)))).answer()
-		if got != fmt.Sprint(want, want, true) {
-			t.Errorf("pause, read and RSS gave %q, want reason %d", got, want)
+		if got != want+" "+want+" true" {
+			t.Errorf("pause, read and RSS gave %q, want %q", got, want)
 		}
 		target.ask("ping")
 	}
 	own, _ := openTarget(t, ordinary(command("target")))
-	probe(own, 0)
+	probe(own, "allowed")
 	own.ask("hide")
-	probe(own, NoCapability)
+	probe(own, "takes the SYS_PTRACE capability")
 	if os.Getuid() == 0 {
 		other, _ := startTarget(t)
-		probe(other, OtherUser)
+		probe(other, "another user")
 	}
 }
 
 func TestEachRefusalSaysWhatToDo(t *testing.T) {
 	for _, c := range []struct {
 		access access
-		reason Reason
+		cause  string
 		advice string
 	}{
-		{access{ownUID: 1000, uid: 33, yamaScope: 1}, OtherUser, "(uid 33); run leakhunt with sudo"},
-		{access{ownUID: 0, uid: 33}, NoCapability, "--cap-add SYS_PTRACE"},
-		{access{ownUID: 1000, sameUser: true, shielded: true}, NoCapability, "sudo"},
-		{access{ownUID: 1000, sameUser: true, yamaScope: 1}, Yama, "leakhunt capture -- PROGRAM"},
-		{access{ownUID: 0, sameUser: true, yamaScope: 1}, Yama, "--cap-add SYS_PTRACE"},
-		{access{ownUID: 1000, sameUser: true, yamaScope: 2}, Yama, "sudo"},
-		{access{capable: true, yamaScope: 3}, Yama, "pprof URL"},
-		{access{capable: true, tracerPID: 77, yamaScope: 1}, AlreadyTraced, "process 77"},
-		{access{capable: true, yamaScope: 1}, Policy, "seccomp"},
+		{access{ownUID: 1000, uid: 33, yamaScope: 1}, "another user", "(uid 33); run leakhunt with sudo"},
+		{access{ownUID: 0, uid: 33}, "takes the SYS_PTRACE capability, which leakhunt lacks", "--cap-add SYS_PTRACE"},
+		{access{ownUID: 1000, sameUser: true, shielded: true}, "takes the SYS_PTRACE capability, which leakhunt lacks", "sudo"},
+		{access{ownUID: 1000, sameUser: true, yamaScope: 1}, "ptrace_scope is 1", "leakhunt capture -- PROGRAM"},
+		{access{ownUID: 0, sameUser: true, yamaScope: 1}, "ptrace_scope is 1", "--cap-add SYS_PTRACE"},
+		{access{ownUID: 1000, sameUser: true, yamaScope: 2}, "ptrace_scope is 2", "sudo"},
+		{access{capable: true, yamaScope: 3}, "ptrace_scope is 3", "pprof URL"},
+		{access{capable: true, tracerPID: 77, yamaScope: 1}, "already tracing", "process 77"},
+		{access{capable: true, yamaScope: 1}, "security policy", "seccomp"},
 	} {
-		if got := c.access.refusal(); got.Reason != c.reason || !strings.Contains(got.Error(), c.advice) {
-			t.Errorf("%+v gave %d, %q", c.access, got.Reason, got)
+		if got := c.access.refusal(); !strings.Contains(got.Error(), c.cause) || !strings.Contains(got.Error(), c.advice) {
+			t.Errorf("%+v gave %q", c.access, got)
 		}
 	}
 }

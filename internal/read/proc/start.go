@@ -43,7 +43,6 @@ func (e Exit) String() string {
 // A Program is a command that leakhunt started. Neither it nor its children
 // outlive leakhunt, however leakhunt ends.
 type Program struct {
-	name string
 	pid  int
 	done chan struct{}
 	exit Exit
@@ -58,13 +57,13 @@ func Start(command Command) (*Program, error) {
 	}
 	cmd := exec.Command(command.Args[0], command.Args[1:]...)
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = command.Env, command.Dir, command.Stdout, command.Stderr
-	p := &Program{name: command.Args[0], done: make(chan struct{})}
+	p := &Program{done: make(chan struct{})}
 	err := errors.Unwrap(cmd.Err)
 	if cmd.Err == nil {
 		err = p.start(cmd)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot start %s: %w", p.name, err)
+		return nil, fmt.Errorf("cannot start %s: %w", command.Args[0], err)
 	}
 	return p, nil
 }
@@ -87,4 +86,25 @@ func (p *Program) Wait() Exit {
 func (p *Program) Stop(grace time.Duration) Exit {
 	p.stop.Do(func() { p.end(grace) })
 	return p.Wait()
+}
+
+// A Role is what a process is to a capture of the command that started it.
+type Role int
+
+// The roles.
+const (
+	// RoleOther is a program in another language, of which only the size can be seen.
+	RoleOther Role = iota
+	// RoleScript is a shell or a build tool that may start one program after another, as `go test` does.
+	RoleScript
+	// RoleTool is `go run`, a compiler, or whatever else a build tool runs.
+	RoleTool
+	// RoleProgram is a Go or Java program.
+	RoleProgram
+)
+
+// A Member is a live process that another has started, directly or not.
+type Member struct {
+	PID  int
+	Role Role
 }

@@ -9,15 +9,19 @@ import (
 
 // ThreadIDs lists the process's threads, in rising order.
 func (p *Process) ThreadIDs() ([]int, error) {
-	entries, err := os.ReadDir(procPath(p.info.PID, "task"))
-	var tids []int
+	tids, err := threadIDs(p.info.PID)
+	return tids, p.checked(err)
+}
+
+func threadIDs(pid int) (tids []int, err error) {
+	entries, err := os.ReadDir(procPath(pid, "task"))
 	for _, entry := range entries {
 		if tid, err := strconv.Atoi(entry.Name()); err == nil {
 			tids = append(tids, tid)
 		}
 	}
 	slices.Sort(tids)
-	return tids, p.checked(err)
+	return tids, err
 }
 
 // Resident reports for each address whether its page is in memory.

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"strconv"
 	"syscall"
 	"time"
 	"unsafe"
 
-	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 	"golang.org/x/sys/unix"
+
+	"github.com/leakhunt/leakhunt/internal/read/goexe/arch"
 )
 
 const (
@@ -111,13 +111,12 @@ func stopThreads(req *freezeRequest, deadline time.Time) ([]arch.Thread, error) 
 
 // seizeNew asks the threads that are not in seen to stop, and adds them.
 func seizeNew(pid int, seen map[int]bool, deadline time.Time) (seized []int, err error) {
-	entries, err := os.ReadDir(procPath(pid, "task"))
+	tids, err := threadIDs(pid)
 	if err != nil {
 		return nil, unix.ESRCH
 	}
-	for _, entry := range entries {
-		tid, err := strconv.Atoi(entry.Name())
-		if err != nil || seen[tid] {
+	for _, tid := range tids {
+		if seen[tid] {
 			continue
 		}
 		if time.Now().After(deadline) {
@@ -153,6 +152,16 @@ func awaitStop(tid int, deadline time.Time) (arch.Thread, error) {
 		}
 		nap(stopPoll)
 	}
+}
+
+// threadOf reads the registers, which are laid out as in a core file. On a processor that leakhunt
+// does not know, they stay zero.
+func threadOf(tid int, regs *unix.PtraceRegs) (thread arch.Thread) {
+	if processor, ok := arch.Named(runtime.GOARCH); ok {
+		thread, _ = processor.Thread(unsafe.Slice((*byte)(unsafe.Pointer(regs)), unsafe.Sizeof(*regs)))
+	}
+	thread.ID = tid
+	return thread
 }
 
 func threadEnded(tid int) bool {

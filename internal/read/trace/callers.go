@@ -47,7 +47,7 @@ type callers struct {
 	asked map[entry]int
 
 	// session is the breakpoint that waits for a call by awaited, if there is one.
-	session *session
+	session session
 	awaited entry
 	until   perf.Time
 }
@@ -76,32 +76,25 @@ func (c *callers) ask(e entry) {
 	}
 }
 
-func (c *callers) of(e entry) snapshot.Stack { return c.known[e] }
-
-func (c *callers) stop() {
-	c.session.end()
-	c.session = nil
-}
-
 func (c *callers) step(now perf.Time, tids []int) {
-	if c.session != nil {
+	if c.session.isOpen() {
 		b := c.session.fetch(now)
 		c.hits.spend(b.cost)
 		for _, h := range append(b.hits, c.session.early...) {
 			c.learn(&h.Sample)
 		}
 		if c.session.early = nil; b.cutOff || now > c.until {
-			c.stop()
+			c.session.end()
 		}
 	}
-	if c.session != nil || len(c.asked) == 0 || !c.hits.isLeft(now) {
+	if c.session.isOpen() || len(c.asked) == 0 || !c.hits.isLeft(now) {
 		return
 	}
 	c.awaited = slices.MaxFunc(slices.Collect(maps.Keys(c.asked)), func(a, b entry) int { return c.asked[a] - c.asked[b] })
 	delete(c.asked, c.awaited) // the next fault asks again, if need be
 	c.until = now + askTime
 	// Without a debug register the stacks still have their C part.
-	c.session, _ = beginSession(tids, perf.Spec{
+	_ = c.session.begin(tids, perf.Spec{
 		Event: perf.Execute, Address: c.awaited.function, StackBytes: 2 * wordBytes,
 		Credit: min(askCredit, creditFor(len(tids))), BufferBytes: bufferFor(len(tids), wordBufferBytes, minWordBufferBytes, maxWordBufferBytes),
 	})

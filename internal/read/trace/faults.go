@@ -35,7 +35,7 @@ type faults struct {
 	sawC, hasRegisters bool
 	// period is how many faults there are to a sample.
 	period  uint64
-	session *session
+	session session
 	since   perf.Time
 
 	code    *native.Code
@@ -73,34 +73,29 @@ func newFaults(t target) faults {
 
 func (f *faults) follow(wanted bool) {
 	if f.wanted = wanted; !wanted {
-		f.endSession()
+		f.session.end()
 	}
 	if !wanted || !f.hasRegisters {
-		f.callers.stop()
-		f.keepers.stop()
+		f.callers.session.end()
+		f.keepers.session.end()
 	}
-}
-
-func (f *faults) endSession() {
-	f.session.end()
-	f.session = nil
 }
 
 func (f *faults) step(now perf.Time, tids []int) (err error) {
 	if !f.wanted {
 		return nil
 	}
-	if f.session != nil {
+	if f.session.isOpen() {
 		f.advance(now, tids)
 	}
 	if f.hasRegisters {
 		f.callers.step(now, tids)
 		f.keepers.step(now, f.describe, f.callerOf)
 	}
-	if f.session != nil || !f.samples.isLeft(now) {
+	if f.session.isOpen() || !f.samples.isLeft(now) {
 		return nil
 	}
-	f.session, err = beginSession(tids, perf.Spec{
+	err = f.session.begin(tids, perf.Spec{
 		Event: perf.Fault, Period: f.period, StackBytes: faultStackBytes, Credit: creditFor(len(tids)),
 		BufferBytes: bufferFor(len(tids), faultBufferBytes, minFaultBufferBytes, maxFaultBufferBytes),
 	})
@@ -130,7 +125,7 @@ func (f *faults) advance(now perf.Time, tids []int) {
 		f.period = min(f.period*periodStep, maxPeriod)
 	}
 	if cutOff || !f.session.covers(tids) {
-		f.endSession()
+		f.session.end()
 	} else {
 		f.session.renew()
 	}
@@ -161,7 +156,7 @@ func (f *faults) describe(s *perf.Sample) touch {
 }
 
 func (f *faults) wholeStack(t touch) snapshot.Stack {
-	return slices.Concat(t.stack, f.callers.of(t.entry))
+	return slices.Concat(t.stack, f.callers.known[t.entry])
 }
 
 // callerOf tells touches apart by their Go frames or, without any, by their outermost in C.
@@ -193,7 +188,7 @@ func (f *faults) collect(heap []addrspace.Range) (snapshot.Trace, bool) {
 	}
 	if len(f.touches) < fewTouches && f.period > 1 && !trace.CutOff { // the burst is over
 		f.period /= periodStep
-		f.endSession()
+		f.session.end()
 	}
 	mappings, err := f.process.Mappings()
 	var pages []uint64

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/trace/perf"
@@ -30,16 +31,14 @@ func (c *goCode) has(pc uint64) bool { return c.binary != nil && c.binary.FuncAt
 
 // framesAt returns the calls in progress at pc, innermost first, without the compiler's wrappers.
 func (c *goCode) framesAt(pc uint64) snapshot.Stack {
-	frames, ok := c.frames[pc]
-	if !ok {
+	return memo.Get(c.frames, pc, func() (frames snapshot.Stack) {
 		for _, call := range c.binary.FuncAt(pc).Calls(pc) {
 			if !call.Wrapper && call.Function != "runtime.goexit" {
 				frames = append(frames, &snapshot.Frame{Function: call.Function, File: call.File, Line: call.Line})
 			}
 		}
-		c.frames[pc] = frames
-	}
-	return frames
+		return frames
+	})
 }
 
 // callers names return addresses, up to the first that is not Go's.

@@ -35,7 +35,7 @@ type keepers struct {
 
 	// session is the trial under way, if any. first is the fault that started
 	// it, and last the latest write to the watched word.
-	session     *session
+	session     session
 	first, last touch
 	trialHits   int
 }
@@ -44,20 +44,15 @@ func newKeepers() keepers {
 	return keepers{hits: newAllowance(burstTrialHits, trialHitsPerSecond), votes: map[string][]touch{}}
 }
 
-func (k *keepers) stop() {
-	k.session.end()
-	k.session = nil
-}
-
 // try starts a trial of a page that has just been touched, unless one is going on.
 func (k *keepers) try(page uint64, first touch, now perf.Time, tids []int) {
-	if k.session != nil || !k.hits.isLeft(now) {
+	if k.session.isOpen() || !k.hits.isLeft(now) {
 		return
 	}
 	k.first, k.last, k.trialHits = first, touch{time: now}, 0
 	k.hits.spend(float64(len(tids))) // setting a watchpoint interrupts a thread too
 	// If no debug register is free, the page stays with the first to touch it.
-	k.session, _ = beginSession(tids, perf.Spec{
+	_ = k.session.begin(tids, perf.Spec{
 		Event: perf.Write, Address: page + trialOffset, Bytes: wordBytes, StackBytes: faultStackBytes, Credit: creditFor(len(tids)),
 		BufferBytes: bufferFor(len(tids), faultBufferBytes/2, minFaultBufferBytes, maxFaultBufferBytes),
 	})
@@ -65,7 +60,7 @@ func (k *keepers) try(page uint64, first touch, now perf.Time, tids []int) {
 
 // step follows the trial. It takes how to describe a sample, and how to name its caller.
 func (k *keepers) step(now perf.Time, describe func(*perf.Sample) touch, callerOf func(touch) string) {
-	if k.session == nil {
+	if !k.session.isOpen() {
 		return
 	}
 	b := k.session.fetch(now)
@@ -75,7 +70,7 @@ func (k *keepers) step(now perf.Time, describe func(*perf.Sample) touch, callerO
 	}
 	switch {
 	case b.cutOff || k.trialHits > maxTrialHits:
-		k.stop()
+		k.session.end()
 	case now-k.last.time < quietTime:
 		k.session.renew()
 	default:
@@ -86,7 +81,7 @@ func (k *keepers) step(now perf.Time, describe func(*perf.Sample) touch, callerO
 			caller := callerOf(k.first)
 			k.votes[caller] = append(k.votes[caller][max(0, len(k.votes[caller])+1-maxVotes):], k.last)
 		}
-		k.stop()
+		k.session.end()
 	}
 }
 

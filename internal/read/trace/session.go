@@ -23,20 +23,20 @@ type hit struct {
 	probe int
 }
 
-// beginSession switches the probes on only once all are open, so that the first has not
+// begin switches the probes on only once all are open, so that the first has not
 // spent its credit before the last begins.
-func beginSession(tids []int, specs ...perf.Spec) (*session, error) {
-	s := &session{tids: tids}
+func (s *session) begin(tids []int, specs ...perf.Spec) error {
+	s.tids = tids
 	for _, spec := range specs {
 		probe, err := perf.Open(tids, spec)
 		if err != nil {
 			s.end()
-			return nil, err
+			return err
 		}
 		s.probes = append(s.probes, probe)
 	}
 	s.renew()
-	return s, nil
+	return nil
 }
 
 func (s *session) renew() {
@@ -45,13 +45,14 @@ func (s *session) renew() {
 	}
 }
 
-// end may be called on nil.
+func (s *session) isOpen() bool { return len(s.probes) > 0 }
+
+// end leaves the zero session, on which it does nothing.
 func (s *session) end() {
-	if s != nil {
-		for _, probe := range s.probes {
-			probe.Close()
-		}
+	for _, probe := range s.probes {
+		probe.Close()
 	}
+	*s = session{}
 }
 
 // covers reports whether all of the threads have the probes.

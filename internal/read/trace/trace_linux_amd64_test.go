@@ -120,7 +120,7 @@ func await(t *testing.T, tracer *Tracer, isReady func() bool) {
 func catchUp(t *testing.T, tracer *Tracer) {
 	t.Helper()
 	now, w := perf.Now(), &tracer.watches[0]
-	await(t, tracer, func() bool { return len(w.words) == 0 || w.session != nil && w.since > now })
+	await(t, tracer, func() bool { return len(w.words) == 0 || w.session.isOpen() && w.since > now })
 }
 
 func (s *shop) traceOrder(t *testing.T, tracer *Tracer, name string) snapshot.Trace {
@@ -225,7 +225,7 @@ func TestAWatchKeepsUpWithTheProgram(t *testing.T) {
 		tracer.Follow(s.find(t, field("shop", "dropped")), false)
 		catchUp(t, tracer)
 		s.order(t, "fill")
-		await(t, tracer, func() bool { return w.session == nil && w.trace.CutOff && w.words[0].known })
+		await(t, tracer, func() bool { return !w.session.isOpen() && w.trace.CutOff && w.words[0].known })
 		_, err := tracer.Collect(nil)
 		must(t, err)
 		time.Sleep(time.Duration(rest))
@@ -245,7 +245,7 @@ func TestOnlyNativePagesThatStayAreGivenAStack(t *testing.T) {
 	s := openShop(t, "cshop")
 	tracer := s.newTracer(t)
 	tracer.Follow(nil, true)
-	await(t, tracer, func() bool { return tracer.faults.session != nil })
+	await(t, tracer, func() bool { return tracer.faults.session.isOpen() })
 	for known := false; !known; { // until a later call has shown the Go side
 		s.order(t, "")
 		now := perf.Now()

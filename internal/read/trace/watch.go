@@ -23,8 +23,7 @@ type watch struct {
 	lengths map[uint64]int64
 	words   []word
 
-	// session is nil between sessions.
-	session *session
+	session session
 	// The words' starting values were read between readAt and the first value of
 	// since. After that, since is the time up to which hits have been counted.
 	readAt, since perf.Time
@@ -50,7 +49,7 @@ func (w *watch) follow(found locate.Found, registers int) int {
 	}
 	words := pickWords(found.Instances, w.lengths, registers)
 	if !slices.EqualFunc(words, w.words, isSameWord) {
-		w.endSession()
+		w.session.end()
 		w.words = words
 	}
 	w.focus, w.instances, w.lengths = found.Focus, found.Count, map[uint64]int64{}
@@ -65,20 +64,15 @@ func (w *watch) follow(found locate.Found, registers int) int {
 
 // forget stops watching. What was seen can still be collected.
 func (w *watch) forget() {
-	w.endSession()
+	w.session.end()
 	w.words = nil
 }
 
-func (w *watch) endSession() {
-	w.session.end()
-	w.session = nil
-}
-
 func (w *watch) step(now perf.Time, tids []int) error {
-	if w.session != nil {
+	if w.session.isOpen() {
 		w.advance(now, tids)
 	}
-	if w.session != nil || len(w.words) == 0 {
+	if w.session.isOpen() || len(w.words) == 0 {
 		return nil
 	}
 	if !w.isAllInPlace() {
@@ -116,7 +110,7 @@ func (w *watch) begin(tids []int) (err error) {
 			BufferBytes: bufferFor(len(tids), wordBufferBytes, minWordBufferBytes, maxWordBufferBytes),
 		})
 	}
-	if w.session, err = beginSession(tids, specs...); err != nil {
+	if err = w.session.begin(tids, specs...); err != nil {
 		w.forget()
 		return err
 	}
@@ -139,7 +133,7 @@ func (w *watch) advance(now perf.Time, tids []int) {
 		return
 	case !w.session.covers(tids):
 		// A write by the new thread would make the next known one look like its opposite.
-		w.endSession()
+		w.session.end()
 		return
 	}
 	for i := range b.hits {
@@ -148,7 +142,7 @@ func (w *watch) advance(now perf.Time, tids []int) {
 	w.cover(b.until)
 	if b.cutOff || !w.hits.isLeft(now) {
 		w.trace.CutOff, w.restUntil = true, now+rest
-		w.endSession()
+		w.session.end()
 	} else {
 		w.session.renew()
 	}

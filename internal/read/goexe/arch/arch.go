@@ -1,7 +1,7 @@
 // Package arch holds all that depends on the processor: its instructions, its
 // registers, and how Go lays out calls and stack frames on it.
 //
-// To add a processor, implement [Arch] in files of its own and list it in [For].
+// To add a processor, implement [Arch] in files of its own and list it in byMachine.
 // Words are 8 bytes and little-endian on every one.
 package arch
 
@@ -37,18 +37,22 @@ type Arch interface {
 	Thread(saved []byte) (Thread, bool)
 }
 
+var byMachine = map[elf.Machine]Arch{elf.EM_X86_64: amd64{}, elf.EM_AARCH64: arm64{}}
+
 // For returns the Arch of an ELF file, and reports whether there is one.
 func For(class elf.Class, machine elf.Machine) (Arch, bool) {
-	switch {
-	case class != elf.ELFCLASS64:
-		return nil, false
-	case machine == elf.EM_X86_64:
-		return amd64{}, true
-	case machine == elf.EM_AARCH64:
-		return arm64{}, true
-	default:
-		return nil, false
+	a, ok := byMachine[machine]
+	return a, ok && class == elf.ELFCLASS64
+}
+
+// Named returns the Arch of a GOARCH, and reports whether there is one.
+func Named(goarch string) (Arch, bool) {
+	for _, a := range byMachine {
+		if a.Name() == goarch {
+			return a, true
+		}
 	}
+	return nil, false
 }
 
 // A Register is a general-purpose register, by its number in DWARF.

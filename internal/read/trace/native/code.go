@@ -7,10 +7,10 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
@@ -39,9 +39,8 @@ type Code struct {
 type loadedFile struct {
 	path   string
 	extent addrspace.Range
-	// load is nil once it has been called. It leaves file nil if that cannot be read.
-	load func()
-	file *file
+	// file reads it when first called. It returns nil if it cannot be read.
+	file func() *file
 }
 
 // New returns the code of a process.
@@ -67,10 +66,10 @@ func (c *Code) Unwind(s *perf.Sample, isManaged func(pc uint64) bool) Unwound {
 	stack := memory{start: at.sp, data: s.Stack}
 	for range maxFrames {
 		m := c.fileAt(at.pc)
-		if m == nil {
+		if m == nil || m.file() == nil {
 			break
 		}
-		info := m.file.at(at.pc)
+		info := m.file().at(at.pc)
 		switch {
 		case info.name != "" && !strings.HasPrefix(info.name, "_cgo_"): // the Go stub after it says the same
 			u.Stack = append(u.Stack, &snapshot.Frame{Function: info.name, File: m.path})
@@ -100,47 +99,24 @@ func (c *Code) fileAt(pc uint64) *loadedFile {
 	if !slices.ContainsFunc(c.files, holds) && time.Since(c.scannedAt) > rescanEvery {
 		c.scan()
 	}
-	i := slices.IndexFunc(c.files, holds)
-	if i < 0 {
-		return nil
+	if i := slices.IndexFunc(c.files, holds); i >= 0 {
+		return c.files[i]
 	}
-	m := c.files[i]
-	if load := m.load; load != nil {
-		m.load = nil
-		load()
-	}
-	if m.file == nil {
-		return nil
-	}
-	return m
+	return nil
 }
 
 // scan lists the files. What cannot be listed or read only leaves stacks shorter.
 func (c *Code) scan() {
 	known := c.files
 	c.files, c.scannedAt = nil, time.Now()
-	add := func(path string, extent addrspace.Range, read func(use func(io.ReaderAt))) {
-		m := &loadedFile{path: path, extent: extent}
-		m.load = func() { read(func(r io.ReaderAt) { m.file = readFile(r, extent.Start) }) }
-		if i := slices.IndexFunc(known, func(k *loadedFile) bool { return k.path == path && k.extent == extent }); i >= 0 {
+	libraries, _ := c.process.Libraries()
+	for _, l := range libraries {
+		m := &loadedFile{path: path.Base(l.Path), extent: addrspace.Range{Start: l.Ranges[0].Start, End: l.Ranges[len(l.Ranges)-1].End}}
+		m.file = sync.OnceValue(func() *file { return readFile(l) })
+		if i := slices.IndexFunc(known, func(k *loadedFile) bool { return k.path == m.path && k.extent == m.extent }); i >= 0 {
 			m = known[i]
 		}
 		c.files = append(c.files, m)
-	}
-	libraries, _ := c.process.Libraries()
-	for _, l := range libraries {
-		add(path.Base(l.Path), addrspace.Range{Start: l.Ranges[0].Start, End: l.Ranges[len(l.Ranges)-1].End}, func(use func(io.ReaderAt)) {
-			if file, err := l.Open(); err == nil {
-				defer file.Close()
-				use(file)
-			}
-		})
-	}
-	mappings, _ := c.process.Mappings()
-	mappings = slices.DeleteFunc(mappings, func(m addrspace.Mapping) bool { return !m.Program })
-	if exe, err := c.process.Executable(); err == nil && len(mappings) > 0 {
-		extent := addrspace.Range{Start: mappings[0].Start, End: mappings[len(mappings)-1].End}
-		add(c.process.Info().Program, extent, func(use func(io.ReaderAt)) { use(exe) })
 	}
 }
 

@@ -3,11 +3,12 @@ package native
 import (
 	"cmp"
 	"debug/elf"
-	"io"
 	"slices"
 	"sort"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/leakhunt/leakhunt/internal/read/proc"
 )
 
 // A file is the symbols and unwind tables of an executable or library.
@@ -28,16 +29,21 @@ type place struct {
 	rule  rule
 }
 
-// readFile returns nil for a file that is not ELF for this processor.
-func readFile(r io.ReaderAt, loadedAt uint64) *file {
+// readFile returns nil for a file that cannot be read, or is not ELF for this processor.
+func readFile(l proc.Library) *file {
 	const pageMask = 0xfff
+	r, err := l.Open()
+	if err != nil {
+		return nil
+	}
+	defer r.Close()
 	parsed, err := elf.NewFile(r)
 	if err != nil || parsed.Machine != elf.EM_X86_64 {
 		return nil
 	}
 	f := &file{known: map[uint64]place{}, tables: tables{sectionOf(parsed, ".eh_frame_hdr"), sectionOf(parsed, ".eh_frame")}}
 	if i := slices.IndexFunc(parsed.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD }); i >= 0 {
-		f.bias = loadedAt - parsed.Progs[i].Vaddr&^pageMask
+		f.bias = l.Ranges[0].Start - parsed.Progs[i].Vaddr&^pageMask
 	}
 	if f.symbols, err = parsed.Symbols(); err != nil { // it is stripped, but still names what it exports
 		f.symbols, _ = parsed.DynamicSymbols()
