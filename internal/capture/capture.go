@@ -222,8 +222,6 @@ type countedCapture struct {
 	times   *schedule
 	// due is when the next snapshot should begin.
 	due time.Time
-	// graphs counts the heap graphs that were begun.
-	graphs int
 	// lightBegan and lightCPU are the time and our CPU time at the start of the latest light snapshot.
 	lightBegan time.Time
 	lightCPU   time.Duration
@@ -257,8 +255,7 @@ func (r *countedCapture) warmUp(ctx context.Context) error {
 // series takes the snapshots, and says why if it stops short.
 func (r *countedCapture) series(ctx context.Context) error {
 	defer r.noteUnseen()
-	defer r.dropGraph()
-	r.due, r.graphs = time.Now(), 0
+	r.due = time.Now()
 	r.times = newSchedule(r.due, r.options.Interval, rand.Uint64())
 	failed := 0
 	for r.progress.Done = 0; ; {
@@ -303,28 +300,18 @@ func (r *countedCapture) noteBudget() {
 	}
 }
 
-// next returns whichever snapshot is finished first: the pending one, or profiles
-// that fall due while its graph drags on.
+// next takes the snapshot that is due.
 func (r *countedCapture) next(ctx context.Context) (taken, error) {
-	if r.pending == nil {
-		look, err := r.sleep(ctx, r.due)
-		if err != nil {
-			return taken{}, err
-		}
-		r.interim = r.graphs > 0 && r.progress.Done+1 < r.options.Count
-		if !look && !r.wantsGraph() {
-			return r.takeLight(ctx)
-		}
-		if s, err := r.take(ctx, true); r.pending == nil {
-			return s, err
-		}
-		r.graphs++
+	look, err := r.sleep(ctx, r.due)
+	if err != nil {
+		return taken{}, err
 	}
-	if r.mayOvertake() && !r.awaitGraph(latest(r.due, r.pending.started.Add(r.patience))) {
-		// If the profiles fail, the process may have died, so wait for its last graph.
-		if s, err := r.take(ctx, false); err == nil {
-			return s, nil
-		}
+	if !look && !r.wantsGraph() {
+		return r.takeLight(ctx)
+	}
+	r.interim = r.target.gaveGraph && r.progress.Done+1 < r.options.Count
+	if s, err := r.take(ctx, true); r.pending == nil {
+		return s, err
 	}
 	return r.finishGraph(ctx)
 }
@@ -336,7 +323,7 @@ func (r *countedCapture) wantsGraph() bool {
 	case !r.options.Paced || !r.target.gaveGraph || r.target.graphErr != nil:
 		return true
 	case left > 0:
-		hasSuspect := len(r.detail.Focus) > 0 || r.detail.Native || roseSinceLastGraph(r.history.snapshots)
+		hasSuspect := len(r.detail.Focus) > 0 || r.detail.Native || r.roseSinceLastGraph()
 		return pace.allowsInterim(now, time.Duration(left)*r.options.Interval, hasSuspect)
 	}
 	return !now.Before(pace.dueAt())
@@ -351,16 +338,6 @@ func (r *countedCapture) takeLight(ctx context.Context) (taken, error) {
 		s.Light, s.Target = true, r.target.graphed
 	}
 	return s, err
-}
-
-// mayOvertake reports whether profiles may be taken while a graph is still being read. They count as a
-// snapshot, so enough of the count must remain to reach enoughGraphs.
-func (r *countedCapture) mayOvertake() bool {
-	left := r.options.Count - r.progress.Done - 1 // the pending one
-	if r.progress.Awaiting != "" || r.options.Paced {
-		return false // the wait is for what a graph will show
-	}
-	return r.target.endpoint != nil && left > max(0, enoughGraphs-r.graphs)
 }
 
 // take begins the next snapshot. If only a URL was given and the process behind it has ended, it tries

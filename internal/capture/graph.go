@@ -27,6 +27,8 @@ const (
 	// After a graph over largeGraphBytes, its memory is returned to the system at once. For a smaller
 	// one that is not worth another collection.
 	largeGraphBytes = 128 << 20
+	// The copy of a heap under smallHeapBytes is about the garbage that leakhunt's own collector leaves anyway.
+	smallHeapBytes = 16 << 20
 	// Above manyObjects, the graphs in the middle of a series leave out dominators. At that size they
 	// take a core for about a twentieth of a second.
 	manyObjects = 1_000_000
@@ -52,8 +54,8 @@ type grapher struct {
 	tracing tracing
 	// recorder is given the allocation records, once the reader has found them.
 	recorder *recorder.Recorder
-	// objects is the size of the last graph.
-	objects int64
+	// objects is the size of the last graph, and liveBytes the runtime's own total then.
+	objects, liveBytes int64
 	// hopeless is a failure that another try would only repeat.
 	hopeless error
 	// noRoom is the first error for lack of memory. It is reused, so that a series gets one note and not
@@ -97,7 +99,7 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	if err := g.discover(ctx); err != nil {
 		return nil, err
 	}
-	if g.freeing.Wait(); g.objects > 0 {
+	if g.freeing.Wait(); g.objects > 0 && g.hasLargeHeap() {
 		debug.FreeOSMemory() // Or the copy would lie beside the garbage from saving and judging the last graph.
 	}
 	neededBytes := g.reader.Estimate()
@@ -152,11 +154,13 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	if lean {
 		addNote(s, "lean-graph", fmt.Sprintf("to stay within %s, the heap graph has no dominators, which only inspect shows", g.bound))
 	}
-	g.objects = s.Graph.Objects
+	g.objects, g.liveBytes = s.Graph.Objects, g.reader.LiveBytes()
 	s.Memory.AnonOutsideHeapBytes = partial.Memory.AnonOutsideHeapBytes
 	s.Memory.HeapSysBytes = max(0, partial.Memory.HeapSysBytes-s.Memory.StackBytes) // stacks lie in the arenas too
 	return s, nil
 }
+
+func (g *grapher) hasLargeHeap() bool { return g.reader.AllocatedBytes() > smallHeapBytes }
 
 func (g *grapher) discover(ctx context.Context) error {
 	if g.reader != nil || g.hopeless != nil {

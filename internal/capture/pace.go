@@ -97,7 +97,7 @@ func (p *pace) dueAt() time.Time {
 }
 
 // allowsInterim reports whether to take a graph with some time left until a capture's last. A graph that
-// is too dear for every snapshot must leave room for that one, and takes only half of the budget unless
+// is too dear for every snapshot must leave room for that one, and takes only a quarter of the budget unless
 // there is a suspect to look at.
 func (p *pace) allowsInterim(now time.Time, left time.Duration, hasSuspect bool) bool {
 	due := p.dueAt()
@@ -105,7 +105,7 @@ func (p *pace) allowsInterim(now time.Time, left time.Duration, hasSuspect bool)
 		return !now.Before(due)
 	}
 	if !hasSuspect {
-		due = due.Add(p.rest)
+		due = due.Add(3 * p.rest)
 	}
 	return !now.Before(due) && left >= p.rest
 }
@@ -165,8 +165,13 @@ func (s *session) graphIn() time.Duration {
 	return max(0, time.Until(s.target.pace.dueAt()))
 }
 
-// roseSinceLastGraph reports whether RSS has risen by more than the collector's ordinary swing.
-func roseSinceLastGraph(snapshots []*snapshot.Snapshot) bool {
+// roseSinceLastGraph reports whether memory has risen by more than its ordinary swing. It goes by the
+// runtime's own total where it can, since RSS also rises with garbage.
+func (s *session) roseSinceLastGraph() bool {
+	if g, ok := s.target.graphs.(*grapher); ok && g.liveBytes > 0 {
+		return g.reader.LiveBytes()-g.liveBytes >= minJumpBytes
+	}
+	snapshots := s.history.snapshots
 	for _, s := range slices.Backward(snapshots) {
 		if s.Graph != nil {
 			return snapshots[len(snapshots)-1].Memory.RSSBytes-s.Memory.RSSBytes >= minJumpBytes

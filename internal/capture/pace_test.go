@@ -42,7 +42,7 @@ func TestADearGraphIsTakenInBetweenOnlyWithRoomToSpare(t *testing.T) {
 		hasSuspect, want bool
 	}{
 		{4 * time.Second, time.Minute, true, false}, {6 * time.Second, time.Minute, true, true},
-		{6 * time.Second, time.Minute, false, false}, {11 * time.Second, time.Minute, false, true},
+		{19 * time.Second, time.Minute, false, false}, {21 * time.Second, time.Minute, false, true},
 		{11 * time.Second, 4 * time.Second, true, false},
 	} {
 		if got := p.allowsInterim(epoch.Add(test.elapsed), test.left, test.hasSuspect); got != test.want {

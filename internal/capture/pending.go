@@ -11,7 +11,7 @@ import (
 // heaps of several gigabytes fit in it, on a machine that is not starved.
 const graphPatience = 5 * time.Second
 
-// A pendingGraph is being read on a goroutine of its own, so that polls and
+// A pendingGraph is being read on a goroutine of its own, so that a watch's polls and
 // profiles can keep their schedule meanwhile.
 type pendingGraph struct {
 	// snapshot has the profiles that were taken with it.

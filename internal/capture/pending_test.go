@@ -59,10 +59,11 @@ func firstGraphEndsAfter(t *testing.T, o Options, n int) Options {
 	})
 }
 
-func TestProfilesOvertakeASlowGraphButLeaveRoomForEnoughGraphs(t *testing.T) {
-	o := firstGraphEndsAfter(t, Options{Count: 9}, 3)
-	for _, snapshots := range [][]*snapshot.Snapshot{mustRun(t, o, 9), mustOpen(t, o.Dir, 9)} {
-		if got := graphsOf(snapshots); got != "G...GGGGG" || !slices.IsSorted(timesOf(snapshots)) || restart.SinceLast(snapshots) != 9 {
+func TestAWatchsProfilesOvertakeASlowGraph(t *testing.T) {
+	o := firstGraphEndsAfter(t, Options{}, 3)
+	snapshots := watchFor(t, WatchOptions{Options: o}, 30)
+	for _, snapshots := range [][]*snapshot.Snapshot{snapshots, mustOpen(t, o.Dir, len(snapshots))} {
+		if got := graphsOf(snapshots); !strings.HasPrefix(got, "G...") || !slices.IsSorted(timesOf(snapshots)) || restart.SinceLast(snapshots) != len(got) {
 			t.Errorf("graphs %s at %v", got, timesOf(snapshots))
 		}
 	}

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,8 +24,7 @@ type session struct {
 	target  *target
 	history *history
 	// pending is the graph that is being read, if one is.
-	pending  *pendingGraph
-	patience time.Duration
+	pending *pendingGraph
 	// meter runs from the start of a graph until it has been saved and judged.
 	meter      *meter
 	chargedCPU time.Duration
@@ -48,7 +46,7 @@ func (s *session) open(o Options, openHistory func(string, func(snapshot.Note)) 
 		return err
 	}
 	s.chargedCPU = proc.OwnCPUTime()
-	s.listener, s.patience = o.Progress, cmp.Or(o.patience, graphPatience)
+	s.listener = o.Progress
 	if s.history, err = openHistory(o.Dir, func(note snapshot.Note) { s.tell("", &note) }); err != nil {
 		s.target.close()
 		return err

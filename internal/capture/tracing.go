@@ -31,8 +31,11 @@ func (t *tracing) close() {
 // readAndTrace takes a snapshot and adds what was traced since the one before. It then gives the
 // tracer the collections' current addresses.
 func (g *grapher) readAndTrace(ctx context.Context, detail Detail, tell reporter, options goheap.Options) (*snapshot.Snapshot, error) {
+	if g.hasLargeHeap() {
+		setGCPercent(peakGCPercent)
+	}
 	heap, err := g.reader.Read(ctx, options)
-	if err != nil {
+	if setGCPercent(usualGCPercent); err != nil {
 		return nil, err
 	}
 	defer heap.Release()

@@ -51,7 +51,7 @@ func Watch(ctx context.Context, o WatchOptions) ([]*snapshot.Snapshot, error) {
 	}
 	defer w.close()
 	w.history.learn(snapfile.Facts{OpenEnded: true, Wanted: DefaultCount})
-	w.policy = newPolicy(newSchedule(time.Now(), o.Interval, rand.Uint64()), o.URL != "", o.PID != 0, w.patience)
+	w.policy = newPolicy(newSchedule(time.Now(), o.Interval, rand.Uint64()), o.URL != "", o.PID != 0, cmp.Or(o.patience, graphPatience))
 	w.history.limit = o.Keep
 	if o.PID != 0 {
 		w.lineage = lineageOf(w.target.process.Info())

@@ -13,8 +13,7 @@
 //  4. emit writes the graph. It gives the copy back as it goes, so it comes last.
 //
 // Then stuck finds the goroutines that can never wake, and heapgraph reduces the graph to a summary.
-// What is learned about the
-// executable (gobin, views, frames) is kept for the next snapshot.
+// What is learned about the executable (gobin, views, frames) is kept for the next snapshot.
 package goheap
 
 import (
@@ -38,6 +37,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/read/goheap/lengths"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/measure"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/profiles"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/stuck"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/walk"
@@ -164,6 +164,17 @@ func (r *Reader) HeapRanges() []addrspace.Range { return r.process.Arenas }
 // PollLengths reads the lengths of the latest graph's longest collections, without a pause. The next
 // graph has them.
 func (r *Reader) PollLengths() { r.lengths.Poll(time.Now(), r.source.Read) }
+
+// AllocatedBytes returns the size of the heap, garbage included, as of the last estimate or snapshot.
+func (r *Reader) AllocatedBytes() int64 { return int64(r.process.Survey.AllocatedBytes) }
+
+// LiveBytes returns what the process's last collection found live, or zero if that is not known. It needs no pause.
+func (r *Reader) LiveBytes() int64 { return int64(r.process.CountNow().MarkedBytes) }
+
+// Records returns a reader of the process's allocation records, which may be used beside snapshots.
+func (r *Reader) Records() *profiles.Records {
+	return profiles.NewRecords(r.source, r.binary, r.process.ProfileRate)
+}
 
 // Snapshot reads the heap graph, the heap profile and the goroutines.
 func (r *Reader) Snapshot(ctx context.Context, options Options) (*snapshot.Snapshot, error) {

@@ -21,6 +21,7 @@ type typeTable struct {
 	// bySize has the structs with pointers, and byName the named ones, by nameKey.
 	bySize         []structShape
 	byName         keyedOffsets
+	byClue         map[structShape]keyedOffsets
 	closureStructs wordSet
 	found          map[typeName]*Type
 	maps           []*Type
@@ -32,13 +33,6 @@ type typeTable struct {
 }
 
 type typeName struct{ pkg, name string }
-
-// A structShape is what tells a struct in the heap: its size, and which of its
-// first 64 words are pointers.
-type structShape struct {
-	size, offset uint32
-	pointerBits  uint64
-}
 
 // keyedOffsets is a compact map from a key to many offsets. Sort it after the last add.
 type keyedOffsets []keyedOffset
@@ -76,7 +70,7 @@ func (b *Binary) loadCatalog() {
 	b.typeTable = typeTable{
 		static: map[uint64]*Type{}, dynamic: map[uint64]*Type{}, itabs: map[uint64][2]*Type{},
 		found: map[typeName]*Type{}, closureStructs: newWordSet(b.types),
-		sharedNames: map[string]string{}, loadLater: b.loadType,
+		sharedNames: map[string]string{}, byClue: map[structShape]keyedOffsets{}, loadLater: b.loadType,
 	}
 	const fieldsOffset = descriptorSize + WordSize
 	var maps []uint64
@@ -144,26 +138,6 @@ func (b *Binary) search(pkg, name string) *Type {
 		}
 	}
 	return nil
-}
-
-// StructsLike returns the struct types of more than above and at most upTo bytes that
-// have pointers, and whose first 64 words have them just where pointerBits says. Closures are left
-// out: their code tells them.
-func (b *Binary) StructsLike(above, upTo, pointerBits uint64) []*Type {
-	var types []*Type
-	first := sort.Search(len(b.bySize), func(i int) bool { return uint64(b.bySize[i].size) > above })
-	for _, shape := range b.bySize[first:] {
-		if uint64(shape.size) > upTo {
-			break
-		}
-		if shape.pointerBits != pointerBits {
-			continue
-		}
-		if t := b.StaticType(b.types.Start + uint64(shape.offset)); t != nil {
-			types = append(types, t)
-		}
-	}
-	return types
 }
 
 // Maps returns the map types.

@@ -24,7 +24,7 @@ func (b *Binary) GlobalsUsedBy(function string) []uint64 {
 		for _, operand := range []arch.Operand{inst.Dst, inst.Src} {
 			addr, fixed := operand.Fixed()
 			whole := inst.Op == arch.Address || operand.Bytes >= WordSize
-			if fixed && whole && b.isGlobal(addr) && !slices.Contains(addrs, addr) {
+			if fixed && whole && b.IsGlobal(addr) && !slices.Contains(addrs, addr) {
 				addrs = append(addrs, addr)
 			}
 		}
@@ -39,7 +39,7 @@ func (b *Binary) GlobalReceiver(caller, method string) uint64 {
 		return 0
 	}
 	addr := firstArgument(b.FuncNamed(caller).Instructions(), callee.Start, b.Arch.ABI())
-	if !b.isGlobal(addr) {
+	if !b.IsGlobal(addr) {
 		return 0
 	}
 	return addr
@@ -68,6 +68,7 @@ func firstArgument(code iter.Seq[arch.Inst], callee uint64, abi arch.ABI) uint64
 	return 0
 }
 
-func (b *Binary) isGlobal(addr uint64) bool {
+// IsGlobal reports whether addr is that of a global variable.
+func (b *Binary) IsGlobal(addr uint64) bool {
 	return b.Data.Contains(addr) || b.BSS.Contains(addr) || b.PlainData.Contains(addr) || b.PlainBSS.Contains(addr)
 }

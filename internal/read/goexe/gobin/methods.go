@@ -17,22 +17,16 @@ type methodIndex struct {
 }
 
 func (b *Binary) indexMethods(ctx context.Context) *methodIndex {
-	const maxNameBytes = 16 << 10 // type arguments can run to pages
-	index := &methodIndex{known: map[*Type][]string{}}
-	index.byReceiver = make(keyedOffsets, 0, b.funcCount())
-	next := b.names.Start
-	for addr, chunk := range b.scan(b.names, maxNameBytes) {
+	index := &methodIndex{known: map[*Type][]string{}, byReceiver: make(keyedOffsets, 0, b.funcCount())}
+	var offset uint64
+	for name := range b.FuncNames() {
 		if ctx.Err() != nil {
 			return nil
 		}
-		names := unsafe.String(unsafe.SliceData(chunk), len(chunk)) // no part of it is kept
-		for next < addr+min(chunkBytes, uint64(len(chunk))) {
-			name, _, _ := strings.Cut(names[next-addr:], "\x00")
-			if m, ok := ParseMethod(name); ok {
-				index.byReceiver.add(nameKey([]byte(m.Package), []byte(m.Receiver)), next-b.names.Start)
-			}
-			next += uint64(len(name)) + 1
+		if m, ok := ParseMethod(unsafe.String(unsafe.SliceData(name), len(name))); ok { // no part of it is kept
+			index.byReceiver.add(nameKey([]byte(m.Package), []byte(m.Receiver)), offset)
 		}
+		offset += uint64(len(name)) + 1
 	}
 	index.byReceiver.sort()
 	return index

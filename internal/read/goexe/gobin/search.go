@@ -117,6 +117,3 @@ func (b *Binary) FuncsUsing(r addrspace.Range) []Func {
 	}
 	return users
 }
-
-// IsGlobal reports whether addr is that of a global variable.
-func (b *Binary) IsGlobal(addr uint64) bool { return b.isGlobal(addr) }

@@ -44,7 +44,8 @@ type RuntimeCount struct {
 	SpanBytes uint64
 }
 
-func (r *Process) runtimeCount() RuntimeCount {
+// CountNow reads it, without a pause.
+func (r *Process) CountNow() RuntimeCount {
 	state := r.collector()
 	// globalsScan should be the size of Data and BSS, which confirms the word
 	// indexes. With plugins it is larger, and the count is given up.

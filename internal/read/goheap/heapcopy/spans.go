@@ -1,6 +1,7 @@
 package heapcopy
 
 import (
+	"bytes"
 	"sync"
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
@@ -79,4 +80,20 @@ func (t *trimmer) next(room *[]byte, lostBytes uint64) []*spans.Span {
 	batch := t.waiting[:min(len(t.waiting), trimBatch, len(*room)/spans.PageBytes)]
 	t.waiting = t.waiting[len(batch):]
 	return batch
+}
+
+// dropEmptyPages gives back the parts of large objects that are all zeros, as most of a channel's
+// buffer is. The process may never have touched them, so that they take none of its own memory.
+func (c *Copy) dropEmptyPages() {
+	const pieceBytes = 32 << 10 // with less, the system calls would cost more than the memory is worth
+	var zeros [pieceBytes]byte
+	for _, s := range c.Heap.Order {
+		start := 0
+		for at := 0; at <= len(s.Data) && len(s.Data) >= pieceBytes; at += pieceBytes {
+			if !bytes.HasPrefix(s.Data[at:], zeros[:]) {
+				bigarray.Discard(s.Data[start:at])
+				start = at + pieceBytes
+			}
+		}
+	}
 }

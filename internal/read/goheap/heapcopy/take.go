@@ -64,6 +64,7 @@ func (c *Copy) take() error {
 		return fmt.Errorf("%w: over %s have finalizers, cleanups or samples", ErrTooManyObjects, units.Count(maxSpecials))
 	}
 	c.Heap.Number()
+	c.dropEmptyPages()
 	if err := c.checkSize(); err != nil {
 		return err
 	}
@@ -153,7 +154,7 @@ func (c *Copy) copyStopped() error {
 		c.copyRoots(true)
 		c.copyAllocBits()
 		c.findSpecials()
-		c.Count = c.runtimeCount()
+		c.Count = c.CountNow()
 		c.readSpecials(maxStoppedSpecials)
 	})
 	if err != nil || whole {
@@ -208,7 +209,7 @@ func (c *Copy) catchUp() error {
 		}
 	}
 	c.lostBytes += changedBytes // about as much will have been missed
-	c.Count = c.runtimeCount()
+	c.Count = c.CountNow()
 	c.Specials = nil
 	c.findSpecials()
 	return nil

@@ -16,7 +16,7 @@ type Memory struct {
 	image  Image
 	failed atomic.Pointer[error]
 	// cache serves Peek, and misses counts the reads behind it.
-	cache  [512]*cachedPage
+	cache  [256]*cachedPage
 	misses int
 }
 

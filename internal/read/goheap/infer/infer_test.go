@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/leakhunt/leakhunt/internal/read/goheap/infer"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/spans"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/steptest"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
@@ -46,5 +47,44 @@ func TestAnObjectIsCheckedAgainstViewsAndFindsItsOwn(t *testing.T) {
 	}
 	if got := judge.Object(r, set.Views.Untyped); got != own {
 		t.Errorf("inferred %+v", got)
+	}
+}
+
+// A depot is known by the parcel that it points at. Any struct of four funcs fits a tariff.
+type (
+	depot struct {
+		_     [3]int
+		inner struct{ last *parcel }
+		_     [9]int
+		_     *int
+	}
+	tariff struct{ a, b, c, d func() }
+)
+
+var (
+	store   *depot
+	tariffs *tariff
+)
+
+func TestAVariableIsTypedOnlyByAPointeeOfAKnownType(t *testing.T) {
+	kept, store = &parcel{}, &depot{}
+	store.inner.last, tariffs = kept, &tariff{t.Fail, t.FailNow, t.SkipNow, t.Parallel}
+	set := steptest.Set(t)
+	judge := infer.NewJudge(set, func(s *spans.Span, slot uint32) views.ID { return set.State[s.First+slot] })
+	const function = "github.com/leakhunt/leakhunt/internal/read/goheap/infer_test.f"
+	typeOf := func(r objects.Ref) *views.View {
+		o := set.Open(r.Span, r.Slot)
+		return judge.Outside(&o, 8, function)
+	}
+	if got := typeOf(steptest.Ref(t, set, tariffs)); got != nil {
+		t.Errorf("four funcs were taken for %s", got.Name)
+	}
+	if got := typeOf(steptest.Ref(t, set, store)); got != nil {
+		t.Errorf("without a typed pointee it is %s", got.Name)
+	}
+	r := steptest.Ref(t, set, kept)
+	set.State[r.Span.First+r.Slot] = set.Views.ViewOf(steptest.TypeOf[parcel](set)).ID
+	if got := typeOf(steptest.Ref(t, set, store)); got != set.Views.ViewOf(steptest.TypeOf[depot](set)) {
+		t.Errorf("got %+v", got)
 	}
 }

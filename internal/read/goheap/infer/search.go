@@ -1,7 +1,7 @@
 package infer
 
 import (
-	"iter"
+	"math/bits"
 	"reflect"
 	"slices"
 
@@ -85,7 +85,7 @@ func (j *Judge) inferStruct(r objects.Ref, hint *views.View) *views.View {
 		}
 	}
 	sh.searches++
-	v, _ := best(slices.Values(sh.candidates), score)
+	v, _ := best(sh.candidates, score)
 	if v != sh.last {
 		sh.last, sh.streak = v, 0
 	}
@@ -116,26 +116,60 @@ func (j *Judge) inferMap(header *objects.Object) *views.View {
 	if sh.searches++; sh.searches > maxSearches {
 		return nil
 	}
-	v, _ := best(slices.Values(sh.candidates), func(v *views.View) int { return j.match(j.Views.GroupsView(v), &o, 0) })
+	v, _ := best(sh.candidates, func(v *views.View) int { return j.match(j.Views.GroupsView(v), &o, 0) })
 	return v
 }
 
-// Outside types a struct that is not in the heap. Its descriptor may be missing
-// from the binary, and then the best match is only a lookalike. So it needs the
-// evidence of two pointees with exactly the declared type, or of one if
-// function is in the candidate's package.
-func (j *Judge) Outside(candidates iter.Seq[*views.View], o *objects.Object, function string) *views.View {
-	pkg, _ := symbol.Split(function)
-	v, points := best(candidates, func(v *views.View) int {
-		if !v.Type.Named {
-			return impossible
+// Outside types a struct that is not in the heap, and has at least leastBytes of o. Its descriptor may be
+// missing from the binary, and then the best match is only a lookalike. So it needs the evidence of two
+// pointees with exactly the declared type, or of one if function is in the candidate's package.
+func (j *Judge) Outside(o *objects.Object, leastBytes uint64, function string) *views.View {
+	var candidates []*views.View
+	for _, clue := range j.clues(o) {
+		for size := max(leastBytes, (clue.Word+1)*mem.WordSize); size <= o.Size; size += mem.WordSize {
+			for _, v := range j.Views.CandidatesWith(size, o.Bits(0)&mem.LowBits(size/mem.WordSize), clue) {
+				if v.Type.Named && !slices.Contains(candidates, v) {
+					candidates = append(candidates, v)
+				}
+			}
 		}
-		return j.match(v, o, maxInferDepth)
-	})
-	if v != nil && (points >= 2*pointsType || points >= pointsType && v.Type.Package == pkg) {
-		return v
 	}
-	return nil
+	pkg, _ := symbol.Split(function)
+	v, points := best(candidates, func(v *views.View) int { return j.match(v, o, maxInferDepth) })
+	if v == nil || points < pointsType || points < 2*pointsType && v.Type.Package != pkg {
+		return nil
+	}
+	return v
+}
+
+// clues lists the words of o that lead to something of a known type.
+func (j *Judge) clues(o *objects.Object) (clues []gobin.Clue) {
+	for set := o.Bits(0); set != 0; set &= set - 1 {
+		word := uint64(bits.TrailingZeros64(set))
+		if before := mem.Word(o.Data, word-1); j.Copy.Mapped.Holds(before, mem.WordSize) && !j.Heap.InArena(before) {
+			if iface, _ := j.Binary.Itab(before); iface != nil {
+				clues = append(clues, gobin.Clue{Word: word, Target: iface.Addr})
+				continue
+			}
+		}
+		s, slot := j.Heap.Find(mem.Word(o.Data, word))
+		if s == nil {
+			continue
+		}
+		state := j.stateOf(s, slot)
+		v := j.Views.Of(state)
+		if v == j.Views.MapOf(nil) {
+			clues = append(clues, gobin.Clue{Word: word, Target: gobin.SomeMap})
+		} else if v.Collection == reflect.Map {
+			v = j.Views.GroupsView(v)
+		} else if views.IsSure(state) || s.Noscan && s.Room() >= j.Copy.Layout.Channel.Size {
+			clues = append(clues, gobin.Clue{Word: word, Target: gobin.SomeObject})
+		}
+		if views.IsSure(state) && v.Type != nil {
+			clues = append(clues, gobin.Clue{Word: word, Target: v.Type.Addr})
+		}
+	}
+	return clues
 }
 
 // Local types a variable on the stack of a function, or returns nil. It prefers
@@ -148,10 +182,10 @@ func (j *Judge) Local(n *objects.Node, function gobin.Func, fullName string) *vi
 			declared = append(declared, j.Views.ViewOf(t))
 		}
 	}
-	if v, points := best(slices.Values(declared), func(v *views.View) int { return j.match(v, &o, 0) }); v != nil && points > 0 {
+	if v, points := best(declared, func(v *views.View) int { return j.match(v, &o, 0) }); v != nil && points > 0 {
 		return v
 	}
-	if v := j.Outside(slices.Values(j.Views.ExactCandidates(uint64(len(n.Data)), o.Bits(0))), &o, fullName); v != nil {
+	if v := j.Outside(&o, o.Size, fullName); v != nil {
 		return v
 	}
 	return j.inferInlined(n, function, &o)
@@ -181,7 +215,7 @@ func (j *Judge) inferInlined(n *objects.Node, function gobin.Func, o *objects.Ob
 			}
 		}
 	}
-	if v, points := best(slices.Values(expected), func(v *views.View) int { return j.match(v, o, 0) }); points > pointsSize {
+	if v, points := best(expected, func(v *views.View) int { return j.match(v, o, 0) }); points > pointsSize {
 		return v
 	}
 	return nil
@@ -190,9 +224,9 @@ func (j *Judge) inferInlined(n *objects.Node, function gobin.Func, o *objects.Ob
 // best returns the view with the highest score, or nil if that is negative or
 // tied. If one tied struct is the first field of the other, the inner one wins,
 // since it is right either way.
-func best(candidates iter.Seq[*views.View], score func(*views.View) int) (winner *views.View, points int) {
+func best(candidates []*views.View, score func(*views.View) int) (winner *views.View, points int) {
 	points = -1
-	for v := range candidates {
+	for _, v := range candidates {
 		switch p := score(v); {
 		case p < points:
 		case p > points:

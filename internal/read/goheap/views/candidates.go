@@ -1,9 +1,9 @@
 package views
 
 import (
-	"iter"
 	"reflect"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 )
@@ -12,17 +12,22 @@ type candidatesKey struct{ above, upTo, bits uint64 }
 
 // Candidates returns the structs within a range of sizes that have the given pointer bits.
 func (c *Catalog) Candidates(above, upTo, bits uint64) []*View {
-	key := candidatesKey{above, upTo, bits}
-	found, ok := c.lookalikes[key]
-	if ok {
-		return found
-	}
-	for _, t := range c.Binary.StructsLike(above, upTo, bits) {
+	return memo.Get(c.lookalikes, candidatesKey{above, upTo, bits}, func() []*View {
+		return c.candidatesAmong(c.Binary.StructsLike(above, upTo, bits))
+	})
+}
+
+// CandidatesWith returns the structs of one size that have the given pointer bits, and agree with a clue.
+func (c *Catalog) CandidatesWith(size, bits uint64, clue gobin.Clue) []*View {
+	return c.candidatesAmong(c.Binary.StructsWith(size, bits, clue))
+}
+
+func (c *Catalog) candidatesAmong(types []*gobin.Type) (found []*View) {
+	for _, t := range types {
 		if Known(t) && c.MapsByGroup[t] == nil && !isSliceHeader(t) {
 			found = append(found, c.ViewOf(t))
 		}
 	}
-	c.lookalikes[key] = found
 	return found
 }
 
@@ -31,24 +36,6 @@ func (c *Catalog) Candidates(above, upTo, bits uint64) []*View {
 func isSliceHeader(t *gobin.Type) bool {
 	return t.Size == 3*mem.WordSize && len(t.Fields()) == 3 && t.Fields()[0].Type.Kind == reflect.UnsafePointer &&
 		t.Fields()[1].Type.Kind == reflect.Int && t.Fields()[2].Type.Kind == reflect.Int
-}
-
-// ExactCandidates returns the structs of one size that have the given pointer bits.
-func (c *Catalog) ExactCandidates(size, pointerBits uint64) []*View {
-	return c.Candidates(size-1, size, pointerBits)
-}
-
-// PrefixCandidates returns the structs of up to size bytes whose pointer bits start the given ones.
-func (c *Catalog) PrefixCandidates(size, pointerBits uint64) iter.Seq[*View] {
-	return func(yield func(*View) bool) {
-		for words := uint64(1); words <= size/mem.WordSize; words++ {
-			for _, v := range c.ExactCandidates(words*mem.WordSize, pointerBits&mem.LowBits(words)) {
-				if !yield(v) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // Outline fills in enough of a view to try it against an object: its bits, and slots without

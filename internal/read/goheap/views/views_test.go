@@ -37,7 +37,7 @@ func TestAViewNamesEachPointerAndHidesTheInsidesOfContainers(t *testing.T) {
 	if !slices.Equal(got, want) || v.SlotAt(4).Target != v {
 		t.Errorf("slots = %q, want %q", got, want)
 	}
-	if found := set.Views.ExactCandidates(v.Size, v.Bits); !slices.Contains(found, v) {
+	if found := set.Views.Candidates(v.Size-1, v.Size, v.Bits); !slices.Contains(found, v) {
 		t.Errorf("the type is not among the %d with its size and pointer bits", len(found))
 	}
 }

@@ -207,7 +207,7 @@ func (gr *globalRoots) inferStruct(o *objects.Object, function string) *views.Vi
 	o.AnyPointer(func(pointer uint64) bool { pointers = (pointers ^ pointer) * prime; return false })
 	last, ok := gr.inferred[o.Node.Addr]
 	if !ok || last.pointers != pointers {
-		last = inference{pointers, gr.judge.Outside(gr.Views.PrefixCandidates(o.Size, o.Bits(0)), o, function)}
+		last = inference{pointers, gr.judge.Outside(o, mem.WordSize, function)}
 		gr.inferred[o.Node.Addr] = last
 	}
 	return last.view
