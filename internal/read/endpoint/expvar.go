@@ -15,10 +15,11 @@ func parseExpvar(body []byte) (snapshot.Memory, error) {
 	var vars struct {
 		MemStats struct{ HeapAlloc, HeapSys, HeapReleased, StackInuse, Sys, TotalAlloc int64 }
 	}
-	if json.Unmarshal(body, &vars) != nil || vars.MemStats.Sys <= 0 {
+	err := json.Unmarshal(body, &vars)
+	stats := vars.MemStats
+	if err != nil || stats.Sys <= 0 || min(stats.HeapAlloc, stats.HeapSys, stats.HeapReleased, stats.StackInuse, stats.TotalAlloc) < 0 {
 		return snapshot.Memory{}, errNoMemStats
 	}
-	stats := vars.MemStats
 	return snapshot.Memory{
 		HeapAllocBytes: stats.HeapAlloc, HeapSysBytes: stats.HeapSys, HeapReleasedBytes: stats.HeapReleased,
 		StackBytes: stats.StackInuse, SysBytes: stats.Sys, TotalAllocBytes: stats.TotalAlloc,

@@ -94,7 +94,7 @@ func (f focusFacts) addTo(g *snapshot.Graph) {
 	}
 	for _, m := range f.mechanisms {
 		found := f.found[slices.IndexFunc(f.found, func(found locate.Found) bool { return slices.Equal(found.Focus.Path, m.Focus.Path) })]
-		m.Limits = f.code.Conceal(m.Limits, found.Length, snapshot.HolderAt(g.Holders, m.Focus.Path).Bytes)
+		m.Limits = f.code.Conceal(m, found.Length, snapshot.HolderAt(g.Holders, m.Focus.Path).Bytes)
 		g.Mechanisms = append(g.Mechanisms, m)
 	}
 	g.Schedules, g.Sleepers = f.janitors.Schedules, f.janitors.Sleepers

@@ -265,6 +265,7 @@ func TestADamagedSnapshotIsSkippedWithANote(t *testing.T) {
 		"cut profile":    {heapFile, "\x1f\x8b\x08"},
 		"wrong profile":  {heapFile, goroutineCountText},
 		"cut figures":    {figuresFile, `{"format": 1, "ti`},
+		"negative RSS":   {figuresFile, `{"format": 2, "memory": {"anon_rss_bytes": -7}}`},
 		"no graph":       {graphFile, "null"},
 		"nil holder":     {graphFile, `{"holders":[{"children":[null]}]}`},
 		"nil dominator":  {graphFile, `{"dominators":[{"children":[null]}]}`},

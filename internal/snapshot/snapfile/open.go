@@ -198,6 +198,9 @@ func (d *Decoder) readSnapshot(fsys fs.FS, dir string) (*snapshot.Snapshot, erro
 		CPUTime: f.CPUTime, Stopped: f.Stopped, Children: f.Children,
 	}
 	f.AddTo(s)
+	if !plausible(s.Memory.RSSBytes, s.Memory.AnonRSSBytes) {
+		return nil, fmt.Errorf("%s has an impossible RSS", path.Join(dir, figuresFile))
+	}
 	if !all(s.Traces, soundTrace) {
 		return nil, fmt.Errorf("%s has a trace with an empty frame, an impossible count or no holder", path.Join(dir, figuresFile))
 	}

@@ -105,7 +105,7 @@ func (r *Reader) Read(set *objects.Set, unwinder *frames.Unwinder, all []locate.
 
 func (sc *scan) scheduleOf(found locate.Found, m snapshot.Mechanism) snapshot.Schedule {
 	s := snapshot.Schedule{Focus: m.Focus}
-	adding, removing := sc.mutators.Functions(sc.Set, found)
+	adding, removing := sc.mutators.Functions(m.Focus)
 	found = found.OnPath(sc.Set)
 	t := sc.targetOf(found)
 	routine, wholesale := calls.NewGoal(removing.Routine), calls.NewGoal(removing.Wholesale)

@@ -14,18 +14,19 @@ const (
 	mostTimesPast = 100
 )
 
-// Conceal returns the limits without any number of the application's: what looks like a size and its
+// Conceal returns m's limits without any number of the application's: what looks like a size and its
 // limit may be a balance and the sum spent. A count of the members stays. Any other size becomes a
 // rounded share of its limit. members and bytes are those of the collection.
-func (r *Reader) Conceal(limits []snapshot.Limit, members, bytes int64) []snapshot.Limit {
+func (r *Reader) Conceal(m snapshot.Mechanism, members, bytes int64) []snapshot.Limit {
 	var kept []snapshot.Limit
-	for _, l := range limits {
+	for _, l := range m.Limits {
 		// A counter is a little off while a member is on its way in.
 		if slack := max(1, members/100); l.Size.Kind == snapshot.QuantityLength || members-slack <= l.Size.Value && l.Size.Value <= members+slack {
 			kept = append(kept, l)
 			continue
 		}
-		key := fmt.Sprint(*l.Stack[0], l.Size.Name, l.Max.Name)
+		// Two caches of one library share the comparison, but not the limit.
+		key := fmt.Sprint(m.Focus.Path[m.Focus.Holder], *l.Stack[0], l.Size.Name, l.Max.Name)
 		if _, seen := r.firstLimits[key]; !seen {
 			r.firstLimits[key] = l
 		}

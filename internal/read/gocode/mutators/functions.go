@@ -6,8 +6,6 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
-	"github.com/leakhunt/leakhunt/internal/read/goheap/locate"
-	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -21,11 +19,8 @@ type Functions struct {
 }
 
 // Functions returns where the adders and the removers lie that Mechanism has found.
-func (r *Reader) Functions(set *objects.Set, found locate.Found) (adding, removing Functions) {
-	if found = withOwners(set, found); len(found.Instances) == 0 {
-		return adding, removing
-	}
-	if s := r.studies[studyKey(found)]; s != nil {
+func (r *Reader) Functions(focus snapshot.Focus) (adding, removing Functions) {
+	if s := r.studyOf(focus); s != nil {
 		adding, removing = s.functionsOf(s.adders), s.functionsOf(s.removers)
 	}
 	return adding, removing

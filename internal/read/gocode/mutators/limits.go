@@ -72,6 +72,7 @@ func (s *study) limits(set *objects.Set, found locate.Found) []snapshot.Limit {
 	}
 	if len(l.all) == 0 && maxCallsFollowed-s.budget >= dearCalls {
 		s.unlimitedAt = found.Length
+		s.forget() // the many functions that it read
 	}
 	var limits []snapshot.Limit
 	for _, limit := range l.all[:min(len(l.all), maxLimits)] {

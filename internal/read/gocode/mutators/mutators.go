@@ -17,6 +17,7 @@ package mutators
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/flow"
@@ -27,21 +28,22 @@ import (
 )
 
 // maxStudies bounds the studies that are cached during a long watch, in which
-// the focus keeps changing.
+// the focus keeps changing. It is more than one snapshot has foci.
 const maxStudies = 16
 
 // A Reader reads the code of one executable. It is not safe for concurrent use.
 type Reader struct {
-	debug   *gobin.Debug
-	flow    *flow.Reader
-	studies map[string]*study
+	debug *gobin.Debug
+	flow  *flow.Reader
+	// studies has the one that was used last at its end.
+	studies []*study
 	// firstLimits has each concealed limit as it was first read. It is never saved.
 	firstLimits map[string]snapshot.Limit
 }
 
 // NewReader does no work until it is asked about a focus.
 func NewReader(binary *gobin.Binary, debug *gobin.Debug) *Reader {
-	return &Reader{debug: debug, flow: flow.NewReader(binary), studies: map[string]*study{}, firstLimits: map[string]snapshot.Limit{}}
+	return &Reader{debug: debug, flow: flow.NewReader(binary), firstLimits: map[string]snapshot.Limit{}}
 }
 
 // The reasons why a collection's code is not read, or not all of it. None depends on the clock, so a
@@ -67,25 +69,35 @@ func (r *Reader) Mechanism(set *objects.Set, found locate.Found) (*snapshot.Mech
 	default:
 		return nil, nil
 	}
-	key := studyKey(found)
-	s := r.studies[key]
-	if s == nil {
+	// The first hop says how far above the holder the fields were found.
+	s := r.studyOf(found.Focus)
+	if s == nil || s.hops[0].Step != found.Instances[0].Hops[0].Step {
 		// Only a study is kept. Without one, the next snapshot tries again, perhaps with a better graph.
 		if s = r.study(set, found); s == nil {
 			return nil, nil
 		}
-		if len(r.studies) == maxStudies {
-			clear(r.studies)
-		}
-		r.studies[key] = s
 	}
+	r.keep(s)
 	return &snapshot.Mechanism{
 		Focus: found.Focus, Adders: stacksOf(s.adders), Removers: stacksOf(s.removers), Limits: s.limits(set, found),
 	}, s.cutShort
 }
 
-func studyKey(found locate.Found) string {
-	return fmt.Sprint(found.Focus, found.Instances[0].Hops[0].Step)
+// studyOf returns the latest study of a focus, or nil.
+func (r *Reader) studyOf(focus snapshot.Focus) *study {
+	for _, s := range slices.Backward(r.studies) {
+		if s.found.Focus.Holder == focus.Holder && slices.Equal(s.found.Focus.Path, focus.Path) {
+			return s
+		}
+	}
+	return nil
+}
+
+// keep drops only the study that has gone unused longest: this snapshot's others are yet to be asked
+// for their Functions.
+func (r *Reader) keep(s *study) {
+	r.studies = append(slices.DeleteFunc(r.studies, func(other *study) bool { return other == s }), s)
+	r.studies = slices.Delete(r.studies, 0, max(0, len(r.studies)-maxStudies))
 }
 
 // A study is the search of the code for one focus. Its results are kept for

@@ -2,6 +2,7 @@ package mutators
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -34,5 +35,20 @@ func TestAPointerIsFollowedThroughAnyWayOfIndexing(t *testing.T) {
 				t.Errorf("%s: got %d adders, want the one in stock", toolchain, len(adders))
 			}
 		})
+	}
+}
+
+func TestANewStudyLeavesThoseThatWereJustUsed(t *testing.T) {
+	var r Reader
+	focus := func(i int) snapshot.Focus { return snapshot.Focus{Path: []snapshot.Step{{Name: strconv.Itoa(i)}}} }
+	for i := range maxStudies {
+		r.keep(&study{route: &route{found: locate.Found{Focus: focus(i)}}})
+	}
+	r.keep(r.studyOf(focus(0)))
+	r.keep(&study{route: &route{found: locate.Found{Focus: focus(maxStudies)}}})
+	for i := range maxStudies + 1 {
+		if isKept := r.studyOf(focus(i)) != nil; isKept != (i != 1) {
+			t.Errorf("study %d: kept is %t", i, isKept)
+		}
 	}
 }
