@@ -9,6 +9,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/classes"
 	"github.com/leakhunt/leakhunt/analyze/internal/group"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/spikes"
 	"github.com/leakhunt/leakhunt/analyze/internal/totals"
@@ -24,94 +25,94 @@ func Analyze(snapshots []*snapshot.Snapshot, options Options) *Result {
 	return examineEach(snapshots, options).result()
 }
 
-// examine runs the stages in order, and returns the result with the evidence behind it, which
-// Compare needs. Where nothing could be judged, only the result is set.
-func examine(snapshots []*snapshot.Snapshot, options Options) judgement {
+// A judgement is the result on one process, with the evidence behind it, which Compare needs.
+type judgement struct {
+	*Result
+	ignore    []string
+	told      plumbing.Options
+	snapshots []*snapshot.Snapshot
+	// w is nil if nothing could be judged.
+	w       *window.Window
+	held    holders.Result
+	balance totals.Balance
+	// ranked are the report's suspects, and unabridged all of them.
+	ranked, unabridged []*ranked
+}
+
+func newJudgement(options Options) *judgement {
+	return &judgement{ignore: options.Ignore, told: *plumbing.Of(&options), Result: &Result{
+		Schema: Schema, Verdict: Inconclusive,
+		Snapshots: []Point{}, Suspects: []Suspect{}, Spikes: []Spike{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
+	}}
+}
+
+// examine judges the snapshots of one process, or of its successive runs.
+func examine(snapshots []*snapshot.Snapshot, options Options) *judgement {
 	all := underLimit(window.InOrder(snapshots), plumbing.Of(&options).LimitBytes)
 	if len(all) == 0 {
-		r := newResult()
-		r.Summary = "no snapshot was taken"
-		r.note("few-snapshots", "There is nothing to judge. Capture again while the process runs.")
-		return judgement{Result: r}
+		j := newJudgement(options)
+		j.Summary = "no snapshot was taken"
+		j.note("few-snapshots", "There is nothing to judge. Capture again while the process runs.")
+		return j
 	}
 	found, calm := spikes.Find(all)
-	j := examineGrowth(calm, options)
+	w := window.Choose(calm)
+	j := examineWindow(w, options)
+	if longer := w.OnProfiles(); longer != nil && !w.Mixed && j.Verdict != Leak && (roseLater(w) || goroutinesRoseLater(w, longer)) {
+		j = j.orProfiles(examineWindow(longer, options))
+	}
+	if run := w.Run(); !w.Mixed && run[len(run)-1] != calm[len(calm)-1] {
+		j.Summary += "; that was before the last restart"
+	}
+	j.snapshots = lists.Filter(snapshots, func(s *snapshot.Snapshot) bool { return s != nil })
 	j.addSpikes(found, all)
 	return j
 }
 
-func examineGrowth(all []*snapshot.Snapshot, options Options) judgement {
-	w, usable, notes := window.Choose(all)
-	j := examineWindow(all, w, usable, notes, options)
-	if longer := w.OnProfiles(); longer != nil && usable && j.Verdict != Leak && (roseLater(w) || goroutinesRoseLater(w, longer)) {
-		j = j.orProfiles(examineWindow(all, longer, usable, notes, options))
+// underLimit returns the snapshots with a limit that the user gave, unless that is zero.
+func underLimit(snapshots []*snapshot.Snapshot, limitBytes int64) []*snapshot.Snapshot {
+	if limitBytes == 0 {
+		return snapshots
 	}
-	if run := w.Run(); usable && run[len(run)-1] != all[len(all)-1] {
-		j.Summary += "; that was before the last restart"
-	}
-	return j
+	return lists.Map(snapshots, func(s *snapshot.Snapshot) *snapshot.Snapshot {
+		limited := *s
+		limited.Memory.LimitBytes, limited.Memory.ChargedBytes = limitBytes, 0 // what a cgroup is charged may be others' too
+		return &limited
+	})
 }
 
-func newResult() *Result {
-	return &Result{
-		Schema: Schema, Verdict: Inconclusive,
-		Snapshots: []Point{}, Suspects: []Suspect{}, Spikes: []Spike{}, Changes: []Change{}, Largest: []Usage{}, Notes: []Note{},
+// examineWindow runs the stages that follow the choice of a window.
+func examineWindow(w *window.Window, options Options) *judgement {
+	j := newJudgement(options)
+	for _, s := range w.All {
+		j.addNotes(s.Notes)
 	}
-}
-
-func examineWindow(all []*snapshot.Snapshot, w *window.Window, usable bool, notes []Note, options Options) judgement {
-	r := newResult()
-	for _, s := range all {
-		r.addNotes(s.Notes)
-	}
-	r.addNotes(notes)
-	plumbing.Of(r).OutOfMemory = w.RanOutOfMemory()
-	r.Snapshots = pointsOf(all, w, usable)
-	r.Target = targetOf(w)
-	r.LimitBytes = memlimit.Nearest(w.Last().Memory, w.Heap.Last()).Bytes
-	if !usable {
-		r.Summary = "the snapshots come from different processes"
-		if ends := window.Of([]*snapshot.Snapshot{all[0], all[len(all)-1]}); ends.Size() == 2 {
-			sizes := table(find(ends).Sizes)
-			r.Changes, r.Largest = sizes.changes(), sizes.largest()
+	j.addNotes(w.Notes)
+	plumbing.Of(j.Result).OutOfMemory = w.RanOutOfMemory()
+	j.Snapshots, j.Target = pointsOf(w), targetOf(w)
+	j.LimitBytes = memlimit.Nearest(w.Last().Memory, w.Heap.Last()).Bytes
+	if w.Mixed {
+		j.Summary = "the snapshots come from different processes"
+		if ends := window.Of(w.All[0], w.All[len(w.All)-1]); ends.Size() == 2 {
+			j.tabulate(find(ends).Sizes)
 		}
-		return judgement{Result: r}
+		return j
 	}
 
-	held := find(w)
-	options.markIgnored(w, held.Candidates)
-	found, sizes := held.Found, table(held.Sizes)
-	if w.Basis == window.Graphs {
-		found.Candidates = group.Join(w, held.Candidates, held.Piles)
-	}
-	balance := totals.Check(w, found, held.ExemptBytes)
-	if balance.HeapFloor > 0 {
-		found.Floor = min(found.Floor, balance.HeapFloor)
-	}
-	found.Include(balance.Found)
-	found = withoutNegligible(w, found)
-	found.Candidates = totals.TieToHandles(found.Candidates, found.Handles)
-	slices.SortFunc(found.Candidates, candidate.ByGrowth)
-	options.markIgnored(w, found.Candidates)
+	j.w, j.held = w, find(w)
+	j.markIgnored(j.held.Candidates...)
+	found := j.group()
 	for _, c := range found.Candidates {
 		c.Facts.Mechanism = cause.Of(w, c).Facts()
 	}
 	gauges := totals.Attach(totals.ClimbingGauges(w), found.Candidates)
-	unabridged, wasteful := withPast(w, suspectsOf(w, found.Candidates, options), options)
-	suspects := unabridged[:min(len(unabridged), mostSuspects)]
-	next := plumbing.Of(r)
-	for _, s := range suspects {
-		r.Suspects = append(r.Suspects, s.Suspect)
-		// Reading code is dear, and a server has many small gains that come to nothing.
-		if isAside := isYetToLast(w, s.of) && isMinor(s.of, suspects[0].of); !s.Ignored && !isAside {
-			next.Focus, next.FocusNative = append(next.Focus, s.of.Focus...), next.FocusNative || s.of.Facts.Native
-		}
-	}
-	sizes.agreeWith(suspects)
-	r.Changes, r.Largest = sizes.changes(), sizes.largest()
-	j := judgement{r, w, held, suspects, unabridged, balance, commands{w, plumbing.Of(&options).Target}}
-	j.conclude(j.floorOf(found.Floor, plumbing.Of(&options).DetectBytesPerSecond), gauges, plumbing.Of(&options).MayMixRuns)
-	r.Suspects = append(r.Suspects, wasteful[:min(len(wasteful), mostSuspects-len(suspects))]...)
+	wasteful := j.rank(j.suspectsOf(found.Candidates))
+	j.Suspects = lists.Map(j.ranked, func(s *ranked) Suspect { return s.Suspect })
+	j.tabulate(j.held.Sizes)
+	j.conclude(j.floorOf(found.Floor))
+	j.listGauges(gauges)
+	j.steer()
+	j.Suspects = append(j.Suspects, wasteful[:min(len(wasteful), mostSuspects-len(j.ranked))]...)
 	return j
 }
 
@@ -129,9 +130,32 @@ func find(w *window.Window) (found holders.Result) {
 	if w.Basis == window.Profiles {
 		tabulating.Go(func() { found.Sizes = functionTable(w) })
 	}
-	bySite := sites.Find(w)
-	borrowHolders(w, bySite.Candidates)
+	found.Found = sites.Find(w)
+	borrowHolders(w, found.Candidates)
 	tabulating.Wait()
-	found.Found = bySite
+	return found
+}
+
+// group returns one candidate for each leak, and for what they leave unexplained of the totals,
+// largest growth first.
+func (j *judgement) group() candidate.Found {
+	w, found := j.w, j.held.Found
+	if w.Basis == window.Graphs {
+		found.Candidates = group.Join(w, found.Candidates, j.held.Piles)
+	}
+	if j.balance = totals.Check(w, found, j.held.ExemptBytes); j.balance.HeapFloor > 0 {
+		found.Floor = min(found.Floor, j.balance.HeapFloor)
+	}
+	found.Floor = max(found.Floor, j.balance.Floor)
+	found.Candidates = slices.DeleteFunc(slices.Concat(found.Candidates, j.balance.Candidates), func(c *candidate.Candidate) bool {
+		if !isNegligible(w, c) {
+			return false
+		}
+		found.Floor = max(found.Floor, negligibleBytesPerSecond, c.Rate(w).High)
+		return true
+	})
+	found.Candidates = totals.TieToHandles(found.Candidates, found.Handles)
+	slices.SortFunc(found.Candidates, candidate.ByGrowth)
+	j.markIgnored(found.Candidates...)
 	return found
 }

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -27,18 +29,12 @@ type child struct {
 func childrenOf(w *window.Window) map[int]*child {
 	children, run := map[int]*child{}, w.Run()
 	for _, s := range run {
-		var total snapshot.Child
-		for _, seen := range s.Children {
-			total.AnonRSSBytes += seen.AnonRSSBytes
-		}
+		total := snapshot.Child{AnonRSSBytes: lists.Sum(s.Children, func(c snapshot.Child) int64 { return c.AnonRSSBytes })}
 		for _, seen := range append(slices.Clip(s.Children), total) {
 			if seen.AnonRSSBytes <= 0 {
 				continue
 			}
-			if children[seen.PID] == nil {
-				children[seen.PID] = &child{}
-			}
-			c, seconds := children[seen.PID], s.Time.Sub(run[0].Time).Seconds()
+			c, seconds := memo.Get(children, seen.PID, func() *child { return &child{} }), s.Time.Sub(run[0].Time).Seconds()
 			if len(c.seconds) == 0 || seconds > c.seconds[len(c.seconds)-1] {
 				c.Child, c.seconds, c.bytes = seen, append(c.seconds, seconds), append(c.bytes, seen.AnonRSSBytes)
 			}
@@ -65,20 +61,20 @@ func fastestChild(w *window.Window) (fastest *child) {
 }
 
 // blameChild names a child that grows. RSS alone cannot tell a leak from garbage or a cache.
-func (j judgement) blameChild(c *child) {
+func (j *judgement) blameChild(c *child) {
 	name := "the processes that were not read"
 	if c.PID != 0 {
 		name = fmt.Sprintf("pid %d (%s)", c.PID, c.Program)
 	}
-	during := time.Duration((c.seconds[len(c.seconds)-1] - c.seconds[0]) * float64(time.Second))
+	during := window.DurationOf(c.seconds[len(c.seconds)-1] - c.seconds[0])
 	j.Summary = fmt.Sprintf("the RSS of %s grew %s -> %s in %s; the process that was read has no lasting growth",
 		name, units.Bytes(c.bytes.First()), units.Bytes(c.bytes.Last()), units.Duration(during))
 	j.await("the RSS of "+name+" to level off", 0)
-	if c.PID != 0 && !j.commands.reached.CaptureOnly {
+	if c.PID != 0 && !j.told.Target.CaptureOnly {
 		j.suggest("child-grows", "RSS alone cannot tell a leak from a warm-up. If that is a Go or Java program, run:",
 			fmt.Sprintf("leakhunt capture --pid %d", c.PID))
 	} else {
 		j.suggest("child-grows", "RSS alone cannot tell a leak from a warm-up. To see whether it levels off, run:",
-			j.commands.observeFor(max(4*during, time.Minute)))
+			j.observeFor(max(4*during, time.Minute)))
 	}
 }

@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -81,15 +84,13 @@ func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
 		}
 		for _, old := range earlier.suspects() {
 			if !earlier.wasNoLeak(old) {
-				c.Matches = append(c.Matches, Match{
-					Outcome: OutcomeUnknown, Name: old.of.Name(), Kind: old.Kind, Before: old.ref(), Reason: "the captures are of different programs",
-				})
+				c.Matches = append(c.Matches, matchOf(old, nil).as(OutcomeUnknown, "the captures are of different programs"))
 			}
 		}
 	}
 	for _, later := range nows {
-		if !slices.ContainsFunc(olds, func(earlier side) bool { return earlier.isSameProgram(later) }) {
-			c.introduce(side{judgement{Result: newResult()}}, later, later.suspects())
+		if !slices.ContainsFunc(olds, func(earlier *judgement) bool { return earlier.isSameProgram(later) }) {
+			c.match(newJudgement(options), later)
 		}
 	}
 	c.Summary = c.summary()
@@ -97,31 +98,30 @@ func Compare(before, after []*snapshot.Snapshot, options Options) *Comparison {
 }
 
 // programs has the most important process of each program.
-func (f family) programs() []side {
-	var sides []side
+func (f family) programs() (leads []*judgement) {
 	for _, p := range f.judged {
-		if s := (side{p.judgement}); !slices.ContainsFunc(sides, s.isSameProgram) {
-			sides = append(sides, s)
+		if !slices.ContainsFunc(leads, p.isSameProgram) {
+			leads = append(leads, p)
 		}
 	}
-	return sides
+	return leads
 }
 
 // wasNoLeak is true of two kinds of old suspect, which are reported only if they are accused now: one whose
 // bound was read, and a weak one beside a real leak. One whose bound is only expected is still followed.
-func (r side) wasNoLeak(old *ranked) bool {
-	return old.isSettled() || r.Verdict == Leak && !old.accused() && old.Bound == nil
+func (j *judgement) wasNoLeak(old *ranked) bool {
+	return old.isSettled() || j.Verdict == Leak && !old.accused() && old.Bound == nil
 }
 
 // match follows the suspects of one program.
-func (c *Comparison) match(earlier, later side) {
+func (c *Comparison) match(earlier, later *judgement) {
 	partners, unmatched := pair(earlier.suspects(), later.suspects())
 	for i, old := range earlier.suspects() {
 		now := partners[i]
 		isAccusedNow := now != nil && now.accused()
 		switch {
 		case earlier.wasNoLeak(old) && !isAccusedNow:
-		case old.of.Descriptors != nil:
+		case old.of.Facts.Descriptors != nil:
 			c.Matches = append(c.Matches, matchDescriptors(earlier, later, old, now))
 		case now == nil:
 			heirs := slices.Concat(unmatched, quickened(earlier.suspects(), partners, old.GrowthBytesPerSecond/2))
@@ -130,15 +130,10 @@ func (c *Comparison) match(earlier, later side) {
 			c.Matches = append(c.Matches, compareRates(old, now, later.workShare(earlier, old)))
 		}
 	}
-	c.introduce(earlier, later, unmatched)
-}
-
-// introduce adds the suspects that only the later run has.
-func (c *Comparison) introduce(earlier, later side, unmatched []*ranked) {
-	for _, now := range unmatched {
-		if now.accused() && now.of.Descriptors != nil {
+	for _, now := range lists.Filter(unmatched, (*ranked).accused) {
+		if now.of.Facts.Descriptors != nil {
 			c.Matches = append(c.Matches, matchDescriptors(earlier, later, nil, now))
-		} else if now.accused() {
+		} else {
 			c.Matches = append(c.Matches, earlier.introduce(now))
 		}
 	}
@@ -208,80 +203,108 @@ func (s *Suspect) allocator() string {
 	if len(s.Sites) == 0 {
 		return ""
 	}
-	stack := s.Sites[0].Stack
-	if i := slices.IndexFunc(stack, func(f Frame) bool { return f.Own }); i >= 0 {
-		return stack[i].Function
+	own, _ := lists.First(s.Sites[0].Stack, func(f Frame) bool { return f.Own })
+	return own.Function
+}
+
+// matchOf starts the match of two suspects, of which one may be nil.
+func matchOf(old, now *ranked) Match {
+	ref := func(s *ranked) *SuspectRef {
+		if s == nil {
+			return nil
+		}
+		return &SuspectRef{ID: s.ID, Confidence: s.Confidence, GrowthBytesPerSecond: s.GrowthBytesPerSecond}
 	}
-	return ""
+	return Match{Name: cmp.Or(now, old).of.Name(), Kind: cmp.Or(now, old).Kind, Before: ref(old), After: ref(now)}
 }
 
-func (s *ranked) ref() *SuspectRef {
-	return &SuspectRef{ID: s.ID, Confidence: s.Confidence, GrowthBytesPerSecond: s.GrowthBytesPerSecond}
+func (m Match) as(outcome Outcome, reason string) Match {
+	m.Outcome, m.Reason = outcome, reason
+	return m
 }
 
-// interval returns the ends between which the rate lies, if it is known.
-func (s *ranked) interval() (low, high int64, known bool) {
-	if ends := s.GrowthIntervalBytesPerSecond; len(ends) == 2 {
-		return ends[0], ends[1], true
+// byRate compares two rates. One that changed only with the work, of which the second run did workShare, is the same.
+func (m Match) byRate(before, after trend.Estimate, workShare float64) Match {
+	switch {
+	case after.High < before.Low && after.Rate < sameRateShare*before.Rate:
+		m.Outcome = OutcomeSlower
+	case after.Low > before.High && before.Rate < sameRateShare*after.Rate:
+		m.Outcome = OutcomeFaster
+	default:
+		m.Outcome = OutcomeSame
 	}
-	return 0, 0, false
+	perWork := after.Rate / workShare / before.Rate
+	if m.Outcome == OutcomeSlower && workShare < 1 && perWork > 1/workError || m.Outcome == OutcomeFaster && workShare > 1 && perWork < workError {
+		return m.as(OutcomeSame, "the rate changed only with the load: the second process did "+describeShare(workShare))
+	}
+	return m
 }
 
-// compareRates sets the rates against the work done, of which the second run did workShare.
+// compareRates is for a suspect that both runs have.
 func compareRates(old, now *ranked, workShare float64) Match {
-	m := Match{Outcome: OutcomeSame, Name: now.of.Name(), Kind: now.Kind, Before: old.ref(), After: now.ref()}
+	m := matchOf(old, now)
 	if now.Holder == "" && old.Holder != "" {
 		m.Name, m.Kind = old.Holder, old.Kind
 	}
 	if old.Holder != "" && old.Holder != m.Name {
 		m.Reason = "the first capture calls it " + symbol.Short(old.Holder)
 	}
-	oldLow, oldHigh, oldKnown := old.interval()
-	low, high, known := now.interval()
-	oldRate, rate := float64(old.GrowthBytesPerSecond), float64(now.GrowthBytesPerSecond)
 	switch {
 	case old.isSettled():
-		m.Outcome, m.Reason = OutcomeNew, "in the first capture it had a bound that kept it from being a leak"
+		return m.as(OutcomeNew, "in the first capture it had a bound that kept it from being a leak")
 	case now.isSettled():
-		m.Outcome, m.Reason = OutcomeGone, "it now has a bound: "+filling(now.Suspect)+", and should stop there"
+		return m.as(OutcomeGone, "it now has a bound: "+now.filling()+", and should stop there")
 	case now.Bound != nil && !now.accused():
-		m.Outcome, m.Reason = OutcomeUnknown, mayStop(now.Suspect)+"; capture again after that"
-	case old.pile != nil && now.pile != nil:
-		m.Reason = "it had gathered before each capture"
-	case !oldKnown || !known:
-		m.Outcome, m.Reason = OutcomeUnknown, "it is a suspect in both, but one capture gives no rate for it"
-	case high < oldLow && rate < sameRateShare*oldRate:
-		m.Outcome = OutcomeSlower
-	case old.accused() && !now.accused():
-		m.Outcome, m.Reason = OutcomeUnknown, "it still rises, but the second capture cannot tell that from a warm-up; capture for longer"
-	case low > oldHigh && oldRate < sameRateShare*rate:
-		m.Outcome = OutcomeFaster
+		return m.as(OutcomeUnknown, now.mayStop()+"; capture again after that")
+	case old.isPile() && now.isPile():
+		return m.as(OutcomeSame, "it had gathered before each capture")
+	case old.rate.Rate == 0 || now.rate.Rate == 0:
+		return m.as(OutcomeUnknown, "it is a suspect in both, but one capture gives no rate for it")
+	case old.accused() && !now.accused() && m.byRate(old.rate, now.rate, 1).Outcome != OutcomeSlower:
+		return m.as(OutcomeUnknown, "it still rises, but the second capture cannot tell that from a warm-up; capture for longer")
 	}
-	perWork := rate / workShare / oldRate
-	if m.Outcome == OutcomeSlower && workShare < 1 && perWork > 1/workError || m.Outcome == OutcomeFaster && workShare > 1 && perWork < workError {
-		m.Outcome, m.Reason = OutcomeSame, "the rate changed only with the load: the second process did "+describeShare(workShare)
+	return m.byRate(old.rate, now.rate, workShare)
+}
+
+// matchDescriptors compares the two runs' counts, since rates in bytes say nothing of them.
+// Either suspect may be nil.
+func matchDescriptors(earlier, later *judgement, old, now *ranked) Match {
+	m := matchOf(old, now)
+	before, countedBefore := earlier.descriptorRate()
+	after, countedAfter := later.descriptorRate()
+	switch workShare := later.workShare(earlier, cmp.Or(old, now)); {
+	case old == nil && (!countedBefore || before.High >= after.Rate):
+		return m.as(OutcomeNew, "the first capture may have had it already")
+	case old == nil:
+		return m.as(OutcomeNew, "")
+	case !countedBefore || !countedAfter:
+		return m.as(OutcomeUnknown, "one capture has too few counts of descriptors; take it with --pid")
+	case now != nil:
+		return m.byRate(before, after, workShare)
+	case after.High > before.Rate/2:
+		return m.as(OutcomeUnknown, "descriptors may still rise in the second capture; capture for longer")
+	case workShare < leastWorkShare || after.High > workShare*before.Rate/2:
+		return m.as(OutcomeUnknown, "the second process did "+describeShare(workShare)+"; capture it under the same load")
 	}
-	return m
+	return m.as(OutcomeGone, "")
+}
+
+// descriptorRate returns how many descriptors the run gained each second, if it counted them.
+func (j *judgement) descriptorRate() (trend.Estimate, bool) {
+	if j.w == nil || !j.w.Timed || j.w.Size() < trend.ShapePoints || totals.OpenDescriptors(j.w) == nil {
+		return trend.Estimate{}, false
+	}
+	return trend.Measure(j.w.Curve(totals.OpenDescriptors(j.w), 1)), true
 }
 
 func (c *Comparison) summary() string {
 	var parts []string
-	for _, outcome := range []struct {
-		Outcome
-		words string
-	}{
-		{OutcomeGone, "gone"}, {OutcomeSlower, "slower"}, {OutcomeSame, "the same"}, {OutcomeFaster, "faster"},
-		{OutcomeNew, "new"}, {OutcomeUnknown, "that the second capture cannot judge"},
-	} {
-		others := func(m Match) bool { return m.Outcome != outcome.Outcome }
-		switch n := len(slices.DeleteFunc(slices.Clone(c.Matches), others)); {
-		case n == 0:
-		case len(parts) > 0:
-			parts = append(parts, fmt.Sprintf("%d %s", n, outcome.words))
-		case n == 1:
-			parts = append(parts, "1 suspect "+outcome.words)
-		default:
-			parts = append(parts, fmt.Sprintf("%d suspects %s", n, outcome.words))
+	for _, outcome := range []Outcome{OutcomeGone, OutcomeSlower, OutcomeSame, OutcomeFaster, OutcomeNew, OutcomeUnknown} {
+		words := cmp.Or(map[Outcome]string{OutcomeSame: "the same", OutcomeUnknown: "that the second capture cannot judge"}[outcome], string(outcome))
+		if n := len(lists.Filter(c.Matches, func(m Match) bool { return m.Outcome == outcome })); n > 0 && parts == nil {
+			parts = append(parts, countSuspects(n)+" "+words)
+		} else if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, words))
 		}
 	}
 	if len(parts) == 0 {

@@ -1,5 +1,7 @@
 package analyze
 
+// This file says, of a suspect that only one run of a comparison has, whether the other could have shown it.
+
 import (
 	"fmt"
 	"math"
@@ -7,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -15,26 +18,16 @@ import (
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
-// A side is one run of a comparison. For each suspect that only the other side has, it says
-// whether it could have shown that suspect.
-type side struct{ judgement }
-
 // suspects leaves out what is ignored.
-func (r side) suspects() []*ranked {
-	var suspects []*ranked
-	for i := range r.ranked {
-		if !r.ranked[i].Ignored {
-			suspects = append(suspects, &r.ranked[i])
-		}
-	}
-	return suspects
+func (j *judgement) suspects() []*ranked {
+	return lists.Filter(j.ranked, func(s *ranked) bool { return !s.Ignored })
 }
 
-// introduce returns the match for a suspect that only the later run has. r is the earlier run.
-func (r side) introduce(now *ranked) Match {
-	m := Match{Outcome: OutcomeNew, Name: now.of.Name(), Kind: now.Kind, After: now.ref()}
-	if r.blindness(now) == "" {
-		m.FloorBytesPerSecond = r.floorFor(now)
+// introduce returns the match for a suspect that only the later run has. j is the earlier run.
+func (j *judgement) introduce(now *ranked) Match {
+	m := matchOf(nil, now).as(OutcomeNew, "")
+	if j.blindness(now) == "" {
+		m.FloorBytesPerSecond = j.floorFor(now)
 	}
 	if m.FloorBytesPerSecond == 0 || m.FloorBytesPerSecond >= now.GrowthBytesPerSecond {
 		m.Reason = "the first capture could not have shown it, so it may have been there already"
@@ -42,43 +35,40 @@ func (r side) introduce(now *ranked) Match {
 	return m
 }
 
-// account returns the match for a suspect that only the earlier run has. r is the later run, and
+// account returns the match for a suspect that only the earlier run has. j is the later run, and
 // heirs are its new or faster suspects, any of which may be the old one under another name.
-func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
-	m := Match{Outcome: OutcomeUnknown, Name: old.of.Name(), Kind: old.Kind, Before: old.ref()}
-	if why := r.blindness(old); why != "" {
-		m.Reason = "the second capture " + why
-		return m
+func (j *judgement) account(old *ranked, earlier *judgement, heirs []*ranked) Match {
+	m := matchOf(old, nil).as(OutcomeUnknown, "")
+	if why := j.blindness(old); why != "" {
+		return m.as(OutcomeUnknown, "the second capture "+why)
 	}
-	if old.pile != nil {
-		m.Reason = "it had gathered before the first capture. The second has no such pile, which confirms the fix if that process has been through the same"
-		return m
+	if old.isPile() {
+		return m.as(OutcomeUnknown, "it had gathered before the first capture. "+
+			"The second has no such pile, which confirms the fix if that process has been through the same")
 	}
-	m.FloorBytesPerSecond = r.floorFor(old)
-	low, _, known := old.interval()
+	m.FloorBytesPerSecond = j.floorFor(old)
 	// mustSee is the rate that this run must be able to detect for the suspect to count as gone:
 	// the lower end of its old interval, kept between a quarter and a half of its old rate.
-	mustSee := max(min(low, old.GrowthBytesPerSecond/2), old.GrowthBytesPerSecond/4, 1)
+	mustSee := max(min(int64(old.rate.Low), old.GrowthBytesPerSecond/2), old.GrowthBytesPerSecond/4, 1)
 	// Under less load, the same fault leaks more slowly.
-	workShare := r.workShare(earlier, old)
+	workShare := j.workShare(earlier, old)
 	mustSeeNow := max(int64(float64(mustSee)*min(workShare, 1)), 1)
 	stall := longestStall(earlier.w, old.SeriesBytes)
-	heir := slices.IndexFunc(heirs, func(now *ranked) bool { return r.mayBe(old, now) })
+	heir := slices.IndexFunc(heirs, func(now *ranked) bool { return j.mayBe(old, now) })
 	switch {
-	case r.held.Lengthening[old.Holder], r.held.Lengthening[old.mainPart()]:
+	case j.held.Lengthening[old.Holder], j.held.Lengthening[old.mainPart()]:
 		m.Reason = "its members still rise, though too slowly to make it a suspect; capture for longer, under the same load"
-	case !known:
+	case old.rate.Rate == 0:
 		m.Reason = "the first capture gives no rate for it"
 	case workShare < leastWorkShare, m.FloorBytesPerSecond > mustSeeNow && m.FloorBytesPerSecond <= mustSee:
 		m.Reason = "the second process did " + describeShare(workShare) + "; capture it under the same load"
 	case m.FloorBytesPerSecond > mustSee:
-		// The floor is inversely proportional to the window's length. The 1.5 is a margin, and 1e9
-		// seconds keeps the Duration from overflowing.
-		needed := min(1.5*r.w.Duration().Seconds()*float64(m.FloorBytesPerSecond)/float64(mustSeeNow), 1e9)
-		m.Command = r.commands.observeFor(max(time.Duration(needed)*time.Second, stall))
+		// The floor is inversely proportional to the window's length.
+		needed := window.DurationOf(margin * j.w.Duration().Seconds() * float64(m.FloorBytesPerSecond) / float64(mustSeeNow))
+		m.Command = j.observeFor(max(needed, stall))
 		m.Reason = "the second capture is too short or too coarse for a leak this slow. To decide, run: " + m.Command
-	case r.w.Duration() < stall:
-		m.Command = r.commands.observeFor(2 * stall)
+	case j.w.Duration() < stall:
+		m.Command = j.observeFor(2 * stall)
 		m.Reason = fmt.Sprintf("it grew in steps up to %s apart, and the second capture may lie between two. To decide, run: %s",
 			units.Duration(stall), m.Command)
 	case heir >= 0:
@@ -92,8 +82,8 @@ func (r side) account(old *ranked, earlier side, heirs []*ranked) Match {
 }
 
 // blindness says why the run could not have shown such a suspect at any rate, or is empty.
-func (r side) blindness(s *ranked) string {
-	w, facts := r.w, s.of.Facts
+func (j *judgement) blindness(s *ranked) string {
+	w, facts := j.w, s.of.Facts
 	switch {
 	case w == nil || w.Size() < trend.ShapePoints:
 		return fmt.Sprintf("has fewer than %d snapshots of one process", trend.ShapePoints)
@@ -111,39 +101,34 @@ func (r side) blindness(s *ranked) string {
 		return "has no goroutine profiles"
 	case w.Basis == window.NoHeap:
 		return "has no heap profiles"
-	case facts.Native && !r.balance.NativeSeen && !r.follows(s):
+	case facts.Native && !j.balance.NativeSeen && !j.follows(s):
 		return "did not measure memory outside the heap; take it with --pid"
-	case r.isStale():
+	case j.isStale():
 		return "has stale profiles; take it without --no-gc"
-	case r.isPartlyRead():
+	case j.isPartlyRead():
 		return "could read only a part of the heap"
 	}
 	return ""
 }
 
-func roseLater(w *window.Window) bool {
-	_, rose := w.LaterRise()
-	return rose
-}
-
 // follows reports whether the run has a curve for the suspect's very holder.
-func (r side) follows(s *ranked) bool {
-	_, found := r.held.Ceilings[s.Holder]
+func (j *judgement) follows(s *ranked) bool {
+	_, found := j.held.Ceilings[s.Holder]
 	return found
 }
 
 // floorFor returns the fastest that the suspect could grow in this run without showing.
 // The report's own floor is that of its noisiest curve, which says little of this one.
-func (r side) floorFor(s *ranked) int64 {
-	w := r.w
-	floor := float64(r.DetectionFloorBytesPerSecond)
+func (j *judgement) floorFor(s *ranked) int64 {
+	w := j.w
+	floor := float64(j.DetectionFloorBytesPerSecond)
 	switch {
 	case s.of.Facts.Goroutines != nil && goroutines.Total(w) != nil:
 		floor = goroutines.Judge(w, countRunning(w, s.of.Facts.Goroutines.Function)).High * bytesPerMember(s)
-	case r.follows(s):
-		floor = max(r.held.Ceilings[s.Holder], r.held.Ceilings[s.mainPart()])
+	case j.follows(s):
+		floor = max(j.held.Ceilings[s.Holder], j.held.Ceilings[s.mainPart()])
 	case w.Basis == window.Graphs && len(s.of.Steps) > 0 && !s.of.Indirect && !s.of.Facts.Native:
-		floor = max(r.held.UnlistedCeiling, r.held.Ceilings[s.mainPart()])
+		floor = max(j.held.UnlistedCeiling, j.held.Ceilings[s.mainPart()])
 	}
 	return int64(math.Ceil(floor))
 }
@@ -171,27 +156,26 @@ func bytesPerMember(s *ranked) float64 {
 }
 
 // isSameProgram allows an executable to be renamed from one build to the next. It is true if that is not known.
-func (r side) isSameProgram(other side) bool {
-	if r.w == nil || other.w == nil {
+func (j *judgement) isSameProgram(other *judgement) bool {
+	if j.w == nil || other.w == nil {
 		return true
 	}
-	a, b := r.w.Target, other.w.Target
+	a, b := j.w.Target, other.w.Target
 	// A program that was built from a list of files has this in place of a package.
 	isKnown := func(pkg string) bool { return pkg != "" && pkg != "command-line-arguments" }
 	switch {
-	case r.w.Language.Managed != other.w.Language.Managed, a.Module != "" && b.Module != "" && a.Module != b.Module:
+	case j.w.Language.Managed != other.w.Language.Managed, a.Module != "" && b.Module != "" && a.Module != b.Module:
 		return false
 	case isKnown(a.Package) && isKnown(b.Package):
 		return a.Package == b.Package
 	}
-	return a.Program == "" || b.Program == "" || a.Program == b.Program || slices.ContainsFunc(r.suspects(), other.follows)
+	return a.Program == "" || b.Program == "" || a.Program == b.Program || slices.ContainsFunc(j.suspects(), other.follows)
 }
 
 // mayBe reports whether another suspect could be the old one after all:
 // it grows half as fast or more, and the two cannot be told apart by their holders.
-func (r side) mayBe(old, now *ranked) bool {
-	_, high, known := now.interval()
-	if known && 2*high < old.GrowthBytesPerSecond || old.of.Facts.Native != now.of.Facts.Native {
+func (j *judgement) mayBe(old, now *ranked) bool {
+	if now.rate.Rate > 0 && 2*now.rate.High < old.rate.Rate || old.of.Facts.Native != now.of.Facts.Native {
 		return false
 	}
 	if now.Holder == "" || old.Holder == "" {
@@ -200,7 +184,7 @@ func (r side) mayBe(old, now *ranked) bool {
 	// A fix may rename a field and still leak. The new name must share the allocating function, or
 	// be a leak of the same kind.
 	feedsBoth := old.allocator() != "" && old.allocator() == now.allocator()
-	return !r.follows(old) && (feedsBoth || now.accused() && now.Kind == old.Kind)
+	return !j.follows(old) && (feedsBoth || now.accused() && now.Kind == old.Kind)
 }
 
 // longestStall returns the longest time over which a growing series gained next to
@@ -218,5 +202,5 @@ func longestStall(w *window.Window, series trend.Series) time.Duration {
 			from = i
 		}
 	}
-	return time.Duration(longest * float64(time.Second))
+	return window.DurationOf(longest)
 }

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 	leastHeapGoalBytes = 4 << 20
 	// It collects every two minutes at least, and a profile may be two collections old.
 	oldestProfile = 4 * time.Minute
+
+	// A suggested capture is this much longer than the estimate of what it needs.
+	margin = 1.5
 )
 
 // A floor is the fastest growth that could have gone unseen, in bytes a second.
@@ -28,66 +32,54 @@ type floor struct {
 	// swinging, if set, is the one holder that sets it, and rest the floor apart from that.
 	swinging string
 	rest     float64
-	// lags is set if it allows for profiles that lag behind the heap.
-	lags bool
-	// lagCure ends the phrase about that.
-	lagCure string
-	// wanted is the floor that the user asked for, or zero.
-	wanted float64
 }
 
 // floorOf takes the floor of all that was cleared, apart from a holder that swings.
-func (j judgement) floorOf(rest, wanted float64) floor {
-	f := floor{all: max(j.allowForLag(rest), j.held.Swing.BytesPerSecond), lags: j.mayLag(), lagCure: j.lagCure(), wanted: wanted}
+func (j *judgement) floorOf(rest float64) floor {
+	f := floor{all: max(j.allowForLag(rest), j.held.Swing.BytesPerSecond)}
 	if f.all > 2*rest && j.held.Swing.Holder != "" {
 		f.swinging, f.rest = j.held.Swing.Holder, rest
 	}
 	return f
 }
 
-// describe writes a phrase such as "a leak under 40 MiB/h would not show".
-func (f floor) describe(w *window.Window) string {
+// describeFloor writes a phrase such as "a leak under 40 MiB/h would not show".
+func (j *judgement) describeFloor(f floor) string {
 	rate := func(bytesPerSecond float64) string { return units.Rate(int64(bytesPerSecond) + 1) }
-	switch {
+	switch w := j.w; {
 	case !w.Timed:
 		return fmt.Sprintf("a leak under %s would not show", units.Bytes(int64(f.all*w.Seconds[w.Size()-1])))
-	case f.lags:
-		return fmt.Sprintf("a leak under %s would not show; these profiles lag behind the heap%s", rate(f.all), f.lagCure)
+	case j.mayLag():
+		return fmt.Sprintf("a leak under %s would not show; these profiles lag behind the heap%s", rate(f.all), j.lagCure())
 	case f.swinging != "":
 		return fmt.Sprintf("a leak under %s would not show, or under %s in %s, which swings", rate(f.rest), rate(f.all), f.swinging)
-	default:
-		return fmt.Sprintf("a leak under %s would not show", rate(f.all))
 	}
+	return fmt.Sprintf("a leak under %s would not show", rate(f.all))
 }
 
-// needed returns the highest floor that can clear the process.
-func (f floor) needed(w *window.Window) float64 {
-	sizeBytes := max(memlimit.ResidentBytes(w.Last().Memory), w.Heap.Last())
+// neededFloor returns the highest floor that can clear the process.
+func (j *judgement) neededFloor() float64 {
+	sizeBytes := max(memlimit.ResidentBytes(j.w.Last().Memory), j.w.Heap.Last())
 	worthless := max(worthlessBytesPerSecond, float64(sizeBytes)/worthlessDoubling.Seconds())
-	if f.wanted > 0 {
-		return min(f.wanted, worthless)
-	}
-	return worthless
+	return min(cmp.Or(j.told.DetectBytesPerSecond, worthless), worthless)
 }
 
 // withhold says that nothing grew, but that the floor is too high for that to mean much.
-func (j judgement) withhold(f floor) {
-	w, needed := j.w, f.needed(j.w)
-	j.Summary = "no lasting growth" + j.during() + ", but " + f.describe(w)
-	// A floor falls at best as the window grows. The cap keeps the Duration from overflowing.
-	const margin, mostTimes = 1.5, 1e4
-	takes := time.Duration(float64(w.Duration()) * min(margin*f.all/needed, mostTimes))
+func (j *judgement) withhold(f floor) {
+	needed := j.neededFloor()
+	j.Summary = "no lasting growth" + j.during() + ", but " + j.describeFloor(f)
+	takes := window.DurationOf(j.w.Duration().Seconds() * margin * f.all / needed) // a floor falls at best as the window grows
 	j.await("the floor to fall to "+units.Rate(int64(needed)), 0)
 	plumbing.Of(j.Result).FloorTakes = takes
-	j.suggest("detection-floor", fmt.Sprintf("To see a leak of %s, run:", units.Rate(int64(needed))), j.commands.observeFor(max(takes, time.Minute)))
+	j.suggest("detection-floor", fmt.Sprintf("To see a leak of %s, run:", units.Rate(int64(needed))), j.observeFor(max(takes, time.Minute)))
 }
 
 // mayLag reports whether the profiles were taken without a collection.
-func (j judgement) mayLag() bool { return j.w.Basis == window.Profiles && !j.w.Last().Heap.AfterGC }
+func (j *judgement) mayLag() bool { return j.w.Basis == window.Profiles && !j.w.Last().Heap.AfterGC }
 
 // lagCure says how to take current profiles, where that is up to the user.
-func (j judgement) lagCure() string {
-	if j.commands.reached.IsStore {
+func (j *judgement) lagCure() string {
+	if j.told.Target.IsStore {
 		return ""
 	}
 	return "; take them with ?gc=1, or capture without --no-gc"
@@ -95,7 +87,7 @@ func (j judgement) lagCure() string {
 
 // allowForLag raises the floor by what can have been allocated since the collection
 // that the last profile describes: as much again as the heap, or some minutes' worth.
-func (j judgement) allowForLag(floor float64) float64 {
+func (j *judgement) allowForLag(floor float64) float64 {
 	if !j.mayLag() || j.w.Size() < 2 {
 		return floor
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
-	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 )
 
@@ -25,21 +24,21 @@ func idOf(c *candidate.Candidate) string {
 
 // markIgnored marks the candidates that a pattern names: by id, by holder, or by an allocating
 // function of the main site.
-func (o Options) markIgnored(w *window.Window, candidates []*candidate.Candidate) {
-	if len(o.Ignore) == 0 {
+func (j *judgement) markIgnored(candidates ...*candidate.Candidate) {
+	if len(j.ignore) == 0 {
 		return
 	}
 	for _, c := range candidates {
-		known := []string{idOf(c), c.Name(), o.sourceName(w, c)}
+		known := []string{idOf(c), c.Name(), j.sourceName(c)}
 		if sites := c.TopSites(); len(sites) > 0 {
-			for i, f := range framesOf(w, sites[0].Stack) {
+			for i, f := range framesOf(j.w, sites[0].Stack) {
 				if i == 0 || f.Own {
 					known = append(known, f.Function, symbol.Short(f.Function))
 				}
 			}
 		}
 		known = slices.DeleteFunc(known, func(name string) bool { return name == "" })
-		c.Ignored = c.Ignored || slices.ContainsFunc(o.Ignore, func(pattern string) bool {
+		c.Ignored = c.Ignored || slices.ContainsFunc(j.ignore, func(pattern string) bool {
 			re, err := regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
 			return err == nil && slices.ContainsFunc(known, re.MatchString)
 		})

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
@@ -95,7 +97,7 @@ var (
 // heap profiles. The snapshots may come in any order, and are not changed.
 func Inspect(snapshots []*snapshot.Snapshot, o InspectOptions) (*Inspection, error) {
 	if len(o.Views) == 0 {
-		o.Views = slices.DeleteFunc(Views(), func(v View) bool { return !v.needsGraph() })
+		o.Views = lists.Filter(Views(), View.needsGraph)
 	}
 	var graphs, heaps inspected
 	for _, v := range o.Views {
@@ -103,7 +105,7 @@ func Inspect(snapshots []*snapshot.Snapshot, o InspectOptions) (*Inspection, err
 		case !slices.Contains(Views(), v):
 			return nil, fmt.Errorf("unknown view %q", v)
 		case v.needsGraph():
-			graphs = inspectedOf(snapshots, func(s *snapshot.Snapshot) bool { return s.Graph != nil })
+			graphs = inspectedOf(snapshots, hasGraph)
 		default:
 			heaps = inspectedOf(snapshots, func(s *snapshot.Snapshot) bool { return s.Heap != nil })
 		}
@@ -112,26 +114,28 @@ func Inspect(snapshots []*snapshot.Snapshot, o InspectOptions) (*Inspection, err
 	if in.wants(ViewDominators) || in.wants(ViewHistogram) {
 		graphs = in.withDominators(graphs)
 	}
-	if len(graphs) == 0 && len(heaps) == 0 && in.inspectFlat(snapshots) != nil {
-		return in.result, nil
-	}
+	needsGraph := slices.ContainsFunc(o.Views, View.needsGraph)
 	switch {
 	case len(graphs) > 0:
 		in.describe(graphs, BasisGraph)
+		in.addGraphViews(cmp.Or(graphs.earlier().Graph, &snapshot.Graph{}), graphs.last().Graph)
 	case len(heaps) > 0:
 		in.describe(heaps, BasisProfile)
-	case slices.ContainsFunc(o.Views, View.needsGraph):
+	case in.inspectFlat(snapshots):
+		return in.result, nil
+	case needsGraph:
 		return nil, ErrNoGraph
 	default:
 		return nil, ErrNoHeapProfile
 	}
-	if len(graphs) > 0 {
-		in.addGraphViews(graphs.earlier().Graph, graphs.last().Graph)
-	}
 	if len(heaps) > 0 {
 		in.addProfileViews(heaps.earlier().Heap, heaps.last().Heap)
+	} else if in.wants(ViewAllocations) || in.wants(ViewFunctions) {
+		in.note("no-heap-profile", "There is no heap profile, so allocations are not shown.")
 	}
-	in.noteMissingViews(len(graphs) > 0, len(heaps) > 0)
+	if len(graphs) == 0 && needsGraph {
+		in.note("no-graph", "There is no heap graph, so types and holders are not shown; capture with --pid for one.")
+	}
 	return in.result, nil
 }
 
@@ -194,41 +198,26 @@ func (in *inspector) note(code, format string, args ...any) {
 	in.result.Notes = append(in.result.Notes, Note{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
-// kept is how many of a table's rows to keep. It notes those left out.
-func (in *inspector) kept(rows int, noun string) int {
-	if in.Top <= 0 || rows <= in.Top {
+// topRows returns the rows of a table to keep. It notes those left out.
+func topRows[T any](in *inspector, rows []T, noun string) []T {
+	if in.Top <= 0 || len(rows) <= in.Top {
 		return rows
 	}
-	in.note("rows-omitted", "Showing the largest %d of %d %s; --top 0 shows all.", in.Top, rows, noun)
-	return in.Top
+	in.note("rows-omitted", "Showing the largest %d of %d %s; --top 0 shows all.", in.Top, len(rows), noun)
+	return rows[:in.Top]
 }
 
 func (in *inspector) describe(s inspected, basis Basis) {
 	r, first, last := in.result, s[0], s.last()
-	r.Target = targetOf(window.Of([]*snapshot.Snapshot{last}))
+	r.Target = targetOf(window.Of(last))
 	r.Time, r.Since, r.Snapshots, r.Basis = last.Time, s.earlier().Time, len(s), basis
 	r.Notes = append(r.Notes, last.Notes...)
 	if why := restart.Reason(first, last, &stackkey.Cache{}); why != "" {
 		in.note("restart", "The first and last snapshots come from different processes (%s), so a change is not growth.", why)
 	}
-	if basis == BasisProfile {
-		r.HeapBytes = last.Heap.InUseBytes()
-	}
-	if basis != BasisGraph {
-		return
-	}
-	g := last.Graph
-	r.HeapBytes, r.Objects, r.Coverage, r.Approximate = g.ReachableBytes, g.Objects, g.Coverage, g.Approximate
-	if g.ReachableBytes > 0 {
-		r.TypedShare = float64(g.TypedBytes) / float64(g.ReachableBytes)
-	}
-}
-
-func (in *inspector) noteMissingViews(hasGraph, hasProfile bool) {
-	if !hasGraph && slices.ContainsFunc(in.Views, View.needsGraph) {
-		in.note("no-graph", "There is no heap graph, so types and holders are not shown; capture with --pid for one.")
-	}
-	if !hasProfile && (in.wants(ViewAllocations) || in.wants(ViewFunctions)) {
-		in.note("no-heap-profile", "There is no heap profile, so allocations are not shown.")
+	if r.HeapBytes, _ = window.HeapBytes(last, basis); basis == BasisGraph {
+		g := last.Graph
+		r.Objects, r.Coverage, r.Approximate = g.Objects, g.Coverage, g.Approximate
+		r.TypedShare = float64(g.TypedBytes) / float64(max(g.ReachableBytes, 1))
 	}
 }

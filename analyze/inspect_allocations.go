@@ -91,7 +91,7 @@ func (in *inspector) functions(before, heap *snapshot.Heap) []FunctionUsage {
 	slices.SortFunc(rows, func(a, b FunctionUsage) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.CumulativeBytes, a.CumulativeBytes), cmp.Compare(a.Function, b.Function))
 	})
-	return rows[:in.kept(len(rows), "functions")]
+	return topRows(in, rows, "functions")
 }
 
 func usageByFunction(heap *snapshot.Heap) map[string]FunctionUsage {

@@ -2,8 +2,10 @@ package analyze
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -40,17 +42,9 @@ type Tree struct {
 }
 
 func treeOfDominators(before, dominators []*snapshot.Dominator) []*Tree {
-	earlier := make(map[string]*snapshot.Dominator, len(before))
-	for _, d := range before {
-		if d != nil {
-			earlier[d.Type] = d
-		}
-	}
+	earlier := lists.Index(before, func(d *snapshot.Dominator) string { return d.Type })
 	var nodes []*Tree
 	for _, d := range dominators {
-		if d == nil {
-			continue
-		}
 		node := &Tree{Name: d.Type, Bytes: d.RetainedBytes, Objects: d.Objects, ShallowBytes: d.ShallowBytes}
 		var earlierChildren []*snapshot.Dominator
 		if e := earlier[d.Type]; e != nil {
@@ -66,9 +60,6 @@ func treeOfHolders(before, holders []*snapshot.Holder) []*Tree {
 	earlier := holdersByStep(before)
 	var nodes []*Tree
 	for _, h := range holders {
-		if h == nil {
-			continue
-		}
 		node := &Tree{
 			Name: inspectedStepName(h.Step), Type: h.Type, Member: h.Kind == snapshot.StepElement || h.Kind == snapshot.StepKey,
 			Bytes: h.Sizes().Total(), NativeBytes: h.NativeBytes, StackBytes: h.StackBytes, RetainedBytes: h.RetainedBytes,
@@ -91,14 +82,8 @@ func treeOfHolders(before, holders []*snapshot.Holder) []*Tree {
 	return nodes
 }
 
-func holdersByStep(holders []*snapshot.Holder) map[snapshot.Step]*snapshot.Holder {
-	index := make(map[snapshot.Step]*snapshot.Holder, len(holders))
-	for _, h := range holders {
-		if h != nil {
-			index[h.Step] = h
-		}
-	}
-	return index
+func holdersByStep(all []*snapshot.Holder) map[snapshot.Step]*snapshot.Holder {
+	return lists.Index(all, func(h *snapshot.Holder) snapshot.Step { return h.Step })
 }
 
 // inspectedStepName tells a function's goroutines and nameless variables from a
@@ -116,66 +101,46 @@ func inspectedStepName(s snapshot.Step) string {
 
 // prune puts the roots under one top node, and applies the options.
 func (in *inspector) prune(roots []*Tree) *Tree {
-	top := &Tree{Children: roots}
-	for _, root := range roots {
-		top.Bytes += root.Bytes
+	bytesOf := func(t *Tree) int64 { return t.Bytes }
+	top := &Tree{Children: roots, Bytes: lists.Sum(roots, bytesOf)}
+	matches, levels := []*Tree{top}, cmp.Or(max(in.Depth, 0), math.MaxInt)
+	if in.Name != "" {
+		matches, levels = in.keepMatches(top), levels-1 // a match is itself the first level
 	}
-	if in.Name == "" {
-		top.limit(in.Depth, int64(in.MinShare*float64(top.Bytes)))
-		return top
-	}
-	var matches []*Tree
-	in.keepMatches(top, &matches)
-	var matchedBytes int64
+	minBytes := int64(in.MinShare * float64(lists.Sum(matches, bytesOf)))
 	for _, m := range matches {
-		matchedBytes += m.Bytes
-	}
-	for _, m := range matches {
-		if in.Depth == 1 {
-			m.omit(0)
-		} else {
-			m.limit(in.Depth-1, int64(in.MinShare*float64(matchedBytes)))
-		}
+		m.limit(levels, minBytes)
 	}
 	return top
 }
 
-// keepMatches removes the branches that lead to no match, and collects the
+// keepMatches removes the branches that lead to no match, and returns the
 // highest match of each that is left.
-func (in *inspector) keepMatches(t *Tree, matches *[]*Tree) {
+func (in *inspector) keepMatches(t *Tree) (matches []*Tree) {
 	t.sortChildren()
 	t.Children = slices.DeleteFunc(t.Children, func(child *Tree) bool {
 		if in.matches(child.Name) || child.Type != "" && in.matches(child.Type) {
-			*matches = append(*matches, child)
+			matches = append(matches, child)
 			return false
 		}
-		in.keepMatches(child, matches)
+		matches = append(matches, in.keepMatches(child)...)
 		return len(child.Children) == 0
 	})
+	return matches
 }
 
-// limit keeps the given levels below t, or all if that is not positive.
+// limit keeps the given levels below t, and sums up the children that are too deep or too small.
 func (t *Tree) limit(levels int, minBytes int64) {
 	t.sortChildren()
-	if small := slices.IndexFunc(t.Children, func(child *Tree) bool { return child.Bytes < minBytes }); small >= 0 {
-		t.omit(small)
-	}
-	for _, child := range t.Children {
-		if levels == 1 {
-			child.omit(0)
-		} else {
+	t.Children = slices.DeleteFunc(t.Children, func(child *Tree) bool {
+		if levels > 0 && child.Bytes >= minBytes {
 			child.limit(levels-1, minBytes)
+			return false
 		}
-	}
-}
-
-// omit sums up the children after the first keep.
-func (t *Tree) omit(keep int) {
-	for _, child := range t.Children[keep:] {
 		t.OmittedChildren++
 		t.OmittedBytes += child.Bytes
-	}
-	t.Children = t.Children[:keep]
+		return true
+	})
 }
 
 func (t *Tree) sortChildren() {

@@ -10,14 +10,21 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/group"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // This file judges what follows the last heap graph, by the profiles.
+
+func roseLater(w *window.Window) bool {
+	_, rose := w.LaterRise()
+	return rose
+}
 
 // goroutinesRoseLater reports whether there are more goroutines at the end of the longer window than
 // at the end of the graphs.
@@ -27,12 +34,12 @@ func goroutinesRoseLater(graphs, longer *window.Window) bool {
 
 // orProfiles chooses between the judgement on graphs and that on the profiles, which go on for longer.
 // Where those cannot name a holder, they would accuse one that is bounded or ignored.
-func (j judgement) orProfiles(profiles judgement) judgement {
-	excused := slices.DeleteFunc(slices.Clone(j.Suspects), func(s Suspect) bool { return s.Bound == nil && !s.Ignored })
+func (j *judgement) orProfiles(profiles *judgement) *judgement {
+	excused := lists.Filter(j.Suspects, func(s Suspect) bool { return s.Bound != nil || s.Ignored })
 	mayBeExcused := func(s Suspect) bool {
 		return s.accused() && slices.ContainsFunc(excused, func(e Suspect) bool { return s.Holder == "" || s.Holder == e.Holder })
 	}
-	piling := slices.IndexFunc(profiles.ranked, func(s ranked) bool { return s.of.Goroutines != nil && !s.Ignored && !s.isSettled() })
+	piling := slices.IndexFunc(profiles.ranked, func(s *ranked) bool { return s.of.Goroutines != nil && !s.Ignored && !s.isSettled() })
 	switch {
 	case profiles.Verdict == NoLeak, !roseLater(j.w) && piling < 0:
 	case !slices.ContainsFunc(profiles.Suspects, mayBeExcused):
@@ -51,15 +58,15 @@ func (j judgement) orProfiles(profiles judgement) judgement {
 // which some snapshots have graphs, but too few to judge growth by, as in a watch of a process that
 // is near its memory limit.
 func borrowHolders(w *window.Window, candidates []*candidate.Candidate) {
-	graphs := slices.DeleteFunc(slices.Clone(w.Snapshots), func(s *snapshot.Snapshot) bool { return s.Graph == nil })
+	graphs := lists.Filter(w.Snapshots, hasGraph)
 	if len(graphs) < 2 {
 		return
 	}
-	few := window.Of(graphs)
-	fields := holders.Find(few)
-	held := group.Join(few, fields.Candidates, fields.Piles)
+	few := window.Of(graphs...)
+	found := holders.Find(few)
+	held := group.Join(few, found.Candidates, found.Piles)
 	for _, c := range candidates {
-		owners := slices.DeleteFunc(slices.Clone(held), func(h *candidate.Candidate) bool { return !sameOrigin(h, c) })
+		owners := lists.Filter(held, func(h *candidate.Candidate) bool { return sameOrigin(h, c) })
 		// One line of code can feed several holders, and then it is not known which is meant.
 		if c.Holder != "" || len(owners) != 1 {
 			continue
@@ -80,9 +87,7 @@ func sameOrigin(a, b *candidate.Candidate) bool {
 		if len(c.Sites) == 0 {
 			return nil
 		}
-		return slices.DeleteFunc(slices.Clone(c.TopSites()[0].Stack), func(f *snapshot.Frame) bool {
-			return symbol.IsStandard(symbol.Package(f.Function))
-		})
+		return slices.DeleteFunc(slices.Clone(c.TopSites()[0].Stack), names.IsStandard)
 	}
 	x, y := origin(a), origin(b)
 	return len(x) > 0 && slices.EqualFunc(x, y, func(x, y *snapshot.Frame) bool { return x.Function == y.Function && x.Line == y.Line })
@@ -98,7 +103,7 @@ func boundSince(a outlook.Answer, bytes int64, elapsed time.Duration) *outlook.A
 	stop.In -= elapsed
 	stop.Seconds = int64(math.Ceil(stop.In.Seconds()))
 	if a.Stop = &stop; a.Test != nil {
-		a.Test = &outlook.Test{What: a.Test.What, In: stop.In}
+		a.Test = &plumbing.Awaited{What: a.Test.What, In: stop.In}
 	}
 	return &a
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -20,26 +21,16 @@ const (
 	mostProcessNotes = 8
 )
 
-// A process is the judgement on one process's snapshots.
-type process struct {
-	judgement
-	snapshots []*snapshot.Snapshot
-}
-
 // A family is all the processes that were read.
 type family struct {
 	// judged come most important first. steps ended too soon to matter.
-	judged, steps []process
+	judged, steps []*judgement
 	// hasUnread is set if a Go or Java program of the command was not read.
 	hasUnread bool
 }
 
 func examineEach(snapshots []*snapshot.Snapshot, options Options) family {
-	var all []process
-	for _, own := range snapshot.EachProcess(snapshots) {
-		own = slices.DeleteFunc(slices.Clone(own), func(s *snapshot.Snapshot) bool { return s == nil })
-		all = append(all, process{examine(own, options), own})
-	}
+	all := lists.Map(snapshot.EachProcess(snapshots), func(own []*snapshot.Snapshot) *judgement { return examine(own, options) })
 	f := family{hasUnread: slices.ContainsFunc(all[0].snapshots, func(s *snapshot.Snapshot) bool { return s.WorkersUnseen })}
 	for _, p := range all {
 		if len(all) > 1 && p.isStepOf(all) {
@@ -51,34 +42,34 @@ func examineEach(snapshots []*snapshot.Snapshot, options Options) family {
 	if len(f.judged) == 0 {
 		f.judged, f.steps = f.steps, nil
 	}
-	slices.SortStableFunc(f.judged, func(a, b process) int { return slices.Compare(b.importance(), a.importance()) })
+	slices.SortStableFunc(f.judged, func(a, b *judgement) int { return slices.Compare(b.importance(), a.importance()) })
 	return f
 }
 
 // isStepOf reports whether the process ended within seconds, and was either seen only once, or gained
 // nothing and was over before another began.
-func (p process) isStepOf(all []process) bool {
-	last := p.snapshots[len(p.snapshots)-1]
-	if !last.CutShort || last.OutOfMemory || len(p.snapshots) >= trend.ShapePoints || last.Time.Sub(last.Target.StartTime) > longestStep {
+func (j *judgement) isStepOf(all []*judgement) bool {
+	last := j.snapshots[len(j.snapshots)-1]
+	if !last.CutShort || last.OutOfMemory || len(j.snapshots) >= trend.ShapePoints || last.Time.Sub(last.Target.StartTime) > longestStep {
 		return false
 	}
-	follows := func(other process) bool { return other.snapshots[0].Time.After(last.Time) }
-	return len(p.snapshots) == 1 || len(p.Suspects) == 0 && slices.ContainsFunc(all, follows)
+	follows := func(other *judgement) bool { return other.snapshots[0].Time.After(last.Time) }
+	return len(j.snapshots) == 1 || len(j.Suspects) == 0 && slices.ContainsFunc(all, follows)
 }
 
 // importance orders processes. Of those without a suspect, one that spiked leads, and an idle one does not.
-func (p process) importance() []int64 {
-	verdict := int64(slices.Index([]Verdict{NoLeak, Inconclusive, Leak}, p.Verdict))
+func (j *judgement) importance() []int64 {
+	verdict := int64(slices.Index([]Verdict{NoLeak, Inconclusive, Leak}, j.Verdict))
 	switch {
-	case p.Verdict != NoLeak && len(p.Suspects) > 0:
-		return []int64{verdict, 2, p.Suspects[0].GrowthBytesPerSecond}
-	case p.w == nil || isIdle(p.w):
+	case j.Verdict != NoLeak && len(j.Suspects) > 0:
+		return []int64{verdict, 2, j.Suspects[0].GrowthBytesPerSecond}
+	case j.w == nil || isIdle(j.w):
 		return []int64{verdict, 0}
 	}
-	return []int64{verdict, 1, int64(len(p.Spikes)), p.DetectionFloorBytesPerSecond}
+	return []int64{verdict, 1, int64(len(j.Spikes)), j.DetectionFloorBytesPerSecond}
 }
 
-func (p process) name() string { return fmt.Sprintf("pid %d (%s)", p.Target.PID, p.Target.Program) }
+func (j *judgement) name() string { return fmt.Sprintf("pid %d (%s)", j.Target.PID, j.Target.Program) }
 
 // result is that of the most important process, with the suspects and the verdicts of the others.
 func (f family) result() *Result {
@@ -134,7 +125,7 @@ func (f family) addUp(r *Result) {
 }
 
 func (f family) describe(r *Result) {
-	alike := len(slices.DeleteFunc(slices.Clone(f.judged), func(p process) bool { return p.Verdict != r.Verdict }))
+	alike := len(lists.Filter(f.judged, func(p *judgement) bool { return p.Verdict == r.Verdict }))
 	switch lead := f.judged[0].name(); {
 	case len(f.judged) == 1:
 	case r.Verdict == NoLeak:

@@ -5,8 +5,11 @@ package analyze
 import (
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
+	"github.com/leakhunt/leakhunt/analyze/internal/past"
+	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
@@ -99,16 +102,16 @@ type Point struct {
 }
 
 // Basis says where a heap size comes from.
-type Basis string
+type Basis = window.Basis
 
 // The bases.
 const (
-	BasisGraph   Basis = "graph"   // reachable bytes, exact
-	BasisProfile Basis = "profile" // the in-use total, sampled
+	BasisGraph   Basis = window.Graphs   // reachable bytes, exact
+	BasisProfile Basis = window.Profiles // the in-use total, sampled
 	// BasisHistogram is a JVM's class histogram.
-	BasisHistogram Basis = "histogram"
+	BasisHistogram Basis = window.Histograms
 	// BasisGoroutines is an inspection of a goroutine dump, which shows no heap.
-	BasisGoroutines Basis = "goroutines"
+	BasisGoroutines Basis = window.NoHeap
 )
 
 // RSSParts add up to the resident set. A part that cannot be told apart is
@@ -230,6 +233,34 @@ const (
 	Medium Confidence = "medium"
 	High   Confidence = "high"
 )
+
+// A Module is a Go module of the program, with its Path and Version. Path is "std" for the standard
+// library, and Main is set for the user's own module.
+type Module = cause.Module
+
+// An Activity is one stack that adds to a suspect, or removes from it.
+type Activity struct {
+	// Observed is set when a trace saw it, Count times. Otherwise it comes from the code.
+	Observed  bool    `json:"observed"`
+	Count     int64   `json:"count,omitempty"`
+	PerSecond float64 `json:"per_second,omitempty"`
+	// Bytes is the native memory that it touched first.
+	Bytes int64 `json:"bytes,omitempty"`
+	// Stack is leaf first.
+	Stack []Frame `json:"stack"`
+}
+
+// Gathered is how many of a suspect's members had arrived by each Time of its Series. From is
+// "members" if those carry their times, or "goroutines" if it is when they began to wait.
+type Gathered = past.Gathered
+
+// Arrivals counts the Members that had arrived by a Time.
+type Arrivals = past.Arrivals
+
+// Waste is the Bytes that a fix would free without losing a member. By is "pinned" (a small part keeps
+// a large array), "stale" (pointers beyond a slice's length), "sparse" (an emptied map) or "duplicate"
+// (equal strings).
+type Waste = snapshot.Waste
 
 // A Site is one allocation stack of a suspect.
 type Site struct {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/spikes"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -41,15 +42,9 @@ func (r *Result) addSpikes(found []spikes.Spike, all []*snapshot.Snapshot) {
 	for i, s := range all {
 		r.Snapshots[i].RSSBytes = s.Memory.RSSBytes
 	}
-	if len(found) > 0 {
-		w := window.Of(all[len(all)-1:])
-		for _, s := range found {
-			w.Target = s.Target
-			r.Spikes = append(r.Spikes, spikeOf(s, w))
-		}
-	}
+	r.Spikes = lists.Map(found, func(s spikes.Spike) Spike { return spikeOf(s, all[len(all)-1]) })
 	r.leadWithEnd(found)
-	survived := slices.DeleteFunc(slices.Clone(found), func(s spikes.Spike) bool { return s.Fatal })
+	survived := lists.Filter(found, func(s spikes.Spike) bool { return !s.Fatal })
 	if len(survived) > 0 { // which explains why a graph found much garbage
 		r.Notes = slices.DeleteFunc(r.Notes, func(n Note) bool { return n.Code == "unreached" })
 	}
@@ -92,16 +87,15 @@ func (r *Result) leadWithEnd(found []spikes.Spike) {
 	}
 }
 
-func spikeOf(s spikes.Spike, w *window.Window) Spike {
+func spikeOf(s spikes.Spike, last *snapshot.Snapshot) Spike {
 	seconds := func(d time.Duration) float64 { return math.Round(1000*d.Seconds()) / 1000 }
-	spike := Spike{
+	w := window.Of(last)
+	w.Target = s.Target
+	return Spike{
 		Time: s.Time, Seconds: seconds(s.Duration()), RiseSeconds: seconds(s.Climb()),
 		FromBytes: s.FromBytes, PeakBytes: s.PeakBytes, Fatal: s.Fatal, OutOfMemory: s.OutOfMemory,
-		Sites: []Site{}, Goroutines: s.Goroutines, Holder: s.Holder, Memory: string(s.Memory), PID: cmp.Or(s.PID, s.Target.PID),
+		Sites:      lists.Map(s.Sites, func(site snapshot.Site) Site { return Site{Bytes: site.Bytes, Stack: framesOf(w, site.Stack)} }),
+		Goroutines: s.Goroutines, Holder: s.Holder, Memory: string(s.Memory), PID: cmp.Or(s.PID, s.Target.PID),
 		Evidence: append([]string{}, s.Evidence...), Advice: s.Advice,
 	}
-	for _, site := range s.Sites {
-		spike.Sites = append(spike.Sites, Site{Bytes: site.Bytes, Stack: framesOf(w, site.Stack)})
-	}
-	return spike
 }

@@ -1,28 +1,122 @@
 package analyze
 
 import (
-	"cmp"
 	"slices"
+	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/cause"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/past"
+	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
+	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
-const (
-	// High confidence needs this much growth. Smaller growth in a graph is real, but too little to
-	// be sure that it is a leak.
-	sureBytes = 512 << 10
-	// With too few snapshots for a trend (trend.Brief), medium confidence needs this much growth
-	// and a specific kind.
-	briefBytes = 1 << 20
-	// A report lists at most this many suspects.
-	mostSuspects = 10
-)
+// This file says of each candidate what it is, whether it will stop, and what to change.
+
+// A ranked suspect keeps the candidate that it was made of, and what each table of rules says of that.
+type ranked struct {
+	Suspect
+	of      *candidate.Candidate
+	kind    kinds.Answer
+	outlook outlook.Answer
+	past    past.Finding
+	// rate is zero if it is not known.
+	rate trend.Estimate
+	// overflow, if set, says that memory runs out before its bound is reached.
+	overflow string
+	// stands is set if it is suspected for its past, and not for its growth. maySwing is set if all that
+	// speaks for it is that it is larger at a later look.
+	stands, maySwing bool
+}
+
+// suspectsOf makes a suspect of each candidate that grows.
+func (j *judgement) suspectsOf(candidates []*candidate.Candidate) []*ranked {
+	w := j.w
+	totalBytes := w.Heap.Last() + w.Last().Memory.StackBytes
+	var suspects []*ranked
+	for _, c := range candidates {
+		found := past.Of(w, c)
+		weigh(w, c, found)
+		suspects = append(suspects, &ranked{of: c, outlook: c.Outlook(w), past: found})
+		if c.NativeBytes != nil {
+			totalBytes += c.NativeBytes.Last()
+		}
+	}
+	markOverflow(w, suspects)
+	for _, s := range suspects {
+		j.explain(s, totalBytes)
+		s.measureGrowth(w)
+	}
+	return suspects
+}
+
+// pileSuspect gives the suspect no growth: what it gained is within chance.
+func (j *judgement) pileSuspect(pile past.Pile) *ranked {
+	j.markIgnored(pile.Candidate)
+	s := &ranked{of: pile.Candidate, outlook: outlook.Answer{Outlook: outlook.Unknown, Rule: pile.Rule}, past: pile.Finding, stands: true}
+	j.explain(s, j.w.Heap.Last()+j.w.Last().Memory.StackBytes)
+	return s
+}
+
+// explain fills in the Suspect. Its share is of totalBytes.
+func (j *judgement) explain(s *ranked, totalBytes int64) {
+	w, c := j.w, s.of
+	s.kind = kinds.Classify(c.Facts)
+	s.Suspect = Suspect{
+		ID: idOf(c), Ignored: c.Ignored, Kind: s.kind.Kind, Outlook: s.outlook.Outlook, Rules: Rules{Kind: s.kind.Rule, Outlook: s.outlook.Rule},
+		Holder: c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
+		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
+		FinishedMembers: s.past.FinishedMembers, Gathered: s.past.Gathered,
+	}
+	inner := plumbing.Of(&s.Suspect)
+	inner.Steps, inner.Stands = stepsOf(c, w.Last().Graph), s.stands
+	if d := c.Facts.Descriptors; d != nil {
+		inner.CountsDescriptors, inner.DescriptorsPerSecond = true, d.PerSecond
+	}
+	if totalBytes > 0 && !w.Delta() {
+		s.Share = min(1, float64(s.Bytes)/float64(totalBytes))
+	}
+	if stop := s.outlook.Stop; stop != nil {
+		s.Bound = &stop.Bound
+	}
+	if s.past.Waste.Bytes > 0 {
+		s.Waste = &s.past.Waste
+	}
+	s.Sites = lists.Map(c.TopSites(), func(site candidate.Site) Site { return siteOf(w, site.Site) })
+	by := cause.Of(w, c)
+	s.addCause(w, by)
+	s.Evidence, s.Advice = s.evidence(w), s.advice(by)
+	s.setConfidence(w)
+	// The ID stays, so that it does not depend on whether the source is at hand.
+	if name := j.sourceName(c); name != "" {
+		if i := slices.Index(s.Path, s.Holder); i >= 0 {
+			s.Path[i] = name
+		}
+		s.Evidence = append(s.Evidence, "its name here is from the source of the adding line; without that it is "+s.Holder)
+		s.Holder = name
+	}
+}
+
+func (s *ranked) measureGrowth(w *window.Window) {
+	s.GrowthBytes = s.of.Bytes.Rise()
+	if w.Delta() {
+		if s.GrowthBytes = s.Bytes; w.Duration() > 0 {
+			s.GrowthBytesPerSecond = int64(float64(s.Bytes) / w.Duration().Seconds())
+		}
+	} else if e := s.of.Rate(w); e.Rate >= 1 {
+		s.rate, s.GrowthBytesPerSecond, s.GrowthIntervalBytesPerSecond = e, int64(e.Rate), []int64{int64(e.Low), int64(e.High)}
+	}
+}
 
 // courseEvidence has nothing on steady growth, which the size and its curve show.
 var courseEvidence = map[trend.Course]string{
@@ -33,173 +127,122 @@ var courseEvidence = map[trend.Course]string{
 	trend.Lately:  "it rose at an even rate in the later half of the window",
 }
 
-func courseLine(c *candidate.Candidate) string {
-	return kinds.SpanBytes(c.Bytes) + "; " + courseEvidence[c.Course]
-}
-
-// A ranked suspect keeps the candidate that it was made of.
-type ranked struct {
-	Suspect
-	of      *candidate.Candidate
-	outlook outlook.Answer
-	// pile is set if it is suspected for its past, and not for its growth.
-	pile *past.Finding
-	// maySwing is set if all that speaks for it is that it is larger at a later look.
-	maySwing bool
-}
-
-// suspectsOf turns candidates, largest growth first, into suspects, most important first.
-func suspectsOf(w *window.Window, candidates []*candidate.Candidate, options Options) []ranked {
-	var out []ranked
-	for _, c := range candidates {
-		weigh(w, c)
+func (s *ranked) evidence(w *window.Window) []string {
+	c := s.of
+	course := courseEvidence[c.Course]
+	if s.datesShowCourse(w) {
+		course = ""
+	} else if course != "" && c.Facts.Descriptors == nil {
+		course = kinds.SpanBytes(c.Bytes) + "; " + course
 	}
-	totalBytes := w.Heap.Last() + w.Last().Memory.StackBytes
-	outlooks, overflow := outlooksOf(w, candidates)
-	for i, c := range candidates {
-		if c.NativeBytes != nil {
-			totalBytes += c.NativeBytes.Last()
+	lines := slices.Concat([]string{s.kind.Evidence}, s.outlook.Evidence, []string{s.overflow}, c.Evidence, []string{course, s.whyNoStack(w)})
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+	return slices.Insert(lines, min(len(lines), 1), s.past.Evidence...) // the first says what the members are
+}
+
+// whyNoStack is empty if the suspect has a stack, or nobody would expect one.
+func (s *ranked) whyNoStack(w *window.Window) string {
+	const lead = "it has no stack: "
+	switch isNative := s.Kind == NativeGrowth && s.of.Facts.Native; {
+	case len(s.Sites)+len(s.AddedBy) > 0, s.Kind == GoroutineLeak, s.Holder == "" && !isNative:
+		return ""
+	case w.Language.Managed:
+		return lead + "a heap dump does not record where objects were made"
+	case isNative && w.Basis == window.Graphs:
+		return lead + "no trace of page faults saw it grow"
+	case isNative:
+		return lead + "only a trace of page faults, with --pid, gives native memory one"
+	case w.Last().Heap == nil || len(w.Last().Heap.Sites) == 0:
+		return lead + "the program's heap profile is empty or turned off"
+	}
+	return lead + "the heap profile samples once in " + units.Bytes(sites.PeriodBytes(w)) + ", and caught none of it"
+}
+
+// advice takes the most particular: on its members, on its stop, on a limit that fails, or on its kind.
+func (s *ranked) advice(by cause.Cause) string {
+	found, stop := s.past, s.outlook.Stop
+	switch isOnMembers := found.Advice != "" && (stop == nil || found.Waste.Bytes > 0); {
+	case isOnMembers && found.Waste.By == snapshot.WastePinned && found.FinishedMembers == 0: // the copy belongs where members are added
+		return by.Advice(kinds.Answer{Advice: found.Advice, Particular: true}, true)
+	case isOnMembers:
+		return found.Advice
+	case stop != nil:
+		return stop.Advice(s.overflow != "")
+	case s.kind.TakesLimit() && s.outlook.Advice != "":
+		return s.outlook.Advice
+	}
+	return by.Advice(s.kind, s.Outlook == Unbounded || found.Weight >= past.Likely)
+}
+
+// A trace stops when it has used up its allowance of hits. One that ended sooner than this was hit
+// so often that it slowed the program, and gives no rate.
+const leastRateTime = 250 * time.Millisecond
+
+// addCause says who adds, who removes, and whose code that is.
+func (s *Suspect) addCause(w *window.Window, c cause.Cause) {
+	activityOf := func(a cause.Activity) Activity {
+		activity := Activity{Observed: a.Observed, Count: a.Count, Bytes: a.Bytes, Stack: framesOf(w, a.Stack)}
+		if activity.Stack[a.Key].Key = true; c.Traced >= leastRateTime {
+			activity.PerSecond = float64(a.Count) / c.Traced.Seconds()
 		}
-		ahead := outlooks[i]
-		s := suspectOf(w, c, ahead, overflow[i])
-		if name := options.sourceName(w, c); name != "" {
-			s.rename(name)
-		}
-		out = append(out, ranked{Suspect: s, of: c, outlook: ahead})
+		return activity
 	}
-	byStanding := func(a, b ranked) int { return cmp.Compare(b.standing(), a.standing()) }
-	slices.SortStableFunc(out, byStanding)
-	for i := 1; i < len(out); i++ {
-		if s := &out[i]; s.accused() && s.of.Descriptors == nil && isMinor(s.of, out[0].of) {
-			s.Confidence = Low
-			s.Evidence = append(s.Evidence, "it is small beside the main suspect, and may be a part of it")
-		}
+	s.OwnedBy, s.Module, s.TracedSeconds = c.OwnedBy, c.Module, c.Traced.Seconds()
+	if c.Added != nil {
+		s.AddedBy = lists.Map(c.Added, activityOf)
 	}
-	for i := range out {
-		if totalBytes > 0 && !w.Delta() {
-			out[i].Share = min(1, float64(out[i].Bytes)/float64(totalBytes))
-		}
+	if c.Removed != nil {
+		s.RemovedBy = lists.Map(c.Removed, activityOf)
 	}
-	slices.SortStableFunc(out, byStanding)
-	return out
-}
-
-// weigh doubts a candidate whose growth is offset by a fall elsewhere in the heap, or may only be
-// due to an incomplete first snapshot.
-func weigh(w *window.Window, c *candidate.Candidate) {
-	if !c.Unexplained && c.Facts.Goroutines == nil && c.HeapBytes != nil && 2*c.HeapBytes.Rise() >= c.Bytes.Rise() && w.Offsets(w.Heap, c.HeapBytes) {
-		c.Doubt("about as much was freed elsewhere, so it may only be taking that memory's place")
-	}
-	if w.Size() > 1 && w.Snapshots[0].Incomplete {
-		c.Proved = false
-		c.Doubt("the first snapshot is cut short, so this may have been there already")
-	}
-}
-
-// isMinor reports whether c is likely the bookkeeping of a larger leak: it gains a
-// twentieth as much, or a quarter as much with one member for each of that one's.
-func isMinor(c, lead *candidate.Candidate) bool {
-	oneForOne := c.Members != nil && lead.Members != nil && c.Members.SameGain(lead.Members)
-	return 20*c.Bytes.Rise() < lead.Bytes.Rise() || oneForOne && 4*c.Bytes.Rise() < lead.Bytes.Rise()
-}
-
-func confidenceOf(w *window.Window, c *candidate.Candidate, kind kinds.Answer, ahead outlook.Answer, overflows bool) Confidence {
-	isPlain := c.Course == trend.Steady && w.Size() >= window.EnoughSnapshots && c.Bytes.Rise() >= sureBytes
-	switch {
-	case c.Doubted, ahead.Stop != nil && !overflows, isYetToLast(w, c):
-	case isPlain && kind.Certain && !c.Indirect && ahead.Sure:
-		return High
-	case c.Course >= trend.InSteps, c.Course == trend.Brief && !w.Paced && kinds.Specific(kind.Kind) && c.Bytes.Rise() >= briefBytes:
-		return Medium
-	}
-	if c.Proved {
-		return Medium
-	}
-	return Low
-}
-
-// A standing orders suspects, the least important first.
-type standing int
-
-const (
-	ignored standing = iota
-	settled          // it has a bound that was read
-	doubted          // something speaks against it
-	open             // it may yet make a verdict
-	openAndUnbounded
-	accusedForNow // its bound is beyond the memory limit, or an outlook.Test may yet clear it
-	accusedFirmly
-)
-
-func (s ranked) standing() standing {
-	switch {
-	case s.Ignored:
-		return ignored
-	case s.accused() && (s.Outlook == Bounded || s.outlook.Test != nil):
-		return accusedForNow
-	case s.accused():
-		return accusedFirmly
-	case s.isSettled():
-		return settled
-	case s.of.Doubted:
-		return doubted
-	case s.Outlook == Unbounded, s.pile != nil:
-		return openAndUnbounded
-	}
-	return open
-}
-
-// isSettled reports whether a suspect is known to stop in time.
-func (s ranked) isSettled() bool {
-	return s.Confidence == Low && s.outlook.Stop != nil && s.outlook.Stop.Standing == outlook.Read
-}
-
-// accused reports whether the suspect is enough to make the verdict a leak.
-func (s *Suspect) accused() bool { return !s.Ignored && s.Confidence != Low }
-
-func suspectOf(w *window.Window, c *candidate.Candidate, ahead outlook.Answer, overflow string) Suspect {
-	if c.Descriptors != nil {
-		return descriptorSuspect(c)
-	}
-	kind := kinds.Classify(c.Facts)
-	s := Suspect{
-		ID: idOf(c), Ignored: c.Ignored, Kind: kind.Kind, Confidence: confidenceOf(w, c, kind, ahead, overflow != ""),
-		Outlook: ahead.Outlook, Rules: Rules{Kind: kind.Rule, Outlook: ahead.Rule},
-		Holder: c.Holder, Path: append([]string{}, c.Path...), Holds: c.Holds, SharedWith: c.SharedWith,
-		Bytes: c.Bytes.Last(), RetainedBytes: c.RetainedBytes, SeriesBytes: c.Bytes, SeriesMembers: c.Members,
-		GrowthBytes: c.Bytes.Rise(), Sites: []Site{}, Evidence: []string{}, Advice: kind.Advice,
-	}
-	plumbing.Of(&s).Steps = stepsOf(c, w.Last().Graph)
-	if kind.Evidence != "" {
-		s.Evidence = append(s.Evidence, kind.Evidence)
-	}
-	s.Evidence = append(s.Evidence, ahead.Evidence...)
-	if b := ahead.Stop; b != nil {
-		s.Bound = &b.Bound
-		if overflow != "" {
-			s.Evidence = append(s.Evidence, overflow)
+	if c.Removers != nil {
+		s.Removers = framesOf(w, c.Removers)
+		for i := range s.Removers {
+			s.Removers[i].Own = false
 		}
 	}
-	s.Evidence = append(s.Evidence, c.Evidence...)
-	if courseEvidence[c.Course] != "" {
-		s.Evidence = append(s.Evidence, courseLine(c))
-	}
-	if w.Delta() {
-		if s.GrowthBytes = s.Bytes; w.Duration() > 0 {
-			s.GrowthBytesPerSecond = int64(float64(s.Bytes) / w.Duration().Seconds())
+}
+
+// sourceName names a holder whose name was stripped from the executable, after the variable on the
+// source line that adds to it. It is empty if there is none.
+func (j *judgement) sourceName(c *candidate.Candidate) string {
+	if c.Unnamed && j.told.VariableAt != nil {
+		if added := cause.Of(j.w, c).Added; len(added) > 0 {
+			return j.told.VariableAt(*added[0].Line())
 		}
-	} else if e := c.Rate(w); e.Rate >= 1 {
-		s.GrowthBytesPerSecond, s.GrowthIntervalBytesPerSecond = int64(e.Rate), []int64{int64(e.Low), int64(e.High)}
 	}
-	for _, site := range c.TopSites() {
-		s.Sites = append(s.Sites, Site{Bytes: site.Bytes, Samples: site.Samples, Stack: framesOf(w, site.Stack)})
+	return ""
+}
+
+func siteOf(w *window.Window, site snapshot.Site) Site {
+	return Site{Bytes: site.Bytes, Samples: site.Samples, Stack: framesOf(w, site.Stack)}
+}
+
+func framesOf(w *window.Window, stack snapshot.Stack) []Frame {
+	goFrom := names.FirstGoFrame(stack)
+	own := names.OwnFrame(stack[goFrom:], w.Target)
+	frames, sourceNames := make([]Frame, len(stack)), map[string]string{}
+	for i, f := range stack {
+		pkg := symbol.Package(f.Function)
+		name := memo.Get(sourceNames, pkg, func() string { return cause.SourceName(w, pkg) })
+		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, Own: own >= 0 && i == goFrom+own, Package: name}
 	}
-	s.explain(w, c, kind)
-	switch {
-	case ahead.Stop != nil:
-		s.Advice = ahead.Stop.Advice(overflow != "")
-	case kind.TakesLimit():
-		s.Advice = cmp.Or(ahead.Advice, s.Advice)
+	return frames
+}
+
+// stepsOf returns the path to a candidate's members. For leaked goroutines that is the path to
+// their stacks, unless the graph puts next to no heap under those, because something else reaches
+// it first.
+func stepsOf(c *candidate.Candidate, g *snapshot.Graph) []snapshot.Step {
+	if g != nil && c.Facts.Goroutines != nil {
+		for _, h := range g.Holders {
+			const leastBytesEach = 64
+			if h.Kind == snapshot.StepGoroutine && h.Name == c.Facts.Goroutines.Function && h.Bytes >= leastBytesEach*h.Refs {
+				return []snapshot.Step{h.Step}
+			}
+		}
 	}
-	return s
+	if len(c.Focus) > 0 {
+		return c.Focus[0].Path
+	}
+	return c.Steps
 }

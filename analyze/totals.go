@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -22,20 +23,19 @@ func targetOf(w *window.Window) Target {
 }
 
 // pointsOf returns each snapshot's totals.
-func pointsOf(all []*snapshot.Snapshot, w *window.Window, usable bool) []Point {
+func pointsOf(w *window.Window) []Point {
 	var points []Point
 	var splitter totals.Splitter
-	for i, s := range all {
+	for i, s := range w.All {
 		_, judged := slices.BinarySearch(w.Indexes, i)
-		p := Point{Time: s.Time, Skipped: usable && !judged, RSSBytes: s.Memory.RSSBytes, Goroutines: window.Goroutines(s)}
-		if bytes, ok := window.HeapBytes(s, window.Profiles); ok {
-			p.HeapBytes, p.Basis = &bytes, BasisProfile
-		}
-		if bytes, ok := window.HeapBytes(s, window.Histograms); ok {
-			p.HeapBytes, p.Basis = &bytes, BasisHistogram
+		p := Point{Time: s.Time, Skipped: !w.Mixed && !judged, RSSBytes: s.Memory.RSSBytes, Goroutines: window.Goroutines(s)}
+		for _, basis := range []Basis{BasisProfile, BasisHistogram, BasisGraph} {
+			if bytes, ok := window.HeapBytes(s, basis); ok {
+				p.HeapBytes, p.Basis = &bytes, basis
+			}
 		}
 		if g := s.Graph; g != nil {
-			p.HeapBytes, p.Basis, p.Approximate, p.Coverage = new(g.ReachableBytes), BasisGraph, new(g.Approximate), g.Coverage
+			p.Approximate, p.Coverage = new(g.Approximate), g.Coverage
 			p.PauseMillis = float64(g.Pause.Microseconds()) / 1000
 			p.TypedShare = float64(g.TypedBytes) / float64(max(g.ReachableBytes, 1))
 		}
@@ -73,9 +73,9 @@ func functionTable(w *window.Window) table {
 
 // agreeWith gives each suspect's holder the suspect's own size, so that a report has one
 // size for it. The holders that are counted in a suspect give up those bytes.
-func (t table) agreeWith(suspects []ranked) {
+func (t table) agreeWith(suspects []*ranked) {
 	add := func(name string, first, last int64) { t[name] = [2]int64{t[name][0] + first, t[name][1] + last} }
-	suspects = slices.DeleteFunc(slices.Clone(suspects), func(s ranked) bool { return len(s.of.Parts) == 0 })
+	suspects = lists.Filter(suspects, func(s *ranked) bool { return len(s.of.Parts) > 0 })
 	for _, s := range suspects {
 		for _, part := range s.of.Parts {
 			add(part.Holder, -part.Bytes.First(), -part.Bytes.Last())
@@ -109,18 +109,13 @@ func (t table) top(most int, weight func(row [2]int64) int64) []string {
 	return names
 }
 
-func (t table) changes() []Change {
-	out := []Change{}
+// tabulate lists what changed most, and what is largest.
+func (j *judgement) tabulate(t table) {
+	t.agreeWith(j.ranked)
 	for _, name := range t.top(mostChanges, func(row [2]int64) int64 { return max(row[1]-row[0], row[0]-row[1]) }) {
-		out = append(out, Change{Name: name, BeforeBytes: t[name][0], AfterBytes: t[name][1]})
+		j.Changes = append(j.Changes, Change{Name: name, BeforeBytes: t[name][0], AfterBytes: t[name][1]})
 	}
-	return out
-}
-
-func (t table) largest() []Usage {
-	out := []Usage{}
 	for _, name := range t.top(mostLargest, func(row [2]int64) int64 { return row[1] }) {
-		out = append(out, Usage{Name: name, Bytes: t[name][1]})
+		j.Largest = append(j.Largest, Usage{Name: name, Bytes: t[name][1]})
 	}
-	return out
 }

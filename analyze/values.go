@@ -1,10 +1,5 @@
 package analyze
 
-import (
-	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/internal/snapshot"
-)
-
 // Values says what the members of a collection have in common. [Analyze] and [Inspect] never
 // set it, since snapshots hold no values. Its texts are escaped as in Go's source.
 type Values struct {
@@ -37,22 +32,4 @@ type Pattern struct {
 type FieldValue struct {
 	Field string `json:"field"`
 	Value string `json:"value"`
-}
-
-// stepsOf returns the path to a candidate's members. For leaked goroutines that is the path to
-// their stacks, unless the graph puts next to no heap under those, because something else reaches
-// it first.
-func stepsOf(c *candidate.Candidate, g *snapshot.Graph) []snapshot.Step {
-	if g != nil && c.Facts.Goroutines != nil {
-		for _, h := range g.Holders {
-			const leastBytesEach = 64
-			if h.Kind == snapshot.StepGoroutine && h.Name == c.Facts.Goroutines.Function && h.Bytes >= leastBytesEach*h.Refs {
-				return []snapshot.Step{h.Step}
-			}
-		}
-	}
-	if len(c.Focus) > 0 {
-		return c.Focus[0].Path
-	}
-	return c.Steps
 }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 )
@@ -31,7 +31,7 @@ const (
 // wasStopped reports whether the process stood still for a third of the snapshots. A tracer stops one
 // for a moment now and then.
 func wasStopped(w *window.Window) bool {
-	stopped := slices.DeleteFunc(slices.Clone(w.Run()), func(s *snapshot.Snapshot) bool { return !s.Stopped })
+	stopped := lists.Filter(w.Run(), func(s *snapshot.Snapshot) bool { return s.Stopped })
 	return 3*len(stopped) >= len(w.Run())
 }
 
@@ -55,8 +55,8 @@ func isIdle(w *window.Window) bool {
 
 // workShare returns how much work this run did in a second, as a share of the earlier run's. It is 1
 // if they are alike, or if it is not known. What the old leak itself allocated is no work.
-func (r side) workShare(earlier side, old *ranked) float64 {
-	if r.w == nil || earlier.w == nil || r.w.Duration() == 0 || earlier.w.Duration() == 0 {
+func (j *judgement) workShare(earlier *judgement, old *ranked) float64 {
+	if j.w == nil || earlier.w == nil || j.w.Duration() == 0 || earlier.w.Duration() == 0 {
 		return 1
 	}
 	share := -1.0
@@ -66,12 +66,12 @@ func (r side) workShare(earlier side, old *ranked) float64 {
 		of         func(*window.Window) float64
 		own, least float64
 	}{{sampledAllocation, ownBytes, enoughBytes}, {countedAllocation, ownBytes, 0}, {usedCores, 0, 0}} {
-		if before, now := measure.of(earlier.w), measure.of(r.w); share < 0 && now >= 0 && before-measure.own > measure.least {
+		if before, now := measure.of(earlier.w), measure.of(j.w); share < 0 && now >= 0 && before-measure.own > measure.least {
 			// It may or may not have cost that much, and may still do.
 			share = min(max(1, now/before), now/(before-measure.own))
 		}
 	}
-	if before, now := seenAllocation(earlier.w)-ownBytes, seenAllocation(r.w); 0 <= now && now < leastWorkShare*before {
+	if before, now := seenAllocation(earlier.w)-ownBytes, seenAllocation(j.w); 0 <= now && now < leastWorkShare*before {
 		return now / before // The CPU time of a process that does nearly nothing is mostly the runtime's.
 	}
 	if share < 0 || 1/workError < share && share < workError {
@@ -109,14 +109,14 @@ func sampledAllocation(w *window.Window) float64 {
 
 // isOwnWork leaves out what the standard library does by itself, and for leakhunt's requests.
 func isOwnWork(stack snapshot.Stack) bool {
-	isForeign := func(f *snapshot.Frame) bool { return !symbol.IsStandard(symbol.Package(f.Function)) }
+	isForeign := func(f *snapshot.Frame) bool { return !names.IsStandard(f) }
 	return slices.ContainsFunc(stack, isForeign) && !slices.ContainsFunc(stack, names.InProfiler)
 }
 
 // countedAllocation returns the bytes allocated in a second by the runtime's count, or -1.
 func countedAllocation(w *window.Window) float64 {
 	total := w.Memory(func(m snapshot.Memory) int64 { return m.TotalAllocBytes })
-	if total == nil {
+	if total == nil || w.Duration() == 0 {
 		return -1
 	}
 	return float64(total.Rise()) / w.Duration().Seconds()
@@ -126,7 +126,7 @@ func countedAllocation(w *window.Window) float64 {
 // its garbage changed between graphs. It is -1 without graphs, for a JVM, which collects before
 // each dump, and where countedAllocation has the exact figure.
 func seenAllocation(w *window.Window) float64 {
-	if w.Basis != window.Graphs || w.Language.Managed || countedAllocation(w) >= 0 {
+	if w.Basis != window.Graphs || w.Language.Managed || w.Duration() == 0 || countedAllocation(w) >= 0 {
 		return -1
 	}
 	var bytes int64

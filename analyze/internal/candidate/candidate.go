@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -58,8 +59,6 @@ type Candidate struct {
 	Unnamed bool
 	// Unexplained is set for the growth of a total that nothing else accounts for.
 	Unexplained bool
-	// Descriptors is set if what grows is their number, which Members has. Bytes is then all zeros.
-	Descriptors *Descriptors
 }
 
 // A Site is an allocation stack, with how much it gained in the window.
@@ -91,11 +90,6 @@ type Handle struct {
 // Clear records a curve that is no candidate, by raising the floor to the fastest that it could be
 // growing.
 func (f *Found) Clear(t trend.Trend) { f.Floor = max(f.Floor, t.High) }
-
-// Include adds what another stage saw.
-func (f *Found) Include(other Found) {
-	f.Candidates, f.Floor = append(f.Candidates, other.Candidates...), max(f.Floor, other.Floor)
-}
 
 // Worth reports whether a curve should become a candidate. One whose growth is in doubt must also
 // be large, since any real server has dozens of small ones that swing.
@@ -190,7 +184,7 @@ func ByGrowth(a, b *Candidate) int {
 
 // Name is the holder or, without one, the allocating function. It may be empty.
 func (c *Candidate) Name() string {
-	if c.Descriptors != nil {
+	if c.Facts.Descriptors != nil {
 		return "open descriptors"
 	}
 	if c.Holder != "" || len(c.Sites) == 0 {
@@ -206,16 +200,12 @@ const MostSites = 5
 // not be the leak's: a busy holder also keeps much that comes and goes.
 func (c *Candidate) TopSites() []Site {
 	var merged []Site
-	index := map[stackkey.Key]int{}
-	for _, site := range c.Sites {
-		key := stackkey.Of(site.Stack)
-		if i, ok := index[key]; ok {
-			merged[i].Bytes += site.Bytes
-			merged[i].Samples += site.Samples
-			merged[i].GainBytes += site.GainBytes
-		} else {
-			index[key], merged = len(merged), append(merged, site)
+	for _, same := range lists.GroupBy(c.Sites, func(s Site) stackkey.Key { return stackkey.Of(s.Stack) }) {
+		sum := same[0]
+		for _, site := range same[1:] {
+			sum.Bytes, sum.Samples, sum.GainBytes = sum.Bytes+site.Bytes, sum.Samples+site.Samples, sum.GainBytes+site.GainBytes
 		}
+		merged = append(merged, sum)
 	}
 	slices.SortStableFunc(merged, func(a, b Site) int {
 		return cmp.Or(cmp.Compare(b.GainBytes, a.GainBytes), cmp.Compare(b.Bytes, a.Bytes))

@@ -1,12 +1,13 @@
 package cause
 
 import (
+	"cmp"
 	"go/token"
 	"slices"
 	"strings"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -17,30 +18,29 @@ import (
 type adviser struct {
 	Cause
 	blame
-	of   *candidate.Candidate
-	w    *window.Window
 	kind kinds.Answer
+	// goesOn is set if the growth is known not to stop.
+	goesOn bool
 }
 
-// Advice says what to change, by name. Without an adder it is the kind's own advice.
-func (cause Cause) Advice(w *window.Window, c *candidate.Candidate, kind kinds.Answer) string {
-	isUnplaced := kind.Kind == kinds.HeapGrowth && !kind.Particular && w.Basis == window.Profiles
-	switch {
-	case isUnplaced && len(c.Sites) == 0:
+// Advice says what to change, by name. Without an adder it is the kind's own advice. A library is
+// called faulty only if the growth goesOn.
+func (cause Cause) Advice(kind kinds.Answer, goesOn bool) string {
+	switch isUnplaced := kind.Kind == kinds.HeapGrowth && !kind.Particular && cause.w.Basis == window.Profiles; {
+	case isUnplaced && len(cause.of.Sites) == 0:
 		return "" // there is nothing to follow
-	case isUnplaced && w.Target.PID == 0:
+	case isUnplaced && cause.w.Target.PID == 0:
 		return kind.Advice + " On the same machine, capture --pid names the field."
 	case len(cause.Added) == 0:
 		return kind.Advice
 	}
-	return strings.TrimSpace(adviser{cause, blameOf(w, cause), c, w, kind}.advice())
+	return adviser{cause, cause.blame(), kind, goesOn}.advice()
 }
 
 func (a adviser) advice() string {
-	if a.line == nil { // the standard library does it all, on a goroutine of its own
-		return a.kind.Advice
-	}
 	switch {
+	case a.line == nil: // the standard library does it all, on a goroutine of its own
+		return a.kind.Advice
 	case a.of.Facts.Chain != nil:
 		return a.forChain()
 	case a.of.Facts.Room != nil:
@@ -73,11 +73,8 @@ func (a adviser) forChain() string {
 	if a.of.Facts.Chain.Deferred {
 		return a.at(a.line) + a.inLibrary()
 	}
-	stack, at := a.Added[0].Stack, a.line
-	if i := slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return symbol.Short(f.Function) == a.of.Step().Owner }); i >= 0 {
-		at = stack[i]
-	}
-	return names.Position(at) + " lengthens the chain. " + a.kind.Advice + a.inLibrary()
+	at, _ := lists.First(a.Added[0].Stack, func(f *snapshot.Frame) bool { return symbol.Short(f.Function) == a.of.Step().Owner })
+	return names.Position(cmp.Or(at, a.line)) + " lengthens the chain. " + a.kind.Advice + a.inLibrary()
 }
 
 // forRoom points at the code that keeps the room: what puts back into a pool, or empties a collection.
@@ -115,7 +112,7 @@ func (a adviser) forLibraryGoroutines() string {
 func (a adviser) forQueue() string {
 	var consumer string
 	switch c := a.of.Facts.Collection; {
-	case Count(a.Removed) > 0:
+	case count(a.Removed) > 0:
 		consumer = "Find out why " + names.Position(a.Removed[0].Line()) + " takes them more slowly than they come. "
 	case a.Removed != nil:
 		consumer = "Find out why nothing takes them. "
@@ -134,7 +131,7 @@ func (a adviser) forOwnCollection() string {
 	case a.othersBalance:
 		return "What is added through " + names.Position(a.partingCall()) + " stays, while other callers' members leave: see that " +
 			symbol.Short(a.Removed[0].Line().Function) + " runs for it too."
-	case Count(a.Removed) > 0:
+	case count(a.Removed) > 0:
 		return names.Position(a.Removed[0].Line()) + " removes some but not all: find the paths that miss it."
 	case a.kind.Kind == kinds.RetainedListener && a.hasRemover():
 		return "Undo each registration at " + adder + " when its task ends, with " + symbol.Short(a.Removers[0].Function) + "."
@@ -161,12 +158,15 @@ func (a adviser) forLibraryCollection() string {
 		return a.yourCall() + " adds them. Close or undo what it makes, or make fewer. If it leaves you nothing to undo, " + fault
 	case undo != "":
 		return "Call " + undo + " for each that is done with, or add fewer. If that is not yours to call, " + fault
-	case Count(a.Removed) > 0:
-		return names.Position(a.Removed[0].Line()) + " removes some but not all." + a.orLibrary()
+	case a.kind.Kind == kinds.GrowingCollection && !a.goesOn:
+		return "It is kept by " + a.library.name() + ", and may be a cache whose limit was not read. " +
+			"Look for a size or an expiry to set, and for a newer version only if it never levels off."
+	case count(a.Removed) > 0:
+		return names.Position(a.Removed[0].Line()) + " removes some but not all." + a.inLibrary()
 	case a.hasRemover():
-		return "See why " + names.Position(a.Removers[0]) + " does not remove them." + a.orLibrary()
+		return "See why " + names.Position(a.Removers[0]) + " does not remove them." + a.inLibrary()
 	}
-	return a.kind.Advice + a.orLibrary()
+	return a.kind.Advice + a.inLibrary()
 }
 
 // undoMethod returns an exported method that takes back what the adder adds, or "". It is one of the type
@@ -193,4 +193,23 @@ func (a adviser) undoMethod() string {
 		}
 	}
 	return ""
+}
+
+// orLibrary ends advice that the user may have no way to follow.
+func (a adviser) orLibrary() string {
+	if a.call == nil {
+		return a.inLibrary()
+	}
+	return " If " + names.Method(a.callee.Function) + " leaves you nothing to close, the fault is in " + a.library.name() + "."
+}
+
+// inLibrary ends advice on a line that only the library can change.
+func (a adviser) inLibrary() string {
+	switch {
+	case a.library == nil:
+		return ""
+	case a.goesOn:
+		return " That code is in " + a.library.name() + ": look for a newer version."
+	}
+	return " That code is in " + a.library.name() + ": if it never levels off, look for a newer version."
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -57,25 +58,23 @@ func withoutHooks(stacks []snapshot.TracedStack) []snapshot.TracedStack {
 // leakingAdder returns the index of the adder whose members stay, while those of the others are removed.
 // It is -1 if they cannot be told apart. A stack belongs to the adder with which it shares most callers.
 func (cause Cause) leakingAdder(sites []candidate.Site) int {
-	if len(cause.Added) < 2 || Count(cause.Removed) == 0 {
+	if len(cause.Added) < 2 || count(cause.Removed) == 0 {
 		return -1
 	}
-	unremoved, held := make([]float64, len(cause.Added)), make([]float64, len(cause.Added))
-	for i, a := range cause.Added {
-		unremoved[i] = float64(a.Count)
-	}
+	unremoved := lists.Map(cause.Added, func(a Activity) float64 { return float64(a.Count) })
 	var placed int64
 	for _, r := range cause.Removed {
 		if i := cause.nearestAdder(r.Stack); i >= 0 {
 			unremoved[i], placed = max(0, unremoved[i]-float64(r.Count)), placed+r.Count
 		}
 	}
-	if isMost(float64(placed), float64(Count(cause.Removed))) {
+	if isMost(float64(placed), float64(count(cause.Removed))) {
 		return dominant(unremoved)
 	}
 	// Other code removes them, so go by who allocated what is still held.
 	const leastSamples = 4
 	var samples, all int64
+	held := make([]float64, len(cause.Added))
 	for _, site := range sites {
 		if all += site.Samples; site.GainBytes <= 0 {
 			continue
@@ -94,10 +93,7 @@ func isMost(part, whole float64) bool { return part > 0 && 4*part >= 3*whole }
 
 // dominant returns the index of the value that is most of their sum, or -1.
 func dominant(values []float64) int {
-	var sum float64
-	for _, v := range values {
-		sum += v
-	}
+	sum := lists.Sum(values, func(v float64) float64 { return v })
 	return slices.IndexFunc(values, func(v float64) bool { return isMost(v, sum) })
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -30,6 +32,8 @@ type Cause struct {
 	OwnedBy string
 	// othersBalance is set if the members of all adders but the first are removed again.
 	othersBalance bool
+	w             *window.Window
+	of            *candidate.Candidate
 }
 
 // An Activity is one stack that changes the holder.
@@ -49,13 +53,13 @@ const mostStacks = 5
 
 // Of gathers the cause from the whole window.
 func Of(w *window.Window, c *candidate.Candidate) Cause {
-	var cause Cause
+	cause := Cause{w: w, of: c}
 	var code snapshot.Mechanism
 	focus := growingFocus(c)
 	if focus != nil {
 		code = mechanismOf(w, *focus)
 	}
-	cause.addTraces(w, focus, c.Facts.Native)
+	cause.addTraces(focus)
 	if i := cause.leakingAdder(c.Sites); i >= 0 {
 		cause.Added[0], cause.Added[i], cause.othersBalance = cause.Added[i], cause.Added[0], true
 	}
@@ -110,10 +114,8 @@ func mechanismOf(w *window.Window, focus snapshot.Focus) snapshot.Mechanism {
 		if s.Graph == nil {
 			continue
 		}
-		for _, m := range s.Graph.Mechanisms {
-			if m.Focus.IsSame(focus) {
-				return m
-			}
+		if m, ok := lists.First(s.Graph.Mechanisms, func(m snapshot.Mechanism) bool { return m.Focus.IsSame(focus) }); ok {
+			return m
 		}
 	}
 	return snapshot.Mechanism{}
@@ -121,38 +123,41 @@ func mechanismOf(w *window.Window, focus snapshot.Focus) snapshot.Mechanism {
 
 // addTraces sums the traces of the candidate's collection or, for native memory
 // without one, those of page faults.
-func (cause *Cause) addTraces(w *window.Window, focus *snapshot.Focus, isNative bool) {
+func (cause *Cause) addTraces(focus *snapshot.Focus) {
+	// If the holder grew and the traces saw no addition, they watched the wrong address.
+	sawAdding := func(traces []snapshot.Trace) bool {
+		return slices.ContainsFunc(traces, func(t snapshot.Trace) bool { return len(t.Added) > 0 })
+	}
+	var traces []snapshot.Trace
+	if focus != nil {
+		traces = cause.w.TracesOf(*focus)
+	}
+	if !sawAdding(traces) && cause.of.Facts.Native {
+		traces = lists.Filter(cause.w.Traces, func(t snapshot.Trace) bool { return t.Focus == nil })
+	}
+	if !sawAdding(traces) {
+		return
+	}
 	var added, removed []snapshot.TracedStack
 	decided := true
-	for _, native := range []bool{false, true} {
-		for _, t := range w.Traces {
-			isIts := t.Focus != nil && focus != nil && t.Focus.IsSame(*focus)
-			if native && t.Focus == nil && isNative || !native && isIts {
-				added, removed = append(added, t.Added...), append(removed, t.Removed...)
-				cause.Traced, decided = cause.Traced+t.Duration, decided && t.Undecided == 0 && !native
-			}
-		}
-		if len(added) > 0 {
-			break
-		}
-		// If the holder grew and the trace saw no addition, it watched the wrong address. Discard
-		// it.
-		cause.Traced, removed = 0, nil
+	for _, t := range traces {
+		added, removed = append(added, t.Added...), append(removed, t.Removed...)
+		cause.Traced, decided = cause.Traced+t.Duration, decided && t.Undecided == 0 && t.Focus != nil
 	}
-	if cause.Added = summed(withoutHooks(added)); len(added) > 0 && (decided || len(removed) > 0) {
+	if cause.Added = summed(withoutHooks(added)); decided || len(removed) > 0 {
 		cause.Removed = append([]Activity{}, summed(removed)...)
 	}
 }
 
 func summed(stacks []snapshot.TracedStack) []Activity {
 	var out []Activity
-	index := map[stackkey.Key]int{}
-	for _, s := range stacks {
-		key := stackkey.Of(s.Stack)
-		if i, ok := index[key]; ok {
-			out[i].Count, out[i].Bytes = out[i].Count+s.Count, out[i].Bytes+s.Bytes
-		} else if len(s.Stack) > 0 {
-			index[key], out = len(out), append(out, Activity{TracedStack: s, Observed: true})
+	for _, same := range lists.GroupBy(stacks, func(s snapshot.TracedStack) stackkey.Key { return stackkey.Of(s.Stack) }) {
+		sum := same[0]
+		for _, s := range same[1:] {
+			sum.Count, sum.Bytes = sum.Count+s.Count, sum.Bytes+s.Bytes
+		}
+		if len(sum.Stack) > 0 {
+			out = append(out, Activity{TracedStack: sum, Observed: true})
 		}
 	}
 	slices.SortStableFunc(out, func(a, b Activity) int { return cmp.Compare(b.Count, a.Count) })
@@ -161,8 +166,7 @@ func summed(stacks []snapshot.TracedStack) []Activity {
 
 // adders returns the stacks that can add, for when there is no trace: what allocates a chain's links,
 // opens a resource or starts a group of goroutines, or else the adders found in the executable.
-// Those that an allocation stack
-// passes through come first, since it shows that they run, and who calls them.
+// Those that an allocation stack passes through come first, since it shows that they run, and who calls them.
 func adders(w *window.Window, c *candidate.Candidate, code snapshot.Mechanism) []snapshot.Stack {
 	if chain := c.Facts.Chain; chain != nil && len(chain.Maker) > 0 {
 		return []snapshot.Stack{chain.Maker}
@@ -221,4 +225,46 @@ func containerTest(w *window.Window, c *candidate.Candidate, holderPackage strin
 func keyFrame(stack snapshot.Stack, isContainer func(pkg string) bool) int {
 	first := names.FirstGoFrame(stack)
 	return first + max(0, slices.IndexFunc(stack[first:], func(f *snapshot.Frame) bool { return !isContainer(symbol.Package(f.Function)) }))
+}
+
+func count(list []Activity) int64 {
+	return lists.Sum(list, func(a Activity) int64 { return a.Count })
+}
+
+// Facts returns what the cause says about the kind.
+func (cause Cause) Facts() kinds.Mechanism {
+	var m kinds.Mechanism
+	if len(cause.Added) == 0 {
+		return m
+	}
+	adder := cause.Added[0]
+	if cause.Module != nil && cause.Module.Path == standardPath {
+		m.Opens = kinds.ResourceMade(adder.Stack)
+	}
+	// A consumer removes members one at a time, on another goroutine than the adder's. A sweep or a
+	// flush removes many in one write, so a trace sees few removals. The numbers tell the two
+	// apart: a consumer makes at least leastTakes, and one for every addsPerTake additions.
+	const leastTakes, addsPerTake = 10, 50
+	if takes := count(cause.Removed); takes >= leastTakes && addsPerTake*takes >= count(cause.Added) {
+		if taker := cause.Removed[0]; names.Entry(taker.Stack) != names.Entry(adder.Stack) {
+			m.Consumer = symbol.Short(taker.Line().Function)
+		}
+	}
+	const nearCallers = 3
+	near := adder.Stack[adder.Key:min(len(adder.Stack), adder.Key+nearCallers)]
+	m.Registers = slices.ContainsFunc(near, func(f *snapshot.Frame) bool { return names.Registers(f.Function) })
+	for _, f := range adder.Stack[adder.Key:] {
+		if pkg := symbol.Package(f.Function); pkg != symbol.Package(adder.Line().Function) || pkg == "main" {
+			break
+		}
+		if names.WriterNouns.Ends(names.Receiver(symbol.Local(f.Function))) {
+			m.Writer = symbol.Short(f.Function)
+		}
+	}
+	for _, f := range adder.Stack {
+		if adder.Bytes > 0 && m.Batch == "" && names.InBatch(f.Function) {
+			m.Batch = symbol.Short(f.Function)
+		}
+	}
+	return m
 }

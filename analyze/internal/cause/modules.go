@@ -1,5 +1,7 @@
 package cause
 
+// This file says whose code a holder is, and whose call adds to it.
+
 import (
 	"cmp"
 	"slices"
@@ -19,13 +21,13 @@ type Module struct {
 	Main    bool   `json:"main"`
 }
 
-// StandardPath stands for the standard library, which has no module path.
-const StandardPath = "std"
+// standardPath stands for the standard library, which has no module path.
+const standardPath = "std"
 
 func (m *Module) name() string { return strings.TrimSpace(m.Path + " " + m.Version) }
 
 // isDependency reports whether a newer version could be had.
-func (m *Module) isDependency() bool { return m != nil && !m.Main && m.Path != StandardPath }
+func (m *Module) isDependency() bool { return m != nil && !m.Main && m.Path != standardPath }
 
 // holderPackage returns the import path of the package that declares the holder, if it is known.
 func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) string {
@@ -90,7 +92,7 @@ func moduleOf(w *window.Window, pkg string) *Module {
 	case best.Path != "":
 		return &Module{Path: best.Path, Version: best.Version}
 	case symbol.IsStandard(pkg):
-		return &Module{Path: StandardPath, Version: w.Target.Runtime}
+		return &Module{Path: standardPath, Version: w.Target.Runtime}
 	}
 	return nil
 }
@@ -105,4 +107,47 @@ func ownerOf(w *window.Window, c *candidate.Candidate) string {
 		}
 	}
 	return ""
+}
+
+// A blame says whose call adds to a holder. It follows the call, and not who declares the field.
+type blame struct {
+	// line is the first call of the adding stack outside the standard library, or nil.
+	line *snapshot.Frame
+	// library has that line, unless the user can edit it.
+	library *Module
+	// call is the user's own line that leads there, and callee what it calls. They are nil if the library
+	// acts by itself.
+	call, callee *snapshot.Frame
+}
+
+// nearCalls is how deep in a library a call of the user's still asks for what happens. A query through
+// database/sql reaches its driver's C code in twelve.
+const nearCalls = 12
+
+func (cause Cause) blame() blame {
+	w, stack := cause.w, cause.Added[0].Stack[cause.Added[0].Key:]
+	first := slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !names.IsStandard(f) })
+	if first < 0 {
+		return blame{}
+	}
+	stack = stack[first:]
+	own := slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) })
+	// If the holder is the user's own field, a library's container only does the adding.
+	if own > 0 && cause.Module != nil && cause.Module.Main {
+		return blame{line: stack[own]}
+	}
+	b := blame{line: stack[0]}
+	if module := moduleOf(w, symbol.Package(b.line.Function)); module.isDependency() {
+		if b.library = module; own > 0 && own <= nearCalls && !slices.ContainsFunc(stack[:own], names.RunsOn) {
+			b.call, b.callee = stack[own], stack[own-1]
+		}
+	}
+	return b
+}
+
+// yours returns the nearest line that the user can edit or, without one, the adding line.
+func (b blame) yours() *snapshot.Frame { return cmp.Or(b.call, b.line) }
+
+func (b blame) yourCall() string {
+	return "Your call to " + names.Method(b.callee.Function) + " at " + names.Position(b.call)
 }

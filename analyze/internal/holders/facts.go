@@ -62,7 +62,7 @@ func (t *table) addList(g growth, c *candidate.Candidate) {
 		c.Facts.Room = &kinds.Room{Shape: l.shape.Kind, Count: l.shape.Count, Members: l.shape.Length}
 	case l.grows():
 		c.Facts.Collection = t.collectionFacts(g)
-		c.Signs.Gather(t.w, l.members, focus.IsSame)
+		c.Signs.Gather(t.w, l.members, focus)
 		if !l.is(snapshot.ShapeBytes, snapshot.ShapeHandle) {
 			c.Members = l.members
 		}

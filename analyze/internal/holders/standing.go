@@ -2,15 +2,16 @@ package holders
 
 import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
 // Describe returns a candidate for each of some rows of the last graph, whether it grows or not. Its
-// facts are those of that one graph.
+// facts are those of that one graph, and its signs those of all.
 func Describe(w *window.Window, rows []*snapshot.FieldUsage) []*candidate.Candidate {
-	t := newTable(window.Of(w.Snapshots[w.Size()-1:]))
+	t := newTable(window.Of(w.Last()))
 	for _, row := range rows {
 		f := t.byKey[row.FieldKey]
 		f.gains, f.multiplies = true, false
@@ -29,7 +30,10 @@ func Describe(w *window.Window, rows []*snapshot.FieldUsage) []*candidate.Candid
 		} else {
 			t.gatherFacts(g, c)
 		}
-		spread(c, History(w, row))
+		history := History(w, row)
+		if spread(c, history); len(c.Focus) > 0 {
+			c.Signs.Gather(w, lists.Map(history, (*snapshot.FieldUsage).Members), c.Focus[0])
+		}
 		described = append(described, c)
 	}
 	return described

@@ -1,5 +1,5 @@
-// Package kinds names the kind of a leak. Each rule is a pure function of typed
-// facts, and the first in the table that fits gives the answer.
+// Package kinds names the kind of a leak. The rules go by typed facts alone, and the
+// first that fits gives the answer.
 package kinds
 
 import (
@@ -30,6 +30,8 @@ type Facts struct {
 	Owner              Owner
 	Goroutines         *Goroutines
 	Mechanism          Mechanism
+	// Descriptors is set if what grows is their number. The candidate's bytes are then all zeros.
+	Descriptors *Descriptors
 	// Resource is set if it is something that the standard library keeps for its caller.
 	Resource *Resource
 	// Hint is the kind that a name or a gauge suggests.

@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"cmp"
+
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -65,10 +67,7 @@ func ofCall(function string) Kind {
 	case !adds:
 		return ""
 	}
-	kind := OfType("." + method)
-	if kind == "" {
-		kind = OfType(names.Receiver(function))
-	}
+	kind := cmp.Or(OfType("."+method), OfType(names.Receiver(function)))
 	if kind == RetainedListener { // a method of a listener adds something else
 		return ""
 	}

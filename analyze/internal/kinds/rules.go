@@ -44,138 +44,90 @@ type Answer struct {
 // closed or unregistered only makes the program hang.
 func (a Answer) TakesLimit() bool { return !a.Particular && a.Kind != RetainedListener }
 
-func certainly(kind Kind, evidence, advice string) Answer {
-	return Answer{Kind: kind, Certain: true, Evidence: evidence, Advice: advice}
+func certainly(rule string, kind Kind, evidence, advice string) Answer {
+	return Answer{Rule: rule, Kind: kind, Certain: true, Evidence: evidence, Advice: advice}
 }
 
-// A rule gives an answer without a kind if it does not fit.
-type rule struct {
-	name  string
-	apply func(Facts) Answer
-}
-
-// rules are in order of the strength of their evidence. docs/verdicts.md lists them.
-var rules = []rule{
-	{"chain", chain},
-	{"timers", timers},
-	{"finalizers", finalizers},
-	{"blocked senders", blockedSenders},
-	{"goroutines", goroutines},
-	{"standard pile", standardPile},
-	{"thread-locals", threadLocals},
-	{"unused room", unusedRoom},
-	{"absent readers", absentReaders},
-	{"queue", queue},
-	{"listeners", listeners},
-	{"uncommitted", uncommitted},
-	{"native batch", nativeBatch},
-	{"hint", hint},
-	{"class loaders", classLoaders},
-	{"native", native},
-	{"collection", collection},
-}
-
-// Classify returns the answer of the first rule that fits.
+// Classify returns the answer of the first rule that fits. They are in order of the strength of their
+// evidence, and docs/verdicts.md lists them. One that does not fit gives the zero Answer.
 func Classify(f Facts) Answer {
-	answer := Answer{Kind: HeapGrowth, Rule: "default", Certain: true}
-	for _, r := range rules {
-		if a := r.apply(f); a.Kind != "" {
-			answer = a
-			answer.Rule = r.name
+	var a Answer
+	for _, rule := range []func(Facts) Answer{structure, queue, listeners, uncommitted, general} {
+		if a = rule(f); a.Kind != "" {
 			break
 		}
 	}
-	answer.Particular = answer.Advice != ""
-	answer.Advice = cmp.Or(answer.Advice, adviceFor(answer.Kind, f))
-	return answer
+	a.Particular = a.Advice != ""
+	a.Advice = cmp.Or(a.Advice, adviceFor(a.Kind, f))
+	return a
+}
+
+// structure has the rules that need only one fact.
+func structure(f Facts) Answer {
+	switch c, opened := f.Collection, f.Mechanism.Opens; {
+	case f.Descriptors != nil:
+		return f.Descriptors.answer()
+	case f.Chain != nil:
+		return chain(f.Chain)
+	case f.Root == snapshot.RootTimers: // callbacks that are registered with the runtime's clock
+		return certainly("timers", RetainedListener, Span(f.Instances)+" timers are waiting to fire", timerResource.Advice)
+	case f.Root == snapshot.RootFinalizers:
+		return certainly("finalizers", GrowingCollection, "only finalizers or cleanups keep it", finalizerAdvice)
+	case f.Goroutines != nil && f.Goroutines.Senders > 0: // they are that channel's backlog
+		return certainly("blocked senders", UnboundedChannel, units.Count(f.Goroutines.Senders)+" goroutines wait to send on the same channel", senderAdvice)
+	case f.Goroutines != nil:
+		return certainly("goroutines", GoroutineLeak, "", goroutineAdvice(f.Goroutines, f.Resource))
+	// What the standard library keeps for its caller is known by who adds to one of its own fields, or by its allocation stack.
+	case opened != nil && opened.kind != RetainedListener && c != nil:
+		return Answer{Rule: "standard pile", Kind: GrowingCollection, Evidence: c.count("entries") + " stand for " + opened.Name, Advice: opened.Advice}
+	case f.Resource != nil:
+		return Answer{Rule: "standard pile", Kind: f.Resource.kind, Evidence: "this is the memory of " + f.Resource.Name, Advice: f.Resource.Advice}
+	// A thread-local's value stays for as long as its thread does, which in a pool is for good.
+	case f.PerThread && f.Loaders:
+		return certainly("thread-locals", GrowingCollection, "a class-loader leak, through a thread-local that is left set", threadLocalAdvice+" "+loaderAdvice)
+	case f.PerThread:
+		return certainly("thread-locals", GrowingCollection, "these are the values of a thread-local, which live as long as their threads", threadLocalAdvice)
+	case f.Room != nil:
+		return unusedRoom(f.Room)
+	case c != nil && c.Unread != nil:
+		return absentReaders(c.Unread)
+	}
+	return Answer{}
 }
 
 // chain is a value that is wrapped again and again, or a function that defers without end.
-func chain(f Facts) Answer {
-	c := f.Chain
-	switch {
-	case c == nil:
-		return Answer{}
-	case c.Deferred:
-		return certainly(GrowingCollection, Span(c.Links)+" deferred calls wait for the function to return", deferAdvice)
+func chain(c *Chain) Answer {
+	if c.Deferred {
+		return certainly("chain", GrowingCollection, Span(c.Links)+" deferred calls wait for the function to return", deferAdvice)
 	}
 	links := "funcs"
 	if c.Type != "" {
 		links = c.Type + " values"
 	}
-	return certainly(GrowingCollection, "a chain of "+Span(c.Links)+" "+links+", each wrapping the one before", chainAdvice)
+	return certainly("chain", GrowingCollection, "a chain of "+Span(c.Links)+" "+links+", each wrapping the one before", chainAdvice)
 }
 
-// timers are callbacks that are registered with the runtime's clock.
-func timers(f Facts) Answer {
-	if f.Root != snapshot.RootTimers {
-		return Answer{}
-	}
-	return certainly(RetainedListener, Span(f.Instances)+" timers are waiting to fire", timerResource.Advice)
-}
-
-func finalizers(f Facts) Answer {
-	if f.Root != snapshot.RootFinalizers {
-		return Answer{}
-	}
-	return certainly(GrowingCollection, "only finalizers or cleanups keep it", finalizerAdvice)
-}
-
-// blockedSenders that pile up on one channel are that channel's backlog.
-func blockedSenders(f Facts) Answer {
-	if f.Goroutines == nil || f.Goroutines.Senders == 0 {
-		return Answer{}
-	}
-	return certainly(UnboundedChannel, units.Count(f.Goroutines.Senders)+" goroutines wait to send on the same channel", senderAdvice)
-}
-
-func goroutines(f Facts) Answer {
-	g := f.Goroutines
-	if g == nil {
-		return Answer{}
-	}
-	a := Answer{Kind: GoroutineLeak, Certain: true}
+// goroutineAdvice is empty unless they stand for connections or another resource.
+func goroutineAdvice(g *Goroutines, resource *Resource) string {
 	switch {
 	case g.Handler != "" && g.ClientsStay:
-		a.Advice = heldOpenAdvice
+		return heldOpenAdvice
 	case g.Handler != "" && g.State != snapshot.StateLock:
-		a.Advice = handlerAdvice
+		return handlerAdvice
 	case g.Handler != "":
-	case g.Connections && g.Accepted, f.Resource == serverResource:
-		a.Advice = acceptedAdvice
-	case f.Resource != nil:
-		a.Advice = f.Resource.Advice
+	case g.Connections && g.Accepted:
+		return acceptedAdvice
+	case resource != nil:
+		return resource.Advice
 	case g.Connections:
-		a.Advice = dialledAdvice
+		return dialledAdvice
 	}
-	return a
-}
-
-// threadLocals stay for as long as their thread does, which in a pool is for good.
-func threadLocals(f Facts) Answer {
-	switch {
-	case !f.PerThread:
-		return Answer{}
-	case f.Loaders:
-		return certainly(GrowingCollection, "a class-loader leak, through a thread-local that is left set", threadLocalAdvice+" "+loaderAdvice)
-	}
-	return certainly(GrowingCollection, "these are the values of a thread-local, which live as long as their threads", threadLocalAdvice)
-}
-
-func classLoaders(f Facts) Answer {
-	if !f.Loaders {
-		return Answer{}
-	}
-	return certainly(GrowingCollection, "a class-loader leak", loaderAdvice)
+	return ""
 }
 
 // unusedRoom is left in a collection that was once large.
-func unusedRoom(f Facts) Answer {
-	r := f.Room
-	if r == nil {
-		return Answer{}
-	}
-	a := Answer{Kind: GrowingCollection, Advice: roomyBufferAdvice}
+func unusedRoom(r *Room) Answer {
+	a := Answer{Rule: "unused room", Kind: GrowingCollection, Advice: roomyBufferAdvice}
 	what, members := "slices", units.Count(r.Members)+" members"
 	switch r.Shape {
 	case snapshot.ShapePool:
@@ -192,12 +144,8 @@ func unusedRoom(f Facts) Answer {
 }
 
 // absentReaders are listeners that each fill a queue which nobody reads.
-func absentReaders(f Facts) Answer {
-	if f.Collection == nil || f.Collection.Unread == nil {
-		return Answer{}
-	}
-	u := f.Collection.Unread
-	a := Answer{Kind: RetainedListener, Certain: true, Evidence: fmt.Sprintf(
+func absentReaders(u *Unread) Answer {
+	a := Answer{Rule: "absent readers", Kind: RetainedListener, Certain: true, Evidence: fmt.Sprintf(
 		"%s listeners each have a queue that fills with nobody reading: %s items in all", Span(u.Queues), Span(u.Items))}
 	if u.Registry != "" {
 		a.Advice = "Take each listener out of " + u.Registry + " when its reader goes away."
@@ -211,7 +159,7 @@ func queue(f Facts) Answer {
 	if c == nil || c.Shape == snapshot.ShapeMap || c.Indexed { // a list with an index is a cache's order of use
 		return Answer{}
 	}
-	a, waiting := Answer{Kind: UnboundedChannel, Certain: true}, c.count("items")+" wait"
+	a, waiting := Answer{Rule: "queue", Kind: UnboundedChannel, Certain: true}, c.count("items")+" wait"
 	switch isQueue := c.Shape == snapshot.ShapeChannel || c.Shape == snapshot.ShapeQueue; {
 	case isQueue && c.Unlimited && c.Capacity > 0:
 		a.Evidence = fmt.Sprintf("%s in a queue of unlimited capacity (%d)", waiting, c.Capacity)
@@ -248,10 +196,10 @@ func listeners(f Facts) Answer {
 		return Answer{}
 	}
 	o.Registry = o.Registry || f.Mechanism.Registers
-	a := Answer{Kind: RetainedListener, Certain: o.Registry, Evidence: c.count(memberNouns[c.Role]) + " are registered"}
+	a := Answer{Rule: "listeners", Kind: RetainedListener, Certain: o.Registry, Evidence: c.count(memberNouns[c.Role]) + " are registered"}
 	switch {
 	case o.Context:
-		return certainly(RetainedListener, c.count("contexts")+" wait for their parent to be cancelled", contextResource.Advice)
+		return certainly("listeners", RetainedListener, c.count("contexts")+" wait for their parent to be cancelled", contextResource.Advice)
 	case c.Role >= Channel:
 		a.Certain = a.Certain && f.Hint.Kind != UnboundedChannel
 	case o.Registry:
@@ -266,7 +214,7 @@ func listeners(f Facts) Answer {
 func uncommitted(f Facts) Answer {
 	method := cmp.Or(f.Owner.Commit, f.Owner.Flush)
 	if c := f.Collection; method == "" && f.Mechanism.Writer != "" && c != nil && c.Shape != snapshot.ShapeMap {
-		return Answer{Kind: UncommittedBytes, Evidence: c.count("writes") + " gathered through " + f.Mechanism.Writer}
+		return Answer{Rule: "uncommitted", Kind: UncommittedBytes, Evidence: c.count("writes") + " gathered through " + f.Mechanism.Writer}
 	}
 	if method == "" || f.Collection == nil && !f.Native {
 		return Answer{}
@@ -277,23 +225,31 @@ func uncommitted(f Facts) Answer {
 	}
 	// Clients, caches and loggers flush too, so a name must agree.
 	certain := f.Owner.Commit != "" || f.Hint.Kind == UncommittedBytes
-	return Answer{Kind: UncommittedBytes, Certain: certain, Evidence: gathered + " gathered, where " + method + " is there to release it"}
+	return Answer{Rule: "uncommitted", Kind: UncommittedBytes, Certain: certain, Evidence: gathered + " gathered, where " + method + " is there to release it"}
 }
 
-// nativeBatch is native memory that a write batch or a transaction is seen to fill.
-func nativeBatch(f Facts) Answer {
-	if !f.Native || f.Mechanism.Batch == "" {
-		return Answer{}
+// general has the rules for what has no telling structure. The last always fits.
+func general(f Facts) Answer {
+	switch {
+	case f.Native && f.Mechanism.Batch != "":
+		return certainly("native batch", UncommittedBytes, "its pages are first touched under "+f.Mechanism.Batch, "")
+	case f.Hint.Kind != "":
+		return hint(f)
+	case f.Loaders:
+		return certainly("class loaders", GrowingCollection, "a class-loader leak", loaderAdvice)
+	case f.Native:
+		return certainly("native", NativeGrowth, "", "")
+	case !f.Held:
+		return certainly("default", HeapGrowth, "", "")
+	case f.Root == snapshot.RootUnseen:
+		return Answer{Rule: "collection", Kind: HeapGrowth, Evidence: "these objects survived a full collection, but the dump has no path to them"}
 	}
-	return Answer{Kind: UncommittedBytes, Certain: true, Evidence: "its pages are first touched under " + f.Mechanism.Batch}
+	return collection(f.Collection)
 }
 
 // hint lets a name decide where the structure gave no kind.
 func hint(f Facts) Answer {
-	if f.Hint.Kind == "" {
-		return Answer{}
-	}
-	a := Answer{Kind: f.Hint.Kind, Evidence: "the kind is judged by " + f.Hint.Source + ", and not by structure"}
+	a := Answer{Rule: "hint", Kind: f.Hint.Kind, Evidence: "the kind is judged by " + f.Hint.Source + ", and not by structure"}
 	if f.Collection != nil {
 		a.Evidence = f.Collection.count("entries") + "; " + a.Evidence
 	}
@@ -303,26 +259,14 @@ func hint(f Facts) Answer {
 	return a
 }
 
-func native(f Facts) Answer {
-	if !f.Native {
-		return Answer{}
-	}
-	return Answer{Kind: NativeGrowth, Certain: true}
-}
-
 // collection is the general kind for any holder. It is certain only for a map of
 // data: a list may be a queue or a batch that gave no sign of it.
-func collection(f Facts) Answer {
-	c := f.Collection
-	switch {
-	case !f.Held:
-		return Answer{}
-	case f.Root == snapshot.RootUnseen:
-		return Answer{Kind: HeapGrowth, Evidence: "these objects survived a full collection, but the dump has no path to them"}
-	case c == nil:
-		return Answer{Kind: GrowingCollection}
+func collection(c *Collection) Answer {
+	a := Answer{Rule: "collection", Kind: GrowingCollection}
+	if c == nil {
+		return a
 	}
-	a := Answer{Kind: GrowingCollection, Certain: c.Shape == snapshot.ShapeMap && c.Role == Data, Evidence: c.count("entries") + " in a " + c.Type}
+	a.Certain, a.Evidence = c.Shape == snapshot.ShapeMap && c.Role == Data, c.count("entries")+" in a "+c.Type
 	if c.Closer != "" {
 		a.Evidence, a.Advice = a.Evidence+"; they are of type "+c.Closer+", which has a Close method", closeAdvice
 	}

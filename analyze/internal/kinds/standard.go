@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -24,11 +25,7 @@ type Resource struct {
 }
 
 func methodsOf(pkg, list string) []string {
-	prefixes := strings.Fields(list)
-	for i := range prefixes {
-		prefixes[i] = pkg + "." + prefixes[i]
-	}
-	return prefixes
+	return lists.Map(strings.Fields(list), func(name string) string { return pkg + "." + name })
 }
 
 var (
@@ -43,10 +40,6 @@ var (
 		Advice: "Cancel each derived context when its work ends. Use defer cancel(), but not in a loop that runs on.",
 		opens:  methodsOf("context", "WithCancel WithTimeout WithDeadline"), makes: methodsOf("context", "WithCancel WithDeadline (*cancelCtx).Done"),
 		runs: methodsOf("context", "(*cancelCtx).propagateCancel"),
-	}
-	serverResource = &Resource{
-		Name: "open HTTP server connections", kind: GoroutineLeak, Advice: acceptedAdvice,
-		makes: methodsOf("net/http", "(*conn).serve (*Server).Serve"), runs: methodsOf("net/http", "(*conn).serve (*connReader).backgroundRead"),
 	}
 )
 
@@ -98,7 +91,10 @@ var resources = []*Resource{
 		Advice: "Stop each timer or ticker when its work ends, and end the goroutine that waits on it.",
 		makes:  methodsOf("time", "NewTimer NewTicker"),
 	},
-	serverResource,
+	{
+		Name: "open HTTP server connections", kind: GoroutineLeak, Advice: acceptedAdvice,
+		makes: methodsOf("net/http", "(*conn).serve (*Server).Serve"), runs: methodsOf("net/http", "(*conn).serve (*connReader).backgroundRead"),
+	},
 	{
 		Name: "timers", kind: GoroutineLeak, runs: []string{"java.util.TimerThread.run", "util.TimerThread.run"},
 		Advice: "Call cancel() on each Timer when its owner stops, or share one: its thread keeps its tasks, and the class loader that made it.",
@@ -109,21 +105,15 @@ func startsWithOne(function string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(function, prefix) })
 }
 
-func firstResource(fits func(*Resource) bool) *Resource {
-	if i := slices.IndexFunc(resources, fits); i >= 0 {
-		return resources[i]
-	}
-	return nil
-}
-
 // ResourceRun returns the resource that has goroutines which start in a function, or nil.
 func ResourceRun(function string) *Resource {
-	return firstResource(func(r *Resource) bool { return startsWithOne(function, r.runs) })
+	found, _ := lists.First(resources, func(r *Resource) bool { return startsWithOne(function, r.runs) })
+	return found
 }
 
 // ResourceMade returns the resource whose own memory a stack allocates, or nil.
 func ResourceMade(stack snapshot.Stack) *Resource {
-	return firstResource(func(r *Resource) bool {
+	found, _ := lists.First(resources, func(r *Resource) bool {
 		for _, f := range stack {
 			if startsWithOne(f.Function, r.makes) {
 				return !r.pooled || r.Opening(stack) != nil
@@ -134,6 +124,7 @@ func ResourceMade(stack snapshot.Stack) *Resource {
 		}
 		return false
 	})
+	return found
 }
 
 // Opening returns a stack from the call by which code outside the standard library opens the resource, or nil.
@@ -144,16 +135,4 @@ func (r *Resource) Opening(stack snapshot.Stack) snapshot.Stack {
 		}
 	}
 	return nil
-}
-
-// standardPile is memory that the standard library keeps for what its caller has opened: by its
-// allocation stack in a profile, or by who adds to one of that library's own fields.
-func standardPile(f Facts) Answer {
-	switch r := f.Mechanism.Opens; {
-	case r != nil && r.kind != RetainedListener && f.Collection != nil:
-		return Answer{Kind: GrowingCollection, Evidence: f.Collection.count("entries") + " stand for " + r.Name, Advice: r.Advice}
-	case f.Resource != nil:
-		return Answer{Kind: f.Resource.kind, Evidence: "this is the memory of " + f.Resource.Name, Advice: f.Resource.Advice}
-	}
-	return Answer{}
 }

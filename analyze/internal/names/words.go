@@ -1,8 +1,6 @@
 package names
 
-import (
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
-)
+import "github.com/leakhunt/leakhunt/internal/base/symbol"
 
 // The words that programs commonly use for each kind of thing. A name is a hint, and never makes a
 // kind certain alone.

@@ -7,6 +7,7 @@
 package outlook
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -83,8 +84,9 @@ const (
 // Code is what the executable can do to a collection.
 type Code struct {
 	// Remover is the likeliest, or empty if none was found.
-	Remover string
-	Limits  []Limit
+	Remover  string
+	HasAdder bool
+	Limits   []Limit
 }
 
 // A Limit is a comparison in the code, with how its size has moved.
@@ -138,6 +140,8 @@ type Watch struct {
 	// Traced is the total time of the traces.
 	Traced         time.Duration
 	Added, Removed int64
+	// Remover is the function that was last seen to remove most.
+	Remover string
 	// Quiet is the part of Traced before the first removal.
 	Quiet time.Duration
 	// Undecided is set if some changes may have been removals.
@@ -169,7 +173,7 @@ type Neighbour struct {
 
 // Shrinks reports whether members leave the collection, or a janitor is there to take them.
 func (f Facts) Shrinks() bool {
-	return f.sawRemovals() || slices.ContainsFunc(f.sweepers(), func(s Sweeper) bool { return s.isJanitor() && !s.Adds })
+	return f.sawRemovals() || slices.ContainsFunc(f.Sweepers(), func(s Sweeper) bool { return s.isJanitor() && !s.Adds })
 }
 
 // members returns the collection's length, or nil.
@@ -183,36 +187,11 @@ func (f Facts) members() trend.Series {
 // sawRemovals reports whether members were seen to leave, by a trace or between snapshots.
 func (f Facts) sawRemovals() bool {
 	members := f.members()
-	for i := 1; i < len(members); i++ {
-		if members[i] < members[i-1] {
-			return true
-		}
-	}
-	return f.Watch != nil && f.Watch.Removed > 0 || members != nil && f.Structure.Collection.Drains
+	return !slices.IsSorted(members) || f.Watch != nil && f.Watch.Removed > 0 || members != nil && f.Structure.Collection.Drains
 }
 
-func (f Facts) sweepers() []Sweeper {
-	if f.Plan == nil {
-		return nil
-	}
-	return f.Plan.Sweepers
-}
+// Sweepers is empty without a plan.
+func (s Signs) Sweepers() []Sweeper { return cmp.Or(s.Plan, &Plan{}).Sweepers }
 
-func (f Facts) limits() []Limit {
-	if f.Code == nil {
-		return nil
-	}
-	return f.Code.Limits
-}
-
-// bytesIn returns the size after some more of the same growth.
-func (g Growth) bytesIn(d time.Duration) int64 {
-	const most = 1 << 60
-	return g.Bytes.Last() + int64(min(g.BytesPerSecond*d.Seconds(), most))
-}
-
-// seconds converts to a Duration, capped at a century so that it cannot overflow.
-func seconds(s float64) time.Duration {
-	const century = 100 * 365 * 24 * 3600
-	return time.Duration(min(max(s, 0), century) * float64(time.Second))
-}
+// Limits is empty if the code was not read.
+func (s Signs) Limits() []Limit { return cmp.Or(s.Code, &Code{}).Limits }

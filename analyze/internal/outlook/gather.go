@@ -2,8 +2,8 @@ package outlook
 
 import (
 	"slices"
-	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
@@ -21,21 +21,11 @@ type reading[T any] struct {
 func readingsOf[T any](w *window.Window, members trend.Series, pick func(*snapshot.Graph) (T, bool)) []reading[T] {
 	var readings []reading[T]
 	for i, s := range w.Snapshots {
-		if s.Graph == nil {
-			continue
-		}
 		if fact, ok := pick(s.Graph); ok {
 			readings = append(readings, reading[T]{fact, w.Seconds[i], members[i]})
 		}
 	}
 	return readings
-}
-
-func first[T any](all []T, fits func(T) bool) (found T, ok bool) {
-	if i := slices.IndexFunc(all, fits); i >= 0 {
-		return all[i], true
-	}
-	return found, false
 }
 
 // narrow follows one item of a fact's list through the readings that have it.
@@ -63,17 +53,17 @@ func pace[T any](readings []reading[T], figure func(T) int64) (perSecond, perMem
 // from the same copy of the heap, so they differ only by sampling.
 const keepsPace = 0.9
 
-// Gather sets Code, Plan and Watch from the snapshots that had one collection in focus. isIt
-// reports whether a focus is that collection.
-func (s *Signs) Gather(w *window.Window, members trend.Series, isIt func(snapshot.Focus) bool) {
+// Gather sets Code, Plan and Watch from the snapshots that had one collection in focus.
+func (s *Signs) Gather(w *window.Window, members trend.Series, focus snapshot.Focus) {
+	isIt := focus.IsSame
 	s.Code = codeOf(w, members, readingsOf(w, members, func(g *snapshot.Graph) (snapshot.Mechanism, bool) {
-		return first(g.Mechanisms, func(m snapshot.Mechanism) bool { return isIt(m.Focus) })
+		return lists.First(g.Mechanisms, func(m snapshot.Mechanism) bool { return isIt(m.Focus) })
 	}))
 	s.Plan = planOf(w, readingsOf(w, members, func(g *snapshot.Graph) (snapshot.Schedule, bool) {
-		return first(g.Schedules, func(s snapshot.Schedule) bool { return isIt(s.Focus) })
+		return lists.First(g.Schedules, func(s snapshot.Schedule) bool { return isIt(s.Focus) })
 	}))
-	s.Watch = watchOf(w, isIt)
-	s.GraphsInFocus = len(readingsOf(w, members, func(g *snapshot.Graph) (snapshot.Focus, bool) { return first(g.Focus, isIt) }))
+	s.Watch = watchOf(w.TracesOf(focus))
+	s.GraphsInFocus = len(readingsOf(w, members, func(g *snapshot.Graph) (snapshot.Focus, bool) { return lists.First(g.Focus, isIt) }))
 }
 
 func codeOf(w *window.Window, members trend.Series, readings []reading[snapshot.Mechanism]) *Code {
@@ -81,14 +71,14 @@ func codeOf(w *window.Window, members trend.Series, readings []reading[snapshot.
 		return nil
 	}
 	m := readings[len(readings)-1].fact
-	code := &Code{}
+	code := &Code{HasAdder: len(m.Adders) > 0}
 	if len(m.Removers) > 0 && len(m.Removers[0]) > 0 {
 		code.Remover = symbol.Short(m.Removers[0][0].Function)
 	}
 	for _, last := range m.Limits {
 		limit := Limit{Limit: last}
 		history := narrow(readings, func(m snapshot.Mechanism) (snapshot.Limit, bool) {
-			return first(m.Limits, func(l snapshot.Limit) bool { return sameLimit(l, last) })
+			return lists.First(m.Limits, func(l snapshot.Limit) bool { return sameLimit(l, last) })
 		})
 		limit.PerSecond, limit.PerMember = pace(history, func(l snapshot.Limit) int64 { return l.Size.Value })
 		if last.Size.Kind == snapshot.QuantityLength && w.Size() > 1 {
@@ -150,7 +140,7 @@ func sameSweeper(a, b snapshot.Sweeper) bool {
 // follow describes a sweeper as of the window's end.
 func follow(w *window.Window, all []reading[snapshot.Schedule], latest snapshot.Sweeper) Sweeper {
 	readings := narrow(all, func(s snapshot.Schedule) (snapshot.Sweeper, bool) {
-		return first(s.Sweepers, func(other snapshot.Sweeper) bool { return sameSweeper(other, latest) })
+		return lists.First(s.Sweepers, func(other snapshot.Sweeper) bool { return sameSweeper(other, latest) })
 	})
 	s := Sweeper{Sweeper: latest}
 	_, perMember := pace(readings, func(s snapshot.Sweeper) int64 { return s.Count })
@@ -166,7 +156,6 @@ func follow(w *window.Window, all []reading[snapshot.Schedule], latest snapshot.
 			!slices.ContainsFunc(readings, func(other reading[snapshot.Sweeper]) bool { return other.fact.State != latest.State })
 		return s
 	}
-	end := w.Seconds[w.Size()-1]
 	dueAt := func(at reading[snapshot.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
 	for i, at := range readings[1:] {
 		const slackSeconds = 0.5 // allows for the time that taking a snapshot takes
@@ -180,28 +169,21 @@ func follow(w *window.Window, all []reading[snapshot.Schedule], latest snapshot.
 		s.Runs = max(s.Runs, int(dueAt(last)/period)) // its ticks since the window began
 	}
 	alarm := *latest.Alarm
-	ago := time.Duration((end - last.seconds) * float64(time.Second))
+	ago := window.DurationOf(w.Seconds[w.Size()-1] - last.seconds)
 	alarm.Due, alarm.LastDue, s.Alarm = max(alarm.Due-ago, 0), max(alarm.LastDue-ago, 0), &alarm
 	return s
 }
 
-func watchOf(w *window.Window, isIt func(snapshot.Focus) bool) *Watch {
+func watchOf(traces []snapshot.Trace) *Watch {
+	countOf := func(s snapshot.TracedStack) int64 { return s.Count }
 	var watch Watch
-	for _, s := range w.Snapshots {
-		for _, t := range s.Traces {
-			if t.Focus == nil || !isIt(*t.Focus) {
-				continue
-			}
-			watch.Traced, watch.Undecided = watch.Traced+t.Duration, watch.Undecided || t.Undecided > 0
-			for _, added := range t.Added {
-				watch.Added += added.Count
-			}
-			for _, removed := range t.Removed {
-				watch.Removed += removed.Count
-			}
-			if watch.Removed == 0 {
-				watch.Quiet = watch.Traced
-			}
+	for _, t := range traces {
+		watch.Traced, watch.Undecided = watch.Traced+t.Duration, watch.Undecided || t.Undecided > 0
+		watch.Added, watch.Removed = watch.Added+lists.Sum(t.Added, countOf), watch.Removed+lists.Sum(t.Removed, countOf)
+		if watch.Removed == 0 {
+			watch.Quiet = watch.Traced
+		} else if len(t.Removed) > 0 && len(t.Removed[0].Stack) > 0 {
+			watch.Remover = symbol.Short(t.Removed[0].Stack[0].Function)
 		}
 	}
 	if watch.Traced == 0 {

@@ -18,7 +18,7 @@ const ruleLimit = "limit"
 // limitStops has a stop for each comparison in the code that adds, the soonest first.
 func (f Facts) limitStops() []Stop {
 	var stops []Stop
-	for _, l := range f.limits() {
+	for _, l := range f.Limits() {
 		s := f.limitStop(l)
 		if l.Max.Name == "" || len(l.Stack) == 0 {
 			s.advice = ""
@@ -55,13 +55,13 @@ func (f Facts) limitStop(l Limit) Stop {
 		s.text += ", but that stays at " + l.level() + " while the collection grows"
 		return s
 	}
-	s.Standing, s.In, s.event = Possible, seconds(float64(l.Max.Value-l.Size.Value)/l.PerSecond), size+" to reach "+most
+	s.Standing, s.In, s.event = Possible, window.DurationOf(float64(l.Max.Value-l.Size.Value)/l.PerSecond), size+" to reach "+most
 	// Where the code can also test for equality, it is not known which test is in use.
 	canStepOver := func(other Limit) bool {
 		return other.Exact && other.Size.Name == l.Size.Name && other.Max.Name == l.Max.Name && !other.counts()
 	}
 	switch {
-	case slices.ContainsFunc(f.limits(), canStepOver):
+	case slices.ContainsFunc(f.Limits(), canStepOver):
 		s.text += ", but may test for equality, and step over it"
 		s.advice = fmt.Sprintf("See that %s tests whether %s has reached %s, and not whether it equals it.", place, size, l.Max.Name)
 	case l.Partial:
@@ -134,7 +134,7 @@ func (f Facts) roomStops() []Stop {
 		return nil
 	}
 	s := Stop{rule: "capacity", Standing: Expected, Bound: Bound{By: ByCapacity}, In: f.fullIn()}
-	isStuck := slices.ContainsFunc(f.sweepers(), Sweeper.isStuck)
+	isStuck := slices.ContainsFunc(f.Sweepers(), Sweeper.isStuck)
 	switch f.Room.Kind {
 	case Array: // its length is not known, so neither is the size that it will have
 		s.In, s.text = 0, "it is an array of fixed length, and stops growing when that is full"
@@ -152,7 +152,7 @@ func (f Facts) roomStops() []Stop {
 			s.text = "its room was set aside beforehand, and it takes no more memory as it fills"
 		}
 		// An append outgrows any room, unless something is set to empty it.
-		if f.Room.HoldsAll && (f.Plan.Evicts() || slices.ContainsFunc(f.sweepers(), Sweeper.isJanitor)) {
+		if f.Room.HoldsAll && (f.Plan.Evicts() || slices.ContainsFunc(f.Sweepers(), Sweeper.isJanitor)) {
 			s.Standing = Read
 		}
 	case Spare: // whether it is emptied or enlarged shows only when it is full
@@ -168,7 +168,7 @@ func (f Facts) fullIn() time.Duration {
 	if f.Room.Used.Rise() <= 0 {
 		return 0
 	}
-	return seconds(f.Window.Seconds() * float64(f.Room.Capacity-f.Room.Used.Last()) / float64(f.Room.Used.Rise()))
+	return window.DurationOf(f.Window.Seconds() * float64(f.Room.Capacity-f.Room.Used.Last()) / float64(f.Room.Used.Rise()))
 }
 
 // isUnread reports whether a channel's code was read, and no goroutine was found or seen to receive from it.

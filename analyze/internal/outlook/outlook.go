@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // An Outlook is whether growth will stop, as the report writes it.
@@ -34,14 +35,8 @@ type Answer struct {
 	Sure bool
 	// Stop is set if the outlook is Bounded.
 	Stop *Stop
-	// Test is set if a moment is coming that will show whether it stops.
-	Test *Test
-}
-
-// A Test is a coming event, such as a janitor's next run. What completes "waiting for".
-type Test struct {
-	What string
-	In   time.Duration
+	// Test is set if an event is coming, such as a janitor's next run, that will show whether it stops.
+	Test *plumbing.Awaited
 }
 
 // A Bound is where growth stops, as the report writes it.
@@ -108,7 +103,7 @@ func Judge(f Facts) Answer {
 	switch {
 	case f.Proved: // the stage that proved it has added the evidence
 		return Answer{Outlook: Unbounded, Rule: "proof", Sure: true}
-	case len(f.Bytes) < 2:
+	case len(f.Bytes) < 2, f.Structure.Descriptors != nil:
 		return Answer{Outlook: Unknown, Rule: "default"}
 	}
 	stops := f.stops()
@@ -127,7 +122,8 @@ func Judge(f Facts) Answer {
 func (f Facts) bounded(s Stop) Answer {
 	lead := "it is filling: "
 	if f.BytesPerSecond > 0 && s.In > 0 {
-		s.BytesThen, lead = f.bytesIn(s.In), "it may stop in "+units.Duration(s.In)+": "
+		s.BytesThen = f.Bytes.Last() + int64(min(f.BytesPerSecond*s.In.Seconds(), 1<<60)) // capped, so that it cannot overflow
+		lead = "it may stop in " + units.Duration(s.In) + ": "
 		if s.Standing == Read {
 			lead = "it should stop at about " + units.Bytes(s.BytesThen) + ", in " + units.Duration(s.In) + ": "
 		}
@@ -137,7 +133,7 @@ func (f Facts) bounded(s Stop) Answer {
 	}
 	a := Answer{Outlook: Bounded, Rule: s.rule, Stop: &s, Evidence: []string{lead + s.text}}
 	if s.In > 0 && s.event != "" {
-		a.Test = &Test{s.event, s.In}
+		a.Test = &plumbing.Awaited{What: s.event, In: s.In}
 	}
 	return a
 }
@@ -149,7 +145,7 @@ func unknown(best Stop, stops []Stop) Answer {
 	}
 	for _, s := range stops {
 		if s.Standing == Possible && s.event != "" && (a.Test == nil || s.In < a.Test.In) {
-			a.Test = &Test{s.event, s.In}
+			a.Test = &plumbing.Awaited{What: s.event, In: s.In}
 		}
 	}
 	// The last stop says only what was not found, and any other says more.

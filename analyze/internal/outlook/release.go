@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -21,7 +22,7 @@ func (f Facts) release() Stop {
 	}
 	// A janitor may be waiting for members to age, and without the code any cache looks like a leak.
 	patience := window.Long
-	if (f.Code != nil || f.Blocked != nil) && !f.Plan.Evicts() && !slices.ContainsFunc(f.sweepers(), func(s Sweeper) bool { return s.Alarm != nil }) {
+	if (f.Code != nil || f.Blocked != nil) && !f.Plan.Evicts() && !slices.ContainsFunc(f.Sweepers(), func(s Sweeper) bool { return s.Alarm != nil }) {
 		patience = window.Lasting
 	}
 	if f.lasted() >= patience {
@@ -33,8 +34,8 @@ func (f Facts) release() Stop {
 // failedRelease returns what was seen of the removers, the consumer or the goroutines, if they fail.
 func (f Facts) failedRelease() (Stop, bool) {
 	p, c := f.Plan, f.Structure.Collection
-	stuck, isStuck := first(f.sweepers(), Sweeper.isStuck)
-	janitor, hasRun := first(f.sweepers(), func(s Sweeper) bool { return s.isJanitor() && s.Runs >= 2 && !s.Adds })
+	stuck, isStuck := lists.First(f.Sweepers(), Sweeper.isStuck)
+	janitor, hasRun := lists.First(f.Sweepers(), func(s Sweeper) bool { return s.isJanitor() && s.Runs >= 2 && !s.Adds })
 	// A context with a deadline has a timer, and adding one never cancels another.
 	mayCancel := func(s Sweeper) bool { return s.Multiplies || s.Alarm != nil && s.Runs < 2 }
 	isQueue := c != nil && !f.isUnread() && kinds.Classify(f.Structure).Kind == kinds.UnboundedChannel
@@ -49,7 +50,7 @@ func (f Facts) failedRelease() (Stop, bool) {
 		s.text = fmt.Sprintf("%s should call %s, but has been blocked (%s) in every look, with no timer to wake it", stuck.Function, stuck.Remover, stuck.State)
 	case hasRun && f.outgrewRemovals():
 		s.rule, s.text = ruleJanitor, fmt.Sprintf("%s; it ran %d times and removed some, and what it left behind still rose", janitor.describe(), janitor.Runs)
-	case f.sawNoRemoval() && slices.ContainsFunc(f.limits(), Limit.shouldHaveEvicted):
+	case f.sawNoRemoval() && slices.ContainsFunc(f.Limits(), Limit.shouldHaveEvicted):
 		s.text = "none has left in " + units.Duration(f.Watch.Traced) + " of tracing"
 	case g != nil && g.Senders > 0:
 		consumer("nothing limits the senders")
@@ -127,7 +128,7 @@ func (g Growth) gathered() time.Duration {
 	// A size that would have taken over twice the process's age was loaded at once, or came at
 	// another pace.
 	const slack = 2
-	if d := seconds(float64(g.Bytes.Last()) / g.BytesPerSecond); d <= slack*g.Age {
+	if d := window.DurationOf(float64(g.Bytes.Last()) / g.BytesPerSecond); d <= slack*g.Age {
 		return min(d, g.Age)
 	}
 	return 0

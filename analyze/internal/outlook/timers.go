@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -32,7 +33,7 @@ func (f Facts) sweepStops() []Stop {
 		if 2*members[i] < members[i-1] && members[i] <= members[0]+members[i-1]/10 && members.Last() <= members[i-1] {
 			s := Stop{rule: "sweep", Standing: Seen, Bound: Bound{By: ByTime}}
 			s.text = fmt.Sprintf("it was seen to fall from %s members to %s", units.Count(members[i-1]), units.Count(members[i]))
-			if janitor, ok := first(f.sweepers(), Sweeper.isJanitor); ok {
+			if janitor, ok := lists.First(f.Sweepers(), Sweeper.isJanitor); ok {
 				s.Field, s.In, s.text = janitor.Remover, janitor.Alarm.LastDue, s.text+"; "+janitor.describe()
 			}
 			return []Stop{s}
@@ -49,10 +50,10 @@ func (f Facts) timerStops(release Standing) []Stop {
 		stops = append(stops, Stop{rule: "deadlines", Standing: Expected, Bound: Bound{By: ByTime}, In: firstDue(b.End),
 			text: "each waits for a timer or a deadline; the newest is due in " + units.Duration(b.End.LastDue)})
 	}
-	timed := slices.DeleteFunc(slices.Clone(f.sweepers()), func(s Sweeper) bool { return s.Alarm == nil })
+	timed := lists.Filter(f.Sweepers(), func(s Sweeper) bool { return s.Alarm != nil })
 	slices.SortStableFunc(timed, func(a, b Sweeper) int { return cmp.Compare(a.Alarm.Due, b.Alarm.Due) })
 	// Members that each have a timer of their own stay until that fires, whatever else ticks.
-	if own, ok := first(timed, func(s Sweeper) bool { return s.PerMember && s.Alarm.Period == 0 && !s.Loops }); ok {
+	if own, ok := lists.First(timed, func(s Sweeper) bool { return s.PerMember && s.Alarm.Period == 0 && !s.Loops }); ok {
 		timed = []Sweeper{own}
 	}
 	for _, sweeper := range timed {

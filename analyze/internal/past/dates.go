@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -85,12 +86,7 @@ func datingOf(w *window.Window, history []*snapshot.FieldUsage) (d dating) {
 	return d
 }
 
-func (t timeline) total() (members int64) {
-	for _, count := range t.Members {
-		members += count
-	}
-	return members
-}
+func (t timeline) total() int64 { return lists.Sum(t.Members, func(n int64) int64 { return n }) }
 
 // end returns when a step ends.
 func (t timeline) end(step int) time.Time { return t.From.Add(time.Duration(step+1) * t.Step) }
@@ -133,6 +129,9 @@ func (t timeline) age() time.Duration  { return max(t.now.Sub(t.From.Add(t.Step/
 // goesOn reports whether the later half of the time since the first arrival brought a third of the members.
 // A cache fills ever more slowly.
 func (t timeline) goesOn() bool { return 3*t.countBy(t.now.Add(-t.age()/2)) <= 2*t.total() }
+
+// isArriving reports whether that has lasted up to now.
+func (t timeline) isArriving() bool { return t.goesOn() && t.age()-t.span() <= 2*t.Step }
 
 // keepsOld reports whether a quarter of the members are from the earlier half of the process's life, if that
 // is known. Few are where members are replaced.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -28,7 +29,6 @@ type facts struct {
 
 // code is what was read and seen of the code that changes a collection.
 type code struct {
-	graphsInFocus int
 	// limited is set if a limit on its size was read, and evicts if members are removed to keep to that.
 	limited, evicts bool
 	// hasNoRemover is set if an adder was found, and nothing that removes.
@@ -46,48 +46,30 @@ func factsOf(w *window.Window, row *snapshot.FieldUsage, bytes int64, c *candida
 	f.share = float64(bytes) / float64(max(w.Heap.Last()+w.Last().Memory.StackBytes, 1))
 	f.dating = datingOf(w, f.history)
 	if c != nil {
-		if f.holder = c.Holder; len(c.Focus) > 0 {
-			f.code = codeOf(w, c.Focus[0])
-		}
+		f.holder, f.code = c.Holder, codeOf(c.Signs)
 	}
 	return f
 }
 
-func codeOf(w *window.Window, focus snapshot.Focus) (c code) {
-	for _, s := range w.Snapshots {
-		if slices.ContainsFunc(s.Graph.Focus, focus.IsSame) {
-			c.graphsInFocus++
-		}
-		for _, m := range s.Graph.Mechanisms {
-			if m.Focus.IsSame(focus) {
-				c.addMechanism(m)
-			}
-		}
-		for _, plan := range s.Graph.Schedules {
-			for _, janitor := range plan.Sweepers {
-				if plan.Focus.IsSame(focus) && janitor.Alarm != nil && !janitor.Adds {
-					c.sweep = max(c.sweep, janitor.Alarm.Period, janitor.Alarm.LastDue)
-				}
-			}
-		}
+func codeOf(signs outlook.Signs) (c code) {
+	if read := signs.Code; read != nil {
+		c.hasRemover, c.hasNoRemover = read.Remover != "", read.Remover == "" && read.HasAdder
 	}
-	for _, t := range w.Traces {
-		if t.Focus != nil && t.Focus.IsSame(focus) && len(t.Removed) > 0 && len(t.Removed[0].Stack) > 0 {
-			c.remover = t.Removed[0].Stack[0].Function
-		}
-	}
-	return c
-}
-
-func (c *code) addMechanism(m snapshot.Mechanism) {
-	c.hasRemover = len(m.Removers) > 0
-	c.hasNoRemover = len(m.Adders) > 0 && !c.hasRemover
-	for _, l := range m.Limits {
+	for _, l := range signs.Limits() {
 		// A batch may overshoot a limit. One that the size is far beyond bounds nothing.
 		if !l.MeansNone() && !l.Undercharges && l.Size.Value > 0 && l.Size.Value/2 <= l.Max.Value {
 			c.limited, c.evicts = true, c.evicts || l.Effect == snapshot.LimitEvicts
 		}
 	}
+	for _, janitor := range signs.Sweepers() {
+		if janitor.Alarm != nil && !janitor.Adds {
+			c.sweep = max(c.sweep, janitor.Alarm.Period, janitor.Alarm.LastDue)
+		}
+	}
+	if signs.Watch != nil {
+		c.remover = signs.Watch.Remover
+	}
+	return c
 }
 
 func (f facts) isGoroutines() bool { return f.row.Kind == snapshot.StepGoroutine && f.row.Depth == 0 }

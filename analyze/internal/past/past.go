@@ -10,6 +10,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -37,8 +38,6 @@ type Finding struct {
 	Arriving time.Duration
 	// LikeCache says why a holder that is seen only once may just be a full cache. It may be empty.
 	LikeCache string
-	// GraphsInFocus counts the graphs that read its code.
-	GraphsInFocus int
 
 	onlyGathers bool
 }
@@ -87,13 +86,7 @@ func Piles(w *window.Window) []Pile {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Bytes.Last(), a.Bytes.Last()))
 	})
 	// A map and the list of its order are one holder.
-	var distinct []Pile
-	for _, p := range piles {
-		if !slices.ContainsFunc(distinct, func(known Pile) bool { return known.Holder == p.Holder }) {
-			distinct = append(distinct, p)
-		}
-	}
-	return distinct
+	return lists.Map(lists.GroupBy(piles, func(p Pile) string { return p.Holder }), func(same []Pile) Pile { return same[0] })
 }
 
 // Of returns what the members of a candidate that grows show.
@@ -114,6 +107,9 @@ func Of(w *window.Window, c *candidate.Candidate) Finding {
 	found := judge(f)
 	if w.Size() == 1 && found.Weight <= Listed {
 		found.LikeCache = f.likeCache()
+	}
+	if c.Facts.Room != nil { // its kind says as much
+		found.Evidence, found.Advice = nil, ""
 	}
 	return found
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -46,7 +45,7 @@ func judge(f facts) Finding {
 		}
 	}
 	found.Evidence = append(f.evidence(), found.Evidence...)
-	found.GraphsInFocus, found.onlyGathers = f.graphsInFocus, f.onlyGathers()
+	found.onlyGathers = f.onlyGathers()
 	if f.Finished != nil {
 		found.FinishedMembers = f.Finished.Members
 	}
@@ -63,7 +62,7 @@ func judge(f facts) Finding {
 		if f.isGoroutines() {
 			found.Gathered.From = "goroutines"
 		}
-		if !f.turnsOver && t.goesOn() && t.age()-t.span() <= 2*t.Step {
+		if !f.turnsOver && t.isArriving() {
 			found.Arriving = t.age()
 		}
 		if !f.loaded && t.goesOn() && t.span() >= window.Lasting {
@@ -123,7 +122,7 @@ func finishedMembers(f facts) Finding {
 			"best in one deferred step with the close.", f.Finished.Stream, f.holder)
 	}
 	if f.remover != "" {
-		found.Evidence = []string{symbol.Short(f.remover) + " removes members, and runs, but not for these"}
+		found.Evidence = []string{f.remover + " removes members, and runs, but not for these"}
 	}
 	isRing := f.row.Shape != nil && f.row.Shape.Kind != snapshot.ShapeMap && f.row.Shape.Length == f.row.Shape.Capacity
 	switch {
@@ -147,8 +146,7 @@ func (f facts) finishedStay(seenFor time.Duration) bool {
 		return seenFor >= leastStay || t.age() >= window.Lasting && f.Finished.Members >= largeMembers
 	}
 	// A long list of recent ones turns over too slowly for that to be seen.
-	isRecent := t.goesOn() && t.age()-t.span() <= 2*t.Step
-	return seenFor >= leastStay && !isRecent
+	return seenFor >= leastStay && !t.isArriving()
 }
 
 var wasteWords = map[snapshot.WasteCause]struct{ noun, evidence, advice string }{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
@@ -94,7 +95,7 @@ func (s *sampler) growing(tracks []*track) []*group {
 		return t.bytes.Range() >= s.bytesOf(leastSamples) && s.judge([]*track{t}, &groups)
 	})
 	for _, key := range []func(*track) string{byLeaf, byCaller} {
-		sets := groupBy(rest, key)
+		sets := lists.GroupBy(rest, key)
 		rest = rest[:0]
 		for _, set := range sets {
 			if !s.judge(set, &groups) {
@@ -200,7 +201,7 @@ func (s *sampler) settleByExactCount(g *group) {
 func (s *sampler) withoutReplacements(groups []*group, rest []*track) []*group {
 	least := s.bytesOf(leastSamples)
 	fallers := slices.DeleteFunc(slices.Clone(rest), func(t *track) bool { return -t.bytes.Rise() < least })
-	for _, set := range groupBy(fallers, byLeaf) {
+	for _, set := range lists.GroupBy(fallers, byLeaf) {
 		lost := s.sum(set)
 		var best *group
 		for _, g := range groups {
@@ -233,7 +234,7 @@ func (s *sampler) largest(tracks []*track) []*group {
 		total += max(t.bytes.Last(), 0)
 	}
 	var groups []*group
-	for _, set := range groupBy(tracks, byResource) {
+	for _, set := range lists.GroupBy(tracks, byResource) {
 		bytes := s.sum(set).Values
 		if bytes[0] <= 0 || float64(bytes[0]) < suspectShare*float64(total) {
 			continue

@@ -108,18 +108,5 @@ func byResource(t *track) string {
 	return t.leaf
 }
 
-func groupBy(tracks []*track, key func(*track) string) [][]*track {
-	var sets [][]*track
-	index := map[string]int{}
-	for _, t := range tracks {
-		i, ok := index[key(t)]
-		if !ok {
-			i, index[key(t)], sets = len(sets), len(sets), append(sets, nil)
-		}
-		sets[i] = append(sets[i], t)
-	}
-	return sets
-}
-
 func byLeaf(t *track) string   { return t.leaf }
 func byCaller(t *track) string { return t.caller }

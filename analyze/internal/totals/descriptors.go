@@ -1,7 +1,10 @@
 package totals
 
 import (
+	"slices"
+
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -27,29 +30,28 @@ func (a *auditor) checkDescriptors() {
 	if t.Course < trend.Brief {
 		return
 	}
-	d := &candidate.Descriptors{Sort: growingSort(a.w, open), Limit: a.w.Last().Memory.Descriptors.Limit}
+	d := &kinds.Descriptors{Open: open, Sort: growingSort(a.w, open), Limit: a.w.Last().Memory.Descriptors.Limit}
 	if a.w.Timed {
 		d.PerSecond = t.Rate
 	}
 	explained := false
-	for _, others := range [][]*candidate.Candidate{a.known, a.Candidates} {
-		for _, c := range others {
-			if goesWith(open, c.Members) || goesWith(open, c.Goroutines) {
-				c.Note("open descriptors rise in step with it: %s", d.Describe(open))
-				explained = true
-			}
+	for _, c := range slices.Concat(a.known, a.Candidates) {
+		if goesWith(open, c.Members) || goesWith(open, c.Goroutines) {
+			c.Note("open descriptors rise in step with it: %s", d.Describe())
+			explained = true
 		}
 	}
 	if explained || !t.Grows() && open.Rise() <= poolDescriptors {
 		return
 	}
-	c := &candidate.Candidate{Bytes: a.w.Zeros(), Members: open, Course: t.Course, Descriptors: d, Indirect: true}
+	c := &candidate.Candidate{Bytes: a.w.Zeros(), Members: open, Course: t.Course, Facts: kinds.Facts{Descriptors: d}, Indirect: true}
 	switch {
 	case t.Course < trend.Lately:
 		c.Doubt("a rise in load could do that too")
 	case open.Rise() <= poolDescriptors && a.w.Duration() < window.Long:
 		c.Doubt("a pool of connections could gain as many while it fills")
 	}
+	c.Note("no other suspect gains members in step with them, and the kernel's memory for them is not counted")
 	a.Candidates = append(a.Candidates, c)
 }
 

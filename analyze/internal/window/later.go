@@ -44,20 +44,20 @@ func (w *Window) LaterRise() (Rise, bool) {
 }
 
 // later returns the run's snapshots after the window's last, which lack its basis.
-func (w *Window) later() []*snapshot.Snapshot { return w.all[w.Indexes[w.Size()-1]+1 : w.run.to] }
+func (w *Window) later() []*snapshot.Snapshot { return w.All[w.Indexes[w.Size()-1]+1 : w.run.to] }
 
 // OnProfiles returns the same run on the basis of profiles, or nil unless they go on for longer.
 func (w *Window) OnProfiles() *Window {
 	if slices.ContainsFunc(w.later(), func(s *snapshot.Snapshot) bool { return s.Heap != nil }) {
-		return onBasis(Profiles, w.all, w.run, w.Keys)
+		return w.onBasis(Profiles)
 	}
 	return nil
 }
 
 // RanOutOfMemory reports whether this run, or another of the same capture, did.
 func (w *Window) RanOutOfMemory() bool {
-	return slices.ContainsFunc(w.all, func(s *snapshot.Snapshot) bool { return s.OutOfMemory })
+	return slices.ContainsFunc(w.All, func(s *snapshot.Snapshot) bool { return s.OutOfMemory })
 }
 
-// Run returns all the snapshots of the window's process, whatever their basis.
-func (w *Window) Run() []*snapshot.Snapshot { return w.all[w.run.from:w.run.to] }
+// Run returns all the snapshots of the chosen process, whatever their basis.
+func (c Choice) Run() []*snapshot.Snapshot { return c.All[c.run.from:c.run.to] }

@@ -33,44 +33,44 @@ func totalsOf(s *snapshot.Snapshot) [3]int64 {
 	return [...]int64{sampled, reachable, Goroutines(s)}
 }
 
-// Choose splits the snapshots at restarts, and returns the run to judge: the latest
-// that is long enough to show a trend, or else the longest. It is not usable when
-// the pieces are too short to trust.
-func Choose(all []*snapshot.Snapshot) (w *Window, usable bool, notes []snapshot.Note) {
-	keys := &stackkey.Cache{}
-	note := func(code, format string, args ...any) []snapshot.Note {
-		return []snapshot.Note{{Code: code, Message: fmt.Sprintf(format, args...)}}
+// Choose splits the snapshots at restarts, and returns the window over the run to judge: the latest
+// that is long enough to show a trend, or else the longest.
+func Choose(all []*snapshot.Snapshot) *Window {
+	c := Choice{All: all, Keys: &stackkey.Cache{}}
+	noting := func(code, format string, args ...any) *Window {
+		c.Notes = []snapshot.Note{{Code: code, Message: fmt.Sprintf(format, args...)}}
+		return c.onBasis(chooseBasis(c.Run()))
 	}
 	runs, reason := []processRun{{0, 1}}, ""
 	for i := 1; i < len(all); i++ {
 		if isDelta(all[i]) || isDelta(all[i-1]) {
-			return over(all, processRun{len(all) - 1, len(all)}, keys), true, note("delta-series", "A delta profile cannot be "+
-				"compared with another profile, so only the last input was judged. Take profiles without ?seconds=.")
+			c.run = processRun{len(all) - 1, len(all)}
+			return noting("delta-series", "A delta profile cannot be compared with another profile, so only the last input "+
+				"was judged. Take profiles without ?seconds=.")
 		}
-		if why := restart.Reason(all[i-1], all[i], keys); why != "" {
+		if why := restart.Reason(all[i-1], all[i], c.Keys); why != "" {
 			runs, reason = append(runs, processRun{i, i}), why
 		}
 		runs[len(runs)-1].to = i + 1
 	}
-	var chosen processRun
 	for _, r := range runs {
-		if r.size() >= min(chosen.size(), EnoughSnapshots) {
-			chosen = r
+		if r.size() >= min(c.run.size(), EnoughSnapshots) {
+			c.run = r
 		}
 	}
-	w = over(all, chosen, keys)
 	switch {
 	case len(runs) == 1:
-		return w, true, nil
-	case len(runs) > 2 && chosen.size() < EnoughSnapshots:
-		return w, false, note("restart", "The process changed %d times in %d snapshots (%s): it keeps restarting, or a "+
+		return c.onBasis(chooseBasis(all))
+	case len(runs) > 2 && c.run.size() < EnoughSnapshots:
+		c.Mixed = true
+		return noting("restart", "The process changed %d times in %d snapshots (%s): it keeps restarting, or a "+
 			"load balancer alternates between replicas. Capture from one replica's own address.", len(runs)-1, len(all), reason)
-	case chosen.size() == 1:
-		return w, false, note("restart", "The snapshots come from different processes (%s), so their difference is not "+
+	case c.run.size() == 1:
+		c.Mixed = true
+		return noting("restart", "The snapshots come from different processes (%s), so their difference is not "+
 			"growth. Take both from one run.", reason)
 	}
-	return w, true, note("restart", "The process restarted (%s). Only snapshots %d to %d, from one run, were judged.",
-		reason, chosen.from+1, chosen.to)
+	return noting("restart", "The process restarted (%s). Only snapshots %d to %d, from one run, were judged.", reason, c.run.from+1, c.run.to)
 }
 
 func isDelta(s *snapshot.Snapshot) bool { return s.Heap != nil && s.Heap.Delta }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -28,14 +29,14 @@ const (
 )
 
 // A Basis is where the heap's size comes from. No trend is ever fitted across two.
-type Basis int
+type Basis string
 
 // The bases.
 const (
-	NoHeap Basis = iota
-	Profiles
-	Graphs
-	Histograms
+	NoHeap     Basis = "goroutines"
+	Profiles   Basis = "profile"
+	Graphs     Basis = "graph"
+	Histograms Basis = "histogram"
 )
 
 // A Window is snapshots of one process, on one basis, in order.
@@ -53,28 +54,30 @@ type Window struct {
 	Paced bool
 	// Heap is the heap's size on that basis.
 	Heap trend.Series
-	Keys *stackkey.Cache
 	// Traces are those of the whole run, whatever the basis.
 	Traces []snapshot.Trace
+	Choice
+}
 
-	// all are the snapshots that Indexes refer to, and run is this process's part of them.
-	all []*snapshot.Snapshot
-	run processRun
+// A Choice is one process's part of the snapshots.
+type Choice struct {
+	// All are the snapshots that a window's Indexes refer to.
+	All  []*snapshot.Snapshot
+	Keys *stackkey.Cache
+	// Notes say why some are left out. Mixed is set if that leaves too little to judge.
+	Notes []snapshot.Note
+	Mixed bool
+	run   processRun
 }
 
 // Of returns the window over snapshots that are known to be of one process.
-func Of(snapshots []*snapshot.Snapshot) *Window {
-	return over(snapshots, processRun{0, len(snapshots)}, &stackkey.Cache{})
+func Of(snapshots ...*snapshot.Snapshot) *Window {
+	return Choice{All: snapshots, Keys: &stackkey.Cache{}, run: processRun{0, len(snapshots)}}.onBasis(chooseBasis(snapshots))
 }
 
-func over(all []*snapshot.Snapshot, r processRun, keys *stackkey.Cache) *Window {
-	return onBasis(chooseBasis(all[r.from:r.to]), all, r, keys)
-}
-
-func onBasis(basis Basis, all []*snapshot.Snapshot, r processRun, keys *stackkey.Cache) *Window {
-	w := &Window{Basis: basis, Timed: true, Keys: keys, all: all, run: r}
-	for i := r.from; i < r.to; i++ {
-		s := all[i]
+func (c Choice) onBasis(basis Basis) *Window {
+	w := &Window{Basis: basis, Timed: true, Choice: c}
+	for i, s := range c.Run() {
 		w.Target, w.Traces = merged(s.Target, w.Target), append(w.Traces, s.Traces...)
 		w.Paced = w.Paced || s.Light && basis == Graphs
 		bytes, ok := HeapBytes(s, w.Basis)
@@ -84,7 +87,7 @@ func onBasis(basis Basis, all []*snapshot.Snapshot, r processRun, keys *stackkey
 		if s.Time.IsZero() || w.Size() > 0 && !s.Time.After(w.Last().Time) {
 			w.Timed = false
 		}
-		w.Snapshots, w.Indexes, w.Heap = append(w.Snapshots, s), append(w.Indexes, i), append(w.Heap, bytes)
+		w.Snapshots, w.Indexes, w.Heap = append(w.Snapshots, s), append(w.Indexes, c.run.from+i), append(w.Heap, bytes)
 	}
 	for i, s := range w.Snapshots {
 		seconds := float64(i)
@@ -133,22 +136,14 @@ func HeapBytes(s *snapshot.Snapshot, basis Basis) (int64, bool) {
 	case basis == Profiles && s.Heap != nil:
 		return s.Heap.InUseBytes(), true
 	case basis == Histograms && s.Classes != nil:
-		var bytes int64
-		for _, c := range s.Classes {
-			bytes += c.ShallowBytes
-		}
-		return bytes, true
+		return lists.Sum(s.Classes, func(c snapshot.TypeUsage) int64 { return c.ShallowBytes }), true
 	}
 	return 0, false
 }
 
 // Goroutines counts a snapshot's goroutines.
 func Goroutines(s *snapshot.Snapshot) int64 {
-	var n int64
-	for _, g := range s.Goroutines {
-		n += g.Count
-	}
-	return n
+	return lists.Sum(s.Goroutines, func(g snapshot.GoroutineGroup) int64 { return g.Count })
 }
 
 // merged fills the gaps in t from what was known before.
@@ -181,6 +176,17 @@ func (w *Window) Duration() time.Duration {
 		return w.Last().Time.Sub(w.Snapshots[0].Time)
 	}
 	return 0
+}
+
+// DurationOf converts seconds, and caps them at a century so that they cannot overflow.
+func DurationOf(seconds float64) time.Duration {
+	const century = 100 * 365 * 24 * 3600
+	return time.Duration(min(max(seconds, 0), century) * float64(time.Second))
+}
+
+// TracesOf returns the traces of one collection.
+func (w *Window) TracesOf(focus snapshot.Focus) []snapshot.Trace {
+	return lists.Filter(w.Traces, func(t snapshot.Trace) bool { return t.Focus != nil && t.Focus.IsSame(focus) })
 }
 
 // Age is how long the process had run by the last snapshot, or zero if that is unknown.

@@ -1,0 +1,58 @@
+// Package lists has the loops over a slice that the analyser often needs, and that package slices lacks.
+package lists
+
+import "slices"
+
+// First returns the first item that fits.
+func First[T any](all []T, fits func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(all, fits); i >= 0 {
+		return all[i], true
+	}
+	return found, false
+}
+
+// Filter returns a new slice of the items that fit.
+func Filter[T any](all []T, fits func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !fits(item) })
+}
+
+// Map converts each item. The result is never nil, so that its JSON is a list.
+func Map[T, U any](all []T, convert func(T) U) []U {
+	out := make([]U, len(all))
+	for i, item := range all {
+		out[i] = convert(item)
+	}
+	return out
+}
+
+// Sum adds up a figure of each item.
+func Sum[T any, N int64 | float64](all []T, figure func(T) N) (sum N) {
+	for _, item := range all {
+		sum += figure(item)
+	}
+	return sum
+}
+
+// Index returns the items by their keys.
+func Index[T any, K comparable](all []T, key func(T) K) map[K]T {
+	index := make(map[K]T, len(all))
+	for _, item := range all {
+		index[key(item)] = item
+	}
+	return index
+}
+
+// GroupBy returns the items that have the same key, in the order in which the keys first come.
+func GroupBy[T any, K comparable](all []T, key func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range all {
+		k := key(item)
+		i, ok := index[k]
+		if !ok {
+			i = len(groups)
+			index[k], groups = i, append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
