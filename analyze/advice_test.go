@@ -188,3 +188,14 @@ func TestGoroutinesAreFoundIfTheLastSnapshotLacksThem(t *testing.T) {
 		t.Errorf("their stacks are said to take %d bytes", bytes)
 	}
 }
+
+func TestALibrarysCacheIsNotCalledFaultyWhileItMayBeFilling(t *testing.T) {
+	for age, want := range map[time.Duration]string{time.Second: "may be a cache", time.Hour: "That code is in x.io/bus/v2 v2.1.0: look for a newer version."} {
+		all := closelyWatched(snapshot.Mechanism{Removers: []snapshot.Stack{stack("x.io/bus/v2.(*Conn).drop")}},
+			&snapshot.Trace{Added: []snapshot.TracedStack{times(200, "x.io/bus/v2.(*Conn).keep x.io/bus/v2.(*Conn).loop")}})
+		for i, s := range all {
+			s.Time = epoch.Add(time.Duration(i) * age / 4)
+		}
+		expectAdvice(t, Analyze(all, Options{}).Suspects[0], want, "")
+	}
+}

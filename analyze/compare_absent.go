@@ -10,9 +10,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/lists"
-	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -124,25 +122,16 @@ func (j *judgement) floorFor(s *ranked) int64 {
 	floor := float64(j.DetectionFloorBytesPerSecond)
 	switch {
 	case s.of.Facts.Goroutines != nil && goroutines.Total(w) != nil:
-		floor = goroutines.Judge(w, countRunning(w, s.of.Facts.Goroutines.Function)).High * bytesPerMember(s)
+		count := w.Measure(func(at *snapshot.Snapshot) (int64, bool) {
+			return goroutines.Count(goroutines.Running(at.Goroutines, s.of.Facts.Goroutines.Function)), at.Goroutines != nil
+		})
+		floor = goroutines.Judge(w, count).High * bytesPerMember(s)
 	case j.follows(s):
 		floor = max(j.held.Ceilings[s.Holder], j.held.Ceilings[s.mainPart()])
 	case w.Basis == window.Graphs && len(s.of.Steps) > 0 && !s.of.Indirect && !s.of.Facts.Native:
 		floor = max(j.held.UnlistedCeiling, j.held.Ceilings[s.mainPart()])
 	}
 	return int64(math.Ceil(floor))
-}
-
-// countRunning counts the goroutines that were started with a function, or all if that is empty.
-func countRunning(w *window.Window, function string) trend.Series {
-	return w.Measure(func(s *snapshot.Snapshot) (count int64, known bool) {
-		for _, g := range s.Goroutines {
-			if function == "" || symbol.Short(names.Entry(g.Stack)) == function {
-				count += g.Count
-			}
-		}
-		return count, s.Goroutines != nil
-	})
 }
 
 func bytesPerMember(s *ranked) float64 {

@@ -191,8 +191,7 @@ func (j *judgement) rank(suspects []*ranked) (wasteful []Suspect) {
 // isMinor reports whether c is likely the bookkeeping of a larger leak: it gains a
 // twentieth as much, or a quarter as much with one member for each of that one's.
 func isMinor(c, lead *candidate.Candidate) bool {
-	oneForOne := c.Members != nil && lead.Members != nil && c.Members.SameGain(lead.Members)
-	return 20*c.Bytes.Rise() < lead.Bytes.Rise() || oneForOne && 4*c.Bytes.Rise() < lead.Bytes.Rise()
+	return 20*c.Bytes.Rise() < lead.Bytes.Rise() || c.KeepsPace(lead) && 4*c.Bytes.Rise() < lead.Bytes.Rise()
 }
 
 func (s *ranked) covers(pile past.Pile) bool {

@@ -68,7 +68,9 @@ func (j *judgement) neededFloor() float64 {
 func (j *judgement) withhold(f floor) {
 	needed := j.neededFloor()
 	j.Summary = "no lasting growth" + j.during() + ", but " + j.describeFloor(f)
-	takes := window.DurationOf(j.w.Duration().Seconds() * margin * f.all / needed) // a floor falls at best as the window grows
+	// A floor falls at best as the window grows. The cap keeps the time within reason.
+	const mostTimes = 1e4
+	takes := window.DurationOf(j.w.Duration().Seconds() * min(margin*f.all/needed, mostTimes))
 	j.await("the floor to fall to "+units.Rate(int64(needed)), 0)
 	plumbing.Of(j.Result).FloorTakes = takes
 	j.suggest("detection-floor", fmt.Sprintf("To see a leak of %s, run:", units.Rate(int64(needed))), j.observeFor(max(takes, time.Minute)))

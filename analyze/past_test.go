@@ -259,3 +259,14 @@ func TestInOneSnapshotWhatIsBuiltLikeACacheComesLast(t *testing.T) {
 		}
 	}
 }
+
+func TestWasteThatChangesNoVerdictIsLowEvenInALongQueue(t *testing.T) {
+	r := Analyze(looks(12, func(a *aged) {
+		a.started(time.Second)
+		a.x.Shape.Kind, a.x.Shape.Unlimited = snapshot.ShapeQueue, true
+		a.wastes(snapshot.WasteDuplicate, 50*mib)
+	}), Options{})
+	if got, want := verdictOnPast(r), "no-leak, low, some waste"; got != want {
+		t.Errorf("%s, want %s", got, want)
+	}
+}

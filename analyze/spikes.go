@@ -64,7 +64,7 @@ func (r *Result) leadWithEnd(found []spikes.Spike) {
 		}
 	}
 	before := "; before that, " + r.Summary
-	if r.GrowthBytes == nil && last != nil { // there were too few snapshots to say anything
+	if r.GrowthBytes == nil && last != nil && r.Verdict != Leak { // there were too few snapshots to say anything
 		before = ""
 	}
 	if last != nil && last.PID == r.Target.PID && !last.Target.StartTime.IsZero() {

@@ -153,3 +153,11 @@ func TestTheReportOnAProcessThatDiedLeadsWithWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestAFatalSpikeLeavesAProvedLeakInTheHeadline(t *testing.T) {
+	all := looks(1, func(a *aged) { a.goroutines(3000, 3000) })
+	all[0].Rises = []snapshot.Rise{exportRise(func(r *snapshot.Rise) { r.Fatal, r.EndTime = true, r.Time.Add(3*time.Second) })}
+	if r := Analyze(all, Options{}); r.Verdict != Leak || !strings.Contains(r.Summary, "; before that, 3,000 goroutines") {
+		t.Errorf("%s: %s", r.Verdict, r.Summary)
+	}
+}

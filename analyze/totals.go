@@ -91,31 +91,19 @@ func (t table) agreeWith(suspects []*ranked) {
 	}
 }
 
-// top returns the names with the largest non-zero weight.
-func (t table) top(most int, weight func(row [2]int64) int64) []string {
-	var names []string
-	heavier := func(a, b string) int { return cmp.Or(cmp.Compare(weight(t[b]), weight(t[a])), cmp.Compare(a, b)) }
-	least := int64(1)
-	for name, row := range t {
-		if weight(row) < least {
-			continue
-		}
-		at, _ := slices.BinarySearchFunc(names, name, heavier)
-		if names = slices.Insert(names, at, name); len(names) > most {
-			names = names[:most]
-			least = weight(t[names[most-1]])
-		}
-	}
-	return names
-}
-
 // tabulate lists what changed most, and what is largest.
 func (j *judgement) tabulate(t table) {
 	t.agreeWith(j.ranked)
-	for _, name := range t.top(mostChanges, func(row [2]int64) int64 { return max(row[1]-row[0], row[0]-row[1]) }) {
-		j.Changes = append(j.Changes, Change{Name: name, BeforeBytes: t[name][0], AfterBytes: t[name][1]})
+	rows := make([]Change, 0, len(t))
+	for name, row := range t {
+		rows = append(rows, Change{Name: name, BeforeBytes: row[0], AfterBytes: row[1]})
 	}
-	for _, name := range t.top(mostLargest, func(row [2]int64) int64 { return row[1] }) {
-		j.Largest = append(j.Largest, Usage{Name: name, Bytes: t[name][1]})
+	heaviest := func(most int, weight func(Change) int64) []Change {
+		top := lists.Top(rows, most, func(a, b Change) int { return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Name, b.Name)) })
+		return lists.Filter(top, func(c Change) bool { return weight(c) > 0 })
+	}
+	j.Changes = append(j.Changes, heaviest(mostChanges, func(c Change) int64 { return max(c.AfterBytes-c.BeforeBytes, c.BeforeBytes-c.AfterBytes) })...)
+	for _, c := range heaviest(mostLargest, func(c Change) int64 { return c.AfterBytes }) {
+		j.Largest = append(j.Largest, Usage{Name: c.Name, Bytes: c.AfterBytes})
 	}
 }

@@ -109,8 +109,7 @@ func sampledAllocation(w *window.Window) float64 {
 
 // isOwnWork leaves out what the standard library does by itself, and for leakhunt's requests.
 func isOwnWork(stack snapshot.Stack) bool {
-	isForeign := func(f *snapshot.Frame) bool { return !names.IsStandard(f) }
-	return slices.ContainsFunc(stack, isForeign) && !slices.ContainsFunc(stack, names.InProfiler)
+	return slices.ContainsFunc(stack, names.IsForeign) && !slices.ContainsFunc(stack, names.InProfiler)
 }
 
 // countedAllocation returns the bytes allocated in a second by the runtime's count, or -1.

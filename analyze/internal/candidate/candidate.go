@@ -137,6 +137,11 @@ func (c *Candidate) Doubt(format string, args ...any) {
 	c.Note(format, args...)
 }
 
+// KeepsPace reports whether two candidates gain members one for one.
+func (c *Candidate) KeepsPace(other *Candidate) bool {
+	return c.Members != nil && other.Members != nil && c.Members.SameGain(other.Members)
+}
+
 // Step returns the holder's own step, in a graph.
 func (c *Candidate) Step() snapshot.Step { return c.Steps[len(c.Steps)-1] }
 
@@ -207,8 +212,7 @@ func (c *Candidate) TopSites() []Site {
 		}
 		merged = append(merged, sum)
 	}
-	slices.SortStableFunc(merged, func(a, b Site) int {
+	return lists.Top(merged, MostSites, func(a, b Site) int {
 		return cmp.Or(cmp.Compare(b.GainBytes, a.GainBytes), cmp.Compare(b.Bytes, a.Bytes))
 	})
-	return merged[:min(len(merged), MostSites)]
 }

@@ -22,19 +22,18 @@ func opener(w *window.Window, r *kinds.Resource) snapshot.Stack {
 		return nil
 	}
 	var total int64
-	bytes, stacks := map[snapshot.Frame]int64{}, map[snapshot.Frame]snapshot.Stack{}
-	for i := range heap.Sites {
-		if site := &heap.Sites[i]; site.Bytes > 0 {
-			if stack := r.Opening(site.Stack); stack != nil {
-				caller := *stack[1]
-				bytes[caller], stacks[caller], total = bytes[caller]+site.Bytes, stack, total+site.Bytes
-			}
-		}
-	}
 	// One function often makes the request on one line, and sends it on the next.
 	byFunction := map[string]int64{}
-	for caller, n := range bytes {
-		byFunction[caller.Function] += n
+	bytes, stacks := map[snapshot.Frame]int64{}, map[snapshot.Frame]snapshot.Stack{}
+	for _, site := range heap.Sites {
+		if site.Bytes <= 0 {
+			continue
+		}
+		if stack := r.Opening(site.Stack); stack != nil {
+			caller := *stack[1]
+			bytes[caller], stacks[caller], total = bytes[caller]+site.Bytes, stack, total+site.Bytes
+			byFunction[caller.Function] += site.Bytes
+		}
 	}
 	callers := slices.SortedFunc(maps.Keys(bytes), func(a, b snapshot.Frame) int {
 		return cmp.Or(cmp.Compare(byFunction[b.Function], byFunction[a.Function]), cmp.Compare(bytes[b], bytes[a]), cmp.Compare(a.Line, b.Line))
@@ -48,7 +47,7 @@ func opener(w *window.Window, r *kinds.Resource) snapshot.Stack {
 // withoutHooks drops the stacks of a binding's allocation hooks. They end where C called back into Go,
 // and so do not say for whom they allocate.
 func withoutHooks(stacks []snapshot.TracedStack) []snapshot.TracedStack {
-	rest := slices.DeleteFunc(slices.Clone(stacks), func(s snapshot.TracedStack) bool { return names.IsAllocationHook(s.Stack) })
+	rest := lists.Filter(stacks, func(s snapshot.TracedStack) bool { return !names.IsAllocationHook(s.Stack) })
 	if len(rest) == 0 {
 		return stacks
 	}

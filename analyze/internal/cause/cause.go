@@ -160,8 +160,7 @@ func summed(stacks []snapshot.TracedStack) []Activity {
 			out = append(out, Activity{TracedStack: sum, Observed: true})
 		}
 	}
-	slices.SortStableFunc(out, func(a, b Activity) int { return cmp.Compare(b.Count, a.Count) })
-	return out[:min(len(out), mostStacks)]
+	return lists.Top(out, mostStacks, func(a, b Activity) int { return cmp.Compare(b.Count, a.Count) })
 }
 
 // adders returns the stacks that can add, for when there is no trace: what allocates a chain's links,

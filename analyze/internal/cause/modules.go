@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -42,16 +43,11 @@ func holderPackage(w *window.Window, c *candidate.Candidate, added []Activity) s
 	}
 	// The name of a global, a local or a goroutine has only the short package name. Look for the
 	// import path in the stacks.
-	var stacks []snapshot.Stack
-	for _, a := range added {
-		stacks = append(stacks, a.Stack)
-	}
-	for _, site := range c.Sites {
-		stacks = append(stacks, site.Stack)
-	}
-	for _, group := range w.Last().Goroutines {
-		stacks = append(stacks, group.Stack)
-	}
+	stacks := slices.Concat(
+		lists.Map(added, func(a Activity) snapshot.Stack { return a.Stack }),
+		lists.Map(c.Sites, func(site candidate.Site) snapshot.Stack { return site.Stack }),
+		lists.Map(w.Last().Goroutines, func(g snapshot.GoroutineGroup) snapshot.Stack { return g.Stack }),
+	)
 	short := names.HolderPackage(c.Holder)
 	for _, f := range slices.Concat(stacks...) {
 		if pkg := symbol.Package(f.Function); short != "" && (symbol.PackageName(pkg) == short || SourceName(w, pkg) == short) {
@@ -126,7 +122,7 @@ const nearCalls = 12
 
 func (cause Cause) blame() blame {
 	w, stack := cause.w, cause.Added[0].Stack[cause.Added[0].Key:]
-	first := slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !names.IsStandard(f) })
+	first := slices.IndexFunc(stack, names.IsForeign)
 	if first < 0 {
 		return blame{}
 	}

@@ -9,8 +9,10 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 )
@@ -47,7 +49,8 @@ func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 	c.Facts.Language = w.Language
 	growing := slices.DeleteFunc(all, func(k *class) bool { return leastParts*k.bytes.Rise() < max(w.Heap.Rise(), 1) })
 	// The program's own class says more than the arrays and strings that it holds.
-	slices.SortStableFunc(growing, func(a, b *class) int { return cmp.Compare(foreignness(a), foreignness(b)) })
+	own := lists.Filter(growing, func(k *class) bool { return !names.IsJDKClass(k.name) })
+	growing = slices.Concat(own, lists.Filter(growing, func(k *class) bool { return names.IsJDKClass(k.name) }))
 	for _, k := range growing[:min(len(growing), mostNamed)] {
 		c.Note("%s: %s instances, %s", k.name, kinds.Span(k.objects), units.Change(k.bytes.Rise()))
 	}
@@ -56,19 +59,11 @@ func Find(w *window.Window) (found candidate.Found, sizes map[string][2]int64) {
 	}
 	// A histogram with a pid is from jcmd, which collects garbage first. One without may be from
 	// jmap, whose output does not show whether it did.
-	if w.Target.PID == 0 && !slices.ContainsFunc(growing, func(k *class) bool { return foreignness(k) == 0 }) {
+	if w.Target.PID == 0 && own == nil {
 		c.Doubt("only the JDK's own classes grow, as they do with garbage, which jmap -histo counts without :live")
 	}
 	found.Candidates = []*candidate.Candidate{c}
 	return found, sizes
-}
-
-// foreignness is a sort key: 0 for a class of the program or its libraries, and 1 for the JDK's.
-func foreignness(c *class) int {
-	if names.IsJDKClass(c.name) {
-		return 1
-	}
-	return 0
 }
 
 // follow returns every class's curves, largest growth first.
@@ -76,11 +71,9 @@ func follow(w *window.Window) []*class {
 	byName := map[string]*class{}
 	for i, s := range w.Snapshots {
 		for _, row := range s.Classes {
-			if byName[row.Type] == nil {
-				byName[row.Type] = &class{row.Type, w.Zeros(), w.Zeros()}
-			}
-			byName[row.Type].objects[i] += row.Objects
-			byName[row.Type].bytes[i] += row.ShallowBytes
+			k := memo.Get(byName, row.Type, func() *class { return &class{row.Type, w.Zeros(), w.Zeros()} })
+			k.objects[i] += row.Objects
+			k.bytes[i] += row.ShallowBytes
 		}
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *class) int {

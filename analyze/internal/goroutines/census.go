@@ -2,12 +2,11 @@ package goroutines
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -20,25 +19,59 @@ type Tally struct {
 }
 
 // Census returns a snapshot's goroutines by function, most first.
-func Census(s *snapshot.Snapshot) []Tally {
-	counts, commonest := countByEntry(s.Goroutines), map[string]snapshot.GoroutineGroup{}
-	for _, g := range s.Goroutines {
-		if entry := names.Entry(g.Stack); g.Count > commonest[entry].Count {
-			commonest[entry] = g
-		}
+func Census(s *snapshot.Snapshot) (tallies []Tally) {
+	for _, same := range lists.GroupBy(s.Goroutines, func(g snapshot.GoroutineGroup) string { return names.Entry(g.Stack) }) {
+		tallies = append(tallies, Tally{names.Entry(same[0].Stack), Count(same), whereBlocked(commonest(same), s.Target)})
 	}
-	var tallies []Tally
-	for _, function := range slices.Sorted(maps.Keys(counts)) {
-		g := Group{Commonest: commonest[function]}
-		tallies = append(tallies, Tally{function, counts[function], g.whereBlocked(s.Target)})
-	}
-	slices.SortStableFunc(tallies, func(a, b Tally) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortFunc(tallies, func(a, b Tally) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Function, b.Function))
+	})
 	return tallies
 }
 
-// Unnamed marks a candidate as leaked goroutines that are known only by the runtime's records of
-// them in a heap profile, so that their function has no name.
-func Unnamed(c *candidate.Candidate) {
-	c.Facts.Goroutines, c.Indirect = &kinds.Goroutines{}, true
-	c.Note("runtime.malg allocates one record for each goroutine, and their stacks come on top; /debug/pprof/goroutine names them")
+// Count counts the goroutines of some groups.
+func Count(groups []snapshot.GoroutineGroup) int64 {
+	return lists.Sum(groups, func(g snapshot.GoroutineGroup) int64 { return g.Count })
+}
+
+// Running returns the groups that were started with the function of a short name, or all if that is empty.
+func Running(groups []snapshot.GoroutineGroup, function string) []snapshot.GoroutineGroup {
+	return lists.Filter(groups, func(g snapshot.GoroutineGroup) bool {
+		return function == "" || symbol.Short(names.Entry(g.Stack)) == function
+	})
+}
+
+func commonest(groups []snapshot.GoroutineGroup) (most snapshot.GoroutineGroup) {
+	for _, g := range groups {
+		if g.Count > most.Count {
+			most = g
+		}
+	}
+	return most
+}
+
+func countByEntry(groups []snapshot.GoroutineGroup) map[string]int64 {
+	counts := map[string]int64{}
+	for _, g := range groups {
+		counts[names.Entry(g.Stack)] += g.Count
+	}
+	return counts
+}
+
+// whereBlocked writes a phrase such as "; most are at ...". It is empty without a stack.
+func whereBlocked(g snapshot.GoroutineGroup, target snapshot.Target) string {
+	stack := g.Stack
+	if len(stack) == 0 {
+		return ""
+	}
+	// Without code of the user's or a library's, the package that started them says most.
+	pkg := symbol.Package(names.Entry(stack))
+	at := stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return symbol.Package(f.Function) == pkg }))]
+	if own := names.OwnFrame(stack, target); own >= 0 {
+		at = stack[own]
+	}
+	if g.State == snapshot.StateOther {
+		return "; most are at " + names.Position(at)
+	}
+	return "; most are blocked (" + string(g.State) + ") at " + names.Position(at)
 }

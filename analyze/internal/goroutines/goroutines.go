@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -66,6 +67,12 @@ func StackBytes(w *window.Window) int64 {
 	return max(leastStackBytes, latest(w).Memory.StackBytes/max(window.Goroutines(latest(w)), 1))
 }
 
+// Stacks estimates the stacks of a count of goroutines.
+func Stacks(w *window.Window, count trend.Series) trend.Series {
+	each := StackBytes(w)
+	return lists.Map(count, func(n int64) int64 { return n * each })
+}
+
 // Total counts all goroutines in each snapshot, or is nil without their profiles.
 func Total(w *window.Window) trend.Series {
 	return w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return window.Goroutines(s), s.Goroutines != nil })
@@ -89,38 +96,15 @@ func Find(w *window.Window) []*Group {
 		if large := count.Last() >= leastAlone || isKnown || proved[function] >= Least; !t.Rises() && (w.Size() > 1 || !large) {
 			continue
 		}
-		c := &candidate.Candidate{Course: t.Course, Bytes: w.Zeros()}
-		for i, n := range count {
-			c.Bytes[i] = n * StackBytes(w)
-		}
-		groups = append(groups, New(w, c, symbol.Short(function), count))
+		groups = append(groups, New(w, &candidate.Candidate{Course: t.Course, Bytes: Stacks(w, count)}, symbol.Short(function), count))
 	}
 	return groups
 }
 
-func countByEntry(groups []snapshot.GoroutineGroup) map[string]int64 {
-	counts := map[string]int64{}
-	for _, g := range groups {
-		counts[names.Entry(g.Stack)] += g.Count
-	}
-	return counts
-}
-
 // New describes the goroutines that run a function, whose memory c has measured.
 func New(w *window.Window, c *candidate.Candidate, function string, count trend.Series) *Group {
-	g := &Group{Candidate: c, Functions: []string{function}}
-	var proved int64
-	for i, group := range slices.Concat(latest(w).LeakedGoroutines, latest(w).Goroutines) {
-		if symbol.Short(names.Entry(group.Stack)) != function {
-			continue
-		}
-		if group.Count > g.Commonest.Count {
-			g.Commonest = group
-		}
-		if i < len(latest(w).LeakedGoroutines) {
-			proved += group.Count
-		}
-	}
+	leaked := Running(latest(w).LeakedGoroutines, function)
+	g := &Group{Candidate: c, Functions: []string{function}, Commonest: commonest(slices.Concat(leaked, Running(latest(w).Goroutines, function)))}
 	c.Holder, c.Path, c.Members, c.Goroutines = function, []string{function}, count, count
 	entry := cmp.Or(g.entry(), function)
 	onNetwork := g.Commonest.State == snapshot.StateIO && names.OnNetwork(g.Commonest.Stack)
@@ -129,7 +113,7 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 		Function: function, State: g.Commonest.State,
 		Connections: onNetwork, Accepted: onNetwork && serves || names.AwaitsHangUp(function),
 	}}
-	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, g.whereBlocked(w.Target))
+	c.Note("%s %s run %s%s", kinds.Span(count), w.Language.Threads, function, whereBlocked(g.Commonest, w.Target))
 	g.inOwnCode = slices.ContainsFunc(g.Commonest.Stack, func(f *snapshot.Frame) bool { return w.Target.Owns(symbol.Package(f.Function)) })
 	if own := names.OwnFrame(g.Commonest.Stack, w.Target); own >= 0 && !g.inOwnCode {
 		c.Facts.Goroutines.InLibrary = names.IsFetched(g.Commonest.Stack[own])
@@ -140,7 +124,7 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	if total := Total(w); total != nil && w.Offsets(total, count) {
 		c.Doubt("about as many ended elsewhere, so they may only be taking their place")
 	}
-	if proved > 0 {
+	if proved := Count(leaked); proved > 0 {
 		c.Note("the runtime has proved that %s of them can never wake", units.Count(proved))
 		c.Proved = proved >= Least
 	}
@@ -167,23 +151,6 @@ func (g *Group) nameByHandler(w *window.Window) {
 	handler := symbol.Short(stack[own].Function)
 	g.Holder, g.Path, g.inOwnCode = handler, append(g.Path, handler), true
 	g.Facts.Goroutines.Handler, g.Facts.Goroutines.Accepted = handler, true
-}
-
-func (g *Group) whereBlocked(target snapshot.Target) string {
-	stack := g.Commonest.Stack
-	if len(stack) == 0 {
-		return ""
-	}
-	// Without code of the user's or a library's, the package that started them says most.
-	pkg := symbol.Package(names.Entry(stack))
-	at := stack[max(0, slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return symbol.Package(f.Function) == pkg }))]
-	if own := names.OwnFrame(stack, target); own >= 0 {
-		at = stack[own]
-	}
-	if g.Commonest.State == snapshot.StateOther {
-		return "; most are at " + names.Position(at)
-	}
-	return "; most are blocked (" + string(g.Commonest.State) + ") at " + names.Position(at)
 }
 
 // Connections reports whether each of the group stands for a network connection.
@@ -218,27 +185,19 @@ func (g *Group) tellsCause() bool {
 
 // join merges the groups that belong together. The largest gives the name, unless another is preferred.
 func join(groups []*Group, preferred func(*Group) bool, together func(a, b *Group) bool) []*Group {
-	var joined []*Group
-	for _, g := range groups {
-		i := slices.IndexFunc(joined, func(j *Group) bool { return together(j, g) })
-		if i < 0 {
-			joined = append(joined, g)
-			continue
-		}
-		lead := joined[i]
+	return lists.Join(groups, func(g, lead *Group) bool { return together(lead, g) }, func(g, lead *Group) *Group {
 		if preferred(g) && !preferred(lead) {
-			lead, g, joined[i] = g, lead, g
+			lead, g = g, lead
 		}
-		if facts := lead.Facts.Goroutines; g.Connections() && !lead.inOwnCode {
+		facts := lead.Facts.Goroutines
+		if g.Connections() && !lead.inOwnCode {
 			facts.Connections, facts.Accepted = true, facts.Accepted || g.Facts.Goroutines.Accepted && !preferred(lead)
 		}
-		if names.AwaitsHangUp(g.Functions[0]) {
-			lead.Facts.Goroutines.ClientsStay = true
-		}
+		facts.ClientsStay = facts.ClientsStay || names.AwaitsHangUp(g.Functions[0])
 		lead.Absorb(g.Candidate)
 		lead.RetainedBytes = nil // they keep each other's memory alive
 		lead.Functions = append(lead.Functions, g.Functions...)
 		lead.Note("%s more run %s, and are counted here", units.Count(g.Members.Last()), g.Functions[0])
-	}
-	return joined
+		return lead
+	})
 }

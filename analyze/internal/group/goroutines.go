@@ -75,7 +75,7 @@ func (p *part) isOutlivedBy(w *window.Window, g *goroutines.Group) bool {
 		}
 		// They may end as its members are evicted, which shows only once it is full. Until then,
 		// expect them to share its stop.
-		if p.Members != nil && p.Members.SameGain(g.Members) {
+		if p.KeepsPace(g.Candidate) {
 			g.Signs.Beside = &outlook.Neighbour{Holder: p.Holder, Stop: *stop}
 			g.Signs.Beside.Stop.Standing = outlook.Expected
 		}

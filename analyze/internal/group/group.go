@@ -8,6 +8,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -27,28 +28,21 @@ func Join(w *window.Window, fields []*candidate.Candidate, piles []*goroutines.G
 		parts = append(parts, &part{c.Clone(), kinds.Classify(c.Facts).Kind, c.Outlook(w)})
 	}
 	shareStops(w, parts)
-	return withGoroutines(w, joinFields(parts), piles)
+	return withGoroutines(w, lists.Join(parts, (*part).joins, (*part).join), piles)
 }
 
-func joinFields(parts []*part) []*part {
-	var joined []*part
-	for _, p := range parts {
-		i := slices.IndexFunc(joined, p.joins)
-		if i < 0 {
-			joined = append(joined, p)
-			continue
-		}
-		lead := joined[i]
-		if p.outranks(lead) {
-			lead, p, joined[i] = p, lead, p
-		}
-		if lead.Absorb(p.Candidate); p.Holder != lead.Holder {
-			lead.Note("%s grows with it, and is counted here", p.Holder)
-		} else if lead.RetainedBytes != nil && p.RetainedBytes != nil {
-			lead.RetainedBytes = new(*lead.RetainedBytes + *p.RetainedBytes)
-		}
+// join counts two parts as one, and returns that which gives it its name.
+func (p *part) join(lead *part) *part {
+	other := p
+	if p.outranks(lead) {
+		lead, other = p, lead
 	}
-	return joined
+	if lead.Absorb(other.Candidate); other.Holder != lead.Holder {
+		lead.Note("%s grows with it, and is counted here", other.Holder)
+	} else if lead.RetainedBytes != nil && other.RetainedBytes != nil {
+		lead.RetainedBytes = new(*lead.RetainedBytes + *other.RetainedBytes)
+	}
+	return lead
 }
 
 // joins reports whether p is counted with a larger part. One that is bounded or ignored must not
@@ -152,14 +146,13 @@ func shareStops(w *window.Window, parts []*part) {
 // not show that: an index that evictions fail to clean also grows with its cache.
 func (p *part) stopThrough(bounded *part) (outlook.Stop, bool) {
 	stop, plan := *bounded.outlook.Stop, p.Signs.Plan
-	oneForOne := p.Members != nil && bounded.Members != nil && p.Members.SameGain(bounded.Members)
 	isOneStructure := p.Holder == bounded.Holder || p.Ties.Shares(bounded.Ties) || p.isPairedWith(bounded) || bounded.isPairedWith(p)
 	switch c := p.Facts.Collection; {
 	case c == nil || p.Facts.Root != snapshot.RootNone:
 		return stop, isOneStructure // p is the timers or the insides of the members
 	case stop.By == outlook.ByCapacity: // the buffers of one owner are emptied together
 		return stop, p.isBeside(bounded) && c.Shape != snapshot.ShapeMap && p.Bytes.InStep(bounded.Bytes)
-	case !oneForOne:
+	case !p.KeepsPace(bounded.Candidate):
 		return stop, false
 	case p.Holder == bounded.Holder: // the map and the list of one container
 		return stop, true

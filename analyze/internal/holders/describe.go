@@ -6,6 +6,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -155,7 +156,7 @@ func (t *table) pileOf(r *region, c *candidate.Candidate) *goroutines.Group {
 			if w.Function != r.Name || 2*w.Count < count {
 				continue
 			}
-			at := t.nodeOf(channel)
+			at, _ := lists.First(t.nodes[cmp.Or(channel.Below, channel.Step)], func(n *node) bool { return n.field == channel })
 			isNamed := at != nil && at.IsVariable()
 			if isNamed && !fields.IsStandIn(at.Holder) && !symbol.InRuntime(at.Owner) && !names.IsContext(at.Owner) {
 				g.Note("they wait on the channel %s", at)
@@ -171,15 +172,6 @@ func (t *table) pileOf(r *region, c *candidate.Candidate) *goroutines.Group {
 		}
 	}
 	return g
-}
-
-// nodeOf returns one of a field's nodes, or nil.
-func (t *table) nodeOf(f *field) *node {
-	nodes := t.nodes[cmp.Or(f.Below, f.Step)]
-	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.field == f }); i >= 0 {
-		return nodes[i]
-	}
-	return nil
 }
 
 // handles lists the holders of native handles that might explain native growth.

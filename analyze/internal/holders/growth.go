@@ -5,6 +5,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -55,13 +56,11 @@ func (t *table) least() int64 {
 // countRivals counts the other curves that could climb by chance: those that also fall. See
 // [trend.Curve.Rivals].
 func (t *table) countRivals(all []*region) int {
-	count := 0
-	for _, r := range all {
-		if bytes := r.bytes(); bytes.Range() >= t.least() && !slices.IsSorted(bytes) {
-			count++
-		}
-	}
-	return max(count-1, 0)
+	varying := lists.Filter(all, func(r *region) bool {
+		bytes := r.bytes()
+		return bytes.Range() >= t.least() && !slices.IsSorted(bytes)
+	})
+	return max(len(varying)-1, 0)
 }
 
 func judgeAmong(curve trend.Curve, least int64, rivals int) trend.Trend {
@@ -96,7 +95,7 @@ func (t *table) judge(r *region, bytes trend.Series, rivals int) growth {
 		return g
 	}
 	g.Trend = judgeAmong(t.w.Curve(bytes, 0), t.least(), rivals)
-	if r.Kind == snapshot.StepGoroutine && r.Depth == 0 && r.gains {
+	if r.isGoroutines() && r.gains {
 		g.Course, g.isCandidate = t.judgePile(r.field), true
 		return g
 	}
@@ -162,11 +161,7 @@ func scaled(members, bytes trend.Series) trend.Series {
 		}
 	}
 	slices.Sort(each)
-	out := make(trend.Series, len(members))
-	for i, n := range members {
-		out[i] = int64(float64(n) * each[len(each)/2])
-	}
-	return out
+	return lists.Map(members, func(n int64) int64 { return int64(float64(n) * each[len(each)/2]) })
 }
 
 func isSlight(s trend.Series) bool { return float64(s.Rise()) < wanderShare*float64(s.Last()) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -46,11 +47,8 @@ func (t *table) ownerFacts(r *region, l *list) kinds.Owner {
 
 // method returns a method of the type that starts with one of the verbs.
 func (t *table) method(typeName string, verbs symbol.Vocabulary) string {
-	methods := t.types[typeName].Methods
-	if i := slices.IndexFunc(methods, verbs.Starts); i >= 0 {
-		return methods[i]
-	}
-	return ""
+	m, _ := lists.First(t.types[typeName].Methods, verbs.Starts)
+	return m
 }
 
 // isRegistry reports whether the name of a field, of its members' type or of one of its owner's
@@ -111,12 +109,10 @@ func (t *table) flusher(n *node, isMap bool) string {
 // releaser returns a method that starts with one of the verbs, as FlushRows does,
 // or an exported one that ends with it, as ForceFlush does.
 func releaser(methods []string, verbs symbol.Vocabulary) string {
-	for _, m := range methods {
-		if verbs.Starts(m) || token.IsExported(m) && verbs.Ends(m) && !names.LookupVerbs.Starts(m) {
-			return m
-		}
-	}
-	return ""
+	found, _ := lists.First(methods, func(m string) bool {
+		return verbs.Starts(m) || token.IsExported(m) && verbs.Ends(m) && !names.LookupVerbs.Starts(m)
+	})
+	return found
 }
 
 // applier returns the method that applies what a type has staged, if another throws that away.

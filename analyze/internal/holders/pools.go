@@ -3,6 +3,7 @@ package holders
 import (
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -20,21 +21,12 @@ func (r *region) pool() *node {
 	return nil
 }
 
-// lentOut marks the snapshots in which a pool lacks a quarter of the objects that it usually has.
-func (n *node) lentOut() []bool {
-	objects := n.field.lengths()
-	usual := slices.Sorted(slices.Values(objects))[len(objects)/2]
-	lent := make([]bool, len(objects))
-	for i, count := range objects {
-		lent[i] = 4*count < 3*usual
-	}
-	return lent
-}
-
-// whileFull returns a pool's sizes without the moments at which its objects were in use, and so were
-// counted elsewhere. Those get the size of the snapshots around them.
+// whileFull returns a pool's sizes without the moments at which a quarter of its objects were in use, and so
+// were counted elsewhere. Those get the size of the snapshots around them.
 func (n *node) whileFull(sizes trend.Series) trend.Series {
-	lent, out := n.lentOut(), slices.Clone(sizes)
+	objects, out := n.field.lengths(), slices.Clone(sizes)
+	usual := slices.Sorted(slices.Values(objects))[len(objects)/2]
+	lent := lists.Map(objects, func(count int64) bool { return 4*count < 3*usual })
 	before := slices.Index(lent, false)
 	for i := range out {
 		if !lent[i] {

@@ -2,9 +2,10 @@ package holders
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -135,23 +136,16 @@ func spare(s *snapshot.Shape, ownBytes int64) int64 {
 	return int64(float64(ownBytes) * float64(s.Capacity-s.Length) / float64(s.Capacity))
 }
 
-// sum returns one of the region's sizes.
-func (r *region) sum(figure func(snapshot.Sizes) int64) trend.Series {
-	total := make(trend.Series, len(r.sizes))
-	for i, s := range r.sizes {
-		total[i] = max(figure(s), 0)
-	}
-	return total
+func (r *region) bytes() trend.Series {
+	return lists.Map(r.sizes, func(s snapshot.Sizes) int64 { return max(s.Total(), 0) })
 }
 
-func (r *region) bytes() trend.Series { return r.sum(snapshot.Sizes.Total) }
-
 func (r *region) heapBytes() trend.Series {
-	return r.sum(func(s snapshot.Sizes) int64 { return s.HeapBytes })
+	return lists.Map(r.sizes, func(s snapshot.Sizes) int64 { return max(s.HeapBytes, 0) })
 }
 
 func (r *region) nativeBytes() trend.Series {
-	return r.sum(func(s snapshot.Sizes) int64 { return s.NativeBytes })
+	return lists.Map(r.sizes, func(s snapshot.Sizes) int64 { return max(s.NativeBytes, 0) })
 }
 
 // place finds the region's top and holder.
@@ -185,11 +179,8 @@ func (r *region) allocationSites() []candidate.Site {
 	bytes := map[stackkey.Key]trend.Series{}
 	for _, dated := range r.sites {
 		for _, site := range dated.sites {
-			key := stackkey.Of(site.Stack)
-			if bytes[key] == nil {
-				bytes[key] = make(trend.Series, len(r.sizes))
-			}
-			bytes[key][dated.snapshot] += site.Bytes
+			series := memo.Get(bytes, stackkey.Of(site.Stack), func() trend.Series { return make(trend.Series, len(r.sizes)) })
+			series[dated.snapshot] += site.Bytes
 		}
 	}
 	var sites []candidate.Site
@@ -213,10 +204,7 @@ func (n *node) lineage() []*snapshot.Holder {
 
 // steps returns every step from a root to the node.
 func (n *node) steps() []snapshot.Step {
-	if n == nil {
-		return nil
-	}
-	return append(n.parent.steps(), n.Step)
+	return lists.Map(n.lineage(), func(h *snapshot.Holder) snapshot.Step { return h.Step })
 }
 
 func (n *node) String() string { return fields.NameOf(n.lineage()) }
@@ -243,5 +231,5 @@ func (n *node) siblings() []*node {
 	if n.parent == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(n.parent.children), func(other *node) bool { return other.field == nil })
+	return lists.Filter(n.parent.children, func(other *node) bool { return other.field != nil })
 }

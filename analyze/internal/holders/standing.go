@@ -1,6 +1,8 @@
 package holders
 
 import (
+	"cmp"
+
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
@@ -9,7 +11,7 @@ import (
 )
 
 // Describe returns a candidate for each of some rows of the last graph, whether it grows or not. Its
-// facts are those of that one graph, and its signs those of all.
+// facts are those of that one graph.
 func Describe(w *window.Window, rows []*snapshot.FieldUsage) []*candidate.Candidate {
 	t := newTable(window.Of(w.Last()))
 	for _, row := range rows {
@@ -25,15 +27,12 @@ func Describe(w *window.Window, rows []*snapshot.FieldUsage) []*candidate.Candid
 		if w.Size() > 1 {
 			c.Evidence = nil // it says that there is one snapshot
 		}
-		if r.Kind == snapshot.StepGoroutine && r.Depth == 0 {
+		if r.isGoroutines() {
 			t.pileOf(r, c)
 		} else {
 			t.gatherFacts(g, c)
 		}
-		history := History(w, row)
-		if spread(c, history); len(c.Focus) > 0 {
-			c.Signs.Gather(w, lists.Map(history, (*snapshot.FieldUsage).Members), c.Focus[0])
-		}
+		spread(c, History(w, row))
 		described = append(described, c)
 	}
 	return described
@@ -41,16 +40,10 @@ func Describe(w *window.Window, rows []*snapshot.FieldUsage) []*candidate.Candid
 
 // History returns a row of the last graph as each snapshot has it. It is empty where one lacks it.
 func History(w *window.Window, row *snapshot.FieldUsage) []*snapshot.FieldUsage {
-	history := make([]*snapshot.FieldUsage, w.Size())
-	for i, s := range w.Snapshots {
-		history[i] = absent
-		for _, other := range s.Graph.Fields {
-			if other.FieldKey == row.FieldKey {
-				history[i] = other
-			}
-		}
-	}
-	return history
+	return lists.Map(w.Snapshots, func(s *snapshot.Snapshot) *snapshot.FieldUsage {
+		same, _ := lists.First(s.Graph.Fields, func(other *snapshot.FieldUsage) bool { return other.FieldKey == row.FieldKey })
+		return cmp.Or(same, absent)
+	})
 }
 
 // spread gives a candidate of the last snapshot the course that its row's members took.
@@ -60,11 +53,9 @@ func spread(c *candidate.Candidate, history []*snapshot.FieldUsage) {
 		if only == nil {
 			return nil
 		}
-		series := make(trend.Series, len(history))
-		for i, row := range history {
-			series[i] = int64(float64(only.Last()) * (float64(max(row.Members(), 1)) / float64(max(last.Members(), 1))))
-		}
-		return series
+		return lists.Map(history, func(row *snapshot.FieldUsage) int64 {
+			return int64(float64(only.Last()) * (float64(max(row.Members(), 1)) / float64(max(last.Members(), 1))))
+		})
 	}
 	c.Bytes, c.HeapBytes, c.NativeBytes = over(c.Bytes), over(c.HeapBytes), over(c.NativeBytes)
 	c.Members, c.Goroutines, c.Parts[0].Bytes = over(c.Members), over(c.Goroutines), c.Bytes

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
@@ -113,16 +114,8 @@ func (f *field) fillGaps() {
 
 func (f *field) last() *snapshot.FieldUsage { return f.history[len(f.history)-1] }
 
-func (f *field) series(figure func(*snapshot.FieldUsage) int64) trend.Series {
-	out := make(trend.Series, len(f.history))
-	for i, row := range f.history {
-		out[i] = figure(row)
-	}
-	return out
-}
-
 func (f *field) shapeSeries(figure func(*snapshot.Shape) int64) trend.Series {
-	return f.series(func(row *snapshot.FieldUsage) int64 {
+	return lists.Map(f.history, func(row *snapshot.FieldUsage) int64 {
 		if row.Shape == nil {
 			return 0
 		}
@@ -131,7 +124,7 @@ func (f *field) shapeSeries(figure func(*snapshot.Shape) int64) trend.Series {
 }
 
 func (f *field) refs() trend.Series {
-	return f.series(func(row *snapshot.FieldUsage) int64 { return row.Refs })
+	return lists.Map(f.history, func(row *snapshot.FieldUsage) int64 { return row.Refs })
 }
 
 func (f *field) lengths() trend.Series {
@@ -167,6 +160,9 @@ func (t *table) lengthCurve(f *field) trend.Curve {
 	return curve
 }
 
+// isGoroutines reports whether the field is a group of them, and nothing that they hold.
+func (f *field) isGoroutines() bool { return f.Kind == snapshot.StepGoroutine && f.Depth == 0 }
+
 // is reports whether the field is a collection of one of the kinds. f may be nil.
 func (f *field) is(kinds ...snapshot.ShapeKind) bool {
 	return f != nil && f.last().Shape != nil && slices.Contains(kinds, f.last().Shape.Kind)
@@ -184,7 +180,7 @@ const fanOut = 4
 func (t *table) classify(f *field) {
 	first, last := f.history[0], f.last()
 	switch {
-	case f.Kind == snapshot.StepGoroutine && f.Depth == 0:
+	case f.isGoroutines():
 		f.gains = t.judgePile(f) >= trend.Unclear || t.w.Size() == 1 && last.Refs >= goroutines.Least
 	case t.w.Size() == 1:
 		f.gains = last.Shape != nil && last.Shape.Length >= fanOut*last.Refs && f.isLongestOnes()

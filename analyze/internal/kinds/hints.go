@@ -60,9 +60,9 @@ func ofCall(function string) Kind {
 		return RetainedListener
 	case symbol.IsStandard(symbol.Package(function)):
 		return ""
-	case names.Subscribes(function), names.ListenerNouns.In(method) && (adds || names.DeliveryVerbs.Starts(method)):
+	case names.SubscribeVerbs.Starts(method), names.ListenerNouns.In(method) && (adds || names.DeliveryVerbs.Starts(method)):
 		return RetainedListener
-	case names.Enqueues(function):
+	case names.EnqueueVerbs.Starts(method):
 		return UnboundedChannel
 	case !adds:
 		return ""

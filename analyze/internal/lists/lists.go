@@ -12,8 +12,13 @@ func First[T any](all []T, fits func(T) bool) (found T, ok bool) {
 }
 
 // Filter returns a new slice of the items that fit.
-func Filter[T any](all []T, fits func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !fits(item) })
+func Filter[T any](all []T, fits func(T) bool) (fitting []T) {
+	for _, item := range all {
+		if fits(item) {
+			fitting = append(fitting, item)
+		}
+	}
+	return fitting
 }
 
 // Map converts each item. The result is never nil, so that its JSON is a list.
@@ -55,4 +60,30 @@ func GroupBy[T any, K comparable](all []T, key func(T) K) (groups [][]T) {
 		groups[i] = append(groups[i], item)
 	}
 	return groups
+}
+
+// Join folds each item into the first earlier result that it goes with. merge returns what takes that one's place.
+func Join[T any](all []T, goesWith func(item, earlier T) bool, merge func(item, earlier T) T) (joined []T) {
+	for _, item := range all {
+		if i := slices.IndexFunc(joined, func(earlier T) bool { return goesWith(item, earlier) }); i >= 0 {
+			joined[i] = merge(item, joined[i])
+		} else {
+			joined = append(joined, item)
+		}
+	}
+	return joined
+}
+
+// Top returns the first few items in an order, without sorting the rest. Of equals, the earlier wins.
+func Top[T any](all []T, most int, order func(a, b T) int) (top []T) {
+	for _, item := range all {
+		at := len(top)
+		for at > 0 && order(item, top[at-1]) < 0 {
+			at--
+		}
+		if at < most {
+			top = slices.Insert(top[:min(len(top), most-1)], at, item)
+		}
+	}
+	return top
 }

@@ -24,7 +24,7 @@ func OwnFrame(stack snapshot.Stack, target snapshot.Target) int {
 	if own >= 0 {
 		return own
 	}
-	return slices.IndexFunc(stack, func(f *snapshot.Frame) bool { return !IsStandard(f) })
+	return slices.IndexFunc(stack, IsForeign)
 }
 
 // IsFetched reports whether a call is in a dependency, by where its file lies.
@@ -34,6 +34,9 @@ func IsFetched(f *snapshot.Frame) bool {
 
 // IsStandard reports whether a call is in the standard library.
 func IsStandard(f *snapshot.Frame) bool { return symbol.IsStandard(symbol.Package(f.Function)) }
+
+// IsForeign reports whether a call is outside it.
+func IsForeign(f *snapshot.Frame) bool { return !IsStandard(f) }
 
 // Leaf returns the call nearest the leaf that is outside the runtime.
 func Leaf(stack snapshot.Stack) *snapshot.Frame {
@@ -67,7 +70,7 @@ func NearFunctions(stack snapshot.Stack) []string {
 		if i > 0 && (left == 0 || f.Function == root || dispatches(f.Function)) {
 			break
 		}
-		if left < nearCalls || !symbol.IsStandard(symbol.Package(f.Function)) {
+		if left < nearCalls || IsForeign(f) {
 			left--
 		}
 		if !symbol.InRuntime(f.Function) {
@@ -76,8 +79,6 @@ func NearFunctions(stack snapshot.Stack) []string {
 	}
 	return near
 }
-
-var dispatchWords = symbol.NewVocabulary("loop dispatch run main mux route router worker")
 
 // dispatches reports whether a function hands out work of many kinds.
 func dispatches(function string) bool {
@@ -89,8 +90,6 @@ func dispatches(function string) bool {
 func RunsOn(f *snapshot.Frame) bool {
 	return dispatches(f.Function) || lastingWords.In(Method(f.Function))
 }
-
-var lastingWords = symbol.NewVocabulary("serve start execute")
 
 // Method returns "serve" for "http.(*conn).serve" and "http.(*conn).serve.func1".
 func Method(function string) string {
@@ -115,12 +114,10 @@ func OnNetwork(stack snapshot.Stack) bool {
 	return slices.ContainsFunc(stack, func(f *snapshot.Frame) bool { return symbol.Package(f.Function) == "net" })
 }
 
-var eventVerbs = symbol.NewVocabulary("on notify fire emit publish broadcast")
-
 // InCallback reports whether memory was allocated while an event was being delivered.
 func InCallback(stack snapshot.Stack) bool {
 	return slices.ContainsFunc(stack[:min(len(stack), nearCalls+1)], func(f *snapshot.Frame) bool {
-		return !symbol.IsStandard(symbol.Package(f.Function)) && eventVerbs.Starts(Method(f.Function))
+		return IsForeign(f) && eventVerbs.Starts(Method(f.Function))
 	})
 }
 
@@ -144,11 +141,6 @@ func isGoSource(function string) bool {
 // cloneSuffixes follow a dot in the names of a C compiler's copies of a function.
 var cloneSuffixes = symbol.Vocabulary{"isra": true, "constprop": true, "part": true, "cold": true, "so": true}
 
-var (
-	registeringVerbs = symbol.NewVocabulary("subscribe listen watch observe on")
-	batchNouns       = symbol.NewVocabulary("batch writebatch transaction txn")
-)
-
 // Registers reports whether a function's name says that it takes in a listener.
 func Registers(function string) bool {
 	method := Method(function)
@@ -160,7 +152,7 @@ func InBatch(function string) bool {
 	if isGoSource(function) { // its package's path may say anything
 		function = strings.TrimSuffix(symbol.Local(function), Method(function))
 	}
-	return batchNouns.In(function)
+	return writeBatchNouns.In(function)
 }
 
 // Receiver returns a method's name without the method itself: "http.(*conn)." for "http.(*conn).serve".
@@ -169,16 +161,8 @@ func Receiver(function string) string { return strings.TrimSuffix(function, Meth
 // MakesCancellable reports whether a function is one of package context's that deal with
 // cancellation, as WithCancel and propagateCancel do.
 func MakesCancellable(function string) bool {
-	return IsContext(function) && strings.Contains(lowerMethod(function), "cancel")
+	return IsContext(function) && strings.Contains(strings.ToLower(Method(function)), "cancel")
 }
-
-// Subscribes reports whether a function's name starts with "subscribe".
-func Subscribes(function string) bool { return strings.HasPrefix(lowerMethod(function), "subscribe") }
-
-// Enqueues reports whether a function's name starts with "enqueue".
-func Enqueues(function string) bool { return strings.HasPrefix(lowerMethod(function), "enqueue") }
-
-func lowerMethod(function string) string { return strings.ToLower(Method(function)) }
 
 // AwaitsHangUp reports whether a function is the one that reads from an HTTP client while its request
 // is handled. It ends when the client closes the connection.

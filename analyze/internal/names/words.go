@@ -14,20 +14,27 @@ var (
 	// UncommittedWords name a class whose instances wait for a commit, and HandleBatchNouns a native handle that does.
 	UncommittedWords = symbol.NewVocabulary("uncommitted")
 	HandleBatchNouns = symbol.NewVocabulary("batch transaction txn")
+	writeBatchNouns  = symbol.NewVocabulary("batch writebatch transaction txn")
+	dispatchWords    = symbol.NewVocabulary("loop dispatch run main mux route router worker")
+	lastingWords     = symbol.NewVocabulary("serve start execute")
 	// RegistryWords appear in the names of what registers listeners or calls them.
 	RegistryWords = symbol.NewVocabulary(`listener subscriber subscribe unsubscribe observer watcher watch callback hook
 		handler notify fire emit publish broadcast broadcaster`)
 	// CountingWords name metrics that count or time events, and so climb in a healthy process.
 	CountingWords = symbol.NewVocabulary("total sum second time timestamp uptime id index offset sequence max limit capacity sent processed")
 
-	AddVerbs      = symbol.NewVocabulary("add append put set push insert write grow register offer send new store")
-	DeliveryVerbs = symbol.NewVocabulary("on process handle notify fire emit publish broadcast dispatch deliver send receive")
-	HearingVerbs  = symbol.NewVocabulary("on notify")
-	LookupVerbs   = symbol.NewVocabulary("get load lookup")
-	TakeVerbs     = symbol.NewVocabulary("pop dequeue take poll")
-	PopVerbs      = symbol.NewVocabulary("pop")
-	CommitVerbs   = symbol.NewVocabulary("commit rollback")
-	RollbackVerbs = symbol.NewVocabulary("rollback")
+	AddVerbs         = symbol.NewVocabulary("add append put set push insert write grow register offer send new store")
+	DeliveryVerbs    = symbol.NewVocabulary("on process handle notify fire emit publish broadcast dispatch deliver send receive")
+	HearingVerbs     = symbol.NewVocabulary("on notify")
+	LookupVerbs      = symbol.NewVocabulary("get load lookup")
+	TakeVerbs        = symbol.NewVocabulary("pop dequeue take poll")
+	PopVerbs         = symbol.NewVocabulary("pop")
+	CommitVerbs      = symbol.NewVocabulary("commit rollback")
+	RollbackVerbs    = symbol.NewVocabulary("rollback")
+	SubscribeVerbs   = symbol.NewVocabulary("subscribe")
+	EnqueueVerbs     = symbol.NewVocabulary("enqueue")
+	registeringVerbs = symbol.NewVocabulary("subscribe listen watch observe on")
+	eventVerbs       = symbol.NewVocabulary("on notify fire emit publish broadcast")
 	// Together, one of each of these is a commit and a rollback by other names.
 	ApplyVerbs   = symbol.NewVocabulary("exec execute apply send submit")
 	DiscardVerbs = symbol.NewVocabulary("discard abort")

@@ -112,7 +112,7 @@ func (t timeline) hasMoved(history []*snapshot.FieldUsage) bool {
 		}
 		if i := slices.IndexFunc(row.Past.Dates, func(d snapshot.Dates) bool { return d.Field == t.Field }); i >= 0 {
 			before, step := timeline{Dates: row.Past.Dates[i]}, 0
-			for 2*before.countBy(before.end(step)) < before.total() {
+			for step < len(before.Members) && 2*before.countBy(before.end(step)) < before.total() {
 				step++
 			}
 			edge := before.end(step)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -24,20 +25,8 @@ type facts struct {
 	// history has the row in each snapshot.
 	history []*snapshot.FieldUsage
 	dating
-	code
-}
-
-// code is what was read and seen of the code that changes a collection.
-type code struct {
-	// limited is set if a limit on its size was read, and evicts if members are removed to keep to that.
-	limited, evicts bool
-	// hasNoRemover is set if an adder was found, and nothing that removes.
-	hasNoRemover bool
-	hasRemover   bool
-	// remover is a function that was seen to remove.
-	remover string
-	// sweep is the longest that a janitor may take to come.
-	sweep time.Duration
+	// Signs are empty until the row has a candidate.
+	outlook.Signs
 }
 
 // factsOf knows no code without a candidate.
@@ -46,30 +35,38 @@ func factsOf(w *window.Window, row *snapshot.FieldUsage, bytes int64, c *candida
 	f.share = float64(bytes) / float64(max(w.Heap.Last()+w.Last().Memory.StackBytes, 1))
 	f.dating = datingOf(w, f.history)
 	if c != nil {
-		f.holder, f.code = c.Holder, codeOf(c.Signs)
+		if f.holder = c.Holder; len(c.Focus) > 0 {
+			f.Gather(w, lists.Map(f.history, (*snapshot.FieldUsage).Members), c.Focus[0])
+		}
 	}
 	return f
 }
 
-func codeOf(signs outlook.Signs) (c code) {
-	if read := signs.Code; read != nil {
-		c.hasRemover, c.hasNoRemover = read.Remover != "", read.Remover == "" && read.HasAdder
-	}
-	for _, l := range signs.Limits() {
-		// A batch may overshoot a limit. One that the size is far beyond bounds nothing.
-		if !l.MeansNone() && !l.Undercharges && l.Size.Value > 0 && l.Size.Value/2 <= l.Max.Value {
-			c.limited, c.evicts = true, c.evicts || l.Effect == snapshot.LimitEvicts
-		}
-	}
-	for _, janitor := range signs.Sweepers() {
+// holds reports whether a limit bounds the collection. A batch may overshoot one, but not by far.
+func holds(l outlook.Limit) bool {
+	return !l.MeansNone() && !l.Undercharges && l.Size.Value > 0 && l.Size.Value/2 <= l.Max.Value
+}
+
+func (f facts) isLimited() bool { return slices.ContainsFunc(f.Limits(), holds) }
+
+func (f facts) evicts() bool {
+	return slices.ContainsFunc(f.Limits(), func(l outlook.Limit) bool { return holds(l) && l.Effect == snapshot.LimitEvicts })
+}
+
+// hasNoRemover reports whether an adder was found, and nothing that removes.
+func (f facts) hasNoRemover() bool { return f.Code != nil && f.Code.HasAdder && f.Code.Remover == "" }
+
+// seenRemover is a function that was seen to remove, or is empty.
+func (f facts) seenRemover() string { return cmp.Or(f.Watch, &outlook.Watch{}).Remover }
+
+// sweepIn is the longest that a janitor may take to come.
+func (f facts) sweepIn() (longest time.Duration) {
+	for _, janitor := range f.Sweepers() {
 		if janitor.Alarm != nil && !janitor.Adds {
-			c.sweep = max(c.sweep, janitor.Alarm.Period, janitor.Alarm.LastDue)
+			longest = max(longest, janitor.Alarm.Period, janitor.Alarm.LastDue)
 		}
 	}
-	if signs.Watch != nil {
-		c.remover = signs.Watch.Remover
-	}
-	return c
+	return longest
 }
 
 func (f facts) isGoroutines() bool { return f.row.Kind == snapshot.StepGoroutine && f.row.Depth == 0 }
@@ -124,7 +121,7 @@ func (f facts) finishedLeave() (leave bool, seenFor time.Duration) {
 
 // likeCache is for a holder that is seen only once.
 func (f facts) likeCache() string {
-	if f.limited {
+	if f.isLimited() {
 		return "the code compares its size with a limit"
 	}
 	list := f.row
@@ -140,10 +137,8 @@ func (f facts) likeCache() string {
 
 // largestWaste has no bytes if there is none.
 func (f facts) largestWaste() (largest snapshot.Waste) {
-	for _, waste := range f.Waste {
-		if waste.Bytes > largest.Bytes {
-			largest = waste
-		}
+	if len(f.Waste) > 0 {
+		largest = slices.MaxFunc(f.Waste, func(a, b snapshot.Waste) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	}
 	largest.Bytes = min(largest.Bytes, f.bytes)
 	return largest

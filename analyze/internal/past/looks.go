@@ -62,8 +62,8 @@ func MaySwing(w *window.Window, c *candidate.Candidate, found Finding) bool {
 
 // onlyGathers reports whether members cannot leave, or whether those of the first half of the window are still there.
 func (f facts) onlyGathers() bool {
-	if f.hasNoRemover || f.births == nil {
-		return f.hasNoRemover
+	if f.hasNoRemover() || f.births == nil {
+		return f.hasNoRemover()
 	}
 	first := f.history[0].Members()
 	return f.births.countBy(f.births.now.Add(-f.w.Duration()/2)) >= first+(f.row.Members()-first)/4

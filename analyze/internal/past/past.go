@@ -66,19 +66,18 @@ func Piles(w *window.Window) []Pile {
 		return nil
 	}
 	// Describing a field takes long. A row's bytes are at least its holder's, so those judge it first.
-	var rows []*snapshot.FieldUsage
-	for _, row := range w.Last().Graph.Fields {
+	rows := lists.Filter(w.Last().Graph.Fields, func(row *snapshot.FieldUsage) bool {
 		isWorthALook := row.Past != nil || isLarge(w, row.Bytes, row.Members()) && isCollection(row)
-		if isWorthALook && row.Root() == snapshot.RootNone && judge(factsOf(w, row, row.Bytes, nil)).Weight > Nothing {
-			rows = append(rows, row)
-		}
-	}
-	if rows == nil {
+		return isWorthALook && row.Root() == snapshot.RootNone && judge(factsOf(w, row, row.Bytes, nil)).Weight > Nothing
+	})
+	if len(rows) == 0 {
 		return nil
 	}
 	var piles []Pile
 	for i, c := range holders.Describe(w, rows) {
-		if found := judge(factsOf(w, rows[i], c.Bytes.Last(), c)); found.Weight > Nothing {
+		f := factsOf(w, rows[i], c.Bytes.Last(), c)
+		if found := judge(f); found.Weight > Nothing {
+			c.Signs = f.Signs // its own are of the last graph alone
 			piles = append(piles, Pile{c, found})
 		}
 	}

@@ -23,24 +23,10 @@ const (
 	leastStay = 10 * time.Second
 )
 
-// rules are in order of the strength of their evidence. The first that gives a weight decides.
-var rules = []struct {
-	name  string
-	apply func(facts) Finding
-}{
-	{"never wake", neverWake},
-	{"finished members", finishedMembers},
-	{"mostly waste", mostlyWaste},
-	{"dated pile", datedPile},
-	{"large pile", largePile},
-	{"some waste", someWaste},
-}
-
-func judge(f facts) Finding {
-	var found Finding
-	for _, r := range rules {
-		if found = r.apply(f); found.Weight > Nothing {
-			found.Rule = r.name
+// judge tries the rules in order of the strength of their evidence. The first that gives a weight decides.
+func judge(f facts) (found Finding) {
+	for _, rule := range []func(facts) Finding{neverWake, finishedMembers, mostlyWaste, datedPile, largePile, someWaste} {
+		if found = rule(f); found.Weight > Nothing {
 			break
 		}
 	}
@@ -94,13 +80,13 @@ func neverWake(f facts) Finding {
 	if f.Stuck == 0 || f.Stuck < leastPile && !f.isNotable(bytes) {
 		return Finding{}
 	}
-	return Finding{Weight: Proved, Headline: fmt.Sprintf("%s goroutines that run %s can never wake, and hold %s",
+	return Finding{Rule: "never wake", Weight: Proved, Headline: fmt.Sprintf("%s goroutines that run %s can never wake, and hold %s",
 		units.Count(f.Stuck), f.row.Name, units.Bytes(bytes))}
 }
 
 // finishedMembers are a leak if they stay. A list of recent requests is finished too, and turns over.
 func finishedMembers(f facts) Finding {
-	if f.Finished == nil || f.Finished.Members < leastPile || f.evicts {
+	if f.Finished == nil || f.Finished.Members < leastPile || f.evicts() {
 		return Finding{}
 	}
 	part := min(1, float64(f.Finished.Members)/float64(max(f.row.Members(), 1)))
@@ -109,7 +95,7 @@ func finishedMembers(f facts) Finding {
 	if leave || f.Finished.Members < largeMembers && part*f.share < notableShare {
 		return Finding{}
 	}
-	found := Finding{Weight: Unexplained, Lasted: stayed, Headline: fmt.Sprintf("%s keeps %s finished members with %s",
+	found := Finding{Rule: "finished members", Weight: Unexplained, Lasted: stayed, Headline: fmt.Sprintf("%s keeps %s finished members with %s",
 		f.holder, units.Count(f.Finished.Members), units.Bytes(bytes))}
 	if f.births != nil && part >= 0.75 { // then some of the older half are finished
 		found.Lasted = max(stayed, f.births.age())
@@ -121,13 +107,13 @@ func finishedMembers(f facts) Finding {
 		found.Advice = fmt.Sprintf("Find the path that closes a member's %s and leaves it in %s, and remove it there too, "+
 			"best in one deferred step with the close.", f.Finished.Stream, f.holder)
 	}
-	if f.remover != "" {
-		found.Evidence = []string{f.remover + " removes members, and runs, but not for these"}
+	if f.seenRemover() != "" {
+		found.Evidence = []string{f.seenRemover() + " removes members, and runs, but not for these"}
 	}
 	isRing := f.row.Shape != nil && f.row.Shape.Kind != snapshot.ShapeMap && f.row.Shape.Length == f.row.Shape.Capacity
 	switch {
-	case found.Lasted < 2*f.sweep:
-		found.Evidence = append(found.Evidence, "a janitor may remove them within "+units.Duration(f.sweep))
+	case found.Lasted < 2*f.sweepIn():
+		found.Evidence = append(found.Evidence, "a janitor may remove them within "+units.Duration(f.sweepIn()))
 	case isRing && stayed >= window.Lasting:
 		return Finding{}
 	case !isRing && (stayed >= window.Lasting || part > 0.5 && f.finishedStay(stayed)):
@@ -174,14 +160,15 @@ func mostlyWaste(f facts) Finding {
 	if wasteWords[waste.By].noun == "" || !isLarge(f.w, waste.Bytes, largeMembers) {
 		return Finding{}
 	}
-	return Finding{Weight: Likely, Headline: fmt.Sprintf("%s keeps %s in %s", f.holder, units.Bytes(waste.Bytes), wasteWords[waste.By].noun)}
+	return Finding{Rule: "mostly waste", Weight: Likely, Headline: fmt.Sprintf("%s keeps %s in %s",
+		f.holder, units.Bytes(waste.Bytes), wasteWords[waste.By].noun)}
 }
 
 func someWaste(f facts) Finding {
 	if !f.isNotable(f.largestWaste().Bytes) || 10*f.largestWaste().Bytes < f.bytes {
 		return Finding{}
 	}
-	return Finding{Weight: Listed}
+	return Finding{Rule: "some waste", Weight: Listed}
 }
 
 // datedPile has gathered since the start, and is a leak if that goes on with nothing to remove from it.
@@ -193,9 +180,9 @@ func datedPile(f facts) Finding {
 	if f.isGoroutines() && t.span() < window.Lasting || !f.isGoroutines() && !isCollection(f.row) {
 		return Finding{}
 	}
-	found := Finding{Weight: Unexplained, Headline: fmt.Sprintf("%s gathered %s%s, over the last %s",
+	found := Finding{Rule: "dated pile", Weight: Unexplained, Headline: fmt.Sprintf("%s gathered %s%s, over the last %s",
 		f.holder, units.Bytes(f.bytes), t.manner(), units.Duration(t.age().Round(time.Second)))}
-	if f.hasNoRemover && t.span() >= window.Lasting && t.goesOn() && isLarge(f.w, f.bytes, f.row.Members()) {
+	if f.hasNoRemover() && t.span() >= window.Lasting && t.goesOn() && isLarge(f.w, f.bytes, f.row.Members()) {
 		found.Weight = Likely
 	}
 	return f.afterSecondLook(found)
@@ -210,7 +197,7 @@ func largePile(f facts) Finding {
 	if !isLarge(f.w, f.bytes, f.row.Members()) || !isCollection(f.row) || isRoom || f.isExplained() {
 		return Finding{}
 	}
-	return f.afterSecondLook(Finding{Weight: Unexplained, Headline: fmt.Sprintf("%s has %s members with %s, %.0f%% of the memory",
+	return f.afterSecondLook(Finding{Rule: "large pile", Weight: Unexplained, Headline: fmt.Sprintf("%s has %s members with %s, %.0f%% of the memory",
 		f.holder, units.Count(f.row.Members()), units.Bytes(f.bytes), 100*min(f.share, 1))})
 }
 
@@ -219,7 +206,7 @@ func (f facts) afterSecondLook(found Finding) Finding {
 	// A table that is complete may still get the odd new key.
 	const leastGainShare = 0.01
 	gainShare := 1 - float64(f.history[0].Members())/float64(f.row.Members())
-	if found.Weight == Unexplained && f.hasNoRemover && f.w.Duration() >= window.Lasting && gainShare >= leastGainShare {
+	if found.Weight == Unexplained && f.hasNoRemover() && f.w.Duration() >= window.Lasting && gainShare >= leastGainShare {
 		found.Weight, found.Lasted = Likely, f.w.Duration()
 		found.BytesPerSecond = int64(gainShare * float64(f.bytes) / f.w.Duration().Seconds())
 	}
@@ -232,9 +219,10 @@ func (f facts) isExplained() bool {
 	fromStart := w.Age() > 0 && w.Age()-w.Duration() <= startUp
 	// Some members come and go also where one path forgets to remove them. The old ones then stay.
 	someStay := f.births != nil && f.births.span() >= window.Lasting && f.births.keepsOld(w.Age()) && f.births.goesOn()
-	turnsOver := f.turnsOver || f.frontMoves() || !someStay && (f.remover != "" || f.shrinks())
+	turnsOver := f.turnsOver || f.frontMoves() || !someStay && (f.seenRemover() != "" || f.shrinks())
 	stood := w.Duration() >= SecondLookIn(w.Age()-w.Duration()) && f.row.Members() <= f.history[0].Members()
-	isLimited, isLoaded := f.limited || f.expires && f.hasRemover, f.loaded || f.Loaded && f.births == nil
+	isLimited := f.isLimited() || f.expires && f.Code != nil && f.Code.Remover != ""
+	isLoaded := f.loaded || f.Loaded && f.births == nil
 	return !f.wasThere() || fromStart || isLimited || isLoaded || turnsOver || stood
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
@@ -23,36 +24,36 @@ const (
 // merge joins the groups that are one leak: they grow together under one near caller.
 func (s *sampler) merge(groups []*group) []*group {
 	slices.SortFunc(groups, func(a, b *group) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
-	var merged []*group
-	for _, g := range groups[:min(len(groups), mostCompared)] {
+	compared := groups[:min(len(groups), mostCompared)]
+	for _, g := range compared {
 		g.takeHint(g.tracks[0])
 		g.Facts.Resource = kinds.ResourceMade(g.tracks[0].stack)
-		i := slices.IndexFunc(merged, func(m *group) bool {
-			a, b := m.Facts.Hint.Kind, g.Facts.Hint.Kind
-			// A small group need not be in step: it may be the array that holds the leaked objects,
-			// which grows in jumps.
-			minor := g.Bytes.Rise() <= max(m.Bytes.Rise()/3, s.bytesOf(shapelessSamples))
-			isRelated := m.sharesCaller(g.tracks[0])
-			if m.Facts.Resource != nil && g.Facts.Resource != nil {
-				isRelated = m.Facts.Resource == g.Facts.Resource
-			}
-			return (a == b || a == "" || b == "") && (minor || m.Bytes.InStep(g.Bytes)) && isRelated
-		})
-		if i < 0 {
-			merged = append(merged, g)
-			continue
-		}
-		merged[i].Absorb(g.Candidate)
-		merged[i].tracks = append(merged[i].tracks, g.tracks...)
-		merged[i].takeHint(g.tracks[0])
-		merged[i].Course = max(merged[i].Course, s.w.Judge(merged[i].Bytes, s.bytesOf(leastSamples)).Course)
 	}
+	merged := lists.Join(compared, s.isPartOf, func(g, large *group) *group {
+		large.Absorb(g.Candidate)
+		large.tracks = append(large.tracks, g.tracks...)
+		large.takeHint(g.tracks[0])
+		large.Course = max(large.Course, s.w.Judge(large.Bytes, s.bytesOf(leastSamples)).Course)
+		return large
+	})
 	// Merge again: a map's table grows in jumps, and may be in step with another group only once
 	// its entries have joined it.
 	if len(merged) < len(groups) {
 		return s.merge(merged)
 	}
 	return merged
+}
+
+func (s *sampler) isPartOf(g, large *group) bool {
+	a, b := large.Facts.Hint.Kind, g.Facts.Hint.Kind
+	// A small group need not be in step: it may be the array that holds the leaked objects,
+	// which grows in jumps.
+	minor := g.Bytes.Rise() <= max(large.Bytes.Rise()/3, s.bytesOf(shapelessSamples))
+	isRelated := large.sharesCaller(g.tracks[0])
+	if large.Facts.Resource != nil && g.Facts.Resource != nil {
+		isRelated = large.Facts.Resource == g.Facts.Resource
+	}
+	return (a == b || a == "" || b == "") && (minor || large.Bytes.InStep(g.Bytes)) && isRelated
 }
 
 // takeHint gives a group without a hint the one that a stack's calls suggest.

@@ -7,7 +7,9 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
+	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
@@ -73,7 +75,12 @@ func Find(w *window.Window) candidate.Found {
 			groups = s.growing(tracks)
 		}
 	}
-	s.nameGoroutines(groups)
+	for _, g := range groups {
+		if len(g.tracks) > 0 && slices.ContainsFunc(g.tracks[0].stack, names.MakesGoroutine) && goroutines.Total(w) == nil {
+			g.Facts.Goroutines, g.Indirect = &kinds.Goroutines{}, true
+			g.Note("runtime.malg allocates one record for each goroutine, and their stacks come on top; /debug/pprof/goroutine names them")
+		}
+	}
 	s.found.Candidates = joinGoroutines(goroutines.Merge(goroutines.Find(w)), groups)
 	return s.found
 }
@@ -148,22 +155,14 @@ func (s *sampler) newGroup(tracks []*track, bytes trend.Series, course trend.Cou
 	g.Facts.Language = s.w.Language
 	// The number of new samples is random too, with a variance equal to its mean.
 	g.RiseVariance = float64(max(bytes.Rise(), 0)) * s.periodBytes
-	before := func(a, b *track) bool {
-		return cmp.Or(cmp.Compare(a.bytes.Rise(), b.bytes.Rise()), cmp.Compare(a.bytes.Last(), b.bytes.Last())) > 0
-	}
-	// Only the top few tracks are kept in order: sorting a group of 200,000 would take most of a
-	// diff's time.
+	// Sorting a group of 200,000 would take most of a diff's time.
+	g.tracks = lists.Top(tracks, candidate.MostSites, func(a, b *track) int {
+		return cmp.Or(cmp.Compare(b.bytes.Rise(), a.bytes.Rise()), cmp.Compare(b.bytes.Last(), a.bytes.Last()))
+	})
 	var freed outlook.Freed
 	for _, t := range tracks {
 		freed.AllocatedBytes, freed.InUseBytes = freed.AllocatedBytes+t.allocatedBytes[1], freed.InUseBytes+t.bytes.Last()
 		g.RiseVariance += t.variance
-		at := len(g.tracks)
-		for at > 0 && before(t, g.tracks[at-1]) {
-			at--
-		}
-		if at < candidate.MostSites {
-			g.tracks = slices.Insert(g.tracks[:min(len(g.tracks), candidate.MostSites-1)], at, t)
-		}
 	}
 	if s.cumulative && freed.AllocatedBytes >= freed.InUseBytes {
 		g.Signs.Freed = &freed
@@ -200,7 +199,7 @@ func (s *sampler) settleByExactCount(g *group) {
 // cannot show that it is the same cache, so if the heap grew that one stays in doubt.
 func (s *sampler) withoutReplacements(groups []*group, rest []*track) []*group {
 	least := s.bytesOf(leastSamples)
-	fallers := slices.DeleteFunc(slices.Clone(rest), func(t *track) bool { return -t.bytes.Rise() < least })
+	fallers := lists.Filter(rest, func(t *track) bool { return -t.bytes.Rise() >= least })
 	for _, set := range lists.GroupBy(fallers, byLeaf) {
 		lost := s.sum(set)
 		var best *group
@@ -229,10 +228,7 @@ func (s *sampler) withoutReplacements(groups []*group, rest []*track) []*group {
 // largest returns the suspects of a single profile: the functions that allocated suspectShare of
 // the heap, with all the parts of one of the standard library's resources taken together.
 func (s *sampler) largest(tracks []*track) []*group {
-	var total int64
-	for _, t := range tracks {
-		total += max(t.bytes.Last(), 0)
-	}
+	total := lists.Sum(tracks, func(t *track) int64 { return max(t.bytes.Last(), 0) })
 	var groups []*group
 	for _, set := range lists.GroupBy(tracks, byResource) {
 		bytes := s.sum(set).Values

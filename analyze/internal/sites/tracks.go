@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
@@ -77,13 +78,9 @@ func (t *track) samplingVariance(periodBytes float64, counted bool) float64 {
 	return 2 * turned * periodBytes
 }
 
-func isStandard(function string) bool { return symbol.IsStandard(symbol.Package(function)) }
-
 func callerOf(stack snapshot.Stack) string {
-	for _, f := range stack[min(1, len(stack)):] {
-		if !isStandard(f.Function) {
-			return f.Function
-		}
+	if f, ok := lists.First(stack[min(1, len(stack)):], names.IsForeign); ok {
+		return f.Function
 	}
 	return names.Leaf(stack).Function
 }
@@ -93,8 +90,8 @@ func callerOf(stack snapshot.Stack) string {
 func (t *track) nearCallers() []string {
 	if t.near == nil {
 		t.near = append([]string{}, names.NearFunctions(t.stack)...)
-		if slices.ContainsFunc(t.stack, func(f *snapshot.Frame) bool { return !isStandard(f.Function) }) {
-			t.near = slices.DeleteFunc(t.near, isStandard)
+		if slices.ContainsFunc(t.stack, names.IsForeign) {
+			t.near = slices.DeleteFunc(t.near, func(function string) bool { return symbol.IsStandard(symbol.Package(function)) })
 		}
 	}
 	return t.near
@@ -110,3 +107,19 @@ func byResource(t *track) string {
 
 func byLeaf(t *track) string   { return t.leaf }
 func byCaller(t *track) string { return t.caller }
+
+// A CPU profile and a trace take some 5 MiB, and as much again until a collection.
+// Far beyond that, the program keeps what it profiles.
+const mostProfilerBytes = 64 << 20
+
+// withoutProfiler drops the buffers that taking the profiles cost.
+func (s *sampler) withoutProfiler(tracks []*track) []*track {
+	// In a series, a stack that never changes cannot become a suspect.
+	isProfilers := func(t *track) bool {
+		return (s.w.Size() == 1 || t.bytes.Range() > 0) && slices.ContainsFunc(t.stack, names.InProfiler)
+	}
+	if own := lists.Filter(tracks, isProfilers); own == nil || s.sum(own).Values.Rise() > mostProfilerBytes {
+		return tracks
+	}
+	return slices.DeleteFunc(tracks, isProfilers)
+}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
-	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
@@ -16,21 +16,16 @@ const mostSites, leastSiteParts = 5, 20
 // joined sums the stacks that differ only inside a library, under the largest of them.
 func joined(sites []snapshot.Site, target snapshot.Target) []snapshot.Site {
 	byBytes := func(a, b snapshot.Site) int { return cmp.Compare(b.Bytes, a.Bytes) }
-	var sums []snapshot.Site
-	indexes := map[stackkey.Key]int{}
-	for _, site := range slices.SortedStableFunc(slices.Values(sites), byBytes) {
-		key := stackkey.Of(site.Stack[max(0, names.OwnFrame(site.Stack, target)):])
-		if i, ok := indexes[key]; ok {
-			sums[i].Bytes += site.Bytes
-		} else if site.Bytes > 0 && len(site.Stack) > 0 {
-			indexes[key], sums = len(sums), append(sums, site)
-		}
+	sites = lists.Filter(sites, func(s snapshot.Site) bool { return s.Bytes > 0 && len(s.Stack) > 0 })
+	slices.SortStableFunc(sites, byBytes)
+	outside := func(s snapshot.Site) stackkey.Key {
+		return stackkey.Of(s.Stack[max(0, names.OwnFrame(s.Stack, target)):])
 	}
-	if slices.SortStableFunc(sums, byBytes); len(sums) == 0 {
-		return nil
-	}
-	least := sums[0].Bytes / leastSiteParts
-	return slices.DeleteFunc(sums[:min(len(sums), mostSites)], func(s snapshot.Site) bool { return s.Bytes < least })
+	sums := lists.Map(lists.GroupBy(sites, outside), func(same []snapshot.Site) snapshot.Site {
+		return snapshot.Site{Stack: same[0].Stack, Bytes: lists.Sum(same, func(s snapshot.Site) int64 { return s.Bytes })}
+	})
+	top := lists.Top(sums, mostSites, byBytes)
+	return lists.Filter(top, func(s snapshot.Site) bool { return s.Bytes >= top[0].Bytes/leastSiteParts })
 }
 
 // gainedSites returns what each stack has more in use in a later profile.
@@ -39,7 +34,7 @@ func gainedSites(before, later *snapshot.Snapshot) (sites []snapshot.Site) {
 		return nil
 	}
 	had := map[stackkey.Key]int64{}
-	if before != nil && before.Heap != nil {
+	if before.Heap != nil {
 		for _, site := range before.Heap.Sites {
 			had[stackkey.Of(site.Stack)] += site.Bytes
 		}
@@ -55,18 +50,10 @@ func holderOf(before, top *snapshot.Snapshot, gainBytes int64) (name string) {
 	if top.Graph == nil {
 		return ""
 	}
-	var old []*snapshot.Holder
-	if before != nil && before.Graph != nil {
-		old = before.Graph.Holders
-	}
+	old := cmp.Or(before.Graph, &snapshot.Graph{}).Holders
 	var parent *snapshot.Holder
 	for level := top.Graph.Holders; ; level = parent.Children {
-		was := func(h *snapshot.Holder) *snapshot.Holder {
-			if i := slices.IndexFunc(old, func(o *snapshot.Holder) bool { return o.Step == h.Step }); i >= 0 {
-				return old[i]
-			}
-			return &snapshot.Holder{}
-		}
+		was := func(h *snapshot.Holder) *snapshot.Holder { return snapshot.HolderAt(old, []snapshot.Step{h.Step}) }
 		i := slices.IndexFunc(level, func(h *snapshot.Holder) bool { return h.Bytes-was(h).Bytes > gainBytes/2 })
 		if i < 0 || parent != nil && level[i].Refs > 2*parent.Refs {
 			return name
@@ -82,9 +69,6 @@ func holderOf(before, top *snapshot.Snapshot, gainBytes int64) (name string) {
 // caller, so it takes the call nearest the leaf that has half as many more than before as any.
 func crowdOf(stack snapshot.Stack, before, top *snapshot.Snapshot) (count int64, function string) {
 	in := func(s *snapshot.Snapshot, function string) (n int64) {
-		if s == nil {
-			return 0
-		}
 		for _, g := range s.Goroutines {
 			if slices.ContainsFunc(g.Stack, func(f *snapshot.Frame) bool { return f.Function == function }) {
 				n += g.Count
@@ -94,7 +78,7 @@ func crowdOf(stack snapshot.Stack, before, top *snapshot.Snapshot) (count int64,
 	}
 	var most int64
 	for _, f := range slices.Backward(stack) {
-		if symbol.IsStandard(symbol.Package(f.Function)) {
+		if names.IsStandard(f) {
 			continue
 		}
 		now := in(top, f.Function)

@@ -142,7 +142,7 @@ func (s *Spike) Headline() string {
 	own := max(0, names.OwnFrame(stack, s.Target))
 	text += ", allocated by " + symbol.Short(stack[own].Function)
 	isCaller := func(f *snapshot.Frame) bool {
-		return f.Function != stack[own].Function && !symbol.IsStandard(symbol.Package(f.Function))
+		return f.Function != stack[own].Function && names.IsForeign(f)
 	}
 	if i := slices.IndexFunc(stack[own:], isCaller); i >= 0 {
 		text += " <- " + symbol.Short(stack[own+i].Function)

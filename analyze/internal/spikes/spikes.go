@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -35,7 +36,7 @@ type Spike struct {
 	Target snapshot.Target
 
 	// before and after are the nearest snapshots with a current heap outside it, and top the one with
-	// the most inside it. Each may be nil.
+	// the most inside it. Without one, before is empty, and the others are nil.
 	before, top, after *snapshot.Snapshot
 	inside             []*snapshot.Snapshot
 	// limits are the latest that were known of the process.
@@ -64,15 +65,12 @@ func Find(all []*snapshot.Snapshot) (found []Spike, calm []*snapshot.Snapshot) {
 			calm[i] = withoutSizes(s)
 		}
 	}
+	isFatal := slices.ContainsFunc(found, func(s Spike) bool { return s.Fatal })
 	// Where spikes leave too little, they are the process's usual state, and the trend must cope.
-	if left := countHeaps(calm); left == 0 || left < window.EnoughSnapshots && left < len(touched) && !endedIn(found) {
+	if left := countHeaps(calm); left == 0 || left < window.EnoughSnapshots && left < len(touched) && !isFatal {
 		return found, all
 	}
 	return found, calm
-}
-
-func endedIn(found []Spike) bool {
-	return slices.ContainsFunc(found, func(s Spike) bool { return s.Fatal })
 }
 
 // risesOf returns the latest list. A running capture has one in each snapshot.
@@ -95,8 +93,6 @@ func withoutSizes(s *snapshot.Snapshot) *snapshot.Snapshot {
 // liveBytes returns the heap, unless the snapshot has only a profile that may be two collections old.
 func liveBytes(s *snapshot.Snapshot) (int64, bool) {
 	switch {
-	case s == nil:
-		return 0, false
 	case s.Graph != nil:
 		return s.Graph.ReachableBytes, true
 	case s.Heap != nil && s.Heap.AfterGC:
@@ -105,13 +101,8 @@ func liveBytes(s *snapshot.Snapshot) (int64, bool) {
 	return 0, false
 }
 
-func countHeaps(snapshots []*snapshot.Snapshot) (n int) {
-	for _, s := range snapshots {
-		if s.Graph != nil || s.Heap != nil && !s.Light {
-			n++
-		}
-	}
-	return n
+func countHeaps(snapshots []*snapshot.Snapshot) int {
+	return len(lists.Filter(snapshots, func(s *snapshot.Snapshot) bool { return s.Graph != nil || s.Heap != nil && !s.Light }))
 }
 
 // gainOf returns how much more is live in a snapshot than before the rise.
@@ -124,7 +115,7 @@ func (s *Spike) gainOf(at *snapshot.Snapshot) int64 {
 // place finds the snapshots around a rise. One that shows the heap back at its level ends the rise,
 // which the recorder may not see until the next collection.
 func place(rise snapshot.Rise, all []*snapshot.Snapshot) Spike {
-	s := Spike{Rise: rise}
+	s := Spike{Rise: rise, before: &snapshot.Snapshot{}}
 	heapBytes := rise.Bytes()
 	if s.isInHeap() {
 		heapBytes = rise.Heap.UnusualBytes
@@ -201,7 +192,7 @@ func (s *Spike) hasFallen() bool { return s.after.Memory.RSSBytes-s.FromBytes < 
 
 // hasSwollenHeap tells a heap that is now empty again from native memory that has stayed.
 func (s *Spike) hasSwollenHeap() bool {
-	return s.before != nil && s.after.Memory.HeapSysBytes-s.before.Memory.HeapSysBytes > s.Bytes()/2
+	return !s.before.Time.IsZero() && s.after.Memory.HeapSysBytes-s.before.Memory.HeapSysBytes > s.Bytes()/2
 }
 
 // Climb returns how long it took to rise.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 )
 
@@ -41,7 +42,7 @@ func TieToHandles(candidates []*candidate.Candidate, handles []candidate.Handle)
 	}
 	const leastGain, mostListed = 4, 3
 	c := candidates[i]
-	batches := slices.DeleteFunc(slices.Clone(handles), func(h candidate.Handle) bool { return !h.Batch || h.Measured })
+	batches := lists.Filter(handles, func(h candidate.Handle) bool { return h.Batch && !h.Measured })
 	switch h := handles[0]; {
 	case h.Count.Rise() >= leastGain && h.Count.InStep(c.Bytes):
 		if j := slices.IndexFunc(candidates, func(held *candidate.Candidate) bool { return held.Holder == h.Holder }); j >= 0 {

@@ -52,10 +52,7 @@ func (sp *Splitter) Split(s *snapshot.Snapshot) (Parts, bool) {
 		return Parts{}, false
 	}
 	var p Parts
-	anonymous := max(m.AnonRSSBytes, m.AnonOutsideHeapBytes)
-	if anonymous == 0 {
-		anonymous = m.RSSBytes
-	}
+	anonymous := cmp.Or(max(m.AnonRSSBytes, m.AnonOutsideHeapBytes), m.RSSBytes)
 	p.FileBytes = max(0, m.RSSBytes-anonymous)
 	// Without a look at the mappings, the heap is taken to be as resident as it can be.
 	heap := min(anonymous, m.HeapSysBytes-m.HeapReleasedBytes+m.StackBytes)

@@ -12,6 +12,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
+	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -131,11 +132,11 @@ func (a *auditor) checkHeap(exemptBytes trend.Series, gainBytes map[string]int64
 func noteGainers(c *candidate.Candidate, gainBytes map[string]int64) {
 	// Three names fit in two lines of a report, and a tenth leaves out what every server shifts.
 	const mostNamed, leastShare = 3, 0.1
-	holders := slices.SortedFunc(maps.Keys(gainBytes), func(a, b string) int {
+	holders := lists.Top(slices.Collect(maps.Keys(gainBytes)), mostNamed, func(a, b string) int {
 		return cmp.Or(cmp.Compare(gainBytes[b], gainBytes[a]), cmp.Compare(a, b))
 	})
 	var named []string
-	for _, holder := range holders[:min(len(holders), mostNamed)] {
+	for _, holder := range holders {
 		if gain := gainBytes[holder]; gain > 0 && float64(gain) >= leastShare*float64(c.Bytes.Rise()) {
 			named = append(named, holder+" "+units.Change(gain))
 		}
@@ -149,16 +150,11 @@ func (a *auditor) checkGoroutines() {
 	explained := slices.ContainsFunc(a.known, func(c *candidate.Candidate) bool { return c.Goroutines != nil })
 	if total := goroutines.Total(a.w); total != nil {
 		curve := a.unexplained(total, goroutines.Least, func(c *candidate.Candidate) trend.Series { return c.Goroutines })
-		t, each := goroutines.Judge(a.w, curve.Values), goroutines.StackBytes(a.w)
-		if t.Rises() && curve.Values.Rise() >= curve.Least {
-			bytes := a.w.Zeros()
-			for i, n := range curve.Values {
-				bytes[i] = n * each
-			}
-			c := a.report(bytes, t, "%s %s, started with many different functions", kinds.Span(curve.Values), a.w.Language.Threads)
+		if t := goroutines.Judge(a.w, curve.Values); t.Rises() && curve.Values.Rise() >= curve.Least {
+			c := a.report(goroutines.Stacks(a.w, curve.Values), t, "%s %s, started with many different functions", kinds.Span(curve.Values), a.w.Language.Threads)
 			c.Members, c.Facts.Goroutines, explained = curve.Values, &kinds.Goroutines{}, true
 		} else {
-			a.Floor = max(a.Floor, t.High*float64(each))
+			a.Floor = max(a.Floor, t.High*float64(goroutines.StackBytes(a.w)))
 		}
 	}
 	stacks := a.w.Memory(func(m snapshot.Memory) int64 { return m.StackBytes })
