@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"io"
 	"os"
 
@@ -38,21 +37,24 @@ func stdinUnlessTerminal(cmd *cobra.Command) io.Reader {
 func terminalOptions(w io.Writer, format string) report.Options {
 	o := report.Options{Format: report.Format(format), ASCII: locale.NeedsASCII()}
 	if file, ok := w.(*os.File); ok && isTerminal(file) {
-		o.Color, o.Width = os.Getenv("NO_COLOR") == "" && enableEscapes(file), widthOf(file)
+		o.Color = os.Getenv("NO_COLOR") == "" && enableEscapes(file)
+		o.Width, _ = sizeOf(file)
 	}
 	return o
 }
 
-func widthOf(terminal *os.File) int {
-	const usual = 80
-	columns, _, _ := term.GetSize(int(terminal.Fd())) // not above zero if unknown
-	return cmp.Or(max(columns, 0), usual)
+// sizeOf gives the usual size for one that is unknown.
+func sizeOf(terminal *os.File) (columns, rows int) {
+	if columns, rows, err := term.GetSize(int(terminal.Fd())); err == nil && columns > 0 && rows > 0 {
+		return columns, rows
+	}
+	return 80, 24
 }
 
 // newView takes over standard error, until it is closed.
 func newView(cmd *cobra.Command) *progress.View {
 	if file, ok := cmd.ErrOrStderr().(*os.File); ok && isTerminal(file) && enableEscapes(file) {
-		return progress.NewView(file, func() int { return widthOf(file) })
+		return progress.NewView(file, func() (int, int) { return sizeOf(file) })
 	}
 	return progress.NewView(cmd.ErrOrStderr(), nil)
 }

@@ -94,7 +94,7 @@ func (e instanceEvidence) lastSeen() (unix int64) {
 func (e instanceEvidence) judge() Instance {
 	in := Instance{
 		Name: e.Name, Labels: e.Labels, Metrics: e.Instance, Running: e.lastSeen() >= e.end,
-		LimitBytes: cmp.Or(e.LimitBytes, e.RuntimeLimitBytes), GrowthBytes: e.growthBytes(),
+		LimitBytes: cmp.Or(e.LimitBytes, e.RuntimeLimitBytes),
 	}
 	if e.RestartsKnown {
 		in.Restarts = new(int64)
@@ -106,6 +106,7 @@ func (e instanceEvidence) judge() Instance {
 	for q := range fleet.Quantities {
 		all[q] = e.verdictOn(q)
 	}
+	in.GrowthBytes = e.growthBytes(all.resident().Quantity)
 	decisive, kind, verdict := all.decide(e.Java)
 	in.Verdict, in.Kind, in.Shown, in.Summary = verdict, kind, decisive.Quantity, all.explain(decisive, verdict)
 	if verdict == analyze.NoLeak {
@@ -127,20 +128,13 @@ func (e instanceEvidence) judge() Instance {
 	return in
 }
 
-func (e instanceEvidence) growthBytes() (most *int64) {
-	for _, r := range slices.Concat(e.runs[fleet.Heap], e.runs[e.residentQuantity()]) {
+func (e instanceEvidence) growthBytes(resident fleet.Quantity) (most *int64) {
+	for _, r := range slices.Concat(e.runs[fleet.Heap], e.runs[resident]) {
 		if r.Finding != runs.TooShort && (most == nil || r.Growth > *most) {
 			most = &r.Growth
 		}
 	}
 	return most
-}
-
-func (e instanceEvidence) residentQuantity() fleet.Quantity {
-	if len(e.Curves[fleet.Resident]) == 0 {
-		return fleet.WorkingSet
-	}
-	return fleet.Resident
 }
 
 // forecast finds the limit that is met first. The container's counts what is

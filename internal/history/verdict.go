@@ -204,27 +204,23 @@ func hasResident(in *fleet.Instance) bool {
 }
 
 func (h *Result) noteWhatIsMissing() {
-	for _, missing := range []struct {
-		code, message string
-		is            func(Instance) bool
-	}{
-		{"no-runtime-metrics", "For %s there is no metric of the live heap, so a leak has no kind, and is seen only if it raises resident memory. " +
-			"Where there is one, match on labels that it has too, such as namespace and pod.",
-			func(in Instance) bool { return len(in.Metrics.Curves[fleet.Heap]) == 0 }},
-		{"no-rss", "For %s there is no process_resident_memory_bytes or container metric, so native memory was not seen.",
-			func(in Instance) bool { return !hasResident(in.Metrics) }},
-		{"working-set", "For %s there is only the working set, which includes file cache. Keep container_memory_rss to tell them apart.",
-			func(in Instance) bool {
-				return in.Shown == fleet.WorkingSet && len(in.Metrics.Curves[fleet.Resident]) == 0
-			}},
-		{"no-restarts", "For %s no metric shows restarts, so a leak that is killed within a day can look like a cycle. " +
-			"Export process_start_time_seconds.",
-			func(in Instance) bool { return in.Restarts == nil }},
-	} {
-		if n := h.count(missing.is); n > 0 {
-			h.note(missing.code, missing.message, h.some(n))
+	note := func(code, message string, is func(Instance) bool) {
+		if n := h.count(is); n > 0 {
+			h.note(code, message, h.some(n))
 		}
 	}
+	note("no-runtime-metrics", "For %s there is no metric of the live heap, so a leak has no kind, and is seen only if it raises resident memory. "+
+		"Where there is one, match on labels that it has too, such as namespace and pod.",
+		func(in Instance) bool { return len(in.Metrics.Curves[fleet.Heap]) == 0 })
+	note("no-rss", "For %s there is no process_resident_memory_bytes or container metric, so native memory was not seen.",
+		func(in Instance) bool { return !hasResident(in.Metrics) })
+	note("working-set", "For %s there is only the working set, which includes file cache. Keep container_memory_rss to tell them apart.",
+		func(in Instance) bool {
+			return in.Shown == fleet.WorkingSet && len(in.Metrics.Curves[fleet.Resident]) == 0
+		})
+	note("no-restarts", "For %s no metric shows restarts, so a leak that is killed within a day can look like a cycle. "+
+		"Export process_start_time_seconds.",
+		func(in Instance) bool { return in.Restarts == nil })
 }
 
 // suggestCapture writes the command that looks inside the worst instance. Its labels

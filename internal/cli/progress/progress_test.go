@@ -24,12 +24,12 @@ func TestTheStatusStaysBelowOutputAndIsErasedAtTheEnd(t *testing.T) {
 	var screen strings.Builder
 	v := NewView(&screen, nil)
 	v.timer.Stop()
-	v.columns = func() int { return 11 }
+	v.size = func() (int, int) { return 11, 5 }
 	v.show("", "a line that is too long")
 	_, _ = v.Write([]byte("half"))
 	_, _ = v.Write([]byte(" a line\n"))
 	v.Close()
-	const status, erase = "a line ...", "\r\x1b[J"
+	const status, erase = "a line ...", "\r \x1b[J\r"
 	if want := status + erase + "half a line\n" + status + erase; screen.String() != want {
 		t.Errorf("got %q, want %q", screen.String(), want)
 	}
@@ -53,5 +53,19 @@ func TestAWatchShowsNoEarlierProcessesVerdictBesideTheLatest(t *testing.T) {
 	})(capture.Progress{Snapshots: []*snapshot.Snapshot{of(1), of(1), of(1), of(2)}, Taken: capture.Scheduled})
 	if !strings.Contains(log.String(), "1 of pid 2") {
 		t.Errorf("logged %q", &log)
+	}
+}
+
+func TestAPanelFitsTheTerminalAndIsErasedFromItsTop(t *testing.T) {
+	var screen strings.Builder
+	v := NewView(&screen, nil)
+	v.timer.Stop()
+	v.size = func() (int, int) { return 11, 3 }
+	v.show("", "no room", "a line that is too long", "two", "three")
+	v.Logf("logged")
+	v.Close()
+	const panel, erase = "a line ...\ntwo\nthree  \r\x1b[2A", "\r \x1b[J\r"
+	if want := panel + erase + "logged\n" + panel + erase; screen.String() != want {
+		t.Errorf("got %q, want %q", screen.String(), want)
 	}
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -31,20 +30,19 @@ const (
 )
 
 // A View owns standard error while a target is watched. On a terminal it
-// keeps a line of status, or a watch's panel, below whatever is logged.
+// keeps a line of status, or a watch's panel, below whatever is logged. It reads no keys and asks
+// the terminal nothing, so Ctrl-C stays a signal and a watch can run in the background.
 type View struct {
 	out io.Writer
-	// columns is nil unless out is a terminal.
-	columns func() int
+	// size is nil unless out is a terminal.
+	size func() (columns, rows int)
 
 	mu    sync.Mutex
 	lines []string
 	// step is the work in hand, which follows the last line.
 	step                string
 	stepStart, stepSaid time.Time
-	// panel is set while it has the terminal. Without one, only the last line is shown.
-	panel *panel
-	// drawn is set while that line is on the screen.
+	// drawn is set while the lines are on the screen.
 	drawn bool
 	// midLine is set while a program's output ends without a newline.
 	midLine bool
@@ -52,16 +50,16 @@ type View struct {
 	closed  bool
 }
 
-// NewView draws on out. columns is nil unless that is a terminal that can be redrawn.
-func NewView(out io.Writer, columns func() int) *View {
-	v := &View{out: out, columns: columns}
+// NewView draws on out. size is nil unless that is a terminal that can be redrawn.
+func NewView(out io.Writer, size func() (columns, rows int)) *View {
+	v := &View{out: out, size: size}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.timer = time.AfterFunc(redrawEvery, v.tick)
 	return v
 }
 
-func (v *View) isTerminal() bool { return v.columns != nil }
+func (v *View) isTerminal() bool { return v.size != nil }
 
 // show replaces the status.
 func (v *View) show(step string, lines ...string) {
@@ -137,34 +135,39 @@ func (v *View) stepText() string {
 
 // redraw erases the status, prints text, and draws the status again, in one write.
 func (v *View) redraw(text []byte) {
-	lines := slices.Clone(v.lines)
-	if len(lines) > 0 {
-		lines[len(lines)-1] += "  " + v.stepText()
-	}
-	if locale.NeedsASCII() {
-		lines = render.Map(lines, locale.ASCII)
-	}
-	if v.panel != nil {
-		if len(text) > 0 {
-			v.panel.log(strings.TrimSuffix(string(text), "\n"))
-		}
-		v.panel.show(lines)
-		return
-	}
 	var screen bytes.Buffer
 	if v.drawn {
-		screen.WriteString("\r" + ansi.EraseScreenBelow)
+		// Without the space, tmux would copy a status at the top of the screen into its history.
+		screen.WriteString("\r " + ansi.EraseScreenBelow + "\r")
 	}
 	if len(text) > 0 {
 		screen.Write(text)
 		v.midLine = text[len(text)-1] != '\n'
 	}
-	if v.drawn = v.isTerminal() && !v.midLine && !v.closed && len(lines) > 0; v.drawn {
-		screen.WriteString(ansi.Truncate(lines[len(lines)-1], v.columns()-1, "...")) // a line that wrapped could not be erased
+	if v.drawn = v.isTerminal() && !v.midLine && !v.closed && len(v.lines) > 0; v.drawn {
+		screen.WriteString(v.status())
 	}
 	if screen.Len() > 0 {
 		_, _ = v.out.Write(screen.Bytes()) // progress is not worth failing for
 	}
+}
+
+// status fits the lines to the terminal, since what has wrapped or scrolled away could not be erased. It
+// leaves the cursor in the first, so that all are erased even if a narrower window has folded them since.
+func (v *View) status() string {
+	columns, rows := v.size()
+	lines := slices.Clone(v.lines[max(0, len(v.lines)-rows):])
+	lines[len(lines)-1] += "  " + v.stepText()
+	for i, line := range lines {
+		if locale.NeedsASCII() {
+			line = locale.ASCII(line)
+		}
+		lines[i] = ansi.Truncate(line, columns-1, "...")
+	}
+	if len(lines) == 1 {
+		return lines[0]
+	}
+	return strings.Join(lines, "\n") + "\r" + ansi.CursorUp(len(lines)-1)
 }
 
 // Close takes the status off the screen. Lines can still be logged.
@@ -173,10 +176,6 @@ func (v *View) Close() {
 	defer v.mu.Unlock()
 	v.closed = true
 	v.timer.Stop()
-	if v.panel != nil {
-		v.panel.close()
-		v.panel = nil
-	}
 	if v.midLine {
 		v.redraw([]byte("\n"))
 	}

@@ -25,11 +25,6 @@ const (
 
 // ForWatch shows a watch that saves in dir as a panel, or as a line for each snapshot.
 func (v *View) ForWatch(dir string, judge func([]*snapshot.Snapshot) *analyze.Result) func(capture.Progress) {
-	if v.isTerminal() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.panel = startPanel(v.out)
-	}
 	// result is the verdict as of the latest snapshot, and panel its lines.
 	var result *analyze.Result
 	var panel []string

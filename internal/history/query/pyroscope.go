@@ -98,8 +98,8 @@ func (p pyroscope) askInParts(ctx context.Context, method string, r seriesReques
 }
 
 // instances returns the label sets that have heap profiles, each as the selector for it.
-func (p pyroscope) instances(ctx context.Context, start, end time.Time) ([]Selector, error) {
-	found := map[string]Selector{}
+func (p pyroscope) instances(ctx context.Context, start, end time.Time) ([]string, error) {
+	found := map[string]bool{}
 	request := seriesRequest{Matchers: []string{p.selector.and(matcher{"__profile_type__", "=", heapType}).String()}}
 	err := p.askInParts(ctx, "Series", request, start, end, func(reply seriesReply) {
 		for _, set := range reply.LabelsSet {
@@ -112,14 +112,10 @@ func (p pyroscope) instances(ctx context.Context, start, end time.Time) ([]Selec
 				}
 			}
 			slices.SortFunc(s, func(a, b matcher) int { return strings.Compare(a.label, b.label) })
-			found[s.String()] = s
+			found[s.String()] = true
 		}
 	})
-	var all []Selector
-	for _, key := range slices.Sorted(maps.Keys(found)) {
-		all = append(all, found[key])
-	}
-	return all, err
+	return slices.Sorted(maps.Keys(found)), err
 }
 
 // uploads lists every profile's time and total, in order.

@@ -11,6 +11,7 @@ import (
 // one workload: a restart or a rollout may end every run before it alone could tell a leak from a
 // busy afternoon.
 func JudgeTogether(instances [][]*Run) {
+	instances = slices.DeleteFunc(slices.Clone(instances), func(runs []*Run) bool { return len(runs) == 0 })
 	link(instances)
 	all := slices.Concat(instances...)
 	slices.SortStableFunc(all, func(a, b *Run) int { return cmp.Compare(a.Start(), b.Start()) })
@@ -26,8 +27,8 @@ func JudgeTogether(instances [][]*Run) {
 		}
 	}
 	for _, runs := range instances {
-		if n := len(runs); n > 0 && runs[n-1].Finding == Clear {
-			runs[n-1].judgeSurge()
+		if last := runs[len(runs)-1]; last.Finding == Clear {
+			last.judgeSurge()
 		}
 	}
 }
@@ -37,14 +38,8 @@ func JudgeTogether(instances [][]*Run) {
 func link(instances [][]*Run) {
 	const reach = 2 * hour // a slow rollout, and a step lost at each side
 	for _, runs := range instances {
-		if len(runs) == 0 {
-			continue
-		}
 		first, nearest := runs[0], int64(reach)
 		for _, others := range instances {
-			if len(others) == 0 {
-				continue
-			}
 			last := others[len(others)-1]
 			gap := max(first.Start()-last.End(), last.End()-first.Start())
 			if gap < nearest && last.Start() < first.Start() && last.End() < first.End() {
@@ -119,4 +114,27 @@ func (r *Run) repeats(healthy *Run) bool {
 	wasMiddle, middleKnown := valueAt(healthy.baseline, middle.Unix-day)
 	wasLast, lastKnown := valueAt(healthy.baseline, last.Unix-day)
 	return middleKnown && lastKnown && last.Value-wasLast < r.least && (last.Value-middle.Value)-(wasLast-wasMiddle) < r.least/2
+}
+
+// judgeSurge takes back the clearing of a run that ends far above all that it had before. The
+// baseline cannot show that until two blocks have passed.
+func (r *Run) judgeSurge() {
+	recent := min(2*block, r.Points.Seconds()/2)
+	earlier := between(r.Points, r.Start()-1, r.End()-recent)
+	values, last := valuesOf(earlier), r.Points.Last()
+	peak, usual := slices.Max(values), median(values)
+	if before := r.previous(); before != nil && before.Finding == Clear {
+		peak = max(peak, slices.Max(valuesOf(before.Points))) // it may have seen the day's busiest hour
+	}
+	// Bursts that it has had before may come somewhat larger. A run of under two days may not have met any.
+	margin := max(r.least, (peak-usual)/2)
+	if r.Points.Seconds() < 2*day {
+		margin = max(margin, peak/2)
+	}
+	if last.Value-peak < margin {
+		return
+	}
+	rate := float64(last.Value-earlier.Last().Value) / float64(last.Unix-earlier.Last().Unix)
+	r.Finding, r.Estimate = Surges, trend.Estimate{Rate: rate, High: rate}
+	r.Growth = max(r.Growth, last.Value-usual)
 }
