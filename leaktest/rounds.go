@@ -147,12 +147,10 @@ func lastGain(rounds []tally, n int) tally {
 	return rounds[len(rounds)-1].minus(rounds[len(rounds)-1-n])
 }
 
-// grows looks at the last two rounds, because a slice or map grows in jumps, and one round can miss them.
-func (r *runner) grows(rounds []tally) bool { return r.matters(lastGain(rounds, 2)) }
-
-// suspicious reports whether the growth at the end of the rounds stays.
+// suspicious reports whether the growth at the end of the rounds stays. It looks at the last two, because
+// a slice or map grows in jumps, and one round can miss them.
 func (r *runner) suspicious(rounds []tally) bool {
-	return r.grows(rounds) && r.matters(r.settledGain(rounds[len(rounds)-shapeRounds]))
+	return r.matters(lastGain(rounds, 2)) && r.matters(r.settledGain(rounds[len(rounds)-shapeRounds]))
 }
 
 // settledGain returns the gain since a tally, once goroutines, timers and finalizers

@@ -122,7 +122,10 @@ func (o *output) report(cmd *cobra.Command, snapshots []*snapshot.Snapshot, note
 	if len(snapshots) == 0 {
 		return o.gate().Undecided(errors.New("no snapshot was taken, so there is nothing to report"))
 	}
-	result := o.judge(snapshots, notes)
+	result := o.judge(snapshots)
+	result.Notes = append(result.Notes, notes...)
+	o.source().Annotate(result)
+	o.annotateValues(result)
 	var inspection *analyze.Inspection
 	if o.wantsHTML() {
 		// The first process leads the report. This fails only without a heap, and then there is nothing to explore.
@@ -154,17 +157,13 @@ func (o *output) analysis() analyze.Options {
 	return options
 }
 
-func (o *output) judge(snapshots []*snapshot.Snapshot, notes []snapshot.Note) *analyze.Result {
+func (o *output) judge(snapshots []*snapshot.Snapshot) *analyze.Result {
 	options := o.analysis()
 	// The pid is the target's last word. A suggested command must not name a process that has ended.
 	if target := &plumbing.Of(&options).Target; o.localPID != 0 && !isRunning(o.localPID) {
 		target.Arguments = strings.TrimSuffix(target.Arguments, strconv.Itoa(o.localPID)) + "PID"
 	}
-	result := analyze.Analyze(snapshots, options)
-	result.Notes = append(result.Notes, notes...)
-	o.source().Annotate(result)
-	o.annotateValues(result)
-	return result
+	return analyze.Analyze(snapshots, options)
 }
 
 func isRunning(pid int) bool {

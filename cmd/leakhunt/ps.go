@@ -76,7 +76,7 @@ func pidOf(cmd *cobra.Command) (int, error) {
 		return 0, nil
 	}
 	text := flag.Value.String()
-	number, err := strconv.ParseInt(text, 0, 0)
+	number, err := strconv.Atoi(text)
 	if text != "" && errors.Is(err, strconv.ErrSyntax) {
 		pid, err := ps.Find(text)
 		if err != nil {
@@ -87,7 +87,7 @@ func pidOf(cmd *cobra.Command) (int, error) {
 	if err != nil || number <= 0 {
 		return 0, usageErrorf("--pid must be a process id, above 0, or a process's name")
 	}
-	return int(number), nil
+	return number, nil
 }
 
 func completePIDs(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {

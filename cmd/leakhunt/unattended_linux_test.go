@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/dev/subject"
 	"github.com/leakhunt/leakhunt/internal/snapshot/snapfile"
 )
@@ -112,5 +113,22 @@ func TestTheUnitsWatchHasTheKillOnRecordWhenItIsKilledToo(t *testing.T) {
 		if len(r.Spikes) != 1 || !r.Spikes[0].Fatal || !regexp.MustCompile(`^the process ended as RSS spiked .* main.readRow <- main.export\b`).MatchString(r.Summary) {
 			t.Errorf("%s; the spikes are %+v", r.Summary, r.Spikes)
 		}
+	}
+}
+
+func TestAWatchsInterimReportSuggestsNoProcessThatHasEnded(t *testing.T) {
+	ended := exec.Command("true")
+	if err := ended.Run(); err != nil {
+		t.Fatal(err)
+	}
+	snapshots, err := snapfile.Open(savedCapture, snapfile.Limits{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	snapshots[0].Target.PID = ended.Process.Pid
+	out := output{files: []string{filepath.Join(t.TempDir(), "report.json")}}
+	out.publisher(capture.Options{PID: ended.Process.Pid}, nil, nil)(snapshots[:1])
+	if text, _ := os.ReadFile(out.files[0]); !strings.Contains(string(text), "--pid PID") {
+		t.Errorf("no command for a process yet to be named in:\n%s", text)
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/wording"
 	"github.com/leakhunt/leakhunt/internal/capture"
 	"github.com/leakhunt/leakhunt/internal/capture/steer"
@@ -114,7 +113,7 @@ func (o *output) publisher(target capture.Options, server *serve.Server, view *p
 	failing := false // so that the log says so once
 	return func(snapshots []*snapshot.Snapshot) {
 		o.follow(target, snapshots)
-		result := analyze.Analyze(snapshots, o.analysis())
+		result := o.judge(snapshots)
 		var err error
 		if server != nil {
 			err = server.Publish(result, snapshots) // before it has lines of source, which are not for the network

@@ -209,6 +209,7 @@ func help() *screen {
 		"t, i                   its place in the tree of holders, or more about it",
 		"p, r                   an object's path from a root, or who points at it",
 		"d, e                   what only it keeps alive, or all that it points at",
+		"f                      among dominators, an object's fields",
 		"s                      show or hide cookies, tokens, keys and passwords",
 		"q, ctrl+c              quit",
 		"",
