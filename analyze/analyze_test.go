@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -157,5 +158,15 @@ func TestTheCommandThatSeesMoreCanBeRun(t *testing.T) {
 		if r := Analyze(flat, options); !strings.HasSuffix(r.Notes[0].Message, want) || r.Notes[0].Command != want {
 			t.Errorf("notes %v, want %q", r.Notes, want)
 		}
+	}
+}
+
+func TestANoteThatRecursWithOtherFiguresIsGivenOnce(t *testing.T) {
+	r := Analyze(steadyHeap(func(s *snapshot.Snapshot, step int64) {
+		s.Notes = []Note{{Code: "slow", Message: fmt.Sprintf("It took %d ms.", 90*step)}, {Code: "slow", Message: "It was retried."}}
+	}), Options{})
+	got := slices.DeleteFunc(r.Notes, func(n Note) bool { return n.Code != "slow" })
+	if want := []Note{{Code: "slow", Message: "It was retried."}, {Code: "slow", Message: "It took 1080 ms."}}; !slices.Equal(got, want) {
+		t.Errorf("%v, want %v", got, want)
 	}
 }

@@ -24,6 +24,9 @@ func (j *judgement) suspects() []*ranked {
 // introduce returns the match for a suspect that only the later run has. j is the earlier run.
 func (j *judgement) introduce(now *ranked) Match {
 	m := matchOf(nil, now).as(OutcomeNew, "")
+	if now.isPile() && j.w != nil && j.w.Basis == window.Graphs {
+		return m.as(OutcomeNew, "it had gathered before the second capture. The first has no such pile, but may not have been through the same")
+	}
 	if j.blindness(now) == "" {
 		m.FloorBytesPerSecond = j.floorFor(now)
 	}

@@ -88,3 +88,14 @@ func TestCompareGoesByTheCountOfDescriptors(t *testing.T) {
 		}
 	}
 }
+
+func TestDescriptorsThatPileUpWithTheLoadAreNoSlowerUnderLessOfIt(t *testing.T) {
+	run := func(load int64) []*snapshot.Snapshot {
+		return steadyHeap(func(s *snapshot.Snapshot, step int64) {
+			s.Memory.Descriptors, s.Memory.TotalAllocBytes = pipes(load*step), load*step*mib
+		})
+	}
+	if m := Compare(run(100), run(30), Options{}).Matches; len(m) != 1 || m[0].Outcome != OutcomeSame {
+		t.Errorf("%+v", m)
+	}
+}

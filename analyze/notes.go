@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -29,18 +30,23 @@ func (r *Result) suggest(code, lead, command string) {
 }
 
 // addNotes keeps the latest two notes of each code, since some recur with changing figures.
+var figures = regexp.MustCompile(`[0-9][0-9.,]*`)
+
+// addNotes keeps the latest of the notes that differ only in their figures, and the latest two of each code.
 func (r *Result) addNotes(notes []Note) {
 	const mostOfACode = 2
 	for _, n := range notes {
 		if slices.Contains(r.Notes, n) {
 			continue
 		}
-		isSame := func(old Note) bool { return old.Code == n.Code }
-		if len(lists.Filter(r.Notes, isSame)) == mostOfACode {
-			oldest := slices.IndexFunc(r.Notes, isSame)
-			r.Notes = slices.Delete(r.Notes, oldest, oldest+1)
+		same := lists.Filter(r.Notes, func(old Note) bool { return old.Code == n.Code })
+		replaced, recurs := lists.First(same, func(old Note) bool {
+			return figures.ReplaceAllString(old.Message, "") == figures.ReplaceAllString(n.Message, "")
+		})
+		if !recurs && len(same) == mostOfACode {
+			replaced = same[0]
 		}
-		r.Notes = append(r.Notes, n)
+		r.Notes = append(slices.DeleteFunc(r.Notes, func(old Note) bool { return old == replaced }), n)
 	}
 }
 

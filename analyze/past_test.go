@@ -239,6 +239,9 @@ func TestAPileThatIsAbsentLaterIsNotCalledGone(t *testing.T) {
 			t.Errorf("%+v, want %s", m, want)
 		}
 	}
+	if m := Compare(small, leaked, Options{}).Matches; len(m) != 1 || m[0].Outcome != OutcomeNew || !strings.Contains(m[0].Reason, "gathered before") {
+		t.Errorf("%+v, want it new", m)
+	}
 	var options Options
 	plumbing.Of(&options).GrowthOnly = true
 	if r := Analyze(leaked, options); len(r.Suspects) > 0 {

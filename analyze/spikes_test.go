@@ -161,3 +161,17 @@ func TestAFatalSpikeLeavesAProvedLeakInTheHeadline(t *testing.T) {
 		t.Errorf("%s: %s", r.Verdict, r.Summary)
 	}
 }
+
+func TestAHeapThatStoodBeforeTheFirstSnapshotIsNotTakenForTheSpike(t *testing.T) {
+	rise := exportRise(func(r *snapshot.Rise) {
+		r.FromBytes, r.PeakBytes, r.EndTime = 1100*mib, 1700*mib, r.Time.Add(5*time.Second)
+	})
+	all := around(rise, 0, 0)[6:]
+	for _, s := range all {
+		s.Graph = app(container("main.shop.index", snapshot.ShapeMap, "main.item", 100_000))
+	}
+	r := Analyze(all, Options{})
+	if len(r.Spikes) != 1 || r.Spikes[0].Holder != "" || strings.Contains(strings.Join(r.Spikes[0].Evidence, ""), "more in use than before") {
+		t.Errorf("%+v", r.Spikes)
+	}
+}

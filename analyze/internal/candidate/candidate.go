@@ -170,6 +170,8 @@ func (c *Candidate) Absorb(other *Candidate) {
 type Part struct {
 	Holder string
 	Bytes  trend.Series
+	// Rows are those of the last graph that have its name.
+	Rows []*snapshot.FieldUsage
 }
 
 func sum(a, b trend.Series) trend.Series {

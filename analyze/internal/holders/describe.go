@@ -18,10 +18,11 @@ import (
 // describe returns what can be said of any holder, whatever its kind.
 func (t *table) describe(g growth) *candidate.Candidate {
 	g.place()
+	rows := lists.Map(lists.Filter(t.fields, func(f *field) bool { return f.name == g.name }), (*field).last)
 	c := &candidate.Candidate{
 		Holder: g.name, Path: t.stablePath(g.holder), Steps: g.holder.steps(), Ties: t.tiesOf(g.region),
 		Bytes: g.size, HeapBytes: g.heapBytes(), NativeBytes: g.nativeBytes(), Course: g.Course,
-		Sites: g.allocationSites(), Parts: []candidate.Part{{Holder: g.name, Bytes: g.bytes()}},
+		Sites: g.allocationSites(), Parts: []candidate.Part{{Holder: g.name, Bytes: g.bytes(), Rows: rows}},
 	}
 	switch {
 	case t.w.Size() == 1:

@@ -75,7 +75,8 @@ func (t *table) collectionFacts(g growth) *kinds.Collection {
 		Shape: l.shape.Kind, Type: l.typeName(t.w.Language), Members: l.members, Unlimited: l.shape.Unlimited, Drains: l.drains(),
 		Chained: l.chained && slices.Contains(t.types[l.Owner].Methods, "Read"),
 		Indexed: l.is(snapshot.ShapeList) && slices.ContainsFunc(slices.Concat(g.holder.siblings(), g.top.siblings()), func(n *node) bool {
-			return n.Is(snapshot.ShapeMap) && n.field.lengths().SameGain(l.members)
+			lengths := n.field.lengths()
+			return n.Is(snapshot.ShapeMap) && (lengths.SameGain(l.members) || slices.Equal(lengths, l.members))
 		}),
 	}
 	if l.is(snapshot.ShapeChannel, snapshot.ShapeQueue) {

@@ -119,22 +119,6 @@ func (f facts) finishedLeave() (leave bool, seenFor time.Duration) {
 	return f.frontMoves() || f.turnsOver, seenFor
 }
 
-// likeCache is for a holder that is seen only once.
-func (f facts) likeCache() string {
-	if f.isLimited() {
-		return "the code compares its size with a limit"
-	}
-	list := f.row
-	isIndex := func(row *snapshot.FieldUsage) bool {
-		return row.Shape != nil && row.Shape.Kind == snapshot.ShapeMap && row.Shape.Length == list.Members() &&
-			row.Owner == list.Owner && row.In == list.In
-	}
-	if list.Shape != nil && list.Shape.Kind == snapshot.ShapeList && slices.ContainsFunc(f.w.Last().Graph.Fields, isIndex) {
-		return "it is a list with a map of the same length beside it, as a cache's order of use is"
-	}
-	return ""
-}
-
 // largestWaste has no bytes if there is none.
 func (f facts) largestWaste() (largest snapshot.Waste) {
 	if len(f.Waste) > 0 {

@@ -5,7 +5,6 @@ package past
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
@@ -90,13 +89,12 @@ func Piles(w *window.Window) []Pile {
 
 // Of returns what the members of a candidate that grows show.
 func Of(w *window.Window, c *candidate.Candidate) Finding {
-	if w.Basis != window.Graphs || c.Parts == nil {
-		return Finding{}
-	}
 	var largest *snapshot.FieldUsage
-	for _, row := range w.Last().Graph.Fields {
-		if (row.Past != nil || row.Shape != nil) && isPartOf(row, c) && (largest == nil || saysMore(row, largest)) {
-			largest = row
+	for _, part := range c.Parts {
+		for _, row := range part.Rows {
+			if (row.Past != nil || row.Shape != nil) && (largest == nil || saysMore(row, largest)) {
+				largest = row
+			}
 		}
 	}
 	if largest == nil {
@@ -104,8 +102,12 @@ func Of(w *window.Window, c *candidate.Candidate) Finding {
 	}
 	f := factsOf(w, largest, c.Bytes.Last(), c)
 	found := judge(f)
-	if w.Size() == 1 && found.Weight <= Listed {
-		found.LikeCache = f.likeCache()
+	switch {
+	case w.Size() > 1, found.Weight > Listed:
+	case f.isLimited():
+		found.LikeCache = "the code compares its size with a limit"
+	case c.Facts.Collection != nil && c.Facts.Collection.Indexed:
+		found.LikeCache = "it is a list with a map of the same length beside it, as a cache's order of use is"
 	}
 	if c.Facts.Room != nil { // its kind says as much
 		found.Evidence, found.Advice = nil, ""
@@ -118,15 +120,6 @@ func saysMore(a, b *snapshot.FieldUsage) bool {
 		return a.Past != nil
 	}
 	return a.Bytes > b.Bytes
-}
-
-func isPartOf(row *snapshot.FieldUsage, c *candidate.Candidate) bool {
-	isNamed := func(holder string, s snapshot.Step) bool {
-		return strings.HasSuffix(holder, s.Name) && holder == s.String()
-	}
-	return slices.ContainsFunc(c.Parts, func(p candidate.Part) bool {
-		return p.Holder == row.Holder || row.Holder == "" && isNamed(p.Holder, row.Step) || row.In.IsVariable() && isNamed(p.Holder, row.In)
-	})
 }
 
 // isCollection reports whether a row is a few long collections, and not a short one in each of many objects.

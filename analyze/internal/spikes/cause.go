@@ -28,33 +28,40 @@ func joined(sites []snapshot.Site, target snapshot.Target) []snapshot.Site {
 	return lists.Filter(top, func(s snapshot.Site) bool { return s.Bytes >= top[0].Bytes/leastSiteParts })
 }
 
-// gainedSites returns what each stack has more in use in a later profile.
-func gainedSites(before, later *snapshot.Snapshot) (sites []snapshot.Site) {
-	if later.Heap == nil {
+// gainedSites returns what each stack has more in use at the top. Without an earlier profile, any one
+// may have had all that stood.
+func (s *Spike) gainedSites() []snapshot.Site {
+	if s.top.Heap == nil {
 		return nil
 	}
-	had := map[stackkey.Key]int64{}
-	if before.Heap != nil {
-		for _, site := range before.Heap.Sites {
+	had, unknownBytes := map[stackkey.Key]int64{}, s.standingBytes()
+	if s.before.Heap != nil {
+		unknownBytes = 0
+		for _, site := range s.before.Heap.Sites {
 			had[stackkey.Of(site.Stack)] += site.Bytes
 		}
 	}
-	for _, site := range later.Heap.Sites {
-		sites = append(sites, snapshot.Site{Stack: site.Stack, Bytes: site.Bytes - had[stackkey.Of(site.Stack)]})
-	}
-	return sites
+	return lists.Map(s.top.Heap.Sites, func(site snapshot.Site) snapshot.Site {
+		return snapshot.Site{Stack: site.Stack, Bytes: site.Bytes - had[stackkey.Of(site.Stack)] - unknownBytes}
+	})
 }
 
-// holderOf follows most of the gain down the tree of holders, and stops where that fans out into members.
-func holderOf(before, top *snapshot.Snapshot, gainBytes int64) (name string) {
-	if top.Graph == nil {
+// holder follows most of the gain down the tree of holders, and stops where that fans out into members.
+func (s *Spike) holder() (name string) {
+	if s.top.Graph == nil {
 		return ""
 	}
-	old := cmp.Or(before.Graph, &snapshot.Graph{}).Holders
+	var old []*snapshot.Holder
+	leastBytes := s.gainOf(s.top) / 2
+	if s.before.Graph != nil {
+		old = s.before.Graph.Holders
+	} else {
+		leastBytes += s.standingBytes()
+	}
 	var parent *snapshot.Holder
-	for level := top.Graph.Holders; ; level = parent.Children {
+	for level := s.top.Graph.Holders; ; level = parent.Children {
 		was := func(h *snapshot.Holder) *snapshot.Holder { return snapshot.HolderAt(old, []snapshot.Step{h.Step}) }
-		i := slices.IndexFunc(level, func(h *snapshot.Holder) bool { return h.Bytes-was(h).Bytes > gainBytes/2 })
+		i := slices.IndexFunc(level, func(h *snapshot.Holder) bool { return h.Bytes-was(h).Bytes > leastBytes })
 		if i < 0 || parent != nil && level[i].Refs > 2*parent.Refs {
 			return name
 		}

@@ -32,12 +32,12 @@ func (s *Spike) explain() {
 	if s.isInHeap() {
 		s.Sites = joined(s.Heap.Sites, s.Target)
 	} else if s.top != nil {
-		s.Sites = joined(gainedSites(s.before, s.top), s.Target)
+		s.Sites = joined(s.gainedSites(), s.Target)
 	}
 	s.weigh()
 	var crowded string
 	if s.top != nil {
-		s.Holder = holderOf(s.before, s.top, s.gainOf(s.top))
+		s.Holder = s.holder()
 	}
 	if s.top != nil && len(s.Sites) > 0 {
 		s.Goroutines, crowded = crowdOf(s.Sites[0].Stack, s.before, s.top)

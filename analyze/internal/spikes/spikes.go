@@ -105,11 +105,20 @@ func countHeaps(snapshots []*snapshot.Snapshot) int {
 	return len(lists.Filter(snapshots, func(s *snapshot.Snapshot) bool { return s.Graph != nil || s.Heap != nil && !s.Light }))
 }
 
-// gainOf returns how much more is live in a snapshot than before the rise.
+// gainOf returns how much more is live in a snapshot than before the rise, at least. Where no snapshot
+// shows the heap before, it may have been all of RSS.
 func (s *Spike) gainOf(at *snapshot.Snapshot) int64 {
 	now, _ := liveBytes(at)
-	before, _ := liveBytes(s.before)
-	return now - before
+	if before, isKnown := liveBytes(s.before); isKnown {
+		return now - before
+	}
+	return now - s.FromBytes
+}
+
+// standingBytes returns how much of the top's heap may be from before the rise.
+func (s *Spike) standingBytes() int64 {
+	now, _ := liveBytes(s.top)
+	return now - s.gainOf(s.top)
 }
 
 // place finds the snapshots around a rise. One that shows the heap back at its level ends the rise,
@@ -132,8 +141,9 @@ func place(rise snapshot.Rise, all []*snapshot.Snapshot) Spike {
 			return s
 		}
 		previous = at
-		_, isCurrent := liveBytes(at)
-		isRaised := s.gainOf(at) > heapBytes/raisedParts
+		now, isCurrent := liveBytes(at)
+		before, _ := liveBytes(s.before)
+		isBack, isRaised := now-before <= heapBytes/raisedParts, s.gainOf(at) > heapBytes/raisedParts
 		isOver := !s.EndTime.IsZero() && at.Time.After(s.EndTime)
 		s.Target, s.limits = at.Target, at.Memory
 		switch {
@@ -141,7 +151,7 @@ func place(rise snapshot.Rise, all []*snapshot.Snapshot) Spike {
 			if isCurrent {
 				s.before = at
 			}
-		case isCurrent && !isRaised && at.Time.After(rise.TopTime) && !rise.Fatal && !s.isOutsideHeap():
+		case isCurrent && isBack && at.Time.After(rise.TopTime) && !rise.Fatal && !s.isOutsideHeap():
 			if s.after = at; !isOver {
 				s.EndTime = at.Time
 			}
