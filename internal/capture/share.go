@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/leakhunt/leakhunt/internal/base/parallel"
 	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -11,32 +12,45 @@ import (
 // shareUnchanged has a new graph use the parts of an old one that are equal to its own. A
 // server's graph takes megabytes, of which little changes, and a watch keeps hundreds.
 func shareUnchanged(old, fresh *snapshot.Graph) {
-	shareHolders(old.Holders, fresh.Holders)
-	for i, row := range fresh.Fields {
-		at, found := slices.BinarySearchFunc(old.Fields, row, func(a, b *snapshot.FieldUsage) int { return fields.Compare(a.FieldKey, b.FieldKey) })
-		if found && reflect.DeepEqual(old.Fields[at], row) {
-			fresh.Fields[i] = old.Fields[at]
-		}
-	}
+	parallel.Do(
+		func() { shareHolders(old.Holders, fresh.Holders) },
+		func() { shareFields(old.Fields, fresh.Fields) },
+		func() { sharePaths(old.Histogram, fresh.Histogram) },
+	)
 	if reflect.DeepEqual(old.Types, fresh.Types) {
 		fresh.Types = old.Types
-	} else {
-		for name, t := range fresh.Types {
-			if reflect.DeepEqual(old.Types[name], t) {
-				fresh.Types[name] = old.Types[name]
-			}
+		return
+	}
+	for name, t := range fresh.Types {
+		if reflect.DeepEqual(old.Types[name], t) {
+			fresh.Types[name] = old.Types[name]
 		}
 	}
-	paths := make(map[string][]snapshot.TypePath, len(old.Histogram))
-	for _, row := range old.Histogram {
+}
+
+func shareFields(old, fresh []*snapshot.FieldUsage) {
+	at := 0
+	for i, row := range fresh {
+		for at < len(old) && fields.Compare(old[at].FieldKey, row.FieldKey) < 0 {
+			at++
+		}
+		if at < len(old) && reflect.DeepEqual(old[at], row) {
+			fresh[i] = old[at]
+		}
+	}
+}
+
+func sharePaths(old, fresh []snapshot.TypeUsage) {
+	paths := make(map[string][]snapshot.TypePath, len(old))
+	for _, row := range old {
 		paths[row.Type] = row.Paths
 	}
 	samePath := func(a, b snapshot.TypePath) bool {
 		return a.Objects == b.Objects && a.ShallowBytes == b.ShallowBytes && slices.Equal(a.Steps, b.Steps)
 	}
-	for i, row := range fresh.Histogram {
+	for i, row := range fresh {
 		if slices.EqualFunc(paths[row.Type], row.Paths, samePath) {
-			fresh.Histogram[i].Paths = paths[row.Type]
+			fresh[i].Paths = paths[row.Type]
 		}
 	}
 }

@@ -31,11 +31,13 @@ func (t *tracing) close() {
 // readAndTrace takes a snapshot and adds what was traced since the one before. It then gives the
 // tracer the collections' current addresses.
 func (g *grapher) readAndTrace(ctx context.Context, detail Detail, tell reporter, options goheap.Options) (*snapshot.Snapshot, error) {
+	during, after := smallHeapGCPercent, smallHeapGCPercent
 	if g.hasLargeHeap() {
-		setGCPercent(peakGCPercent)
+		during, after = peakGCPercent, largeHeapGCPercent
 	}
+	setGCPercent(during)
 	heap, err := g.reader.Read(ctx, options)
-	if setGCPercent(usualGCPercent); err != nil {
+	if setGCPercent(after); err != nil {
 		return nil, err
 	}
 	defer heap.Release()

@@ -1,6 +1,9 @@
 package heapgraph
 
-import "github.com/leakhunt/leakhunt/internal/snapshot"
+import (
+	"github.com/leakhunt/leakhunt/internal/base/bigarray"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
+)
 
 // A nodeID indexes tree.nodes. A parent's is lower than its children's.
 type nodeID uint32
@@ -74,7 +77,7 @@ func newTree(labels []Label) *tree {
 		labels:     labels,
 		nodes:      make([]node, top+1),
 		steps:      []snapshot.Step{otherStep: {Kind: snapshot.StepOther}},
-		stepIDs:    make(map[snapshot.Step]stepID),
+		stepIDs:    make(map[snapshot.Step]stepID, len(labels)/4),
 		labelSteps: make([][]stepID, len(labels)),
 		lastRoutes: make([]lastRoute, len(labels)),
 	}
@@ -83,11 +86,12 @@ func newTree(labels []Label) *tree {
 // stepsOf numbers a label's steps on first use. Most labels are never used.
 func (t *tree) stepsOf(label LabelID) []stepID {
 	if t.labelSteps[label] == nil {
+		t.labelSteps[label] = make([]stepID, 0, len(t.labels[label].Steps))
 		for _, step := range t.labels[label].Steps {
 			id, ok := t.stepIDs[step]
 			if !ok {
 				id = stepID(len(t.steps))
-				t.stepIDs[step], t.steps = id, append(t.steps, step)
+				t.stepIDs[step], t.steps = id, bigarray.Push(t.steps, step)
 			}
 			t.labelSteps[label] = append(t.labelSteps[label], id)
 		}

@@ -81,7 +81,7 @@ type Binary struct {
 	funcTable
 	typeTable
 	code    *codeIndex
-	methods *methodIndex
+	methods keyedOffsets
 	debug   *Debug
 }
 

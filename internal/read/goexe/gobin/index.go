@@ -15,7 +15,7 @@ func (b *Binary) Index(ctx context.Context) (*Debug, error) {
 	}
 	debug := b.newDebug()
 	var code *codeIndex
-	var methods *methodIndex
+	var methods keyedOffsets
 	parallel.Do( // the longest first
 		func() { debug.loadInfo(ctx) },
 		func() { code = b.indexCode(ctx) },

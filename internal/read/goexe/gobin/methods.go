@@ -8,47 +8,30 @@ import (
 	"unsafe"
 )
 
-// A methodIndex finds a type's methods by the names of compiled functions,
-// since the type's descriptor may not list them all.
-type methodIndex struct {
-	// byReceiver leads from the nameKey of a receiver to places in the table of names.
-	byReceiver keyedOffsets
-	known      map[*Type][]string
-}
-
-func (b *Binary) indexMethods(ctx context.Context) *methodIndex {
-	index := &methodIndex{known: map[*Type][]string{}, byReceiver: make(keyedOffsets, 0, b.funcCount())}
+// indexMethods leads from the nameKey of a receiver to its compiled methods' places in the table of
+// names, since a type's descriptor may not list them all.
+func (b *Binary) indexMethods(ctx context.Context) keyedOffsets {
+	index := make(keyedOffsets, 0, b.funcCount())
 	var offset uint64
 	for name := range b.FuncNames() {
 		if ctx.Err() != nil {
 			return nil
 		}
 		if m, ok := ParseMethod(unsafe.String(unsafe.SliceData(name), len(name))); ok { // no part of it is kept
-			index.byReceiver.add(nameKey([]byte(m.Package), []byte(m.Receiver)), offset)
+			index.add(nameKey([]byte(m.Package), []byte(m.Receiver)), offset)
 		}
 		offset += uint64(len(name)) + 1
 	}
-	index.byReceiver.sort()
+	index.sort()
 	return index
 }
 
 // Methods returns the sorted names of an interface's methods, or of those of t
-// and *t, even if they were inlined or are never called. The caller must not change them.
+// and *t, even if they were inlined or are never called.
 func (b *Binary) Methods(t *Type) []string {
 	if b.methods == nil {
 		b.methods = b.indexMethods(context.Background())
 	}
-	names, ok := b.methods.known[t]
-	if !ok {
-		names = b.readMethods(t)
-		if t.Addr != 0 && b.types.Contains(t.Addr) { // others may be made anew for each snapshot
-			b.methods.known[t] = names
-		}
-	}
-	return names
-}
-
-func (b *Binary) readMethods(t *Type) []string {
 	var names []string
 	if t.Kind == reflect.Interface {
 		d := b.from(t.Addr)
@@ -85,7 +68,7 @@ func (b *Binary) appendNames(names []string, table, count, stride uint64) []stri
 
 func (b *Binary) appendCompiled(names []string, t *Type) []string {
 	_, bare, _ := strings.Cut(t.Generic(), ".")
-	for _, entry := range b.methods.byReceiver.with(nameKey([]byte(t.Package), []byte(bare))) {
+	for _, entry := range b.methods.with(nameKey([]byte(t.Package), []byte(bare))) {
 		if m, ok := ParseMethod(b.funcName(uint64(entry.offset))); ok && m.Package == t.Package && m.Receiver == bare {
 			names = append(names, strings.Clone(m.Name))
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/base/halt"
-	"github.com/leakhunt/leakhunt/internal/base/parallel"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
@@ -22,42 +21,48 @@ const largeGroup = 16
 // rankRoots orders the roots by tier; then main first, small groups before
 // large ones, old goroutines before young, and outer frames before inner.
 func (w *writer) rankRoots() []heapgraph.Root {
-	classes := w.classifyRoots()
-	parallel.ForEach(len(classes), func(_, i int) {
-		slices.SortFunc(classes[i], func(a, b ranked) int {
-			if a.goroutine != b.goroutine {
-				return cmp.Compare(a.goroutine, b.goroutine)
-			}
-			return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Object, b.Object))
-		})
-	})
-	roots := make([]heapgraph.Root, 0, len(w.Roots))
-	var rank uint32
-	for _, class := range classes {
-		for i, r := range class {
-			if len(roots) > 0 && (i == 0 || r.goroutine != class[i-1].goroutine || r.Rank != class[i-1].Rank) {
-				rank++
-			}
-			r.Rank = rank
-			roots = append(roots, r.Root)
+	all := w.classifyRoots()
+	defer bigarray.Discard(all)
+	slices.SortFunc(all, func(a, b ranked) int {
+		if order := a.compare(b); order != 0 {
+			return order
 		}
+		return cmp.Compare(a.Object, b.Object)
+	})
+	roots := make([]heapgraph.Root, len(all))
+	var rank uint32
+	for i, r := range all {
+		if i > 0 && r.compare(all[i-1]) != 0 {
+			rank++
+		}
+		r.Rank = rank
+		roots[i] = r.Root
 	}
 	return roots
 }
 
 // A ranked root has its frame's depth for a rank.
 type ranked struct {
-	goroutine uint64 // main has id 1
+	// order has the tier, whether the group is large, and then the goroutine's id. That of main is 1.
+	order uint64
 	heapgraph.Root
 }
 
-// classifyRoots makes two lists for each tier: the second is for large groups.
-func (w *writer) classifyRoots() [][]ranked {
+const tierShift, largeGroupBit = 60, 1 << 59
+
+func (r ranked) compare(other ranked) int {
+	if r.order != other.order {
+		return cmp.Compare(r.order, other.order)
+	}
+	return cmp.Compare(r.Rank, other.Rank)
+}
+
+func (w *writer) classifyRoots() []ranked {
 	groups := map[string]int{}
 	for i := range w.Stacks {
 		groups[w.Stacks[i].Name]++
 	}
-	classes := make([][]ranked, 2*(objects.TierRuntime+1))
+	all := bigarray.Alloc[ranked](w.Pool, len(w.Roots), len(w.Roots))
 	// A holder counts one reference for each frame, however many of the frame's
 	// words have no name to tell them apart. Else a goroutine that is caught
 	// running, with more words live, would look as if its variables multiplied.
@@ -77,9 +82,9 @@ func (w *writer) classifyRoots() [][]ranked {
 				r.Label &^= views.TakenLast
 			}
 		}
-		class, one := 2*r.Tier, ranked{Root: heapgraph.Root{Object: r.Object, Label: r.Label}}
+		one := ranked{uint64(r.Tier) << tierShift, heapgraph.Root{Object: r.Object, Label: r.Label}}
 		if r.Owner != nil && r.Tier != objects.TierRuntime {
-			one.goroutine, one.Rank = r.Owner.ID, r.Depth
+			one.order, one.Rank = one.order|r.Owner.ID%largeGroupBit, r.Depth
 			if frame := (frameID{r.Owner, r.Depth}); r.Fleeting {
 				one.Uncounted = true
 			} else if r.Node.Addr != 0 { // a deferred call is in no frame, and each one counts
@@ -87,12 +92,12 @@ func (w *writer) classifyRoots() [][]ranked {
 				lastFrame[r.Label&^views.TakenLast] = frame
 			}
 			if groups[r.Owner.Name] >= largeGroup {
-				class++
+				one.order |= largeGroupBit
 			}
 		}
-		classes[class] = bigarray.Push(classes[class], one)
+		all[i] = one
 	}
-	return classes
+	return all
 }
 
 // isRecord reports whether a variable is, or points at, a named struct or a closure.

@@ -54,7 +54,7 @@ func NewCatalog(binary *gobin.Binary, debug *gobin.Debug, structs *layout.Layout
 	c := &Catalog{
 		Binary: binary, Debug: debug, layout: structs, Labels: newLabels(), All: []*View{Unreached: {}},
 		glossary: glossary{binary: binary, types: map[string]*gobin.Type{}, roles: map[string]snapshot.Role{},
-			packages: map[string]string{}},
+			packages: map[string]string{}, described: map[*gobin.Type]snapshot.Type{}},
 		forms: map[heapgraph.Form]heapgraph.FormID{}, viewsByKey: map[viewKey]*View{}, values: map[*gobin.Type]*View{},
 		boxes: map[*gobin.Type]*Slot{}, closures: map[uint64]*View{}, receivers: map[gobin.Method]*gobin.Type{},
 		mapsByElems: map[[2]*gobin.Type]*gobin.Type{}, MapsByGroup: map[*gobin.Type]*gobin.Type{},

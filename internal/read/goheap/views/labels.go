@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goexe/gobin"
@@ -83,6 +84,8 @@ type glossary struct {
 	// roles and packages are for the names that have no type.
 	roles    map[string]snapshot.Role
 	packages map[string]string
+	// described lets a series of snapshots share one description of each type.
+	described map[*gobin.Type]snapshot.Type
 }
 
 // mention returns the name under which a type, or what it points at, can be described.
@@ -111,6 +114,10 @@ func (g *glossary) Describe(name string) (snapshot.Type, bool) {
 		role, ok := g.roles[name]
 		return snapshot.Type{Role: role, Package: g.packages[name]}, ok
 	}
+	return memo.Get(g.described, t, func() snapshot.Type { return g.describe(t) }), true
+}
+
+func (g *glossary) describe(t *gobin.Type) snapshot.Type {
 	out := snapshot.Type{Package: t.Package, Methods: g.binary.Methods(t)}
 	switch t.Kind {
 	case reflect.Func:
@@ -128,5 +135,5 @@ func (g *glossary) Describe(name string) (snapshot.Type, bool) {
 			}
 		}
 	}
-	return out, true
+	return out
 }
