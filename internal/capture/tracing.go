@@ -35,6 +35,9 @@ func (g *grapher) readAndTrace(ctx context.Context, detail Detail, tell reporter
 	if g.hasLargeHeap() {
 		during, after = peakGCPercent, largeHeapGCPercent
 	}
+	if len(detail.Focus) > 0 {
+		during = after // Reading code makes so much garbage that collecting it would be most of the work.
+	}
 	setGCPercent(during)
 	heap, err := g.reader.Read(ctx, options)
 	if setGCPercent(after); err != nil {
