@@ -9,11 +9,13 @@
 //     the way to read it. It asks frames for the variables on the stacks, and infer
 //     about the objects that no typed pointer leads to.
 //  3. measure and profiles read collections, goroutines and allocation sites.
-//     They need the views, and the copy. So does reading the code of a focus.
+//     They need the views, and the copy. So do locate, mutators and janitors, which
+//     examine a focus. A new step that needs values from the heap goes here.
 //  4. emit writes the graph. It gives the copy back as it goes, so it comes last.
 //
 // Then stuck finds the goroutines that can never wake, and heapgraph reduces the graph to a summary.
-// What is learned about the executable (gobin, views, frames) is kept for the next snapshot.
+// lengths polls until the next one. What is learned about the executable
+// (gobin, views, frames) is kept for the next snapshot.
 package goheap
 
 import (

@@ -23,6 +23,7 @@ type typeTable struct {
 	byName         keyedOffsets
 	byClue         map[structShape]keyedOffsets
 	closureStructs wordSet
+	methodsOf      map[*Type][]string
 	found          map[typeName]*Type
 	maps           []*Type
 	sharedNames    map[string]string
@@ -70,6 +71,7 @@ func (b *Binary) loadCatalog() {
 	b.typeTable = typeTable{
 		static: map[uint64]*Type{}, dynamic: map[uint64]*Type{}, itabs: map[uint64][2]*Type{},
 		found: map[typeName]*Type{}, closureStructs: newWordSet(b.types),
+		methodsOf:   map[*Type][]string{},
 		sharedNames: map[string]string{}, byClue: map[structShape]keyedOffsets{}, loadLater: b.loadType,
 	}
 	const fieldsOffset = descriptorSize + WordSize

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unsafe"
+
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 )
 
 // indexMethods leads from the nameKey of a receiver to its compiled methods' places in the table of
@@ -27,8 +29,15 @@ func (b *Binary) indexMethods(ctx context.Context) keyedOffsets {
 }
 
 // Methods returns the sorted names of an interface's methods, or of those of t
-// and *t, even if they were inlined or are never called.
+// and *t, even if they were inlined or are never called. The caller must not change them.
 func (b *Binary) Methods(t *Type) []string {
+	if !b.types.Contains(t.Addr) { // It may be made anew for each snapshot.
+		return b.readMethods(t)
+	}
+	return memo.Get(b.methodsOf, t, func() []string { return b.readMethods(t) })
+}
+
+func (b *Binary) readMethods(t *Type) []string {
 	if b.methods == nil {
 		b.methods = b.indexMethods(context.Background())
 	}
