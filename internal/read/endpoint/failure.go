@@ -145,7 +145,7 @@ func rootCause(err error) string {
 	return err.Error()
 }
 
-// aboutReply replaces the advice of [snapshot.Read], which is for saved files.
+// aboutReply replaces the advice of snapfile.Read, which is for saved files.
 func aboutReply(err error) error {
 	if f, ok := errors.AsType[*failure](err); ok && f.remedy == "" {
 		cause, _, _ := strings.Cut(f.cause, "; ")

@@ -181,16 +181,8 @@ func (p *Process) Close() error {
 	if p.ended == nil {
 		p.ended = fmt.Errorf("process %d: %w", p.info.PID, fs.ErrClosed)
 	}
-	var errs []error
-	for _, file := range []*os.File{p.exe, p.maps} {
-		if file == nil {
-			continue
-		}
-		if err := file.Close(); !errors.Is(err, fs.ErrClosed) {
-			errs = append(errs, err)
-		}
-	}
-	return errors.Join(errs...)
+	_, _ = p.exe.Close(), p.maps.Close() // they were only read, and may be nil or closed
+	return nil
 }
 
 // goMemLimit finds GOMEMLIMIT in a NUL-separated environment, and reads it as

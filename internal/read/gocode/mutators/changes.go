@@ -77,7 +77,7 @@ func (c *scope) checkReplacement(at flow.Place, to pointer, value flow.Value) {
 // replacesShard reports whether a store puts nothing, or something new, in the place of one of a
 // slice's collections. A store into a map, or into a new or longer slice, more likely adds one.
 func (c *scope) replacesShard(at flow.Place, to pointer, value flow.Value) bool {
-	wasNil := func(v flow.Value) bool { return c.Term(v).Op == flow.Load && c.cell(c.Term(v).A).anchor == to.anchor }
+	wasNil := func(v flow.Value) bool { return c.loadedFrom(v).anchor == to.anchor }
 	isNew := c.pointer(value).fresh > 0 || c.IsZero(value)
 	return to.indexed && to.anchor.typ.Kind != reflect.Map && isNew && !c.calls(flow.GrowSlice) && !c.calls(flow.MakeSlice) && !c.isGuarded(at.Block, wasNil)
 }
@@ -103,10 +103,7 @@ var initializer = regexp.MustCompile(`^(map\.)?init(\.[0-9]+)?$`)
 // isLazySetUp reports whether a block runs only if some pointer or map of an anchor's owner is nil.
 func (c *scope) isLazySetUp(block int, a *anchor) bool {
 	return c.isGuarded(block, func(v flow.Value) bool {
-		if c.Term(v).Op != flow.Load {
-			return false
-		}
-		tested := c.cell(c.Term(v).A)
+		tested := c.loadedFrom(v)
 		return tested.typ != nil && isReference(tested) && sameType(tested.owner, a.owner)
 	})
 }
@@ -114,7 +111,8 @@ func (c *scope) isLazySetUp(block int, a *anchor) bool {
 // isKnownEmpty reports whether a block runs only if an anchor is nil, or holds nothing.
 func (c *scope) isKnownEmpty(block int, a *anchor) bool {
 	return c.isGuarded(block, func(v flow.Value) bool {
-		return c.Term(v).Op == flow.Load && c.cell(c.Term(v).A).isAnchor && c.cell(c.Term(v).A).anchor == a
+		tested := c.loadedFrom(v)
+		return tested.isAnchor && tested.anchor == a
 	})
 }
 
@@ -143,11 +141,7 @@ func (c *scope) isGuarded(block int, matches func(flow.Value) bool) bool {
 
 func (c *scope) checkLength(store flow.Store, to cell) {
 	isOld := func(in *scope, v flow.Value) bool {
-		t := in.Term(v)
-		if t.Op != flow.Load {
-			return false
-		}
-		from := in.cell(t.A)
+		from := in.loadedFrom(v)
 		return from.anchor == to.anchor && from.isLength() && sameType(from.typ, to.typ)
 	}
 	change := c.changeOf(store.Value, isOld)
@@ -292,13 +286,13 @@ func (c *scope) follow(call *flow.Call) {
 			c.remove(call.Place, pointer{anchor: a, through: given.through}, certain)
 			return
 		}
-		if given.static == 0 && (given.anchor == nil || !c.isWorthFollowing(given)) {
+		switch {
+		case given.static != 0:
+		case given.anchor == nil, given.typ == nil && !given.anchor.inner: // the second leads from an outer anchor to the next owner
 			continue
-		}
-		if given.static == 0 && callee != nil && c.cellAt(callee.arguments[i]).anchor == given.anchor {
+		case callee != nil && c.cellAt(callee.arguments[i]).anchor == given.anchor:
 			continue // the callee is a candidate, so its own search finds the same changes
-		}
-		if c.form == library && given.static == 0 && given.anchor.inner && c.isContainerCall(call) {
+		case c.form == library && given.anchor.inner && c.isContainerCall(call):
 			return
 		}
 		if child := c.enter(call); child != nil {
@@ -310,8 +304,3 @@ func (c *scope) follow(call *flow.Call) {
 
 // mapDeletion matches the methods that take an owner out of a sync.Map, and those that they are inlined to.
 var mapDeletion = regexp.MustCompile(`^(sync\.\(\*Map\)|internal/sync\.\(\*HashTrieMap\[.*\]\))\.(\w*Delete|Clear)$`)
-
-// isWorthFollowing leaves out the pointers from an outer anchor to the next owner.
-func (c *scope) isWorthFollowing(given cell) bool {
-	return given.typ != nil || given.anchor.inner
-}

@@ -147,12 +147,7 @@ func (s *changeSearch) mentionsOld(c *scope, v flow.Value) bool {
 				sources = append(sources, in.Value)
 			}
 		}
-		for _, source := range sources {
-			if visit(c, source) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(sources, func(source flow.Value) bool { return visit(c, source) })
 	}
 	return visit(c, v)
 }

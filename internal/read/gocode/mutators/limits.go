@@ -149,8 +149,7 @@ func (l *limitSearch) outcomes(c *scope, v flow.Value, depth int) []outcome {
 	}
 	var all []outcome
 	if t.Op != flow.Test {
-		sources := l.open.sources(c, v)
-		for _, source := range sources {
+		for _, source := range l.open.sources(c, v) {
 			all = append(all, l.outcomes(source.scope, source.Value, depth+1)...)
 			all = append(all, l.outcomesOfChoice(source, depth)...)
 		}
@@ -176,9 +175,6 @@ func (l *limitSearch) outcomes(c *scope, v flow.Value, depth int) []outcome {
 // branching on a comparison with a limit.
 func (l *limitSearch) outcomesOfChoice(s source, depth int) []outcome {
 	from, to := s.from, s.to
-	if from >= 0 && s.Blocks[from].Test == 0 {
-		from, to = -1, from
-	}
 	for from < 0 || s.Blocks[from].Test == 0 {
 		if from >= 0 {
 			to = from

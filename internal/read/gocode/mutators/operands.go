@@ -92,8 +92,8 @@ func (l *limitSearch) findSize(c *scope, v flow.Value) *operand {
 // isCountOfRemovals reports whether v could count removals: any integer inside
 // the container is accepted.
 func (l *limitSearch) isCountOfRemovals(c *scope, v flow.Value) bool {
-	t := c.Term(v)
-	return t.Op == flow.Load && c.cell(t.A).isInteger() && c.isContained(c.cell(t.A).pointer)
+	from := c.loadedFrom(v)
+	return from.isInteger() && c.isContained(from.pointer)
 }
 
 func (l *limitSearch) sizeAt(c *scope, load flow.Value) *operand {
@@ -111,7 +111,7 @@ func (l *limitSearch) sizeAt(c *scope, load flow.Value) *operand {
 		return nil
 	}
 	if in.header && c.Term(at).Op == flow.Load {
-		size.name = c.cell(c.Term(at).A).name()
+		size.name = c.loadedFrom(at).name()
 	}
 	if c.isContained(in.pointer) && in.owner != nil && in.owner.Package == "container/list" {
 		size.kind, size.name = snapshot.QuantityLength, ""
@@ -125,7 +125,7 @@ func (l *limitSearch) operandAt(c *scope, load flow.Value) *operand {
 		return nil
 	}
 	o := &operand{scopedValue: scopedValue{c, load}, kind: snapshot.QuantityField, address: addr.n}
-	o.name = c.cell(c.Term(load).A).name()
+	o.name = c.loadedFrom(load).name()
 	if o.name == "" && c.binary.IsGlobal(uint64(addr.n)) {
 		o.kind = snapshot.QuantityGlobal
 	}

@@ -96,6 +96,14 @@ func (c *scope) descriptor(v flow.Value) *gobin.Type {
 
 func (c *scope) cell(addr flow.Value) cell { return c.cellAt(c.pointer(addr)) }
 
+// loadedFrom returns the cell that v was read from, or the zero cell if it is no load.
+func (c *scope) loadedFrom(v flow.Value) cell {
+	if t := c.Term(v); t.Op == flow.Load {
+		return c.cell(t.A)
+	}
+	return cell{}
+}
+
 // pointer works out where a value points.
 func (c *scope) pointer(v flow.Value) pointer {
 	if c.visited[v] || v == 0 {
