@@ -4,19 +4,22 @@ import (
 	"archive/tar"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"testing/fstest"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/leakhunt/leakhunt/internal/base/unpack"
 )
 
 // An archive is a capture folder as a .tar.zst. Its files are stored without
@@ -30,35 +33,25 @@ type file struct {
 	data []byte
 }
 
-// losesItsGzip reports whether the file NAME.gz is archived as NAME.
-func losesItsGzip(name string) bool {
-	return path.Ext(name) == ".pb" || path.Base(name) == "graph.json"
-}
-
-// readCapture returns a folder's files. It gunzips NAME.gz to NAME if gunzips(NAME).
-func readCapture(dir string, gunzips func(name string) bool) ([]file, error) {
+// readCapture returns a capture's files, with NAME.gz unpacked as NAME.
+func readCapture(capture fs.FS) ([]file, error) {
 	var files []file
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(capture, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
-		data, err := os.ReadFile(filepath.Join(dir, name))
-		if plain, gzipped := strings.CutSuffix(name, ".gz"); err == nil && gzipped && gunzips(plain) {
-			name = plain
-			data, err = gunzip(data)
+		data, err := fs.ReadFile(capture, name)
+		if err != nil {
+			return err
 		}
-		files = append(files, file{name, data})
+		plain, err := unpack.NewReader(bytes.NewReader(data), math.MaxInt64)
+		if err == nil {
+			data, err = io.ReadAll(plain)
+		}
+		files = append(files, file{strings.TrimSuffix(name, ".gz"), data})
 		return err
 	})
 	return files, err
-}
-
-func gunzip(data []byte) ([]byte, error) {
-	r, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(r)
 }
 
 // localPath returns a pattern for a path in this machine's home, working or temporary folder.
@@ -76,8 +69,8 @@ func localPath() *regexp.Regexp {
 }
 
 // pack refuses a capture that holds a path of this machine.
-func pack(captureDir, archive string) error {
-	files, err := readCapture(captureDir, losesItsGzip)
+func pack(capture fs.FS, archive string) error {
+	files, err := readCapture(capture)
 	if err != nil {
 		return err
 	}
@@ -103,46 +96,33 @@ func pack(captureDir, archive string) error {
 	return os.WriteFile(archive, encoder.EncodeAll(plain.Bytes(), nil), 0o644)
 }
 
-// unpack makes the folder dir a capture again.
-func unpack(archive, dir string) error {
+// openArchive returns the capture, in memory. Its files get their names back, but not their gzip:
+// a reader goes by the content.
+func openArchive(archive string) (fs.FS, error) {
 	packed, err := os.ReadFile(archive)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	stream, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1))
+	plain, err := unpack.NewReader(bytes.NewReader(packed), math.MaxInt64)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer stream.Close()
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for files := tar.NewReader(stream); ; {
+	capture := fstest.MapFS{}
+	for files := tar.NewReader(plain); ; {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return capture, nil
+		} else if err != nil {
+			return nil, err
 		}
-		if err == nil && header.Typeflag == tar.TypeReg {
-			err = extract(root, header.Name, files)
+		name := header.Name
+		if path.Ext(name) == ".pb" || path.Base(name) == "graph.json" {
+			name += ".gz"
 		}
+		data, err := io.ReadAll(files)
 		if err != nil {
-			return err
+			return nil, err
 		}
+		capture[name] = &fstest.MapFile{Data: data}
 	}
-}
-
-func extract(root *os.Root, name string, content io.Reader) error {
-	var data bytes.Buffer
-	var err error
-	if losesItsGzip(name) {
-		name += ".gz"
-		w, _ := gzip.NewWriterLevel(&data, gzip.NoCompression) // only a wrong level is an error
-		_, err = io.Copy(w, content)
-		err = errors.Join(err, w.Close())
-	} else {
-		_, err = data.ReadFrom(content)
-	}
-	return errors.Join(err, root.MkdirAll(path.Dir(name), 0o700), root.WriteFile(name, data.Bytes(), 0o600))
 }

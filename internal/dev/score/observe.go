@@ -43,9 +43,7 @@ func watch(ctx context.Context, opts options, r run, command []string, work stri
 		_ = await.Time(ctx, r.wait) // after an interrupt, ask fails too
 		target = r.attachArgs(program.PID, program.URL)
 	}
-	rep := ask(ctx, opts.leakhunt, r.command, append(captureFlags(opts, r, captureDir), target...), textFile(r, work))
-	rep.captureDir = captureDir
-	return rep
+	return ask(ctx, opts.leakhunt, r.command, append(captureFlags(opts, r, captureDir), target...), captureDir, textFile(r, work))
 }
 
 // makeRoom removes an earlier capture, and nothing else.
@@ -75,9 +73,7 @@ func captureFlags(opts options, r run, captureDir string) []string {
 // replay returns leakhunt's report on a kept capture.
 func replay(ctx context.Context, opts options, r run, work string) report {
 	captureDir := filepath.Join(opts.replayDir, r.name)
-	rep := ask(ctx, opts.leakhunt, "analyze", append(analysisFlags(r.flags), captureDir), textFile(r, work))
-	rep.captureDir = captureDir
-	return rep
+	return ask(ctx, opts.leakhunt, "analyze", append(analysisFlags(r.flags), captureDir), captureDir, textFile(r, work))
 }
 
 // analysisFlags picks the flags that bear on how a capture is judged, and not on how it is taken.
@@ -103,7 +99,7 @@ func textFile(r run, work string) string { return filepath.Join(work, r.name+".t
 var reportingStatuses = []int{0, 3, 4}
 
 // ask runs leakhunt and reads its report, as JSON and as text.
-func ask(ctx context.Context, leakhunt, command string, args []string, textFile string) report {
+func ask(ctx context.Context, leakhunt, command string, args []string, captureDir, textFile string) report {
 	ctx, cancel := context.WithTimeout(ctx, captureTimeout)
 	defer cancel()
 	var stderr bytes.Buffer
@@ -125,6 +121,6 @@ func ask(ctx context.Context, leakhunt, command string, args []string, textFile 
 		return failure(err.Error())
 	}
 	rep := parseReport(out, string(text))
-	rep.status = status
+	rep.status, rep.capture = status, os.DirFS(captureDir)
 	return rep
 }

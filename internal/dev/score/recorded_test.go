@@ -74,8 +74,8 @@ func writeFile(t *testing.T, name, content string) {
 func TestRecordingStoresACaptureAndMarksAMiss(t *testing.T) {
 	opts := options{casesDir: t.TempDir(), mode: modePID}
 	writeFile(t, filepath.Join(opts.casesDir, rowsFile), `[{"program": "a", "verdict": ["never given"]}, {"program": "b"}]`)
-	const capture = testdata + "capture-format-1"
-	err := record(opts, must(plan(opts)), []report{{captureDir: capture}, failure("crash")}, io.Discard)
+	capture := os.DirFS(testdata + "capture-format-1")
+	err := record(opts, must(plan(opts)), []report{{capture: capture}, failure("crash")}, io.Discard)
 	if err == nil || err.Error() != "b is not recorded: it gave no report" {
 		t.Errorf("got the error %v", err)
 	}
@@ -85,11 +85,8 @@ func TestRecordingStoresACaptureAndMarksAMiss(t *testing.T) {
 	if want := `misses verdict. Right: {"verdict":["never given"]}`; len(pins) != 1 || pins[r.String()].wrong != want {
 		t.Errorf("got the pins %v", pins)
 	}
-	unpacked := t.TempDir()
-	if err := unpack(opts.recordings().archive(r), unpacked); err != nil {
-		t.Fatal(err)
-	}
-	if !reflect.DeepEqual(must(readCapture(unpacked, losesItsGzip)), must(readCapture(capture, losesItsGzip))) {
+	unpacked := must(openArchive(opts.recordings().archive(r)))
+	if !reflect.DeepEqual(must(readCapture(unpacked)), must(readCapture(capture))) {
 		t.Error("the archive differs from the capture")
 	}
 }
@@ -99,7 +96,7 @@ func TestACaptureWithALocalPathIsNotRecorded(t *testing.T) {
 	for path, refused := range map[string]bool{local: true, "example.com/lib" + filepath.ToSlash(local): false} {
 		dir := t.TempDir()
 		writeFile(t, filepath.Join(dir, "snapshot.json"), `{"file": "`+path+`"}`)
-		if err := pack(dir, filepath.Join(t.TempDir(), "a.tar.zst")); (err != nil) != refused {
+		if err := pack(os.DirFS(dir), filepath.Join(t.TempDir(), "a.tar.zst")); (err != nil) != refused {
 			t.Errorf("%s: got the error %v", path, err)
 		}
 	}

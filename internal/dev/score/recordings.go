@@ -57,12 +57,7 @@ func (rs recordings) answer(r recording) (pin, error) {
 	if i < 0 {
 		return pin{}, fmt.Errorf("%s has no label: delete it, or add its case", rs.archive(r))
 	}
-	dir, err := os.MkdirTemp("", "recording-")
-	if err != nil {
-		return pin{}, err
-	}
-	defer os.RemoveAll(dir)
-	rep, err := reportOn(rs.archive(r), dir)
+	rep, err := reportOn(rs.archive(r))
 	if err != nil {
 		return pin{}, fmt.Errorf("%s: %w", rs.archive(r), err)
 	}
@@ -79,13 +74,13 @@ func recordedTargets(opts options) targets {
 	return wanted
 }
 
-// reportOn unpacks an archive in dir, and analyses it. It does so in this process,
-// so that go test knows to run again when the analyser changes.
-func reportOn(archive, dir string) (report, error) {
-	if err := unpack(archive, dir); err != nil {
+// reportOn analyses an archive in this process, so that go test knows to run again when the analyser changes.
+func reportOn(archive string) (report, error) {
+	capture, err := openArchive(archive)
+	if err != nil {
 		return report{}, err
 	}
-	snapshots, err := snapfile.Open(dir, snapfile.DefaultLimits())
+	snapshots, err := snapfile.NewDecoder(snapfile.DefaultLimits()).Open(capture, "capture")
 	if err != nil {
 		return report{}, err
 	}
@@ -96,6 +91,6 @@ func reportOn(archive, dir string) (report, error) {
 		return report{}, err
 	}
 	rep := parseReport(data, text.String())
-	rep.captureDir = dir
+	rep.capture = capture
 	return rep, nil
 }

@@ -1,6 +1,9 @@
 package main
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"io/fs"
+)
 
 // report is the part of leakhunt's JSON that is judged. It is declared here so
 // that a change to the published schema shows as a lost score.
@@ -12,8 +15,8 @@ type report struct {
 	// json is the whole of the JSON, and status is leakhunt's exit status.
 	json   []byte
 	status int
-	// captureDir has the snapshots.
-	captureDir string
+	// capture has the snapshots. It is nil after a failure.
+	capture fs.FS
 	// why explains a verdict of "error".
 	why string
 }

@@ -102,7 +102,7 @@ func (e expectation) judge(rep report) []outcome {
 		{"json", e.JSON == nil || e.JSON.MatchString(oneLine(rep.json))},
 		{"says", e.Says == nil || e.Says.MatchString(words)},
 		{"never_says", e.NeverSays == nil || !e.NeverSays.MatchString(words)},
-		{"never_saved", e.NeverSaved == nil || neverSaved(e.NeverSaved, rep)},
+		{"never_saved", e.NeverSaved == nil || !rep.failed() && neverSaved(e.NeverSaved, rep)},
 	}
 	return append(outcomes, outcome{holds, misses(outcomes) == ""})
 }
@@ -130,7 +130,7 @@ func oneLine(data []byte) string {
 
 // neverSaved is false also for a capture that cannot be searched.
 func neverSaved(secret *regexp.Regexp, rep report) bool {
-	files, err := readCapture(rep.captureDir, func(string) bool { return true })
+	files, err := readCapture(rep.capture)
 	inCapture := slices.ContainsFunc(files, func(f file) bool { return secret.Match(f.data) })
 	return err == nil && !inCapture && !secret.Match(rep.json) && !secret.MatchString(rep.text)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 
 func TestEachCheckOfARowCanFailAlone(t *testing.T) {
 	rep := parseReport([]byte(`{"verdict":"leak","suspects":[{"holder":"Hub.a","count":3000},{"holder":"Hub.b","kind":"k"}]}`), "it will\n  not stop")
-	rep.status, rep.captureDir = 3, testdata+"capture-format-1"
+	rep.status, rep.capture = 3, os.DirFS(testdata+"capture-format-1")
 	for source, want := range map[string]string{
 		`"verdict": ["no-leak", "leak"], "status": [3], "says": "will not", "never_says": "stops"`: "",
 		`"top": {"holder": "Hub\\.a", "count": "^3000$"}, "listed": {"holder": "b", "kind": "k"}`:  "",

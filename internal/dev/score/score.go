@@ -74,7 +74,7 @@ func record(opts options, runs []run, reports []report, out io.Writer) error {
 		case len(analysisFlags(r.flags)) > 0:
 			err = fmt.Errorf("its answer depends on %s, and recordings are analysed without flags", analysisFlags(r.flags))
 		default:
-			err = pack(reports[i].captureDir, opts.recordings().archive(rec))
+			err = pack(reports[i].capture, opts.recordings().archive(rec))
 		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s is not recorded: %w", r.name, err))
