@@ -63,22 +63,26 @@ func (r *Result) leadWithEnd(found []spikes.Spike) {
 			last = &found[i]
 		}
 	}
-	before := "; before that, " + r.Summary
-	if r.GrowthBytes == nil && last != nil && r.Verdict != Leak { // there were too few snapshots to say anything
-		before = ""
+	rest := "; before that, " + r.Summary
+	switch judged := slices.IndexFunc(r.Snapshots, func(s Point) bool { return !s.Skipped }); {
+	case last == nil:
+	case r.GrowthBytes == nil && r.Verdict != Leak: // there were too few snapshots to say anything
+		rest = ""
+	case judged >= 0 && r.Snapshots[judged].Time.After(last.EndTime):
+		rest = "; since then, " + r.Summary
 	}
 	if last != nil && last.PID == r.Target.PID && !last.Target.StartTime.IsZero() {
 		r.Target.AgeSeconds = max(r.Target.AgeSeconds, int64(last.EndTime.Sub(last.Target.StartTime).Seconds()))
 	}
 	switch ranOut := plumbing.Of(r).OutOfMemory; {
 	case last != nil && last.OutOfMemory:
-		r.Summary = "killed for lack of memory as RSS spiked " + last.Headline() + before
+		r.Summary = "killed for lack of memory as RSS spiked " + last.Headline() + rest
 	case last != nil:
-		r.Summary = "the process ended as RSS spiked " + last.Headline() + before
+		r.Summary = "the process ended as RSS spiked " + last.Headline() + rest
 	case ranOut && r.Verdict == Leak:
 		r.Summary = "memory ran out or nearly did; " + r.Summary
 	case ranOut:
-		r.Summary = "memory ran out or nearly did, and no spike was recorded then" + before
+		r.Summary = "memory ran out or nearly did, and no spike was recorded then; " + r.Summary
 	default:
 		return
 	}

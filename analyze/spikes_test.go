@@ -154,6 +154,17 @@ func TestTheReportOnAProcessThatDiedLeadsWithWhy(t *testing.T) {
 	}
 }
 
+func TestWhatTheNextRunDidIsNotPutBeforeTheKill(t *testing.T) {
+	all := around(exportRise(func(r *snapshot.Rise) { r.Fatal, r.EndTime = true, r.Time.Add(time.Second) }), 0, 0)
+	all[5].Target.PID = 1
+	for _, s := range all[6:] {
+		s.Target.PID = 2
+	}
+	if r := Analyze(all[5:], Options{}); !strings.Contains(r.Summary, "main.export; since then, no lasting growth") {
+		t.Error(r.Summary)
+	}
+}
+
 func TestAFatalSpikeLeavesAProvedLeakInTheHeadline(t *testing.T) {
 	all := looks(1, func(a *aged) { a.goroutines(3000, 3000) })
 	all[0].Rises = []snapshot.Rise{exportRise(func(r *snapshot.Rise) { r.Fatal, r.EndTime = true, r.Time.Add(3*time.Second) })}
