@@ -209,8 +209,8 @@ func (h *Result) noteWhatIsMissing() {
 			h.note(code, message, h.some(n))
 		}
 	}
-	note("no-runtime-metrics", "For %s there is no metric of the live heap, so a leak has no kind, and is seen only if it raises resident memory. "+
-		"Where there is one, match on labels that it has too, such as namespace and pod.",
+	note("no-runtime-metrics", "For %s there is no metric of the live heap, so a leak has no kind, and is seen only if "+
+		"it raises resident memory. Where there is one, match on labels that it has too, such as namespace and pod.",
 		func(in Instance) bool { return len(in.Metrics.Curves[fleet.Heap]) == 0 })
 	note("no-rss", "For %s there is no process_resident_memory_bytes or container metric, so native memory was not seen.",
 		func(in Instance) bool { return !hasResident(in.Metrics) })

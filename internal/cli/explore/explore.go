@@ -92,9 +92,10 @@ func Open(ctx context.Context, src Source, show func(context.Context, *Model) er
 	}
 	if len(src.Names) > 0 {
 		if src.Live.PID == 0 {
-			src.Files.Visitor = contents.Visitor{WantsValues: src.ShowValues, Visit: func(ctx context.Context, s *snapshot.Snapshot, h *contents.Heap) error {
+			src.Files.Visitor.WantsValues = src.ShowValues
+			src.Files.Visitor.Visit = func(ctx context.Context, s *snapshot.Snapshot, h *contents.Heap) error {
 				return cmp.Or(browse(ctx, s, h), errShown)
-			}}
+			}
 		}
 		src.Step("reading the input")
 		var err error
