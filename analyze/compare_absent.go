@@ -94,6 +94,8 @@ func (j *judgement) blindness(s *ranked) string {
 		return "is cut short"
 	case w.RanOutOfMemory():
 		return "ran short of memory"
+	case wasStopped(w):
+		return "is of a process that was stopped"
 	case roseLater(w):
 		return "stopped reading the heap while memory still rose"
 	case facts.Goroutines != nil && goroutines.Total(w) != nil:

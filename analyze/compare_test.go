@@ -182,3 +182,12 @@ func TestCompareLeavesOutWhatIsIgnored(t *testing.T) {
 		t.Errorf("got %+v", c.Matches)
 	}
 }
+
+func TestAStoppedProcessConfirmsNoFix(t *testing.T) {
+	for isStopped, want := range map[bool]Outcome{false: OutcomeGone, true: OutcomeUnknown} {
+		after := play(func(s *scene) { s.resize(100); s.Stopped = isStopped })
+		if m := Compare(play(func(*scene) {}), after, Options{}).Matches; len(m) != 1 || m[0].Outcome != want {
+			t.Errorf("%+v, want %s", m, want)
+		}
+	}
+}

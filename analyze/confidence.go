@@ -106,7 +106,8 @@ func beyondLimit(w *window.Window, bytes int64) string {
 	return ""
 }
 
-// setConfidence takes what speaks for the suspect itself: first its growth, and then its members' past.
+// setConfidence takes what speaks for the suspect itself: its growth, and its members' past. A case that
+// sets nothing leaves it medium.
 func (s *ranked) setConfidence(w *window.Window) {
 	c, found := s.of, s.past
 	isCourseKnown := c.Course >= trend.InSteps || c.Course == trend.Brief && !w.Paced && kinds.Specific(s.Kind) && c.Bytes.Rise() >= briefBytes
@@ -117,13 +118,13 @@ func (s *ranked) setConfidence(w *window.Window) {
 	case s.stands && found.Weight >= past.Likely:
 	case s.stands && found.Weight == past.Listed:
 		s.Confidence = Low
-	case (grows || c.Proved && !s.stands) && past.MaySwing(w, c, found):
+	case grows && !c.Proved && past.MaySwing(w, c, found):
 		s.Confidence, s.maySwing = Low, true
 	case grows && isPlain && s.kind.Certain && !c.Indirect && s.outlook.Sure:
 		s.Confidence = High
 	case grows, c.Proved, s.datesShowCourse(w):
 	case s.isMostlyWaste(w):
-		s.outlook.Test = nil
+		s.outlook.Test = nil // its janitor is not worth waiting for
 	default:
 		s.Confidence = Low
 	}

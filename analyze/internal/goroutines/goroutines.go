@@ -2,7 +2,6 @@
 package goroutines
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -106,7 +105,10 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	leaked := Running(latest(w).LeakedGoroutines, function)
 	g := &Group{Candidate: c, Functions: []string{function}, Commonest: commonest(slices.Concat(leaked, Running(latest(w).Goroutines, function)))}
 	c.Holder, c.Path, c.Members, c.Goroutines = function, []string{function}, count, count
-	entry := cmp.Or(g.entry(), function)
+	entry := function
+	if len(g.Commonest.Stack) > 0 {
+		entry = names.Entry(g.Commonest.Stack)
+	}
 	onNetwork := g.Commonest.State == snapshot.StateIO && names.OnNetwork(g.Commonest.Stack)
 	serves := names.ServingVerbs.Starts(names.Method(function))
 	c.Facts = kinds.Facts{Language: w.Language, Resource: kinds.ResourceRun(entry), Goroutines: &kinds.Goroutines{
@@ -131,20 +133,13 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	return g
 }
 
-func (g *Group) entry() string {
-	if len(g.Commonest.Stack) == 0 {
-		return ""
-	}
-	return names.Entry(g.Commonest.Stack)
-}
-
 // nameByHandler is for goroutines that a library starts to serve a connection. All servers built on it
 // start theirs in the same function, so the application's code in which they wait says more.
 func (g *Group) nameByHandler(w *window.Window) {
 	stack := g.Commonest.Stack
 	own := names.OwnFrame(stack, w.Target)
 	// A library's own goroutine may wait in that library, with no handler at all.
-	if own < 0 || !g.inOwnCode && !symbol.IsStandard(symbol.Package(g.entry())) {
+	if own < 0 || !g.inOwnCode && !symbol.IsStandard(symbol.Package(names.Entry(stack))) {
 		g.Qualifier = "connections of " + w.Target.Program
 		return
 	}

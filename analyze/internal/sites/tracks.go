@@ -114,12 +114,13 @@ const mostProfilerBytes = 64 << 20
 
 // withoutProfiler drops the buffers that taking the profiles cost.
 func (s *sampler) withoutProfiler(tracks []*track) []*track {
-	// In a series, a stack that never changes cannot become a suspect.
-	isProfilers := func(t *track) bool {
+	own := lists.Filter(tracks, func(t *track) bool {
+		// In a series, a stack that never changes cannot become a suspect.
 		return (s.w.Size() == 1 || t.bytes.Range() > 0) && slices.ContainsFunc(t.stack, names.InProfiler)
-	}
-	if own := lists.Filter(tracks, isProfilers); own == nil || s.sum(own).Values.Rise() > mostProfilerBytes {
+	})
+	if s.sum(own).Values.Rise() > mostProfilerBytes {
 		return tracks
 	}
-	return slices.DeleteFunc(tracks, isProfilers)
+	isOwn := lists.Index(own, func(t *track) *track { return t })
+	return slices.DeleteFunc(tracks, func(t *track) bool { return isOwn[t] != nil })
 }
