@@ -177,12 +177,15 @@ func TestAHeapThatStoodBeforeTheFirstSnapshotIsNotTakenForTheSpike(t *testing.T)
 	rise := exportRise(func(r *snapshot.Rise) {
 		r.FromBytes, r.PeakBytes, r.EndTime = 1100*mib, 1700*mib, r.Time.Add(5*time.Second)
 	})
-	all := around(rise, 0, 0)[6:]
-	for _, s := range all {
-		s.Graph = app(container("main.shop.index", snapshot.ShapeMap, "main.item", 100_000))
-	}
-	r := Analyze(all, Options{})
-	if len(r.Spikes) != 1 || r.Spikes[0].Holder != "" || strings.Contains(strings.Join(r.Spikes[0].Evidence, ""), "more in use than before") {
-		t.Errorf("%+v", r.Spikes)
+	for _, rows := range []int64{0, 60_000} {
+		all := around(rise, 0, 0)[6:]
+		for _, s := range all {
+			s.Graph = app(container("main.shop.index", snapshot.ShapeMap, "main.item", 100_000))
+		}
+		all[0].Graph = app(all[0].Graph.Holders[0].Children[0], container("main.shop.rows", snapshot.ShapeSlice, "main.row", rows))
+		spikes := Analyze(all, Options{}).Spikes
+		if len(spikes) != 1 || spikes[0].Holder == "main.shop.index" || strings.Contains(strings.Join(spikes[0].Evidence, ""), "more in use") != (rows > 0) {
+			t.Errorf("with %d rows: %+v", rows, spikes)
+		}
 	}
 }

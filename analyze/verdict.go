@@ -38,7 +38,7 @@ func (j *judgement) conclude(floor floor) {
 		*j.GrowthBytes += growingChild.bytes.Rise()
 	}
 	switch isOpen := len(j.ranked) > 0 && !j.ranked[0].Ignored && !j.ranked[0].isSettled(); {
-	case isOpen && j.ranked[0].isPile():
+	case isOpen && j.ranked[0].stands:
 		j.concludeOnPile(j.ranked[0])
 	case isOpen && j.ranked[0].maySwing:
 		j.doubtSwing(j.ranked[0])
