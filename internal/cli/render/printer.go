@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
+	"github.com/muesli/termenv"
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/base/locale"
@@ -25,6 +27,7 @@ const (
 // A Printer lays out inert text for a terminal.
 type Printer struct {
 	out   strings.Builder
+	err   error
 	Width int
 	ascii bool
 	Styles
@@ -40,26 +43,30 @@ type Styles struct {
 
 // NewPrinter takes the width in columns, or zero for 80.
 func NewPrinter(width int, color, ascii bool) *Printer {
-	style := func(s ansi.Style) Style {
-		if !color {
-			s = nil
-		}
-		return s.Styled
+	// The caller has decided on colour, so the renderer probes no terminal. The
+	// sixteen standard colours follow the user's own light or dark theme.
+	r := lipgloss.NewRenderer(io.Discard)
+	if r.SetColorProfile(termenv.Ascii); color {
+		r.SetColorProfile(termenv.ANSI)
 	}
-	// The sixteen standard colours follow the user's own light or dark theme.
-	strong := func(c ansi.BasicColor) Style { return style(ansi.Style{}.Bold().ForegroundColor(c)) }
+	plain := r.NewStyle()
+	style := func(s lipgloss.Style) Style { return func(text string) string { return s.Render(text) } }
+	strong := func(c termenv.ANSIColor) Style { return style(plain.Bold(true).Foreground(lipgloss.ANSIColor(c))) }
 	return &Printer{
 		Width: min(max(cmp.Or(width, defaultWidth), minWidth), maxWidth),
 		ascii: ascii,
 		Styles: Styles{
-			Plain: style(nil), Strong: style(ansi.Style{}.Bold()), Faint: style(ansi.Style{}.Faint()),
-			Name: strong(ansi.Cyan), Bad: strong(ansi.Red), Unsure: strong(ansi.Yellow), Good: strong(ansi.Green),
+			Plain: style(plain), Strong: style(plain.Bold(true)), Faint: style(plain.Faint(true)),
+			Name: strong(termenv.ANSICyan), Bad: strong(termenv.ANSIRed), Unsure: strong(termenv.ANSIYellow), Good: strong(termenv.ANSIGreen),
 		},
 	}
 }
 
 // Flush writes all that was added.
 func (p *Printer) Flush(w io.Writer) error {
+	if p.err != nil {
+		return p.err
+	}
 	_, err := io.WriteString(w, p.out.String())
 	return err
 }

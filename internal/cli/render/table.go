@@ -1,11 +1,13 @@
 package render
 
 import (
-	"fmt"
-	"slices"
+	"errors"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
 )
 
 // Table prints columns of figures and a last one of names, which wrap in the room that is left. For
@@ -16,7 +18,11 @@ func (p *Printer) Table(header []string, rows [][]string, branches []string) {
 		branches = make([]string, len(rows))
 	}
 	last := len(header) - 1
-	figures := alignFigures(header[:last], rows)
+	figures, err := alignFigures(header[:last], Map(rows, func(row []string) []string { return row[:last] }))
+	if err != nil {
+		p.err = err
+		return
+	}
 	p.Line(indent + p.Faint(figures[0]+" "+header[last]))
 	for i, row := range rows {
 		lead, branch := indent+figures[i+1]+" ", branches[i]
@@ -29,17 +35,23 @@ func (p *Printer) Table(header []string, rows [][]string, branches []string) {
 }
 
 // alignFigures returns a line for the header and one for each row. A column that no row fills is left out.
-func alignFigures(header []string, rows [][]string) []string {
-	lines := make([]string, 1+len(rows))
-	for column, title := range header {
-		cells := Map(rows, func(row []string) string { return row[column] })
-		if width := slices.Max(append(Map(cells, ansi.StringWidth), 0)); width > 0 {
-			for i, cell := range slices.Insert(cells, 0, title) {
-				lines[i] += fmt.Sprintf(" %*s ", max(width, len(title)), cell)
-			}
-		}
-	}
-	return lines
+func alignFigures(header []string, rows [][]string) ([]string, error) {
+	var out strings.Builder
+	t := tablewriter.NewTable(&out,
+		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
+			Borders:  tw.BorderNone,
+			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
+		})),
+		tablewriter.WithHeaderAlignment(tw.AlignRight),
+		tablewriter.WithRowAlignment(tw.AlignRight),
+		tablewriter.WithHeaderAutoFormat(tw.Off),
+		tablewriter.WithAutoHide(tw.On),
+		tablewriter.WithTrimLine(tw.Off),
+		tablewriter.WithEastAsian(tw.Off),
+	)
+	t.Header(header)
+	err := errors.Join(t.Bulk(rows), t.Render())
+	return strings.Split(out.String(), "\n"), err
 }
 
 // ContinueBranches returns the lines of a tree that pass below the given ones.
