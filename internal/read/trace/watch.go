@@ -52,6 +52,11 @@ func (w *watch) follow(found locate.Found, registers int) int {
 		w.session.end()
 		w.words = words
 	}
+	// Only a few of a field's collections are watched. One of the others may show that something removes.
+	hasShrunk := func(in locate.Instance) bool { return in.LengthAddress != 0 && in.Length < w.lengths[in.LengthAddress] }
+	if slices.ContainsFunc(found.Instances, hasShrunk) {
+		w.trace.Undecided++
+	}
 	w.focus, w.instances, w.lengths = found.Focus, found.Count, map[uint64]int64{}
 	if found.IsOneStructure {
 		w.instances = 1

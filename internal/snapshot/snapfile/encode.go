@@ -141,27 +141,40 @@ func holderLabel(h *snapshot.Holder) string {
 	}
 }
 
-// writeGraph encodes the holders one root at a time. An encoder builds a whole value in memory,
+// writeGraph encodes the long lists one entry at a time. An encoder builds a whole value in memory,
 // which for a large server would be leakhunt's peak.
 func writeGraph(w io.Writer, g *snapshot.Graph) error {
+	short := *g
+	short.Histogram = nil
 	rest, err := json.Marshal(struct {
 		*snapshot.Graph
 		Holders []*snapshot.Holder `json:"holders,omitempty"` // hides the graph's
-	}{Graph: g})
+	}{Graph: &short})
 	if err != nil {
 		return err
 	}
 	compressed := gzip.NewWriter(w) // it remembers an error until Close
 	_, _ = compressed.Write(bytes.TrimSuffix(rest, []byte("}")))
-	_, _ = io.WriteString(compressed, `,"holders":[`)
-	for i, root := range g.Holders {
+	if len(g.Histogram) > 0 {
+		err = writeList(compressed, "histogram", g.Histogram)
+	}
+	err = cmp.Or(err, writeList(compressed, "holders", g.Holders))
+	_, _ = io.WriteString(compressed, "}\n")
+	return cmp.Or(err, compressed.Close())
+}
+
+// writeList adds a member to a JSON object.
+func writeList[T any](w *gzip.Writer, name string, list []T) error {
+	_, _ = io.WriteString(w, `,"`+name+`":[`)
+	encoder := json.NewEncoder(w)
+	for i := range list {
 		if i > 0 {
-			_, _ = io.WriteString(compressed, ",")
+			_, _ = io.WriteString(w, ",")
 		}
-		if err := json.NewEncoder(compressed).Encode(root); err != nil {
+		if err := encoder.Encode(&list[i]); err != nil {
 			return err
 		}
 	}
-	_, _ = io.WriteString(compressed, "]}\n")
-	return compressed.Close()
+	_, err := io.WriteString(w, "]")
+	return err
 }
