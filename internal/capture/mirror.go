@@ -24,9 +24,9 @@ func (m *Mirror) Show(done int, awaiting, step string) {
 	m.step(step)
 }
 
-// Add saves a snapshot. It is late if later ones were finished before it.
-func (m *Mirror) Add(s *snapshot.Snapshot, late bool) {
-	m.history.add(taken{Snapshot: s, late: late})
+// Add saves a snapshot.
+func (m *Mirror) Add(s *snapshot.Snapshot) {
+	m.history.add(taken{Snapshot: s})
 	m.tell(Scheduled, nil)
 }
 

@@ -90,7 +90,12 @@ func (a *agent) capture(ctx context.Context, r request) ([]snapshot.Note, error)
 			return nil, err
 		}
 		defer self.Close()
-		g := gauge{r.Share.Bytes, capture.BudgetCores(o.CPUQuotaCores), process, self}
+		own, err := self.OpenRSS()
+		if err != nil {
+			return nil, err
+		}
+		defer own.Close()
+		g := gauge{r.Share.Bytes, capture.BudgetCores(o.CPUQuotaCores), process, own}
 		if room := g.roomBytes(); room < minRoomBytes && process.Alive() {
 			return nil, obstaclef("only %s of the pod's memory limit is left, and reading the heap there could get %s killed", units.Bytes(room), info.Program)
 		}
@@ -135,13 +140,13 @@ func (a *agent) relay(p capture.Progress) {
 	if p.Note != nil {
 		m.Notes = []snapshot.Note{*p.Note}
 	}
-	if at := slices.IndexFunc(p.Snapshots, func(s *snapshot.Snapshot) bool { return !slices.Contains(a.known, s) }); at >= 0 {
+	if len(p.Snapshots) > len(a.known) {
 		var err error
-		a.known, m.Late = p.Snapshots, at < len(p.Snapshots)-1
-		if m.Snapshot, err = pack(p.Snapshots[at]); err != nil {
+		if m.Snapshot, err = pack(p.Snapshots[len(a.known)]); err != nil {
 			a.stop(fmt.Errorf("packing a snapshot in the debug container: %w", err))
 			return
 		}
+		a.known = p.Snapshots[:len(a.known)+1]
 	}
 	a.send(m)
 }

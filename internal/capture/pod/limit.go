@@ -26,7 +26,7 @@ const (
 	unseenBytes = 16 << 20
 	// watchEvery catches a process that grows by tens of megabytes a second, but no burst.
 	watchEvery = 100 * time.Millisecond
-	// A reading costs a dozen files. Where that is over watchShare of the CPU budget, the next waits
+	// A reading costs half a dozen files. Where that is over watchShare of the CPU budget, the next waits
 	// longer: at most one watchEvery for each tickBytes of room, which such a process cannot take in that time.
 	watchShare, tickBytes = 0.1, 10 << 20
 	// maxTicks keeps some readings within leaveTime.
@@ -93,20 +93,21 @@ func (p *podObject) shareOf(target container) share {
 
 // A gauge measures what the process and the agent leave of their share.
 type gauge struct {
-	shareBytes   int64
-	budgetCores  float64
-	target, self *proc.Process
+	shareBytes  int64
+	budgetCores float64
+	target      *proc.Process
+	own         *proc.RSSMeter
 }
 
 // measure returns what the process uses, and the room that is left. Both are zero if unknown.
 func (g gauge) measure() (usedBytes, roomBytes int64) {
-	theirs, errTheirs := g.target.Memory()
-	ours, errOurs := g.self.Memory()
-	if errTheirs != nil || errOurs != nil {
+	theirs, err := g.target.Memory()
+	if err != nil {
 		return 0, 0
 	}
+	_, ownBytes := g.own.Read()
 	usedBytes = max(theirs.ChargedBytes, theirs.AnonRSSBytes)
-	return usedBytes, max(0, g.shareBytes-usedBytes-ours.AnonRSSBytes-companionBytes)
+	return usedBytes, max(0, g.shareBytes-usedBytes-ownBytes-companionBytes)
 }
 
 func (g gauge) roomBytes() int64 {

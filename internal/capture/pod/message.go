@@ -64,9 +64,8 @@ type message struct {
 	// Done, Awaiting and Step are those of [capture.Progress].
 	Done           int
 	Awaiting, Step string `json:",omitempty"`
-	// Snapshot is from [pack]. It is Late if later ones were finished before it.
+	// Snapshot is from [pack].
 	Snapshot []byte          `json:",omitempty"`
-	Late     bool            `json:",omitempty"`
 	Notes    []snapshot.Note `json:",omitempty"`
 	// Rises are sent whenever they have changed, since the agent may be killed with the process.
 	Rises []snapshot.Rise `json:",omitempty"`

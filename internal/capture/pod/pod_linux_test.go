@@ -241,7 +241,10 @@ func TestTheAgentLeavesAPodThatFillsUpButNotForOneThatEnded(t *testing.T) {
 	self, err := proc.Open(os.Getpid())
 	c.must(err)
 	defer self.Close()
-	full := gauge{1 << 40, 0.1, app, self}
+	own, err := self.OpenRSS()
+	c.must(err)
+	defer own.Close()
+	full := gauge{1 << 40, 0.1, app, own}
 	full.shareBytes -= full.roomBytes() - unseenBytes/4 // level, with a little room on the gauge
 
 	ctx, stop := context.WithCancelCause(t.Context())

@@ -94,7 +94,7 @@ func (s *stream) take(m message) error {
 		if err != nil {
 			return fmt.Errorf("a snapshot from the pod cannot be read: %w", err)
 		}
-		s.mirror.Add(snapshot, m.Late)
+		s.mirror.Add(snapshot)
 		s.gave = true
 	}
 	for _, note := range m.Notes {
