@@ -115,7 +115,7 @@ func openArchive(archive string) (fs.FS, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		name := header.Name
+		name := path.Clean(header.Name)
 		if path.Ext(name) == ".pb" || path.Base(name) == "graph.json" {
 			name += ".gz"
 		}
@@ -123,6 +123,6 @@ func openArchive(archive string) (fs.FS, error) {
 		if err != nil {
 			return nil, err
 		}
-		capture[name] = &fstest.MapFile{Data: data}
+		capture[name] = &fstest.MapFile{Data: data, Mode: header.FileInfo().Mode()}
 	}
 }
