@@ -161,6 +161,14 @@ func TestTheCommandThatSeesMoreCanBeRun(t *testing.T) {
 	}
 }
 
+func TestNotesOnTwoProcessesAreBothGiven(t *testing.T) {
+	var r Result
+	notes := []Note{{Code: "damaged", Message: "Skipped process-2 as damaged."}, {Code: "damaged", Message: "Skipped process-3 as damaged."}}
+	if r.addNotes(notes); !slices.Equal(r.Notes, notes) {
+		t.Errorf("got %v", r.Notes)
+	}
+}
+
 func TestANoteThatRecursWithOtherFiguresIsGivenOnce(t *testing.T) {
 	r := Analyze(steadyHeap(func(s *snapshot.Snapshot, step int64) {
 		s.Notes = []Note{{Code: "slow", Message: fmt.Sprintf("It took %d ms.", 90*step)}, {Code: "slow", Message: "It was retried."}}

@@ -25,7 +25,7 @@ func (j *judgement) suspects() []*ranked {
 func (j *judgement) introduce(now *ranked) Match {
 	m := matchOf(nil, now).as(OutcomeNew, "")
 	if now.stands && j.w != nil && j.w.Basis == window.Graphs {
-		return m.as(OutcomeNew, "it had gathered before the second capture. The first has no such pile, but may not have been through the same")
+		return m.as(OutcomeNew, "it had gathered before the second capture. The first has no such suspect, but may have had the pile already, or not been through the same")
 	}
 	if j.blindness(now) == "" {
 		m.FloorBytesPerSecond = j.floorFor(now)

@@ -29,8 +29,8 @@ func (r *Result) suggest(code, lead, command string) {
 	r.Notes = append(r.Notes, Note{Code: code, Message: lead + " " + command, Command: command})
 }
 
-// addNotes keeps the latest two notes of each code, since some recur with changing figures.
-var figures = regexp.MustCompile(`[0-9][0-9.,]*`)
+// figures have a unit. A bare number, such as a pid or a status, tells two notes apart.
+var figures = regexp.MustCompile(`[0-9][0-9.,]*(%| (m?s|min|h|([KMGT]i)?B)\b)`)
 
 // addNotes keeps the latest of the notes that differ only in their figures, and the latest two of each code.
 func (r *Result) addNotes(notes []Note) {

@@ -118,6 +118,11 @@ func TestWhatStandsIsJudgedByItsMembers(t *testing.T) {
 		{"the requests of the last hours", 12, func(a *aged) { a.finished(0); a.dated("made", 10*time.Hour, time.Hour) }, "inconclusive, low, finished members"},
 		{"the last 10,000 requests", 12, func(a *aged) { a.finished(0); a.limited(a.limitOf(10_000)) }, cleared},
 		{"finished until a janitor comes", 12, func(a *aged) { a.finished(0); a.swept(a.janitor(time.Hour)) }, "inconclusive, low, finished members"},
+		{"until one that sleeps comes", 12, func(a *aged) {
+			left := 40*time.Second - a.Time.Sub(epoch)
+			a.finished(0)
+			a.swept(sweeper(1, snapshot.StateSleep, &snapshot.Alarm{Due: left, LastDue: left}))
+		}, "inconclusive, low, finished members"},
 
 		{"goroutines that can never wake", 1, func(a *aged) { a.goroutines(3000, 3000) }, "leak, high, never wake"},
 		{"a few of them", 12, func(a *aged) { a.goroutines(3000, 20) }, cleared},

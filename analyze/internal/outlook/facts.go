@@ -126,6 +126,8 @@ type Sweeper struct {
 	snapshot.Sweeper
 	// Runs counts the times that it fell due in the window.
 	Runs int
+	// LongestWait is the furthest off that its alarm was in any reading, or its period.
+	LongestWait time.Duration
 	// PerMember is set if there is one for each member that arrives, and Multiplies if
 	// their number grows at all.
 	PerMember, Multiplies bool

@@ -156,6 +156,9 @@ func follow(w *window.Window, all []reading[snapshot.Schedule], latest snapshot.
 			!slices.ContainsFunc(readings, func(other reading[snapshot.Sweeper]) bool { return other.fact.State != latest.State })
 		return s
 	}
+	for _, at := range readings {
+		s.LongestWait = max(s.LongestWait, at.fact.Alarm.Period, at.fact.Alarm.LastDue)
+	}
 	dueAt := func(at reading[snapshot.Sweeper]) float64 { return at.seconds + at.fact.Alarm.Due.Seconds() }
 	for i, at := range readings[1:] {
 		const slackSeconds = 0.5 // allows for the time that taking a snapshot takes

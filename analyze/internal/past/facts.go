@@ -62,8 +62,8 @@ func (f facts) seenRemover() string { return cmp.Or(f.Watch, &outlook.Watch{}).R
 // sweepIn is the longest that a janitor may take to come.
 func (f facts) sweepIn() (longest time.Duration) {
 	for _, janitor := range f.Sweepers() {
-		if janitor.Alarm != nil && !janitor.Adds {
-			longest = max(longest, janitor.Alarm.Period, janitor.Alarm.LastDue)
+		if !janitor.Adds {
+			longest = max(longest, janitor.LongestWait)
 		}
 	}
 	return longest
