@@ -19,10 +19,13 @@ const lightShare, recorderShare, leastGraphShare = 0.25, 0.05, 0.15
 
 // BudgetCores returns the CPU that a capture may take beside a target with that quota, or with none (zero).
 func BudgetCores(quotaCores float64) float64 {
-	if quotaCores <= 0 {
+	if quotaCores <= 0 || quotaCores >= 1 {
 		return cpuShare
 	}
-	return cpuShare * min(quotaCores, 1)
+	// A small quota throttles the target, so some is kept back for what leakhunt's own CPU time does
+	// not show: the pause's helper, a debug container's shell, and a graph that is dearer than the last.
+	const plannedShare = 0.8
+	return plannedShare * cpuShare * quotaCores
 }
 
 // A cost is what one graph took, with saving and judging it, and the light snapshots before it.

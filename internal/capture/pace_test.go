@@ -18,7 +18,7 @@ func TestGraphsKeepToTheBudget(t *testing.T) {
 		"cheap":        {cost{cpu: 50 * time.Millisecond, pause: 5 * time.Millisecond}, 0, 240},
 		"dear in CPU":  {cost{cpu: time.Second, pause: 5 * time.Millisecond}, 4, 60},
 		"a long pause": {cost{cpu: 50 * time.Millisecond, pause: 200 * time.Millisecond}, 0, 30},
-		"a quota":      {cost{cpu: time.Second, pause: 5 * time.Millisecond}, 0.5, 30},
+		"a quota":      {cost{cpu: time.Second, pause: 5 * time.Millisecond}, 0.5, 24},
 	} {
 		p, graphs := newPace(test.cores, interval), 0
 		p.spent(epoch, test.cost)
@@ -53,7 +53,7 @@ func TestADearGraphIsTakenInBetweenOnlyWithRoomToSpare(t *testing.T) {
 
 func TestALightSnapshotIsPaidForUnderASmallQuota(t *testing.T) {
 	p := newPace(0.1, DefaultInterval)
-	if got := p.lightRest(20 * time.Millisecond).Round(time.Millisecond); got != 8*time.Second {
+	if got := p.lightRest(20 * time.Millisecond).Round(time.Millisecond); got != 10*time.Second {
 		t.Errorf("20 ms of work under a quota of 100m is paid for in %v", got)
 	}
 }
@@ -62,7 +62,7 @@ func TestACaptureThatEndsWithoutItsGraphNamesTheBudget(t *testing.T) {
 	r := &countedCapture{session: session{target: &target{pace: newPace(0.5, DefaultInterval)}, history: &history{onNote: func(snapshot.Note) {}}}}
 	r.history.snapshots, r.progress.GraphIn = []*snapshot.Snapshot{{Light: true}}, time.Minute
 	r.noteBudget()
-	if notes := r.history.notes; len(notes) != 1 || !strings.Contains(notes[0].Message, "under 5% of a core") {
+	if notes := r.history.notes; len(notes) != 1 || !strings.Contains(notes[0].Message, "under 4% of a core") {
 		t.Errorf("got the notes %v", notes)
 	}
 }

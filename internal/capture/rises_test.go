@@ -25,7 +25,7 @@ func TestAPodsOOMKillIsPutDownToTheRiseThatItsAgentLastSent(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		m.Add(&snapshot.Snapshot{Time: top.Add(c.lastSnapshot)}, false)
+		m.Add(&snapshot.Snapshot{Time: top.Add(c.lastSnapshot)})
 		m.Record([]snapshot.Rise{{Time: top.Add(-time.Second), TopTime: top, PeakBytes: 1 << 30}})
 		snapshots, err := m.Result(false, c.err)
 		if err != nil || len(snapshots[0].Rises) != 1 || snapshots[0].Rises[0].Fatal != c.fatal {

@@ -19,9 +19,9 @@ import (
 const (
 	inFolder = `cd "${TMPDIR:-/tmp}" || exit; `
 	// Nothing outside can stop a debug container, so it ends by itself: with the process
-	// that signs in, or after 15 minutes without one.
+	// that signs in, or after 15 minutes without one. Each sleep is a process, at the cost of the pod's CPU.
 	keeperScript = inFolder + `n=0; until [ -s leakhunt.pid ] || [ $n -ge 900 ]; do sleep 1; n=$((n+1)); done; ` +
-		`read pid <leakhunt.pid && while kill -0 $pid 2>/dev/null; do sleep 1; done; sleep 2`
+		`read pid <leakhunt.pid && while kill -0 $pid 2>/dev/null; do sleep 5; done; sleep 2`
 	signInScript  = inFolder + `echo $$ >leakhunt.pid`
 	installScript = inFolder + `gzip -d >leakhunt && chmod +x leakhunt`
 	// The score makes the agent as likely a victim as can be, should the pod run out of memory.
