@@ -78,6 +78,18 @@ func TestAlternatingReplicasAreNotGrowth(t *testing.T) {
 	}
 }
 
+func TestACrashLoopOfALocalProcessIsNotBlamedOnALoadBalancer(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		s.Target.PID, s.Graph = int(1+step/2), &snapshot.Graph{ReachableBytes: mib}
+	}), Options{})
+	says := func(n Note) bool {
+		return n.Code == "restart" && strings.HasPrefix(n.Message, "The process restarted 5 times")
+	}
+	if r.Verdict != Inconclusive || !slices.ContainsFunc(r.Notes, says) {
+		t.Errorf("%s, with the notes %v", r.Verdict, r.Notes)
+	}
+}
+
 func TestNoLeakStatesItsFloor(t *testing.T) {
 	r := expect(t, snapshots(12, func(s *snapshot.Snapshot, _ int64) { s.Heap = heapOf(site("main.static main.main", 1<<30)) }), "")
 	if r.DetectionFloorBytesPerSecond == 0 || !strings.Contains(r.Summary, "/h would not show") || !hasNote(r, "native-unseen") {

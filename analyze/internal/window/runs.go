@@ -61,6 +61,10 @@ func Choose(all []*snapshot.Snapshot) *Window {
 	switch {
 	case len(runs) == 1:
 		return c.onBasis(chooseBasis(all))
+	case len(runs) > 2 && c.run.size() < EnoughSnapshots && all[0].Graph != nil: // a URL gives no graph
+		c.Mixed = true
+		return noting("restart", "The process restarted %d times in %d snapshots (%s), and no run has enough of them to judge "+
+			"its growth. Give a shorter --interval.", len(runs)-1, len(all), reason)
 	case len(runs) > 2 && c.run.size() < EnoughSnapshots:
 		c.Mixed = true
 		return noting("restart", "The process changed %d times in %d snapshots (%s): it keeps restarting, or a "+
