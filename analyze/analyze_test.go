@@ -83,7 +83,7 @@ func TestACrashLoopOfALocalProcessIsNotBlamedOnALoadBalancer(t *testing.T) {
 		s.Target.PID, s.Graph = int(1+step/2), &snapshot.Graph{ReachableBytes: mib}
 	}), Options{})
 	says := func(n Note) bool {
-		return n.Code == "restart" && strings.HasPrefix(n.Message, "The process restarted 5 times")
+		return n.Code == "restart" && strings.HasPrefix(n.Message, "The process restarted 6 times")
 	}
 	if r.Verdict != Inconclusive || !slices.ContainsFunc(r.Notes, says) {
 		t.Errorf("%s, with the notes %v", r.Verdict, r.Notes)

@@ -23,9 +23,9 @@ import (
 var ownLimitBytes = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
 
 // leakhunt's own GOGC is low, since it often runs inside its target's memory limit. On real servers, most of
-// its heap is tables from the executable, which stay for the whole capture. It is lower for a large
-// heap, and lowest beside its copy, since that is the peak: on Temporal this saves a tenth of the memory.
-const smallHeapGCPercent, largeHeapGCPercent, peakGCPercent = 50, 25, 10
+// its heap is tables from the executable, which stay for the whole capture. Paced graphs have time to
+// collect more often, and most often beside a large copy, which is the peak of a capture.
+const quickGCPercent, pacedGCPercent, peakGCPercent = 50, 25, 10
 
 func setGCPercent(percent int) {
 	if os.Getenv("GOGC") == "" {

@@ -48,7 +48,8 @@ type grapher struct {
 	bound          memoryBound
 	visitor        contents.Visitor
 	// inPod is set if leakhunt runs in a debug container, under the limit of its pod.
-	inPod bool
+	inPod   bool
+	isPaced bool
 
 	reader  *goheap.Reader
 	tracing tracing
@@ -99,7 +100,7 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	if err := g.discover(ctx); err != nil {
 		return nil, err
 	}
-	if g.freeing.Wait(); g.objects > 0 && g.hasLargeHeap() {
+	if g.freeing.Wait(); g.savesOnPeak() {
 		debug.FreeOSMemory() // Or the copy would lie beside the garbage from saving and judging the last graph.
 	}
 	neededBytes := g.reader.Estimate()
@@ -160,7 +161,9 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 	return s, nil
 }
 
-func (g *grapher) hasLargeHeap() bool { return g.reader.AllocatedBytes() > smallHeapBytes }
+// savesOnPeak reports whether to spend time on making the next graph take less memory. It will lie
+// beside the summary of the first, and so is the peak.
+func (g *grapher) savesOnPeak() bool { return g.isPaced && g.objects > 0 && g.reader.AllocatedBytes() > smallHeapBytes }
 
 func (g *grapher) discover(ctx context.Context) error {
 	if g.reader != nil || g.hopeless != nil {

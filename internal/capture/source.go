@@ -51,7 +51,7 @@ func newGraphSource(p *proc.Process, o Options) graphSource {
 		g := newGrapher(p, o.MaxPause)
 		g.maxObjects = int64(o.LimitFactor) * goheap.DefaultMaxObjects
 		g.tracing.isOff = o.NoTrace || o.MaxPause == 0
-		g.visitor, g.bound = o.Visitor, memoryBound(o.MaxMemoryBytes)
+		g.visitor, g.bound, g.isPaced = o.Visitor, memoryBound(o.MaxMemoryBytes), o.Paced
 		g.availableBytes, g.inPod = o.availableBytes, o.PodRoomBytes != nil
 		return g
 	}

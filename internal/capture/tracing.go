@@ -31,16 +31,16 @@ func (t *tracing) close() {
 // readAndTrace takes a snapshot and adds what was traced since the one before. It then gives the
 // tracer the collections' current addresses.
 func (g *grapher) readAndTrace(ctx context.Context, detail Detail, tell reporter, options goheap.Options) (*snapshot.Snapshot, error) {
-	during, after := smallHeapGCPercent, smallHeapGCPercent
-	if g.hasLargeHeap() {
-		during, after = peakGCPercent, largeHeapGCPercent
+	usual := quickGCPercent
+	if g.isPaced {
+		usual = pacedGCPercent
 	}
-	if len(detail.Focus) > 0 {
-		during = after // Reading code makes so much garbage that collecting it would be most of the work.
+	// Reading code makes so much garbage that collecting it at the peak's rate would be most of the work.
+	if setGCPercent(usual); g.savesOnPeak() && len(detail.Focus) == 0 {
+		setGCPercent(peakGCPercent)
 	}
-	setGCPercent(during)
 	heap, err := g.reader.Read(ctx, options)
-	if setGCPercent(after); err != nil {
+	if setGCPercent(usual); err != nil {
 		return nil, err
 	}
 	defer heap.Release()

@@ -44,7 +44,7 @@ type WatchOptions struct {
 // Watch takes snapshots until ctx ends or the target dies for good. Like [Run],
 // it fails only before its first snapshot.
 func Watch(ctx context.Context, o WatchOptions) ([]*snapshot.Snapshot, error) {
-	o.Interval, o.Keep = cmp.Or(o.Interval, DefaultWatchInterval), cmp.Or(o.Keep, DefaultKeep)
+	o.Interval, o.Keep, o.Paced = cmp.Or(o.Interval, DefaultWatchInterval), cmp.Or(o.Keep, DefaultKeep), true
 	w := &watch{options: o}
 	if err := w.open(o.Options, resumeHistory); err != nil {
 		return nil, err
