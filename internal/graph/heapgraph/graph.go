@@ -49,6 +49,8 @@ type Graph struct {
 	Counters []Counter
 	// Samples are the objects whose allocation stack is known.
 	Samples []Sample
+	// IsFromStart, if set, reports whether one of them was made as the program started, by code that will not run again.
+	IsFromStart func(sample int) bool
 	// Streams are the sockets and files, open or closed.
 	Streams []Stream
 	Pins    []Pin
@@ -169,8 +171,6 @@ type Sample struct {
 	Stack snapshot.Stack
 	// Bytes and Objects are the estimates that this sample stands for.
 	Bytes, Objects int64
-	// AtStart is set if it was made as the program started, by code that will not run again.
-	AtStart bool
 	// Reachable is set by [Summarize].
 	Reachable bool
 }

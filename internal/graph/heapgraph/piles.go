@@ -17,6 +17,8 @@ const (
 	mostPiles, leastPileMembers, leastPileShare = 16, 32, 0.005
 	// A map is about half full, so pileSlots give some 250 members, and a share to within 6 in 100.
 	pileSlots = 512
+	// Reading code takes time, and a verdict asks where a pile came from only from leastLoadedBytes on.
+	leastLoadedBytes = 16 << 20
 )
 
 // A Pile is one of the largest collections in the table of fields, with a sample of its memory.
@@ -40,8 +42,8 @@ func (c *census) addPast(rows []*snapshot.FieldUsage) {
 	c.countFinished(pileOf)
 	c.countWaste(pileOf)
 	largest := c.largestPiles(rows)
-	if slices.ContainsFunc(c.g.Samples, func(s Sample) bool { return s.AtStart }) {
-		for _, row := range largest {
+	for _, row := range largest {
+		if c.g.IsFromStart != nil && row.Bytes >= leastLoadedBytes {
 			c.markLoaded(row)
 		}
 	}
@@ -55,10 +57,10 @@ func (c *census) addPast(rows []*snapshot.FieldUsage) {
 // markLoaded asks that nine tenths of a row's memory be from the start.
 func (c *census) markLoaded(row *snapshot.FieldUsage) {
 	var loadedBytes, laterBytes int64
-	for _, s := range c.g.Samples {
+	for i, s := range c.g.Samples {
 		switch n := c.at[s.Object]; {
 		case c.tallies[n].row != row && !c.liesBelow(n, row):
-		case s.AtStart:
+		case c.g.IsFromStart(i):
 			loadedBytes += s.Bytes
 		default:
 			laterBytes += s.Bytes

@@ -1,27 +1,15 @@
 package goheap
 
 import (
-	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/read/gocode/calls"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
-	"github.com/leakhunt/leakhunt/internal/read/goheap/profiles"
 )
 
-// Reading code takes time, and what has under leastLoadedBytes needs no explaining.
-const leastLoadedBytes = 16 << 20
-
-// markLoaded sets AtStart in the samples that the main goroutine made on its way to where it now is.
-func (r *Reader) markLoaded(set *objects.Set, profiler *profiles.Profiler, samples []heapgraph.Sample) {
+// startTest returns a test for the samples that the main goroutine made on its way to where it now is.
+// That reads code only when it is called, and needs no copy.
+func (r *Reader) startTest(heap *Heap, set *objects.Set) func(sample int) bool {
 	const mainID = 1
-	var mainBytes int64
-	for i, sample := range samples {
-		if _, returns := profiler.OnMain(i); returns != nil {
-			mainBytes += sample.Bytes
-		}
-	}
-	if mainBytes < leastLoadedBytes {
-		return
-	}
 	r.unwinder.Begin(set.Copy)
 	defer r.unwinder.End()
 	var now []uint64
@@ -33,11 +21,14 @@ func (r *Reader) markLoaded(set *objects.Set, profiler *profiles.Profiler, sampl
 		}
 	}
 	code, isOver := calls.New(r.binary), map[int]bool{}
-	for i := range samples {
-		site, returns := profiler.OnMain(i)
-		if _, known := isOver[site]; !known {
-			isOver[site] = returns != nil && len(now) > 1 && code.IsOver(returns, now)
-		}
-		samples[i].AtStart = isOver[site]
+	return func(sample int) bool {
+		site, returns := heap.profiler.OnMain(sample)
+		return returns != nil && len(now) > 1 && memo.Get(isOver, site, func() (is bool) {
+			heap.focus.try("the code that made the largest collections", func() error {
+				is = code.IsOver(returns, now)
+				return nil
+			})
+			return is
+		})
 	}
 }

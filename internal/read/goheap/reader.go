@@ -238,10 +238,7 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	collections := measured.Collections
 	waits := heap.profiler.Waits(set.Stacks)
 	heap.focus = r.readFoci(set, collections, heap.options.Focus)
-	heap.focus.try("the code that made the largest collections", func() error {
-		r.markLoaded(set, heap.profiler, samples)
-		return nil
-	})
+	isFromStart := r.startTest(heap, set)
 	work.collections, work.variables = uint64(len(collections)), uint64(len(set.Nodes))
 	heap.waiters = stuck.Gather(set)
 	var nodes []*objects.Node
@@ -257,7 +254,7 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	}
 	heap.Graph.Samples, heap.Graph.Collections, heap.Graph.Waits = samples, collections, waits
 	heap.Graph.Counters, heap.lengths = measured.Counters, &r.lengths
-	heap.Graph.Pins, heap.Graph.Streams = measured.Pins, streams
+	heap.Graph.Pins, heap.Graph.Streams, heap.Graph.IsFromStart = measured.Pins, streams, isFromStart
 	heap.waiters.Prove(ctx, heap.Graph)
 	heap.open(set, nodes)
 	heap.coverage, heap.frugal = copied.Coverage(set.UnreadBytes), work.frugal

@@ -224,20 +224,20 @@ func main() {
 		delete(a.emptied, i)
 	}
 	theApp = a
-	a.table = pages(a.table)
+	a.table = pages(a.table, 17)
 	for range 2 {
-		a.paced = pages(a.paced)
+		a.paced = pages(a.paced, 9)
 		time.Sleep(time.Millisecond)
 	}
 	for {
-		a.served = pages(a.served)
+		a.served = pages(a.served, 17)
 		serve()
 	}
 }
 
-// pages adds 6 MiB.
-func pages(to []*[4096]byte) []*[4096]byte {
-	for range 1500 {
+// pages adds that many MiB.
+func pages(to []*[4096]byte, mebibytes int) []*[4096]byte {
+	for range 256 * mebibytes {
 		to = append(to, new([4096]byte))
 	}
 	return to
