@@ -155,7 +155,7 @@ func (j *judgement) group() candidate.Found {
 		return true
 	})
 	found.Candidates = totals.TieToHandles(found.Candidates, found.Handles)
-	slices.SortFunc(found.Candidates, candidate.ByGrowth)
+	slices.SortFunc(found.Candidates, candidate.ByGrowth())
 	j.markIgnored(found.Candidates...)
 	return found
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
@@ -181,12 +182,15 @@ func sum(a, b trend.Series) trend.Series {
 	return a.Plus(b)
 }
 
-// ByGrowth orders candidates, largest growth first.
-func ByGrowth(a, b *Candidate) int {
-	if order := cmp.Or(cmp.Compare(b.Bytes.Rise(), a.Bytes.Rise()), cmp.Compare(b.Bytes.Last(), a.Bytes.Last())); order != 0 {
-		return order
+// ByGrowth returns an order for one sort of candidates, largest growth first.
+func ByGrowth() func(a, b *Candidate) int {
+	known := map[*Candidate]string{} // Sampled sizes are often equal, and a name takes long to find.
+	return func(a, b *Candidate) int {
+		if order := cmp.Or(cmp.Compare(b.Bytes.Rise(), a.Bytes.Rise()), cmp.Compare(b.Bytes.Last(), a.Bytes.Last())); order != 0 {
+			return order
+		}
+		return cmp.Compare(memo.Get(known, a, a.Name), memo.Get(known, b, b.Name))
 	}
-	return cmp.Compare(a.Name(), b.Name())
 }
 
 // Name is the holder or, without one, the allocating function. It may be empty.

@@ -155,7 +155,8 @@ func (g *Group) Connections() bool { return g.Facts.Goroutines.Connections }
 // together, as a connection's reader and writer do, and then the connections that
 // do, as the two sides of a proxy.
 func Merge(groups []*Group) []*Group {
-	slices.SortFunc(groups, func(a, b *Group) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
+	byGrowth := candidate.ByGrowth()
+	slices.SortFunc(groups, func(a, b *Group) int { return byGrowth(a.Candidate, b.Candidate) })
 	groups = join(groups, (*Group).tellsCause, func(a, b *Group) bool {
 		bothSend := (a.Facts.Goroutines.Senders > 0) == (b.Facts.Goroutines.Senders > 0)
 		return symbol.Package(a.Functions[0]) == symbol.Package(b.Functions[0]) && bothSend && areAsMany(a.Members, b.Members)

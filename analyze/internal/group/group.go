@@ -24,7 +24,7 @@ type part struct {
 // Join returns a candidate for each leak. It does not change those that it is given.
 func Join(w *window.Window, fields []*candidate.Candidate, piles []*goroutines.Group) []*candidate.Candidate {
 	var parts []*part
-	for _, c := range slices.SortedFunc(slices.Values(fields), candidate.ByGrowth) {
+	for _, c := range slices.SortedFunc(slices.Values(fields), candidate.ByGrowth()) {
 		parts = append(parts, &part{c.Clone(), kinds.Classify(c.Facts).Kind, c.Outlook(w)})
 	}
 	shareStops(w, parts)

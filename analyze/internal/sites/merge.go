@@ -23,7 +23,8 @@ const (
 
 // merge joins the groups that are one leak: they grow together under one near caller.
 func (s *sampler) merge(groups []*group) []*group {
-	slices.SortFunc(groups, func(a, b *group) int { return candidate.ByGrowth(a.Candidate, b.Candidate) })
+	byGrowth := candidate.ByGrowth()
+	slices.SortFunc(groups, func(a, b *group) int { return byGrowth(a.Candidate, b.Candidate) })
 	compared := groups[:min(len(groups), mostCompared)]
 	for _, g := range compared {
 		g.takeHint(g.tracks[0])
