@@ -47,3 +47,14 @@ func TestWhatCreepsBetweenFewGraphsIsWaitedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestAPoolThatGainedBetweenTwoGraphsIsWaitedFor(t *testing.T) {
+	all := snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		if s.Light = step != 1 && step != 12; !s.Light {
+			s.Graph = app(container("main.a.x", snapshot.ShapePool, "main.item", 100*step))
+		}
+	})
+	if plumbing.Of(expect(t, all, "")).Awaits == nil {
+		t.Error("the capture would end")
+	}
+}

@@ -67,7 +67,10 @@ func Find(w *window.Window) Result {
 	for _, r := range all {
 		bytes, size := r.bytes(), result.Sizes[r.name]
 		result.Sizes[r.name] = [2]int64{size[0] + bytes.First(), size[1] + bytes.Last()}
+		creeps := bytes.Rise() >= leastBytes && slices.IsSorted(bytes) && !r.isPolled()
 		if t.isExempt(r, bytes) {
+			// Two graphs seldom show a collection, and later ones may show that the pool outlives it.
+			result.Creeps = result.Creeps || creeps && r.is(snapshot.ShapePool)
 			result.ExemptBytes = result.ExemptBytes.Plus(r.heapBytes())
 			continue
 		}
@@ -80,7 +83,7 @@ func Find(w *window.Window) Result {
 			continue
 		}
 		level = append(level, g)
-		result.Creeps = result.Creeps || bytes.Rise() >= leastBytes && slices.IsSorted(bytes) && !r.isPolled()
+		result.Creeps = result.Creeps || creeps
 		result.GainBytes[r.name] += bytes.Rise()
 		if g.wanders {
 			result.ExemptBytes = result.ExemptBytes.Plus(r.heapBytes())
