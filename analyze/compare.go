@@ -256,7 +256,7 @@ func compareRates(old, now *ranked, workShare float64) Match {
 		return m.as(OutcomeGone, "it now has a bound: "+now.filling()+", and should stop there")
 	case now.Bound != nil && !now.accused():
 		return m.as(OutcomeUnknown, now.mayStop()+"; capture again after that")
-	case old.stands && now.stands:
+	case old.isPile() && now.isPile():
 		return m.as(OutcomeSame, "it had gathered before each capture")
 	case old.rate.Rate == 0 || now.rate.Rate == 0:
 		return m.as(OutcomeUnknown, "it is a suspect in both, but one capture gives no rate for it")

@@ -24,7 +24,7 @@ func (j *judgement) suspects() []*ranked {
 // introduce returns the match for a suspect that only the later run has. j is the earlier run.
 func (j *judgement) introduce(now *ranked) Match {
 	m := matchOf(nil, now).as(OutcomeNew, "")
-	if now.stands && j.w != nil && j.w.Basis == window.Graphs {
+	if now.isPile() && j.w != nil && j.w.Basis == window.Graphs {
 		return m.as(OutcomeNew, "it had gathered before the second capture. The first has no such suspect, but may have had the pile already, or not been through the same")
 	}
 	if j.blindness(now) == "" {
@@ -43,7 +43,7 @@ func (j *judgement) account(old *ranked, earlier *judgement, heirs []*ranked) Ma
 	if why := j.blindness(old); why != "" {
 		return m.as(OutcomeUnknown, "the second capture "+why)
 	}
-	if old.stands {
+	if old.isPile() {
 		return m.as(OutcomeUnknown, "it had gathered before the first capture. "+
 			"The second has no such pile, which confirms the fix if that process has been through the same")
 	}

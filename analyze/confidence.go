@@ -169,12 +169,17 @@ func (j *judgement) rank(suspects []*ranked) (wasteful []Suspect) {
 		piles = past.Piles(j.w)
 	}
 	for _, pile := range piles {
-		switch same := slices.IndexFunc(suspects, func(s *ranked) bool { return s.covers(pile) }); {
+		same := slices.IndexFunc(suspects, func(s *ranked) bool { return s.covers(pile) })
+		yields := same >= 0 && suspects[same].yieldsTo(pile, j.w)
+		if same < 0 && j.w.Size() == 1 {
+			same, yields = slices.IndexFunc(suspects, func(s *ranked) bool { return s.isLargeFor(pile) }), true
+		}
+		switch {
 		case same < 0 && pile.Weight == past.Listed:
 			wasteful = append(wasteful, j.pileSuspect(pile).Suspect)
 		case same < 0:
 			suspects = append(suspects, j.pileSuspect(pile))
-		case suspects[same].yieldsTo(pile, j.w):
+		case yields:
 			suspects[same] = j.pileSuspect(pile)
 		}
 	}
@@ -191,6 +196,11 @@ func isMinor(c, lead *candidate.Candidate) bool {
 
 func (s *ranked) covers(pile past.Pile) bool {
 	return s.of.Holder == pile.Holder || slices.ContainsFunc(s.of.Parts, func(p candidate.Part) bool { return p.Holder == pile.Holder })
+}
+
+// isLargeFor reports whether a suspect is large only for a pile within its members.
+func (s *ranked) isLargeFor(pile past.Pile) bool {
+	return slices.Contains(pile.Path, s.of.Holder) && pile.Bytes.Last() <= s.Bytes && 2*pile.Bytes.Last() >= s.Bytes
 }
 
 // yieldsTo reports whether a holder's past says more than its growth does.
@@ -232,7 +242,7 @@ func (s *ranked) standing() standing {
 		return settled
 	case s.of.Doubted:
 		return doubted
-	case s.Outlook == Unbounded, s.stands:
+	case s.Outlook == Unbounded, s.isPile():
 		return openAndUnbounded
 	}
 	return open
@@ -245,3 +255,6 @@ func (s *ranked) isSettled() bool {
 
 // accused reports whether the suspect is enough to make the verdict a leak.
 func (s *Suspect) accused() bool { return !s.Ignored && s.Confidence != Low }
+
+// isPile reports whether the suspect stands, and is more than only listed.
+func (s *ranked) isPile() bool { return s.stands && s.past.Weight > past.Listed }

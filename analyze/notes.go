@@ -166,7 +166,7 @@ func (j *judgement) steer() {
 		return
 	}
 	top := j.ranked[0]
-	mayDecide := top.accused() || top.stands && w.Size() > 1
+	mayDecide := top.accused() || top.isPile() && w.Size() > 1
 	if mayDecide && top.of.Facts.Collection != nil && top.of.Signs.GraphsInFocus < graphsToReadAndTrace {
 		j.await("the code that changes "+top.of.Holder+" to be read", 0)
 	}

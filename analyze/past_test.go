@@ -278,3 +278,19 @@ func TestWasteThatChangesNoVerdictIsLowEvenInALongQueue(t *testing.T) {
 		t.Errorf("%s, want %s", got, want)
 	}
 }
+
+func TestOneSnapshotNamesTheEmptiedMapsAndNotTheListThatHasThem(t *testing.T) {
+	all := snapshots(1, func(s *snapshot.Snapshot, _ int64) {
+		emptied := holder("main.cache.data", 5000, 30*mib)
+		emptied.Shape = &snapshot.Shape{Kind: snapshot.ShapeMap, Count: 5000}
+		s.Graph = app(listing("main.a.caches", "main.cache", 5000, emptied))
+	})
+	for _, row := range all[0].Graph.Fields {
+		if row.Name == "data" {
+			row.EnsurePast().AddWaste(snapshot.WasteSparse, 29*mib)
+		}
+	}
+	if r := Analyze(all, Options{}); len(r.Suspects) == 0 || r.Suspects[0].Holder != "main.cache.data" {
+		t.Errorf("got %+v", r.Suspects)
+	}
+}
