@@ -163,7 +163,9 @@ func (g *grapher) snapshot(ctx context.Context, detail Detail, tell reporter) (*
 
 // savesOnPeak reports whether to spend time on making the next graph take less memory. It will lie
 // beside the summary of the first, and so is the peak.
-func (g *grapher) savesOnPeak() bool { return g.isPaced && g.objects > 0 && g.reader.AllocatedBytes() > smallHeapBytes }
+func (g *grapher) savesOnPeak() bool {
+	return g.isPaced && g.objects > 0 && g.reader.AllocatedBytes() > smallHeapBytes
+}
 
 func (g *grapher) discover(ctx context.Context) error {
 	if g.reader != nil || g.hopeless != nil {
