@@ -158,11 +158,12 @@ func (j *Judge) clues(o *objects.Object) (clues []gobin.Clue) {
 		}
 		state := j.stateOf(s, slot)
 		v := j.Views.Of(state)
-		if v == j.Views.MapOf(nil) {
+		switch {
+		case v == j.Views.MapOf(nil):
 			clues = append(clues, gobin.Clue{Word: word, Target: gobin.SomeMap})
-		} else if v.Collection == reflect.Map {
+		case v.Collection == reflect.Map:
 			v = j.Views.GroupsView(v)
-		} else if views.IsSure(state) || s.Noscan && s.Room() >= j.Copy.Layout.Channel.Size {
+		case views.IsSure(state), s.Noscan && s.Room() >= j.Copy.Layout.Channel.Size: // it may be a channel
 			clues = append(clues, gobin.Clue{Word: word, Target: gobin.SomeObject})
 		}
 		if views.IsSure(state) && v.Type != nil {
