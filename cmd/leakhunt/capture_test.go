@@ -80,7 +80,8 @@ func TestCaptureReportsOnStdoutAndLogsAFewPlainLines(t *testing.T) {
 		t.Errorf("status %d with %d snapshots", status, len(r.Snapshots))
 	}
 	entries, _ := os.ReadDir(".")
-	if len(entries) != 1 || !strings.HasSuffix(stderr, "saved in "+entries[0].Name()+"\n") || strings.Count(stderr, "\n") != 6 || strings.ContainsAny(stderr, "\r\x1b") {
+	lines := strings.Count(stderr, "\n") - strings.Count(stderr, " s)\n") // on a busy machine, a step that drags on gets a line
+	if len(entries) != 1 || !strings.HasSuffix(stderr, "saved in "+entries[0].Name()+"\n") || lines != 6 || strings.ContainsAny(stderr, "\r\x1b") {
 		t.Errorf("folders %v and log %q", entries, stderr)
 	}
 }
