@@ -3,9 +3,12 @@
 package heapcopy_test
 
 import (
+	"encoding/binary"
+	"errors"
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/read/addrspace"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
@@ -134,5 +137,65 @@ func TestTheStackAddressesOfGoroutinesAreNoMissingPointerBits(t *testing.T) {
 	}
 	if sample := steptest.Copy(t).Sample; sample.Unflagged > sample.Flagged/2 || sample.AgreeingPages == 0 {
 		t.Errorf("sample = %+v", sample)
+	}
+}
+
+// decoy lies before the runtime's list of spans, as the scavenger's counters do. Those now and
+// then read as a slice whose first word leads to a span.
+var decoy []*[512]byte
+
+func TestAListThatOnlyStartsWithASpanIsNotTheHeap(t *testing.T) {
+	source := steptest.Image(t)
+	l, forged := steptest.Find(t, source).Layout.Span, new([512]byte)
+	forged[l.State.Offset], forged[l.Pages.Offset], forged[l.Slots.Offset], forged[l.Allocated.Offset] = byte(spans.InUse), 1, 1, 1
+	binary.LittleEndian.PutUint64(forged[l.Start.Offset:], steptest.Addr(forged)&^(spans.PageBytes-1))
+	binary.LittleEndian.PutUint64(forged[l.SlotBytes.Offset:], spans.PageBytes)
+	decoy = slices.Repeat([]*[512]byte{forged}, 8192)[:100]
+	defer func() { decoy = nil }()
+
+	if found := steptest.Find(t, source).Survey.Objects; found < 1000 {
+		t.Errorf("the heap has %d objects", found)
+	}
+}
+
+// A growing image lacks one page until it is asked to pause, as if that were mapped during the copy.
+type growing struct {
+	image.Image
+	page uint64
+}
+
+func (g *growing) Mappings() ([]addrspace.Mapping, error) {
+	mappings, err := g.Image.Mappings()
+	if i := slices.IndexFunc(mappings, func(m addrspace.Mapping) bool { return m.Range().Contains(g.page) }); i >= 0 {
+		mappings = slices.Insert(mappings, i, mappings[i])
+		mappings[i].End, mappings[i+1].Start = g.page, g.page+spans.PageBytes
+	}
+	return mappings, err
+}
+
+func (g *growing) Freeze(time.Duration) (image.Pause, error) {
+	g.page = 0
+	return nil, errors.ErrUnsupported
+}
+
+func parkWithAStackOfItsOwn(local chan<- uint64, done <-chan struct{}) {
+	var frame [64 << 10]byte
+	local <- steptest.Addr(&frame)
+	<-done
+}
+
+func TestAStackThatIsMappedWhileTheHeapIsCopiedIsRead(t *testing.T) {
+	source := &growing{Image: steptest.Image(t)}
+	parked, done := make(chan uint64), make(chan struct{})
+	defer close(done)
+	go parkWithAStackOfItsOwn(parked, done)
+	local := <-parked
+	source.page = local &^ (spans.PageBytes - 1)
+
+	copied, err := steptest.Find(t, source).Copy(t.Context(), heapcopy.Limits{MaxPause: time.Nanosecond, MaxObjects: 1 << 30})
+	steptest.Must(t, err)
+	defer copied.Release()
+	if !slices.ContainsFunc(copied.Goroutines, func(g heapcopy.Stack) bool { return g.Extent.Contains(local) }) {
+		t.Errorf("none of the %d goroutines has the new stack", len(copied.Goroutines))
 	}
 }

@@ -123,20 +123,23 @@ func (r *Process) findLists(writable mem.RangeSet) {
 	}
 }
 
+// isSpanList recognises the list by its start. The runtime cuts its first records from one block,
+// in the order of the list, and a few of them hold objects that it never frees. Leading to a span is
+// not enough: the scavenger keeps a free page's address beside two counters, and that page may too.
 func (r *Process) isSpanList(list, length uint64, writable mem.RangeSet) bool {
-	// A few of the first spans hold objects that the runtime never frees.
-	const tries = 64
-	for i := range min(length, tries) {
-		addr := r.Memory.Peek(list + i*mem.WordSize)
-		if !writable.Holds(addr, r.Layout.Span.Size) {
+	const firstRecords = 64 // a block has about 100
+	count, size, first := min(length, firstRecords), r.Layout.Span.Size, r.Memory.Peek(list)
+	inUse := false
+	for i := range count {
+		addr := first + i*size
+		if r.Memory.Peek(list+i*mem.WordSize) != addr || !writable.Holds(addr, size) {
 			return false
 		}
 		var s spans.Span
-		if s.Parse(r.Memory.Bytes(addr, r.Layout.Span.Size), &r.Layout, writable, r.Binary.GreenTea); s.State == spans.InUse {
-			return true
-		}
+		s.Parse(r.Memory.Bytes(addr, size), &r.Layout, writable, r.Binary.GreenTea)
+		inUse = inUse || s.State == spans.InUse
 	}
-	return false
+	return inUse && count > 1
 }
 
 func (r *Process) isGoroutine(addr uint64) bool {

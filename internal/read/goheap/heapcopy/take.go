@@ -173,11 +173,23 @@ func (c *Copy) copyRunning() error {
 	if _, err := c.copyChanges(); err != nil {
 		return err
 	}
+	var err error
+	copyRoots := func() {
+		// Stacks, and the list of them, may lie in memory that was mapped during the copy.
+		var mappings []addrspace.Mapping
+		if mappings, err = c.image.Mappings(); err == nil {
+			c.writable = image.WritableRanges(mappings)
+			c.copyRoots(false)
+		}
+	}
 	if c.options.MaxPause <= 0 {
 		c.Time = time.Now()
-		c.copyRoots(false)
+		copyRoots()
 	} else {
-		c.whileStopped(func() { c.copyRoots(false) })
+		c.whileStopped(copyRoots)
+	}
+	if err != nil {
+		return err
 	}
 	return c.catchUp()
 }
