@@ -57,9 +57,10 @@ func sharePaths(old, fresh []snapshot.TypeUsage) {
 
 // shareHolders works from the leaves up, so that equal children are already the same.
 func shareHolders(old, fresh []*snapshot.Holder) {
+	at := -1
 	for i, h := range fresh {
-		at := i // siblings seldom change their order
-		if at >= len(old) || old[at].Step != h.Step {
+		// Siblings seldom change their order, so the match mostly follows the last one.
+		if at++; at >= len(old) || old[at].Step != h.Step {
 			if at = slices.IndexFunc(old, func(o *snapshot.Holder) bool { return o.Step == h.Step }); at < 0 {
 				continue
 			}

@@ -121,7 +121,13 @@ func (s Step) String() string {
 
 // Compare orders steps.
 func (s Step) Compare(other Step) int {
-	return cmp.Or(cmp.Compare(s.Kind, other.Kind), cmp.Compare(s.Owner, other.Owner), cmp.Compare(s.Name, other.Name))
+	switch {
+	case s.Kind != other.Kind:
+		return cmp.Compare(s.Kind, other.Kind)
+	case s.Owner != other.Owner:
+		return cmp.Compare(s.Owner, other.Owner)
+	}
+	return cmp.Compare(s.Name, other.Name)
 }
 
 // IsMember reports whether the step leads to a collection's elements or keys.

@@ -1,6 +1,7 @@
 package contents
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
@@ -13,6 +14,8 @@ const mostDepth = 12
 type Bounds struct {
 	// Values is the most that are read, and Elements the most of each inner list.
 	Values, Elements int
+	// Depth, unless zero, is that of the deepest parts that are read.
+	Depth int
 	// Owns reports whether an object is a part of the member, and no neighbour or shared thing.
 	Owns func(heapgraph.ObjectID) bool
 }
@@ -26,8 +29,10 @@ type Walker struct {
 // A Part is a value within a member. Its names can be asked for only during the walk.
 type Part struct {
 	Value
-	walker        *Walker
-	parent, depth int
+	// Depth counts the steps from the member.
+	Depth  int
+	walker *Walker
+	parent int
 }
 
 // Walk shows visit a member and its parts, nearest first.
@@ -41,11 +46,11 @@ func (w *Walker) Walk(member Value, b Bounds, visit func(Part)) {
 		at := w.parts[i]
 		visit(at)
 		isEnd := at.Parts == nil || at.Kind == Peer || at.Global && i > 0 || at.Kind == List && b.Elements == 0
-		if isEnd || at.depth == mostDepth || len(w.parts) > b.Values {
+		if isEnd || at.Depth == cmp.Or(b.Depth, mostDepth) || len(w.parts) > b.Values {
 			continue
 		}
 		if o := at.Object; o != NoObject {
-			isMember := i == 0 || at.depth == 1 && member.Kind == Entry
+			isMember := i == 0 || at.Depth == 1 && member.Kind == Entry
 			if w.seen[o] || !isMember && !b.Owns(o) {
 				continue
 			}
@@ -53,7 +58,7 @@ func (w *Walker) Walk(member Value, b Bounds, visit func(Part)) {
 		}
 		count := 0
 		for part := range at.Parts {
-			w.parts = append(w.parts, Part{part, w, i, at.depth + 1})
+			w.parts = append(w.parts, Part{part, at.Depth + 1, w, i})
 			if count++; len(w.parts) > b.Values || at.Kind == List && count == b.Elements {
 				break
 			}
@@ -63,7 +68,7 @@ func (w *Walker) Walk(member Value, b Bounds, visit func(Part)) {
 
 // Path is the whole way to the part.
 func (p Part) Path() string {
-	if p.depth == 0 {
+	if p.Depth == 0 {
 		return ""
 	}
 	return joinNames(p.walker.parts[p.parent].Path(), p.Name)
@@ -71,7 +76,7 @@ func (p Part) Path() string {
 
 // Field is its Path with the indexes left out, so that it is the same in all members.
 func (p Part) Field() string {
-	if p.depth == 0 {
+	if p.Depth == 0 {
 		return ""
 	}
 	above := p.walker.parts[p.parent]

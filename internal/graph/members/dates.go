@@ -22,6 +22,8 @@ type column struct {
 	field    string
 	seconds  []int64
 	ownClock bool
+	// depth is that of its deepest time.
+	depth int
 }
 
 func (s *sample) addTime(part contents.Part, seconds int64) {
@@ -32,13 +34,21 @@ func (s *sample) addTime(part contents.Part, seconds int64) {
 		i, s.columns = len(s.columns), append(s.columns, &column{field: field, ownClock: true})
 	}
 	c := s.columns[i]
-	c.seconds, c.ownClock = append(c.seconds, seconds), c.ownClock && part.OwnClock
+	c.seconds, c.ownClock, c.depth = append(c.seconds, seconds), c.ownClock && part.OwnClock, max(c.depth, part.Depth)
 }
 
 // dated returns the times that three members in four have. A number is one by chance once in sixty at most.
 func (s *sample) dated() []*column {
 	columns := slices.DeleteFunc(slices.Clone(s.columns), func(c *column) bool { return 4*len(c.seconds) < 3*s.members })
 	return columns[:min(len(columns), mostColumns)]
+}
+
+// datesDepth returns how deep a member must be read for those times, or zero if there are none.
+func (s *sample) datesDepth() (depth int) {
+	for _, c := range s.dated() {
+		depth = max(depth, c.depth, 1)
+	}
+	return depth
 }
 
 // Count reduces Unix times, of which each stands for scale members, to counts by step.

@@ -24,7 +24,7 @@ const (
 // Examiner returns a [heapgraph.Graph.Examine] for a heap that was taken at about the time now.
 func Examiner(heap *contents.Heap, now time.Time) func(heapgraph.Pile) {
 	var walker contents.Walker
-	read := func(pile heapgraph.Pile, stride int) *sample {
+	read := func(pile heapgraph.Pile, stride, depth int) *sample {
 		s := newSample(now)
 		var last heapgraph.Slot
 		lastIndex := -1
@@ -36,17 +36,20 @@ func Examiner(heap *contents.Heap, now time.Time) func(heapgraph.Pile) {
 			}
 			last, lastIndex = slot, index
 			s.members++
-			walker.Walk(member, contents.Bounds{Values: memberValues, Owns: pile.Holds}, s.add)
+			walker.Walk(member, contents.Bounds{Values: memberValues, Depth: depth, Owns: pile.Holds}, s.add)
 		}
 		return s
 	}
 	return func(pile heapgraph.Pile) {
-		trial := read(pile, trialStride)
+		trial := read(pile, trialStride, 0)
 		repeated := float64(trial.duplicateBytes()) * float64(pile.Row.Shape.Length) / float64(max(trial.members, 1))
-		if len(trial.dated()) == 0 && repeated < leastRepeatedShare*float64(pile.Row.Bytes) {
-			return
+		depth := 0
+		if repeated < leastRepeatedShare*float64(pile.Row.Bytes) {
+			if depth = trial.datesDepth(); depth == 0 {
+				return
+			}
 		}
-		s := read(pile, 1)
+		s := read(pile, 1, depth)
 		if s.members < leastSample {
 			return
 		}

@@ -1,16 +1,15 @@
 package snapfile
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"slices"
 
 	pprof "github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
-
-	"bytes"
-	"encoding/json"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )

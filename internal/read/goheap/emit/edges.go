@@ -35,12 +35,14 @@ func Graph(ctx context.Context, all *objects.Set, checkRoom func(edges uint64) e
 }
 
 func (w *writer) graph() (*heapgraph.Graph, error) {
-	g := &heapgraph.Graph{Roots: w.rankRoots()}
+	g, roots := &heapgraph.Graph{}, w.classifyRoots()
 	w.Roots = nil
 
 	count := w.Heap.Slots + uint64(len(w.Nodes))
 	g.FirstEdge = bigarray.Alloc[uint32](w.Pool, count+1, count+1)
-	shards, err := w.addEdges(g)
+	var shards []shard
+	var err error
+	parallel.Do(func() { shards, err = w.addEdges(g) }, func() { g.Roots = rankRoots(roots) })
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/base/halt"
+	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
@@ -20,8 +21,7 @@ const largeGroup = 16
 
 // rankRoots orders the roots by tier; then main first, small groups before
 // large ones, old goroutines before young, and outer frames before inner.
-func (w *writer) rankRoots() []heapgraph.Root {
-	all := w.classifyRoots()
+func rankRoots(all []ranked) []heapgraph.Root {
 	defer bigarray.Discard(all)
 	slices.SortFunc(all, func(a, b ranked) int {
 		if order := a.compare(b); order != 0 {
@@ -71,27 +71,34 @@ func (w *writer) classifyRoots() []ranked {
 		depth uint32
 	}
 	lastFrame := map[heapgraph.LabelID]frameID{}
+	named := map[[2]uint32]heapgraph.LabelID{} // goroutines of one function repeat a few labels
+	nameBare := func(label heapgraph.LabelID, kind reflect.Kind) heapgraph.LabelID {
+		return memo.Get(named, [2]uint32{uint32(label), uint32(kind)}, func() heapgraph.LabelID {
+			return w.Views.Labels.NameLast(label, views.StrippedName(kind))
+		})
+	}
 	for i, r := range w.Roots {
 		halt.Poll(w.ctx, i)
+		n := w.NodeOf(r.Object)
 		if r.Tier == objects.TierBare {
-			r.Label = w.Views.Labels.NameLast(r.Label, views.StrippedName(w.kindOf(r.Node)))
+			r.Label = nameBare(r.Label, w.kindOf(n))
 		}
-		if r.Tier == objects.TierBare && w.isRecord(r.Node) {
+		if r.Tier == objects.TierBare && w.isRecord(n) {
 			r.Tier = objects.TierRecord
-			if r.Node.View.Record {
+			if n.View.Record {
 				r.Label &^= views.TakenLast
 			}
 		}
 		one := ranked{uint64(r.Tier) << tierShift, heapgraph.Root{Object: r.Object, Label: r.Label}}
-		if r.Owner != nil && r.Tier != objects.TierRuntime {
-			one.order, one.Rank = one.order|r.Owner.ID%largeGroupBit, r.Depth
-			if frame := (frameID{r.Owner, r.Depth}); r.Fleeting {
+		if n != nil && n.Owner != nil && r.Tier != objects.TierRuntime {
+			one.order, one.Rank = one.order|n.Owner.ID%largeGroupBit, r.Depth
+			if frame := (frameID{n.Owner, r.Depth}); r.Fleeting {
 				one.Uncounted = true
-			} else if r.Node.Addr != 0 { // a deferred call is in no frame, and each one counts
+			} else if n.Addr != 0 { // a deferred call is in no frame, and each one counts
 				one.Uncounted = lastFrame[r.Label&^views.TakenLast] == frame
 				lastFrame[r.Label&^views.TakenLast] = frame
 			}
-			if groups[r.Owner.Name] >= largeGroup {
+			if groups[n.Owner.Name] >= largeGroup {
 				one.order |= largeGroupBit
 			}
 		}

@@ -96,11 +96,12 @@ func (s *search) nameByPointers(whole map[heapgraph.ObjectID]int64, lengths map[
 		}
 	}
 	for _, root := range s.Roots {
-		if uint64(root.Object) < s.Heap.Slots || len(whole) == 0 {
+		n := s.NodeOf(root.Object)
+		if n == nil || len(whole) == 0 {
 			continue
 		}
 		credit(root.Object, root.Label)
-		if n := s.Nodes[uint64(root.Object)-s.Heap.Slots]; len(n.Data) == mem.WordSize {
+		if len(n.Data) == mem.WordSize {
 			creditTarget(s.open(root.Object), 0, root.Label)
 		}
 	}

@@ -133,8 +133,7 @@ func (s *search) fromHolders() {
 }
 
 func (s *search) open(id heapgraph.ObjectID) *object {
-	if uint64(id) >= s.Heap.Slots {
-		n := s.Nodes[uint64(id)-s.Heap.Slots]
+	if n := s.NodeOf(id); n != nil {
 		return &object{n.Object(), id, n.Addr, n.View}
 	}
 	return s.objectAt(nil, s.Heap.Address(uint32(id)))

@@ -81,6 +81,14 @@ func (set *Set) IDOf(n *Node) heapgraph.ObjectID {
 	return heapgraph.ObjectID(set.Heap.Slots) + heapgraph.ObjectID(n.Index)
 }
 
+// NodeOf is the reverse of IDOf. It returns nil for an object of the heap.
+func (set *Set) NodeOf(id heapgraph.ObjectID) *Node {
+	if uint64(id) < set.Heap.Slots {
+		return nil
+	}
+	return set.Nodes[uint64(id)-set.Heap.Slots]
+}
+
 // NodeAt returns the node that an edge should lead to, or nil.
 func (set *Set) NodeAt(from *Node, pointer uint64) *Node {
 	if n := from.StackObject(pointer); n != nil {
@@ -123,16 +131,14 @@ func (set *Set) AddNativeNodes() {
 	}
 }
 
-// A Root is a heapgraph.Root whose rank is still to be worked out.
+// A Root is a heapgraph.Root whose rank is still to be worked out. It has no pointers, so that
+// the collector skips them: each goroutine brings tens.
 type Root struct {
 	Object heapgraph.ObjectID
 	Label  heapgraph.LabelID
-	Tier   Tier
-	// Node, Owner and Depth are set for a variable on a stack. The outermost
-	// frame has depth 0.
-	Node  *Node
-	Owner *Goroutine
+	// Depth is set for a variable on a stack. The outermost frame has depth 0.
 	Depth uint32
+	Tier  Tier
 	// Fleeting is set for a word that is a root only while its goroutine runs.
 	Fleeting bool
 }

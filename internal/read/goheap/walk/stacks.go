@@ -123,8 +123,7 @@ func (sr *stackRoots) addVariable(g *objects.Goroutine, v *frames.Variable, addr
 // array is, is a root only if it turns out to be a record.
 func (sr *stackRoots) addStackRoot(g *objects.Goroutine, n *objects.Node, label heapgraph.LabelID, v *frames.Variable,
 	depth uint32, isPart bool) {
-	r := objects.Root{Object: sr.IDOf(n), Label: label, Tier: objects.TierRuntime, Node: n, Owner: g, Depth: depth,
-		Fleeting: v.Plan.Fleeting}
+	r := objects.Root{Object: sr.IDOf(n), Label: label, Tier: objects.TierRuntime, Depth: depth, Fleeting: v.Plan.Fleeting}
 	if !g.System {
 		r.Label = v.LabelIn(label, &sr.Views.Labels)
 		if r.Tier = objects.TierBare; v.Plan.InRuntime {

@@ -142,8 +142,8 @@ func origin(starts []start, i int) int {
 
 // inferGlobals tries to type the stripped globals whose address is taken, since
 // those may be structs.
-func (gr *globalRoots) inferGlobals() {
-	starts, uses := gr.starts(), gr.Binary.Uses()
+func (gr *globalRoots) inferGlobals(starts []start) {
+	uses := gr.Binary.Uses()
 	if gr.inferred == nil {
 		gr.inferred = map[uint64]inference{}
 	}
@@ -223,8 +223,8 @@ func (gr *globalRoots) pointsIntoHeap(o *objects.Object) bool {
 }
 
 // addOtherGlobals makes a root of each pointer that is still in no node.
-func (gr *globalRoots) addOtherGlobals() {
-	starts, uses := gr.starts(), gr.Binary.Uses()
+func (gr *globalRoots) addOtherGlobals(starts []start) {
+	uses := gr.Binary.Uses()
 	for i := range gr.Globals {
 		s := &gr.Globals[i]
 		for addr, pointer := range s.Pointers() {

@@ -47,11 +47,12 @@ func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *
 	// objects' sizes are known, and their types are evidence for the variables.
 	m.inferHeap()
 	stacks.inferStackObjects()
-	globals.inferGlobals()
+	starts := globals.starts()
+	globals.inferGlobals(starts)
 	globals.typePools()
 
 	// What is left of the globals becomes roots word by word.
-	globals.addOtherGlobals()
+	globals.addOtherGlobals(starts)
 	m.settle()
 	m.inferHeap()
 
