@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -128,7 +128,7 @@ func (j *judgement) floorFor(s *ranked) int64 {
 	switch {
 	case s.of.Facts.Goroutines != nil && goroutines.Total(w) != nil:
 		count := w.Measure(func(at *snapshot.Snapshot) (int64, bool) {
-			return goroutines.Count(goroutines.Running(at.Goroutines, s.of.Facts.Goroutines.Function)), at.Goroutines != nil
+			return snapshot.CountGoroutines(goroutines.Running(at.Goroutines, s.of.Facts.Goroutines.Function)), at.Goroutines != nil
 		})
 		floor = goroutines.Judge(w, count).High * bytesPerMember(s)
 	case j.follows(s):

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/restart"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"

@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
-	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -81,7 +80,7 @@ func (in *inspector) inspectFlat(snapshots []*snapshot.Snapshot) bool {
 		in.result.Histogram = in.histogram(histograms.earlier().Classes, histograms.last().Classes)
 	case in.wants(ViewGoroutines) && len(dumps) > 0 && (!hasHeap || len(in.Views) == 1):
 		in.describe(dumps, BasisGoroutines)
-		in.result.GoroutineCount, in.result.Goroutines = window.Goroutines(dumps.last()), in.dumpedGoroutines(dumps)
+		in.result.GoroutineCount, in.result.Goroutines = snapshot.CountGoroutines(dumps.last().Goroutines), in.dumpedGoroutines(dumps)
 	default:
 		return false
 	}

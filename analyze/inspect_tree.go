@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 

@@ -10,10 +10,10 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
 	"github.com/leakhunt/leakhunt/analyze/internal/group"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -29,7 +29,8 @@ func roseLater(w *window.Window) bool {
 // goroutinesRoseLater reports whether there are more goroutines at the end of the longer window than
 // at the end of the graphs.
 func goroutinesRoseLater(graphs, longer *window.Window) bool {
-	return graphs.Last().Goroutines != nil && window.Goroutines(longer.Last())-window.Goroutines(graphs.Last()) >= goroutines.Least
+	before, after := graphs.Last().Goroutines, longer.Last().Goroutines
+	return before != nil && snapshot.CountGoroutines(after)-snapshot.CountGoroutines(before) >= goroutines.Least
 }
 
 // orProfiles chooses between the judgement on graphs and that on the profiles, which go on for longer.
@@ -49,7 +50,7 @@ func (j *judgement) orProfiles(profiles *judgement) *judgement {
 	case j.Verdict == NoLeak && piling >= 0:
 		j.Verdict = Inconclusive
 		j.Summary = fmt.Sprintf("no lasting growth%s, but then the goroutines rose %s -> %s with no heap graph to say why", j.during(),
-			units.Count(window.Goroutines(j.w.Last())), units.Count(window.Goroutines(profiles.w.Last())))
+			units.Count(snapshot.CountGoroutines(j.w.Last().Goroutines)), units.Count(snapshot.CountGoroutines(profiles.w.Last().Goroutines)))
 	}
 	return j
 }

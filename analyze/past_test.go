@@ -237,6 +237,22 @@ func TestASecondLookDecidesAPileButOneSwingIsNoTrend(t *testing.T) {
 	}
 }
 
+func TestASwingBetweenTwoLooksDoesNotExcuseGoroutinesThatCanNeverWake(t *testing.T) {
+	for proved, want := range map[bool]Verdict{true: Leak, false: Inconclusive} {
+		r := Analyze(snapshots(24, func(s *snapshot.Snapshot, step int64) {
+			look := (step - 1) / 12
+			s.Time, s.Heap = s.Time.Add(time.Duration(look)*2*day), heapOf(site("main.put", mib))
+			s.Goroutines = []snapshot.GoroutineGroup{{Stack: stack("runtime.chanrecv main.wait"), Count: 1000 + 5000*look, State: snapshot.StateReceive}}
+			if proved {
+				s.LeakedGoroutines = s.Goroutines
+			}
+		}), Options{})
+		if r.Verdict != want {
+			t.Errorf("proved is %v: %s, want %s: %s", proved, r.Verdict, want, r.Summary)
+		}
+	}
+}
+
 func TestAPileThatIsAbsentLaterIsNotCalledGone(t *testing.T) {
 	leaked, small := looks(12, func(a *aged) { a.finished(0) }), looks(12, func(a *aged) { a.resize(10) })
 	for want, after := range map[Outcome][]*snapshot.Snapshot{OutcomeSame: leaked, OutcomeUnknown: small} {
@@ -264,6 +280,20 @@ func TestInOneSnapshotWhatIsBuiltLikeACacheComesLast(t *testing.T) {
 		}), Options{})
 		if len(r.Suspects) != 2 || r.Suspects[0].Holder != want {
 			t.Errorf("with an index of %d, the suspects are %+v; want %s first", indexed, r.Suspects, want)
+		}
+	}
+}
+
+func TestAListWithAnIndexIsNoQueueThoughItsFrontMoves(t *testing.T) {
+	for indexed, isQueue := range map[int64]bool{2000: false, 1500: true} {
+		r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+			order, index := container("main.lru.order", snapshot.ShapeList, "main.page", 200*step), holder("main.lru.index", 1, 1000)
+			order.Shape.Front, order.Shape.Back = uint32(step), uint32(100+step)
+			index.Shape = &snapshot.Shape{Kind: snapshot.ShapeMap, Count: 1, Length: indexed * step / 10}
+			s.Graph = app(order, index)
+		}), Options{})
+		if len(r.Suspects) == 0 || (r.Suspects[0].Kind == UnboundedChannel) != isQueue {
+			t.Errorf("with an index of %d, the suspects are %+v", indexed, r.Suspects)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/totals"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -28,7 +28,7 @@ func pointsOf(w *window.Window) []Point {
 	var splitter totals.Splitter
 	for i, s := range w.All {
 		_, judged := slices.BinarySearch(w.Indexes, i)
-		p := Point{Time: s.Time, Skipped: !w.Mixed && !judged, RSSBytes: s.Memory.RSSBytes, Goroutines: window.Goroutines(s)}
+		p := Point{Time: s.Time, Skipped: !w.Mixed && !judged, RSSBytes: s.Memory.RSSBytes, Goroutines: snapshot.CountGoroutines(s.Goroutines)}
 		for _, basis := range []Basis{BasisProfile, BasisHistogram, BasisGraph} {
 			if bytes, ok := window.HeapBytes(s, basis); ok {
 				p.HeapBytes, p.Basis = &bytes, basis

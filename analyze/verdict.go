@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/sites"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -21,7 +21,7 @@ import (
 // conclude sets the verdict from the suspects, and says what would see more.
 func (j *judgement) conclude(floor floor) {
 	w := j.w
-	j.measureGrowth()
+	j.sumGrowth()
 	if w.Timed && w.Size() > 1 && w.Basis != window.NoHeap {
 		j.DetectionFloorBytesPerSecond = int64(floor.all) + 1
 	}
@@ -297,7 +297,7 @@ func (j *judgement) ignoresAny() bool {
 	return slices.ContainsFunc(j.unabridged, func(s *ranked) bool { return s.Ignored })
 }
 
-func (j *judgement) measureGrowth() {
+func (j *judgement) sumGrowth() {
 	var suspected int64
 	for _, s := range j.unabridged {
 		if s.Ignored {
@@ -349,7 +349,7 @@ func (j *judgement) countGoroutines() {
 		return
 	}
 	j.Summary = fmt.Sprintf("goroutines: %s, groups: %s; %s",
-		units.Count(window.Goroutines(j.w.Last())), units.Count(int64(len(groups))), j.Summary)
+		units.Count(snapshot.CountGoroutines(j.w.Last().Goroutines)), units.Count(int64(len(groups))), j.Summary)
 	for _, g := range groups[:min(len(groups), mostListed)] {
 		j.note("goroutine-group", "%s in %s%s.", units.Count(g.Count), symbol.Short(g.Function), g.Where)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
@@ -67,7 +68,7 @@ func adderViews(s analyze.Suspect) []activityView {
 		if len(a.Stack) == 0 || len(views) == mostNative || len(views) > 0 && a.Bytes == 0 {
 			break
 		}
-		v := activityView{Label: "added", Lead: byAtRate(s.AddedBy), Calls: mainCalls(a.Stack), Stack: render.Map(a.Stack, newFrameView)}
+		v := activityView{Label: "added", Lead: byAtRate(s.AddedBy), Calls: mainCalls(a.Stack), Stack: lists.Map(a.Stack, newFrameView)}
 		switch {
 		case a.Bytes > 0 && !a.Stack[0].Key:
 			v.Lead = "in " + render.Inert(a.Stack[0].Function) + ", for"
@@ -91,7 +92,7 @@ func removerView(s analyze.Suspect) activityView {
 	v := activityView{Label: "removed"}
 	if len(s.RemovedBy) > 0 {
 		top := s.RemovedBy[0].Stack
-		v.Lead, v.Calls, v.Stack = byAtRate(s.RemovedBy), mainCalls(top)[:1], render.Map(top, newFrameView)
+		v.Lead, v.Calls, v.Stack = byAtRate(s.RemovedBy), mainCalls(top)[:1], lists.Map(top, newFrameView)
 		return v
 	}
 	could := "perhaps by"
@@ -102,7 +103,7 @@ func removerView(s analyze.Suspect) activityView {
 	const mostRemovers = 2
 	if len(s.Removers) > 0 {
 		v.Lead, v.Alternatives = could, true
-		v.Calls = render.Map(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
+		v.Calls = lists.Map(s.Removers[:min(len(s.Removers), mostRemovers)], newFrameView)
 	} else if s.Removers != nil {
 		v.Lead = render.Join("; ", v.Lead, "no code that removes was found")
 	}
@@ -121,7 +122,7 @@ func mainCalls(stack []analyze.Frame) []frameView {
 	}
 	own := slices.IndexFunc(stack, func(f analyze.Frame) bool { return f.Own })
 	if own <= 0 {
-		return render.Map(stack[:min(len(stack), 1+plainCallers)], newFrameView)
+		return lists.Map(stack[:min(len(stack), 1+plainCallers)], newFrameView)
 	}
 	var calls []analyze.Frame
 	for i, f := range stack[:own-1] {
@@ -129,7 +130,7 @@ func mainCalls(stack []analyze.Frame) []frameView {
 			calls = append(calls, f)
 		}
 	}
-	return render.Map(append(calls, stack[own-1], stack[own]), newFrameView)
+	return lists.Map(append(calls, stack[own-1], stack[own]), newFrameView)
 }
 
 // isCgoGlue goes by name, since a Frame has nothing else that says so.

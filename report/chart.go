@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
@@ -22,7 +23,7 @@ func suspectBand(r *analyze.Result, s suspectView) *render.Series {
 
 // suspectsChart stacks the suspects under lines for the heap and the resident set.
 func suspectsChart(title string, r *analyze.Result, suspects []suspectView) *render.Chart {
-	all := render.Map(suspects, func(s suspectView) *render.Series { return suspectBand(r, s) })
+	all := lists.Map(suspects, func(s suspectView) *render.Series { return suspectBand(r, s) })
 	heap := &render.Series{Name: "heap", Class: "heap", Band: len(suspects) == 0}
 	rss := &render.Series{Name: "resident (RSS)", Class: "rss"}
 	for _, p := range r.Snapshots {
@@ -53,7 +54,7 @@ func memoryCharts(r *analyze.Result, suspects []suspectView) []*render.Chart {
 	case suspectBytes == 0:
 		return render.Draw(r.LimitBytes, total, rssChart(r))
 	case smallParts*suspectBytes < peakBytes:
-		bands := render.Map(suspects, func(s suspectView) *render.Series { return suspectBand(r, s) })
+		bands := lists.Map(suspects, func(s suspectView) *render.Series { return suspectBand(r, s) })
 		return append(render.Draw(0, snapshotsChart("By suspect", r, bands)), render.Draw(r.LimitBytes, cmp.Or(rssChart(r), total))...)
 	}
 	return render.Draw(r.LimitBytes, suspectsChart("By suspect", r, suspects), rssChart(r))

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/spark"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
@@ -58,7 +59,7 @@ func newComparison(compared *analyze.Comparison) *comparison {
 		{Label: "After the fix", view: newView(after), result: after},
 	}}
 	c.Summary = render.Prose(compared.Summary)
-	c.Matches = render.Map(compared.Matches, func(m analyze.Match) matchView { return newMatchView(m, after.Target) })
+	c.Matches = lists.Map(compared.Matches, func(m analyze.Match) matchView { return newMatchView(m, after.Target) })
 	// The heap alone would hide a leak of native memory or of stacks.
 	offHeap := !slices.ContainsFunc(slices.Concat(judged(before), judged(after)), func(p analyze.Point) bool {
 		return p.HeapBytes != nil && p.RSS == nil
@@ -99,7 +100,7 @@ func (p *printer) comparison(c *comparison) {
 	p.matches(c)
 	const gutter = 4
 	width := (p.Width - gutter) / 2
-	columns := render.Map(c.Sides[:], func(s side) []string {
+	columns := lists.Map(c.Sides[:], func(s side) []string {
 		column := printer{p.Column(width)}
 		column.side(s, c)
 		return strings.Split(column.String(), "\n")
@@ -166,7 +167,7 @@ func (p *printer) side(s side, c *comparison) {
 
 func (d *document) comparison(c *comparison) {
 	row := func(label string, cell func(side) string) []string {
-		return append([]string{label}, render.Map(c.Sides[:], cell)...)
+		return append([]string{label}, lists.Map(c.Sides[:], cell)...)
 	}
 	d.matches(c)
 	d.Block("## Before and after the fix")
@@ -238,7 +239,7 @@ func (d *document) matches(c *comparison) {
 	d.Block("## Compared: " + render.Sentence(c.Summary))
 	if len(c.Matches) > 0 {
 		d.Table([]string{"Outcome", "Suspect", "Where", "Before", "After", "Why"}, "|---|---|---|--:|--:|---|",
-			render.Map(c.Matches, func(m matchView) []string {
+			lists.Map(c.Matches, func(m matchView) []string {
 				return []string{render.Sentence(m.Outcome), render.Sentence(m.Title), render.Code(m.Name), m.Before, m.After, m.Reason.Markdown()}
 			}))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -77,15 +78,15 @@ func newExplorer(in *analyze.Inspection, suspects []analyze.Suspect) *explorer {
 	}
 	change := explorerColumn{"Change", "change"}
 	e.addTable("Types", "Type", []explorerColumn{{"Objects", "count"}, {"Shallow", "bytes"}, {"Retained", "bytes"}, change}, 1,
-		render.Map(in.Histogram, func(r analyze.HistogramRow) explorerRow {
+		lists.Map(in.Histogram, func(r analyze.HistogramRow) explorerRow {
 			return explorerRow{r.Type, []*int64{&r.Objects, &r.ShallowBytes, &r.RetainedBytes, r.ChangeBytes}, paths[r.Type]}
 		}))
 	e.addTable(inTermsOf(in.Target, "Goroutines and threads", "Threads"), "Function", []explorerColumn{{"Count", "count"}, {"Stacks", "bytes"}, {"In all", "bytes"}, change}, 2,
-		render.Map(in.Goroutines, func(r analyze.GoroutineUsage) explorerRow {
+		lists.Map(in.Goroutines, func(r analyze.GoroutineUsage) explorerRow {
 			return explorerRow{Name: r.Function, Values: []*int64{&r.Count, &r.StackBytes, new(r.StackBytes + r.HeapBytes + r.NativeBytes), r.ChangeBytes}}
 		}))
 	e.addTable("Allocating functions", "Function", []explorerColumn{{"Objects", "count"}, {"Own", "bytes"}, {"With callees", "bytes"}, change}, 1,
-		render.Map(in.Functions, func(r analyze.FunctionUsage) explorerRow {
+		lists.Map(in.Functions, func(r analyze.FunctionUsage) explorerRow {
 			return explorerRow{Name: r.Function, Values: []*int64{&r.Objects, &r.Bytes, &r.CumulativeBytes, r.ChangeBytes}}
 		}))
 	if len(e.Trees)+len(e.Tables) == 0 {
@@ -130,7 +131,7 @@ func (e *explorer) addTable(title, nameHeader string, columns []explorerColumn, 
 		return
 	}
 	t := explorerTable{title, nameHeader, columns, sortBy, rows[:min(len(rows), maxTableRows)], len(rows)}
-	for i, name := range shortNames(render.Map(t.Rows, func(r explorerRow) string { return r.Name })) {
+	for i, name := range shortNames(lists.Map(t.Rows, func(r explorerRow) string { return r.Name })) {
 		t.Rows[i].Name = name
 	}
 	e.Tables = append(e.Tables, t)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -77,7 +78,7 @@ func writeComparisonHTML(w io.Writer, c *comparison) error {
 
 func cards(r *analyze.Result, suspects []suspectView, anchor string) []card {
 	points := judged(r)
-	return render.Map(suspects, func(s suspectView) card {
+	return lists.Map(suspects, func(s suspectView) card {
 		band := &render.Series{Name: "size", Class: s.Class(), Band: true, Points: make([]*int64, len(points))}
 		for i := range min(len(points), len(s.SeriesBytes)) {
 			band.Points[i] = &s.SeriesBytes[i]

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -89,7 +90,7 @@ func (p *printer) histogram(rows []analyze.HistogramRow) {
 		return
 	}
 	p.section("Histogram by type", []string{"objects", "shallow", "retained", "change", "type"},
-		render.Map(rows, func(r analyze.HistogramRow) []string {
+		lists.Map(rows, func(r analyze.HistogramRow) []string {
 			return []string{units.Count(r.Objects), units.Bytes(r.ShallowBytes), render.Nonzero(r.RetainedBytes, units.Bytes), render.Known(r.ChangeBytes, units.Change), shortName(r.Type)}
 		}))
 }
@@ -99,7 +100,7 @@ func (p *printer) goroutines(rows []analyze.GoroutineUsage, target analyze.Targe
 		return
 	}
 	p.section(inTermsOf(target, "Memory by goroutine or thread", "Memory by thread"), []string{"count", "stacks", "heap", "native", "change", "function"},
-		render.Map(rows, func(r analyze.GoroutineUsage) []string {
+		lists.Map(rows, func(r analyze.GoroutineUsage) []string {
 			count := units.Count(r.Count)
 			if r.ChangeCount != nil && *r.ChangeCount != 0 {
 				count = units.Count(r.Count-*r.ChangeCount) + " -> " + count
@@ -117,7 +118,7 @@ func (p *printer) functions(rows []analyze.FunctionUsage) {
 		return
 	}
 	p.section("Allocating functions", []string{"objects", "own", "with callees", "change", "function"},
-		render.Map(rows, func(r analyze.FunctionUsage) []string {
+		lists.Map(rows, func(r analyze.FunctionUsage) []string {
 			return []string{render.Nonzero(r.Objects, units.Count), units.Bytes(r.Bytes), units.Bytes(r.CumulativeBytes), render.Known(r.ChangeBytes, units.Change), shortName(r.Function)}
 		}))
 }
@@ -137,7 +138,7 @@ func (p *printer) paths(paths []analyze.RootPath) {
 	}
 }
 
-func route(steps []string) string { return strings.Join(render.Map(steps, shortName), " -> ") }
+func route(steps []string) string { return strings.Join(lists.Map(steps, shortName), " -> ") }
 
 func (p *printer) tree(title, sizeHeader string, top *analyze.Tree) {
 	if top == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
@@ -23,7 +24,7 @@ func (d *document) report(v *view, withChanges bool) {
 	d.spikes(v.Fatal)
 	if len(v.Full) > 1 || len(v.Brief) > 0 {
 		d.Table([]string{"#", "Suspect", "Where", "Size", "Growth", "Status", "ID"}, "|--:|---|---|--:|--:|---|---|",
-			render.Map(slices.Concat(v.Full, v.Brief), func(s suspectView) []string {
+			lists.Map(slices.Concat(v.Full, v.Brief), func(s suspectView) []string {
 				return []string{fmt.Sprint(s.Rank), render.Sentence(s.Title), render.Code(s.Name), s.Size, s.Rate, render.Sentence(s.Standing), render.Code(s.ID)}
 			}))
 	}
@@ -34,17 +35,17 @@ func (d *document) report(v *view, withChanges bool) {
 	if withChanges && len(v.Changes) > 0 {
 		d.Block("### What changed")
 		d.Table([]string{"Name", "Before", "After", "Change"}, "|---|--:|--:|--:|",
-			render.Map(v.Changes, func(c changeView) []string { return []string{render.Code(c.Name), c.Before, c.After, c.Change} }))
+			lists.Map(v.Changes, func(c changeView) []string { return []string{render.Code(c.Name), c.Before, c.After, c.Change} }))
 	}
 	if v.ShowLargest() {
 		d.Block("### " + v.LargestTitle)
 		d.Table([]string{"Name", "Size", "Share"}, "|---|--:|--:|",
-			render.Map(v.Largest, func(p portion) []string { return []string{render.Code(p.Name), p.Size, percent(p.Share)} }))
+			lists.Map(v.Largest, func(p portion) []string { return []string{render.Code(p.Name), p.Size, percent(p.Share)} }))
 	}
 	if v.RSS != nil {
 		d.Block("### Where is my RSS? " + v.RSS.Total + " resident")
 		d.Table([]string{"Part", "Size", "Share", "Change"}, "|---|--:|--:|--:|",
-			render.Map(v.RSS.Parts, func(p portion) []string { return []string{p.Name, p.Size, percent(p.Share), p.Change} }))
+			lists.Map(v.RSS.Parts, func(p portion) []string { return []string{p.Name, p.Size, percent(p.Share), p.Change} }))
 	}
 	d.Notes("### Notes", v.Notes)
 }
@@ -66,13 +67,13 @@ func (d *document) suspect(s suspectView) {
 		if a.Alternatives {
 			between = " or "
 		}
-		calls := render.Map(a.Calls, frameView.markdown)
+		calls := lists.Map(a.Calls, frameView.markdown)
 		add(a.Title(), strings.TrimSpace(render.Sentence(a.Lead)+" "+strings.Join(calls, between)))
 	}
 	if route := s.Route(); len(route) > 1 {
-		add("Path", strings.Join(render.Map(route, render.Code), " → "))
+		add("Path", strings.Join(lists.Map(route, render.Code), " → "))
 	}
-	add("Also held by", render.Map(s.SharedWith, render.Code)...)
+	add("Also held by", lists.Map(s.SharedWith, render.Code)...)
 	d.Block(append(facts, allocated(s.Sites), render.Fact("ID", render.Code(s.ID)))...)
 	d.findings(s.Evidence, s.Advice)
 	d.values(s.Values)
@@ -93,7 +94,7 @@ func allocated(sites []siteView) string {
 func (d *document) findings(evidence []string, advice string) {
 	if len(evidence) > 0 {
 		d.Block("**Evidence**")
-		d.Block(render.Map(evidence, render.Bullet)...)
+		d.Block(lists.Map(evidence, render.Bullet)...)
 	}
 	if advice != "" {
 		d.Block("**Fix:** " + render.Sentence(advice))

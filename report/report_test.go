@@ -14,6 +14,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -113,7 +114,7 @@ func TestASeriesIsDrawnAtTheSnapshotsThatItWasMeasuredIn(t *testing.T) {
 	r := leakResult()
 	r.Snapshots[0].Skipped, r.Snapshots[2].Skipped, r.Snapshots[4].Skipped, r.Suspects[0].SeriesBytes = true, true, true, []int64{1, 2}
 	band := suspectBand(r, newView(r).Full[0])
-	got := render.Map(band.Points, func(b *int64) string { return render.Known(b, units.Change) })
+	got := lists.Map(band.Points, func(b *int64) string { return render.Known(b, units.Change) })
 	if want := []string{"", "+1 B", "", "+2 B", ""}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -39,7 +40,7 @@ func newSpikeView(s analyze.Spike) spikeView {
 	v := spikeView{
 		Title: "Spike at " + s.Time.UTC().Format("2006-01-02 15:04:05 UTC"), Fatal: s.Fatal, Sites: siteViews(s.Sites),
 		Size:   fmt.Sprintf("%s -> %s in %s", units.Bytes(s.FromBytes), units.Bytes(s.PeakBytes), render.Seconds(s.RiseSeconds)),
-		Holder: shortName(s.Holder), Advice: render.Prose(s.Advice), Evidence: render.Map(s.Evidence, render.Prose),
+		Holder: shortName(s.Holder), Advice: render.Prose(s.Advice), Evidence: lists.Map(s.Evidence, render.Prose),
 	}
 	switch {
 	case s.OutOfMemory:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
@@ -97,9 +98,9 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		Ignored:     s.Ignored,
 		Standing:    render.Inert(string(s.Confidence)) + " confidence",
 		Holder:      shortName(s.Holder),
-		Path:        render.Map(path, shortName),
-		Holds:       render.Map(holds, shortName),
-		SharedWith:  render.Map(s.SharedWith, shortName),
+		Path:        lists.Map(path, shortName),
+		Holds:       lists.Map(holds, shortName),
+		SharedWith:  lists.Map(s.SharedWith, shortName),
 		Size:        units.Bytes(s.Bytes),
 		Retained:    render.Known(s.RetainedBytes, units.Bytes),
 		Growth:      render.Nonzero(s.GrowthBytes, units.Change),
@@ -109,7 +110,7 @@ func newSuspectView(rank int, s analyze.Suspect, target analyze.Target) suspectV
 		SeriesBytes: s.SeriesBytes,
 		Whose:       whoseCode(s),
 		Activities:  adderViews(s),
-		Evidence:    render.Map(s.Evidence, render.Prose),
+		Evidence:    lists.Map(s.Evidence, render.Prose),
 		Advice:      render.Prose(s.Advice),
 		Values:      newValuesView(s.Values),
 		Gathered:    newGatheredView(s.Gathered),
@@ -178,11 +179,11 @@ func (s suspectView) Alone() string {
 }
 
 func siteViews(sites []analyze.Site) []siteView {
-	return render.Map(slices.DeleteFunc(slices.Clone(sites), func(s analyze.Site) bool { return len(s.Stack) == 0 }), newSiteView)
+	return lists.Map(slices.DeleteFunc(slices.Clone(sites), func(s analyze.Site) bool { return len(s.Stack) == 0 }), newSiteView)
 }
 
 func newSiteView(site analyze.Site) siteView {
-	stack := render.Map(site.Stack, newFrameView)
+	stack := lists.Map(site.Stack, newFrameView)
 	own := slices.IndexFunc(stack, func(f frameView) bool { return f.Own })
 	if own < 0 { // take the first frame outside the runtime
 		own = max(0, slices.IndexFunc(stack, func(f frameView) bool { return !f.inRuntime }))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
 
@@ -217,13 +218,13 @@ func (p *printer) brief(suspects []suspectView) {
 }
 
 func (p *printer) changes(changes []changeView) {
-	p.section("What changed", []string{"before", "after", "change", "name"}, render.Map(changes, func(c changeView) []string {
+	p.section("What changed", []string{"before", "after", "change", "name"}, lists.Map(changes, func(c changeView) []string {
 		return []string{c.Before, c.After, c.Change, c.Name}
 	}))
 }
 
 func (p *printer) portions(title, nameHeader string, portions []portion) {
-	rows := render.Map(portions, func(part portion) []string {
+	rows := lists.Map(portions, func(part portion) []string {
 		return []string{part.Size, fmt.Sprintf("%s %4s", render.Bar(part.Share), render.Percent(part.Share)), part.Change, part.Name}
 	})
 	p.section(title, []string{"size", "share", "change", nameHeader}, rows)

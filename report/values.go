@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 )
@@ -46,9 +47,9 @@ func newValuesView(v *analyze.Values) *valuesView {
 		}
 		return patternView{Field: render.Inert(p.Field), Text: `"` + render.Inert(p.Pattern) + `"`, Count: count}
 	}
-	view.Patterns, view.Peers = render.Map(v.Patterns, pattern), render.Map(v.Peers, pattern)
+	view.Patterns, view.Peers = lists.Map(v.Patterns, pattern), lists.Map(v.Peers, pattern)
 	for _, member := range v.Examples {
-		view.Examples = append(view.Examples, render.Map(member, func(f analyze.FieldValue) string {
+		view.Examples = append(view.Examples, lists.Map(member, func(f analyze.FieldValue) string {
 			if f.Field == "" {
 				return render.Inert(f.Value)
 			}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
@@ -95,7 +96,7 @@ func judgedIndexes(r *analyze.Result) []int {
 }
 
 func judged(r *analyze.Result) []analyze.Point {
-	return render.Map(judgedIndexes(r), func(i int) analyze.Point { return r.Snapshots[i] })
+	return lists.Map(judgedIndexes(r), func(i int) analyze.Point { return r.Snapshots[i] })
 }
 
 func aboutTarget(t analyze.Target) []string {
@@ -141,11 +142,11 @@ func about(r *analyze.Result) []string {
 func span(points []analyze.Point) time.Duration { return render.Span(timesOf(points)) }
 
 func timesOf(points []analyze.Point) []time.Time {
-	return render.Map(points, func(p analyze.Point) time.Time { return p.Time })
+	return lists.Map(points, func(p analyze.Point) time.Time { return p.Time })
 }
 
 func changeViews(changes []analyze.Change) []changeView {
-	names := shortNames(render.Map(changes, func(c analyze.Change) string { return c.Name }))
+	names := shortNames(lists.Map(changes, func(c analyze.Change) string { return c.Name }))
 	views := make([]changeView, len(changes))
 	for i, c := range changes {
 		views[i] = changeView{names[i], units.Bytes(c.BeforeBytes), units.Bytes(c.AfterBytes), units.Change(c.AfterBytes - c.BeforeBytes)}
@@ -170,7 +171,7 @@ func largest(r *analyze.Result) (title string, portions []portion) {
 	for _, u := range r.Largest {
 		sum += u.Bytes
 	}
-	names := shortNames(render.Map(r.Largest, func(u analyze.Usage) string { return u.Name }))
+	names := shortNames(lists.Map(r.Largest, func(u analyze.Usage) string { return u.Name }))
 	for i, u := range r.Largest {
 		// A holder's stacks and native memory can take it past the heap's size.
 		portions = append(portions, portion{Name: names[i], Size: units.Bytes(u.Bytes), Share: render.Share(u.Bytes, max(heapBytes, sum))})
@@ -211,7 +212,7 @@ func shortName(name string) string { return render.Inert(symbol.Short(name)) }
 
 // shortNames shortens a list, except for names that would then look alike.
 func shortNames(names []string) []string {
-	short := render.Map(names, shortName)
+	short := lists.Map(names, shortName)
 	uses := make(map[string]int, len(short))
 	for _, name := range short {
 		uses[name]++

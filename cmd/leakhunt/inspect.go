@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leakhunt/leakhunt/analyze"
-	"github.com/leakhunt/leakhunt/internal/cli/render"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/read/input"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/report"
@@ -75,7 +75,7 @@ type inspectFlags struct {
 
 var textOrJSON = []string{string(report.Text), string(report.JSON)}
 
-var viewNames = render.Map(analyze.Views(), func(v analyze.View) string { return string(v) })
+var viewNames = lists.Map(analyze.Views(), func(v analyze.View) string { return string(v) })
 
 func (f *inspectFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/capture"
-	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/demo/repro"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -126,7 +126,7 @@ func (r *reproFlags) run(cmd *cobra.Command, _ []string) error {
 // leakArgument takes the name of the leak, if there is one.
 func leakArgument(leak *repro.Leak) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
-		names := render.Map(leakChoices, func(choice string) string { return strings.Split(choice, "\t")[0] })
+		names := lists.Map(leakChoices, func(choice string) string { return strings.Split(choice, "\t")[0] })
 		switch {
 		case len(args) == 0:
 			return nil

@@ -13,6 +13,9 @@ type FieldKey struct {
 	Depth int  `json:"depth,omitempty"`
 }
 
+// IsGoroutines reports whether the row is a group of them, and nothing that they hold.
+func (k FieldKey) IsGoroutines() bool { return k.Kind == StepGoroutine && k.Depth == 0 }
+
 // A FieldUsage sums one field over the whole heap.
 type FieldUsage struct {
 	FieldKey

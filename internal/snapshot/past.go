@@ -15,6 +15,10 @@ type Past struct {
 	Waste []Waste `json:"waste,omitempty"`
 }
 
+// LeastPileBytes is the size from which a verdict asks where a collection's members came from, and so
+// from which a reader looks for [Past.Loaded].
+const LeastPileBytes = 16 << 20
+
 // Finished counts the members whose own stream is closed.
 type Finished struct {
 	Members int64      `json:"members"`

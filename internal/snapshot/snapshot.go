@@ -7,6 +7,8 @@ package snapshot
 import (
 	"strings"
 	"time"
+
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 )
 
 // A Snapshot is what was seen of one process at one moment. Any part may be
@@ -193,6 +195,11 @@ type GoroutineGroup struct {
 	Stack Stack
 	Count int64
 	State State
+}
+
+// CountGoroutines sums the groups.
+func CountGoroutines(groups []GoroutineGroup) int64 {
+	return lists.Sum(groups, func(g GoroutineGroup) int64 { return g.Count })
 }
 
 // State is what a goroutine waits for.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -21,17 +21,12 @@ type Tally struct {
 // Census returns a snapshot's goroutines by function, most first.
 func Census(s *snapshot.Snapshot) (tallies []Tally) {
 	for _, same := range lists.GroupBy(s.Goroutines, func(g snapshot.GoroutineGroup) string { return names.Entry(g.Stack) }) {
-		tallies = append(tallies, Tally{names.Entry(same[0].Stack), Count(same), whereBlocked(commonest(same), s.Target)})
+		tallies = append(tallies, Tally{names.Entry(same[0].Stack), snapshot.CountGoroutines(same), whereBlocked(commonest(same), s.Target)})
 	}
 	slices.SortFunc(tallies, func(a, b Tally) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Function, b.Function))
 	})
 	return tallies
-}
-
-// Count counts the goroutines of some groups.
-func Count(groups []snapshot.GoroutineGroup) int64 {
-	return lists.Sum(groups, func(g snapshot.GoroutineGroup) int64 { return g.Count })
 }
 
 // Running returns the groups that were started with the function of a short name, or all if that is empty.

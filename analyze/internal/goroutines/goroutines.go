@@ -7,9 +7,9 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/base/units"
@@ -63,7 +63,7 @@ func latest(w *window.Window) *snapshot.Snapshot {
 
 // StackBytes estimates one goroutine's stack.
 func StackBytes(w *window.Window) int64 {
-	return max(leastStackBytes, latest(w).Memory.StackBytes/max(window.Goroutines(latest(w)), 1))
+	return max(leastStackBytes, latest(w).Memory.StackBytes/max(snapshot.CountGoroutines(latest(w).Goroutines), 1))
 }
 
 // Stacks estimates the stacks of a count of goroutines.
@@ -74,7 +74,9 @@ func Stacks(w *window.Window, count trend.Series) trend.Series {
 
 // Total counts all goroutines in each snapshot, or is nil without their profiles.
 func Total(w *window.Window) trend.Series {
-	return w.Measure(func(s *snapshot.Snapshot) (int64, bool) { return window.Goroutines(s), s.Goroutines != nil })
+	return w.Measure(func(s *snapshot.Snapshot) (int64, bool) {
+		return snapshot.CountGoroutines(s.Goroutines), s.Goroutines != nil
+	})
 }
 
 // Find returns the growing groups in the goroutine profiles, sized by their stacks.
@@ -126,7 +128,7 @@ func New(w *window.Window, c *candidate.Candidate, function string, count trend.
 	if total := Total(w); total != nil && w.Offsets(total, count) {
 		c.Doubt("about as many ended elsewhere, so they may only be taking their place")
 	}
-	if proved := Count(leaked); proved > 0 {
+	if proved := snapshot.CountGoroutines(leaked); proved > 0 {
 		c.Note("the runtime has proved that %s of them can never wake", units.Count(proved))
 		c.Proved = proved >= Least
 	}

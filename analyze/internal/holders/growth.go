@@ -5,7 +5,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -95,7 +95,7 @@ func (t *table) judge(r *region, bytes trend.Series, rivals int) growth {
 		return g
 	}
 	g.Trend = judgeAmong(t.w.Curve(bytes, 0), t.least(), rivals)
-	if r.isGoroutines() && r.gains {
+	if r.IsGoroutines() && r.gains {
 		g.Course, g.isCandidate = t.judgePile(r.field), true
 		return g
 	}

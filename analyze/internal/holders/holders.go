@@ -92,7 +92,7 @@ func Find(w *window.Window) Result {
 	result.setFloor(level)
 	slices.SortStableFunc(growing, func(a, b growth) int { return cmp.Compare(weight(b.size), weight(a.size)) })
 	for _, g := range growing[:min(len(growing), mostCandidates)] {
-		if c := t.describe(g); g.gains && g.isGoroutines() {
+		if c := t.describe(g); g.gains && g.IsGoroutines() {
 			result.Piles = append(result.Piles, t.pileOf(g.region, c))
 		} else {
 			t.gatherFacts(g, c)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/memo"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/graph/fields"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
@@ -27,7 +27,7 @@ func Describe(w *window.Window, rows []*snapshot.FieldUsage) []*candidate.Candid
 		if w.Size() > 1 {
 			c.Evidence = nil // it says that there is one snapshot
 		}
-		if r.isGoroutines() {
+		if r.IsGoroutines() {
 			t.pileOf(r, c)
 		} else {
 			t.gatherFacts(g, c)

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/goroutines"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
@@ -160,9 +160,6 @@ func (t *table) lengthCurve(f *field) trend.Curve {
 	return curve
 }
 
-// isGoroutines reports whether the field is a group of them, and nothing that they hold.
-func (f *field) isGoroutines() bool { return f.Kind == snapshot.StepGoroutine && f.Depth == 0 }
-
 // is reports whether the field is a collection of one of the kinds. f may be nil.
 func (f *field) is(kinds ...snapshot.ShapeKind) bool {
 	return f != nil && f.last().Shape != nil && slices.Contains(kinds, f.last().Shape.Kind)
@@ -180,7 +177,7 @@ const fanOut = 4
 func (t *table) classify(f *field) {
 	first, last := f.history[0], f.last()
 	switch {
-	case f.isGoroutines():
+	case f.IsGoroutines():
 		f.gains = t.judgePile(f) >= trend.Unclear || t.w.Size() == 1 && last.Refs >= goroutines.Least
 	case t.w.Size() == 1:
 		f.gains = last.Shape != nil && last.Shape.Length >= fanOut*last.Refs && f.isLongestOnes()

@@ -7,9 +7,9 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/holders"
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
 	"github.com/leakhunt/leakhunt/analyze/internal/window"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -68,8 +68,6 @@ func (f facts) sweepIn() (longest time.Duration) {
 	}
 	return longest
 }
-
-func (f facts) isGoroutines() bool { return f.row.Kind == snapshot.StepGoroutine && f.row.Depth == 0 }
 
 // wasThere reports whether most of the members came before the first snapshot.
 func (f facts) wasThere() bool { return 2*f.history[0].Members() >= f.row.Members() }

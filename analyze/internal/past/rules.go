@@ -14,7 +14,7 @@ const (
 	// A large pile has over half of the heap, largeBytes and largeMembers.
 	largeBytes, largeMembers = 64 << 20, 1000
 	// A dated one counts from a quarter of that share and size, since more is known of it.
-	datedShare, datedBytes = 0.25, 16 << 20
+	datedShare, datedBytes = 0.25, snapshot.LeastPileBytes
 	// Healthy servers leave a few dozen goroutines or connections behind as they start.
 	leastPile = 100
 	// What has a twentieth of the heap is worth a fix, as in Eclipse Memory Analyzer, from a size that anyone would notice.
@@ -45,7 +45,7 @@ func judge(f facts) (found Finding) {
 	}
 	if t := f.births; t != nil {
 		found.Gathered = &Gathered{From: "members", Series: t.series()}
-		if f.isGoroutines() {
+		if f.row.IsGoroutines() {
 			found.Gathered.From = "goroutines"
 		}
 		if !f.turnsOver && t.isArriving() {
@@ -66,7 +66,7 @@ func (f facts) evidence() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s of %s members have a closed %s", units.Count(f.Finished.Members), units.Count(f.row.Members()), f.Finished.Stream))
 	}
 	if f.births != nil {
-		lines = append(lines, f.births.describe(f.isGoroutines()))
+		lines = append(lines, f.births.describe(f.row.IsGoroutines()))
 	}
 	return lines
 }
@@ -100,7 +100,7 @@ func finishedMembers(f facts) Finding {
 	if f.births != nil && part >= 0.75 { // then some of the older half are finished
 		found.Lasted = max(stayed, f.births.age())
 	}
-	if f.isGoroutines() {
+	if f.row.IsGoroutines() {
 		found.Headline = fmt.Sprintf("%s goroutines that run %s have outlived their %s, and hold %s",
 			units.Count(f.Finished.Members), f.row.Name, f.Finished.Stream, units.Bytes(bytes))
 	} else {
@@ -177,7 +177,7 @@ func datedPile(f facts) Finding {
 	if t == nil || f.share < datedShare || f.bytes < datedBytes || f.row.Members() < leastPile || f.isExplained() {
 		return Finding{}
 	}
-	if f.isGoroutines() && t.span() < window.Lasting || !f.isGoroutines() && !isCollection(f.row) {
+	if f.row.IsGoroutines() && t.span() < window.Lasting || !f.row.IsGoroutines() && !isCollection(f.row) {
 		return Finding{}
 	}
 	found := Finding{Rule: "dated pile", Weight: Unexplained, Headline: fmt.Sprintf("%s gathered %s%s, over the last %s",

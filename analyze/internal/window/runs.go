@@ -30,7 +30,7 @@ func InOrder(snapshots []*snapshot.Snapshot) []*snapshot.Snapshot {
 func totalsOf(s *snapshot.Snapshot) [3]int64 {
 	sampled, _ := HeapBytes(s, Profiles)
 	reachable, _ := HeapBytes(s, Graphs)
-	return [...]int64{sampled, reachable, Goroutines(s)}
+	return [...]int64{sampled, reachable, snapshot.CountGoroutines(s.Goroutines)}
 }
 
 // Choose splits the snapshots at restarts, and returns the window over the run to judge: the latest
@@ -61,14 +61,14 @@ func Choose(all []*snapshot.Snapshot) *Window {
 	switch {
 	case len(runs) == 1:
 		return c.onBasis(chooseBasis(all))
-	case len(runs) > 2 && c.run.size() < EnoughSnapshots && all[0].Graph != nil: // a URL gives no graph
-		c.Mixed = true
-		return noting("restart", "The process restarted %d times in %d snapshots (%s), and no run has enough of them to judge "+
-			"its growth. Give a shorter --interval.", len(runs)-1, len(all), reason)
 	case len(runs) > 2 && c.run.size() < EnoughSnapshots:
-		c.Mixed = true
-		return noting("restart", "The process changed %d times in %d snapshots (%s): it keeps restarting, or a "+
-			"load balancer alternates between replicas. Capture from one replica's own address.", len(runs)-1, len(all), reason)
+		format := "The process restarted %d times in %d snapshots (%s), and no run has enough of them to judge " +
+			"its growth. Give a shorter --interval."
+		if c.Mixed = true; all[0].Graph == nil { // a URL gives no graph
+			format = "The process changed %d times in %d snapshots (%s): it keeps restarting, or a " +
+				"load balancer alternates between replicas. Capture from one replica's own address."
+		}
+		return noting("restart", format, len(runs)-1, len(all), reason)
 	case c.run.size() == 1:
 		c.Mixed = true
 		return noting("restart", "The snapshots come from different processes (%s), so their difference is not "+

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakhunt/leakhunt/analyze/internal/lists"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
@@ -139,11 +139,6 @@ func HeapBytes(s *snapshot.Snapshot, basis Basis) (int64, bool) {
 		return lists.Sum(s.Classes, func(c snapshot.TypeUsage) int64 { return c.ShallowBytes }), true
 	}
 	return 0, false
-}
-
-// Goroutines counts a snapshot's goroutines.
-func Goroutines(s *snapshot.Snapshot) int64 {
-	return lists.Sum(s.Goroutines, func(g snapshot.GoroutineGroup) int64 { return g.Count })
 }
 
 // merged fills the gaps in t from what was known before.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/units"
-	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/graph/contents"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
@@ -135,7 +135,7 @@ func stepText(s snapshot.Step) string {
 }
 
 func pathText(path []snapshot.Step) string {
-	return strings.Join(render.Map(path, snapshot.Step.String), " -> ")
+	return strings.Join(lists.Map(path, snapshot.Step.String), " -> ")
 }
 
 func (b *browser) holderRow(h contents.Located) row {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 )
 
 // A Document collects GitHub-flavoured Markdown.
@@ -25,7 +27,7 @@ func (d *Document) Block(lines ...string) {
 
 // Table takes cells that are already Markdown, and a rule that aligns them.
 func (d *Document) Table(header []string, rule string, rows [][]string) {
-	d.Block(slices.Concat([]string{tableRow(header), rule}, Map(rows, tableRow))...)
+	d.Block(slices.Concat([]string{tableRow(header), rule}, lists.Map(rows, tableRow))...)
 }
 
 // Fact is a labelled item of a list, with those of the values that are known. It is empty if none is.
@@ -41,7 +43,7 @@ func Fact(label string, values ...string) string {
 var escapePipes = strings.NewReplacer(`\|`, `\x5c\|`, `|`, `\|`)
 
 func tableRow(cells []string) string {
-	return "| " + strings.Join(Map(cells, escapePipes.Replace), " | ") + " |"
+	return "| " + strings.Join(lists.Map(cells, escapePipes.Replace), " | ") + " |"
 }
 
 var backticks = regexp.MustCompile("`+")
@@ -102,6 +104,6 @@ func Bullet(text string) string { return "- " + Sentence(text) }
 func (d *Document) Notes(heading string, notes []Message) {
 	if len(notes) > 0 {
 		d.Block(heading)
-		d.Block(Map(notes, func(m Message) string { return "- " + m.Markdown() })...)
+		d.Block(lists.Map(notes, func(m Message) string { return "- " + m.Markdown() })...)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/muesli/termenv"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/locale"
 )
 
@@ -103,7 +104,7 @@ func (p *Printer) Hang(lead, text string, style Style) {
 
 // HangWords is [Printer.Hang] for text that may break only between the given words.
 func (p *Printer) HangWords(lead string, words []string, style Style) {
-	for _, line := range wrap(Map(words, p.encoded), p.Width-ansi.StringWidth(lead)) { // encode first, since escapes are wider
+	for _, line := range wrap(lists.Map(words, p.encoded), p.Width-ansi.StringWidth(lead)) { // encode first, since escapes are wider
 		p.Line(lead + style(line))
 		lead = blank(lead)
 	}
@@ -113,7 +114,7 @@ func (p *Printer) HangWords(lead string, words []string, style Style) {
 // it can be pasted.
 func (p *Printer) HangMessage(lead string, m Message) {
 	width := p.Width - ansi.StringWidth(lead)
-	lines := wrap(Map(words(m.Text), p.encoded), width)
+	lines := wrap(lists.Map(words(m.Text), p.encoded), width)
 	switch last, command := &lines[len(lines)-1], p.encoded(m.Command); {
 	case command == "":
 	case ansi.StringWidth(*last+" "+command) <= width:

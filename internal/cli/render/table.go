@@ -8,6 +8,8 @@ import (
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
+
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 )
 
 // Table prints columns of figures and a last one of names, which wrap in the room that is left. For
@@ -18,7 +20,7 @@ func (p *Printer) Table(header []string, rows [][]string, branches []string) {
 		branches = make([]string, len(rows))
 	}
 	last := len(header) - 1
-	figures, err := alignFigures(header[:last], Map(rows, func(row []string) []string { return row[:last] }))
+	figures, err := alignFigures(header[:last], lists.Map(rows, func(row []string) []string { return row[:last] }))
 	if err != nil {
 		p.err = err
 		return

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 )
 
 // A Message is inert prose, and the command that follows it, if one does.
@@ -20,7 +21,7 @@ func NewMessage(sentence, command string) Message {
 
 // Messages returns what the notes say.
 func Messages(notes []analyze.Note) []Message {
-	return Map(notes, func(n analyze.Note) Message { return NewMessage(n.Message, n.Command) })
+	return lists.Map(notes, func(n analyze.Note) Message { return NewMessage(n.Message, n.Command) })
 }
 
 // word matches what should stay on one line: `code`, a number with its unit, or else
@@ -28,15 +29,6 @@ func Messages(notes []analyze.Note) []Message {
 var word = regexp.MustCompile("\\S*`[^`]+`\\S*|\\S*\\d (?:[KMGT]?i?B|ms|s|min|h|days)\\b\\S*|\\S+")
 
 func words(text string) []string { return word.FindAllString(text, -1) }
-
-// Map applies f to each value.
-func Map[From, To any](values []From, f func(From) To) []To {
-	mapped := make([]To, len(values))
-	for i, v := range values {
-		mapped[i] = f(v)
-	}
-	return mapped
-}
 
 // Join lists the facts that are known.
 func Join(separator string, facts ...string) string { return strings.Join(Present(facts), separator) }

@@ -17,8 +17,6 @@ const (
 	mostPiles, leastPileMembers, leastPileShare = 16, 32, 0.005
 	// A map is about half full, so pileSlots give some 250 members, and a share to within 6 in 100.
 	pileSlots = 512
-	// Reading code takes time, and a verdict asks where a pile came from only from leastLoadedBytes on.
-	leastLoadedBytes = 16 << 20
 )
 
 // A Pile is one of the largest collections in the table of fields, with a sample of its memory.
@@ -43,7 +41,7 @@ func (c *census) addPast(rows []*snapshot.FieldUsage) {
 	c.countWaste(pileOf)
 	largest := c.largestPiles(rows)
 	for _, row := range largest {
-		if c.g.IsFromStart != nil && row.Bytes >= leastLoadedBytes {
+		if c.g.IsFromStart != nil && row.Bytes >= snapshot.LeastPileBytes { // reading code takes time
 			c.markLoaded(row)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/history"
 	"github.com/leakhunt/leakhunt/report"
@@ -99,7 +100,7 @@ func (d *document) history(v *view) {
 	d.Block(strings.Join([]string{render.Code(v.About[0]), v.About[1], render.Code(v.About[2])}, ", "))
 	if len(v.Rows) > 0 {
 		header := []string{"#", "Instance", "Verdict", "History", "Growth", "Restarts", "Time to limit", "Why"}
-		d.Table(header, "|--:|---|---|---|---|--:|--:|---|", render.Map(v.Rows, func(in instanceView) []string {
+		d.Table(header, "|--:|---|---|---|---|--:|--:|---|", lists.Map(v.Rows, func(in instanceView) []string {
 			return []string{
 				fmt.Sprint(in.Rank), render.Code(in.Name), in.Status, render.Code(v.sparkline(in, historyCells)),
 				in.Growth(), in.Restarts, in.TimeToLimit, render.Sentence(in.Summary),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/history/fleet"
 )
@@ -35,8 +36,8 @@ func writeHTML(w io.Writer, v *view) error {
 		Table []row
 	}{
 		v,
-		render.Map(v.Full, func(in instanceView) card { return card{in, v.charts(in)} }),
-		render.Map(v.Rows, func(in instanceView) row {
+		lists.Map(v.Full, func(in instanceView) card { return card{in, v.charts(in)} }),
+		lists.Map(v.Rows, func(in instanceView) row {
 			return row{in, render.Silhouette(v.cells(in.curve(in.instance.Shown), rowCells))}
 		}),
 	})

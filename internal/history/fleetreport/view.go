@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leakhunt/leakhunt/analyze"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/units"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
 	"github.com/leakhunt/leakhunt/internal/history"
@@ -141,7 +142,7 @@ func (v *view) cells(c fleet.Curve, n int) []*int64 {
 // sparkline leaves blank the times in which the instance was not seen.
 func (v *view) sparkline(in instanceView, n int) string {
 	cells := v.cells(in.curve(in.instance.Shown), n)
-	line := []rune(render.Sparkline(render.Map(cells, func(value *int64) int64 { return *cmp.Or(value, new(int64)) }), n))
+	line := []rune(render.Sparkline(lists.Map(cells, func(value *int64) int64 { return *cmp.Or(value, new(int64)) }), n))
 	for i, value := range cells {
 		if value == nil {
 			line[i] = ' '

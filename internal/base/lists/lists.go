@@ -1,4 +1,4 @@
-// Package lists has the loops over a slice that the analyser often needs, and that package slices lacks.
+// Package lists has the loops over a slice that are often needed, and that package slices lacks.
 package lists
 
 import "slices"
