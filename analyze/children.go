@@ -67,8 +67,8 @@ func (j *judgement) blameChild(c *child) {
 		name = fmt.Sprintf("pid %d (%s)", c.PID, c.Program)
 	}
 	during := window.DurationOf(c.seconds[len(c.seconds)-1] - c.seconds[0])
-	j.Summary = fmt.Sprintf("the RSS of %s grew %s -> %s in %s; the process that was read has no lasting growth",
-		name, units.Bytes(c.bytes.First()), units.Bytes(c.bytes.Last()), units.Duration(during))
+	j.Summary = fmt.Sprintf("the RSS of %s grew %s in %s; the process that was read has no lasting growth",
+		name, units.Span(c.bytes.First(), c.bytes.Last()), units.Duration(during))
 	j.await("the RSS of "+name+" to level off", 0)
 	if c.PID != 0 && !j.told.Target.CaptureOnly {
 		j.suggest("child-grows", "RSS alone cannot tell a leak from a warm-up. If that is a Go or Java program, run:",

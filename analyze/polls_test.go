@@ -48,7 +48,7 @@ func TestWhatCreepsBetweenFewGraphsIsWaitedFor(t *testing.T) {
 	}
 }
 
-func TestAPoolThatGainedBetweenTwoGraphsIsWaitedFor(t *testing.T) {
+func TestAPoolThatGainedBetweenTwoGraphsIsWaitedForAndSetsTheFloor(t *testing.T) {
 	all := snapshots(12, func(s *snapshot.Snapshot, step int64) {
 		if s.Light = step != 1 && step != 12; !s.Light {
 			s.Graph = app(container("main.a.x", snapshot.ShapePool, "main.item", 100*step))
@@ -56,5 +56,10 @@ func TestAPoolThatGainedBetweenTwoGraphsIsWaitedFor(t *testing.T) {
 	})
 	if plumbing.Of(expect(t, all, "")).Awaits == nil {
 		t.Error("the capture would end")
+	}
+	r, first, last := Analyze(all, Options{}), all[0], all[11]
+	rate := float64(last.Graph.ReachableBytes-first.Graph.ReachableBytes) / last.Time.Sub(first.Time).Seconds()
+	if float64(r.DetectionFloorBytesPerSecond) < 0.9*rate {
+		t.Errorf("the pool gained %.0f bytes a second, but the report says: %s", rate, r.Summary)
 	}
 }

@@ -100,6 +100,20 @@ func TestASmallCLeakIsNativeInTheVerdictAndInTheTable(t *testing.T) {
 	}
 }
 
+func TestAFewLumpsOfNativeMemoryMakeNoVerdictWhileTheyAreSmall(t *testing.T) {
+	// A healthy program's first seconds, in which three more threads each got an arena from malloc.
+	warmUpKiB := []int64{1913, 2076, 2136, 2636, 2684, 2688, 2692, 2700, 2700, 3236, 3236, 3652}
+	for scale, want := range map[int64]Verdict{1: Inconclusive, 3: Leak} {
+		r := Analyze(steadyHeap(func(s *snapshot.Snapshot, step int64) {
+			outside := scale * warmUpKiB[step-1] << 10
+			s.Memory = snapshot.Memory{AnonOutsideHeapBytes: outside, AnonRSSBytes: 10*mib + outside}
+		}), Options{})
+		if r.Verdict != want {
+			t.Errorf("%d times as much: %s, want %s: %s", scale, r.Verdict, want, r.Summary)
+		}
+	}
+}
+
 func TestAHeapThatShrinksIsNoNativeGrowth(t *testing.T) {
 	for name, memory := range map[string]func(step int64) snapshot.Memory{
 		"beside fixed native memory": func(step int64) snapshot.Memory {

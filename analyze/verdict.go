@@ -59,8 +59,8 @@ func (j *judgement) conclude(floor floor) {
 	case isOpen:
 		j.doubt(j.ranked[0])
 	case roseLater:
-		j.Summary = fmt.Sprintf("no lasting growth%s, but then memory rose %s -> %s with no heap graph to say where",
-			j.during(), units.Bytes(later.FromBytes), units.Bytes(later.ToBytes))
+		j.Summary = fmt.Sprintf("no lasting growth%s, but then memory rose %s with no heap graph to say where",
+			j.during(), units.Span(later.FromBytes, later.ToBytes))
 	case j.isStale():
 		j.Summary = "the heap profiles are all alike, because no garbage collection ran" + j.lagCure()
 		j.note("stale-profile", "A heap profile is as old as the last collection.")
@@ -324,7 +324,7 @@ func (j *judgement) sumGrowth() {
 }
 
 func (j *judgement) grew(s Suspect) string {
-	text := fmt.Sprintf("grew %s -> %s%s", units.Bytes(s.Bytes-s.GrowthBytes), units.Bytes(s.Bytes), j.during())
+	text := "grew " + units.Span(s.Bytes-s.GrowthBytes, s.Bytes) + j.during()
 	if s.GrowthBytesPerSecond > 0 {
 		text += " (" + units.Rate(s.GrowthBytesPerSecond) + ")"
 	}

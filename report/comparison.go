@@ -89,7 +89,7 @@ func (s side) course() string {
 	if len(s.curveBytes) == 0 {
 		return ""
 	}
-	course := units.Bytes(s.curveBytes[0]) + " -> " + units.Bytes(s.curveBytes[len(s.curveBytes)-1])
+	course := units.Span(s.curveBytes[0], s.curveBytes[len(s.curveBytes)-1])
 	if d := span(judged(s.result)); d > 0 {
 		course += " in " + units.Duration(d)
 	}

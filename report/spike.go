@@ -39,7 +39,7 @@ func spikeViews(r *analyze.Result) (fatal, survived []spikeView) {
 func newSpikeView(s analyze.Spike) spikeView {
 	v := spikeView{
 		Title: "Spike at " + s.Time.UTC().Format("2006-01-02 15:04:05 UTC"), Fatal: s.Fatal, Sites: siteViews(s.Sites),
-		Size:   fmt.Sprintf("%s -> %s in %s", units.Bytes(s.FromBytes), units.Bytes(s.PeakBytes), render.Seconds(s.RiseSeconds)),
+		Size:   fmt.Sprintf("%s in %s", units.Span(s.FromBytes, s.PeakBytes), render.Seconds(s.RiseSeconds)),
 		Holder: shortName(s.Holder), Advice: render.Prose(s.Advice), Evidence: lists.Map(s.Evidence, render.Prose),
 	}
 	switch {

@@ -69,8 +69,11 @@ func Find(w *window.Window) Result {
 		result.Sizes[r.name] = [2]int64{size[0] + bytes.First(), size[1] + bytes.Last()}
 		creeps := bytes.Rise() >= leastBytes && slices.IsSorted(bytes) && !r.isPolled()
 		if t.isExempt(r, bytes) {
-			// Two graphs seldom show a collection, and later ones may show that the pool outlives it.
-			result.Creeps = result.Creeps || creeps && r.is(snapshot.ShapePool)
+			if r.is(snapshot.ShapePool) && r.Root() != snapshot.RootCollectable {
+				// Two graphs seldom show a collection, and later ones may show that the pool outlives it.
+				result.Creeps = result.Creeps || creeps
+				result.Clear(w.Judge(bytes, leastBytes))
+			}
 			result.ExemptBytes = result.ExemptBytes.Plus(r.heapBytes())
 			continue
 		}

@@ -155,16 +155,19 @@ type Hint struct {
 }
 
 // Span writes a count that may have changed: "12 -> 214".
-func Span(s trend.Series) string { return span(s, units.Count) }
+func Span(s trend.Series) string {
+	if s.Rise() == 0 {
+		return units.Count(s.Last())
+	}
+	return units.Count(s.First()) + " -> " + units.Count(s.Last())
+}
 
 // SpanBytes is Span for a size.
-func SpanBytes(s trend.Series) string { return span(s, units.Bytes) }
-
-func span(s trend.Series, format func(int64) string) string {
+func SpanBytes(s trend.Series) string {
 	if s.Rise() == 0 {
-		return format(s.Last())
+		return units.Bytes(s.Last())
 	}
-	return format(s.First()) + " -> " + format(s.Last())
+	return units.Span(s.First(), s.Last())
 }
 
 // count writes the length: "12 -> 214 entries".

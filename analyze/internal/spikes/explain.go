@@ -133,7 +133,7 @@ func (s *Spike) limitAdvice() string {
 
 // Headline completes a sentence such as "RSS spiked".
 func (s *Spike) Headline() string {
-	text := fmt.Sprintf("%s -> %s in %s", units.Bytes(s.FromBytes), units.Bytes(s.PeakBytes), units.Duration(s.Climb()))
+	text := fmt.Sprintf("%s in %s", units.Span(s.FromBytes, s.PeakBytes), units.Duration(s.Climb()))
 	if len(s.Sites) == 0 || s.Sites[0].Bytes < s.Bytes()/raisedParts {
 		return text
 	}

@@ -28,6 +28,9 @@ const (
 	// Where native memory is only inferred from RSS, it swings as the heap returns pages to the
 	// system.
 	leastInferredBytes = 4 << 20
+	// malloc gives each new thread an arena, which keeps the most that the thread has used. Three such
+	// lumps came to 1.7 MiB in a healthy program's first seconds.
+	leastLumpyBytes = 4 << 20
 	// The race detector fills its history of accesses by some 10 MiB a minute.
 	leastRaceBytes = 32 << 20
 	// A JVM's compilers and collector allocate as C code does, and keep some 10 MiB of it as they warm up.
@@ -220,6 +223,8 @@ func (a *auditor) checkNative() {
 		c.Doubt("but RSS as a whole did not grow")
 	case a.w.Language.Managed:
 		a.allowForCompilers(c)
+	case curve.Values.Rise() < leastLumpyBytes && curve.Values.IsLumpy():
+		c.Doubt("it came in a few steps, as when new threads first use C's allocator")
 	case a.w.Last().Memory.AnonRSSBytes == 0:
 		c.Note("this RSS comes from metrics and includes mapped files; --pid tells them apart")
 	}

@@ -20,6 +20,17 @@ func (s Series) Rise() int64 { return s.Last() - s.First() }
 // Range is the highest value less the lowest.
 func (s Series) Range() int64 { return slices.Max(s) - slices.Min(s) }
 
+// IsLumpy reports whether a rise came in a few steps: most intervals gain under half of the mean.
+func (s Series) IsLumpy() bool {
+	intervals, slow := int64(len(s)-1), int64(0)
+	for i := range intervals {
+		if 2*intervals*(s[i+1]-s[i]) < s.Rise() {
+			slow++
+		}
+	}
+	return 2*slow > intervals
+}
+
 // Gain is the mean of the last third less the mean of the first. It ranks noisy
 // series better than Rise, which rests on two values.
 func (s Series) Gain() float64 {

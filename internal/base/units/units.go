@@ -30,6 +30,15 @@ func Change(bytes int64) string {
 	return Bytes(bytes)
 }
 
+// Span writes a size that changed, as "6.0 MiB -> 144 MiB". Where both would read the same it gives the
+// difference: "+9.0 MiB to 2.0 GiB".
+func Span(fromBytes, toBytes int64) string {
+	if fromBytes != toBytes && Bytes(fromBytes) == Bytes(toBytes) {
+		return Change(toBytes-fromBytes) + " to " + Bytes(toBytes)
+	}
+	return Bytes(fromBytes) + " -> " + Bytes(toBytes)
+}
+
 // Rate writes a growth rate. It is always by the hour, so that any two compare at a glance.
 func Rate(bytesPerSecond int64) string { return Bytes(bytesPerSecond*3600) + "/h" }
 
