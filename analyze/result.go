@@ -85,7 +85,7 @@ type Target struct {
 type Point struct {
 	Time time.Time `json:"time,omitzero"`
 	// Skipped is set for a snapshot that was left out of the judged series: it is
-	// from another run, or lacks their basis.
+	// from another run or inside a spike, or lacks their basis.
 	Skipped bool `json:"skipped,omitempty"`
 	// HeapBytes is nil for a snapshot with neither a heap profile nor a graph.
 	HeapBytes *int64 `json:"heap_bytes,omitempty"`

@@ -27,7 +27,8 @@ type Spike struct {
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
 	// Sites are the stacks that allocated it, without the usual load, largest first.
 	Sites []Site `json:"sites"`
-	// Goroutines were in the first site's code, and Holder held the memory, at a snapshot inside it.
+	// Goroutines were in the first site's code, or its memory was their stacks, and Holder held the memory,
+	// at a snapshot inside it.
 	Goroutines int64  `json:"goroutines,omitempty"`
 	Holder     string `json:"holder,omitempty"`
 	// Memory is "live", "garbage" or "outside-heap", where that is known.
@@ -39,8 +40,11 @@ type Spike struct {
 
 // addSpikes lists the spikes of a result that was judged without them, and names them in its headline.
 func (r *Result) addSpikes(found []spikes.Spike, all []*snapshot.Snapshot) {
-	for i, s := range all {
+	for i, s := range all { // one inside a spike has these too
 		r.Snapshots[i].RSSBytes = s.Memory.RSSBytes
+		if s.Graph != nil {
+			r.Snapshots[i].PauseMillis = float64(s.Graph.Pause.Microseconds()) / 1000
+		}
 	}
 	r.Spikes = lists.Map(found, func(s spikes.Spike) Spike { return spikeOf(s, all[len(all)-1]) })
 	r.leadWithEnd(found)

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,6 +60,49 @@ func TestASpikeIsNamedAndSpoilsNeitherTheVerdictNorTheFloor(t *testing.T) {
 	}
 	if p := r.Snapshots[6]; !p.Skipped || p.RSSBytes < 600*mib {
 		t.Errorf("the snapshot in it is %+v", p)
+	}
+}
+
+func TestASpikeAmongFewGraphsAndManyLightSnapshotsSpoilsNoFloor(t *testing.T) {
+	all := around(exportRise(asRecorded), 10, 0)
+	all[6].Graph.Pause = 200 * time.Millisecond
+	for _, s := range slices.Concat(all[1:6], all[7:10]) {
+		s.Graph, s.Goroutines, s.Light = nil, nil, true
+	}
+	if r := Analyze(all, Options{}); r.Verdict != NoLeak || len(r.Spikes) != 1 || !r.Snapshots[6].Skipped || r.Snapshots[6].PauseMillis != 200 {
+		t.Errorf("%s: %s; the snapshot in the spike is %+v", r.Verdict, r.Summary, r.Snapshots[6])
+	}
+}
+
+func TestASpikeOfStacksIsToldByTheirNumber(t *testing.T) {
+	for goroutines, want := range map[int64]string{
+		51:     "repeated most was to main.descend Bound the depth",
+		70_050: "70,000 more goroutines ran it than before Limit how many run main.serve",
+	} {
+		all := around(exportRise(func(r *snapshot.Rise) { r.Heap, r.EndTime = &snapshot.HeapRise{}, r.Time.Add(time.Minute) }), 0, 0)
+		for i, s := range all {
+			serving := holder("go:main.serve", 50, 0)
+			if serving.StackBytes = mib; i == 6 {
+				serving.Refs, serving.StackBytes = goroutines, 560*mib
+				s.Goroutines = append(s.Goroutines, snapshot.GoroutineGroup{Stack: stack("main.skip main.descend main.descend"), Count: 1})
+			}
+			s.Graph.Holders = append(s.Graph.Holders, serving)
+		}
+		r := Analyze(all, Options{})
+		if len(r.Spikes) != 1 || !strings.HasSuffix(r.Summary, "held by main.serve") ||
+			!strings.Contains(strings.Join(append(r.Spikes[0].Evidence, r.Spikes[0].Advice), " "), want) {
+			t.Errorf("%s: %+v", r.Summary, r.Spikes)
+		}
+	}
+}
+
+func TestASpikesHolderIsNoMadeUpName(t *testing.T) {
+	all := around(exportRise(asRecorded), 7, 0)
+	local := holder("main.export.", 1, 0, container("struct in main.export.field+24", snapshot.ShapeMap, "main.row", 60_000))
+	local.Kind = snapshot.StepLocal
+	all[6].Graph = graphOf(holder("go:main.serve", 1, 0, local))
+	if spikes := Analyze(all, Options{}).Spikes; len(spikes) != 1 || spikes[0].Holder != "main.export" {
+		t.Errorf("the spikes are %+v", spikes)
 	}
 }
 

@@ -36,7 +36,6 @@ func pointsOf(w *window.Window) []Point {
 		}
 		if g := s.Graph; g != nil {
 			p.Approximate, p.Coverage = new(g.Approximate), g.Coverage
-			p.PauseMillis = float64(g.Pause.Microseconds()) / 1000
 			p.TypedShare = float64(g.TypedBytes) / float64(max(g.ReachableBytes, 1))
 		}
 		splitting := &splitter

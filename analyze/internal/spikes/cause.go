@@ -6,6 +6,8 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/internal/base/lists"
+	"github.com/leakhunt/leakhunt/internal/base/symbol"
+	"github.com/leakhunt/leakhunt/internal/graph/fields"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/stackkey"
 )
@@ -66,10 +68,52 @@ func (s *Spike) holder() (name string) {
 			return name
 		}
 		parent, old = level[i], was(level[i]).Children
-		if isNamed := parent.IsVariable() || parent.Kind == snapshot.StepLocal || parent.Kind == snapshot.StepGoroutine; isNamed && parent.StepsInside == 0 {
+		if isInSource(parent) {
 			name = parent.String()
 		}
 	}
+}
+
+// isInSource reports whether the user can find a holder by its name. A local without one goes by its function.
+func isInSource(h *snapshot.Holder) bool {
+	isLocal := h.Kind == snapshot.StepLocal && !symbol.InRuntime(h.Owner)
+	return (isLocal || h.IsVariable() || h.Kind == snapshot.StepGoroutine) && h.StepsInside == 0 && !fields.IsStandIn(h)
+}
+
+// A stackGain is what the goroutines that run one function have more in a snapshot than before the rise.
+type stackGain struct {
+	at                *snapshot.Snapshot
+	function          string
+	bytes, goroutines int64
+}
+
+// swollenStacks finds goroutines whose stacks had much of the rise.
+func (s *Spike) swollenStacks() (stackGain, bool) {
+	for _, at := range s.inside {
+		if at.Graph == nil || s.before.Graph == nil {
+			continue
+		}
+		for _, h := range at.Graph.Holders {
+			was := snapshot.HolderAt(s.before.Graph.Holders, []snapshot.Step{h.Step})
+			if bytes := h.StackBytes - was.StackBytes; bytes > s.Bytes()/raisedParts {
+				return stackGain{at, h.String(), bytes, h.Refs - was.Refs}, true
+			}
+		}
+	}
+	return stackGain{}, false
+}
+
+// mostRepeated returns the function that one stack has most often, or nothing if none has it twice.
+func mostRepeated(groups []snapshot.GoroutineGroup) (function string) {
+	most := 1
+	for _, g := range groups {
+		for _, calls := range lists.GroupBy(g.Stack, func(f *snapshot.Frame) string { return f.Function }) {
+			if len(calls) > most {
+				most, function = len(calls), calls[0].Function
+			}
+		}
+	}
+	return function
 }
 
 // crowdOf counts the goroutines that were in a stack's code. Most have allocated already and wait in a

@@ -29,6 +29,36 @@ func (s *Spike) say(format string, args ...any) {
 }
 
 func (s *Spike) explain() {
+	if stacks, ok := s.swollenStacks(); ok && s.top == nil {
+		s.explainStacks(stacks)
+	} else {
+		s.explainHeap()
+	}
+	if s.Fatal && !s.OutOfMemory {
+		s.say("the kernel counted no OOM kill, so the process exited, crashed, or was killed by something else")
+	}
+}
+
+func (s *Spike) explainStacks(gain stackGain) {
+	const deepBytes = 1 << 20 // thousands of frames, which takes recursion
+	s.Memory, s.Holder = OutsideHeap, gain.function
+	s.say("it was goroutine stacks: a snapshot inside it found %s more in those of %s", units.Bytes(gain.bytes), gain.function)
+	if gain.bytes < deepBytes*gain.goroutines {
+		s.Goroutines, s.Advice = gain.goroutines, limitCrowd(gain.function)
+		s.say("%s more goroutines ran it than before", units.Count(gain.goroutines))
+		return
+	}
+	s.Advice = "Bound the depth of the recursion, or of the input that drives it."
+	if function := mostRepeated(gain.at.Goroutines); function != "" {
+		s.say("the call that a stack repeated most was to %s", symbol.Short(function))
+	}
+}
+
+func limitCrowd(function string) string {
+	return "Limit how many run " + function + " at once, with a semaphore or a pool of workers, and queue or refuse the rest."
+}
+
+func (s *Spike) explainHeap() {
 	if s.isInHeap() {
 		s.Sites = joined(s.Heap.Sites, s.Target)
 	} else if s.top != nil {
@@ -46,9 +76,6 @@ func (s *Spike) explain() {
 		s.say("1 goroutine was in %s", crowded)
 	} else if s.Goroutines > 1 {
 		s.say("%s goroutines were in %s at once", units.Count(s.Goroutines), crowded)
-	}
-	if s.Fatal && !s.OutOfMemory {
-		s.say("the kernel counted no OOM kill, so the process exited, crashed, or was killed by something else")
 	}
 	if s.Heap == nil {
 		s.say("its RSS was polled every %s, so the peak may have been higher; %s", units.Duration(s.Poll), s.whyNoRecords())
@@ -106,9 +133,9 @@ func (s *Spike) advice(crowded string) string {
 	const bound = "Stream the data, or bound how much one request or batch may load"
 	switch {
 	case s.Memory == OutsideHeap:
-		return "Look at what C code, mappings or new goroutines did at that time."
+		return "Look at what C code, mappings, new goroutines or a deep recursion did at that time."
 	case s.Memory == Live && s.Goroutines >= manyGoroutines:
-		return "Limit how many run " + crowded + " at once, with a semaphore or a pool of workers, and queue or refuse the rest."
+		return limitCrowd(crowded)
 	case s.Memory == Live && s.Goroutines > 0:
 		return bound + "."
 	case s.Memory == Live:
@@ -135,6 +162,9 @@ func (s *Spike) limitAdvice() string {
 func (s *Spike) Headline() string {
 	text := fmt.Sprintf("%s in %s", units.Span(s.FromBytes, s.PeakBytes), units.Duration(s.Climb()))
 	if len(s.Sites) == 0 || s.Sites[0].Bytes < s.Bytes()/raisedParts {
+		if s.Holder != "" {
+			text += ", held by " + symbol.Short(s.Holder)
+		}
 		return text
 	}
 	// The function that allocates often serves the usual load too. Its caller tells them apart.

@@ -66,8 +66,9 @@ func Find(all []*snapshot.Snapshot) (found []Spike, calm []*snapshot.Snapshot) {
 		}
 	}
 	isFatal := slices.ContainsFunc(found, func(s Spike) bool { return s.Fatal })
-	// Where spikes leave too little, they are the process's usual state, and the trend must cope.
-	if left := countHeaps(calm); left == 0 || left < window.EnoughSnapshots && left < len(touched) && !isFatal {
+	// Where spike after spike leaves too little, they are the process's usual state, and the trend must cope.
+	left := countHeaps(calm)
+	if isUsual := len(found) > 1 && !isFatal && left < min(window.EnoughSnapshots, countHeaps(all)-left); left == 0 || isUsual {
 		return found, all
 	}
 	return found, calm

@@ -34,6 +34,7 @@ type Heap struct {
 	waiters  stuck.Waiters
 	notes    []snapshot.Note
 	frugal   bool
+	hasDWARF bool
 	// ended is set if the process was gone before all had been read.
 	ended bool
 }
@@ -86,7 +87,7 @@ func (h *Heap) Summarize(ctx context.Context) (_ *snapshot.Snapshot, err error) 
 		Target: h.Graph.Target,
 		Graph:  g, Heap: h.profiler.HeapProfile(h.Graph.Samples), Goroutines: h.profiler.GoroutineGroups(),
 	}
-	s.Notes = slices.Concat(notes(s, c, checked, h.ended), h.focus.notes, h.notes)
+	s.Notes = slices.Concat(h.unseen(s, checked), h.focus.notes, h.notes)
 	return s, ctx.Err()
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/leakhunt/leakhunt/internal/base/units"
-	"github.com/leakhunt/leakhunt/internal/read/goheap/heapcopy"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -19,14 +18,14 @@ const (
 	minGapBytes = 8 << 20
 )
 
-// notes says what the snapshot could not see. The messages avoid figures that
+// unseen says what the snapshot could not see. The messages avoid figures that
 // change, so that a series of snapshots repeats one note.
-func notes(s *snapshot.Snapshot, c *heapcopy.Copy, checked finding, ended bool) []snapshot.Note {
+func (h *Heap) unseen(s *snapshot.Snapshot, checked finding) []snapshot.Note {
 	var notes []snapshot.Note
 	add := func(code, format string, args ...any) {
 		notes = append(notes, snapshot.Note{Code: code, Message: fmt.Sprintf(format, args...)})
 	}
-	g := s.Graph
+	g, c := s.Graph, h.copied
 	if c.Inexact != "" {
 		add("approximate", "the heap graph is approximate: %s", c.Inexact)
 	}
@@ -48,11 +47,13 @@ func notes(s *snapshot.Snapshot, c *heapcopy.Copy, checked finding, ended bool) 
 	}
 	if gap := g.ReachableBytes - g.TypedBytes; gap > minGapBytes &&
 		float64(g.TypedBytes) < minTypedShare*float64(g.ReachableBytes) {
-		add("untyped", "more than %s of the heap has no known type, so some paths show ? for a field; "+
-			"a build with DWARF (go build without -s or -w) names more",
-			units.Bytes(minGapBytes))
+		cure := "; a build with DWARF (go build without -s or -w) names more"
+		if h.hasDWARF {
+			cure = ""
+		}
+		add("untyped", "more than %s of the heap has no known type, so some paths show ? for a field%s", units.Bytes(minGapBytes), cure)
 	}
-	if s.Heap == nil && !ended {
+	if s.Heap == nil && !h.ended {
 		add("no-sites", "allocation sites are missing because the program's heap profiling is off; "+
 			"import net/http/pprof, and leave runtime.MemProfileRate above 0")
 	}

@@ -257,7 +257,7 @@ func (r *Reader) build(ctx context.Context, heap *Heap, work work) (err error) {
 	heap.Graph.Pins, heap.Graph.Streams, heap.Graph.IsFromStart = measured.Pins, streams, isFromStart
 	heap.waiters.Prove(ctx, heap.Graph)
 	heap.open(set, nodes)
-	heap.coverage, heap.frugal = copied.Coverage(set.UnreadBytes), work.frugal
+	heap.coverage, heap.frugal, heap.hasDWARF = copied.Coverage(set.UnreadBytes), work.frugal, r.catalog.Debug.HasDWARF()
 	heap.ended = copied.Memory.Explain(nil) != nil
 	r.firstViews = cmp.Or(r.firstViews, len(r.catalog.All))
 	return nil

@@ -51,6 +51,9 @@ func (d *Debug) loadInfo(ctx context.Context) {
 	slices.SortStableFunc(d.globals, func(x, y Global) int { return cmp.Compare(x.Addr, y.Addr) })
 }
 
+// HasDWARF reports whether the executable describes its variables.
+func (d *Debug) HasDWARF() bool { return len(d.funcs) > 0 }
+
 // locationSections hold the location lists of DWARF 4 and 5. Go writes one of
 // them, and C code that was linked in may have added the other.
 var locationSections = [2]string{"loc", "loclists"}

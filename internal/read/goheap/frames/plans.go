@@ -3,6 +3,7 @@ package frames
 import (
 	"bytes"
 	"reflect"
+	"strings"
 
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
@@ -83,7 +84,7 @@ func (u *Unwinder) newPlan(key planKey) *Plan {
 	name := f.Name()
 	p := &Plan{
 		Frame: frame, ID: uint32(len(u.plans)), Function: f, FullName: name, Name: symbol.Short(name), Calls: f.Calls(pc),
-		InRuntime:  symbol.InRuntime(name),
+		InRuntime:  symbol.InRuntime(name) || !strings.Contains(name, "."), // only its assembly has no package
 		interrupts: name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2",
 	}
 	for _, call := range p.Calls { // a wrapper's variables are those of what was inlined into it

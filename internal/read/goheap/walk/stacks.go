@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/graph/heapgraph"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/frames"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/mem"
@@ -79,8 +80,11 @@ func (sr *stackRoots) addStack(g *objects.Goroutine, t frames.Trace) {
 		if sr.Heap.SpanAt(mem.Word(t.Hidden, i)) != nil {
 			n := sr.addNode(objects.Node{Space: heapgraph.SpaceStack, Data: t.Hidden[i*mem.WordSize:][:mem.WordSize],
 				Mask: frames.OnePointer, View: sr.Views.Variable, Owner: g})
-			sr.addStackRoot(g, n, label, &frames.Variable{Plan: &frames.Plan{Name: g.Name, InRuntime: true,
-				Fleeting: i < t.FirstDeferred}}, 0, false)
+			plan := &frames.Plan{Name: g.Name, InRuntime: true, Fleeting: i < t.FirstDeferred}
+			if running, ok := lists.First(t.Calls, func(f frames.Frame) bool { return !f.InRuntime }); ok && plan.Fleeting {
+				plan.Name = running.Name // a register is its variable
+			}
+			sr.addStackRoot(g, n, label, &frames.Variable{Plan: plan}, 0, false)
 		}
 	}
 }
