@@ -352,3 +352,15 @@ func TestTheTablesGiveASuspectItsOwnSize(t *testing.T) {
 		t.Errorf("suspects %+v\nchanges %+v\nlargest %+v", r.Suspects, r.Changes, r.Largest)
 	}
 }
+
+func TestTheRecordsThatABurstOfGoroutinesLeavesAreNoLeak(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		count := 30 + 20_000*(step/4)
+		records := holder("g:goroutine records, kept for reuse", 1, 8*count, holder("[]", count, 480*count))
+		records.Kind = snapshot.StepRuntime
+		s.Graph = graphOf(records, holder("g:main.app", 1, mib))
+	}), Options{})
+	if r.Verdict != NoLeak || len(r.Suspects) > 0 {
+		t.Errorf("%s: %s", r.Verdict, r.Summary)
+	}
+}

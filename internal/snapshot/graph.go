@@ -145,6 +145,7 @@ const (
 	RootTimers
 	RootFinalizers  // and cleanups
 	RootBookkeeping // nothing there is the user's to change
+	RootReused      // it is as large as its use once was, and grows only with something else
 	RootCollectable // the collector may free it
 	RootUnseen      // something holds it, and the dump does not show what
 )
@@ -152,7 +153,7 @@ const (
 // runtimeRoots has the names that the heap readers give to the runtime's roots.
 var runtimeRoots = map[string]Root{
 	"runtime timers": RootTimers, "finalizers": RootFinalizers, "cleanups": RootFinalizers, "runtime": RootBookkeeping,
-	"references that the dump leaves out": RootUnseen,
+	"goroutine records, kept for reuse": RootReused, "references that the dump leaves out": RootUnseen,
 }
 
 // Root says which of the runtime's roots a step is.

@@ -125,7 +125,8 @@ func (r *Result) setFloor(level []growth) {
 func (t *table) isExempt(r *region, bytes trend.Series) bool {
 	isRuntimes := r.Root() == snapshot.RootBookkeeping || r.Kind == snapshot.StepField && symbol.InRuntime(r.Owner)
 	isUncollectedPool := r.is(snapshot.ShapePool) && r.gains && t.w.Size() > 1 && !t.collected()
-	return r.Root() == snapshot.RootCollectable || isUncollectedPool || isRuntimes && weight(bytes) < leastBookkeepingBytes
+	return r.Root() == snapshot.RootCollectable || r.Root() == snapshot.RootReused || isUncollectedPool ||
+		isRuntimes && weight(bytes) < leastBookkeepingBytes
 }
 
 // collected reports whether the garbage fell by half between two graphs.

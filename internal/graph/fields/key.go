@@ -26,7 +26,7 @@ func KeyOf(path []*snapshot.Holder) snapshot.FieldKey {
 // isOpaque reports whether all below a root counts at the root, because none of it is the user's to change.
 func isOpaque(root snapshot.Step) bool {
 	kind := root.Root()
-	return kind == snapshot.RootCollectable || kind == snapshot.RootBookkeeping
+	return kind == snapshot.RootCollectable || kind == snapshot.RootBookkeeping || kind == snapshot.RootReused
 }
 
 // lastNamed returns the index of the path's last node that has a name, or 0.

@@ -68,9 +68,10 @@ func (c *census) staleBytes(n nodeID) (slice nodeID, bytes int64) {
 	}
 	slice = c.nodes[element].parent
 	of := &c.tallies[slice]
-	// The compiler need not keep the length of a variable on a stack.
+	// The compiler need not keep the length of a variable on a stack, and one of the runtime's roots stands for many variables.
+	hasLength := c.step(slice).Kind != snapshot.StepLocal && c.step(slice).Kind != snapshot.StepRuntime
 	if c.step(element).Kind != snapshot.StepElement || of.shape == nil || of.shape.Kind != snapshot.ShapeSlice ||
-		c.step(slice).Kind == snapshot.StepLocal || c.nodes[element].recursive || c.nodes[slice].recursive {
+		!hasLength || c.nodes[element].recursive || c.nodes[slice].recursive {
 		return slice, 0
 	}
 	// A member that was moved down leaves a second pointer to itself behind, which keeps nothing.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 	"github.com/leakhunt/leakhunt/internal/snapshot"
 )
 
@@ -163,6 +164,9 @@ func checkRoots(t *testing.T, v visit) {
 	}
 	if h := v.ending(t, "main.(*zoo).send"); h.Kind != snapshot.StepGoroutine || h.Refs != members || h.StackBytes < members*2048 {
 		t.Errorf("the senders are a %s with %d members and %d bytes of stack", h.Kind, h.Refs, h.StackBytes)
+	}
+	if h := v.ending(t, views.RootGoroutines); h.Root() != snapshot.RootReused || h.Bytes < 10*members*350 {
+		t.Errorf("the records of %d goroutines that ended have %d bytes, under root %d", 10*members, h.Bytes, h.Root())
 	}
 	checkGlobals(t, v)
 }

@@ -31,6 +31,8 @@ type Copy struct {
 	Goroutines []Stack
 	threads    []arch.Thread
 	Specials   []Special
+	// GoroutineList is the array that points at each runtime.g, in use or not.
+	GoroutineList uint64
 	// allocBits holds pages by address.
 	allocBits map[uint64][]byte
 	// Mapped is all of the address space, and the others are parts of it.

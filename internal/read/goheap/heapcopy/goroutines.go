@@ -51,22 +51,23 @@ const (
 	statusScanning  = 0x1000
 )
 
-// goroutineList returns the longest of the candidates for runtime.allgs.
-func (r *Process) goroutineList(writable mem.RangeSet) []byte {
-	var longest []byte
+// goroutineList returns the longest of the candidates for runtime.allgs, and where its array lies.
+func (r *Process) goroutineList(writable mem.RangeSet) (longest []byte, array uint64) {
 	for _, addr := range r.allGoroutines {
 		list := r.sliceAt(addr, writable)
 		// A new goroutine is listed just before it is set up.
 		if n := uint64(len(list)) / mem.WordSize; len(list) > len(longest) &&
 			(r.isGoroutine(mem.Word(list, n-1)) || r.isGoroutine(mem.Word(list, n/2))) {
-			longest = list
+			longest, array = list, r.Memory.Peek(addr)
 		}
 	}
-	return longest
+	return longest, array
 }
 
 func (c *Copy) readGoroutines(heapIsCurrent bool) {
-	list, size := c.goroutineList(c.writable), c.Layout.G.Type.Size
+	var list []byte
+	list, c.GoroutineList = c.goroutineList(c.writable)
+	size := c.Layout.G.Type.Size
 	count := min(uint64(len(list))/mem.WordSize, 2*c.Survey.PointerBytes/size)
 	records := make([][]byte, count)
 	var chunks []addrspace.Chunk

@@ -161,7 +161,8 @@ func (r *Process) checkFlags(s *spans.Span, page []byte, sample *Sample) {
 
 // sampleStacks estimates the pointers in the used parts of the smaller stacks.
 func (r *Process) sampleStacks(writable mem.RangeSet) (pointers uint64) {
-	list, l := r.goroutineList(writable), &r.Layout.G
+	list, _ := r.goroutineList(writable)
+	l := &r.Layout.G
 	count := uint64(len(list)) / mem.WordSize
 	stride := count/sampleGoroutines + 1
 	for i := stride / 2; i < count; i += stride {

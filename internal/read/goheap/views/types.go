@@ -58,6 +58,8 @@ const (
 	RootFinalizers = "finalizers"
 	RootCleanups   = "cleanups"
 	RootWeak       = "weak pointers"
+	// RootGoroutines has a record for each of the most goroutines that ever ran at once.
+	RootGoroutines = "goroutine records, kept for reuse"
 	// RootPools is the list of all pools. It keeps one that its owner has dropped for two more collections.
 	RootPools = "sync.Pool"
 )

@@ -8,6 +8,7 @@ import (
 	"github.com/leakhunt/leakhunt/internal/base/bigarray"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/frames"
 	"github.com/leakhunt/leakhunt/internal/read/goheap/objects"
+	"github.com/leakhunt/leakhunt/internal/read/goheap/views"
 )
 
 // Run visits all that is reachable, gives each object a view, and lists the roots.
@@ -55,6 +56,7 @@ func Run(ctx context.Context, all *objects.Set, unwind *frames.Unwinder, names *
 	globals.addOtherGlobals(starts)
 	m.settle()
 	m.inferHeap()
+	specials.addRuntimeRoot(views.RootGoroutines, all.Copy.GoroutineList)
 
 	m.finishLeaves()
 	all.AddNativeNodes()

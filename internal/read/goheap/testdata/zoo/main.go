@@ -369,6 +369,17 @@ func setProfileRate(rate int) {
 	use(make([]byte, 16<<20))
 }
 
+// burst runs goroutines all at once, and waits until they have ended.
+func burst(goroutines int) {
+	before, gate := runtime.NumGoroutine(), make(chan int)
+	for range goroutines {
+		go func() { <-gate }()
+	}
+	for close(gate); runtime.NumGoroutine() > before+10; { // a finalizer that starts meanwhile counts too
+		runtime.Gosched()
+	}
+}
+
 func main() {
 	rate := flag.Int("rate", 4096, "runtime.MemProfileRate")
 	flag.Parse()
@@ -398,6 +409,7 @@ func main() {
 		blocked = make([]byte, 1<<20)
 		blocked = blocked[:runtime.Stack(blocked, true)]
 	}
+	burst(10 * count)
 	c := &clerk{}
 	serve(c.file, secret)
 	runtime.KeepAlive(world.slice[0].peek())
