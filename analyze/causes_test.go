@@ -70,6 +70,20 @@ func TestTheCauseSaysOnlyWhatIsKnown(t *testing.T) {
 	}
 }
 
+func TestATraceThatABurstEndedGivesNoRate(t *testing.T) {
+	adding := func(count int64) []snapshot.TracedStack {
+		return []snapshot.TracedStack{{Stack: stack("x.io/bus/v2.(*Conn).keep main.main"), Count: count}}
+	}
+	for lasted, want := range map[time.Duration]float64{time.Millisecond: 0, time.Second: 100} {
+		all := closelyWatched(snapshot.Mechanism{}, &snapshot.Trace{Added: adding(200)})
+		last := all[len(all)-1]
+		last.Traces = append(last.Traces, snapshot.Trace{Focus: last.Traces[0].Focus, Duration: lasted, CutOff: true, Added: adding(100)})
+		if got := Analyze(all, Options{}).Suspects[0].AddedBy[0]; got.Count != 300 || got.PerSecond != want {
+			t.Errorf("cut off after %v: %d at %v a second, want 300 at %v", lasted, got.Count, got.PerSecond, want)
+		}
+	}
+}
+
 func TestATraceSettlesAQueue(t *testing.T) {
 	for taker, want := range map[string]Kind{"main.take main.work": UnboundedChannel, "main.take main.main": GrowingCollection} {
 		expect(t, closelyWatched(snapshot.Mechanism{}, &snapshot.Trace{

@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"slices"
-	"time"
 
 	"github.com/leakhunt/leakhunt/analyze/internal/candidate"
 	"github.com/leakhunt/leakhunt/analyze/internal/cause"
@@ -174,15 +173,11 @@ func (s *ranked) advice(by cause.Cause) string {
 	return by.Advice(s.kind, s.Outlook == Unbounded || found.Weight >= past.Likely)
 }
 
-// A trace stops when it has used up its allowance of hits. One that ended sooner than this was hit
-// so often that it slowed the program, and gives no rate.
-const leastRateTime = 250 * time.Millisecond
-
 // addCause says who adds, who removes, and whose code that is.
 func (s *Suspect) addCause(w *window.Window, c cause.Cause) {
 	activityOf := func(a cause.Activity) Activity {
 		activity := Activity{Observed: a.Observed, Count: a.Count, Bytes: a.Bytes, Stack: framesOf(w, a.Stack)}
-		if activity.Stack[a.Key].Key = true; c.Traced >= leastRateTime {
+		if activity.Stack[a.Key].Key = true; c.HasRates {
 			activity.PerSecond = float64(a.Count) / c.Traced.Seconds()
 		}
 		return activity

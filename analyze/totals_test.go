@@ -228,3 +228,18 @@ func TestIgnoredGrowthCountsTheSuspectsThatTheReportHasNoRoomFor(t *testing.T) {
 		t.Errorf("%d suspects are listed, and %d of %d bytes are ignored", len(r.Suspects), ignoredBytes, *r.GrowthBytes)
 	}
 }
+
+func TestTheStacksOfThreadsDoNotRaiseTheFloorForGoroutines(t *testing.T) {
+	floor := func(threadBytes int64) int64 {
+		return Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+			count := 5 + 40*(step%2)
+			workers := holder("go:main.work", count, 0)
+			workers.StackBytes = 8192 * count
+			s.Graph, s.Memory.StackBytes = graphOf(workers, holder("g:main.app", 1, mib)), workers.StackBytes+threadBytes
+			s.Goroutines = []snapshot.GoroutineGroup{{Stack: stack("main.work"), Count: count}}
+		}), Options{}).DetectionFloorBytesPerSecond
+	}
+	if few, many := floor(0), floor(500*mib); few == 0 || many != few {
+		t.Errorf("the floor is %d with few threads, and %d with many", few, many)
+	}
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/leakhunt/leakhunt/analyze"
 	"github.com/leakhunt/leakhunt/internal/cli/render"
+	"github.com/leakhunt/leakhunt/internal/snapshot"
 	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
@@ -50,7 +51,7 @@ func (v *gatheredView) Chart() *render.Chart {
 // standingTitle names a collection that does not grow by what is wrong with it. It is empty for other suspects.
 func standingTitle(s analyze.Suspect) string {
 	switch {
-	case !plumbing.Of(&s).Stands || s.Kind != analyze.GrowingCollection:
+	case !plumbing.Of(&s).Stands || s.Kind != analyze.GrowingCollection && (s.Waste == nil || s.Waste.By != snapshot.WasteSparse):
 		return ""
 	case s.FinishedMembers > 0:
 		return "Finished members"

@@ -24,6 +24,8 @@ type Cause struct {
 	Added, Removed []Activity
 	// Traced is the total time of the traces behind Added and Removed.
 	Traced time.Duration
+	// HasRates is set if a count over that time is a rate.
+	HasRates bool
 	// Removers is the code that could remove members: nil if the code was not read, and
 	// empty if none was found.
 	Removers []*snapshot.Frame
@@ -144,9 +146,24 @@ func (cause *Cause) addTraces(focus *snapshot.Focus) {
 		added, removed = append(added, t.Added...), append(removed, t.Removed...)
 		cause.Traced, decided = cause.Traced+t.Duration, decided && t.Undecided == 0 && t.Focus != nil
 	}
+	cause.HasRates = showRates(traces)
 	if cause.Added = summed(withoutHooks(added)); decided || len(removed) > 0 {
 		cause.Removed = append([]Activity{}, summed(removed)...)
 	}
+}
+
+// showRates reports whether traces saw a fair sample. One stops when it has used up its allowance of hits.
+func showRates(traces []snapshot.Trace) bool {
+	// What ends them sooner than leastSeconds is hit so often that it slows the program. A trace that ended in
+	// a burst, at several times the usual pace, missed most of that burst.
+	const leastSeconds, burstFactor = 0.25, 4
+	hits := func(t snapshot.Trace) float64 {
+		return lists.Sum(slices.Concat(t.Added, t.Removed), func(s snapshot.TracedStack) float64 { return float64(s.Count) })
+	}
+	seconds := lists.Sum(traces, func(t snapshot.Trace) float64 { return t.Duration.Seconds() })
+	usual := lists.Sum(traces, hits) / seconds
+	return seconds >= leastSeconds &&
+		!slices.ContainsFunc(traces, func(t snapshot.Trace) bool { return t.CutOff && hits(t) > burstFactor*usual*t.Duration.Seconds() })
 }
 
 func summed(stacks []snapshot.TracedStack) []Activity {

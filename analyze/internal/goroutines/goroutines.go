@@ -63,7 +63,12 @@ func latest(w *window.Window) *snapshot.Snapshot {
 
 // StackBytes estimates one goroutine's stack.
 func StackBytes(w *window.Window) int64 {
-	return max(leastStackBytes, latest(w).Memory.StackBytes/max(snapshot.CountGoroutines(latest(w).Goroutines), 1))
+	s := latest(w)
+	bytes := s.Memory.StackBytes // which also has the stacks of threads, and those that are free
+	if s.Graph != nil {
+		bytes = lists.Sum(s.Graph.Holders, func(h *snapshot.Holder) int64 { return h.StackBytes })
+	}
+	return max(leastStackBytes, bytes/max(snapshot.CountGoroutines(s.Goroutines), 1))
 }
 
 // Stacks estimates the stacks of a count of goroutines.

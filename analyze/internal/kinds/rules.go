@@ -131,7 +131,7 @@ func unusedRoom(r *Room) Answer {
 	what, members := "slices", units.Count(r.Members)+" members"
 	switch r.Shape {
 	case snapshot.ShapePool:
-		a.Evidence, a.Advice = "the pool's "+units.Count(r.Members)+" objects get ever larger", pooledRoomAdvice
+		a.Evidence, a.Advice = "the pool's "+units.Count(r.Members)+" objects have become larger", pooledRoomAdvice
 		return a
 	case snapshot.ShapeMap:
 		what, a.Advice = "maps", emptiedMapAdvice
