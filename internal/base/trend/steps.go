@@ -1,6 +1,7 @@
 package trend
 
 import (
+	"iter"
 	"math"
 	"slices"
 )
@@ -75,22 +76,42 @@ func (c Curve) burst() int64 {
 	if c.BurstsFrom == 0 || len(v) < ShapePoints || v.Rise() < max(c.Least, 1) {
 		return 0
 	}
-	at := 1
-	for i := 2; i < len(v); i++ {
-		if v[i]-v[i-1] > v[at]-v[at-1] {
-			at = i
-		}
-	}
-	// A snapshot can fall in the middle of it.
-	for _, parts := range [][2]int{{at, at}, {at - 1, at}, {at, at + 1}} {
-		if parts[0] < c.BurstsFrom || parts[1] >= len(v) {
-			continue
-		}
-		before, after := v[:parts[0]], v[parts[1]:]
+	for before, after := range v.levels() {
 		const apart = 4
-		if gap := slices.Min(after) - slices.Max(before); gap >= max(c.Least, apart*before.Range(), apart*after.Range()) {
+		gap := slices.Min(after) - slices.Max(before)
+		if len(before) >= c.BurstsFrom && gap >= max(c.Least, apart*before.Range(), apart*after.Range()) {
 			return max(gap, v.Rise())
 		}
 	}
 	return 0
+}
+
+// isOneJump reports whether the curve stood still for a quarter of its time, and made all its rise at once.
+// Where the points are unevenly spaced, a line fits that well.
+func (c Curve) isOneJump() bool {
+	for before, after := range c.Values.levels() {
+		jumpSeconds := c.Seconds[len(c.Values)-len(after)] - c.Seconds[len(before)-1]
+		const apart = 10 // a slow leak gains little in a short interval, but then in a long one too
+		if apart*max(before.Range(), after.Range()) < min(c.Values.Rise(), apart*c.Least) && 4*jumpSeconds <= 3*c.seconds() {
+			return true
+		}
+	}
+	return false
+}
+
+// levels yields the values on both sides of the highest jump. One value may fall in the middle of it.
+func (s Series) levels() iter.Seq2[Series, Series] {
+	at := 1
+	for i := 2; i < len(s); i++ {
+		if s[i]-s[i-1] > s[at]-s[at-1] {
+			at = i
+		}
+	}
+	return func(yield func(before, after Series) bool) {
+		for _, ends := range [][2]int{{at, at}, {at - 1, at}, {at, at + 1}} {
+			if ends[0] > 0 && ends[1] < len(s) && !yield(s[:ends[0]], s[ends[1]:]) {
+				return
+			}
+		}
+	}
 }

@@ -23,6 +23,8 @@ type Curve struct {
 	BurstsFrom int
 }
 
+func (c Curve) seconds() float64 { return c.Seconds[len(c.Seconds)-1] - c.Seconds[0] }
+
 // An Estimate is a rate for each second, with its interval.
 type Estimate struct{ Rate, Low, High float64 }
 
@@ -99,7 +101,7 @@ type judge struct {
 // Measure estimates the rate of a curve that is already known to rise. Unlike Judge
 // it uses the known error only for the interval.
 func Measure(c Curve) Estimate {
-	spread := measuredSigmas * math.Sqrt(c.RiseVariance) / (c.Seconds[len(c.Seconds)-1] - c.Seconds[0])
+	spread := measuredSigmas * math.Sqrt(c.RiseVariance) / c.seconds()
 	c.RiseVariance = 0
 	e := Judge(c).Estimate
 	return Estimate{e.Rate, min(e.Low, e.Rate-spread), max(e.High, e.Rate+spread)}
@@ -108,8 +110,11 @@ func Measure(c Curve) Estimate {
 // Judge estimates the curve's rate and course. One point is Flat, with no estimate.
 func Judge(c Curve) Trend {
 	t := judgeCurve(c)
+	if t.Course >= Lately && c.isOneJump() {
+		t.Course = Unclear
+	}
 	if jump := c.burst(); jump > 0 && !t.Grows() {
-		t.Burst, t.High = true, max(t.High, float64(jump)/(c.Seconds[len(c.Seconds)-1]-c.Seconds[0]))
+		t.Burst, t.High = true, max(t.High, float64(jump)/c.seconds())
 	}
 	return t
 }

@@ -126,3 +126,22 @@ func TestHardSignals(t *testing.T) {
 		}
 	}
 }
+
+// A paced capture has a few graphs close together, and then some that are minutes apart.
+func TestOneJumpAmongUnevenPointsIsNoGrowth(t *testing.T) {
+	for _, seconds := range [][]float64{{0, 2, 4, 7, 10, 13, 16, 150}, {0, 3, 5, 8, 11, 14, 17, 20, 80, 170}} {
+		for at := 1; at < len(seconds)-1; at++ {
+			jump, ramp := Curve{Least: unit, Seconds: seconds}, Curve{Least: unit, Seconds: seconds}
+			for i, s := range seconds {
+				jump.Values = append(jump.Values, int64(100*(i%3)+300*unit*min(i/at, 1)))
+				ramp.Values = append(ramp.Values, int64(s/20*unit))
+			}
+			if got := Judge(jump); got.Grows() {
+				t.Errorf("a jump by %v s: %+v", seconds[at], got)
+			}
+			if got := Judge(ramp); got.Course != Steady {
+				t.Errorf("a ramp at %v: %+v", seconds, got)
+			}
+		}
+	}
+}
