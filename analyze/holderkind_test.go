@@ -4,8 +4,10 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/leakhunt/leakhunt/internal/snapshot"
+	"github.com/leakhunt/leakhunt/internal/snapshot/plumbing"
 )
 
 // withTypes returns a series of one growing field, in a program with more types.
@@ -147,5 +149,50 @@ func TestFinalizersLeakOnlyThroughACollection(t *testing.T) {
 		if r.Verdict != test.want || !strings.Contains(r.Suspects[0].Advice, "finalizer") {
 			t.Errorf("%s: %+v", name, r)
 		}
+	}
+}
+
+func TestWhatACommitAddsToDoesNotWaitForIt(t *testing.T) {
+	for adder, want := range map[string]Kind{
+		"main.(*ledger).Add main.commitAll":                  UncommittedBytes,
+		"main.(*txn).apply main.(*ledger).Commit main.serve": GrowingCollection,
+	} {
+		all := snapshots(12, func(s *snapshot.Snapshot, step int64) {
+			s.Graph = app(container("main.ledger.x", snapshot.ShapeMap, "main.item", 100*step))
+		})
+		focus := plumbing.Of(Analyze(all, Options{})).Focus[0]
+		all[11].Traces = []snapshot.Trace{{Focus: &focus, Duration: time.Second, Added: []snapshot.TracedStack{{Stack: stack(adder), Count: 100}}}}
+		expect(t, all, string(want)+" main.ledger.x")
+	}
+}
+
+func TestCleanupsThatKeepMoreThanRecordsAreNamed(t *testing.T) {
+	for bytesEach, want := range map[int64]string{600: "main.a.x", mib: "cleanups"} {
+		r := expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+			n := 100 * step
+			captured := holder("main.watch.func1.", n, bytesEach*n)
+			captured.Kind = snapshot.StepCapture
+			cleanups, index := holder("g:cleanups", n, 0, captured), holder("main.a.x", 1, 400*n)
+			cleanups.Kind, index.Shape = snapshot.StepRuntime, &snapshot.Shape{Kind: snapshot.ShapeMap, Count: 1, Length: n}
+			s.Graph = graphOf(cleanups, holder("g:main.app", 1, 64, index))
+		}), "growing-collection "+want)
+		if evidence := strings.Join(r.Suspects[0].Evidence, "\n"); want == "cleanups" && !strings.Contains(evidence, "the func main.watch.func1 captures") {
+			t.Errorf("the evidence is %s", evidence)
+		}
+	}
+}
+
+// Decoded JSON has strings, numbers and maps side by side.
+func TestLongStringsAmongOtherValuesAreNotWhatGrows(t *testing.T) {
+	r := expect(t, snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		added := 100 * step
+		values := holder("[]", 40_000+added, 2000*added)
+		values.Shape = &snapshot.Shape{Kind: snapshot.ShapeBytes, Count: added, Length: 2000 * added, Longest: 2000}
+		documents := holder("main.a.x", 1, 50*values.Refs, values)
+		documents.Shape = &snapshot.Shape{Kind: snapshot.ShapeMap, Count: 1, Length: values.Refs}
+		s.Graph = app(documents)
+	}), "growing-collection main.a.x")
+	if got := r.Suspects[0].Evidence[0]; got != "40,100 -> 41,200 entries in a map" {
+		t.Errorf("the evidence is %s", got)
 	}
 }

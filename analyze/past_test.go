@@ -324,3 +324,29 @@ func TestOneSnapshotNamesTheEmptiedMapsAndNotTheListThatHasThem(t *testing.T) {
 		t.Errorf("got %+v", r.Suspects)
 	}
 }
+
+func TestWasteWithoutMembersHasTheCurveOfItsBytes(t *testing.T) {
+	all := snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		emptied := holder("main.a.emptied", 1, 4096+step/11*200*mib)
+		emptied.Shape = &snapshot.Shape{Kind: snapshot.ShapeSlice, Count: 1, Capacity: 512}
+		s.Graph = app(container("main.a.x", snapshot.ShapeMap, "main.item", 100*step), holder("main.a.pooled", 1, 8, emptied))
+		s.Target.StartTime = epoch.Add(-day)
+	})
+	for _, row := range all[11].Graph.Fields {
+		if row.Name == "emptied" {
+			row.Past = &snapshot.Past{}
+			row.Past.AddWaste(snapshot.WasteStale, 200*mib)
+		}
+	}
+	r := Analyze(all, Options{})
+	if got := accused(r); got != "growing-collection main.a.emptied; growing-collection main.a.x" || r.Suspects[0].SeriesBytes[0] > mib {
+		t.Errorf("%s are accused, and the first is %+v", got, r.Suspects[0])
+	}
+}
+
+func TestAPileIsNotSummedWithWhatGrew(t *testing.T) {
+	r := Analyze(looks(12, func(a *aged) { a.goroutines(3000, 3000); a.resize(1000 * a.step) }), Options{})
+	if !strings.HasPrefix(r.Summary, "1 suspect grew 9.8 MiB -> 117 MiB") || !strings.HasSuffix(r.Summary, "; and 1 more") {
+		t.Errorf("the summary is %s", r.Summary)
+	}
+}

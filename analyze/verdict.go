@@ -230,8 +230,12 @@ func (j *judgement) concludeOnPile(top *ranked) {
 func (j *judgement) accuse() {
 	var total Suspect
 	var descriptors string
-	count, native, isSure := 0, true, false
+	count, piles, native, isSure := 0, 0, true, false
 	for _, s := range lists.Filter(j.ranked, (*ranked).accused) {
+		if s.stands { // its growth was not judged, and it may lie inside another suspect
+			piles, isSure = piles+1, isSure || s.Confidence == High
+			continue
+		}
 		if s.of.Facts.Descriptors != nil {
 			descriptors = j.descriptorsRose(s)
 			continue
@@ -252,6 +256,9 @@ func (j *judgement) accuse() {
 	}
 	if count > 0 && descriptors != "" {
 		j.Summary += "; also, " + descriptors
+	}
+	if piles > 0 {
+		j.Summary += fmt.Sprintf("; and %d more", piles)
 	}
 	if j.awaitTest(j.ranked[0]); isSure {
 		return

@@ -50,6 +50,13 @@ type Activity struct {
 // Line returns the frame at Key.
 func (a Activity) Line() *snapshot.Frame { return a.Stack[a.Key] }
 
+// isUnder reports whether a method, named as "pkg.Type.Method", is on the stack.
+func (a Activity) isUnder(method string) bool {
+	return slices.ContainsFunc(a.Stack, func(f *snapshot.Frame) bool {
+		return symbol.ReceiverType(f.Function)+"."+names.Method(f.Function) == method
+	})
+}
+
 // mostStacks is how many of each list are kept.
 const mostStacks = 5
 
@@ -266,6 +273,8 @@ func (cause Cause) Facts() kinds.Mechanism {
 			m.Consumer = symbol.Short(taker.Line().Function)
 		}
 	}
+	owner := cause.of.Facts.Owner
+	m.ByCommit = !slices.ContainsFunc(cause.Added, func(a Activity) bool { return !a.isUnder(cmp.Or(owner.Commit, owner.Flush)) })
 	const nearCallers = 3
 	near := adder.Stack[adder.Key:min(len(adder.Stack), adder.Key+nearCallers)]
 	m.Registers = slices.ContainsFunc(near, func(f *snapshot.Frame) bool { return names.Registers(f.Function) })

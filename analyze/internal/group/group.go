@@ -74,6 +74,12 @@ func (p *part) hasRecordsOf(other *part) bool {
 	return count.SameGain(other.Members) || count.InStep(other.Members) && p.Ties.Touches(other.Ties)
 }
 
+// isOnlyRecords reports whether the runtime's part is too small to keep anything that the members do not.
+func (p *part) isOnlyRecords() bool {
+	const mostBytesEach = 1 << 10 // a timer with its channel and func takes under half of that
+	return p.Bytes.Rise() <= mostBytesEach*p.Facts.Instances.Rise()
+}
+
 func (p *part) isRuntimes() bool { return p.Step().Kind == snapshot.StepRuntime }
 
 // isPairedWith reports whether two fields gain members one for one, and those have a part in common.
@@ -118,7 +124,7 @@ func (p *part) firmness() int {
 func (p *part) outranks(large *part) bool {
 	switch borrows, largeBorrows := p.Signs.Beside != nil, large.Signs.Beside != nil; {
 	case p.hasRecordsOf(large) || large.hasRecordsOf(p):
-		return large.isRuntimes()
+		return large.isRuntimes() && large.isOnlyRecords()
 	case p.firmness() != large.firmness():
 		return p.firmness() < large.firmness()
 	case borrows != largeBorrows:

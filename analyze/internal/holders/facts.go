@@ -7,6 +7,7 @@ import (
 	"github.com/leakhunt/leakhunt/analyze/internal/kinds"
 	"github.com/leakhunt/leakhunt/analyze/internal/names"
 	"github.com/leakhunt/leakhunt/analyze/internal/outlook"
+	"github.com/leakhunt/leakhunt/internal/base/lists"
 	"github.com/leakhunt/leakhunt/internal/base/symbol"
 	"github.com/leakhunt/leakhunt/internal/base/trend"
 	"github.com/leakhunt/leakhunt/internal/graph/fields"
@@ -44,10 +45,21 @@ func (t *table) gatherFacts(g growth, c *candidate.Candidate) {
 		c.Note("the memory lies outside the heap, where no heap profile shows it and no heap limit bounds it")
 	}
 	c.Proved = t.w.Size() == 1 && l != nil && l.shape.Unlimited && l.shape.Length >= hugeBacklog && c.Bytes.Last() >= hugeBacklogBytes
+	if g.Root() == snapshot.RootFinalizers {
+		t.describeFinalizers(g, c)
+	}
+}
+
+func (t *table) describeFinalizers(g growth, c *candidate.Candidate) {
+	if n, ok := lists.First(g.nodes, func(n *node) bool {
+		return n.Kind == snapshot.StepCapture && !symbol.InRuntime(n.Owner) && n.namedParent() == g.top && 2*n.Sizes().Total() >= g.size.Last()
+	}); ok {
+		c.Note("most of it is held by what the func %s captures", n.Owner)
+	}
 	// An object with a finalizer outlives the collection that finds it dead, and
 	// Go collects when the heap has doubled, but not under 4 MiB.
 	cycleBytes := max(t.w.Heap.Last()-c.Bytes.Last(), 4<<20)
-	if g.Root() == snapshot.RootFinalizers && !t.collected() && c.Bytes.Last() <= 2*cycleBytes {
+	if !t.collected() && c.Bytes.Last() <= 2*cycleBytes {
 		c.Doubt("no collection was seen in the window, so this may be garbage that waits for one")
 	}
 }

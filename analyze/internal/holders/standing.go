@@ -46,17 +46,18 @@ func History(w *window.Window, row *snapshot.FieldUsage) []*snapshot.FieldUsage 
 	})
 }
 
-// spread gives a candidate of the last snapshot the course that its row's members took.
+// spread gives a candidate of the last snapshot the course that its row took.
 func spread(c *candidate.Candidate, history []*snapshot.FieldUsage) {
 	last := history[len(history)-1]
-	over := func(only trend.Series) trend.Series {
+	over := func(only trend.Series, figure func(*snapshot.FieldUsage) int64) trend.Series {
 		if only == nil {
 			return nil
 		}
 		return lists.Map(history, func(row *snapshot.FieldUsage) int64 {
-			return int64(float64(only.Last()) * (float64(max(row.Members(), 1)) / float64(max(last.Members(), 1))))
+			return int64(float64(only.Last()) * (float64(max(figure(row), 1)) / float64(max(figure(last), 1))))
 		})
 	}
-	c.Bytes, c.HeapBytes, c.NativeBytes = over(c.Bytes), over(c.HeapBytes), over(c.NativeBytes)
-	c.Members, c.Goroutines, c.Parts[0].Bytes = over(c.Members), over(c.Goroutines), c.Bytes
+	bytes, members := func(row *snapshot.FieldUsage) int64 { return row.Bytes }, (*snapshot.FieldUsage).Members
+	c.Bytes, c.HeapBytes, c.NativeBytes = over(c.Bytes, bytes), over(c.HeapBytes, bytes), over(c.NativeBytes, bytes)
+	c.Members, c.Goroutines, c.Parts[0].Bytes = over(c.Members, members), over(c.Goroutines, members), c.Bytes
 }

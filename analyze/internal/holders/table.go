@@ -199,8 +199,10 @@ func (t *table) classify(f *field) {
 			return
 		}
 		// Instances also come and go by chance, and then explain nothing.
-		areNewOnes := hasNewOwners && explains(gained, last.Refs, members.Rise(), members.Last()) &&
-			(f.refs().InStep(members) || judgeMembers(t.w.Curve(f.refs(), 0), 2, 0).Rises())
+		// Where it has values of several types, only some of them are collections.
+		counts := f.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count })
+		areNewOnes := hasNewOwners && explains(counts.Rise(), counts.Last(), members.Rise(), members.Last()) &&
+			(counts.InStep(members) || judgeMembers(t.w.Curve(counts, 0), 2, 0).Rises())
 		f.gains = !areNewOnes || f.isLongestOnes()
 		f.multiplies, f.lengthens = !f.gains, f.gains && (judged.Grows() || slices.IsSorted(members))
 	}

@@ -119,6 +119,8 @@ type Mechanism struct {
 	// Registers is set when the name of the adder, or of a near caller, suggests that it registers
 	// a listener.
 	Registers bool
+	// ByCommit is set when members are added under the owner's own commit or flush, as a store's are.
+	ByCommit bool
 	// Writer is the method of a writer through which members are added, in the holder's own package.
 	Writer string
 	// Batch is the function of a write batch or transaction that touches new native memory.

@@ -216,7 +216,7 @@ func uncommitted(f Facts) Answer {
 	if c := f.Collection; method == "" && f.Mechanism.Writer != "" && c != nil && c.Shape != snapshot.ShapeMap {
 		return Answer{Rule: "uncommitted", Kind: UncommittedBytes, Evidence: c.count("writes") + " gathered through " + f.Mechanism.Writer}
 	}
-	if method == "" || f.Collection == nil && !f.Native {
+	if method == "" || f.Mechanism.ByCommit || f.Collection == nil && !f.Native {
 		return Answer{}
 	}
 	gathered := "it has"
