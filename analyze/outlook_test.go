@@ -451,3 +451,22 @@ func TestASuspectNamesTheRulesThatJudgedIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldThatIsSetOnceInAFixedSetOfObjectsMayStop(t *testing.T) {
+	for name, test := range map[string]struct {
+		bytesEach func(step int64) int64
+		want      Verdict
+	}{
+		"each is filled on first use": {func(int64) int64 { return 4000 }, Inconclusive},
+		"each goes on growing":        {func(step int64) int64 { return 4000 * step }, Leak},
+	} {
+		r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+			rendered := holder("main.Page.rendered", 100*step, 100*step*test.bytesEach(step))
+			s.Graph = app(holder("main.App.pages", 1, 8, holder("[]", 2000, 48000, rendered)))
+		}), Options{})
+		top := r.Suspects[0]
+		if r.Verdict != test.want || top.Holder != "main.Page.rendered" || test.want == Inconclusive && top.Bound.Seconds != 8 {
+			t.Errorf("%s: %s; %+v", name, r.Summary, top)
+		}
+	}
+}

@@ -345,7 +345,7 @@ func TestWasteWithoutMembersHasTheCurveOfItsBytes(t *testing.T) {
 }
 
 func TestAPileIsNotSummedWithWhatGrew(t *testing.T) {
-	r := Analyze(looks(12, func(a *aged) { a.goroutines(3000, 3000); a.resize(1000 * a.step) }), Options{})
+	r := Analyze(looks(12, func(a *aged) { a.goroutines(2000, 2000); a.resize(1000 * a.step) }), Options{})
 	if !strings.HasPrefix(r.Summary, "1 suspect grew 9.8 MiB -> 117 MiB") || !strings.HasSuffix(r.Summary, "; and 1 more") {
 		t.Errorf("the summary is %s", r.Summary)
 	}

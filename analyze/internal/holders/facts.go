@@ -94,7 +94,7 @@ func (t *table) collectionFacts(g growth) *kinds.Collection {
 	if l.is(snapshot.ShapeChannel, snapshot.ShapeQueue) {
 		c.Capacity = l.shape.Capacity / max(l.shape.Count, 1)
 	}
-	if l.Shape != nil {
+	if isOneEach := l.shape.Count >= fanOut && l.shape.LongestLength() == 1; l.Shape != nil && !isOneEach { // that is no registry
 		c.Role, _ = t.roleOf(l.node)
 	}
 	for _, n := range g.nodes {
@@ -102,7 +102,7 @@ func (t *table) collectionFacts(g growth) *kinds.Collection {
 			c.Closer = n.Type
 		}
 		if queues := listAt(n); t.isUnread(queues) && 2*n.Sizes().Total() >= g.size.Last() {
-			c.Unread = &kinds.Unread{Queues: queues.field.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count }), Items: queues.members}
+			c.Unread = &kinds.Unread{Queues: queues.field.counts(), Items: queues.members}
 			if n == l.node {
 				c.Unread.Registry = n.collectionAbove()
 			}
@@ -225,6 +225,27 @@ func (t *table) loaders(r *region) trend.Series {
 	return most
 }
 
+// ownersOf returns the room of a field that grows only by being set in more of the same objects, as a
+// value that is computed on first use is. It is nil for any other.
+func ownersOf(g growth) *outlook.Room {
+	owners := trend.Series(lists.Map(g.history, func(row *snapshot.FieldUsage) int64 { return row.Instances }))
+	used := g.refs()
+	if g.last().Shape != nil {
+		used = g.counts()
+	}
+	isFixed := g.Kind == snapshot.StepField && g.Depth == 0 && fanOut*owners.Range() <= used.Rise() && used.Last() < owners.Last()
+	// Slices and lists are there to be appended to, which takes long to show among many.
+	isSetOnce := g.last().Shape == nil || g.is(snapshot.ShapeBytes) || g.is(snapshot.ShapeMap) && g.shapeSeries((*snapshot.Shape).LongestLength).Rise() <= 0
+	if !isFixed || !isSetOnce || used.Rise() < fanOut || used.First() == 0 || !used.InStep(g.size) {
+		return nil
+	}
+	// Those that it is newly set in must bring no more than the earlier ones have, give or take a half.
+	if 2*float64(g.size.Rise())/float64(used.Rise()) > 3*float64(g.size.First())/float64(used.First()) {
+		return nil
+	}
+	return &outlook.Room{Kind: outlook.Owners, Used: used, Capacity: owners.Last()}
+}
+
 // roomOf returns the capacity that was allocated beforehand and that the members are filling, or
 // nil.
 func roomOf(g growth, isNative bool) *outlook.Room {
@@ -232,6 +253,9 @@ func roomOf(g growth, isNative bool) *outlook.Room {
 	isInline := n.isField() && n.Refs <= 1 && n.Shape == nil && n.Objects == 0 && len(n.children) == 1
 	if isInline && len(g.size) > 1 && n.children[0].IsMember() && n.children[0].field != nil && n.children[0].field.multiplies {
 		return &outlook.Room{Kind: outlook.Array, Used: n.children[0].field.refs()}
+	}
+	if room := ownersOf(g); room != nil {
+		return room
 	}
 	// A mapping's capacity is only addresses: each page that is filled is new memory.
 	if isNative || !l.grows() || l.shape.Capacity == 0 || l.shape.Unlimited || l.is(snapshot.ShapeMap) && !l.shape.Limited {

@@ -131,6 +131,11 @@ func (f *field) lengths() trend.Series {
 	return f.shapeSeries(func(s *snapshot.Shape) int64 { return s.Length })
 }
 
+// counts has how many collections it has.
+func (f *field) counts() trend.Series {
+	return f.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count })
+}
+
 // isPolled reports whether its lengths are also known between the graphs.
 func (f *field) isPolled() bool {
 	return slices.ContainsFunc(f.history[1:], func(row *snapshot.FieldUsage) bool { return row.Polled != nil })
@@ -200,7 +205,7 @@ func (t *table) classify(f *field) {
 		}
 		// Instances also come and go by chance, and then explain nothing.
 		// Where it has values of several types, only some of them are collections.
-		counts := f.shapeSeries(func(s *snapshot.Shape) int64 { return s.Count })
+		counts := f.counts()
 		areNewOnes := hasNewOwners && explains(counts.Rise(), counts.Last(), members.Rise(), members.Last()) &&
 			(counts.InStep(members) || judgeMembers(t.w.Curve(counts, 0), 2, 0).Rises())
 		f.gains = !areNewOnes || f.isLongestOnes()

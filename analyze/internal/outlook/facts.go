@@ -79,6 +79,8 @@ const (
 	Queue
 	// Array is an array of fixed length.
 	Array
+	// Owners are a fixed number of objects, in each of which a field is set once.
+	Owners
 )
 
 // Code is what the executable can do to a collection.

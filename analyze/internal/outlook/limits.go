@@ -138,6 +138,9 @@ func (f Facts) roomStops() []Stop {
 	switch f.Room.Kind {
 	case Array: // its length is not known, so neither is the size that it will have
 		s.In, s.text = 0, "it is an array of fixed length, and stops growing when that is full"
+	case Owners:
+		s.text = fmt.Sprintf("it is set in %s of %s objects, and their number does not grow", units.Count(f.Room.Used.Last()), units.Count(f.Room.Capacity))
+		s.lower = "clear it in the objects that are not in use"
 	case Queue:
 		s.BytesThen = int64(float64(f.Bytes.Last()) * float64(f.Room.Capacity) / float64(max(f.Room.Used.Last(), 1)))
 		if s.text = "it has room for only " + units.Count(f.Room.Capacity); f.isUnread() || s.BytesThen >= harmlessQueueBytes {

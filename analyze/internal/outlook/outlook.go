@@ -87,6 +87,8 @@ type Stop struct {
 	// text says what it is or, if it is refuted, why it fails. event completes "waiting for".
 	text, event string
 	advice      string
+	// lower says how to keep less, where the kind of its bound does not.
+	lower string
 	// isProof is set if its refutation needs no more time.
 	isProof bool
 }
@@ -176,7 +178,7 @@ func (a Answer) withRemarks(named Stop, stops []Stop) Answer {
 
 // Advice is for what stops by itself, and so has no missing remover to look for.
 func (s *Stop) Advice(overflows bool) string {
-	lower := "make its capacity smaller"
+	lower := cmp.Or(s.lower, "make its capacity smaller")
 	switch {
 	case s.By == ByTime:
 		lower = "keep its members for a shorter time, or cap their number"
