@@ -84,6 +84,15 @@ func TestATraceThatABurstEndedGivesNoRate(t *testing.T) {
 	}
 }
 
+func TestATraceThatMissedMostMembersGivesNoRate(t *testing.T) {
+	for count, want := range map[int64]float64{20: 0, 180: 90} { // 100 come each second
+		trace := &snapshot.Trace{Added: []snapshot.TracedStack{{Stack: stack("x.io/bus/v2.(*Conn).keep main.main"), Count: count}}}
+		if got := Analyze(closelyWatched(snapshot.Mechanism{}, trace), Options{}).Suspects[0].AddedBy[0]; got.PerSecond != want {
+			t.Errorf("%d were seen: %v a second, want %v", count, got.PerSecond, want)
+		}
+	}
+}
+
 func TestATraceSettlesAQueue(t *testing.T) {
 	for taker, want := range map[string]Kind{"main.take main.work": UnboundedChannel, "main.take main.main": GrowingCollection} {
 		expect(t, closelyWatched(snapshot.Mechanism{}, &snapshot.Trace{

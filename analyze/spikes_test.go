@@ -233,3 +233,14 @@ func TestAHeapThatStoodBeforeTheFirstSnapshotIsNotTakenForTheSpike(t *testing.T)
 		}
 	}
 }
+
+func TestASpikeFarBelowTheUsersCallNamesWhatAllocated(t *testing.T) {
+	for calls, want := range map[int]bool{2: false, 20: true} {
+		r := Analyze(around(exportRise(func(r *snapshot.Rise) {
+			r.Heap.Sites = []snapshot.Site{site("encoding/json.appendString "+strings.Repeat("encoding/json.encode ", calls)+"main.route", 590*mib)}
+		}), 8, 0), Options{})
+		if evidence := r.Spikes[0].Evidence; slices.Contains(evidence, "under that call, it was json.appendString that allocated") != want {
+			t.Errorf("%d calls below: %q", calls, evidence)
+		}
+	}
+}

@@ -153,10 +153,16 @@ func (cause *Cause) addTraces(focus *snapshot.Focus) {
 		added, removed = append(added, t.Added...), append(removed, t.Removed...)
 		cause.Traced, decided = cause.Traced+t.Duration, decided && t.Undecided == 0 && t.Focus != nil
 	}
-	cause.HasRates = showRates(traces)
 	if cause.Added = summed(withoutHooks(added)); decided || len(removed) > 0 {
 		cause.Removed = append([]Activity{}, summed(removed)...)
 	}
+	cause.HasRates = showRates(traces) && !cause.missesMost()
+}
+
+// missesMost reports whether members came at over twice the traced rate, as when only a few of many collections are watched.
+func (cause *Cause) missesMost() bool {
+	members, w := cause.of.Members, cause.w
+	return members != nil && w.Timed && 2*float64(count(cause.Added))*w.Duration().Seconds() < float64(members.Rise())*cause.Traced.Seconds()
 }
 
 // showRates reports whether traces saw a fair sample. One stops when it has used up its allowance of hits.

@@ -65,6 +65,7 @@ func (s *Spike) explainHeap() {
 		s.Sites = joined(s.gainedSites(), s.Target)
 	}
 	s.weigh()
+	s.nameFarLeaf()
 	var crowded string
 	if s.top != nil {
 		s.Holder = s.holder()
@@ -81,6 +82,14 @@ func (s *Spike) explainHeap() {
 		s.say("its RSS was polled every %s, so the peak may have been higher; %s", units.Duration(s.Poll), s.whyNoRecords())
 	}
 	s.Advice = s.advice(crowded)
+}
+
+// nameFarLeaf says what allocated, where the user's own call is so far above it that it may only be a router.
+func (s *Spike) nameFarLeaf() {
+	const farCalls = 10 // more than a call such as json.Marshal or io.ReadAll takes for a flat value
+	if len(s.Sites) > 0 && names.OwnFrame(s.Sites[0].Stack, s.Target) >= farCalls {
+		s.say("under that call, it was %s that allocated", symbol.Short(names.Leaf(s.Sites[0].Stack).Function))
+	}
 }
 
 func (s *Spike) whyNoRecords() string {
