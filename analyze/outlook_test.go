@@ -470,3 +470,15 @@ func TestAFieldThatIsSetOnceInAFixedSetOfObjectsMayStop(t *testing.T) {
 		}
 	}
 }
+
+// Only large buffers have a shape, so their count is not that of the objects in which the field is set.
+func TestBuffersThatAreAllSetAndBecomeLargeAreNotExpectedToStop(t *testing.T) {
+	r := Analyze(snapshots(12, func(s *snapshot.Snapshot, step int64) {
+		scratch := holder("main.Page.scratch", 2000, 100*step*40_000)
+		scratch.Shape = &snapshot.Shape{Kind: snapshot.ShapeBytes, Count: 100 * step, Length: scratch.Bytes}
+		s.Graph = app(holder("main.App.pages", 1, 8, holder("[]", 2000, 48000, scratch)))
+	}), Options{})
+	if top := r.Suspects[0]; r.Verdict != Leak || top.Bound != nil {
+		t.Errorf("%s; %+v", r.Summary, top)
+	}
+}

@@ -230,7 +230,7 @@ func (t *table) loaders(r *region) trend.Series {
 func ownersOf(g growth) *outlook.Room {
 	owners := trend.Series(lists.Map(g.history, func(row *snapshot.FieldUsage) int64 { return row.Instances }))
 	used := g.refs()
-	if g.last().Shape != nil {
+	if g.is(snapshot.ShapeMap) { // one that was made beforehand counts from its first member
 		used = g.counts()
 	}
 	isFixed := g.Kind == snapshot.StepField && g.Depth == 0 && fanOut*owners.Range() <= used.Rise() && used.Last() < owners.Last()
