@@ -119,3 +119,23 @@ func TestASampledLeakIsRarelyAboveTheFloor(t *testing.T) {
 		}
 	}
 }
+
+// Each graph catches another batch at a random length, or none at all.
+func TestABatchThatComesAndGoesIsRarelyASuspect(t *testing.T) {
+	const series = 1000
+	r, counts := rand.New(rand.NewPCG(10, 0)), map[Verdict]float64{}
+	for range series {
+		counts[Analyze(snapshots(12, func(s *snapshot.Snapshot, _ int64) {
+			s.Graph = app(holder("main.App.rows", 1, mib))
+			if length := 12 * r.Int64N(4); length > 0 {
+				batch := container("main.Batch.rows", snapshot.ShapeSlice, "main.row", length)
+				batch.Shape.Front, batch.Shape.Back = r.Uint32(), r.Uint32()
+				s.Graph = app(holder("main.App.rows", 1, mib), holder("main.App.open", 1, 64, batch))
+			}
+		}), Options{}).Verdict]++
+	}
+	accused, cleared := counts[Leak]/series, counts[NoLeak]/series
+	if t.Logf("leak %.1f%%, no-leak %.1f%%", 100*accused, 100*cleared); accused > 0.005 || cleared < 0.97 {
+		t.Fail()
+	}
+}

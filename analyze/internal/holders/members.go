@@ -126,8 +126,7 @@ func (l *list) drains() bool {
 
 // turnsOver reports whether the first member has changed since the snapshot before the last.
 func (l *list) turnsOver() bool {
-	before := l.field.history[len(l.field.history)-2].Shape
-	return before != nil && before.Front != 0 && before.Front != l.shape.Front && before.Back != l.shape.Back
+	return hasOtherEnds(l.field.history[len(l.field.history)-2].Shape, l.field.last().Shape)
 }
 
 // typeName is the collection's type, or else its structure.

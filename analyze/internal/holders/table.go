@@ -103,13 +103,26 @@ func nameByOwners(same []*field) {
 }
 
 // fillGaps takes a field that one snapshot misses to be as it was before: its owner may have had no
-// type just then. Before it is first seen it has nothing.
+// type just then. It has nothing before it is first seen, or if it comes back with other members.
 func (f *field) fillGaps() {
-	before := absent
+	before, from := absent, 0
 	for i, row := range f.history {
-		f.history[i] = cmp.Or(row, before)
-		before = f.history[i]
+		if row == nil {
+			continue
+		}
+		if hasOtherEnds(before.Shape, row.Shape) {
+			before = absent
+		}
+		for gap := from; gap < i; gap++ {
+			f.history[gap] = before
+		}
+		before, from = row, i+1
 	}
+}
+
+// hasOtherEnds reports whether both the first member and the last are known to have changed.
+func hasOtherEnds(before, after *snapshot.Shape) bool {
+	return before != nil && after != nil && before.Front != 0 && before.Front != after.Front && before.Back != after.Back
 }
 
 func (f *field) last() *snapshot.FieldUsage { return f.history[len(f.history)-1] }

@@ -20,7 +20,7 @@ type step struct{ from, to, height float64 }
 
 func (s step) at() float64 { return (s.from + s.to) / 2 }
 
-// lastSteps returns the last two jumps of a series that otherwise stands still.
+// lastSteps returns the last two jumps of a series that otherwise stands still. Each must reach a new height.
 func (p points) lastSteps() (previous, last step, ok bool) {
 	lowest, highest := p.extremes()
 	var steps []step
@@ -29,9 +29,13 @@ func (p points) lastSteps() (previous, last step, ok bool) {
 		if len(steps) > 0 {
 			scale = steps[0].height
 		}
-		if math.Abs(gain) > stillShare*scale {
-			steps = append(steps, step{p[i-1].at, p[i].at, gain})
+		if math.Abs(gain) <= stillShare*scale {
+			continue
 		}
+		if _, before := p[:i].extremes(); p[i].value <= before {
+			break // a capacity that has been as high before is swinging
+		}
+		steps = append(steps, step{p[i-1].at, p[i].at, gain})
 	}
 	if len(steps) < 2 {
 		return step{}, step{}, false
@@ -42,7 +46,7 @@ func (p points) lastSteps() (previous, last step, ok bool) {
 	// Batches of one size count too, once a third has come before these.
 	const equalRatio = 0.9
 	repeated := last.height >= equalRatio*previous.height && p.rise()-last.height >= 1.5*previous.height && 8*last.height >= p.rise()
-	return previous, last, previous.height > 0 && (geometric || repeated) && previous.to < last.from
+	return previous, last, (geometric || repeated) && previous.to < last.from
 }
 
 // judgeSteps reads a series as the capacity of a buffer, and judges the length

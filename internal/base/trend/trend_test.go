@@ -45,6 +45,7 @@ func TestCourses(t *testing.T) {
 		"a doubling buffer":             {curveOf(8, 16, 16, 32, 32, 32, 64, 64, 64, 64, 64, 64), InSteps},
 		"two doublings":                 {curveOf(16, 16, 32, 32, 32, 32, 32, 64, 64, 64, 64, 64), InSteps},
 		"steps that stay the same":      {curveOf(16, 16, 32, 32, 64, 64, 64, 64, 64, 64, 96, 96), InSteps},
+		"two rises after a fall":        {curveOf(16, 0, 8, 32, 0, 8, 32, 32, 0, 8, 8, 24), Flat},
 		"a doubling that is due":        {curveOf(2, 10, 20, 20, 40, 40, 40, 40, 40, 40, 40), Unclear},
 		"a doubling long overdue":       {curveOf(2, 10, 20, 20, 40, 40, 40, 40, 40, 40, 40, 40, 40), Levelled},
 		"a leak after a warm-up":        {curveOf(0, 60, 100, 101, 102, 103, 104, 105, 106, 107, 108, 109), Lately},
