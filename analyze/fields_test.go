@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -238,4 +239,39 @@ func TestTheEndsOfATreesLongestNodeShowNoConsumer(t *testing.T) {
 		root.Type, root.Objects = "lib.node", 20*step
 		s.Graph = app(holder("main.atlas.sheets", 1, 64, root))
 	}), "growing-collection main.atlas.sheets")
+}
+
+// Each session of a bounded table has a stream, which a library lists. That list keeps no session.
+func TestAListOfPartsDoesNotNameTheMembersThatHaveThem(t *testing.T) {
+	for listHoldsSessions, want := range map[bool]string{true: "main.b.y", false: "main.a.x"} {
+		r := Analyze(play(func(s *scene) {
+			s.limited(s.limitOf(5000))
+			y := s.beside(s.members)
+			s.removable(y, snapshot.Schedule{})
+			session := s.x.Children[0]
+			if listHoldsSessions {
+				session.CoHolders = []snapshot.CoHolder{{Step: y.Step, Refs: s.members}}
+			} else {
+				y.Children[0].CoHolders = []snapshot.CoHolder{{Step: session.Children[0].Step, Refs: s.members}}
+			}
+		}), Options{})
+		largest := slices.MaxFunc(r.Suspects, func(a, b Suspect) int { return cmp.Compare(a.Bytes, b.Bytes) })
+		if largest.Holder != want || (largest.Outlook == Bounded) == listHoldsSessions {
+			t.Errorf("the sessions are counted in %s, %s; want %s", largest.Holder, largest.Outlook, want)
+		}
+	}
+}
+
+func TestTimersDoNotTieTwoCollections(t *testing.T) {
+	r := expect(t, play(func(s *scene) {
+		timers := holder("g:runtime timers", s.members, 300*s.members, holder("runtime.timer.arg", s.members, 200*s.members))
+		timers.Kind = snapshot.StepRuntime
+		s.roots = append(s.roots, timers)
+		y := container("main.b.y", snapshot.ShapeMap, "main.other", 4*s.step)
+		y.Children[0].CoHolders = []snapshot.CoHolder{{Step: timers.Children[0].Step, Refs: 4 * s.step}}
+		s.others = append(s.others, y)
+	}), "growing-collection main.a.x")
+	if len(r.Suspects) != 2 || r.Suspects[1].Holder != "main.b.y" {
+		t.Errorf("%d suspects; the first says %q", len(r.Suspects), r.Suspects[0].Evidence)
+	}
 }

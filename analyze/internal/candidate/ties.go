@@ -26,10 +26,11 @@ func (t Ties) hasOneOf(steps []snapshot.Step) bool {
 	return slices.ContainsFunc(steps, func(step snapshot.Step) bool { return slices.Contains(t.Steps, step) })
 }
 
+// Holds reports whether a candidate points at the memory that is counted in the other.
+func (t Ties) Holds(other Ties) bool { return t.hasOneOf(other.CoHolders) }
+
 // Shares reports whether two candidates hold the same members.
-func (t Ties) Shares(other Ties) bool {
-	return t.hasOneOf(other.CoHolders) || other.hasOneOf(t.CoHolders)
-}
+func (t Ties) Shares(other Ties) bool { return t.Holds(other) || other.Holds(t) }
 
 // Touches reports whether their members have at least something in common, such as their keys.
 func (t Ties) Touches(other Ties) bool {

@@ -37,6 +37,9 @@ func (p *part) join(lead *part) *part {
 	if p.outranks(lead) {
 		lead, other = p, lead
 	}
+	if other.isRuntimes() { // it has the timers of all collections, and would tie each of them to this one
+		other.Ties = candidate.Ties{}
+	}
 	if lead.Absorb(other.Candidate); other.Holder != lead.Holder {
 		lead.Note("%s grows with it, and is counted here", other.Holder)
 	} else if lead.RetainedBytes != nil && other.RetainedBytes != nil {
@@ -49,8 +52,12 @@ func (p *part) join(lead *part) *part {
 // excuse another that only keeps pace with it.
 func (p *part) joins(large *part) bool {
 	switch {
-	case p.Holder == large.Holder, p.hasSameMembers(large), p.hasRecordsOf(large), large.hasRecordsOf(p):
+	case p.Holder == large.Holder, p.hasRecordsOf(large), large.hasRecordsOf(p):
 		return true
+	case p.hasSameMembers(large):
+		// One that would outlast the larger names it, so it must point at that memory. It is not enough
+		// that each of the larger's members has one of its own.
+		return p.firmness() >= large.firmness() || p.Ties.Holds(large.Ties)
 	case p.firmness() != large.firmness(), p.Ignored != large.Ignored:
 		return false
 	}
